@@ -1,0 +1,30 @@
+# One make for the whole tree; each folder lists its own files in module.am.
+# Shared libraries are linked as programs with -shared: they are ELF only and carry no version.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
+AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR) -fPIC -fexceptions -fno-semantic-interposition -pthread
+
+sharedlibdir = $(libdir)
+backenddir = $(libdir)/veritrace/$(MPI_ABI)
+
+bin_PROGRAMS =
+sharedlib_PROGRAMS =
+backend_PROGRAMS =
+noinst_LIBRARIES =
+check_PROGRAMS =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE docs
+
+include util/module.am
+include config/module.am
+include stf/module.am
+include collector/module.am
+include analyzer/module.am
+include tools/module.am
+if HAVE_MPI
+include pmpi/module.am
+include checker/module.am
+endif
+include tests/module.am

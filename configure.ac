@@ -1,0 +1,35 @@
+AC_PREREQ([2.69])
+AC_INIT([VeriTrace], [0.1.0], [], [veritrace])
+AC_CONFIG_AUX_DIR([autotools])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_SRCDIR([stf/format.h])
+AC_CONFIG_HEADERS([autoconfig.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+: ${AR_FLAGS=cr} ${ARFLAGS=cr}
+AM_PROG_AR
+AC_SUBST([ARFLAGS])
+AC_PROG_RANLIB
+AC_PROG_LN_S
+AC_CHECK_TOOL([NM], [nm])
+AC_PATH_PROG([PYTHON], [python3], [false])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
+
+VT_MPI
+AC_CHECK_LIB([z], [deflate], [:], [AC_MSG_ERROR([zlib is required (Debian: zlib1g-dev)])])
+VT_OPTIONAL([zstd], [ZSTD], [zstd.h], [ZSTD_compress2], [-lzstd], [traces use zlib, which is slower])
+VT_OPTIONAL([libdw], [LIBDW], [elfutils/libdw.h], [dwarf_get_units], [-ldw -lelf],
+    [call sites have no source lines])
+VT_NVTX
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+AC_MSG_NOTICE([VeriTrace $PACKAGE_VERSION will be built with:$vt_summary])

@@ -1,0 +1,119 @@
+/* One intercepted MPI call: what was called, with which arguments, and how to let it run.
+ *
+ *   program -> front stub -> generated adapter -> pmpi_dispatch() -> the family's tracing code
+ *           -> pmpi_proceed() -> the interceptor, if there is one -> pmpi_forward() -> MPI
+ */
+#ifndef VT_PMPI_CALL_H
+#define VT_PMPI_CALL_H
+
+#include "pmpi/function.h"
+#include "pmpi/real.h"
+
+struct vt_thread;
+
+/* The arguments by meaning, so that one piece of code serves all calls of a family. Only the
+ * fields that the function has a parameter for are set; the rest hold junk. Ask with PMPI_HAS().
+ * One parameter can fill several fields: the count of MPI_Bcast is sendcount and recvcount. */
+struct pmpi_args {
+    MPI_Comm comm;
+
+    /* What this process gives: a send, the origin of a put, the data written to a file. */
+    const void *sendbuf;
+    MPI_Count sendcount; /* in a partitioned call, of one partition */
+    MPI_Datatype sendtype;
+    int dest; /* also the target of a one-sided call */
+    int sendtag;
+
+    /* What it gets. */
+    void *recvbuf;
+    MPI_Count recvcount;
+    MPI_Datatype recvtype;
+    int source;
+    int recvtag;
+
+    /* Collectives. Read counts with pmpi_count_at(). */
+    int root;
+    MPI_Op op;
+    const void *sendcounts, *recvcounts;
+    const void *sdispls, *rdispls;
+    const MPI_Datatype *sendtypes, *recvtypes;
+
+    /* Requests. A call on one request has `request`; one on several has `count` too. */
+    MPI_Request *request;
+    int count;
+    MPI_Status *status; /* one or many */
+    int *flag;
+    int *index; /* one or many */
+    int *outcount;
+    MPI_Message *message;
+    int partitions;
+
+    /* Objects that the call makes, frees or works on. */
+    MPI_Comm *newcomm; /* also the handle that is freed */
+    MPI_Group group;
+    MPI_Datatype *newtype; /* also the handle that is committed or freed */
+    MPI_Win win, *newwin;
+    MPI_File file, *newfile;
+    const char *name;
+    MPI_Offset offset;
+    MPI_Aint target_disp;
+    MPI_Count target_count;
+    MPI_Datatype target_type;
+    int mode; /* a lock type, an access mode, the error code of MPI_Abort */
+
+    /* Every other parameter, at its position in the C binding. */
+    union pmpi_value other[PMPI_MAX_PARAMS];
+};
+
+struct pmpi_call {
+    const struct pmpi_function *function;
+    const void *caller;       /* the return address in the program */
+    pmpi_target target;       /* the next tool's or the library's function */
+    struct vt_thread *thread; /* NULL if this call is not recorded */
+    bool from_fortran;
+    bool hidden;               /* a language binding made this call on its own */
+    union pmpi_value returned; /* of the few functions that return no error code */
+    struct pmpi_args args;
+};
+
+/* Whether `function` fills that field of struct pmpi_args. */
+#define PMPI_HAS(function, field) (((function)->fields >> PMPI_FIELD_##field & 1) != 0)
+
+/* Element `i` of sendcounts or recvcounts. */
+static inline MPI_Count pmpi_count_at(const struct pmpi_call *call, const void *counts, int i)
+{
+    return call->function->flags & PMPI_LARGE ? ((const MPI_Count *)counts)[i]
+                                              : ((const int *)counts)[i];
+}
+
+/* The value of parameter `position`, widened. */
+union pmpi_value pmpi_argument(const struct pmpi_call *call, int position);
+
+/* Runs the call in MPI with call->args as they are now, and returns its error code. */
+static inline int pmpi_forward(struct pmpi_call *call)
+{
+    return call->function->forward(call);
+}
+
+/* Stands between the tracer and MPI. It may call pmpi_forward(), do the same work through other
+ * calls, or refuse. It must leave the outputs that the program expects and return the error code.
+ * It sees calls before MPI_Init and after MPI_Finalize too. MPI calls that it makes itself, through
+ * PMPI_REAL(), are neither recorded nor intercepted. */
+typedef int pmpi_interceptor(struct pmpi_call *call);
+
+/* What tells libVT, libVTmc and their like apart. Each library's back end defines pmpi_variant. */
+struct pmpi_variant {
+    /* Runs once, at the first MPI call and before it. Returns whether to write a trace. */
+    bool (*start)(void);
+    pmpi_interceptor *intercept; /* or NULL */
+};
+
+extern const struct pmpi_variant pmpi_variant;
+
+static inline int pmpi_proceed(struct pmpi_call *call)
+{
+    return VT_UNLIKELY(pmpi_variant.intercept != NULL) ? pmpi_variant.intercept(call)
+                                                       : pmpi_forward(call);
+}
+
+#endif

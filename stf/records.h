@@ -1,0 +1,159 @@
+/* The record kinds of STF and the meaning of their fields. docs/format.md explains each one.
+ * Numbers and field positions are stored in traces: append, never renumber. */
+#ifndef VT_STF_RECORDS_H
+#define VT_STF_RECORDS_H
+
+enum stf_trait {
+    STF_TIMED = 1,    /* has a time of its own */
+    STF_TEXT = 2,     /* has a text */
+    STF_OPERATION = 4 /* takes the stream's next operation number */
+};
+
+/* X(name, number, traits, keys, values, fields). Keys repeat and are stored once per block;
+ * values are stored each time. `fields` names the keys, then the values. */
+#define STF_RECORD_KINDS(X)                                                     \
+    X(PROCESS, 1, STF_TEXT, 3, 0, "pid world_size clock")                       \
+    X(PROPERTY, 2, STF_TEXT, 0, 0, "")                                          \
+    X(CLOCK, 3, 0, 3, 0, "ticks monotonic_ns realtime_ns")                      \
+    X(SYNC, 4, 0, 2, 0, "ticks reference_ns")                                   \
+    X(STRING, 5, STF_TEXT, 1, 0, "id")                                          \
+    X(FUNCTION, 6, STF_TEXT, 4, 0, "id class domain flags")                     \
+    X(SITE, 7, 0, 7, 0, "id caller function file line module offset")           \
+    X(COMM, 8, STF_TEXT, 6, 0, "id identity rank size remote_size side")        \
+    X(COMM_NAME, 9, STF_TEXT, 1, 0, "id")                                       \
+    X(WINDOW, 10, 0, 3, 0, "id identity comm")                                  \
+    X(FILE, 11, STF_TEXT, 3, 0, "id identity comm")                             \
+    X(THREAD, 12, STF_TEXT, 2, 0, "stream tid")                                 \
+    X(END, 13, 0, 3, 0, "how code ticks")                                       \
+    X(LOSS, 14, STF_TEXT, 1, 0, "ticks")                                        \
+    X(STREAM_END, 15, 0, 2, 0, "stream blocks")                                 \
+    X(ENTER, 32, STF_TIMED, 2, 0, "function site")                              \
+    X(LEAVE, 33, STF_TIMED, 0, 0, "")                                           \
+    X(POLLS, 34, STF_TIMED, 2, 3, "function site count busy span")              \
+    X(OVERHEAD, 35, STF_TIMED, 1, 1, "cause duration")                          \
+    X(PUSH, 36, STF_TIMED, 4, 0, "function site lane colour")                   \
+    X(POP, 37, STF_TIMED, 1, 0, "lane")                                         \
+    X(SEND, 40, STF_OPERATION, 5, 0, "comm peer tag bytes flags")               \
+    X(POST, 41, STF_OPERATION, 4, 0, "comm peer tag flags")                     \
+    X(RECV, 42, 0, 6, 0, "owner operation comm peer tag bytes")                 \
+    X(DONE, 43, 0, 3, 0, "owner operation outcome")                             \
+    X(PROBE, 44, 0, 3, 0, "comm peer tag")                                      \
+    X(COLLECTIVE, 45, STF_OPERATION, 8, 0,                                      \
+      "comm pattern function root sent received flags persistent")              \
+    X(COLLECTIVE_NUMBER, 46, 0, 1, 1, "comm number")                            \
+    X(RMA, 47, STF_OPERATION, 6, 0, "window access target sent received flags") \
+    X(RMA_SYNC, 48, 0, 3, 0, "window sync target")                              \
+    X(IO, 49, STF_OPERATION, 4, 1, "file access bytes flags offset")            \
+    X(IO_SHORT, 50, 0, 3, 0, "owner operation bytes")
+
+#define STF_KIND_NUMBER(name, number, ...) STF_##name = (number),
+enum stf_kind {
+    STF_RECORD_KINDS(STF_KIND_NUMBER)
+};
+#undef STF_KIND_NUMBER
+
+struct stf_layout {
+    unsigned char traits, keys, values;
+};
+
+/* Folds to a constant for a constant kind. An unknown kind has no fields. */
+static inline __attribute__((always_inline)) struct stf_layout stf_layout_of(enum stf_kind kind)
+{
+#define STF_KIND_LAYOUT(name, number, traits, keys, values, fields) \
+    [number] = {traits, keys, values},
+    static const struct stf_layout layouts[256] = {STF_RECORD_KINDS(STF_KIND_LAYOUT)};
+#undef STF_KIND_LAYOUT
+    return layouts[(unsigned char)kind];
+}
+
+/* Stand-ins for a rank or a tag. */
+enum {
+    STF_ANY = -1,       /* a wildcard; as an RMA_SYNC target, every process */
+    STF_NONE = -2,      /* no root, or a process that takes no part */
+    STF_LOCAL_ROOT = -3 /* this process is the root of a collective on an intercommunicator */
+};
+
+/* `flags` of SEND, POST, COLLECTIVE, RMA and IO. */
+enum stf_operation_flag {
+    STF_NONBLOCKING = 1, /* a later DONE or RECV ends it; otherwise it ends with its call */
+    STF_SYNCHRONOUS = 2,
+    STF_BUFFERED = 4,
+    STF_READY = 8,
+    STF_PARTITIONED = 16,
+    STF_COLLECTIVE_IO = 32
+};
+
+enum stf_outcome {
+    STF_COMPLETED,
+    STF_CANCELLED, /* never took place */
+    STF_FAILED,    /* MPI returned an error */
+    STF_FREED      /* still takes place, but its end is not seen */
+};
+
+enum stf_pattern {
+    STF_BARRIER,
+    STF_BCAST,
+    STF_GATHER,
+    STF_GATHERV,
+    STF_SCATTER,
+    STF_SCATTERV,
+    STF_ALLGATHER,
+    STF_ALLGATHERV,
+    STF_ALLTOALL,
+    STF_ALLTOALLV,
+    STF_ALLTOALLW,
+    STF_REDUCE,
+    STF_ALLREDUCE,
+    STF_REDUCE_SCATTER,
+    STF_REDUCE_SCATTER_BLOCK,
+    STF_SCAN,
+    STF_EXSCAN,
+    STF_NEIGHBOR_ALLGATHER,
+    STF_NEIGHBOR_ALLGATHERV,
+    STF_NEIGHBOR_ALLTOALL,
+    STF_NEIGHBOR_ALLTOALLV,
+    STF_NEIGHBOR_ALLTOALLW,
+    STF_CREATE /* makes a communicator, a window or a file */
+};
+
+enum stf_rma_access {
+    STF_PUT,
+    STF_GET,
+    STF_ACCUMULATE,
+    STF_FETCH_AND_ACCUMULATE,
+    STF_COMPARE_AND_SWAP
+};
+
+enum stf_rma_sync {
+    STF_WIN_FENCE,
+    STF_WIN_POST,
+    STF_WIN_START,
+    STF_WIN_COMPLETE,
+    STF_WIN_WAIT,
+    STF_WIN_LOCK,
+    STF_WIN_LOCK_SHARED,
+    STF_WIN_UNLOCK,
+    STF_WIN_FLUSH,
+    STF_WIN_FLUSH_LOCAL,
+    STF_WIN_FREE
+};
+
+enum stf_io_access {
+    STF_READ,
+    STF_WRITE
+};
+
+enum stf_overhead_cause {
+    STF_OVERHEAD_FLUSH,
+    STF_OVERHEAD_SYMBOLS
+};
+
+enum stf_ending {
+    STF_END_FINALIZED, /* MPI was finalised */
+    STF_END_EXITED,    /* exit() or a return from main; `code` is the status */
+    STF_END_ABORTED,   /* MPI_Abort; `code` is its error code */
+    STF_END_SIGNALLED, /* `code` is the signal */
+    STF_END_STOPPED    /* VeriTrace ended the job */
+};
+
+#endif

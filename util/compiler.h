@@ -1,0 +1,15 @@
+/* Compiler attributes used across the tree. */
+#ifndef VT_UTIL_COMPILER_H
+#define VT_UTIL_COMPILER_H
+
+#define VT_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define VT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define VT_INLINE static inline __attribute__((always_inline))
+#define VT_COLD __attribute__((cold, noinline))
+#define VT_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#define VT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Thread-local storage that costs one load and never allocates. */
+#define VT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+#endif
