@@ -1,0 +1,37 @@
+#include "autoconfig.h"
+#include "tools/commands.h"
+
+#include <stdlib.h>
+
+static const char *const optional_parts[] = {
+#ifdef HAVE_ZSTD
+    "zstd: yes",
+#else
+    "zstd: no (traces use zlib, which is slower)",
+#endif
+#ifdef HAVE_LIBDW
+    "libdw: yes",
+#else
+    "libdw: no (call sites have no source lines)",
+#endif
+#ifdef HAVE_NVTX
+    "NVTX: yes",
+#else
+    "NVTX: no (NVTX ranges are not recorded; configure with --with-nvtx)",
+#endif
+};
+
+static int run(const struct arguments *arguments)
+{
+    (void)arguments;
+    puts(PACKAGE_STRING);
+    for (size_t i = 0; i < VT_COUNT_OF(optional_parts); i++)
+        puts(optional_parts[i]);
+    return EXIT_SUCCESS;
+}
+
+const struct command version_command = {
+    .name = "version",
+    .summary = "Print the version and the optional parts in this build",
+    .run = run,
+};
