@@ -1,0 +1,8 @@
+"""Compiles and runs MPI programs against an installed VeriTrace. See docs/testing.md."""
+
+from .job import Job, Result
+from .mpi import Mpi
+from .paths import PREFIX, ROOT, library, shared_file
+from .tool import Veritrace
+
+__all__ = ["Job", "Mpi", "PREFIX", "ROOT", "Result", "Veritrace", "library", "shared_file"]
