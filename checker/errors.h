@@ -1,0 +1,20 @@
+/* The program's error handlers. Its own handlers and MPI_ERRORS_RETURN stay in place. Wherever it
+ * has MPI_ERRORS_ARE_FATAL, MPI has a stand-in that returns, so a real call never aborts.
+ *
+ * A family just returns the code of a real call that failed. MPI has then run the program's
+ * handler; if that was the stand-in, the dispatcher reports LOCAL:MPI:CALL_FAILED, unless the call
+ * has emitted an error report of its own. Communicators of our own need MPI_ERRORS_RETURN. */
+#ifndef VT_CHECKER_ERRORS_H
+#define VT_CHECKER_ERRORS_H
+
+#include "pmpi/call.h"
+
+/* Whether an error in `call` would end the job without the checker. If not, a local fault is the
+ * program's to handle: do not report it. */
+bool checker_errors_are_fatal(const struct pmpi_call *call);
+
+/* Fails a call that MPI did not fail: runs the program's handler for the call's communicator,
+ * window or file, unless that is a fatal one, and returns `code`. */
+int checker_fail(const struct pmpi_call *call, int code) VT_COLD;
+
+#endif
