@@ -1,0 +1,63 @@
+#include "config/config.h"
+
+#include "config/settings.h"
+#include "util/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum {
+    MOST_PROBLEMS_SHOWN = 20
+};
+
+static struct vt_settings settings;
+
+static void load(void)
+{
+    int saved_errno = errno;
+    vt_settings_init(&settings);
+    vt_settings_read_process(&settings);
+    errno = saved_errno;
+}
+
+static const struct vt_settings *loaded(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return &settings;
+}
+
+const struct vt_config *vt_config(void)
+{
+    return &loaded()->config;
+}
+
+void vt_config_report(void)
+{
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&reported))
+        return;
+    size_t count = loaded()->problems.count;
+    for (size_t i = 0; i < count && i < MOST_PROBLEMS_SHOWN; i++)
+        vt_log_warn("%s", settings.problems.items[i].text);
+    if (count > MOST_PROBLEMS_SHOWN)
+        vt_log_warn("the settings have %zu more problems; 'veritrace options' lists them all",
+                    count - MOST_PROBLEMS_SHOWN);
+}
+
+bool vt_config_is_set(const char *name)
+{
+    return vt_settings_last(loaded(), vt_option_find(name)) != NULL;
+}
+
+bool vt_config_check_enabled(const char *check_name, bool fallback)
+{
+    return vt_switch_rules_decide(&vt_config()->checks, check_name, fallback);
+}
+
+int vt_config_write_protocol(FILE *out)
+{
+    vt_settings_write(loaded(), out);
+    return ferror(out) ? -1 : 0;
+}

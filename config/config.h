@@ -1,0 +1,113 @@
+/* The settings of a process: one field per option. docs/options.md describes them. */
+#ifndef VT_CONFIG_CONFIG_H
+#define VT_CONFIG_CONFIG_H
+
+#include "config/rules.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum vt_logfile_format {
+    VT_FORMAT_STF,
+    VT_FORMAT_SINGLESTF,
+    VT_FORMAT_ASCII
+};
+
+enum vt_compression {
+    VT_COMPRESSION_BEST,
+    VT_COMPRESSION_ZSTD,
+    VT_COMPRESSION_ZLIB,
+    VT_COMPRESSION_NONE
+};
+
+/* Texts are NULL while unset, sizes are in bytes and times in seconds. */
+struct vt_config {
+    /* The trace */
+    const char *logfile_name;
+    const char *logfile_prefix;
+    enum vt_logfile_format logfile_format;
+    const char *protofile_name;
+    const char *current_dir;
+    const char *progname;
+    enum vt_compression compression;
+    bool compress_raw_data; /* COMPRESS-TRACE too */
+    int64_t stf_procs_per_file;
+    bool stf_use_hw_structure;
+    bool extended_vtf;
+    bool environment;
+    int64_t verbose;
+
+    /* Memory */
+    int64_t mem_blocksize;
+    int64_t mem_maxblocks;
+    int64_t mem_info;
+    bool autoflush;
+    bool mem_overwrite;
+    const char *flush_prefix;
+    bool flush_pid;
+
+    /* What is recorded */
+    vt_state_rules states;      /* ACTIVITY, STATE and SYMBOL */
+    vt_process_rules processes; /* CLUSTER and PROCESS */
+    const char *time_windows;   /* for vt_windows_next() */
+    bool start_paused;
+    bool statistics;
+    struct vt_levels pctrace;
+    bool pctrace_fast;
+    bool demangle;
+    int64_t detailed_states;
+    bool enter_usercode;
+    vt_switch_rules counters;
+    double os_counter_delay;
+    vt_word_lists groups;  /* each list: the name, then names or triplets */
+    vt_word_lists plugins; /* each list: one or more libraries */
+
+    /* Clocks */
+    const char *timer;
+    int64_t timer_skip;
+    double sync_max_duration;
+    int64_t sync_max_messages;
+    double sync_period;
+    bool synced_cluster;
+    bool synced_host;
+
+    /* Runs that fail */
+    const char *stopfile_name;
+    const char *handle_signals; /* for vt_triplets_contain(); "" is none */
+    bool altstack;
+    double deadlock_timeout;
+    double deadlock_warning;
+
+    /* The checker */
+    vt_switch_rules checks;
+    int64_t check_max_errors;
+    int64_t check_max_reports;
+    int64_t check_suppression_limit;
+    double check_timeout;
+    int64_t check_max_pending;
+    int64_t check_max_requests;
+    int64_t check_max_datatypes;
+    int64_t check_leak_report_size;
+    bool check_tracing;
+};
+
+/* The process-wide settings. The first call loads them from the defaults, the file VT_CONFIG, VT_*
+ * variables and the program's --itc-args, later ones winning. Thread-safe; prints nothing; keeps
+ * errno; never NULL. */
+const struct vt_config *vt_config(void);
+
+/* Prints what was wrong with the settings, at the first call only. Call it on one rank. */
+void vt_config_report(void);
+
+/* Whether the user gave the option `name` ("PCTRACE") a valid value. */
+bool vt_config_is_set(const char *name);
+
+/* What the last matching CHECK rule says, or `fallback` if none matches. */
+bool vt_config_check_enabled(const char *check_name, bool fallback);
+
+/* Writes every option with its value and source, in the syntax of a configuration file.
+ * Returns 0, or -1 if `out` has an error. */
+int vt_config_write_protocol(FILE *out);
+
+#endif

@@ -1,0 +1,101 @@
+/* The options that may be given many times, and what their rules decide. Later rules win. */
+#ifndef VT_CONFIG_RULES_H
+#define VT_CONFIG_RULES_H
+
+#include "config/match.h"
+#include "util/array.h"
+
+enum {
+    VT_LEVELS_MAX = 15
+};
+
+/* Which part of a call stack is recorded: `depth` frames, after the `skip` innermost. */
+struct vt_levels {
+    int skip;
+    int depth;
+};
+
+/* CHECK and COUNTER */
+struct vt_switch_rule {
+    const char *pattern;
+    bool on;
+};
+typedef VT_ARRAY(struct vt_switch_rule) vt_switch_rules;
+
+bool vt_switch_rules_decide(const vt_switch_rules *rules, const char *name, bool fallback);
+
+/* ACTIVITY, STATE and SYMBOL */
+enum vt_folding {
+    VT_FOLDING_UNCHANGED,
+    VT_FOLD,
+    VT_UNFOLD
+};
+
+enum vt_visibility {
+    VT_VISIBILITY_UNCHANGED,
+    VT_SHOWN,             /* with the levels of PCTRACE */
+    VT_SHOWN_WITH_LEVELS, /* with the rule's own */
+    VT_HIDDEN
+};
+
+enum vt_state_part {
+    VT_STATE_WHOLE,
+    VT_STATE_CLASS,
+    VT_STATE_SYMBOL
+};
+
+struct vt_state_effect {
+    enum vt_visibility visibility;
+    struct vt_levels levels;
+    enum vt_folding folding;
+};
+
+struct vt_state_rule {
+    const char *pattern;
+    enum vt_state_part part; /* what the pattern describes */
+    const char *caller;      /* a pattern, or NULL for any */
+    struct vt_state_effect effect;
+};
+typedef VT_ARRAY(struct vt_state_rule) vt_state_rules;
+
+/* The sum of the rules for the function `name` ("Class:symbol") when it is called from `caller`,
+ * which may be NULL. */
+struct vt_state_effect vt_state_rules_decide(const vt_state_rules *rules, const char *name,
+                                             const char *caller);
+
+/* CLUSTER and PROCESS */
+enum vt_process_mode {
+    VT_PROCESS_ON,
+    VT_PROCESS_OFF,    /* starts paused */
+    VT_PROCESS_NO,     /* never records */
+    VT_PROCESS_DISCARD /* statistics, but never events */
+};
+
+struct vt_process_rule {
+    const char *triplets;
+    bool by_node;
+    enum vt_process_mode mode;
+};
+typedef VT_ARRAY(struct vt_process_rule) vt_process_rules;
+
+struct vt_place {
+    int rank;
+    int rank_count;
+    int node;
+    int node_count;
+};
+
+enum vt_process_mode vt_process_rules_decide(const vt_process_rules *rules, struct vt_place place);
+
+/* GROUP and PLUGIN */
+struct vt_word_list {
+    char *const *words;
+    size_t count;
+};
+typedef VT_ARRAY(struct vt_word_list) vt_word_lists;
+
+/* Reads the next "from:to" of TIME-WINDOWS, in seconds, and moves `*text` past it. False at the end
+ * or at a fault. A missing `to` is infinity. */
+bool vt_windows_next(const char **text, double *from, double *to);
+
+#endif
