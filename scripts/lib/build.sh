@@ -13,7 +13,7 @@ have() { command -v "$1" >/dev/null; }
 offer_help() {
     case ${1:-} in
     -h | --help)
-        sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+        sed -n '/^# shellcheck/d; 2,/^[^#]/s/^# \{0,1\}//p' "$0"
         exit 0
         ;;
     esac
@@ -54,7 +54,7 @@ configure_in() (
     wanted="$* CC=${CC:-} CFLAGS=${CFLAGS:-} $(cat "$build/packages.stamp" 2>/dev/null || true)"
     [ -f Makefile ] && [ "$(cat arguments 2>/dev/null)" = "$wanted" ] && exit
     say "Configuring ${PWD#"$root"/}"
-    [ ! -f Makefile ] || make -s clean >/dev/null
+    [ ! -f Makefile ] || make -s clean >/dev/null 2>&1 || true
     quietly configure.log ../../configure "$@"
     sed -n '/will be built with/,$p' configure.log >&2
     echo "$wanted" >arguments

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import ROOT
+
 
 def is_running(pid):
     try:
@@ -40,3 +42,8 @@ def test_a_hang_or_a_bad_status_fails_the_test(mpi):
         mpi.run(["sleep", "60"], ranks=1, timeout=0.2)
     with pytest.raises(pytest.fail.Exception, match="the command failed"):
         mpi.run("false", ranks=1)
+
+
+def test_python_uses_the_same_mpi(mpi):
+    result = mpi.run([mpi.python, ROOT / "mpi-examples/pi.py"])
+    assert result.stdout == "pi is about 3.14159265\n"
