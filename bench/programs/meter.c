@@ -1,0 +1,30 @@
+/* Runs a command, then prints when it started and ended and its peak resident bytes. */
+#include "now.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        fputs("usage: meter COMMAND...\n", stderr);
+        return 2;
+    }
+    double start = now();
+    pid_t child = fork();
+    if (child == 0) {
+        execvp(argv[1], argv + 1);
+        perror(argv[1]);
+        _exit(127);
+    }
+    int status = 0;
+    struct rusage usage;
+    if (child < 0 || wait4(child, &status, 0, &usage) < 0) {
+        perror("meter");
+        return 1;
+    }
+    printf("meter %.6f %.6f %ld\n", start, now(), usage.ru_maxrss * 1024);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
