@@ -15,7 +15,7 @@ check_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE docs
+EXTRA_DIST = LICENSE docs .ci .clang-format .clang-tidy .flake8 mypy.ini pytest.ini
 
 include util/module.am
 include config/module.am
@@ -28,3 +28,11 @@ include pmpi/module.am
 include checker/module.am
 endif
 include tests/module.am
+
+# These folders are shipped whole, less what a build or a test run leaves in them.
+dist-hook:
+	cd $(srcdir) && find bench mpi-examples scripts tests \
+	    \( -name .deps -o -name __pycache__ -o -name node_modules \) -prune -o -type f \
+	    ! -name '*.o' ! -name '*.trs' ! -name 'test_*.log' ! -name .dirstamp \
+	    \( ! -name 'test_*' -o -name '*.*' \) -print0 | \
+	    xargs -0 cp -fp --parents -t "$(abspath $(distdir))"
