@@ -56,6 +56,20 @@ bool vt_option_is_tolerated(const char *name)
     return false;
 }
 
+struct vt_option_phrase vt_option_expected(const struct vt_option *option)
+{
+    struct vt_option_phrase phrase;
+    const char *kind = option->type->expected;
+    if (option->max != 0)
+        snprintf(phrase.text, sizeof phrase.text, "%s, from %.0f to %.0f", kind, option->min,
+                 option->max);
+    else if (option->min > 0 || (option->min == 0 && option->type == &vt_type_number))
+        snprintf(phrase.text, sizeof phrase.text, "%s, at least %.0f", kind, option->min);
+    else
+        snprintf(phrase.text, sizeof phrase.text, "%s", kind);
+    return phrase;
+}
+
 struct vt_option_name vt_option_spell(const char *name, enum vt_spelling spelling)
 {
     struct vt_option_name spelt;

@@ -77,6 +77,13 @@ struct vt_option_name {
     char text[64];
 };
 
+struct vt_option_phrase {
+    char text[160];
+};
+
+/* The values that `option` takes: "a whole number, at least 1". */
+struct vt_option_phrase vt_option_expected(const struct vt_option *option);
+
 struct vt_option_name vt_option_spell(const char *name, enum vt_spelling spelling);
 
 #endif

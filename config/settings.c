@@ -165,12 +165,6 @@ static bool assign_value(struct vt_settings *settings, const struct vt_option *o
 static void reject(struct vt_settings *settings, const struct vt_option *option, const char *given,
                    const char *source)
 {
-    char range[64] = "";
-    if (option->max != 0)
-        snprintf(range, sizeof range, ", from %.0f to %.0f", option->min, option->max);
-    else if (option->min > 0 || (option->min == 0 && *given == '-' && !option->type->parse_rule))
-        snprintf(range, sizeof range, ", at least %.0f", option->min);
-
     char found[128] = "but has no value";
     if (*given)
         snprintf(found, sizeof found, "not '%.100s'", given);
@@ -183,8 +177,8 @@ static void reject(struct vt_settings *settings, const struct vt_option *option,
         snprintf(outcome, sizeof outcome, "using the default (%s)",
                  option->unset ? option->unset : option->fallback);
 
-    vt_settings_complain(settings, true, "%s: %s expects %s%s, %s; %s", source, option->name,
-                         option->type->expected, range, found, outcome);
+    vt_settings_complain(settings, true, "%s: %s expects %s, %s; %s", source, option->name,
+                         vt_option_expected(option).text, found, outcome);
 }
 
 /* Whether the field of `option` holds its default, as after replaying a protocol file. */

@@ -14,15 +14,20 @@ enum {
 
 static const struct flag help_flag = {"help", 'h', NULL, "Print this help."};
 static const char *program_name = "veritrace";
+static void (*print_error)(const char *line);
 
 void command_error(const char *format, ...)
 {
     char message[4096];
+    size_t used = (size_t)snprintf(message, sizeof message, "%.100s: ", program_name);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(message + used, sizeof message - used, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "%s: %s\n", program_name, message);
+    if (print_error)
+        print_error(message);
+    else
+        fprintf(stderr, "%s\n", message);
 }
 
 void command_print_wrapped(FILE *out, const char *text, int column, int indent)
@@ -219,6 +224,7 @@ static int run_parsed(const struct arguments *arguments)
 int command_run(const struct command *command, const char *program, char **words)
 {
     program_name = program;
+    print_error = command->print_error;
     size_t count = 0;
     while (words[count])
         count++;

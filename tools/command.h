@@ -49,6 +49,9 @@ struct command {
     int (*take_flag)(char **words);
     void (*list_flags)(void (*visit)(const struct flag *flag, void *context), void *context);
     bool operands_end_flags; /* all after the first operand belongs to another program */
+
+    /* Optional: prints the lines of command_error() instead. */
+    void (*print_error)(const char *line);
 };
 
 /* Parses `words` (argv without the command's name), then runs the command or prints its help.

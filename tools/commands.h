@@ -7,6 +7,9 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+    X(record) \
+    X(check) \
+    X(options) \
     X(version)
 /* clang-format on */
 

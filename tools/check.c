@@ -1,0 +1,17 @@
+#include "tools/commands.h"
+#include "tools/launch.h"
+
+static int run(const struct arguments *arguments)
+{
+    return launch("libVTmc.so", arguments->operands);
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Run an MPI program and report its errors",
+    .description = "Start it through the MPI launcher: mpirun -n 4 veritrace check ./app\n\n"
+                   "Reports go to standard error, and a run with an error exits with a status "
+                   "other than 0. The options are those of 'veritrace record'.",
+    .run = run,
+    LAUNCH_COMMAND,
+};

@@ -1,0 +1,129 @@
+#include "tools/launch.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The build defines these. */
+#ifndef VT_LIBDIR
+#define VT_BINDIR "/usr/local/bin"
+#define VT_LIBDIR "/usr/local/lib"
+#endif
+
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+/* Writes the way from the configured bindir to libdir, such as "/../lib64". */
+static void write_way_to_libdir(FILE *out)
+{
+    const char *bindir = VT_BINDIR "/";
+    const char *libdir = VT_LIBDIR "/";
+    size_t shared = 0;
+    for (size_t i = 0; bindir[i] && bindir[i] == libdir[i]; i++) {
+        if (bindir[i] == '/')
+            shared = i;
+    }
+    for (const char *c = bindir + shared; c[1]; c++) {
+        if (c[0] == '/' && c[1] != '/')
+            fputs("/..", out);
+    }
+    fputs(libdir + shared, out);
+}
+
+/* Finds the directory of `library` from that of this executable, so that a prefix can be moved. */
+static bool find_libdir(const char *library, char libdir[PATH_MAX])
+{
+    char self[PATH_MAX];
+    char path[2 * PATH_MAX] = "";
+    FILE *out = realpath("/proc/self/exe", self) ? fmemopen(path, sizeof path - 1, "w") : NULL;
+    if (!out) {
+        command_error("cannot find my own executable: %s", strerror(errno));
+        return false;
+    }
+    fputs(dirname(self), out);
+    write_way_to_libdir(out);
+    fputs(library, out);
+    fclose(out);
+    if (access(path, R_OK) == 0 && realpath(dirname(path), libdir))
+        return true;
+    command_error("cannot use %s: %s; was VeriTrace installed with an MPI?", path, strerror(errno));
+    return false;
+}
+
+static bool set_list(const char *variable, const char *first, const char *rest)
+{
+    char *value = NULL;
+    bool has_rest = rest && *rest;
+    if (asprintf(&value, "%s%s%s", first, has_rest ? ":" : "", has_rest ? rest : "") < 0)
+        return false;
+    int status = setenv(variable, value, 1);
+    free(value);
+    return status == 0;
+}
+
+static bool is_front(const char *path)
+{
+    static const char *const fronts[] = {"libVT.so", "libVTmc.so", "libVTfs.so", "libVTim.so"};
+    const char *slash = strrchr(path, '/');
+    for (size_t i = 0; i < VT_COUNT_OF(fronts); i++) {
+        if (strcmp(slash ? slash + 1 : path, fronts[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Puts `library` first in LD_PRELOAD, in place of any other of ours. */
+static bool preload(const char *library)
+{
+    const char *given = getenv("LD_PRELOAD");
+    char *entries = strdup(given ? given : "");
+    bool done = entries && setenv("LD_PRELOAD", library, 1) == 0;
+    char *rest = entries;
+    for (char *entry = NULL; done && (entry = strsep(&rest, ": "));) {
+        if (!is_front(entry))
+            done = set_list("LD_PRELOAD", getenv("LD_PRELOAD"), entry);
+    }
+    free(entries);
+    return done;
+}
+
+static bool prepare_environment(const char *libdir, const char *library)
+{
+    if (strchr(libdir, ' ')) /* LD_PRELOAD splits at spaces; the search path does not */
+        return set_list("LD_LIBRARY_PATH", libdir, getenv("LD_LIBRARY_PATH")) && preload(library);
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", libdir, library);
+    return preload(path);
+}
+
+/* Like the MPI launchers, this also looks in the working directory. */
+static int execute(char **argv)
+{
+    execvp(argv[0], argv);
+    if (errno == ENOENT && !strchr(argv[0], '/'))
+        execv(argv[0], argv);
+    int error = errno;
+    command_error("cannot run '%s': %s", argv[0], strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+int launch(const char *library, char **argv)
+{
+    char libdir[PATH_MAX];
+    if (!find_libdir(library, libdir))
+        return EXIT_FAILURE;
+    if (strchr(libdir, ':')) {
+        command_error("cannot preload from %s: the loader allows no ':' in a path", libdir);
+        return EXIT_FAILURE;
+    }
+    if (!option_flags_export() || !prepare_environment(libdir, library)) {
+        command_error("cannot set the environment: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return execute(argv);
+}

@@ -1,0 +1,18 @@
+/* What `veritrace record` and `veritrace check` share. */
+#ifndef VT_TOOLS_LAUNCH_H
+#define VT_TOOLS_LAUNCH_H
+
+#include "tools/job_error.h"
+#include "tools/option_flags.h"
+
+/* The members of `struct command` for a command that starts a program. */
+#define LAUNCH_COMMAND                                                                           \
+    .operands = "PROGRAM [ARGUMENT...]", .min_operands = 1, .max_operands = OPERANDS_UNLIMITED,  \
+    .take_flag = option_flags_take, .list_flags = option_flags_list, .operands_end_flags = true, \
+    .print_error = job_error_print
+
+/* Becomes the program `argv`, with the option flags in its environment and the installed `library`
+ * ("libVT.so") preloaded. Returns only on failure, with the status that a shell would give. */
+int launch(const char *library, char **argv);
+
+#endif
