@@ -31,7 +31,7 @@ static void print_settings(const struct vt_settings *settings, enum table_format
             print_row(table, option, option->fallback, "default");
         for (size_t i = 0; i < settings->assignments.count; i++) {
             const struct vt_assignment *given = &settings->assignments.items[i];
-            if (given == last || (given->option == option && option->type->parse_rule))
+            if (given->option == option && (given == last || option->type->parse_rule))
                 print_row(table, option, given->value, given->source);
         }
     }
