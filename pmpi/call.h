@@ -89,9 +89,15 @@ static inline MPI_Count pmpi_count_at(const struct pmpi_call *call, const void *
 /* The value of parameter `position`, widened. */
 union pmpi_value pmpi_argument(const struct pmpi_call *call, int position);
 
-/* Runs the call in MPI with call->args as they are now, and returns its error code. */
+/* pmpi_forward() for the calls that make or free a communicator. */
+int pmpi_forward_comm_call(struct pmpi_call *call);
+
+/* Runs the call in MPI with call->args as they are now, and returns its error code. A communicator
+ * that the call makes or frees is in or out of pmpi/comms.h's table when this returns. */
 static inline int pmpi_forward(struct pmpi_call *call)
 {
+    if (VT_UNLIKELY(PMPI_HAS(call->function, newcomm)))
+        return pmpi_forward_comm_call(call);
     return call->function->forward(call);
 }
 

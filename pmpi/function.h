@@ -6,6 +6,7 @@
 #include "util/compiler.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {

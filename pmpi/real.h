@@ -3,13 +3,11 @@
 #ifndef VT_PMPI_REAL_H
 #define VT_PMPI_REAL_H
 
-#include "pmpi/generated/ids.h"
-#include "pmpi/have.h" /* HAVE_MPI_Send and so on, for each function that the library exports */
+#include "pmpi/backend.h"
+#include "pmpi/have.h" /* HAVE_MPI_Send and so on, for each name that mpi.h declares */
+#include "pmpi/mpi_headers.h"
 
-#include <mpi.h>
 #include <stdint.h>
-
-typedef void (*pmpi_target)(void);
 
 /* Indexed by enum pmpi_id. NULL where the library in this process lacks the function. */
 extern pmpi_target pmpi_library[PMPI_FUNCTION_COUNT];

@@ -42,7 +42,7 @@ void stf_index_encode(const struct stf_index *index, uint8_t out[STF_INDEX_SIZE]
     put(out + 12, index->world_size, 4);
     put(out + 16, index->run, 8);
     put(out + INDEX_CRC_OFFSET, stf_crc(out, INDEX_CRC_OFFSET), 4);
-    out[STF_INDEX_STATE_OFFSET] = index->incomplete;
+    out[STF_INDEX_STATE_OFFSET] = index->incomplete ? STF_STATE_INCOMPLETE : 0;
 }
 
 enum stf_status stf_index_decode(const uint8_t in[STF_INDEX_SIZE], struct stf_index *index)
@@ -58,7 +58,7 @@ enum stf_status stf_index_decode(const uint8_t in[STF_INDEX_SIZE], struct stf_in
         return STF_DAMAGED;
     *index = (struct stf_index){.run = get(in + 16, 8),
                                 .world_size = (uint32_t)get(in + 12, 4),
-                                .incomplete = in[STF_INDEX_STATE_OFFSET] != 0};
+                                .incomplete = in[STF_INDEX_STATE_OFFSET] & STF_STATE_INCOMPLETE};
     return STF_OK;
 }
 

@@ -24,6 +24,12 @@ enum {
     STF_MAX_TEXT = 8192
 };
 
+/* Bits of the index's state byte. */
+enum {
+    STF_STATE_INCOMPLETE = 1,
+    STF_STATE_WARNED = 2
+};
+
 /* Codes in the shape column. */
 enum {
     STF_CODE_LITERAL, /* a shape follows and is used once */

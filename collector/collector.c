@@ -1,0 +1,105 @@
+#include "collector/collector.h"
+
+#include "autoconfig.h"
+#include "collector/data_file.h"
+#include "collector/definitions.h"
+#include "collector/launch.h"
+#include "collector/live_file.h"
+#include "collector/record.h"
+#include "config/config.h"
+#include "util/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static pid_t owner; /* the process that opened the trace */
+
+/* A forked child shares the live blocks with its parent, so it must leave them at once. A child of
+ * a process that has no trace yet may still become an MPI process, and keeps its own copy. */
+static void after_fork_in_child(void)
+{
+    vt_lock_reset();
+    if (owner == 0)
+        return;
+    vt_streams_abandon(vt_current_thread ? &vt_current_thread->stream : NULL);
+    vt_data_file_close();
+    vt_plan_release();
+}
+
+static void start(void)
+{
+    int saved_errno = errno;
+    vt_clock_init();
+    pthread_atfork(vt_lock, vt_unlock, after_fork_in_child);
+    vt_streams_start();
+    vt_define_clock_sample();
+    errno = saved_errno;
+}
+
+void vt_collector_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+}
+
+void vt_collector_disable(void)
+{
+    vt_launch_note_mpi();
+    vt_streams_stop();
+}
+
+static void define_process(int world_size)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    VT_DEFINE(STF_PROCESS, host, getpid(), world_size, (int64_t)vt_clock_identity());
+    vt_define_property("program", vt_program_name());
+    vt_define_property("veritrace", PACKAGE_VERSION);
+    vt_define_clock_sample();
+}
+
+void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_size)
+{
+    vt_launch_note_mpi();
+    vt_lock();
+    if (plan->path[0] != '\0' && vt_data_file_open(plan, rank)) {
+        owner = getpid();
+        define_process(world_size);
+        vt_live_file_create(plan, rank);
+        vt_streams_open(plan->run, (uint32_t)rank,
+                        vt_current_thread ? &vt_current_thread->stream : NULL);
+    } else {
+        vt_streams_stop();
+    }
+    vt_unlock();
+}
+
+void vt_collector_end(enum stf_ending how, int code)
+{
+    if (owner != getpid())
+        return;
+    vt_define_clock_sample();
+    VT_DEFINE(STF_END, NULL, how, code, (int64_t)vt_clock_ticks());
+}
+
+static void close_trace(int status, void *unused)
+{
+    (void)unused;
+    vt_launch_report_no_trace();
+    if (owner != getpid())
+        return;
+    vt_collector_end(STF_END_EXITED, status & 0xff);
+    vt_lock();
+    if (vt_streams_close())
+        vt_live_file_remove();
+    vt_unlock();
+}
+
+/* A handler that is registered during exit() runs after the destructors of all other libraries,
+ * which may still call MPI_Finalize. The library is linked so that it cannot be unloaded. */
+static __attribute__((destructor)) void close_trace_last(void)
+{
+    on_exit(close_trace, NULL);
+}

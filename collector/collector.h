@@ -1,0 +1,22 @@
+/* The life of a process's trace. Recording starts in memory, before the rank and the name of the
+ * trace are known, and moves to files when the trace is opened. It is closed as the process
+ * exits, after every destructor, since events still arrive after MPI_Finalize. */
+#ifndef VT_COLLECTOR_COLLECTOR_H
+#define VT_COLLECTOR_COLLECTOR_H
+
+#include "collector/plan.h"
+#include "stf/records.h"
+
+/* Call before recording anything. Repeats are harmless. */
+void vt_collector_start(void);
+
+/* This process will write no trace. */
+void vt_collector_disable(void);
+
+/* Creates this process's files. On failure it warns, and the job runs on untraced. */
+void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_size);
+
+/* Notes how the process ends. Recording goes on. */
+void vt_collector_end(enum stf_ending how, int code);
+
+#endif

@@ -1,0 +1,168 @@
+#include "collector/data_file.h"
+
+#include "collector/file.h"
+#include "config/config.h"
+#include "stf/format.h"
+#include "util/array.h"
+#include "util/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct {
+    struct vt_trace_plan plan; /* its path is empty until the file is opened */
+    uint32_t rank;
+    char path[PATH_MAX];
+    int descriptor;
+    dev_t device;
+    ino_t inode;
+} file;
+
+/* Chunks from before the trace had a name, one after another. */
+static VT_ARRAY(uint8_t) early;
+
+static int open_descriptor(int flags)
+{
+    struct stat status;
+    file.descriptor = open(file.path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, DEFFILEMODE);
+    if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0)
+        return errno;
+    file.device = status.st_dev;
+    file.inode = status.st_ino;
+    return 0;
+}
+
+/* A program that closes all descriptors may have reused ours for a file of its own. */
+static bool descriptor_is_ours(struct stat *status)
+{
+    return fstat(file.descriptor, status) == 0 && status->st_dev == file.device &&
+           status->st_ino == file.inode;
+}
+
+static int append(const uint8_t *chunks, size_t size)
+{
+    struct stat status;
+    int error = !descriptor_is_ours(&status) ? open_descriptor(0)
+                : status.st_nlink == 0       ? ENOENT
+                                             : 0;
+    if (error != 0)
+        return error;
+    /* O_APPEND alone is enough within a host, but not across the clients of an NFS server. */
+    bool across_hosts =
+        file.plan.layout == VT_SINGLE_FILE || file.plan.layout == VT_FILE_PER_RANK_RANGE;
+    if (across_hosts)
+        vt_file_lock(file.descriptor, VT_LOCK_APPEND, true);
+    error = vt_file_append(file.descriptor, chunks, size);
+    if (across_hosts)
+        vt_file_unlock(file.descriptor, VT_LOCK_APPEND);
+    return error;
+}
+
+/* Returns the size of the chunk. */
+static size_t stamp(uint8_t *chunk)
+{
+    struct stf_chunk_header header;
+    stf_chunk_header_decode(chunk, &header);
+    header.id.run = file.plan.run;
+    header.id.rank = file.rank;
+    stf_chunk_header_encode(&header, chunk);
+    return (size_t)STF_CHUNK_HEADER_SIZE + header.stored_size[STF_SHAPES] +
+           header.stored_size[STF_VALUES];
+}
+
+static int keep_in_memory(const uint8_t *chunk, size_t size)
+{
+    const struct vt_config *config = vt_config();
+    bool over_limit =
+        config->mem_maxblocks > 0 &&
+        (double)early.count > (double)config->mem_maxblocks * (double)config->mem_blocksize;
+    if (over_limit || !VT_ARRAY_RESERVE(&early, early.count + size))
+        return ENOMEM;
+    memcpy(early.items + early.count, chunk, size);
+    early.count += size;
+    return 0;
+}
+
+int vt_data_file_write(uint8_t *chunk, size_t size)
+{
+    if (file.plan.path[0] == '\0')
+        return keep_in_memory(chunk, size);
+    if (memcmp(chunk, STF_CHUNK_MAGIC, sizeof STF_CHUNK_MAGIC - 1) == 0)
+        stamp(chunk);
+    return append(chunk, size);
+}
+
+static bool choose_path(int rank)
+{
+    const struct vt_trace_plan *plan = &file.plan;
+    if (plan->layout == VT_SINGLE_FILE) {
+        memcpy(file.path, plan->path, sizeof file.path);
+        return true;
+    }
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    host[strcspn(host, "/")] = '\0';
+    int number = plan->ranks_per_file > 0 ? rank / plan->ranks_per_file : 0;
+    return vt_plan_file_name(plan, NULL, plan->layout == VT_FILE_PER_HOST ? host : "ranks", number,
+                             file.path);
+}
+
+bool vt_data_file_open(const struct vt_trace_plan *plan, int rank)
+{
+    file.plan = *plan;
+    file.rank = (uint32_t)rank;
+    vt_file_make_folder(plan->path);
+    /* Ranks that cannot agree on a fresh run id may meet their own file of an earlier run. */
+    int flags = plan->layout == VT_FILE_PER_RANK ? O_CREAT | O_TRUNC : O_CREAT;
+    int error = choose_path(rank) ? open_descriptor(flags) : ENAMETOOLONG;
+    for (size_t at = 0; at < early.count;)
+        at += stamp(early.items + at);
+    if (error == 0 && early.count > 0)
+        error = append(early.items, early.count);
+    free(early.items);
+    early = (__typeof__(early)){0};
+    if (error != 0) {
+        char message[PATH_MAX + 128];
+        snprintf(message, sizeof message,
+                 "cannot write %s: %s; the job runs on, and the trace is incomplete", file.path,
+                 strerror(error));
+        vt_data_file_warn(true, message);
+    }
+    return error == 0;
+}
+
+const char *vt_data_file_path(void)
+{
+    return file.plan.path[0] ? file.path : "the events before MPI_Init";
+}
+
+void vt_data_file_close(void)
+{
+    struct stat status;
+    if (descriptor_is_ours(&status))
+        close(file.descriptor);
+    file.descriptor = -1;
+}
+
+void vt_data_file_warn(bool incomplete, const char *message)
+{
+    static bool warned;
+    uint8_t state = 0;
+    int index = open(file.plan.path, O_RDWR | O_CLOEXEC);
+    if (index >= 0) {
+        vt_file_lock(index, VT_LOCK_STATE, true);
+        if (pread(index, &state, 1, STF_INDEX_STATE_OFFSET) == 1) {
+            uint8_t marked = state | STF_STATE_WARNED | (incomplete ? STF_STATE_INCOMPLETE : 0);
+            if (lseek(index, STF_INDEX_STATE_OFFSET, SEEK_SET) >= 0)
+                vt_file_append(index, &marked, 1);
+        }
+        close(index);
+    }
+    if (!warned && !(state & STF_STATE_WARNED))
+        vt_log_warn("%s", message);
+    warned = true;
+}

@@ -1,0 +1,107 @@
+#include "collector/definitions.h"
+
+#include "collector/stream.h"
+#include "config/config.h"
+#include "util/clock.h"
+#include "util/map.h"
+#include "util/symbols.h"
+
+enum {
+    MOST_REMEMBERED = 1 << 14
+};
+
+/* Ids by a hash of what they stand for. */
+struct names {
+    struct vt_map ids;
+    uint32_t last_id;
+};
+
+static struct names strings, functions, sites;
+
+void vt_define(enum stf_kind kind, const char *text, const int64_t *keys)
+{
+    size_t length = text ? strnlen(text, STF_MAX_TEXT) : 0;
+    vt_lock();
+    struct stf_encoder *encoder = vt_definitions_encoder(STF_RECORD_ROOM + length);
+    if (encoder != NULL) {
+        stf_encoder_literal(encoder, kind, keys, text, length);
+        stf_encoder_publish(encoder);
+    }
+    vt_unlock();
+}
+
+void vt_define_property(const char *name, const char *value)
+{
+    char text[STF_MAX_TEXT];
+    snprintf(text, sizeof text, "%s=%s", name, value);
+    vt_define(STF_PROPERTY, text, NULL);
+}
+
+void vt_define_clock_sample(void)
+{
+    struct vt_clock_sample now = vt_clock_sample();
+    VT_DEFINE(STF_CLOCK, NULL, (int64_t)now.ticks, now.monotonic_ns, now.realtime_ns);
+}
+
+/* Returns true if *id is new and must be defined. */
+static bool intern(struct names *names, uint64_t hash, uint32_t *id)
+{
+    *id = (uint32_t)vt_map_get_number(&names->ids, hash);
+    if (*id != 0)
+        return false;
+    if (names->ids.count >= MOST_REMEMBERED)
+        vt_map_clear(&names->ids);
+    *id = ++names->last_id;
+    vt_map_put_number(&names->ids, hash, *id);
+    return true;
+}
+
+uint32_t vt_define_string(const char *text)
+{
+    uint32_t id = 0;
+    if (text == NULL || text[0] == '\0')
+        return id;
+    vt_lock();
+    if (intern(&strings, vt_hash_text(0, text), &id))
+        VT_DEFINE(STF_STRING, text, id);
+    vt_unlock();
+    return id;
+}
+
+uint32_t vt_define_function(const char *class_name, const char *domain, const char *name)
+{
+    uint64_t hash =
+        vt_hash_text(vt_hash_text(vt_hash_text(0, class_name), domain ? domain : ""), name);
+    uint32_t id;
+    vt_lock();
+    if (intern(&functions, hash, &id))
+        VT_DEFINE(STF_FUNCTION, name, id, vt_define_string(class_name), vt_define_string(domain),
+                  0);
+    vt_unlock();
+    return id;
+}
+
+uint32_t vt_known_site(const void *return_address)
+{
+    vt_lock();
+    uint64_t id = vt_map_get_number(&sites.ids, (uintptr_t)return_address);
+    vt_unlock();
+    return (uint32_t)id;
+}
+
+/* Resolved now, not at the end: a job that dies has no end, and its binary is soon rebuilt. */
+uint32_t vt_define_site(const void *return_address)
+{
+    uint32_t id = vt_known_site(return_address);
+    if (id != 0 || return_address == NULL)
+        return id;
+    struct vt_symbol symbol;
+    vt_symbol_of_caller(return_address, vt_config()->demangle, &symbol);
+    vt_lock();
+    if (intern(&sites, (uintptr_t)return_address, &id))
+        VT_DEFINE(STF_SITE, NULL, id, 0, vt_define_string(symbol.function),
+                  vt_define_string(symbol.file), symbol.line, vt_define_string(symbol.module),
+                  (int64_t)symbol.offset);
+    vt_unlock();
+    return id;
+}

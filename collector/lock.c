@@ -1,0 +1,34 @@
+#include "collector/lock.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static int depth;
+static int saved_errno;
+static int saved_cancel_state;
+
+void vt_lock(void)
+{
+    pthread_mutex_lock(&mutex);
+    if (depth++ == 0) {
+        saved_errno = errno;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel_state);
+    }
+}
+
+void vt_unlock(void)
+{
+    if (--depth == 0) {
+        pthread_setcancelstate(saved_cancel_state, NULL);
+        errno = saved_errno;
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+void vt_lock_reset(void)
+{
+    mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    depth = 0;
+    pthread_setcancelstate(saved_cancel_state, NULL);
+}

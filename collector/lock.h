@@ -1,0 +1,14 @@
+/* The one lock of the collector, for everything but a thread's own block. Recursive. Never call
+ * the dynamic loader while holding it: a library's constructor may be waiting to record. */
+#ifndef VT_COLLECTOR_LOCK_H
+#define VT_COLLECTOR_LOCK_H
+
+/* errno is the same after the outermost vt_unlock() as before its vt_lock(), and the thread cannot
+ * be cancelled in between. */
+void vt_lock(void);
+void vt_unlock(void);
+
+/* In the child of a fork() that was made with the lock held. */
+void vt_lock_reset(void);
+
+#endif

@@ -1,0 +1,234 @@
+#include "collector/plan.h"
+
+#include "collector/file.h"
+#include "collector/launch.h"
+#include "config/config.h"
+#include "stf/format.h"
+#include "util/clock.h"
+#include "util/hash.h"
+#include "util/log.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SUFFIX ".stf"
+#define SINGLE_SUFFIX ".single.stf"
+
+enum {
+    RUN_DIGITS = 8,
+    MOST_JOBS_OF_ONE_NAME = 1000
+};
+
+static int claim = -1; /* the index, kept open for its lock */
+
+static size_t length_without(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t cut = strlen(suffix);
+    return length >= cut && strcmp(text + length - cut, suffix) == 0 ? length - cut : length;
+}
+
+/* Puts `name` below the folder in `path`, unless it is absolute. False if that is too long. */
+static bool descend(char path[PATH_MAX], const char *name)
+{
+    if (name == NULL || name[0] == '\0')
+        return true;
+    size_t used = name[0] == '/' ? 0 : length_without(path, "/");
+    return (size_t)snprintf(path + used, PATH_MAX - used, "%s%s", name[0] == '/' ? "" : "/", name) <
+           PATH_MAX - used;
+}
+
+static bool working_path(char path[PATH_MAX], const char *name)
+{
+    if (getcwd(path, PATH_MAX) == NULL)
+        snprintf(path, PATH_MAX, ".");
+    return descend(path, vt_config()->current_dir) && descend(path, name);
+}
+
+static bool output_path(char path[PATH_MAX], const char *name)
+{
+    return working_path(path, vt_config()->logfile_prefix) && descend(path, name);
+}
+
+/* `mark` goes between the name and its suffix. */
+static bool index_path(char path[PATH_MAX], const char *mark)
+{
+    const struct vt_config *config = vt_config();
+    const char *name = config->logfile_name ? config->logfile_name : vt_program_name();
+    size_t stem = length_without(name, SUFFIX);
+    bool plain = name[stem] != '\0' || config->logfile_format != VT_FORMAT_SINGLESTF;
+    char file[PATH_MAX];
+    int length = snprintf(file, sizeof file, "%.*s%s%s", (int)stem, name, mark,
+                          plain ? SUFFIX : SINGLE_SUFFIX);
+    return output_path(path, file) && length < PATH_MAX;
+}
+
+bool vt_plan_file_name(const struct vt_trace_plan *plan, const char *folder, const char *group,
+                       int number, char name[PATH_MAX])
+{
+    char moved[PATH_MAX];
+    if (folder != NULL &&
+        !(working_path(moved, folder) && descend(moved, strrchr(plan->path, '/') + 1)))
+        return false;
+    return snprintf(name, PATH_MAX, "%s.%08x.%s.%d", folder ? moved : plan->path,
+                    (uint32_t)plan->run, group, number) < PATH_MAX;
+}
+
+/* Only names of our own pattern: "t.stf.tar.gz" is the user's. */
+static bool is_of_another_run(const char *file, const char *index, uint64_t run)
+{
+    size_t length = strlen(index);
+    if (strncmp(file, index, length) != 0 || file[length] != '.')
+        return false;
+    const char *digits = file + length + 1;
+    const char *number = strrchr(digits, '.');
+    if (strspn(digits, "0123456789abcdef") != RUN_DIGITS || digits[RUN_DIGITS] != '.' ||
+        number == digits + RUN_DIGITS)
+        return false;
+    return number[1] != '\0' && number[1 + strspn(number + 1, "0123456789")] == '\0' &&
+           strtoul(digits, NULL, 16) != (uint32_t)run;
+}
+
+static void remove_earlier_runs(const struct vt_trace_plan *plan)
+{
+    const char *index = strrchr(plan->path, '/') + 1;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s", (int)(index - plan->path), plan->path);
+    DIR *folder = opendir(path);
+    if (folder == NULL)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+        if (is_of_another_run(entry->d_name, index, plan->run))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+}
+
+static bool protocol_path(const struct vt_trace_plan *plan, char path[PATH_MAX])
+{
+    if (vt_config()->protofile_name != NULL)
+        return output_path(path, vt_config()->protofile_name);
+    size_t stem = length_without(plan->path, SINGLE_SUFFIX);
+    if (plan->path[stem] == '\0')
+        stem = length_without(plan->path, SUFFIX);
+    return snprintf(path, PATH_MAX, "%.*s.prot", (int)stem, plan->path) < PATH_MAX;
+}
+
+/* A full disk goes unmentioned here: the trace itself is about to say so. */
+static void write_protocol(const struct vt_trace_plan *plan, int world_size)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    if (memory == NULL)
+        return;
+    vt_config_write_protocol(memory);
+    fprintf(memory, "\nINFO NUMPROCS %d\n", world_size);
+    fclose(memory);
+
+    char path[PATH_MAX];
+    errno = ENAMETOOLONG;
+    int file = protocol_path(plan, path)
+                   ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE)
+                   : -1;
+    if (file >= 0) {
+        vt_file_append(file, text, size);
+        close(file);
+    } else if (errno != ENOSPC && errno != EDQUOT) {
+        vt_log_warn("cannot write the protocol file %s: %s", path, strerror(errno));
+    }
+    free(text);
+}
+
+/* EAGAIN if a running job has the name and `exclusive` is set. */
+static int create_index(const struct vt_trace_plan *plan, int world_size, bool exclusive)
+{
+    vt_file_make_folder(plan->path);
+    claim = open(plan->path, O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE);
+    if (claim < 0)
+        return errno;
+    int error = vt_file_lock(claim, VT_LOCK_IN_USE, false) == EAGAIN && exclusive ? EAGAIN : 0;
+    if (error == 0) {
+        remove_earlier_runs(plan);
+        uint8_t frame[STF_INDEX_SIZE];
+        stf_index_encode(&(struct stf_index){.run = plan->run, .world_size = (uint32_t)world_size},
+                         frame);
+        /* A device cannot be truncated; the write then tells what is wrong with it. */
+        error = ftruncate(claim, 0) != 0 && errno != EINVAL
+                    ? errno
+                    : vt_file_append(claim, frame, sizeof frame);
+    }
+    if (error != 0)
+        vt_plan_release();
+    return error;
+}
+
+static void conclude(struct vt_trace_plan *plan, int world_size, int error)
+{
+    if (error != 0) {
+        vt_log_warn("cannot write the trace %s: %s; the job runs on without a trace. Set "
+                    "VT_LOGFILE_PREFIX to another folder.",
+                    plan->path, strerror(error));
+        plan->path[0] = '\0';
+        return;
+    }
+    write_protocol(plan, world_size);
+    if (vt_config()->verbose >= 1)
+        vt_log_info("writing the trace %s", plan->path);
+}
+
+static uint64_t fresh_run(void)
+{
+    return vt_hash_add(vt_hash_add(vt_clock_identity(), (uint64_t)getpid()),
+                       (uint64_t)vt_clock_ns(CLOCK_REALTIME));
+}
+
+void vt_plan_for_all(struct vt_trace_plan *plan, int world_size, bool spawned)
+{
+    const struct vt_config *config = vt_config();
+    *plan = (struct vt_trace_plan){
+        .run = fresh_run(),
+        .layout = config->stf_use_hw_structure ? VT_FILE_PER_HOST : VT_FILE_PER_RANK_RANGE,
+        .ranks_per_file =
+            config->stf_procs_per_file < world_size ? (int)config->stf_procs_per_file : world_size};
+    if (config->logfile_format == VT_FORMAT_SINGLESTF)
+        plan->layout = VT_SINGLE_FILE;
+
+    char mark[32] = "";
+    if (spawned)
+        snprintf(mark, sizeof mark, ".spawn-%08x", (uint32_t)plan->run);
+    int error = EAGAIN;
+    int job = 1;
+    for (; error == EAGAIN && job <= MOST_JOBS_OF_ONE_NAME; job++) {
+        if (job > 1)
+            snprintf(mark, sizeof mark, "-%d", job);
+        error = index_path(plan->path, mark) ? create_index(plan, world_size, true) : ENAMETOOLONG;
+    }
+    if (error == 0 && job > 2)
+        vt_log_warn("a running job is writing a trace of the same name, so this one's is %s",
+                    plan->path);
+    conclude(plan, world_size, error);
+}
+
+void vt_plan_alone(struct vt_trace_plan *plan, int rank, int world_size)
+{
+    *plan = (struct vt_trace_plan){.run = world_size == 1 ? fresh_run() : vt_launch_identity(),
+                                   .layout = VT_FILE_PER_RANK,
+                                   .ranks_per_file = 1};
+    bool named = index_path(plan->path, "");
+    if (rank == 0)
+        conclude(plan, world_size, named ? create_index(plan, world_size, false) : ENAMETOOLONG);
+    else if (!named)
+        plan->path[0] = '\0';
+}
+
+void vt_plan_release(void)
+{
+    if (claim >= 0)
+        close(claim);
+    claim = -1;
+}

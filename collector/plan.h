@@ -1,0 +1,41 @@
+/* Where a job's trace goes. Making the plan creates the index and the protocol file, and removes
+ * the files of an earlier run under the same name. */
+#ifndef VT_COLLECTOR_PLAN_H
+#define VT_COLLECTOR_PLAN_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum vt_file_layout {
+    VT_FILE_PER_HOST,
+    VT_FILE_PER_RANK_RANGE,
+    VT_FILE_PER_RANK,
+    VT_SINGLE_FILE
+};
+
+/* Plain bytes, so that it can be sent to the other ranks. */
+struct vt_trace_plan {
+    uint64_t run;
+    enum vt_file_layout layout;
+    int ranks_per_file;
+    char path[PATH_MAX]; /* of the index, absolute; empty if there will be no trace */
+};
+
+/* For rank 0, which then sends the plan to all. A spawned job, or one whose trace another running
+ * job is writing, gets a name of its own. Warns on failure. */
+void vt_plan_for_all(struct vt_trace_plan *plan, int world_size, bool spawned);
+
+/* For each rank, where they cannot communicate: all reach the same plan by themselves. */
+void vt_plan_alone(struct vt_trace_plan *plan, int rank, int world_size);
+
+/* Gives up this process's share in the claim on the name. */
+void vt_plan_release(void);
+
+/* Writes "<path>.<run>.<group>.<number>", with `folder` in place of the path's own unless it is
+ * NULL. False if that is too long. */
+bool vt_plan_file_name(const struct vt_trace_plan *plan, const char *folder, const char *group,
+                       int number, char name[PATH_MAX]);
+
+#endif

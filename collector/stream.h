@@ -1,0 +1,56 @@
+/* A stream and the blocks that it fills. The owner writes its block without a lock and without
+ * asking whether the trace is open: once recording has stopped, the block is scratch memory.
+ * Anyone who needs the owner's attention clears `shapes_limit`, which makes its next record take
+ * the slow path. */
+#ifndef VT_COLLECTOR_STREAM_H
+#define VT_COLLECTOR_STREAM_H
+
+#include "collector/lock.h"
+#include "stf/encoder.h"
+
+/* Bytes that each column has beyond its limit: enough for the open polls and a few records. */
+#define VT_STREAM_MARGIN 1024
+
+struct vt_held_block;
+
+struct vt_stream {
+    uint8_t *shapes_limit, *values_limit;
+    uint32_t id;
+    bool is_scratch;
+    struct stf_live_header *move_to; /* where the block goes on when the owner next looks */
+    struct vt_held_block *oldest_held, *newest_held; /* full, and not flushed: AUTOFLUSH off */
+    struct vt_stream *next;
+    struct stf_encoder encoder;
+};
+
+/* Creates stream 0, which holds the definitions. */
+void vt_streams_start(void);
+
+/* Gives a zeroed stream its id and first block. False without memory, or if recording has stopped.
+ * A stream is never freed. */
+bool vt_stream_add(struct vt_stream *stream);
+
+/* With vt_lock() held: stream 0 with room for `needed` bytes, or NULL if it takes no more. */
+struct stf_encoder *vt_definitions_encoder(size_t needed);
+
+/* For the owner, with no polls open: makes sure that the margin is free, and resets the limits.
+ * Returns whether it had to flush. */
+bool vt_stream_make_room(struct vt_stream *stream);
+
+/* For the owner, with no polls open: writes out the block as it is, and the held ones. */
+void vt_stream_flush(struct vt_stream *stream);
+
+/* With vt_lock() held: moves all blocks to the live file, now that the data file is open. `own` is
+ * the calling thread's stream, or NULL. */
+void vt_streams_open(uint64_t run, uint32_t rank, struct vt_stream *own);
+
+/* With vt_lock() held: writes what all streams hold, even those of running threads, and stops
+ * recording. Returns whether all is in the data file, so that the live file may go. */
+bool vt_streams_close(void);
+
+void vt_streams_stop(void);
+
+/* In a forked child: stops without touching a block that the parent shares. */
+void vt_streams_abandon(struct vt_stream *own);
+
+#endif

@@ -1,0 +1,216 @@
+/* Starting, completing, cancelling and freeing requests. */
+#include "pmpi/families/operations.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    ON_STACK = 32
+};
+
+static struct pmpi_requests *const table = &pmpi_traced_requests;
+
+static int request_count(const struct pmpi_call *call)
+{
+    if (call->args.request == NULL)
+        return 0;
+    return PMPI_HAS(call->function, count) ? call->args.count : 1;
+}
+
+/* For a request that is still the caller's, so that no other thread can remove the record. */
+static struct pmpi_traced_request *find_live(const MPI_Request *variable)
+{
+    pmpi_lock(&table->lock);
+    struct pmpi_traced_request *request =
+        pmpi_requests_find(table, PMPI_KEY(*variable), variable, pmpi_requests_stamp(table));
+    pmpi_unlock(&table->lock);
+    return request;
+}
+
+static void start_request(struct vt_thread *thread, struct pmpi_traced_request *request)
+{
+    request->cancelling = false;
+    request->receive = pmpi_record_post(thread, &request->post);
+    request->other = request->collective.comm ? pmpi_record_collective(thread, &request->collective)
+                                              : pmpi_record_send(thread, &request->send);
+}
+
+static void end_unseen(struct vt_thread *thread, struct pmpi_traced_request *request,
+                       enum stf_outcome outcome)
+{
+    pmpi_record_done(thread, request->receive, outcome);
+    pmpi_record_done(thread, request->other, outcome);
+    request->receive.number = request->other.number = 0;
+}
+
+int pmpi_trace_start(struct pmpi_call *call)
+{
+    int count = call->thread ? request_count(call) : 0;
+    for (int i = 0; i < count; i++) {
+        struct pmpi_traced_request *request = find_live(&call->args.request[i]);
+        if (request != NULL && request->persistent)
+            start_request(call->thread, request);
+    }
+    int code = pmpi_proceed(call);
+    for (int i = 0; code != MPI_SUCCESS && i < count; i++) {
+        struct pmpi_traced_request *request = find_live(&call->args.request[i]);
+        if (request != NULL && request->persistent)
+            end_unseen(call->thread, request, STF_FAILED);
+    }
+    return code;
+}
+
+static bool was_cancelled(const MPI_Status *status)
+{
+    int cancelled = 0;
+    PMPI_REAL(Test_cancelled)(status, &cancelled);
+    return cancelled;
+}
+
+VT_INLINE void end_request(struct vt_thread *thread, struct pmpi_traced_request *request, int code,
+                           const MPI_Status *status)
+{
+    const struct pmpi_envelope *post = &request->post;
+    if (VT_UNLIKELY(request->cancelling) && was_cancelled(status)) {
+        end_unseen(thread, request, STF_CANCELLED);
+        return;
+    }
+    if (VT_UNLIKELY(request->reads_file) && code == MPI_SUCCESS)
+        pmpi_record_short_read(thread, request->other, post->bytes, status);
+    if (VT_UNLIKELY(request->blank_status) && request->receive.number != 0 && code == MPI_SUCCESS)
+        VT_RECORD(thread, STF_RECV, VT_OPERATION_KEYS(thread, request->receive), post->comm,
+                  post->peer, post->tag, post->bytes);
+    else if (request->receive.number != 0)
+        pmpi_record_receipt(thread, request->receive, post->comm, code, status);
+    pmpi_record_done(thread, request->other, code == MPI_SUCCESS ? STF_COMPLETED : STF_FAILED);
+    request->receive.number = request->other.number = 0;
+}
+
+/* A completion call in progress. MPI overwrites the handles, so they are copied first. */
+struct completion {
+    const struct pmpi_call *call;
+    const MPI_Request *handles;
+    int count;
+    uint64_t stamp;
+    int code;
+};
+
+/* With several statuses, each has an error code of its own, which is set only if the call failed.
+ */
+VT_INLINE void complete(const struct completion *completion, int index, const MPI_Status *status,
+                        bool several)
+{
+    if (index < 0 || index >= completion->count || completion->handles[index] == MPI_REQUEST_NULL)
+        return;
+    const MPI_Request *variable = &completion->call->args.request[index];
+    int code = completion->code != MPI_SUCCESS && several ? status->MPI_ERROR : completion->code;
+    if (code == MPI_ERR_PENDING)
+        return;
+    pmpi_lock(&table->lock);
+    struct pmpi_traced_request *request = pmpi_requests_find(
+        table, PMPI_KEY(completion->handles[index]), variable, completion->stamp);
+    if (request != NULL && (request->persistent || *variable == MPI_REQUEST_NULL)) {
+        end_request(completion->call->thread, request, code, status);
+        if (!request->persistent)
+            pmpi_requests_remove(table, &request->link);
+    }
+    pmpi_unlock(&table->lock);
+}
+
+/* False if the call failed as a whole, and so completed nothing and may have set no output. */
+static VT_COLD bool failed_in_request(const struct completion *completion, bool several)
+{
+    int error_class = MPI_ERR_OTHER;
+    PMPI_REAL(Error_class)(completion->code, &error_class);
+    if (several)
+        return error_class == MPI_ERR_IN_STATUS;
+    return error_class != MPI_ERR_ARG && error_class != MPI_ERR_REQUEST &&
+           error_class != MPI_ERR_COUNT;
+}
+
+static void complete_all(const struct completion *completion, bool several)
+{
+    const struct pmpi_args *args = &completion->call->args;
+    const struct pmpi_function *function = completion->call->function;
+    if (VT_UNLIKELY(completion->code != MPI_SUCCESS)) {
+        if (!failed_in_request(completion, several))
+            return;
+    } else if (PMPI_HAS(function, flag) && !*args->flag) {
+        return;
+    }
+    int ended = function->subtype == PMPI_COMPLETE_SOME ? *args->outcount
+                : several                               ? completion->count
+                                                        : 1;
+    for (int i = 0; i < ended; i++)
+        complete(completion, PMPI_HAS(function, index) ? args->index[i] : i, &args->status[i],
+                 several);
+}
+
+int pmpi_trace_completion(struct pmpi_call *call)
+{
+    int count = call->thread ? request_count(call) : 0;
+    bool several = call->function->subtype == PMPI_COMPLETE_ALL ||
+                   call->function->subtype == PMPI_COMPLETE_SOME;
+    bool ignored = call->args.status == (several ? MPI_STATUSES_IGNORE : MPI_STATUS_IGNORE);
+    if (count <= 0 || (call->args.status == NULL && !ignored))
+        return pmpi_proceed(call);
+
+    MPI_Status few_statuses[ON_STACK];
+    MPI_Request few_handles[ON_STACK];
+    MPI_Status *statuses = few_statuses;
+    MPI_Request *handles = few_handles;
+    if (count > ON_STACK) {
+        int saved_errno = errno;
+        statuses = malloc((size_t)count * (sizeof(MPI_Status) + sizeof(MPI_Request)));
+        errno = saved_errno;
+        if (statuses == NULL)
+            return pmpi_proceed(call);
+        handles = (MPI_Request *)(statuses + count);
+    }
+    for (int i = 0; i < count; i++)
+        handles[i] = call->args.request[i];
+    if (ignored)
+        call->args.status = statuses;
+
+    struct completion completion = {call, handles, count, pmpi_requests_stamp(table), MPI_SUCCESS};
+    completion.code = pmpi_proceed(call);
+    complete_all(&completion, several);
+    if (statuses != few_statuses)
+        free(statuses);
+    return completion.code;
+}
+
+static int free_request(struct pmpi_call *call)
+{
+    struct pmpi_traced_request *request = find_live(call->args.request);
+    int code = pmpi_proceed(call);
+    if (code != MPI_SUCCESS || request == NULL)
+        return code;
+    /* Nobody will learn whether a cancellation worked. That of a receive nearly always does. */
+    bool cancelled = request->cancelling && request->receive.number != 0;
+    end_unseen(call->thread, request, cancelled ? STF_CANCELLED : STF_FREED);
+    if (request->collective.comm != NULL)
+        pmpi_comm_release(request->collective.comm);
+    pmpi_lock(&table->lock);
+    pmpi_requests_remove(table, &request->link);
+    pmpi_unlock(&table->lock);
+    return code;
+}
+
+int pmpi_trace_request(struct pmpi_call *call)
+{
+    enum pmpi_request_call subtype = call->function->subtype;
+    if (call->thread == NULL || (subtype != PMPI_REQUEST_FREE && subtype != PMPI_REQUEST_CANCEL) ||
+        call->args.request == NULL)
+        return pmpi_proceed(call);
+    if (subtype == PMPI_REQUEST_FREE)
+        return free_request(call);
+    /* One thread may cancel what another waits for. */
+    pmpi_lock(&table->lock);
+    struct pmpi_traced_request *request = pmpi_requests_find(
+        table, PMPI_KEY(*call->args.request), call->args.request, pmpi_requests_stamp(table));
+    if (request != NULL)
+        request->cancelling = true;
+    pmpi_unlock(&table->lock);
+    return pmpi_proceed(call);
+}

@@ -1,0 +1,169 @@
+/* The calls that start and end MPI. The trace is opened when the process learns its rank. */
+#include "collector/collector.h"
+#include "collector/definitions.h"
+#include "config/config.h"
+#include "pmpi/dispatch.h"
+#include "pmpi/families.h"
+#include "pmpi/world.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+
+enum {
+    PATIENCE_SECONDS = 30
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Returns false if the process knew its place already. */
+static bool take_place(int rank, int size)
+{
+    if (pmpi_world.size > 0)
+        return false;
+    pmpi_world.rank = rank;
+    pmpi_world.size = size;
+    vt_log_set_rank(rank);
+    if (rank == 0)
+        vt_config_report();
+    return true;
+}
+
+static void open_trace(const struct vt_trace_plan *plan)
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    int length;
+    PMPI_REAL(Get_library_version)(version, &length);
+    version[strcspn(version, ",\n")] = '\0';
+    vt_define_property("mpi", version);
+    vt_collector_open(plan, pmpi_world.rank, pmpi_world.size);
+}
+
+/* The first exchange of the job, so the place to notice a rank that runs without VeriTrace. */
+static bool true_on_any_rank(bool own)
+{
+    int mine = own;
+    int any = 0;
+    MPI_Request request;
+    PMPI_REAL(Iallreduce)(&mine, &any, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD, &request);
+    double deadline = vt_clock_seconds() + PATIENCE_SECONDS;
+    bool warned = false;
+    for (int done = 0;
+         PMPI_REAL(Test)(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;) {
+        if (!warned && vt_clock_seconds() > deadline) {
+            warned = true;
+            vt_log_warn("still waiting for the other ranks in MPI_Init after %d s; every rank of a "
+                        "job must load VeriTrace",
+                        PATIENCE_SECONDS);
+        }
+        sched_yield();
+    }
+    return any;
+}
+
+/* Every rank takes part whether it traces or not, and rank 0's settings name the trace. */
+static void agree_on_trace(bool placed_by_session)
+{
+    struct vt_trace_plan plan = {0};
+    if (true_on_any_rank(placed_by_session)) {
+        if (pmpi_tracing && !placed_by_session)
+            vt_plan_alone(&plan, pmpi_world.rank, pmpi_world.size);
+    } else {
+        MPI_Comm parent = MPI_COMM_NULL;
+        PMPI_REAL(Comm_get_parent)(&parent);
+        if (pmpi_tracing && pmpi_world.rank == 0)
+            vt_plan_for_all(&plan, pmpi_world.size, parent != MPI_COMM_NULL);
+        PMPI_REAL(Bcast)(&plan, sizeof plan, MPI_BYTE, 0, MPI_COMM_WORLD);
+    }
+    if (pmpi_tracing && !placed_by_session)
+        open_trace(&plan);
+}
+
+int pmpi_trace_init(struct pmpi_call *call)
+{
+    int code = pmpi_proceed(call);
+    if (code != MPI_SUCCESS || pmpi_world.initialized)
+        return code;
+    int saved_errno = errno;
+    int rank;
+    int size;
+    int level;
+    PMPI_REAL(Comm_rank)(MPI_COMM_WORLD, &rank);
+    PMPI_REAL(Comm_size)(MPI_COMM_WORLD, &size);
+    PMPI_REAL(Query_thread)(&level);
+    pthread_mutex_lock(&lock);
+    pmpi_world.initialized = true;
+    pmpi_world.threaded |= level == MPI_THREAD_MULTIPLE;
+    agree_on_trace(!take_place(rank, size));
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+    return code;
+}
+
+static void note_end(int code)
+{
+    if (code == MPI_SUCCESS && !pmpi_world.initialized && pmpi_world.sessions == 0)
+        vt_collector_end(STF_END_FINALIZED, 0);
+}
+
+int pmpi_trace_finalize(struct pmpi_call *call)
+{
+    int code = pmpi_proceed(call);
+    pmpi_world.initialized &= code != MPI_SUCCESS;
+    note_end(code);
+    return code;
+}
+
+int pmpi_trace_abort(struct pmpi_call *call)
+{
+    vt_collector_end(STF_END_ABORTED, call->args.mode);
+    return pmpi_proceed(call);
+}
+
+#ifdef HAVE_MPI_Session_init
+enum {
+    INIT_SESSION_ARGUMENT = 2,
+    FINALIZE_SESSION_ARGUMENT = 0
+};
+
+/* Opening a session is local, and other processes may never open one: nothing can be exchanged. */
+int pmpi_trace_session_init(struct pmpi_call *call)
+{
+    pmpi_world.threaded = true;
+    int code = pmpi_proceed(call);
+    if (code != MPI_SUCCESS)
+        return code;
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    pmpi_world_add_session(*(MPI_Session *)call->args.other[INIT_SESSION_ARGUMENT].pointer);
+    MPI_Group world = pmpi_world_group();
+    if (world != MPI_GROUP_NULL) {
+        int rank;
+        int size;
+        PMPI_REAL(Group_rank)(world, &rank);
+        PMPI_REAL(Group_size)(world, &size);
+        PMPI_REAL(Group_free)(&world);
+        if (take_place(rank, size) && pmpi_tracing) {
+            struct vt_trace_plan plan;
+            vt_plan_alone(&plan, rank, size);
+            open_trace(&plan);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+    return code;
+}
+
+int pmpi_trace_session_finalize(struct pmpi_call *call)
+{
+    const MPI_Session *variable = call->args.other[FINALIZE_SESSION_ARGUMENT].pointer;
+    MPI_Session session = variable ? *variable : MPI_SESSION_NULL;
+    int code = pmpi_proceed(call);
+    if (code == MPI_SUCCESS)
+        pmpi_world_remove_session(session);
+    note_end(code);
+    return code;
+}
+#endif

@@ -1,0 +1,12 @@
+/* Every declaration that the MPI library offers, those of removed functions and extensions too. */
+#ifndef VT_PMPI_MPI_HEADERS_H
+#define VT_PMPI_MPI_HEADERS_H
+
+#define OMPI_OMIT_MPI1_COMPAT_DECLS 0
+#define OMPI_WANT_MPI_INTERFACE_WARNING 0
+#include <mpi.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+#endif

@@ -1,0 +1,46 @@
+/* A front: the library that users preload or link. It exports every MPI name, knows no MPI, and
+ * does nothing until one of those names is called. Then it finds the MPI in the process and loads
+ * the back end that was built for it. */
+#ifndef VT_PMPI_PRELOAD_FRONT_H
+#define VT_PMPI_PRELOAD_FRONT_H
+
+#include "pmpi/backend.h"
+
+#include <stddef.h>
+
+#pragma GCC visibility push(hidden)
+
+/* The file name of this library's back end. */
+extern const char front_backend_file[];
+
+/* stubs.S: each stub takes FRONT_STUB_SIZE bytes, in the order of its index. */
+#define FRONT_STUB_SIZE 16
+extern const char front_stubs[];
+void front_unbound_gate(void);
+void front_fortran_gate(void);
+void front_fortran_real_gate(void);
+
+/* Reached through those gates. */
+pmpi_target front_bind(unsigned index);
+intptr_t front_call_fortran(unsigned index, void *const *registers, void *const *stack,
+                            const void *caller);
+double front_call_fortran_real(unsigned index, void *const *registers, void *const *stack,
+                               const void *caller);
+
+/* What `name` would be without this front, or NULL. Also looks in libraries loaded with RTLD_LOCAL.
+ */
+void *front_find_next(const char *name);
+
+/* The dlopen() handle of the MPI library, or NULL if none is loaded. */
+void *front_find_mpi(void);
+
+/* NULL, after a warning, if no back end suits that library. */
+const struct pmpi_backend *front_load_backend(void *mpi);
+
+/* Programs that run on several MPI versions test weak references to see which functions there
+ * are. This nulls those that are bound to an address for which `is_absent` holds. */
+void front_clear_weak_references(bool (*is_absent)(const void *address));
+
+#pragma GCC visibility pop
+
+#endif

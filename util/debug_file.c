@@ -1,0 +1,189 @@
+#include "util/debug_file.h"
+
+#include "autoconfig.h"
+
+#include <stddef.h>
+
+#ifdef HAVE_LIBDW
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* libdwfl would do the searching, but it may ask a debuginfod server, from inside the job. */
+struct vt_debug_file {
+    Elf *code;
+    Elf *separate; /* the debug data of a stripped file, or NULL */
+    Dwarf *dwarf;
+};
+
+static Elf *map_elf(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    if (elf != NULL && (elf64_getehdr(elf) == NULL || elf_cntl(elf, ELF_C_FDREAD) != 0)) {
+        elf_end(elf);
+        elf = NULL;
+    }
+    close(descriptor);
+    return elf;
+}
+
+static Elf *map_by_build_id(Elf *code)
+{
+    enum {
+        LONGEST_ID = 64
+    };
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(code, &id);
+    if (size < 2 || size > LONGEST_ID)
+        return NULL;
+    char digits[2 * LONGEST_ID + 1];
+    for (ssize_t i = 0; i < size; i++)
+        snprintf(digits + 2 * i, 3, "%02x", ((const unsigned char *)id)[i]);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/usr/lib/debug/.build-id/%.2s/%s.debug", digits, digits + 2);
+    return map_elf(path);
+}
+
+static Elf *map_by_debug_link(Elf *code, const char *code_path)
+{
+    GElf_Word crc;
+    const char *name = dwelf_elf_gnu_debuglink(code, &crc);
+    char path[PATH_MAX];
+    if (name == NULL || realpath(code_path, path) == NULL)
+        return NULL;
+    char *base = strrchr(path, '/') + 1;
+    snprintf(base, sizeof path - (size_t)(base - path), "%s", name);
+    return map_elf(path);
+}
+
+struct vt_debug_file *vt_debug_file_open(const char *path)
+{
+    elf_version(EV_CURRENT);
+    struct vt_debug_file *file = calloc(1, sizeof *file);
+    if (file == NULL || (file->code = map_elf(path)) == NULL) {
+        free(file);
+        return NULL;
+    }
+    file->dwarf = dwarf_begin_elf(file->code, DWARF_C_READ, NULL);
+    if (file->dwarf == NULL && ((file->separate = map_by_build_id(file->code)) != NULL ||
+                                (file->separate = map_by_debug_link(file->code, path)) != NULL))
+        file->dwarf = dwarf_begin_elf(file->separate, DWARF_C_READ, NULL);
+    return file;
+}
+
+static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address)
+{
+    for (Elf_Scn *section = NULL; elf != NULL && (section = elf_nextscn(elf, section)) != NULL;) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        const Elf_Data *data =
+            header && header->sh_type == table_type ? elf_getdata(section, NULL) : NULL;
+        for (size_t i = 0; data != NULL && i < data->d_size / sizeof(Elf64_Sym); i++) {
+            const Elf64_Sym *entry = (const Elf64_Sym *)data->d_buf + i;
+            if (address - entry->st_value < entry->st_size &&
+                ELF64_ST_TYPE(entry->st_info) == STT_FUNC)
+                return elf_strptr(elf, header->sh_link, entry->st_name);
+        }
+    }
+    return NULL;
+}
+
+/* clang writes no address index, so the units may have to be searched. */
+static bool find_unit(Dwarf *dwarf, uintptr_t address, Dwarf_Die *unit)
+{
+    if (dwarf_addrdie(dwarf, address, unit) != NULL)
+        return true;
+    for (Dwarf_CU *cursor = NULL;
+         dwarf_get_units(dwarf, cursor, &cursor, NULL, NULL, unit, NULL) == 0;) {
+        if (dwarf_haspc(unit, address) > 0)
+            return true;
+    }
+    return false;
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static const char *inlined_function(Dwarf_Die *unit, uintptr_t address)
+{
+    Dwarf_Die *scopes = NULL;
+    const char *name = NULL;
+    int count = dwarf_getscopes(unit, address, &scopes);
+    for (int i = 0; i < count && name == NULL; i++) {
+        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine &&
+            (name = text_attribute(&scopes[i], DW_AT_linkage_name)) == NULL)
+            name = text_attribute(&scopes[i], DW_AT_name);
+    }
+    free(scopes);
+    return name;
+}
+
+static void describe_line(Dwarf_Die *unit, struct vt_symbol *symbol)
+{
+    Dwarf_Line *line = dwarf_getsrc_die(unit, symbol->offset);
+    const char *source = dwarf_linesrc(line, NULL, NULL);
+    if (source == NULL || dwarf_lineno(line, &symbol->line) != 0 || symbol->line == 0)
+        return;
+    const char *folder = source[0] == '/' ? NULL : text_attribute(unit, DW_AT_comp_dir);
+    if (folder != NULL && folder[0] == '/')
+        snprintf(symbol->file, sizeof symbol->file, "%s/%s", folder, source);
+    else
+        snprintf(symbol->file, sizeof symbol->file, "%s", source);
+}
+
+/* The pages are clean and come back on demand; meanwhile they should not count against the job. */
+static void drop_pages(Elf *elf)
+{
+    size_t size;
+    char *image = elf ? elf_rawfile(elf, &size) : NULL;
+    if (image != NULL && (uintptr_t)image % (uintptr_t)getpagesize() == 0)
+        madvise(image, size, MADV_DONTNEED);
+}
+
+void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol)
+{
+    const char *name = NULL;
+    Dwarf_Die unit;
+    if (file->dwarf != NULL && find_unit(file->dwarf, symbol->offset, &unit)) {
+        describe_line(&unit, symbol);
+        name = inlined_function(&unit, symbol->offset);
+    }
+    if (name == NULL)
+        name = function_in_table(file->separate ? file->separate : file->code, SHT_SYMTAB,
+                                 symbol->offset);
+    if (name == NULL)
+        name = function_in_table(file->code, SHT_DYNSYM, symbol->offset);
+    if (name != NULL)
+        snprintf(symbol->function, sizeof symbol->function, "%s", name);
+    drop_pages(file->code);
+    drop_pages(file->separate);
+}
+
+#else
+
+struct vt_debug_file *vt_debug_file_open(const char *path)
+{
+    (void)path;
+    return NULL;
+}
+
+void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol)
+{
+    (void)file;
+    (void)symbol;
+}
+
+#endif

@@ -1,0 +1,15 @@
+/* The symbol table and the DWARF data of one ELF file, through libdw. Not thread-safe. */
+#ifndef VT_UTIL_DEBUG_FILE_H
+#define VT_UTIL_DEBUG_FILE_H
+
+#include "util/symbols.h"
+
+struct vt_debug_file;
+
+/* NULL if the file cannot be read, and always in a build without libdw. Never closed. */
+struct vt_debug_file *vt_debug_file_open(const char *path);
+
+/* Fills in what is known of the function, file and line at symbol->offset. */
+void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol);
+
+#endif

@@ -1,0 +1,88 @@
+#include "util/symbols.h"
+
+#include "util/debug_file.h"
+#include "util/modules.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct module {
+    struct module *next;
+    uintptr_t bias;
+    struct vt_debug_file *debug;
+    char path[];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct module *modules;
+
+static struct module *module_of(const struct vt_module *loaded)
+{
+    /* This link still leads to the running program after its file has been rebuilt. */
+    static const char self[] = "/proc/self/exe";
+    char executable[PATH_MAX] = "";
+    bool is_executable = loaded->name[0] == '\0';
+    if (is_executable && readlink(self, executable, sizeof executable - 1) < 0)
+        return NULL;
+    const char *path = is_executable ? executable : loaded->name;
+
+    struct module *module = modules;
+    while (module != NULL && (module->bias != loaded->bias || strcmp(module->path, path) != 0))
+        module = module->next;
+    if (module != NULL || (module = malloc(sizeof *module + strlen(path) + 1)) == NULL)
+        return module;
+    *module =
+        (struct module){modules, loaded->bias, vt_debug_file_open(is_executable ? self : path)};
+    memcpy(module->path, path, strlen(path) + 1);
+    return modules = module;
+}
+
+/* A program with C++ names has the C++ runtime loaded. */
+static void demangle_function(struct vt_symbol *symbol)
+{
+    if (strncmp(symbol->function, "_Z", 2) != 0)
+        return;
+    char *(*demangle)(const char *, char *, size_t *, int *) =
+        dlsym(RTLD_DEFAULT, "__cxa_demangle");
+    void *runtime = demangle ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    if (runtime != NULL)
+        demangle = dlsym(runtime, "__cxa_demangle");
+    int status;
+    char *plain = demangle ? demangle(symbol->function, NULL, NULL, &status) : NULL;
+    if (plain != NULL)
+        snprintf(symbol->function, sizeof symbol->function, "%s", plain);
+    free(plain);
+    if (runtime != NULL)
+        dlclose(runtime);
+}
+
+void vt_symbol_of_caller(const void *return_address, bool demangle, struct vt_symbol *symbol)
+{
+    int saved_errno = errno;
+    /* The return address may already belong to the next line, or the next function. */
+    const char *call = (const char *)return_address - 1;
+    struct vt_module loaded = vt_module_at(call);
+    *symbol = (struct vt_symbol){.module = "", .offset = (uintptr_t)call - loaded.bias};
+
+    pthread_mutex_lock(&lock);
+    const struct module *module = loaded.name ? module_of(&loaded) : NULL;
+    bool readable = module != NULL && module->debug != NULL;
+    if (module != NULL)
+        symbol->module = module->path;
+    if (readable)
+        vt_debug_file_describe(module->debug, symbol);
+    pthread_mutex_unlock(&lock);
+
+    Dl_info exported;
+    if (!readable && dladdr(call, &exported) && exported.dli_sname != NULL)
+        snprintf(symbol->function, sizeof symbol->function, "%s", exported.dli_sname);
+    if (demangle)
+        demangle_function(symbol);
+    errno = saved_errno;
+}

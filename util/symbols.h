@@ -1,0 +1,22 @@
+/* From an address in this process to a module, a function and a source line. */
+#ifndef VT_UTIL_SYMBOLS_H
+#define VT_UTIL_SYMBOLS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A text is empty, and the line 0, where it is not known. */
+struct vt_symbol {
+    const char *module; /* a path, valid for good */
+    uintptr_t offset;   /* the address as the module's file has it */
+    char function[1024];
+    char file[1024];
+    int line;
+};
+
+/* Describes the call that returns to `return_address`. Reads the module's file, so it can take
+ * milliseconds. Thread-safe and keeps errno, but not for signal handlers. It may take the dynamic
+ * loader's lock: hold no lock that a library's constructor could want. */
+void vt_symbol_of_caller(const void *return_address, bool demangle, struct vt_symbol *symbol);
+
+#endif
