@@ -18,7 +18,7 @@ enum checker_topic {
     CHECKER_TOPIC_HEADER,     /* this one and the next four: checker/p2p/ */
     CHECKER_TOPIC_SIGNATURE,
     CHECKER_TOPIC_CHECKSUM,
-    CHECKER_TOPIC_UNDEFINED,
+    CHECKER_TOPIC_RECEIPT,
     CHECKER_TOPIC_CANCEL,
     CHECKER_TOPIC_QUESTION, /* this one and the next: checker/deadlock/ */
     CHECKER_TOPIC_ANSWER,

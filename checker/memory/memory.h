@@ -16,9 +16,15 @@ struct checker_buffer {
     bool written;              /* MPI writes it; else it only reads it */
 };
 
+static inline int64_t checker_buffer_bytes(const struct checker_buffer *buffer)
+{
+    return buffer->type ? buffer->count * buffer->type->size : 0;
+}
+
 /* Warns if one of the call's buffers overlaps one that an active request owns, or another of the
- * call's own, unless both are only read. Leave out what MPI_IN_PLACE stands for. */
-void checker_memory_check_overlap(const struct pmpi_call *call,
+ * call's own, unless both are only read. Leave out what MPI_IN_PLACE stands for. Returns whether
+ * it found an overlap, after which the contents of the buffers prove nothing. */
+bool checker_memory_check_overlap(const struct pmpi_call *call,
                                   const struct checker_buffer *buffers, size_t count);
 
 enum checker_reading {
@@ -36,6 +42,9 @@ enum checker_reading checker_memory_checksum(const struct checker_buffer *buffer
  * LOCAL:MEMORY:INACCESSIBLE: skip the operation and fail with MPI_ERR_BUFFER. */
 bool checker_memory_check_readable(const struct pmpi_call *call,
                                    const struct checker_buffer *buffer);
+
+/* Copies all of the buffer's bytes, in type map order, to `packed`. Reports nothing. */
+enum checker_reading checker_memory_pack(const struct checker_buffer *buffer, void *packed);
 
 /* While LOCAL:MEMORY:ILLEGAL_ACCESS is on, the dispatcher brackets every call with these, so that
  * Valgrind lets MPI touch the buffers that it owns. */

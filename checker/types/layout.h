@@ -39,6 +39,18 @@ struct checker_span {
     int64_t low, high;
 };
 
+static inline char *checker_pointer(int64_t address)
+{
+    return (char *)(intptr_t)address;
+}
+
+static inline struct checker_span checker_run_span(const struct checker_run *run)
+{
+    int64_t reach = (run->count - 1) * run->stride;
+    return (struct checker_span){run->offset + (reach < 0 ? reach : 0),
+                                 run->offset + run->length + (reach > 0 ? reach : 0)};
+}
+
 /* The smallest span that holds the region, which must not be empty. */
 static inline struct checker_span checker_region_span(const struct checker_region *region)
 {

@@ -22,12 +22,13 @@ enum checker_type_state checker_type_state(MPI_Datatype handle);
 struct checker_origin;
 bool checker_type_origin(MPI_Datatype handle, struct checker_origin *origin);
 
-/* Never changes. */
 struct checker_type {
     struct checker_signature *signature;
     struct checker_layout layout;
     int64_t size; /* in bytes */
     bool predefined;
+    bool padded;                 /* it holds a long double, whose spare bytes MPI need not copy */
+    _Atomic int64_t sound_count; /* so many items are known not to overlap one another */
     _Atomic int references;
 };
 

@@ -1,0 +1,33 @@
+/* Counts the live objects of one kind by the line that made them, and reports leaks.
+ * The caller holds the engine's lock. */
+#ifndef VT_CHECKER_LEAKS_H
+#define VT_CHECKER_LEAKS_H
+
+#include "checker/checks.h"
+#include "checker/report/origin.h"
+#include "util/map.h"
+
+struct checker_leak_site;
+
+struct checker_leaks {
+    enum checker_check check;
+    const char *noun; /* "request" */
+    const char *cure; /* a sentence */
+    int64_t limit;    /* the option's value; 0 for no reports during the run */
+    struct vt_map sites;
+};
+
+/* Counts an object that `call` has made and stored at `handle`. Warns if its line keeps making
+ * objects that the program seems to lose, and none is released. NULL if the check is off. */
+struct checker_leak_site *checker_leaks_add(struct checker_leaks *leaks,
+                                            const struct pmpi_call *call,
+                                            const struct checker_origin *origin,
+                                            const void *handle);
+
+/* Accepts NULL. */
+void checker_leaks_remove(struct checker_leak_site *site);
+
+/* Reports all that is live, for MPI_Finalize. */
+void checker_leaks_report(const struct checker_leaks *leaks);
+
+#endif

@@ -1,0 +1,221 @@
+#include "checker/memory/claims.h"
+
+#include "checker/lock.h"
+#include "checker/memory/region.h"
+#include "checker/memory/valgrind.h"
+
+#include <stdlib.h>
+
+/* Interleaved buffers all meet in their spans, so a call's work needs a limit. It is counted in
+ * segments, grows with the size of the buffer, and a neighbour costs as much as a few of them. */
+enum {
+    LEAST_BUDGET = 4096,
+    MOST_BUDGET = 1 << 22,
+    NEIGHBOUR_COST = 64
+};
+
+/* Apart, so that any number of sends from one buffer never look at one another. */
+struct owners {
+    struct checker_interval *roots[2]; /* indexed by `written` */
+};
+
+static struct owners active;
+
+struct search {
+    struct checker_region region;
+    int64_t budget;
+    int64_t address;
+    struct checker_claim *found;
+};
+
+static bool examine(struct checker_interval *interval, void *context)
+{
+    struct search *search = context;
+    struct checker_claim *claim = (struct checker_claim *)interval;
+    struct checker_region region;
+    search->budget -= NEIGHBOUR_COST;
+    if (checker_buffer_region(&claim->buffer, &region) &&
+        checker_regions_overlap(&search->region, &region, &search->budget, &search->address))
+        search->found = claim;
+    return search->found || search->budget <= 0;
+}
+
+static bool begin_search(struct search *search, const struct checker_buffer *buffer)
+{
+    int64_t bytes = checker_buffer_bytes(buffer);
+    search->found = NULL;
+    search->budget = LEAST_BUDGET + (bytes < MOST_BUDGET ? bytes : MOST_BUDGET);
+    return checker_buffer_region(buffer, &search->region);
+}
+
+static bool find(const struct owners *owners, const struct checker_buffer *buffer,
+                 struct search *search)
+{
+    struct checker_span span = checker_region_span(&search->region);
+    if (owners->roots[true])
+        checker_intervals_find(owners->roots[true], span.low, span.high, examine, search);
+    if (owners->roots[false] && buffer->written && !search->found)
+        checker_intervals_find(owners->roots[false], span.low, span.high, examine, search);
+    return search->found != NULL;
+}
+
+static void list(struct owners *owners, struct checker_claim *claim)
+{
+    struct checker_region region;
+    claim->listed = checker_buffer_region(&claim->buffer, &region);
+    if (!claim->listed)
+        return;
+    struct checker_span span = checker_region_span(&region);
+    claim->interval.low = span.low;
+    claim->interval.high = span.high;
+    checker_intervals_insert(&owners->roots[claim->buffer.written], &claim->interval);
+}
+
+static const char *role(const struct checker_buffer *buffer)
+{
+    return buffer->written ? "receive" : "send";
+}
+
+static VT_COLD void report_overlap(const struct pmpi_call *call,
+                                   const struct checker_buffer *buffer, const struct search *search)
+{
+    struct checker_report *report = checker_report_new(CHECK_MEMORY_OVERLAP);
+    const struct checker_claim *other = search->found;
+    const void *address = checker_pointer(search->address);
+    if (!other)
+        checker_report_text(report, "The receive buffer's datatype covers address %p twice.",
+                            address);
+    else if (!other->owner)
+        checker_report_text(report, "A %s buffer and a %s buffer of one call overlap at address %p.",
+                            role(&other->buffer), role(buffer), address);
+    else
+        checker_report_text(report,
+                            "A %s buffer overlaps, at address %p, a %s buffer that MPI still owns.",
+                            role(buffer), address, role(&other->buffer));
+    checker_report_call(report, call, "The overlap arises at:");
+    if (other && other->owner)
+        checker_report_origin(report, other->owner, "MPI has owned the other buffer since:");
+    checker_report_on_unlock(report);
+}
+
+static bool covers_a_byte_twice(const struct checker_buffer *buffer, struct search *search)
+{
+    if (!buffer->written || buffer->type->predefined || buffer->count <= buffer->type->sound_count)
+        return false;
+    int64_t budget = search->budget;
+    if (checker_region_overlaps_itself(&search->region, &budget, &search->address))
+        return true;
+    buffer->type->sound_count = buffer->count;
+    return false;
+}
+
+/* `own` holds the call's buffers before this one. */
+static bool check_buffer(const struct pmpi_call *call, const struct checker_buffer *buffer,
+                         const struct owners *own)
+{
+    struct search search;
+    if (!begin_search(&search, buffer) ||
+        !(covers_a_byte_twice(buffer, &search) || find(own, buffer, &search) ||
+          find(&active, buffer, &search)))
+        return false;
+    if (search.found)
+        search.found->contested = true;
+    report_overlap(call, buffer, &search);
+    return true;
+}
+
+/* Stops at the first overlap: one report says enough of a call. */
+static bool check_claims(const struct pmpi_call *call, struct checker_claim *claims, size_t count)
+{
+    struct owners own = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (check_buffer(call, &claims[i].buffer, &own))
+            return true;
+        if (i + 1 < count)
+            list(&own, &claims[i]);
+    }
+    return false;
+}
+
+bool checker_memory_check_overlap(const struct pmpi_call *call,
+                                  const struct checker_buffer *buffers, size_t count)
+{
+    if (!checker_on(CHECK_MEMORY_OVERLAP))
+        return false;
+    struct checker_claim few[2];
+    struct checker_claim *claims = count <= VT_COUNT_OF(few) ? few : malloc(count * sizeof *claims);
+    if (!claims)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        claims[i].buffer = buffers[i];
+        claims[i].owner = NULL;
+    }
+    CHECKER_LOCK_BLOCK();
+    bool found = check_claims(call, claims, count);
+    if (claims != few)
+        free(claims);
+    return found;
+}
+
+static void guard(struct checker_claim *claim, const struct pmpi_call *call)
+{
+    const struct checker_buffer *buffer = &claim->buffer;
+    if (!buffer->written && checker_on(CHECK_MEMORY_MODIFICATION))
+        claim->summed = checker_memory_checksum(buffer, checker_buffer_bytes(buffer),
+                                                &claim->checksum) == CHECKER_READ;
+    if (buffer->written && checker_on(CHECK_MEMORY_ILLEGAL_ACCESS)) {
+        claim->validity = checker_valgrind_validity(buffer);
+        claim->lock = checker_valgrind_lock(buffer, call->function->name);
+        claim->locked = true;
+    }
+}
+
+void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,
+                         const struct checker_origin *owner, bool untouched)
+{
+    bool listing = checker_on(CHECK_MEMORY_OVERLAP);
+    bool contested = listing && check_claims(call, claims, count);
+    for (struct checker_claim *claim = claims; claim < claims + count; claim++) {
+        claim->owner = owner;
+        claim->contested = contested;
+        claim->summed = false;
+        if (listing)
+            list(&active, claim);
+        if (untouched && !contested)
+            guard(claim, call);
+    }
+}
+
+static VT_COLD void report_modification(const struct checker_claim *claim,
+                                        const struct pmpi_call *call, bool unreadable)
+{
+    struct checker_report *report = checker_report_new(CHECK_MEMORY_MODIFICATION);
+    checker_report_text(report, "The send buffer at %p was %s while MPI owned it.",
+                        claim->buffer.base, unreadable ? "unmapped" : "changed");
+    checker_report_origin(report, claim->owner, "MPI has owned it since:");
+    checker_report_call(report, call, "The request is completed at:");
+    checker_report_on_unlock(report);
+}
+
+void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *call,
+                          int64_t written)
+{
+    const struct checker_buffer *buffer = &claim->buffer;
+    if (!claim->owner)
+        return;
+    if (claim->listed)
+        checker_intervals_remove(&active.roots[buffer->written], &claim->interval);
+    if (claim->locked) {
+        checker_valgrind_unlock(buffer, claim->lock, written, claim->validity);
+        free(claim->validity);
+    }
+    if (call && claim->summed && !claim->contested) {
+        uint64_t checksum = 0;
+        enum checker_reading reading =
+            checker_memory_checksum(buffer, checker_buffer_bytes(buffer), &checksum);
+        if (reading == CHECKER_UNREADABLE || (reading == CHECKER_READ && checksum != claim->checksum))
+            report_modification(claim, call, reading == CHECKER_UNREADABLE);
+    }
+    claim->owner = NULL;
+    claim->listed = claim->locked = false;
+}

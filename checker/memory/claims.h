@@ -1,0 +1,33 @@
+/* The buffers that active requests own. The caller holds the engine's lock. */
+#ifndef VT_CHECKER_MEMORY_CLAIMS_H
+#define VT_CHECKER_MEMORY_CLAIMS_H
+
+#include "checker/memory/intervals.h"
+#include "checker/memory/memory.h"
+#include "checker/report/origin.h"
+
+/* Zero it and set `buffer`. It must stay in place while it is taken. */
+struct checker_claim {
+    struct checker_interval interval;
+    struct checker_buffer buffer;
+    const struct checker_origin *owner; /* NULL unless it is taken */
+    bool listed;
+    bool contested; /* it overlaps another buffer, so its contents prove nothing */
+    bool summed;    /* `checksum` is that of all its bytes, when it was taken */
+    uint64_t checksum;
+    bool locked; /* in Valgrind */
+    unsigned lock;
+    void *validity;
+};
+
+/* Checks the buffers of one request for overlap, and makes them its own. `owner` must last until
+ * they are given back. With `untouched`, the program may neither write nor receive into them. */
+void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,
+                         const struct checker_origin *owner, bool untouched);
+
+/* Gives a buffer back, if it is taken; MPI has written its first `written` bytes. Checks that a send
+ * buffer is unchanged, unless `call`, which completes the request, is NULL. */
+void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *call,
+                          int64_t written);
+
+#endif
