@@ -1,20 +1,18 @@
 #include "checker/leaks.h"
 
 #include "checker/lock.h"
-#include "config/config.h"
+#include "checker/options.h"
 #include "util/array.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* A program may keep any number of objects and release them later, so growth alone says little.
- * Each new object adds to its line's suspicion, and releasing one clears it. With the default limit
- * for requests, a line is reported after 4,000 objects if each overwrote the handle of the one
- * before, and after 150,000 otherwise: MPICH runs out at about 260,000. */
+ * Each new object adds to its line's suspicion, much more if it overwrites the handle of the one
+ * before, and releasing one clears it. */
 enum {
-    SUSPICION_PER_LIMIT = 6000,
-    SUSPICION_IF_KEPT = 4,
-    SUSPICION_IF_OVERWRITTEN = 150
+    SUSPICION_IF_KEPT = 1,
+    SUSPICION_IF_OVERWRITTEN = 40
 };
 
 struct checker_leak_site {
@@ -72,13 +70,13 @@ struct checker_leak_site *checker_leaks_add(struct checker_leaks *leaks,
     struct checker_leak_site *site = checker_on(leaks->check) ? site_of(leaks, call, origin) : NULL;
     if (!site)
         return NULL;
-    bool overwritten = handle == site->last_handle && address_is_the_programs(call);
+    bool overwritten = (site->streak == 0 || handle == site->last_handle) && address_is_the_programs(call);
     site->last_handle = handle;
     site->live++;
     site->streak++;
     site->suspicion += overwritten ? SUSPICION_IF_OVERWRITTEN : SUSPICION_IF_KEPT;
     /* One object for every other rank, or a few, is a common way to exchange data. */
-    if (VT_UNLIKELY(site->suspicion / SUSPICION_PER_LIMIT >= leaks->limit) && leaks->limit > 0 &&
+    if (VT_UNLIKELY(site->suspicion / SUSPICION_IF_OVERWRITTEN >= leaks->limit) && leaks->limit > 0 &&
         site->streak > 4 * (int64_t)checker_job.size && !site->reported) {
         site->reported = true;
         report_growth(leaks, site);
@@ -122,7 +120,7 @@ void checker_leaks_report(const struct checker_leaks *leaks)
     checker_report_text(report, "%" PRId64 " %s%s still live in MPI_Finalize.", total, leaks->noun,
                         total == 1 ? " is" : "s are");
     checker_report_text(report, "%s", leaks->cure);
-    size_t most = (size_t)vt_config()->check_leak_report_size;
+    size_t most = checker_options.leak_report_size;
     size_t shown = most > 0 && most < sites.count ? most : sites.count;
     for (size_t i = 0; i < shown; i++)
         checker_report_origin(report, &sites.items[i]->origin,

@@ -13,7 +13,7 @@ struct checker_leaks {
     enum checker_check check;
     const char *noun; /* "request" */
     const char *cure; /* a sentence */
-    int64_t limit;    /* the option's value; 0 for no reports during the run */
+    int64_t limit; /* of objects whose handles were overwritten; 0 for no reports during the run */
     struct vt_map sites;
 };
 

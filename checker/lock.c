@@ -45,3 +45,8 @@ int checker_lock_contenders(void)
 {
     return contenders;
 }
+
+const void *checker_lock_address(void)
+{
+    return &mutex;
+}

@@ -42,4 +42,7 @@ void checker_report_on_unlock(struct checker_report *report);
 /* How many threads are queueing for the lock. */
 int checker_lock_contenders(void);
 
+/* What they sleep on. */
+const void *checker_lock_address(void);
+
 #endif

@@ -3,7 +3,7 @@
 #include "checker/leaks.h"
 #include "checker/lock.h"
 #include "checker/types/decode.h"
-#include "config/config.h"
+#include "checker/options.h"
 
 #include <stdlib.h>
 
@@ -222,7 +222,7 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 
 static void start(void)
 {
-    leaks.limit = vt_config()->check_max_datatypes;
+    leaks.limit = (int64_t)checker_options.max_datatypes;
 }
 
 static void finish(void)

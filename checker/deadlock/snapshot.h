@@ -1,0 +1,94 @@
+/* What a blocked process tells others of itself: a list of facts. */
+#ifndef VT_CHECKER_DEADLOCK_SNAPSHOT_H
+#define VT_CHECKER_DEADLOCK_SNAPSHOT_H
+
+#include "checker/deadlock/graph.h"
+#include "checker/progress.h"
+#include "checker/report/origin.h"
+#include "util/map.h"
+
+/* Why something that looks stuck might go on all the same. */
+enum checker_doubt {
+    CHECKER_DOUBT_BUFFERING = 1,  /* it is a send that MPI would have buffered */
+    CHECKER_DOUBT_COLLECTIVE = 2, /* it is a collective that need not synchronise */
+    CHECKER_DOUBT_UNPROVEN = 4,   /* we cannot see it all: other threads, partitions */
+    CHECKER_DOUBT_ACTIVE = 8      /* the program polls, or another of its threads computes */
+};
+
+enum checker_fact_kind {
+    CHECKER_FACT_WAIT, /* a thread's call; `tag` is its gate, `number` its age in ms. Its needs: */
+    CHECKER_NEED_NOTHING,  /* something that may come about without help */
+    CHECKER_NEED_MESSAGE,  /* from `rank`, or if that is -1 from one of the members that follow */
+    CHECKER_NEED_RECEIVER, /* `rank` must take message `number` of ours */
+    CHECKER_NEED_MEETING,  /* the members that follow must enter meeting `number` at `identity`;
+                              `rank` is its `needs` */
+    CHECKER_FACT_MEMBERS,  /* `tag` world ranks from `rank` on */
+    CHECKER_FACT_TRAFFIC,  /* `identity` headers were sent to `rank`, and `number` received */
+    CHECKER_FACT_STRAY,    /* message `number` from `rank` fits no receive */
+    CHECKER_FACT_VENUE     /* `number` meetings have been entered at `identity` */
+};
+
+/* Ranks are world ranks. For messages, `tag` and the communicator's `identity` are the envelope. */
+struct checker_fact {
+    uint8_t kind;
+    uint8_t doubts;
+    uint16_t origin_size; /* of a packed call, or 0 */
+    uint32_t origin_offset;
+    int32_t rank, tag;
+    uint64_t identity, number;
+};
+
+struct checker_snapshot_head {
+    uint64_t epoch; /* equal in two snapshots only if the process did nothing in between */
+    uint64_t round; /* of the question that it answers */
+    uint32_t doubts;
+    uint32_t fact_count;
+};
+
+/* All zeros is the empty snapshot. */
+struct checker_snapshot {
+    struct checker_snapshot_head head;
+    VT_ARRAY(struct checker_fact) facts;
+    VT_ARRAY(char) origins;
+    struct vt_map index;
+    size_t calls_shown[CHECKER_FACT_VENUE + 1];
+    bool failed; /* memory ran out: it must not be used */
+};
+
+/* Only the first few facts of a kind keep their call. Both forms of it may be NULL. */
+void checker_snapshot_add(struct checker_snapshot *snapshot, struct checker_fact fact,
+                          const struct checker_origin *origin);
+void checker_snapshot_add_packed(struct checker_snapshot *snapshot, struct checker_fact fact,
+                                 const void *origin, size_t size);
+
+/* Adds the ranks that a message on `comm` can name, and with `both_groups` the local ones too. */
+void checker_snapshot_add_members(struct checker_snapshot *snapshot,
+                                  const struct checker_comm *comm, bool both_groups);
+
+void checker_snapshot_add_meeting(struct checker_snapshot *snapshot,
+                                  const struct checker_meeting *meeting, unsigned doubts,
+                                  const struct checker_origin *origin);
+
+/* Whether it has as many facts as one should send. */
+bool checker_snapshot_is_full(const struct checker_snapshot *snapshot);
+
+/* Sends it as an answer. */
+void checker_snapshot_send(struct checker_snapshot *snapshot, int rank, uint64_t round);
+
+/* Fills an empty snapshot from an answer. */
+void checker_snapshot_read(struct checker_snapshot *snapshot, const void *bytes, size_t size);
+
+/* Prepares a complete snapshot for checker_snapshot_find(). */
+void checker_snapshot_index(struct checker_snapshot *snapshot);
+
+/* The traffic with `rank` (`key` is 0), its stray number `key`, or the venue `key` (`rank` is 0). */
+const struct checker_fact *checker_snapshot_find(const struct checker_snapshot *snapshot,
+                                                 enum checker_fact_kind kind, int rank,
+                                                 uint64_t key);
+
+bool checker_snapshot_origin(const struct checker_snapshot *snapshot,
+                             const struct checker_fact *fact, struct checker_origin *origin);
+
+void checker_snapshot_clear(struct checker_snapshot *snapshot);
+
+#endif

@@ -1,0 +1,296 @@
+#include "checker/deadlock/wait.h"
+
+#include "checker/deadlock/control.h"
+#include "checker/deadlock/inquiry.h"
+#include "checker/deadlock/threads.h"
+#include "checker/lock.h"
+#include "checker/options.h"
+#include "util/clock.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+/* In seconds. */
+#define FIRST_TICK 50e-6
+#define TICK 1e-3
+#define BLOCKED_AFTER 10e-3
+
+#define BUSY_SHARE 0.05 /* of a core: threads that use more are computing */
+
+enum {
+    POLLS_PER_CLOCK_READING = 8
+};
+
+static const uint64_t deadlock_checks = CHECKER_BIT(CHECK_DEADLOCK_HARD) |
+                                        CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL) |
+                                        CHECKER_BIT(CHECK_DEADLOCK_NO_PROGRESS);
+
+/* A wait that has lasted long enough for others to hear of it. */
+struct waiter {
+    struct checker_wait *wait;
+    double since, last_tick;
+    bool polling;
+    bool listed;
+    int thread;
+    struct waiter *next;
+    struct checker_origin origin;
+};
+
+uint64_t checker_activity;
+void (*checker_describe_traffic)(struct checker_snapshot *snapshot);
+
+static struct waiter *waiters;
+static struct checker_venue *venues;
+
+/* Since when checker_activity has had its value, as far as anyone has looked. */
+static struct {
+    uint64_t activity;
+    double since;
+    double cpu_since, cpu_seconds; /* an earlier survey of the other threads; 0 if none */
+    bool computing;
+} quiet;
+
+void checker_venue_open(struct checker_venue *venue, uint64_t identity)
+{
+    CHECKER_LOCK_BLOCK();
+    venue->identity = identity;
+    venue->next = venues;
+    venue->link = &venues;
+    if (venues)
+        venues->link = &venue->next;
+    venues = venue;
+}
+
+void checker_venue_close(struct checker_venue *venue)
+{
+    CHECKER_LOCK_BLOCK();
+    if (!venue->link)
+        return;
+    *venue->link = venue->next;
+    if (venue->next)
+        venue->next->link = venue->link;
+    venue->link = NULL;
+}
+
+static bool is_waiting(int thread)
+{
+    const struct waiter *waiter = waiters;
+    while (waiter && waiter->thread != thread)
+        waiter = waiter->next;
+    return waiter != NULL;
+}
+
+/* Below MPI_THREAD_MULTIPLE no other thread may call MPI while one is inside it. */
+static void consider_other_threads(struct checker_snapshot_head *head, double now)
+{
+    struct checker_threads others = checker_threads_survey(is_waiting, checker_lock_address());
+    if (others.parked) {
+        head->epoch += others.wakeups;
+        return;
+    }
+    if (quiet.cpu_since == 0 || now - quiet.cpu_since > checker_options.deadlock_timeout / 2) {
+        double used = others.cpu_seconds - quiet.cpu_seconds;
+        quiet.computing = quiet.cpu_since == 0 || used < 0 ||
+                          used > BUSY_SHARE * (now - quiet.cpu_since);
+        quiet.cpu_since = now;
+        quiet.cpu_seconds = others.cpu_seconds;
+    }
+    head->doubts = quiet.computing ? CHECKER_DOUBT_ACTIVE : CHECKER_DOUBT_UNPROVEN;
+}
+
+static void describe_process(struct checker_snapshot *snapshot)
+{
+    double now = vt_clock_seconds();
+    snapshot->head.epoch = vt_hash_add(0, checker_activity);
+    if (checker_job.threaded)
+        consider_other_threads(&snapshot->head, now);
+    for (const struct waiter *waiter = waiters; waiter; waiter = waiter->next) {
+        struct checker_fact fact = {.kind = CHECKER_FACT_WAIT,
+                                    .doubts = waiter->polling ? CHECKER_DOUBT_ACTIVE : 0,
+                                    .tag = (int32_t)waiter->wait->gate,
+                                    .number = (uint64_t)((now - quiet.since) * 1e3)};
+        checker_snapshot_add(snapshot, fact, &waiter->origin);
+        waiter->wait->methods->describe(waiter->wait, snapshot);
+    }
+    if (checker_describe_traffic)
+        checker_describe_traffic(snapshot);
+    for (const struct checker_venue *venue = venues; venue; venue = venue->next) {
+        struct checker_fact fact = {
+            .kind = CHECKER_FACT_VENUE, .identity = venue->identity, .number = venue->entered};
+        checker_snapshot_add(snapshot, fact, NULL);
+    }
+}
+
+static void release_send(const struct checker_fact *send, struct checker_report *report)
+{
+    for (const struct waiter *waiter = waiters; waiter; waiter = waiter->next) {
+        struct checker_wait *wait = waiter->wait;
+        if (wait->methods->release && wait->methods->release(wait, send, report))
+            return;
+    }
+}
+
+static double quiet_for(double now)
+{
+    if (quiet.activity != checker_activity || quiet.since == 0) {
+        quiet.activity = checker_activity;
+        quiet.since = now;
+        quiet.cpu_since = 0;
+    }
+    return now - quiet.since;
+}
+
+static void enlist(struct waiter *waiter)
+{
+    checker_origin_capture(&waiter->origin, waiter->wait->call);
+    waiter->thread = checker_job.threaded ? gettid() : 0;
+    waiter->next = waiters;
+    waiters = waiter;
+    waiter->listed = true;
+    checker_activity += !waiter->polling;
+}
+
+static void dismiss(struct waiter *waiter)
+{
+    if (!waiter->listed)
+        return;
+    CHECKER_LOCK_BLOCK();
+    struct waiter **link = &waiters;
+    while (*link != waiter)
+        link = &(*link)->next;
+    *link = waiter->next;
+    checker_activity += !waiter->polling;
+}
+
+static void investigate(struct waiter *waiter, double now)
+{
+    if (!checker_any_on(deadlock_checks) || checker_job.failing ||
+        checker_job.phase != CHECKER_RUNNING)
+        return;
+    if (!waiter->listed)
+        enlist(waiter);
+    struct checker_suspect self = {checker_activity, quiet_for(now), describe_process, release_send};
+    if (self.waited >= BLOCKED_AFTER)
+        checker_inquiry_advance(&self, now);
+}
+
+static void tick(struct waiter *waiter, double now)
+{
+    struct checker_wait *wait = waiter->wait;
+    bool is_long = now - waiter->since >= TICK;
+    {
+        CHECKER_LOCK_BLOCK();
+        if (wait->methods->charge)
+            wait->methods->charge(wait, now - waiter->last_tick);
+        checker_control_poll();
+        if (is_long)
+            investigate(waiter, now);
+    }
+    if (is_long)
+        checker_job_poll(now - waiter->since);
+}
+
+static void step(void)
+{
+    CHECKER_LOCK_BLOCK();
+    checker_control_step();
+}
+
+void checker_wait_run(struct checker_wait *wait)
+{
+    struct waiter waiter __attribute__((cleanup(dismiss)));
+    waiter.wait = wait;
+    waiter.since = waiter.last_tick = 0;
+    waiter.polling = waiter.listed = false;
+    for (unsigned polls = 1; !wait->methods->done(wait); polls++) {
+        step();
+        if (checker_job.threaded && checker_lock_contenders() > 0)
+            sched_yield();
+        if (polls % POLLS_PER_CLOCK_READING != 0)
+            continue;
+        double now = vt_clock_seconds();
+        if (waiter.since == 0)
+            waiter.since = waiter.last_tick = now;
+        double age = waiter.last_tick - waiter.since;
+        if (now - waiter.last_tick >= (age < TICK ? age + FIRST_TICK : TICK)) {
+            tick(&waiter, now);
+            waiter.last_tick = now;
+        }
+    }
+}
+
+/* Returns whether a tick has passed. */
+static bool look_around(struct checker_wait *wait, double *waited)
+{
+    static double last_tick;
+    CHECKER_LOCK_BLOCK();
+    double coarse = (double)vt_clock_ns(CLOCK_MONOTONIC_COARSE) * 1e-9;
+    if (coarse - last_tick < TICK)
+        return false;
+    last_tick = coarse;
+    checker_control_poll();
+    double now = vt_clock_seconds();
+    *waited = quiet_for(now);
+    if (checker_options.deadlock_warning > 0 && *waited >= checker_options.deadlock_warning &&
+        checker_on(CHECK_DEADLOCK_NO_PROGRESS)) {
+        struct waiter waiter = {.wait = wait, .polling = true};
+        investigate(&waiter, now);
+        dismiss(&waiter);
+    }
+    return true;
+}
+
+void checker_wait_missed(struct checker_wait *wait)
+{
+    double waited = 0;
+    if (look_around(wait, &waited))
+        checker_job_poll(waited);
+    if (checker_job.threaded && checker_lock_contenders() > 0)
+        sched_yield();
+}
+
+struct meeting_wait {
+    struct checker_wait wait;
+    const struct checker_meeting *meeting;
+    bool (*done)(void *context);
+    void *context;
+};
+
+static bool meeting_is_over(struct checker_wait *wait)
+{
+    struct meeting_wait *self = (struct meeting_wait *)wait;
+    return self->done(self->context);
+}
+
+static void describe_meeting(struct checker_wait *wait, struct checker_snapshot *snapshot)
+{
+    checker_snapshot_add_meeting(snapshot, ((struct meeting_wait *)wait)->meeting, 0, NULL);
+}
+
+void checker_progress_wait(const struct pmpi_call *call, const struct checker_meeting *meeting,
+                           bool (*done)(void *context), void *context)
+{
+    static const struct checker_wait_methods methods = {.done = meeting_is_over,
+                                                        .describe = describe_meeting};
+    struct meeting_wait self = {{&methods, call, CHECKER_ALL_OF}, meeting, done, context};
+    checker_wait_run(&self.wait);
+    CHECKER_LOCK_BLOCK();
+    checker_activity++;
+}
+
+/* The back end is loaded by the program's first MPI call, before that call runs. */
+static __attribute__((constructor)) void prepare(void)
+{
+    checker_threads_before_init();
+}
+
+static void start(void)
+{
+    if (checker_job.threaded)
+        checker_threads_after_init();
+    checker_control_open();
+    checker_inquiry_start();
+}
+
+const struct checker_family checker_progress_family = {.start = start,
+                                                       .finish = checker_control_close};

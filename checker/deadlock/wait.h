@@ -1,0 +1,47 @@
+/* Waits, as the families that describe their own needs see them. */
+#ifndef VT_CHECKER_DEADLOCK_WAIT_H
+#define VT_CHECKER_DEADLOCK_WAIT_H
+
+#include "checker/deadlock/snapshot.h"
+#include "checker/report/report.h"
+
+struct checker_wait;
+
+/* All but `done` run with the engine's lock held, and on any thread. */
+struct checker_wait_methods {
+    /* Tries to finish the call. It runs with no lock held. */
+    bool (*done)(struct checker_wait *wait);
+
+    /* Adds a fact for each need that is still open. With CHECKER_ONE_OF, one that is met counts. */
+    void (*describe)(struct checker_wait *wait, struct checker_snapshot *snapshot);
+
+    /* The rest may be NULL. Another `seconds` have been spent waiting. */
+    void (*charge)(struct checker_wait *wait, double seconds);
+
+    /* The send that `need` describes is part of a potential deadlock. If it is this wait's, lets it
+     * go, takes over `report` and returns true. */
+    bool (*release)(struct checker_wait *wait, const struct checker_fact *need,
+                    struct checker_report *report);
+};
+
+/* Embed it, at the start of your own state. */
+struct checker_wait {
+    const struct checker_wait_methods *methods;
+    const struct pmpi_call *call;
+    enum checker_gate gate;
+};
+
+/* Polls until the wait is done. */
+void checker_wait_run(struct checker_wait *wait);
+
+/* A test or probe has found nothing. A loop of these counts as a wait, for
+ * GLOBAL:DEADLOCK:NO_PROGRESS. Call it with no lock held. */
+void checker_wait_missed(struct checker_wait *wait);
+
+/* Count it up, under the lock, whenever the process starts or completes some communication. */
+extern uint64_t checker_activity;
+
+/* Adds the TRAFFIC and STRAY facts to a snapshot, after the needs. checker/p2p/ sets it. */
+extern void (*checker_describe_traffic)(struct checker_snapshot *snapshot);
+
+#endif
