@@ -26,6 +26,8 @@ AC_CHECK_LIB([z], [deflate], [:], [AC_MSG_ERROR([zlib is required (Debian: zlib1
 VT_OPTIONAL([zstd], [ZSTD], [zstd.h], [ZSTD_compress2], [-lzstd], [traces use zlib, which is slower])
 VT_OPTIONAL([libdw], [LIBDW], [elfutils/libdw.h], [dwarf_get_units], [-ldw -lelf],
     [call sites have no source lines])
+VT_OPTIONAL([xxhash], [XXHASH], [xxhash.h], [XXH3_64bits], [-lxxhash],
+    [the checker sums messages with CRC-32, which is slower])
 VT_NVTX
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

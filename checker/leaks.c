@@ -70,14 +70,15 @@ struct checker_leak_site *checker_leaks_add(struct checker_leaks *leaks,
     struct checker_leak_site *site = checker_on(leaks->check) ? site_of(leaks, call, origin) : NULL;
     if (!site)
         return NULL;
-    bool overwritten = (site->streak == 0 || handle == site->last_handle) && address_is_the_programs(call);
+    bool overwritten =
+        (site->streak == 0 || handle == site->last_handle) && address_is_the_programs(call);
     site->last_handle = handle;
     site->live++;
     site->streak++;
     site->suspicion += overwritten ? SUSPICION_IF_OVERWRITTEN : SUSPICION_IF_KEPT;
     /* One object for every other rank, or a few, is a common way to exchange data. */
-    if (VT_UNLIKELY(site->suspicion / SUSPICION_IF_OVERWRITTEN >= leaks->limit) && leaks->limit > 0 &&
-        site->streak > 4 * (int64_t)checker_job.size && !site->reported) {
+    if (VT_UNLIKELY(site->suspicion / SUSPICION_IF_OVERWRITTEN >= leaks->limit) &&
+        leaks->limit > 0 && site->streak > 4 * (int64_t)checker_job.size && !site->reported) {
         site->reported = true;
         report_growth(leaks, site);
     }

@@ -22,7 +22,8 @@ struct cast {
 
 static int by_rank(const void *left, const void *right)
 {
-    return ((const struct checker_figure *)left)->rank - ((const struct checker_figure *)right)->rank;
+    return ((const struct checker_figure *)left)->rank -
+           ((const struct checker_figure *)right)->rank;
 }
 
 static void gather_cast(struct cast *cast)
@@ -164,9 +165,9 @@ static bool add_near_miss(struct checker_report *report, const struct checker_fi
         checker_report_text(report, "Near miss: rank %d sent tag %d; rank %d waits for rank %d.",
                             stray->rank, stray->tag, figure->rank, need->rank);
     else
-        checker_report_text(report,
-                            "Near miss: rank %d sent tag %d; rank %d waits on another communicator.",
-                            stray->rank, stray->tag, figure->rank);
+        checker_report_text(
+            report, "Near miss: rank %d sent tag %d; rank %d waits on another communicator.",
+            stray->rank, stray->tag, figure->rank);
     struct checker_origin origin;
     if (checker_snapshot_origin(figure->snapshot, stray, &origin))
         checker_report_origin(report, &origin, "That message was sent at:");

@@ -172,8 +172,9 @@ static void ask_around(const struct checker_picture *picture, double waited, boo
     size_t answers = 0;
     for (size_t i = 1; i < picture->figures.count; i++)
         answers += picture->figures.items[i].snapshot != NULL;
-    bool yields = answers >= CROWD && !go_first(picture, NULL) &&
-                  (checker_options.deadlock_timeout <= 0 || waited < checker_options.deadlock_timeout);
+    bool yields =
+        answers >= CROWD && !go_first(picture, NULL) &&
+        (checker_options.deadlock_timeout <= 0 || waited < checker_options.deadlock_timeout);
     size_t room = yields ? 0 : CROWD + answers + (again ? (size_t)(waited * 1e3) : 0);
     for (size_t i = 1; i < picture->figures.count; i++) {
         const struct checker_figure *figure = &picture->figures.items[i];
@@ -209,7 +210,8 @@ static bool find_knot(struct checker_picture *picture)
         POTENTIAL = CHECKER_DOUBT_BUFFERING | CHECKER_DOUBT_COLLECTIVE
     };
     static const unsigned attempts[] = {0, POTENTIAL, TIMED_OUT | CHECKER_DOUBT_COLLECTIVE,
-                                        TIMED_OUT | CHECKER_DOUBT_COLLECTIVE | CHECKER_DOUBT_ACTIVE};
+                                        TIMED_OUT | CHECKER_DOUBT_COLLECTIVE |
+                                            CHECKER_DOUBT_ACTIVE};
     uint32_t self = picture->figures.items[0].node;
     for (size_t i = 0; i < VT_COUNT_OF(attempts); i++) {
         checker_graph_solve(&picture->graph, attempts[i]);

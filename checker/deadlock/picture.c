@@ -150,7 +150,8 @@ static void draw_figure(struct checker_picture *picture, size_t number)
     size_t end = checker_picture_needs_end(snapshot);
     graph->nodes.items[figure.node].doubts = weigh(snapshot->head.doubts, snapshot);
     for (size_t i = 0; i < end; i++) {
-        enum checker_gate gate = facts[i].kind == CHECKER_FACT_WAIT ? (enum checker_gate)facts[i].tag
+        enum checker_gate gate = facts[i].kind == CHECKER_FACT_WAIT
+                                     ? (enum checker_gate)facts[i].tag
                                  : facts[i].kind == CHECKER_NEED_MESSAGE ? CHECKER_ONE_OF
                                                                          : CHECKER_ALL_OF;
         checker_graph_add(graph, gate, weigh(facts[i].doubts, snapshot));

@@ -81,7 +81,8 @@ void checker_snapshot_read(struct checker_snapshot *snapshot, const void *bytes,
 /* Prepares a complete snapshot for checker_snapshot_find(). */
 void checker_snapshot_index(struct checker_snapshot *snapshot);
 
-/* The traffic with `rank` (`key` is 0), its stray number `key`, or the venue `key` (`rank` is 0). */
+/* The traffic with `rank` (`key` is 0), its stray number `key`, or the venue `key` (`rank` is 0).
+ */
 const struct checker_fact *checker_snapshot_find(const struct checker_snapshot *snapshot,
                                                  enum checker_fact_kind kind, int rank,
                                                  uint64_t key);

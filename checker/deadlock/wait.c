@@ -90,8 +90,8 @@ static void consider_other_threads(struct checker_snapshot_head *head, double no
     }
     if (quiet.cpu_since == 0 || now - quiet.cpu_since > checker_options.deadlock_timeout / 2) {
         double used = others.cpu_seconds - quiet.cpu_seconds;
-        quiet.computing = quiet.cpu_since == 0 || used < 0 ||
-                          used > BUSY_SHARE * (now - quiet.cpu_since);
+        quiet.computing =
+            quiet.cpu_since == 0 || used < 0 || used > BUSY_SHARE * (now - quiet.cpu_since);
         quiet.cpu_since = now;
         quiet.cpu_seconds = others.cpu_seconds;
     }
@@ -169,7 +169,8 @@ static void investigate(struct waiter *waiter, double now)
         return;
     if (!waiter->listed)
         enlist(waiter);
-    struct checker_suspect self = {checker_activity, quiet_for(now), describe_process, release_send};
+    struct checker_suspect self = {checker_activity, quiet_for(now), describe_process,
+                                   release_send};
     if (self.waited >= BLOCKED_AFTER)
         checker_inquiry_advance(&self, now);
 }

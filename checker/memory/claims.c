@@ -86,7 +86,8 @@ static VT_COLD void report_overlap(const struct pmpi_call *call,
         checker_report_text(report, "The receive buffer's datatype covers address %p twice.",
                             address);
     else if (!other->owner)
-        checker_report_text(report, "A %s buffer and a %s buffer of one call overlap at address %p.",
+        checker_report_text(report,
+                            "A %s buffer and a %s buffer of one call overlap at address %p.",
                             role(&other->buffer), role(buffer), address);
     else
         checker_report_text(report,
@@ -213,7 +214,8 @@ void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *c
         uint64_t checksum = 0;
         enum checker_reading reading =
             checker_memory_checksum(buffer, checker_buffer_bytes(buffer), &checksum);
-        if (reading == CHECKER_UNREADABLE || (reading == CHECKER_READ && checksum != claim->checksum))
+        if (reading == CHECKER_UNREADABLE ||
+            (reading == CHECKER_READ && checksum != claim->checksum))
             report_modification(claim, call, reading == CHECKER_UNREADABLE);
     }
     claim->owner = NULL;

@@ -25,8 +25,8 @@ struct checker_claim {
 void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,
                          const struct checker_origin *owner, bool untouched);
 
-/* Gives a buffer back, if it is taken; MPI has written its first `written` bytes. Checks that a send
- * buffer is unchanged, unless `call`, which completes the request, is NULL. */
+/* Gives a buffer back, if it is taken; MPI has written its first `written` bytes. Checks that a
+ * send buffer is unchanged, unless `call`, which completes the request, is NULL. */
 void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *call,
                           int64_t written);
 

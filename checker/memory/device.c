@@ -44,7 +44,8 @@ static void add_mapping(const char *line)
     span.high = (int64_t)strtoull(rest + 1, &rest, 16);
     const char *device = strstr(rest, " /dev/");
     if (span.low < 0 || rest[1] != 'r' || strstr(rest, "anon_inode:") || strstr(rest, "/dmabuf") ||
-        (device && strncmp(device, " /dev/shm/", 10) != 0 && strncmp(device, " /dev/zero", 10) != 0))
+        (device && strncmp(device, " /dev/shm/", 10) != 0 &&
+         strncmp(device, " /dev/zero", 10) != 0))
         return;
     if (ordinary.count > 0 && ordinary.items[ordinary.count - 1].high == span.low)
         ordinary.items[ordinary.count - 1].high = span.high;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The arguments of the constructor. A large-count one has moved its counts and addresses to a list
  * of their own, which the cursors hide. */
@@ -60,7 +61,8 @@ static bool read_parts(struct recipe *recipe, MPI_Datatype *handles)
     bool sound = true;
     MPI_Datatype previous = MPI_DATATYPE_NULL;
     for (MPI_Count i = 0; i < recipe->envelope.types; i++) {
-        bool predefined = checker_combiner_is_predefined(checker_type_envelope(handles[i]).combiner);
+        bool predefined =
+            checker_combiner_is_predefined(checker_type_envelope(handles[i]).combiner);
         bool known = predefined || (i > 0 && handles[i] == previous);
         if (known)
             recipe->parts[i] = predefined ? checker_type_of(handles[i]) : recipe->parts[i - 1];
@@ -152,7 +154,8 @@ static void lay_out_list(struct checker_layout *layout, struct recipe *recipe, b
     const int64_t *lengths = take(recipe->counts, one_length ? 1 : count);
     const int64_t *places = take(in_bytes ? recipe->addresses : recipe->counts, count);
     for (int64_t i = 0; i < count; i++) {
-        const struct checker_layout *item = &recipe->parts[recipe->envelope.types > 1 ? i : 0]->layout;
+        const struct checker_layout *item =
+            &recipe->parts[recipe->envelope.types > 1 ? i : 0]->layout;
         checker_layout_append(layout, item, places[i] * (in_bytes ? 1 : item->extent), item->extent,
                               lengths[one_length ? 0 : i]);
     }
@@ -314,7 +317,8 @@ static void describe_predefined(struct checker_type *type, MPI_Datatype handle, 
                  : combiner == MPI_COMBINER_F90_REAL  ? "F90_REAL"
                                                       : "F90_COMPLEX",
                  (int)type->size);
-    type->padded = strstr(name, "LONG_DOUBLE") || (combiner != MPI_COMBINER_NAMED && type->size > 8);
+    type->padded =
+        strstr(name, "LONG_DOUBLE") || (combiner != MPI_COMBINER_NAMED && type->size > 8);
     for (size_t i = 0; i < VT_COUNT_OF(pairs); i++) {
         if (strcmp(name, pairs[i].name) == 0) {
             describe_pair(type, &pairs[i], end);

@@ -35,7 +35,7 @@ static bool runs_meet(const struct checker_run *one, const struct checker_run *o
                segment_meets(other->offset, other->length, one, address);
     const struct checker_run *shorter = one->count < other->count ? one : other;
     const struct checker_run *longer = shorter == one ? other : one;
-    for (int64_t i = 0; i < shorter->count && *budget > 0; i++, --*budget) {
+    for (int64_t i = 0; i<shorter->count && * budget> 0; i++, --*budget) {
         if (segment_meets(shorter->offset + i * shorter->stride, shorter->length, longer, address))
             return true;
     }
@@ -87,7 +87,7 @@ static bool sweep(piece_list *pieces, int64_t *budget, int64_t *address)
     qsort(pieces->items, pieces->count, sizeof *pieces->items, by_address);
     for (const struct piece *one = pieces->items; one < end; one++) {
         for (const struct piece *other = one + 1;
-             other < end && other->run.offset < one->high && *budget > 0; other++, --*budget) {
+             other < end && other->run.offset<one->high && * budget> 0; other++, --*budget) {
             if ((one->side != other->side || one->side == BOTH_SIDES) &&
                 runs_meet(&one->run, &other->run, budget, address))
                 return true;

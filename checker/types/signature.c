@@ -81,7 +81,8 @@ static void append(struct checker_signature *whole, struct checker_signature_par
     whole->untyped |= part.signature->untyped;
 
     size_t count = whole->part_count;
-    if (count > 0 && whole->parts[count - 1].signature->digest.hash == part.signature->digest.hash) {
+    if (count > 0 &&
+        whole->parts[count - 1].signature->digest.hash == part.signature->digest.hash) {
         whole->parts[count - 1].repeat += part.repeat;
         return;
     }

@@ -154,7 +154,8 @@ static struct checker_signature *unpack_node(struct unpacker *unpacker)
         uint64_t index = take(unpacker) - 1;
         sound = index < unpacker->nodes.count;
         if (sound)
-            parts[i] = (struct checker_signature_part){unpacker->nodes.items[index], take(unpacker)};
+            parts[i] =
+                (struct checker_signature_part){unpacker->nodes.items[index], take(unpacker)};
     }
     struct checker_signature *node = sound ? checker_signature_join(parts, count) : NULL;
     free(parts);

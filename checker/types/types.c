@@ -2,8 +2,8 @@
 
 #include "checker/leaks.h"
 #include "checker/lock.h"
-#include "checker/types/decode.h"
 #include "checker/options.h"
+#include "checker/types/decode.h"
 
 #include <stdlib.h>
 
@@ -20,9 +20,8 @@ struct record {
 
 static struct vt_map records;
 
-static struct checker_leaks leaks = {.check = CHECK_DATATYPE_NOT_FREED,
-                                     .noun = "datatype",
-                                     .cure = "Each needs an MPI_Type_free."};
+static struct checker_leaks leaks = {
+    .check = CHECK_DATATYPE_NOT_FREED, .noun = "datatype", .cure = "Each needs an MPI_Type_free."};
 
 void checker_type_hold(struct checker_type *type)
 {
