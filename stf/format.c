@@ -29,9 +29,14 @@ static uint64_t get(const uint8_t *in, int size)
     return value;
 }
 
+uint32_t stf_crc_add(uint32_t crc, const void *data, size_t size)
+{
+    return (uint32_t)crc32_z(crc, data, size);
+}
+
 uint32_t stf_crc(const void *data, size_t size)
 {
-    return (uint32_t)crc32_z(0, data, size);
+    return stf_crc_add(0, data, size);
 }
 
 void stf_index_encode(const struct stf_index *index, uint8_t out[STF_INDEX_SIZE])

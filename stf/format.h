@@ -121,4 +121,7 @@ enum stf_status stf_chunk_header_decode(const uint8_t in[STF_CHUNK_HEADER_SIZE],
 
 uint32_t stf_crc(const void *data, size_t size);
 
+/* Continues a CRC with more bytes. */
+uint32_t stf_crc_add(uint32_t crc, const void *data, size_t size);
+
 #endif

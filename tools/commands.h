@@ -9,6 +9,14 @@
 #define COMMANDS(X) \
     X(record) \
     X(check) \
+    X(summary) \
+    X(functions) \
+    X(messages) \
+    X(collectives) \
+    X(rma) \
+    X(io) \
+    X(events) \
+    X(verify) \
     X(options) \
     X(version)
 /* clang-format on */

@@ -19,10 +19,10 @@
     ((wanted) <= (array)->capacity || vt_array_grow(&(array)->items, &(array)->capacity, (wanted), \
                                                     sizeof(__typeof__(*(array)->items))))
 
-/* Appends the value given as the second argument. False without memory. */
+/* Appends the second argument, which may read the old count. False without memory. */
 #define VT_ARRAY_PUSH(array, ...)                   \
     (VT_ARRAY_RESERVE(array, (array)->count + 1) && \
-     ((array)->items[(array)->count++] = (__VA_ARGS__), true))
+     ((array)->items[(array)->count] = (__VA_ARGS__), (array)->count++, true))
 
 /* `items` is the address of the array's pointer. */
 bool vt_array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);

@@ -11,6 +11,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static inline void must(bool allocated)
 {
@@ -45,6 +46,26 @@ static inline VT_PRINTF(1, 2) char *must_format(const char *format, ...)
     return text;
 }
 
+/* A string that is built by printing to `out`. It must stay in place until it is ended. */
+struct must_text {
+    FILE *out;
+    char *text;
+    size_t size;
+};
+
+static inline void must_text_begin(struct must_text *text)
+{
+    text->out = open_memstream(&text->text, &text->size);
+    must(text->out != NULL);
+}
+
+/* Returns the string, for the caller to free. */
+static inline char *must_text_end(struct must_text *text)
+{
+    must(fclose(text->out) == 0);
+    return text->text;
+}
+
 #define MUST_PUSH(array, ...) must(VT_ARRAY_PUSH(array, __VA_ARGS__))
 #define MUST_RESERVE(array, wanted) must(VT_ARRAY_RESERVE(array, wanted))
 
@@ -56,6 +77,14 @@ static inline VT_PRINTF(1, 2) char *must_format(const char *format, ...)
 
 /* -1, 0 or 1. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Frees every value of a map, and the map. */
+static inline void must_free_values(struct vt_map *map)
+{
+    for (size_t i = 0; i < map->capacity; i++)
+        free(map->entries[i].pointer);
+    vt_map_clear(map);
+}
 
 /* The position that `index` holds for `key`. A new key gets `next`. */
 static inline size_t must_index(struct vt_map *index, uint64_t key, size_t next)

@@ -1,0 +1,373 @@
+#include "analyzer/cursor.h"
+
+#include "analyzer/definitions.h"
+#include "util/must.h"
+
+#include <sched.h>
+
+enum {
+    DEEPEST_NESTING = 1 << 20,
+    MOST_WORKERS = 32
+};
+
+/* How a field is put into the terms of the trace. Ids have their kind of definition as meaning. */
+enum meaning {
+    PLAIN = 0,
+    PEER = 64,
+    DURATION
+};
+
+static const struct {
+    const char *name;
+    int meaning;
+} field_meanings[] = {
+    {"function", STF_FUNCTION}, {"site", STF_SITE}, {"comm", STF_COMM},     {"window", STF_WINDOW},
+    {"file", STF_FILE},         {"peer", PEER},     {"root", PEER},         {"target", PEER},
+    {"busy", DURATION},         {"span", DURATION}, {"duration", DURATION},
+};
+
+static uint8_t meanings[256][STF_MAX_KEYS + STF_MAX_VALUES];
+
+static void find_meanings(void)
+{
+    for (int kind = 0; kind < 256; kind++) {
+        const char *name = stf_kind_fields(kind);
+        for (size_t field = 0; *name != '\0'; field++) {
+            size_t length = strcspn(name, " ");
+            for (size_t i = 0; i < VT_COUNT_OF(field_meanings); i++) {
+                if (strlen(field_meanings[i].name) == length &&
+                    strncmp(field_meanings[i].name, name, length) == 0)
+                    meanings[kind][field] = (uint8_t)field_meanings[i].meaning;
+            }
+            name += length + (name[length] == ' ');
+        }
+    }
+}
+
+/* A peer is a rank of the communicator or window among the keys before it. */
+static VT_COLD void translate_keys(const struct cursor *cursor, struct stf_shape *shape)
+{
+    const struct trace *trace = cursor->trace;
+    uint32_t rank = cursor->thread->rank;
+    int64_t *out = stf_shape_spare_keys(shape);
+    uint32_t comm = 0;
+    for (unsigned i = 0; i < shape->key_count; i++) {
+        int meaning = i < stf_layout_of(shape->kind).keys ? meanings[shape->kind][i] : PLAIN;
+        int64_t key = shape->keys[i];
+        if (meaning == PEER && key == STF_LOCAL_ROOT)
+            key = rank;
+        else if (meaning == PEER && key != STF_ANY && key != STF_NONE)
+            key = trace_world_rank(trace, comm, rank, key);
+        else if (meaning != PLAIN && meaning < PEER)
+            key = trace_global_id(&trace->processes.items[rank], meaning, key);
+        if (meaning == STF_COMM || meaning == STF_WINDOW)
+            comm = meaning == STF_COMM ? (uint32_t)key : trace->windows.items[key].comm;
+        out[i] = key;
+    }
+    shape->prepared = true;
+}
+
+static void translate_values(struct cursor *cursor, const struct stf_shape *shape)
+{
+    const struct stf_layout layout = stf_layout_of(shape->kind);
+    double slope = cursor->timebase->segments.items[cursor->segment].slope;
+    int64_t *values = cursor->reader.values;
+    for (unsigned i = 0; i < layout.values; i++) {
+        if (meanings[shape->kind][layout.keys + i] == DURATION)
+            values[i] = time_scale(MAX(values[i], 0), slope);
+    }
+}
+
+void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread *thread,
+                 struct stf_scratch *scratch)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_meanings);
+    *cursor = (struct cursor){.trace = trace,
+                              .thread = thread,
+                              .event = {.time = thread->first, .values = cursor->reader.values},
+                              .reader = {.archive = trace->archive, .scratch = scratch},
+                              .timebase = trace->processes.items[thread->rank].timebase,
+                              .state = CURSOR_BETWEEN_BLOCKS};
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    stf_reader_release(&cursor->reader);
+    free(cursor->open.items);
+    cursor->open = (__typeof__(cursor->open)){0};
+}
+
+VT_INLINE struct event *open_item(struct cursor *cursor, bool is_range)
+{
+    struct event *event = &cursor->event;
+    MUST_RESERVE(&cursor->open, cursor->open.count + 1);
+    event->position = cursor->open.count++;
+    struct item *item = event->item = &cursor->open.items[event->position];
+    item->function = (uint32_t)event->keys->item.function;
+    item->site = (uint32_t)event->keys->item.site;
+    item->is_range = is_range;
+    item->lane = is_range ? event->keys->item.lane : 0;
+    item->colour = is_range ? (uint32_t)event->keys->item.colour : 0;
+    item->start = event->time;
+    item->outer_call = cursor->call;
+    if (!is_range)
+        cursor->call = cursor->open.count;
+    return event;
+}
+
+/* Moves an item that others have crossed to the top. */
+static void lift_item(struct cursor *cursor, size_t position)
+{
+    struct item *items = cursor->open.items;
+    struct item lifted = items[position];
+    size_t top = cursor->open.count - 1;
+    cursor->call = lifted.outer_call;
+    for (size_t i = position; i < top; i++) {
+        items[i] = items[i + 1];
+        items[i].outer_call = cursor->call;
+        if (!items[i].is_range)
+            cursor->call = i + 1;
+    }
+    items[top] = lifted;
+    items[top].outer_call = cursor->call;
+}
+
+VT_INLINE struct event *close_item(struct cursor *cursor, size_t position, enum item_end end)
+{
+    struct event *event = &cursor->event;
+    if (VT_UNLIKELY(position + 1 < cursor->open.count))
+        lift_item(cursor, position);
+    event->item = &cursor->open.items[--cursor->open.count];
+    event->position = position;
+    event->end = end;
+    cursor->call = event->item->outer_call;
+    return event;
+}
+
+/* 1 + the position of the lane's innermost range, or 0. */
+static size_t find_range(const struct cursor *cursor, int64_t lane)
+{
+    size_t found = cursor->open.count;
+    while (found > 0 &&
+           !(cursor->open.items[found - 1].is_range && cursor->open.items[found - 1].lane == lane))
+        found--;
+    return found;
+}
+
+static struct event *make_up_end(struct cursor *cursor, enum item_end end)
+{
+    struct event *event = close_item(cursor, cursor->open.count - 1, end);
+    event->kind = event->item->is_range ? STF_POP : STF_LEAVE;
+    event->shape = NULL;
+    event->keys = (const union event_keys *)&event->item->lane;
+    if (end == ITEM_UNFINISHED)
+        event->time = MAX(event->time, cursor->trace->processes.items[cursor->thread->rank].last);
+    return event;
+}
+
+static void report_block(struct trace *trace)
+{
+    if (trace->report_progress == NULL || trace->pass == NULL)
+        return;
+    pthread_mutex_lock(&trace->lock);
+    trace->report_progress(trace->pass,
+                           (double)++trace->blocks_read / (double)trace->archive->blocks.count);
+    pthread_mutex_unlock(&trace->lock);
+}
+
+static void load_block(struct cursor *cursor)
+{
+    stf_reader_load(&cursor->reader, &cursor->thread->blocks[cursor->next_block++]);
+    cursor->state = CURSOR_READING;
+    report_block(cursor->trace);
+}
+
+static struct event *cross_gap(struct cursor *cursor)
+{
+    if (cursor->open.count > 0)
+        return make_up_end(cursor, ITEM_LOST);
+    load_block(cursor);
+    cursor->after_gap = true;
+    struct event *event = &cursor->event;
+    event->kind = EVENT_GAP;
+    event->shape = NULL;
+    event->item = NULL;
+    event->operation = cursor->reader.operations;
+    event->time =
+        MAX(event->time, timebase_time(cursor->timebase, &cursor->segment, cursor->reader.ticks));
+    return event;
+}
+
+/* Whether the thread's last event is the last one that its process recorded on it. */
+static bool ends_whole(const struct cursor *cursor)
+{
+    const struct thread *thread = cursor->thread;
+    return cursor->reader.status == STF_OK &&
+           *cursor->trace->processes.items[thread->rank].loss == '\0' &&
+           thread->blocks[thread->block_count - 1].header.id.number + 1 >= thread->blocks_written;
+}
+
+/* Goes on where there is no record to read. Returns an event that it made up, or NULL. */
+static VT_COLD struct event *leave_block(struct cursor *cursor)
+{
+    const struct thread *thread = cursor->thread;
+    if (cursor->state == CURSOR_READING) {
+        if (cursor->reader.status != STF_OK)
+            integrity_note_block(cursor->trace, &cursor->reader);
+        cursor->state = CURSOR_BETWEEN_BLOCKS;
+    }
+    if (cursor->next_block == thread->block_count) {
+        if (cursor->open.count > 0)
+            return make_up_end(cursor, ends_whole(cursor) ? ITEM_UNFINISHED : ITEM_LOST);
+        cursor->state = CURSOR_AT_END;
+        return NULL;
+    }
+    const struct stf_block *next = &thread->blocks[cursor->next_block];
+    uint32_t expected = cursor->next_block > 0 ? next[-1].header.id.number + 1 : 0;
+    if (next->header.id.number != expected || cursor->reader.status != STF_OK)
+        return cross_gap(cursor);
+    load_block(cursor);
+    return NULL;
+}
+
+static VT_COLD void refuse_nesting(struct cursor *cursor)
+{
+    trace_note(
+        cursor->trace, NOTE_DAMAGE,
+        "%s: rank %u has more than %d calls and ranges open, which is the limit; the rest of "
+        "that thread is left out",
+        cursor->trace->path, cursor->thread->rank, DEEPEST_NESTING);
+    cursor->state = CURSOR_BETWEEN_BLOCKS;
+    cursor->next_block = cursor->thread->block_count;
+}
+
+/* NULL if the record is skipped. */
+VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *shape)
+{
+    struct event *event = &cursor->event;
+    if (VT_UNLIKELY(!shape->prepared))
+        translate_keys(cursor, shape);
+    if (shape->traits & STF_TIMED) {
+        int64_t time = timebase_time(cursor->timebase, &cursor->segment, cursor->reader.ticks);
+        event->time = MAX(event->time, time);
+    }
+    event->kind = shape->kind;
+    event->shape = shape;
+    event->keys = (const union event_keys *)stf_shape_spare_keys(shape);
+    event->operation = cursor->reader.operations;
+
+    if (shape->kind == STF_LEAVE || shape->kind == STF_POP) {
+        size_t found =
+            shape->kind == STF_LEAVE ? cursor->call : find_range(cursor, event->keys->at[0]);
+        if (VT_LIKELY(found > 0))
+            return close_item(cursor, found - 1, ITEM_RETURNED);
+        cursor->stray_ends += !cursor->after_gap;
+        return NULL;
+    }
+    if (shape->kind == STF_ENTER || shape->kind == STF_PUSH) {
+        if (VT_LIKELY(cursor->open.count < DEEPEST_NESTING))
+            return shape->kind == STF_ENTER ? open_item(cursor, false) : open_item(cursor, true);
+        refuse_nesting(cursor);
+        return NULL;
+    }
+    if (VT_UNLIKELY(shape->value_count > 0))
+        translate_values(cursor, shape);
+    event->item = cursor->call > 0 ? &cursor->open.items[cursor->call - 1] : NULL;
+    return event;
+}
+
+struct event *cursor_next(struct cursor *cursor)
+{
+    struct event *event = NULL;
+    do {
+        struct stf_shape *shape =
+            VT_LIKELY(cursor->state == CURSOR_READING) ? stf_reader_next(&cursor->reader) : NULL;
+        event = VT_LIKELY(shape != NULL) ? take_record(cursor, shape) : leave_block(cursor);
+    } while (VT_UNLIKELY(event == NULL) && cursor->state != CURSOR_AT_END);
+    return event;
+}
+
+struct team {
+    struct trace *trace;
+    void (*work)(struct cursor *cursor, void *context);
+    void *context;
+    size_t next_thread;
+};
+
+static void *run_worker(void *argument)
+{
+    struct team *team = argument;
+    struct stf_scratch scratch = {0};
+    for (size_t i; (i = __atomic_fetch_add(&team->next_thread, 1, __ATOMIC_RELAXED)) <
+                   team->trace->threads.count;) {
+        struct cursor cursor;
+        cursor_open(&cursor, team->trace, &team->trace->threads.items[i], &scratch);
+        team->work(&cursor, team->context);
+        cursor_close(&cursor);
+    }
+    stf_scratch_release(&scratch);
+    return NULL;
+}
+
+void cursors_begin_pass(struct trace *trace, const char *pass)
+{
+    trace->pass = pass;
+    trace->blocks_read = 0;
+}
+
+void cursors_run(struct trace *trace, const char *pass,
+                 void (*work)(struct cursor *cursor, void *context), void *context)
+{
+    cursors_begin_pass(trace, pass);
+    cpu_set_t cores;
+    size_t wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    wanted = MIN(wanted, MIN(trace->threads.count, MOST_WORKERS));
+    struct team team = {trace, work, context, 0};
+    pthread_t helpers[MOST_WORKERS];
+    size_t started = 0;
+    while (started + 1 < wanted && pthread_create(&helpers[started], NULL, run_worker, &team) == 0)
+        started++;
+    run_worker(&team);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+}
+
+/* The time at which a record's activity ends. */
+static int64_t end_of_record(struct cursor *cursor, const struct stf_shape *shape, int64_t time)
+{
+    if (shape->kind != STF_POLLS && shape->kind != STF_OVERHEAD)
+        return time;
+    translate_values(cursor, shape);
+    return time + cursor->reader.values[shape->kind == STF_POLLS ? POLLS_SPAN : 0];
+}
+
+static void find_time_range(struct cursor *cursor, void *context)
+{
+    (void)context;
+    struct thread *thread = &cursor->trace->threads.items[cursor->thread->index];
+    thread->first = INT64_MAX;
+    thread->last = INT64_MIN;
+    for (size_t i = 0; i < thread->block_count; i++) {
+        /* Two blocks at the end, as the last may hold no timed record. */
+        bool near_end = i + 2 >= thread->block_count;
+        if (thread->first != INT64_MAX && !near_end)
+            continue;
+        stf_reader_load(&cursor->reader, &thread->blocks[i]);
+        for (const struct stf_shape *shape; (shape = stf_reader_next(&cursor->reader)) != NULL;) {
+            if (!(shape->traits & STF_TIMED))
+                continue;
+            int64_t time = timebase_time(cursor->timebase, &cursor->segment, cursor->reader.ticks);
+            thread->first = MIN(thread->first, time);
+            time = end_of_record(cursor, shape, time);
+            thread->last = MAX(thread->last, time);
+            if (!near_end)
+                break;
+        }
+    }
+}
+
+void cursors_find_time_ranges(struct trace *trace)
+{
+    cursors_run(trace, NULL, find_time_range, NULL);
+}

@@ -1,0 +1,48 @@
+/* Reads the events of one thread in order, with one block in memory. */
+#ifndef VT_ANALYZER_CURSOR_H
+#define VT_ANALYZER_CURSOR_H
+
+#include "analyzer/event.h"
+
+struct cursor {
+    struct trace *trace;
+    const struct thread *thread;
+    struct event event;
+    VT_ARRAY(struct item) open; /* oldest first */
+    uint64_t stray_ends;        /* LEAVE and POP records that end nothing; they are skipped */
+
+    /* Private. */
+    struct stf_reader reader;
+    const struct timebase *timebase;
+    size_t segment, next_block;
+    size_t call; /* 1 + the position of the innermost open call, or 0 */
+    enum {
+        CURSOR_READING,
+        CURSOR_BETWEEN_BLOCKS,
+        CURSOR_AT_END
+    } state;
+    bool after_gap;
+};
+
+/* Cursors that share `scratch` must be used by one thread of execution. */
+void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread *thread,
+                 struct stf_scratch *scratch);
+void cursor_close(struct cursor *cursor);
+
+/* The next event, or NULL after the last. Times never run backwards. Damage that is met on the
+ * way becomes a note of the trace and an EVENT_GAP. */
+struct event *cursor_next(struct cursor *cursor);
+
+/* Calls `work` with a fresh cursor for each thread of the trace, on all cores. `pass` names the
+ * work in progress reports. */
+void cursors_run(struct trace *trace, const char *pass,
+                 void (*work)(struct cursor *cursor, void *context), void *context);
+
+/* Starts the progress reports of a pass that does not use cursors_run(). */
+void cursors_begin_pass(struct trace *trace, const char *pass);
+
+/* For trace_open(): sets `first` and `last` of each thread; INT64_MAX and INT64_MIN if it has no
+ * timed record. */
+void cursors_find_time_ranges(struct trace *trace);
+
+#endif

@@ -1,0 +1,24 @@
+/* The events of a trace as flat entries in the order of their start, each with its duration.
+ * To list a new kind of record, give it a case in list_event(). */
+#ifndef VT_ANALYZER_LISTING_H
+#define VT_ANALYZER_LISTING_H
+
+#include "analyzer/selection.h"
+
+#define ENTRY_BLANK INT64_MIN /* a number that does not apply */
+
+struct entry {
+    const struct thread *thread;
+    const char *kind;   /* "call", "send", ... */
+    const char *status; /* "" if it ended normally, else "unfinished", "cancelled", ... */
+    const char *object; /* a file's path, or "" */
+    uint32_t function, site, comm;
+    uint32_t depth; /* the number of calls and ranges around it */
+    int64_t time, duration;
+    int64_t peer, tag, bytes, sent, received, offset, count;
+};
+
+void listing_run(struct trace *trace, const struct selection *selection,
+                 void (*emit)(void *context, const struct entry *entry), void *context);
+
+#endif

@@ -1,0 +1,225 @@
+#include "analyzer/matcher.h"
+
+#include "util/must.h"
+
+enum {
+    /* Where a filter hid one side, the other would pile up without end. */
+    MOST_UNMATCHED = 1 << 20
+};
+
+struct operation *matcher_allocate(struct matcher *matcher)
+{
+    struct operation *operation = matcher->spare;
+    if (operation == NULL)
+        return must_allocate(1, sizeof *operation);
+    matcher->spare = operation->next;
+    return operation;
+}
+
+static void recycle(struct matcher *matcher, struct operation *operation)
+{
+    operation->next = matcher->spare;
+    matcher->spare = operation;
+}
+
+static bool is_finished(const struct operation *operation)
+{
+    return operation->outcome != OPERATION_UNDER_WAY;
+}
+
+static void retire(struct matcher *matcher, struct operation *operation)
+{
+    struct operation *partner = operation->partner;
+    MATCHER_TELL(matcher, retired, operation);
+    if (partner != NULL) {
+        MATCHER_TELL(matcher, retired, partner);
+        recycle(matcher, partner);
+    }
+    recycle(matcher, operation);
+}
+
+/* Takes the operation after `before` out of the ring that `entry` holds. */
+static struct operation *unqueue(struct matcher *matcher, struct vt_map_entry *entry,
+                                 struct operation *before)
+{
+    struct operation *taken = before->next;
+    before->next = taken->next;
+    if (taken == before)
+        vt_map_erase(&matcher->channels, entry);
+    else if (taken == entry->pointer)
+        entry->pointer = before;
+    taken->queued = false;
+    taken->next = NULL;
+    matcher->queued--;
+    return taken;
+}
+
+static void drop_oldest(struct matcher *matcher, struct vt_map_entry *entry)
+{
+    struct operation *oldest = unqueue(matcher, entry, entry->pointer);
+    if (is_finished(oldest))
+        retire(matcher, oldest);
+}
+
+/* A send from before a gap of the receiver was most likely received in that gap. */
+static bool is_stale(const struct matcher *matcher, const struct operation *oldest)
+{
+    return oldest->kind == STF_SEND && (size_t)oldest->peer < matcher->resumed.count &&
+           oldest->started < matcher->resumed.items[oldest->peer];
+}
+
+static bool is_sure(const struct matcher *matcher, int32_t rank)
+{
+    return matcher->trace->processes.items[rank].whole && !matcher->trace->filtered;
+}
+
+static void start_message(struct matcher *matcher, struct operation *operation)
+{
+    if (operation->voided || operation->peer < 0 || operation->tag == STF_ANY ||
+        matcher->trace->processes.items[operation->peer].thread_count == 0)
+        return;
+    uint64_t own = operation->rank;
+    uint64_t peer = (uint64_t)operation->peer;
+    uint64_t ends = operation->kind == STF_SEND ? own << 32 | peer : peer << 32 | own;
+    uint64_t label = (uint64_t)operation->comm << 33 ^ (uint64_t)operation->tag << 1 ^
+                     ((operation->flags & STF_PARTITIONED) != 0);
+    operation->channel = vt_hash_add(ends, label);
+
+    struct vt_map_entry *entry;
+    while ((entry = vt_map_find(&matcher->channels, operation->channel)) != NULL) {
+        const struct operation *oldest = ((struct operation *)entry->pointer)->next;
+        bool overflow = matcher->queued > MOST_UNMATCHED && oldest->kind == operation->kind &&
+                        !is_sure(matcher, operation->peer);
+        if (!overflow && !is_stale(matcher, oldest))
+            break;
+        drop_oldest(matcher, entry);
+    }
+    struct operation *last = entry ? entry->pointer : NULL;
+    if (last != NULL && last->kind != operation->kind) {
+        operation->partner = unqueue(matcher, entry, last);
+        operation->partner->partner = operation;
+        return;
+    }
+    operation->queued = true;
+    matcher->queued++;
+    operation->next = last ? last->next : operation;
+    if (last != NULL)
+        entry->pointer = last->next = operation;
+    else
+        must(vt_map_put(&matcher->channels, operation->channel, operation));
+}
+
+/* A receive that has its message, though no send has started, will not find one later. */
+static void finish_message(struct matcher *matcher, struct operation *operation)
+{
+    if (operation->queued && operation->kind == STF_POST && operation->outcome == STF_COMPLETED) {
+        struct vt_map_entry *entry = vt_map_find(&matcher->channels, operation->channel);
+        struct operation *before = entry->pointer;
+        while (before->next != operation)
+            before = before->next;
+        unqueue(matcher, entry, before);
+    }
+    if (!operation->queued && (operation->partner == NULL || is_finished(operation->partner)))
+        retire(matcher, operation);
+}
+
+/* Names a sequence of collectives: those of a communicator, a persistent request or a window. */
+static uint64_t sequence_of(uint32_t comm, int64_t persistent, uint32_t window)
+{
+    return vt_hash_add((uint64_t)window << 32 | comm, (uint64_t)persistent);
+}
+
+void matcher_set_number(struct matcher *matcher, uint32_t rank, uint32_t comm, int64_t number)
+{
+    must(vt_map_put_number(&matcher->numbers, sequence_of(comm, 0, 0) + rank,
+                           (uint64_t)MAX(number, 0) + 1));
+}
+
+static void join_collective(struct matcher *matcher, struct operation *operation, uint64_t sequence)
+{
+    struct vt_map_entry *next = vt_map_find(&matcher->numbers, sequence + operation->rank);
+    uint64_t number = next ? next->number++ - 1 : 0;
+    if (next == NULL)
+        must(vt_map_put_number(&matcher->numbers, sequence + operation->rank, 2));
+
+    struct collective *collective = vt_map_get(&matcher->collectives, sequence + number);
+    if (collective == NULL) {
+        collective = must_allocate(1, sizeof *collective);
+        collective->key = sequence + number;
+        collective->expected = matcher->trace->comms.items[operation->comm].recorded_members;
+        must(vt_map_put(&matcher->collectives, collective->key, collective));
+    }
+    operation->collective = collective;
+    operation->next = collective->latest;
+    collective->latest = operation;
+    collective->started++;
+    if (operation->peer == (int32_t)operation->rank)
+        collective->root = operation;
+}
+
+static void retire_collective(struct matcher *matcher, struct collective *collective)
+{
+    for (struct operation *member = collective->latest; member != NULL; member = member->next)
+        MATCHER_TELL(matcher, retired, member);
+    for (struct operation *member = collective->latest, *next; member != NULL; member = next) {
+        next = member->next;
+        recycle(matcher, member);
+    }
+    free(collective);
+}
+
+static void leave_collective(struct matcher *matcher, struct collective *collective)
+{
+    bool awaits_more =
+        collective->started < collective->expected && matcher->collectives.count <= MOST_UNMATCHED;
+    if (++collective->finished < collective->started || awaits_more)
+        return;
+    vt_map_remove(&matcher->collectives, collective->key);
+    retire_collective(matcher, collective);
+}
+
+void matcher_start(struct matcher *matcher, struct operation *operation, int64_t persistent)
+{
+    if (operation->kind == STF_SEND || operation->kind == STF_POST)
+        start_message(matcher, operation);
+    else if (operation->kind == STF_COLLECTIVE)
+        join_collective(matcher, operation, sequence_of(operation->comm, persistent, 0));
+    else if (operation->kind == STF_RMA_SYNC &&
+             (operation->type == STF_WIN_FENCE || operation->type == STF_WIN_FREE))
+        join_collective(matcher, operation, sequence_of(0, -1, operation->object));
+    MATCHER_TELL(matcher, started, operation);
+}
+
+void matcher_finish(struct matcher *matcher, struct operation *operation)
+{
+    MATCHER_TELL(matcher, finished, operation);
+    if (operation->collective != NULL)
+        leave_collective(matcher, operation->collective);
+    else
+        finish_message(matcher, operation);
+}
+
+void matcher_note_gap(struct matcher *matcher, uint32_t rank, int64_t time)
+{
+    MUST_RESERVE(&matcher->resumed, matcher->trace->processes.count);
+    matcher->resumed.count = matcher->trace->processes.count;
+    matcher->resumed.items[rank] = time;
+}
+
+void matcher_release(struct matcher *matcher)
+{
+    for (size_t i = 0; i < matcher->channels.capacity; i++) {
+        while (matcher->channels.entries[i].pointer != NULL)
+            drop_oldest(matcher, &matcher->channels.entries[i]);
+    }
+    for (size_t i = 0; i < matcher->collectives.capacity; i++) {
+        if (matcher->collectives.entries[i].pointer != NULL)
+            retire_collective(matcher, matcher->collectives.entries[i].pointer);
+    }
+    while (matcher->spare != NULL)
+        free(matcher_allocate(matcher));
+    vt_map_clear(&matcher->channels);
+    vt_map_clear(&matcher->collectives);
+    vt_map_clear(&matcher->numbers);
+    free(matcher->resumed.items);
+}

@@ -1,0 +1,41 @@
+/* Pairs sends with receives and gathers collectives, for analyzer/replay.c. */
+#ifndef VT_ANALYZER_MATCHER_H
+#define VT_ANALYZER_MATCHER_H
+
+#include "analyzer/replay.h"
+
+/* Set the first three fields and zero the rest. */
+struct matcher {
+    const struct trace *trace;
+    const struct replay_visitor *visitors;
+    size_t visitor_count;
+
+    struct vt_map channels;    /* to the last of a ring of unpaired sends, or of receives */
+    struct vt_map collectives; /* that are under way */
+    struct vt_map numbers;     /* to 1 + the number of a process's next collective */
+    size_t queued;
+    VT_ARRAY(int64_t) resumed; /* by rank: the end of its last gap */
+    struct operation *spare;
+};
+
+#define MATCHER_TELL(matcher, callback, ...)                                  \
+    for (const struct replay_visitor *visitor = (matcher)->visitors;          \
+         visitor < (matcher)->visitors + (matcher)->visitor_count; visitor++) \
+    visitor->callback != NULL ? visitor->callback(visitor->context, __VA_ARGS__) : (void)0
+
+/* Not initialised. The matcher frees it after matcher_finish(). */
+struct operation *matcher_allocate(struct matcher *matcher);
+
+/* `persistent` is the key of a COLLECTIVE record. */
+void matcher_start(struct matcher *matcher, struct operation *operation, int64_t persistent);
+void matcher_finish(struct matcher *matcher, struct operation *operation);
+
+void matcher_set_number(struct matcher *matcher, uint32_t rank, uint32_t comm, int64_t number);
+
+/* Events of `rank` before `time` are missing. */
+void matcher_note_gap(struct matcher *matcher, uint32_t rank, int64_t time);
+
+/* Retires what is left. Every operation must have finished. */
+void matcher_release(struct matcher *matcher);
+
+#endif

@@ -1,0 +1,159 @@
+/* An open trace: its definitions, unified over all processes, and its threads.
+ * analyzer/cursor.h reads one thread's events and analyzer/replay.h those of all.
+ *
+ * Times are nanoseconds since the trace's first event. Ranks are world ranks. Ids are positions in
+ * the arrays of struct trace, and 0 stands for "unknown". Strings are never NULL, and equal
+ * strings have equal addresses. Running out of memory ends the process. */
+#ifndef VT_ANALYZER_TRACE_H
+#define VT_ANALYZER_TRACE_H
+
+#include "analyzer/timebase.h"
+#include "stf/archive.h"
+#include "stf/records.h"
+#include "util/compiler.h"
+#include "util/map.h"
+
+#include <pthread.h>
+
+enum {
+    FUNCTION_USER_CODE = 1, /* where a thread is when it is in nothing else */
+    RANK_OUTSIDE = -4       /* a peer that is not in the trace, such as a spawned one */
+};
+
+struct function {
+    const char *name, *class_name, *domain;
+    int64_t flags;
+    bool is_mpi;
+};
+
+struct site {
+    uint32_t caller;
+    const char *function, *file, *module;
+    int64_t line, offset;
+    const char *location;       /* "file:line", else "function (module+0xoffset)" */
+    const char *short_location; /* the same without folders */
+};
+
+struct member {
+    int32_t side, rank; /* in the communicator */
+    uint32_t world_rank;
+};
+
+struct comm {
+    const char *name; /* as its lowest member has it */
+    bool is_inter;
+    int64_t size;                    /* of both groups together */
+    VT_ARRAY(struct member) members; /* those in the trace, by side and rank */
+    uint32_t recorded_members;       /* that have events */
+};
+
+/* A window or an MPI-IO file. */
+struct shared_object {
+    const char *name;
+    uint32_t comm;
+};
+
+struct thread {
+    uint32_t index; /* in trace->threads */
+    uint32_t rank;
+    uint32_t number; /* in its process, from 0 */
+    const char *name;
+    int64_t tid;
+    const struct stf_block *blocks;
+    size_t block_count;
+    uint64_t blocks_written; /* at least */
+    int64_t first, last;     /* times of its events */
+};
+
+struct process {
+    const char *host;
+    uint32_t node; /* the lowest rank on that host */
+    int64_t pid;
+    const struct timebase *timebase;
+    struct thread *threads; /* by number */
+    uint32_t thread_count;
+    const struct stf_block *blocks; /* of its definitions */
+    size_t block_count;
+    uint64_t blocks_written;
+    int64_t last; /* the last time at which it is known to have been alive */
+
+    bool finalized;
+    bool ended;          /* false if it was killed; else `how` and `code` tell */
+    enum stf_ending how; /* the most telling of its END records */
+    int64_t code;
+
+    const char *loss; /* why events are missing, or "" */
+    bool has_live_blocks;
+    bool whole; /* everything that it did is in the trace */
+
+    uint64_t clock, last_ticks;
+    struct vt_map ids; /* see trace_global_id() */
+};
+
+enum note_level {
+    NOTE_REMARK,
+    NOTE_INCOMPLETE, /* the job could not record everything */
+    NOTE_DAMAGE      /* what it recorded cannot all be read */
+};
+
+struct note {
+    enum note_level level;
+    const char *text;
+};
+
+/* Called from any thread, one at a time, while a pass over the events runs. */
+typedef void progress_report(const char *pass, double fraction);
+
+struct trace {
+    const char *path;
+    struct stf_archive *archive;
+    VT_ARRAY(struct process) processes; /* by rank */
+    VT_ARRAY(struct thread) threads;    /* those with events, by rank and number */
+    VT_ARRAY(struct function) functions;
+    VT_ARRAY(struct site) sites;
+    VT_ARRAY(struct comm) comms;
+    VT_ARRAY(struct shared_object) windows, files;
+    VT_ARRAY(const char *) properties; /* "name=value" */
+    int64_t duration;
+    int64_t realtime_ns; /* at time 0 */
+    bool filtered;       /* the job left events out on purpose */
+
+    VT_ARRAY(struct note) notes; /* passes over the events may add some */
+    progress_report *report_progress;
+
+    /* Private. */
+    pthread_mutex_t lock;
+    struct vt_map strings;
+    struct timebases timebases;
+    const char *pass;
+    uint64_t blocks_read;
+};
+
+/* NULL, with a message for the caller to free in `*error`, if nothing can be read. */
+struct trace *trace_open(const char *name, char **error);
+void trace_close(struct trace *trace);
+
+/* The trace's own copy of `text`. Not thread-safe. */
+const char *trace_intern(struct trace *trace, const char *text);
+
+/* Adds a note unless it is there already. Thread-safe. */
+void trace_note(struct trace *trace, enum note_level level, const char *format, ...)
+    VT_PRINTF(3, 4);
+bool trace_has_note(const struct trace *trace, enum note_level level);
+
+/* The value that the lowest rank gave the property, or NULL. */
+const char *trace_property(const struct trace *trace, const char *name);
+
+/* NULL if that stream has no events. */
+struct thread *trace_find_thread(const struct trace *trace, uint32_t rank, int64_t stream);
+
+/* What a process's id of a FUNCTION, SITE, COMM, WINDOW or FILE is called in the whole trace. */
+uint32_t trace_global_id(const struct process *process, enum stf_kind kind, int64_t id);
+
+/* The place of `rank` in a communicator, or NULL if it is no member. */
+const struct member *trace_member(const struct trace *trace, uint32_t comm, uint32_t rank);
+
+/* The world rank of the process that `rank` knows as `peer` in a communicator. */
+int32_t trace_world_rank(const struct trace *trace, uint32_t comm, uint32_t rank, int64_t peer);
+
+#endif

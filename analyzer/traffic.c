@@ -1,0 +1,131 @@
+#include "analyzer/traffic.h"
+
+#include "analyzer/replay.h"
+#include "util/must.h"
+
+struct tally {
+    const struct trace *trace;
+    const struct selection *selection;
+    struct traffic_query query;
+    traffic_rows rows;
+    struct vt_map positions;
+};
+
+static void extend(struct extent *extent, int64_t value, bool first)
+{
+    extent->total += value;
+    extent->least = first ? value : MIN(extent->least, value);
+    extent->most = MAX(extent->most, value);
+}
+
+static void set_split(struct traffic_row *row, unsigned split, const struct operation *operation,
+                      int64_t bytes)
+{
+    bool is_collective = operation->kind == STF_COLLECTIVE;
+    if (split & SPLIT_TYPE) {
+        row->function = is_collective ? operation->object : 0;
+        row->type = operation->type;
+    }
+    if (split & SPLIT_SCOPE) {
+        row->comm = operation->comm;
+        row->object = is_collective ? 0 : operation->object;
+    }
+    row->tag = split & SPLIT_TAG ? operation->tag : 0;
+    row->site = split & SPLIT_SITE && operation->kind != STF_POST ? operation->begin.site : 0;
+    if (split & SPLIT_SIZE && bytes > 0) {
+        row->smallest_size = (int64_t)1 << (63 - __builtin_clzll((uint64_t)bytes));
+        row->largest_size = row->smallest_size - 1 + row->smallest_size;
+    }
+}
+
+static uint64_t key_of(const struct traffic_row *row)
+{
+    uint64_t key = vt_hash_add((uint64_t)party_key(row->from), (uint64_t)party_key(row->to));
+    key = vt_hash_add(key, (uint64_t)row->function << 32 | row->comm);
+    key = vt_hash_add(key, (uint64_t)row->object << 32 | row->site);
+    key = vt_hash_add(key, (uint64_t)row->tag << 32 | (uint32_t)row->type);
+    return vt_hash_add(key, (uint64_t)row->smallest_size);
+}
+
+static struct party party_for(const struct tally *tally, int32_t rank, const struct call *call)
+{
+    return party_of(tally->trace, tally->query.grouping, rank, call ? call->thread->number : 0);
+}
+
+static void add(struct tally *tally, struct traffic_row fresh, const struct operation *operation,
+                int64_t time)
+{
+    int64_t bytes = operation_payload(operation);
+    set_split(&fresh, tally->query.split, operation, bytes);
+    struct traffic_row *row = MUST_FIND(&tally->rows, &tally->positions, key_of(&fresh), fresh);
+    bool first = row->count++ == 0;
+    extend(&row->bytes, bytes, first);
+    extend(&row->sent, operation->sent, first);
+    extend(&row->received, operation->received, first);
+    extend(&row->time, time, first);
+    if (time > 0 && bytes > 0) {
+        double rate = (double)bytes * 1e9 / (double)time;
+        row->slowest = row->slowest > 0 ? MIN(row->slowest, rate) : rate;
+        row->fastest = MAX(row->fastest, rate);
+    }
+}
+
+static void count_message(void *context, struct operation *operation)
+{
+    struct tally *tally = context;
+    if (!operation_is_message(operation))
+        return;
+    const struct selection *selection = tally->selection;
+    struct message message = message_of(operation);
+    if (!selection_has_time(selection, message.start) ||
+        !(selection_has_rank(selection, message.sender) ||
+          selection_has_rank(selection, message.receiver)) ||
+        !selection_shows_operation(selection, tally->trace, operation))
+        return;
+    struct traffic_row fresh = {
+        .from = party_for(tally, message.sender, message.send ? &message.send->begin : NULL),
+        .to = party_for(tally, message.receiver, message.receive ? &message.receive->end : NULL)};
+    add(tally, fresh, operation, message.end - message.start);
+}
+
+static void count_operation(void *context, struct operation *operation)
+{
+    struct tally *tally = context;
+    const struct selection *selection = tally->selection;
+    if (operation->kind != tally->query.kind || operation->voided ||
+        !selection_has_time(selection, operation->started) ||
+        !selection_has_rank(selection, operation->rank) ||
+        !selection_shows_operation(selection, tally->trace, operation))
+        return;
+    struct traffic_row fresh = {.from =
+                                    party_for(tally, (int32_t)operation->rank, &operation->begin)};
+    if (operation->kind == STF_RMA)
+        fresh.to = party_for(tally, operation->peer, NULL);
+    add(tally, fresh, operation, operation->finished - operation->started);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct traffic_row *a = left;
+    const struct traffic_row *b = right;
+    const int order[] = {COMPARE(party_key(a->from), party_key(b->from)),
+                         COMPARE(party_key(a->to), party_key(b->to)),
+                         COMPARE(a->smallest_size, b->smallest_size),
+                         COMPARE(b->time.total, a->time.total), COMPARE(key_of(a), key_of(b))};
+    size_t i = 0;
+    while (order[i] == 0 && i + 1 < VT_COUNT_OF(order))
+        i++;
+    return order[i];
+}
+
+traffic_rows traffic_compute(struct trace *trace, const struct selection *selection,
+                             struct traffic_query query)
+{
+    struct tally tally = {.trace = trace, .selection = selection, .query = query};
+    struct replay_visitor visitor = {
+        .context = &tally, .retired = query.kind == STF_SEND ? count_message : count_operation};
+    replay_run(trace, "matching", &visitor, 1);
+    vt_map_clear(&tally.positions);
+    SORT_ARRAY(&tally.rows, compare_rows);
+    return tally.rows;
+}

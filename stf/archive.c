@@ -1,0 +1,278 @@
+#include "stf/archive.h"
+
+#include "stf/reader.h"
+#include "stf/scan.h"
+#include "util/must.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    FILES_KEPT_OPEN = 32
+};
+
+/* What is needed only while an archive opens. */
+struct opening {
+    struct stf_archive *archive;
+    struct vt_map inodes;
+    bool run_known;
+};
+
+const char *stf_status_text(enum stf_status status)
+{
+    static const char *const texts[] = {
+        [STF_OK] = "is sound",
+        [STF_FOREIGN] = "is not a VeriTrace trace (Intel's STF bytes are not public: use OTF2)",
+        [STF_NEWER] = "was written by a newer release of VeriTrace",
+        [STF_DAMAGED] = "is damaged",
+        [STF_UNSUPPORTED] = "is compressed with zstd, which this build lacks",
+        [STF_NO_MEMORY] = "needs more memory than there is"};
+    return texts[status];
+}
+
+static int open_file(const char *path)
+{
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+bool stf_archive_read(const struct stf_archive *archive, uint32_t file, uint64_t offset, void *out,
+                      size_t size)
+{
+    const struct stf_file *entry = &archive->files.items[file];
+    int descriptor = entry->descriptor >= 0 ? entry->descriptor : open_file(entry->path);
+    size_t done = 0;
+    while (descriptor >= 0 && done < size) {
+        errno = 0;
+        ssize_t got = pread(descriptor, (char *)out + done, size - done, (off_t)(offset + done));
+        if (got <= 0 && errno != EINTR)
+            break;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    if (descriptor >= 0 && entry->descriptor < 0)
+        close(descriptor);
+    return done == size;
+}
+
+/* False for a file that is already known, or is no regular file. */
+static bool add_file(struct opening *opening, const char *path)
+{
+    struct stf_archive *archive = opening->archive;
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    uint64_t key = vt_hash_add(vt_hash_add(0, status.st_dev), status.st_ino);
+    if (must_index(&opening->inodes, key, archive->files.count) != archive->files.count)
+        return false;
+    struct stf_file file = {.path = must_format("%s", path),
+                            .descriptor =
+                                archive->files.count < FILES_KEPT_OPEN ? open_file(path) : -1,
+                            .size = (uint64_t)status.st_size};
+    MUST_PUSH(&archive->files, file);
+    return true;
+}
+
+/* A file that is not named after the run, and does not start with a frame, may be anything:
+ * an archive of the trace, say. It is not searched. */
+static bool is_component(const struct opening *opening, uint32_t file)
+{
+    struct stf_file *entry = &opening->archive->files.items[file];
+    char run[24];
+    snprintf(run, sizeof run, ".%08" PRIx32 ".", (uint32_t)opening->archive->index.run);
+    entry->ours = opening->run_known && strstr(entry->path, run) != NULL;
+    char magic[4];
+    return entry->ours || (stf_archive_read(opening->archive, file, 0, magic, sizeof magic) &&
+                           (memcmp(magic, STF_CHUNK_MAGIC, sizeof magic) == 0 ||
+                            memcmp(magic, STF_LIVE_MAGIC, sizeof magic) == 0));
+}
+
+static void scan_file(struct opening *opening, const char *path)
+{
+    uint32_t file = (uint32_t)opening->archive->files.count;
+    if (add_file(opening, path) && is_component(opening, file))
+        stf_scan(opening->archive, file, 0, &opening->run_known);
+}
+
+static void scan_siblings(struct opening *opening, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    int folder_length = slash ? (int)(slash - path) + 1 : 0;
+    char *folder = must_format("%.*s.", folder_length, path);
+    char *prefix = must_format("%s.", path + folder_length);
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        if (strncmp(entries[i]->d_name, prefix, strlen(prefix)) == 0) {
+            char *sibling = must_format("%.*s%s", folder_length, path, entries[i]->d_name);
+            scan_file(opening, sibling);
+            free(sibling);
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    free(prefix);
+    free(folder);
+}
+
+static void scan_moved_live_files(struct opening *opening)
+{
+    static const char property[] = "live-file=";
+    struct stf_archive *archive = opening->archive;
+    struct stf_scratch scratch = {0};
+    struct stf_reader reader = {.archive = archive, .scratch = &scratch};
+    for (size_t i = 0, count = archive->blocks.count; i < count; i++) {
+        const struct stf_block block = archive->blocks.items[i];
+        if (block.header.id.stream != STF_DEFINITIONS_STREAM || block.live)
+            continue;
+        stf_reader_load(&reader, &block);
+        for (const struct stf_shape *shape; (shape = stf_reader_next(&reader)) != NULL;) {
+            const char *text = stf_shape_text(shape);
+            if (shape->kind == STF_PROPERTY && strncmp(text, property, strlen(property)) == 0)
+                scan_file(opening, text + strlen(property));
+        }
+    }
+    stf_reader_release(&reader);
+    stf_scratch_release(&scratch);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct stf_block_id *a = &((const struct stf_block *)left)->header.id;
+    const struct stf_block_id *b = &((const struct stf_block *)right)->header.id;
+    if (a->rank != b->rank)
+        return COMPARE(a->rank, b->rank);
+    return a->stream != b->stream ? COMPARE(a->stream, b->stream) : COMPARE(a->number, b->number);
+}
+
+/* Of two copies of a block, the one with more merit counts. */
+static uint64_t merit(const struct stf_block *block)
+{
+    return (uint64_t)block->header.raw_size[STF_SHAPES] << 2 | (uint64_t)block->open_polls << 1 |
+           !block->live;
+}
+
+static void drop_duplicates(struct stf_archive *archive)
+{
+    SORT_ARRAY(&archive->blocks, compare_places);
+    struct stf_block *blocks = archive->blocks.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < archive->blocks.count; i++) {
+        if (kept == 0 || compare_places(&blocks[kept - 1], &blocks[i]) != 0)
+            blocks[kept++] = blocks[i];
+        else if (merit(&blocks[i]) > merit(&blocks[kept - 1]))
+            blocks[kept - 1] = blocks[i];
+    }
+    archive->blocks.count = kept;
+}
+
+static bool is_harmless(const struct stf_archive *archive, const struct stf_flaw *flaw)
+{
+    struct stf_block wanted = {.header.id = flaw->id};
+    return !archive->files.items[flaw->file].ours ||
+           (flaw->identified && archive->blocks.count > 0 &&
+            bsearch(&wanted, archive->blocks.items, archive->blocks.count, sizeof wanted,
+                    compare_places) != NULL);
+}
+
+static void drop_harmless_flaws(struct stf_archive *archive)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < archive->flaws.count; i++) {
+        if (!is_harmless(archive, &archive->flaws.items[i]))
+            archive->flaws.items[kept++] = archive->flaws.items[i];
+    }
+    archive->flaws.count = kept;
+}
+
+/* Returns a message if the trace cannot be read at all. */
+static char *read_index(struct opening *opening, const char *path)
+{
+    struct stf_archive *archive = opening->archive;
+    if (access(path, R_OK) != 0)
+        return must_format("cannot open %s: %s", path, strerror(errno));
+    if (!add_file(opening, path))
+        return must_format("%s is not a regular file; name the trace's .stf file", path);
+    archive->files.items[0].ours = true;
+    uint8_t bytes[STF_INDEX_SIZE] = {0};
+    uint64_t size = archive->files.items[0].size;
+    if (!stf_archive_read(archive, 0, 0, bytes, size < sizeof bytes ? size : sizeof bytes))
+        return must_format("cannot read %s: %s", path, strerror(errno));
+
+    enum stf_status status = stf_index_decode(bytes, &archive->index);
+    if (size < sizeof bytes && memcmp(bytes, STF_INDEX_MAGIC, size < 8 ? size : 8) == 0)
+        status = STF_DAMAGED;
+    if (status == STF_FOREIGN && memcmp(bytes, STF_CHUNK_MAGIC, 2) == 0)
+        return must_format("%s is only one part of a trace; name the .stf file", path);
+    if (status == STF_FOREIGN || status == STF_NEWER)
+        return must_format("%s %s", path, stf_status_text(status));
+    if (status == STF_OK && archive->index.world_size > STF_MAX_RANKS)
+        return must_format("%s has more than %d ranks, which is the limit", path, STF_MAX_RANKS);
+    opening->run_known = status == STF_OK;
+    if (status != STF_OK) {
+        archive->index = (struct stf_index){0};
+        MUST_PUSH(&archive->flaws, (struct stf_flaw){.status = status});
+    }
+    return NULL;
+}
+
+static char *resolve_name(const char *name)
+{
+    char *longer = must_format("%s.stf", name);
+    size_t length = strlen(name);
+    bool has_suffix = length >= 4 && strcmp(name + length - 4, ".stf") == 0;
+    if (!has_suffix && access(longer, F_OK) == 0)
+        return longer;
+    longer[length] = '\0';
+    return longer;
+}
+
+struct stf_archive *stf_archive_open(const char *name, char **error)
+{
+    struct stf_archive *archive = must_allocate(1, sizeof *archive);
+    struct opening opening = {.archive = archive};
+    char *path = resolve_name(name);
+    *error = read_index(&opening, path);
+    if (*error == NULL) {
+        stf_scan(archive, 0, STF_INDEX_SIZE, &opening.run_known);
+        scan_siblings(&opening, path);
+        scan_moved_live_files(&opening);
+        drop_duplicates(archive);
+        drop_harmless_flaws(archive);
+        if (!opening.run_known)
+            *error = must_format("%s is damaged: its index is %s, and no intact chunk is left",
+                                 path, archive->files.items[0].size > 0 ? "broken" : "empty");
+    }
+    vt_map_clear(&opening.inodes);
+    free(path);
+    if (*error == NULL)
+        return archive;
+    stf_archive_close(archive);
+    return NULL;
+}
+
+void stf_archive_close(struct stf_archive *archive)
+{
+    for (size_t i = 0; i < archive->files.count; i++) {
+        if (archive->files.items[i].descriptor >= 0)
+            close(archive->files.items[i].descriptor);
+        free(archive->files.items[i].path);
+    }
+    free(archive->files.items);
+    free(archive->blocks.items);
+    free(archive->flaws.items);
+    free(archive->live_ranks.items);
+    free(archive);
+}
+
+size_t stf_archive_stream_length(const struct stf_archive *archive, size_t first)
+{
+    const struct stf_block *blocks = archive->blocks.items;
+    size_t end = first;
+    while (end < archive->blocks.count &&
+           blocks[end].header.id.rank == blocks[first].header.id.rank &&
+           blocks[end].header.id.stream == blocks[first].header.id.stream)
+        end++;
+    return end - first;
+}

@@ -1,0 +1,241 @@
+#include "stf/reader.h"
+
+#include "stf/scan.h"
+#include "util/must.h"
+
+enum {
+    /* Decoding may run this far past the end of a column before it notices. */
+    OVERRUN = 2 * STF_RECORD_ROOM,
+    POLL_COLUMN = (STF_LIVE_POLLS + 1) * 64
+};
+
+const char *stf_kind_fields(enum stf_kind kind)
+{
+#define FIELDS(name, number, traits, keys, values, fields) [number] = (fields),
+    static const char *const table[256] = {STF_RECORD_KINDS(FIELDS)};
+#undef FIELDS
+    return table[(uint8_t)kind] ? table[(uint8_t)kind] : "";
+}
+
+const char *stf_kind_name(enum stf_kind kind)
+{
+#define NAME(name, number, ...) [number] = #name,
+    static const char *const table[256] = {STF_RECORD_KINDS(NAME)};
+#undef NAME
+    return table[(uint8_t)kind] ? table[(uint8_t)kind] : "";
+}
+
+void stf_scratch_release(struct stf_scratch *scratch)
+{
+    stf_unpacker_release(&scratch->unpacker);
+    free(scratch->stored.items);
+    free(scratch->raw.items);
+    *scratch = (struct stf_scratch){0};
+}
+
+void stf_reader_release(struct stf_reader *reader)
+{
+    free(reader->columns.items);
+    free(reader->shapes.items);
+    free(reader->codes.items);
+    *reader = (struct stf_reader){0};
+}
+
+/* The job may still be running, so the block is checked to be the one that the scan saw. */
+static bool read_live_header(const struct stf_reader *reader, struct stf_live_header *live)
+{
+    const struct stf_block *block = reader->block;
+    return stf_archive_read(reader->archive, block->file, block->offset, live, sizeof *live) &&
+           live->stream == block->header.id.stream && live->number == block->header.id.number;
+}
+
+/* Writes both columns to `out`, one after the other. */
+static enum stf_status unpack(const struct stf_reader *reader, uint8_t *out)
+{
+    const struct stf_block *block = reader->block;
+    const uint32_t *raw = block->header.raw_size;
+    if (block->live) {
+        struct stf_live_header live;
+        uint64_t start = block->offset + STF_LIVE_HEADER_SIZE;
+        bool whole = stf_archive_read(reader->archive, block->file, start, out, raw[STF_SHAPES]) &&
+                     stf_archive_read(reader->archive, block->file, start + raw[STF_VALUES],
+                                      out + raw[STF_SHAPES], raw[STF_VALUES]) &&
+                     read_live_header(reader, &live);
+        return whole ? STF_OK : STF_DAMAGED;
+    }
+    struct stf_scratch *scratch = reader->scratch;
+    size_t size = (size_t)block->header.stored_size[0] + block->header.stored_size[1];
+    MUST_RESERVE(&scratch->stored, size + 1);
+    if (!stf_archive_read(reader->archive, block->file, block->offset + STF_CHUNK_HEADER_SIZE,
+                          scratch->stored.items, size))
+        return STF_DAMAGED;
+    return stf_unpack(&scratch->unpacker, &block->header, scratch->stored.items, out);
+}
+
+static void set_columns(struct stf_reader *reader, size_t shapes, size_t values)
+{
+    MUST_RESERVE(&reader->columns, shapes + values + OVERRUN);
+    reader->next[STF_SHAPES] = reader->columns.items;
+    reader->next[STF_VALUES] = reader->end[STF_SHAPES] = reader->columns.items + shapes;
+    reader->end[STF_VALUES] = reader->next[STF_VALUES] + values;
+}
+
+static void give_up(struct stf_reader *reader, enum stf_status status)
+{
+    reader->status = status;
+    reader->polls_due = false;
+    set_columns(reader, 0, 0);
+}
+
+/* Brings the next bytes of each column into the reader, those not yet decoded included. */
+static void fill(struct stf_reader *reader)
+{
+    const uint32_t *raw = reader->block->header.raw_size;
+    size_t from[STF_COLUMNS];
+    size_t size[STF_COLUMNS];
+    for (int i = 0; i < STF_COLUMNS; i++) {
+        from[i] = reader->passed[i] - (size_t)(reader->end[i] - reader->next[i]);
+        size[i] = raw[i] - from[i];
+        if (reader->window > 0 && size[i] > reader->window)
+            size[i] = reader->window;
+        reader->passed[i] = from[i] + size[i];
+    }
+    set_columns(reader, size[STF_SHAPES], size[STF_VALUES]);
+    bool whole = size[STF_SHAPES] == raw[STF_SHAPES] && size[STF_VALUES] == raw[STF_VALUES];
+    if (!whole)
+        MUST_RESERVE(&reader->scratch->raw, (size_t)raw[STF_SHAPES] + raw[STF_VALUES]);
+    uint8_t *out = whole ? reader->columns.items : reader->scratch->raw.items;
+    enum stf_status status = unpack(reader, out);
+    if (status != STF_OK) {
+        give_up(reader, status);
+    } else if (!whole) {
+        uint8_t *values = mempcpy(reader->columns.items, out + from[STF_SHAPES], size[STF_SHAPES]);
+        memcpy(values, out + raw[STF_SHAPES] + from[STF_VALUES], size[STF_VALUES]);
+    }
+}
+
+void stf_reader_load(struct stf_reader *reader, const struct stf_block *block)
+{
+    reader->block = block;
+    reader->ticks = block->header.id.start;
+    reader->operations = block->header.id.operations;
+    reader->status = STF_OK;
+    reader->polls_due = block->open_polls;
+    reader->shapes.count = reader->codes.count = 0;
+    reader->passed[STF_SHAPES] = reader->passed[STF_VALUES] = 0;
+    set_columns(reader, 0, 0);
+    fill(reader);
+}
+
+/* Replaces the columns with the records that the open polls stand for. */
+static void fill_with_open_polls(struct stf_reader *reader)
+{
+    struct stf_live_header live;
+    reader->polls_due = false;
+    if (!read_live_header(reader, &live) || !stf_live_has_open_polls(&live) ||
+        live.length != reader->block->header.raw_size[STF_SHAPES])
+        return;
+    if (live.poll_count > STF_LIVE_POLLS || live.polling > STF_LIVE_POLLS) {
+        give_up(reader, STF_DAMAGED);
+        return;
+    }
+    set_columns(reader, POLL_COLUMN, POLL_COLUMN);
+    struct stf_encoder *encoder = must_allocate(1, sizeof *encoder);
+    encoder->shapes = reader->columns.items;
+    encoder->values = reader->columns.items + POLL_COLUMN;
+    encoder->time = reader->ticks;
+    for (uint32_t i = 0; i < live.poll_count + (live.polling != 0); i++) {
+        bool finished = i < live.poll_count;
+        const struct stf_poll_run *run = &live.polls[finished ? i : live.polling - 1];
+        const int64_t fields[STF_MAX_KEYS] = {run->function, run->site, (int64_t)run->count,
+                                              (int64_t)run->busy,
+                                              (int64_t)(run->last - run->first)};
+        enum stf_kind kind = finished ? STF_POLLS : STF_ENTER;
+        stf_encoder_literal(encoder, kind, fields, NULL, 0);
+        stf_encoder_finish(encoder, kind, finished ? run->first : live.polling_since, fields + 2);
+    }
+    reader->end[STF_SHAPES] = encoder->shapes;
+    reader->end[STF_VALUES] = encoder->values;
+    free(encoder);
+}
+
+/* Decodes a shape to the free end of reader->shapes and moves `*in` past it. Returns its size in
+ * words, or 0 if it is invalid or not all there. */
+static size_t decode_shape(struct stf_reader *reader, const uint8_t **in)
+{
+    const uint8_t *head = *in;
+    if (head[2] > STF_MAX_KEYS || head[3] > STF_MAX_VALUES)
+        return 0;
+    int64_t keys[STF_MAX_KEYS] = {0};
+    uint64_t length = 0;
+    *in += 4;
+    for (unsigned i = 0; i < head[2]; i++)
+        *in = stf_get_signed(*in, &keys[i]);
+    bool has_text = (head[1] & STF_TEXT) != 0;
+    if (has_text)
+        *in = stf_get_unsigned(*in, &length);
+    if (length > STF_MAX_TEXT || (int64_t)length > reader->end[STF_SHAPES] - *in)
+        return 0;
+
+    const struct stf_layout layout = stf_layout_of(head[0]);
+    uint8_t key_count = head[2] > layout.keys ? head[2] : layout.keys;
+    size_t words = 1 + 2 * (size_t)key_count + (has_text ? length / sizeof(int64_t) + 1 : 0);
+    MUST_RESERVE(&reader->shapes, reader->shapes.count + words);
+    struct stf_shape *shape = (struct stf_shape *)&reader->shapes.items[reader->shapes.count];
+    *shape = (struct stf_shape){.kind = head[0],
+                                .traits = head[1],
+                                .key_count = key_count,
+                                .stored_values = head[3],
+                                .value_count = head[3] > layout.values ? head[3] : layout.values};
+    memcpy(shape->keys, keys, key_count * sizeof *keys);
+    if (has_text)
+        *(char *)mempcpy(shape->keys + 2 * key_count, *in, length) = '\0';
+    *in += length;
+    return words;
+}
+
+static struct stf_shape *decode_record(struct stf_reader *reader)
+{
+    uint64_t code;
+    const uint8_t *in = stf_get_unsigned(reader->next[STF_SHAPES], &code);
+    size_t position = reader->shapes.count;
+    size_t words = 0;
+    if (code < STF_CODE_FIRST_SHAPE) {
+        words = decode_shape(reader, &in);
+        if (words == 0)
+            return NULL;
+    } else if (code - STF_CODE_FIRST_SHAPE < reader->codes.count) {
+        position = reader->codes.items[code - STF_CODE_FIRST_SHAPE];
+    } else {
+        return NULL;
+    }
+    struct stf_shape *shape = (struct stf_shape *)&reader->shapes.items[position];
+    if (!stf_reader_finish(reader, shape, in))
+        return NULL;
+    if (code == STF_CODE_DEFINE) {
+        MUST_PUSH(&reader->codes, position);
+        reader->shapes.count += words;
+    }
+    return shape;
+}
+
+struct stf_shape *stf_reader_next_slowly(struct stf_reader *reader)
+{
+    for (bool refilled = false; reader->status == STF_OK;) {
+        bool at_end = reader->next[STF_SHAPES] == reader->end[STF_SHAPES] &&
+                      reader->passed[STF_SHAPES] == reader->block->header.raw_size[STF_SHAPES];
+        if (at_end && !reader->polls_due)
+            break;
+        struct stf_shape *shape = at_end ? NULL : decode_record(reader);
+        if (shape != NULL)
+            return shape;
+        if (at_end)
+            fill_with_open_polls(reader);
+        else if (reader->window > 0 && !refilled)
+            fill(reader);
+        else
+            give_up(reader, STF_DAMAGED);
+        refilled = true;
+    }
+    return NULL;
+}

@@ -1,0 +1,136 @@
+/* Decodes the records of one block after another. Any bytes are safe to decode. */
+#ifndef VT_STF_READER_H
+#define VT_STF_READER_H
+
+#include "stf/archive.h"
+#include "stf/chunk.h"
+
+/* The part that records have in common. Keys that the block lacks are there as 0. */
+struct stf_shape {
+    uint8_t kind, traits;
+    uint8_t key_count, stored_values, value_count;
+    bool prepared; /* for the client, with the spare keys; false when the shape is new */
+    /* The keys, as many spare ones, then the text. */
+    int64_t keys[];
+};
+
+static inline int64_t *stf_shape_spare_keys(struct stf_shape *shape)
+{
+    return shape->keys + shape->key_count;
+}
+
+/* Never NULL. */
+static inline const char *stf_shape_text(const struct stf_shape *shape)
+{
+    return shape->traits & STF_TEXT ? (const char *)(shape->keys + 2 * shape->key_count) : "";
+}
+
+/* Buffers that all readers on one thread of execution can share. All zeros is ready for use. */
+struct stf_scratch {
+    struct stf_unpacker unpacker;
+    VT_ARRAY(uint8_t) stored, raw;
+};
+
+void stf_scratch_release(struct stf_scratch *scratch);
+
+enum {
+    STF_SMALLEST_WINDOW = STF_MAX_TEXT + 2 * STF_RECORD_ROOM
+};
+
+/* Set the first three fields and zero the rest. */
+struct stf_reader {
+    const struct stf_archive *archive;
+    struct stf_scratch *scratch;
+    /* If not 0, the reader holds only this much of each column and unpacks the block again when
+     * it needs more. That trades time for memory where thousands of readers are open. */
+    size_t window;
+
+    /* Of the last record. */
+    uint64_t ticks;
+    uint64_t operations;
+    int64_t values[STF_MAX_VALUES];
+    enum stf_status
+        status; /* after the last record: STF_OK, or why the rest of the block is lost */
+
+    const uint8_t *next[STF_COLUMNS], *end[STF_COLUMNS];
+    const struct stf_block *block;
+    size_t passed[STF_COLUMNS]; /* bytes of each column up to `end` */
+    bool polls_due;
+    VT_ARRAY(uint8_t) columns;
+    VT_ARRAY(int64_t) shapes; /* one after the other */
+    VT_ARRAY(size_t) codes;   /* positions in `shapes` */
+};
+
+/* Goes to the start of a block, which must stay in place while it is read. */
+void stf_reader_load(struct stf_reader *reader, const struct stf_block *block);
+void stf_reader_release(struct stf_reader *reader);
+
+/* The names of a kind's keys and values, separated by spaces, and the kind's name. Both are ""
+ * for a kind that this release does not know. */
+const char *stf_kind_fields(enum stf_kind kind);
+const char *stf_kind_name(enum stf_kind kind);
+
+struct stf_shape *stf_reader_next_slowly(struct stf_reader *reader);
+
+/* Reads at most ten bytes. The reader's buffer has room for that after its last column. */
+VT_INLINE const uint8_t *stf_get_unsigned(const uint8_t *in, uint64_t *value)
+{
+    *value = *in++;
+    if (*value < 0x80)
+        return in;
+    *value &= 0x7f;
+    for (unsigned shift = 7; shift < 64; shift += 7) {
+        *value |= (uint64_t)(*in & 0x7f) << shift;
+        if (*in++ < 0x80)
+            break;
+    }
+    return in;
+}
+
+VT_INLINE const uint8_t *stf_get_signed(const uint8_t *in, int64_t *value)
+{
+    uint64_t folded;
+    in = stf_get_unsigned(in, &folded);
+    *value = (int64_t)(folded >> 1 ^ -(folded & 1));
+    return in;
+}
+
+/* Completes a record whose entry in the shape column ends at `after`. False, with the reader's
+ * position unchanged, if the record is not all there. */
+VT_INLINE bool stf_reader_finish(struct stf_reader *reader, const struct stf_shape *shape,
+                                 const uint8_t *after)
+{
+    const uint8_t *in = reader->next[STF_VALUES];
+    uint64_t elapsed = 0;
+    if (shape->traits & STF_TIMED)
+        in = stf_get_unsigned(in, &elapsed);
+    for (unsigned i = 0; VT_UNLIKELY(i < shape->value_count); i++) {
+        reader->values[i] = 0;
+        if (i < shape->stored_values)
+            in = stf_get_signed(in, &reader->values[i]);
+    }
+    if (VT_UNLIKELY(in > reader->end[STF_VALUES] || after > reader->end[STF_SHAPES]))
+        return false;
+    reader->next[STF_SHAPES] = after;
+    reader->next[STF_VALUES] = in;
+    reader->ticks += elapsed;
+    reader->operations += (shape->traits & STF_OPERATION) != 0;
+    return true;
+}
+
+/* Decodes the next record and returns its shape, which is valid until the next call. Open polls
+ * arrive as the records they stand for. NULL at the end of the block. */
+VT_INLINE struct stf_shape *stf_reader_next(struct stf_reader *reader)
+{
+    uint64_t code;
+    const uint8_t *after = stf_get_unsigned(reader->next[STF_SHAPES], &code);
+    if (VT_LIKELY(code - STF_CODE_FIRST_SHAPE < reader->codes.count)) {
+        size_t position = reader->codes.items[code - STF_CODE_FIRST_SHAPE];
+        struct stf_shape *shape = (struct stf_shape *)&reader->shapes.items[position];
+        if (VT_LIKELY(stf_reader_finish(reader, shape, after)))
+            return shape;
+    }
+    return stf_reader_next_slowly(reader);
+}
+
+#endif

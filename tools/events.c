@@ -1,0 +1,77 @@
+#include "analyzer/listing.h"
+#include "tools/commands.h"
+#include "tools/reading.h"
+
+#include <stdlib.h>
+
+struct printer {
+    const struct reading *reading;
+    struct table *table;
+};
+
+static void put_number(struct table *table, int64_t number)
+{
+    if (number == ENTRY_BLANK)
+        table_blank(table);
+    else
+        table_integer(table, number);
+}
+
+static void print_entry(void *context, const struct entry *entry)
+{
+    const struct printer *printer = context;
+    const struct trace *trace = printer->reading->trace;
+    const struct function *function = &trace->functions.items[entry->function];
+    struct table *table = printer->table;
+    reading_end_progress();
+    table_integer(table, entry->thread->rank);
+    table_integer(table, entry->thread->number);
+    table_seconds(table, entry->time);
+    table_seconds(table, entry->duration);
+    table_text(table, entry->kind);
+    table_text(table, entry->function != 0 ? function->class_name : "");
+    table_text(table, entry->function != 0 ? function->name : "");
+    reading_put_location(printer->reading, table, entry->site);
+    put_number(table, entry->peer);
+    put_number(table, entry->tag);
+    table_text(table, entry->comm != 0 ? trace->comms.items[entry->comm].name : "");
+    put_number(table, entry->bytes);
+    put_number(table, entry->count);
+    table_text(table, entry->status);
+    table_integer(table, entry->depth);
+    table_text(table, function->domain);
+    put_number(table, entry->comm != 0 ? entry->comm : ENTRY_BLANK);
+    put_number(table, entry->sent);
+    put_number(table, entry->received);
+    table_text(table, entry->object);
+    put_number(table, entry->offset);
+}
+
+static int print_events(struct reading *reading)
+{
+    struct printer printer = {
+        reading, reading_table(reading, "#rank #thread #time #duration kind class function "
+                                        "?location ?#peer ?#tag ?communicator ?#bytes #count "
+                                        "?status #depth ?domain ?#communicator_id ?#sent_bytes "
+                                        "?#received_bytes ?object ?#offset")};
+    listing_run(reading->trace, &reading->selection, print_entry, &printer);
+    table_end(printer.table);
+    return EXIT_SUCCESS;
+}
+
+static int run(const struct arguments *arguments)
+{
+    return reading_run(arguments, print_events);
+}
+
+const struct command events_command = {
+    .name = "events",
+    .summary = "List every event, for pandas or a spreadsheet",
+    .operands = "TRACE",
+    .description = "Rows are in the order of time, in seconds since the first event. A call is "
+                   "followed by rows for the messages and other operations in it.",
+    .flags = (const struct flag[]){TABLE_FORMAT_FLAG, SELECTION_FLAGS, {0}},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

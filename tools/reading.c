@@ -1,0 +1,213 @@
+#include "tools/reading.h"
+
+#include "util/clock.h"
+#include "util/escape.h"
+#include "util/must.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+static double next_progress;
+static bool progress_visible;
+
+static void show_progress(const char *pass, double fraction)
+{
+    double now = vt_clock_seconds();
+    if (now < next_progress)
+        return;
+    next_progress = now + 0.1;
+    progress_visible = true;
+    fprintf(stderr, "\r%s: %.0f%%\033[K", pass, 100 * fraction);
+}
+
+void reading_end_progress(void)
+{
+    if (progress_visible)
+        fputs("\r\033[K", stderr);
+    progress_visible = false;
+}
+
+/* Messages quote names from the trace, which must not reach a terminal raw. */
+static void print_message(const char *prefix, const char *text)
+{
+    struct must_text message;
+    must_text_begin(&message);
+    vt_escape_terminal(message.out, text);
+    char *escaped = must_text_end(&message);
+    command_error("%s%s", prefix, escaped);
+    free(escaped);
+}
+
+static bool parse_time(const struct arguments *arguments, const char *flag, int64_t *time)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}};
+    const char *text = flag_value(arguments, flag, NULL);
+    if (text == NULL)
+        return true;
+    char *unit = NULL;
+    double value = strtod(text, &unit);
+    for (size_t i = 0; i < VT_COUNT_OF(units) && unit != text && value >= 0; i++) {
+        if (strcmp(unit, units[i].name) == 0) {
+            *time = (int64_t)MIN(value * units[i].ns + 0.5, 0x1p62);
+            return true;
+        }
+    }
+    command_error("--%s takes a time such as 1.5, 20ms or 300us, not '%s'", flag, text);
+    return false;
+}
+
+static bool parse_ranks(struct reading *reading)
+{
+    const char *list = flag_value(reading->arguments, "ranks", NULL);
+    if (list == NULL)
+        return true;
+    size_t count = reading->trace->processes.count;
+    bool *ranks = must_allocate(count, sizeof *ranks);
+    reading->selection.ranks = ranks;
+    for (const char *at = list; isdigit((unsigned char)*at);) {
+        char *end = NULL;
+        unsigned long first = strtoul(at, &end, 10);
+        unsigned long last = first;
+        if ((*end == '-' || *end == ':') && isdigit((unsigned char)end[1]))
+            last = strtoul(end + 1, &end, 10);
+        if (last < first || (*end != ',' && *end != '\0'))
+            break;
+        if (last >= count) {
+            command_error("--ranks names rank %lu, but the trace has %zu ranks", last, count);
+            return false;
+        }
+        memset(ranks + first, true, last - first + 1);
+        if (*end == '\0')
+            return true;
+        at = end + 1;
+    }
+    command_error("--ranks takes a list such as 0-3,8, not '%s'", list);
+    return false;
+}
+
+static bool parse_filter(struct reading *reading)
+{
+    const char *text = flag_value(reading->arguments, "filter", NULL);
+    struct filter_error error;
+    if (text == NULL || (reading->selection.filter = filter_parse(text, &error)) != NULL)
+        return true;
+    command_error("--filter, column %zu: %s", error.column, error.message);
+    char *before = must_format("%.*s", (int)error.column - 1, text);
+    fputs("  ", stderr);
+    vt_escape_terminal(stderr, text);
+    fprintf(stderr, "\n  %*s^\n", (int)vt_escape_terminal(NULL, before), "");
+    free(before);
+    return false;
+}
+
+static bool parse_interval(struct reading *reading)
+{
+    struct selection *selection = &reading->selection;
+    if (!parse_time(reading->arguments, "start", &selection->start) ||
+        !parse_time(reading->arguments, "end", &selection->end))
+        return false;
+    if (selection->end <= selection->start)
+        command_error("--end must be later than --start");
+    return selection->end > selection->start;
+}
+
+static int open_trace(struct reading *reading, const char *name)
+{
+    if (!parse_interval(reading) || !parse_filter(reading))
+        return EXIT_USAGE;
+    char *error = NULL;
+    next_progress = vt_clock_seconds() + 0.5;
+    reading->trace = trace_open(name, &error);
+    if (reading->trace == NULL) {
+        print_message("", error);
+        free(error);
+        return EXIT_FAILURE;
+    }
+    if (isatty(STDERR_FILENO))
+        reading->trace->report_progress = show_progress;
+    return parse_ranks(reading) ? EXIT_SUCCESS : EXIT_USAGE;
+}
+
+int reading_open(struct reading *reading, const struct arguments *arguments, const char *name)
+{
+    *reading = (struct reading){
+        .arguments = arguments, .selection = SELECTION_ALL, .format = table_format_of(arguments)};
+    int status = open_trace(reading, name);
+    if (status != EXIT_SUCCESS)
+        reading_close(reading);
+    return status;
+}
+
+void reading_close(struct reading *reading)
+{
+    reading_end_progress();
+    fflush(stdout);
+    struct trace *trace = reading->trace;
+    for (size_t i = 0; trace != NULL && !reading->notes_shown && i < trace->notes.count; i++)
+        print_message(trace->notes.items[i].level == NOTE_REMARK ? "note: " : "warning: ",
+                      trace->notes.items[i].text);
+    if (trace != NULL)
+        trace_close(trace);
+    filter_free((struct filter *)reading->selection.filter);
+    free((bool *)reading->selection.ranks);
+}
+
+int reading_run(const struct arguments *arguments, int (*work)(struct reading *reading))
+{
+    struct reading reading;
+    int status = reading_open(&reading, arguments, arguments->operands[0]);
+    if (status != EXIT_SUCCESS)
+        return status;
+    status = work(&reading);
+    reading_close(&reading);
+    return status;
+}
+
+struct table *reading_table(const struct reading *reading, const char *columns, ...)
+{
+    va_list arguments;
+    va_start(arguments, columns);
+    char *names = must_vformat(columns, arguments);
+    va_end(arguments);
+    reading_end_progress();
+    struct table *table = table_begin(stdout, reading->format, names);
+    free(names);
+    return table;
+}
+
+enum process_grouping reading_grouping(const struct reading *reading,
+                                       enum process_grouping fallback)
+{
+    if (flag_given(reading->arguments, "by-thread"))
+        return BY_THREAD;
+    if (flag_given(reading->arguments, "by-rank"))
+        return BY_RANK;
+    return flag_given(reading->arguments, "by-node") ? BY_NODE : fallback;
+}
+
+const char *reading_party_columns(enum process_grouping grouping)
+{
+    static const char *const columns[] = {"", "node ", "#rank ", "#rank #thread "};
+    return columns[grouping];
+}
+
+void reading_put_party(const struct reading *reading, struct table *table,
+                       enum process_grouping grouping, struct party party)
+{
+    if (grouping == BY_NODE)
+        table_text(table,
+                   party.rank >= 0 ? reading->trace->processes.items[party.rank].host : NULL);
+    if (grouping >= BY_RANK)
+        table_integer(table, MAX(party.rank, -1));
+    if (grouping == BY_THREAD)
+        table_integer(table, party.thread);
+}
+
+void reading_put_location(const struct reading *reading, struct table *table, uint32_t site)
+{
+    const struct site *entry = &reading->trace->sites.items[site];
+    table_text(table, reading->format == TABLE_TEXT ? entry->short_location : entry->location);
+}

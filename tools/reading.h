@@ -1,0 +1,58 @@
+/* What the subcommands that read a trace share: opening it, selecting a part, showing progress,
+ * warning of damage, and the table cells that name things in it. */
+#ifndef VT_TOOLS_READING_H
+#define VT_TOOLS_READING_H
+
+#include "analyzer/selection.h"
+#include "tools/table.h"
+
+/* For a command's flag table. */
+/* clang-format off */
+#define SELECTION_FLAGS \
+    {"start", 0, "TIME", "Leave out what is before this time: seconds, or with ms, us or ns"}, \
+    {"end", 0, "TIME", "Leave out what is at or after this time"}, \
+    {"ranks", 0, "LIST", "Only these ranks: 0-3,8"}, \
+    {"filter", 0, "EXPRESSION", "Only what passes: 'funcfilter(fg(MPI)) # p2pfilter(tag(1:9))'"}
+#define GROUPING_FLAGS \
+    {"by-rank", 0, NULL, "Keep ranks apart"}, \
+    {"by-node", 0, NULL, "Keep hosts apart"}, \
+    {"by-thread", 0, NULL, "Keep threads apart"}
+/* clang-format on */
+
+struct reading {
+    const struct arguments *arguments;
+    struct trace *trace;
+    struct selection selection;
+    enum table_format format;
+    bool notes_shown; /* set it if the output has the trace's notes, to spare the warnings */
+};
+
+/* Opens the trace `name` and applies the selection flags that the command has. Returns 0, or an
+ * exit status after printing an error. */
+int reading_open(struct reading *reading, const struct arguments *arguments, const char *name);
+
+/* Prints the trace's notes as warnings, and closes it. */
+void reading_close(struct reading *reading);
+
+/* Opens the first operand, runs `work` and closes. Returns the exit status. */
+int reading_run(const struct arguments *arguments, int (*work)(struct reading *reading));
+
+/* Takes the progress line off the terminal. */
+void reading_end_progress(void);
+
+/* Begins a table on standard output; `columns` is a format for printf. */
+struct table *reading_table(const struct reading *reading, const char *columns, ...)
+    VT_PRINTF(2, 3);
+
+enum process_grouping reading_grouping(const struct reading *reading,
+                                       enum process_grouping fallback);
+
+/* The columns that name a party, with a space at the end unless there are none, and its cells. */
+const char *reading_party_columns(enum process_grouping grouping);
+void reading_put_party(const struct reading *reading, struct table *table,
+                       enum process_grouping grouping, struct party party);
+
+/* Text tables leave out the folders. */
+void reading_put_location(const struct reading *reading, struct table *table, uint32_t site);
+
+#endif
