@@ -1,8 +1,10 @@
 #include "collector/collector.h"
 
 #include "autoconfig.h"
+#include "collector/control.h"
 #include "collector/data_file.h"
 #include "collector/definitions.h"
+#include "collector/filter/statistics.h"
 #include "collector/launch.h"
 #include "collector/live_file.h"
 #include "collector/record.h"
@@ -34,6 +36,7 @@ static void start(void)
     vt_clock_init();
     pthread_atfork(vt_lock, vt_unlock, after_fork_in_child);
     vt_streams_start();
+    vt_trace_start_control();
     vt_define_clock_sample();
     errno = saved_errno;
 }
@@ -80,6 +83,7 @@ void vt_collector_end(enum stf_ending how, int code)
 {
     if (owner != getpid())
         return;
+    vt_statistics_write();
     vt_define_clock_sample();
     VT_DEFINE(STF_END, NULL, how, code, (int64_t)vt_clock_ticks());
 }

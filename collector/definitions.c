@@ -1,5 +1,6 @@
 #include "collector/definitions.h"
 
+#include "collector/filter/names.h"
 #include "collector/stream.h"
 #include "config/config.h"
 #include "util/clock.h"
@@ -74,34 +75,46 @@ uint32_t vt_define_function(const char *class_name, const char *domain, const ch
         vt_hash_text(vt_hash_text(vt_hash_text(0, class_name), domain ? domain : ""), name);
     uint32_t id;
     vt_lock();
-    if (intern(&functions, hash, &id))
+    if (intern(&functions, hash, &id)) {
+        vt_names_add(id, class_name, name);
         VT_DEFINE(STF_FUNCTION, name, id, vt_define_string(class_name), vt_define_string(domain),
                   0);
+    }
     vt_unlock();
     return id;
 }
 
-uint32_t vt_known_site(const void *return_address)
+static uint64_t site_key(const void *return_address, uint32_t caller)
+{
+    return vt_hash_add(vt_hash_add(0, caller), (uintptr_t)return_address);
+}
+
+uint32_t vt_known_site(const void *return_address, uint32_t caller)
 {
     vt_lock();
-    uint64_t id = vt_map_get_number(&sites.ids, (uintptr_t)return_address);
+    uint64_t id = vt_map_get_number(&sites.ids, site_key(return_address, caller));
     vt_unlock();
     return (uint32_t)id;
 }
 
 /* Resolved now, not at the end: a job that dies has no end, and its binary is soon rebuilt. */
-uint32_t vt_define_site(const void *return_address)
+uint32_t vt_define_site_below(const void *return_address, uint32_t caller)
 {
-    uint32_t id = vt_known_site(return_address);
+    uint32_t id = vt_known_site(return_address, caller);
     if (id != 0 || return_address == NULL)
         return id;
     struct vt_symbol symbol;
     vt_symbol_of_caller(return_address, vt_config()->demangle, &symbol);
     vt_lock();
-    if (intern(&sites, (uintptr_t)return_address, &id))
-        VT_DEFINE(STF_SITE, NULL, id, 0, vt_define_string(symbol.function),
+    if (intern(&sites, site_key(return_address, caller), &id))
+        VT_DEFINE(STF_SITE, NULL, id, caller, vt_define_string(symbol.function),
                   vt_define_string(symbol.file), symbol.line, vt_define_string(symbol.module),
                   (int64_t)symbol.offset);
     vt_unlock();
     return id;
+}
+
+uint32_t vt_define_site(const void *return_address)
+{
+    return vt_define_site_below(return_address, 0);
 }

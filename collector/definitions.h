@@ -23,7 +23,10 @@ uint32_t vt_define_function(const char *class_name, const char *domain, const ch
  * address can take milliseconds. Do not hold vt_lock(). */
 uint32_t vt_define_site(const void *return_address);
 
+/* The same for one level of a call stack: `caller` is the site one level up, or 0. */
+uint32_t vt_define_site_below(const void *return_address, uint32_t caller);
+
 /* The same, but 0 instead of a first use. */
-uint32_t vt_known_site(const void *return_address);
+uint32_t vt_known_site(const void *return_address, uint32_t caller);
 
 #endif

@@ -1,6 +1,8 @@
 #include "collector/record.h"
 
 #include "collector/definitions.h"
+#include "collector/filter/filter.h"
+#include "config/config.h"
 
 /* Keeps the stores to a live block in program order, so that it is sound after any of them. */
 #define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
@@ -46,11 +48,54 @@ void vt_make_room(struct vt_thread *thread)
     uint64_t start = stf_encoder_room(&stream->encoder) <= VT_STREAM_MARGIN ? vt_clock_ticks() : 0;
     if (vt_stream_make_room(stream))
         record_overhead(thread, STF_OVERHEAD_FLUSH, start);
+    if (VT_UNLIKELY(stream->values_limit == NULL) && thread->filter == NULL)
+        vt_filter_attach(thread);
+}
+
+void vt_write(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks, const int64_t *fields)
+{
+    /* A collective stays in one block with its number. Its caller has reserved room for both. */
+    bool reserved = kind == STF_COLLECTIVE &&
+                    __atomic_load_n(&thread->stream.shapes_limit, __ATOMIC_RELAXED) != NULL &&
+                    stf_encoder_room(&thread->stream.encoder) > VT_STREAM_MARGIN / 2;
+    if (!reserved && !vt_stream_is_ready(&thread->stream))
+        vt_make_room(thread);
+    if (kind == STF_ENTER)
+        vt_write_reserved(thread, STF_ENTER, ticks, fields);
+    else if (kind == STF_LEAVE)
+        vt_write_reserved(thread, STF_LEAVE, ticks, fields);
+    else
+        vt_write_reserved(thread, kind, ticks, fields);
+}
+
+void vt_write_overhead(struct vt_thread *thread, enum stf_overhead_cause cause, uint64_t start)
+{
+    vt_write(thread, STF_OVERHEAD, start,
+             (const int64_t[]){cause, (int64_t)(vt_clock_ticks() - start)});
+}
+
+/* If not, two records fit in the block. */
+static bool is_filtered(struct vt_thread *thread)
+{
+    if (thread->filter == NULL)
+        vt_reserve(thread);
+    return thread->filter != NULL;
+}
+
+void vt_record_slowly(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks,
+                      const int64_t *fields)
+{
+    if (is_filtered(thread))
+        vt_filter_record(thread, kind, ticks, fields);
+    else
+        vt_write(thread, kind, ticks, fields);
 }
 
 static VT_COLD uint32_t find_site(struct vt_thread *thread, const void *return_address)
 {
-    uint32_t id = vt_known_site(return_address);
+    if (vt_config()->pctrace.depth == 0)
+        return 0;
+    uint32_t id = vt_known_site(return_address, 0);
     if (id != 0)
         return id;
     vt_reserve(thread);
@@ -61,7 +106,7 @@ static VT_COLD uint32_t find_site(struct vt_thread *thread, const void *return_a
     return id;
 }
 
-uint32_t vt_site(struct vt_thread *thread, const void *return_address)
+VT_INLINE uint32_t cached_site(struct vt_thread *thread, const void *return_address)
 {
     __typeof__(&thread->sites[0]) entry =
         &thread->sites[(uintptr_t)return_address * VT_HASH_MULTIPLIER >> (64 - VT_SITE_CACHE_BITS)];
@@ -72,26 +117,40 @@ uint32_t vt_site(struct vt_thread *thread, const void *return_address)
     return entry->id;
 }
 
-void vt_define_enter(struct vt_thread *thread, uint32_t function, const void *caller)
+uint32_t vt_site(struct vt_thread *thread, const void *return_address)
 {
-    uint32_t site = vt_site(thread, caller);
-    stf_encoder_define(&thread->stream.encoder, STF_ENTER,
-                       (const int64_t[]){function, (intptr_t)caller},
-                       (const int64_t[]){function, site});
+    return cached_site(thread, return_address);
 }
 
 void vt_enter_at(struct vt_thread *thread, uint32_t function, const void *caller, uint64_t ticks)
 {
-    vt_begin_enter(thread, function, caller);
-    stf_encoder_finish(&thread->stream.encoder, STF_ENTER, ticks, NULL);
-    stf_encoder_publish(&thread->stream.encoder);
+    if (is_filtered(thread)) {
+        vt_filter_enter(thread, function, caller, ticks);
+        return;
+    }
+    struct stf_encoder *encoder = &thread->stream.encoder;
+    const int64_t lookup[] = {function, (intptr_t)caller};
+    if (!stf_encoder_repeat(encoder, STF_ENTER, lookup))
+        stf_encoder_define(encoder, STF_ENTER, lookup,
+                           (const int64_t[]){function, cached_site(thread, caller)});
+    stf_encoder_finish(encoder, STF_ENTER, ticks == VT_NOW ? vt_clock_ticks() : ticks, NULL);
+    stf_encoder_publish(encoder);
+}
+
+void vt_push(struct vt_thread *thread, uint32_t function, const void *caller, uint32_t lane,
+             uint32_t colour)
+{
+    if (VT_UNLIKELY(vt_needs_slow_path(thread)) && is_filtered(thread))
+        vt_filter_push(thread, function, caller, lane, colour);
+    else
+        vt_write_reserved(thread, STF_PUSH, VT_NOW,
+                          (const int64_t[]){function, cached_site(thread, caller), lane, colour});
 }
 
 /* Polls are counted in the header of the live block, where they survive a kill. While any are
  * open the stream has no limit, so the next record of any kind settles them first. */
-void vt_poll_begin(struct vt_thread *thread, uint32_t function, const void *caller)
+VT_INLINE void open_poll(struct vt_thread *thread, uint32_t function, uint32_t site)
 {
-    uint32_t site = vt_site(thread, caller);
     struct stf_live_header *block = thread->stream.encoder.block;
     uint32_t i = 0;
     while (i < block->poll_count &&
@@ -112,11 +171,27 @@ void vt_poll_begin(struct vt_thread *thread, uint32_t function, const void *call
     block->polling = i + 1;
 }
 
+static __attribute__((noinline)) void filter_poll(struct vt_thread *thread, uint32_t function,
+                                                  const void *caller)
+{
+    uint32_t site;
+    if (vt_filter_poll_begin(thread, function, caller, &site))
+        open_poll(thread, function, site);
+}
+
+void vt_poll_begin(struct vt_thread *thread, uint32_t function, const void *caller)
+{
+    if (VT_UNLIKELY(thread->stream.values_limit == NULL) && is_filtered(thread))
+        filter_poll(thread, function, caller);
+    else
+        open_poll(thread, function, cached_site(thread, caller));
+}
+
 void vt_poll_failed(struct vt_thread *thread)
 {
     struct stf_live_header *block = thread->stream.encoder.block;
     uint32_t entry = block->polling;
-    if (VT_UNLIKELY(entry == 0)) { /* something was recorded inside the call */
+    if (VT_UNLIKELY(entry == 0)) { /* the call is hidden, or something was recorded inside it */
         vt_leave(thread);
         return;
     }
@@ -130,4 +205,6 @@ void vt_poll_failed(struct vt_thread *thread)
     IN_ORDER();
     if (entry > block->poll_count)
         block->poll_count = entry;
+    if (VT_UNLIKELY(thread->filter != NULL))
+        vt_filter_poll_end(thread);
 }

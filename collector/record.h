@@ -1,5 +1,8 @@
 /* Recording events: the hot path. A thread writes only its own stream, without a lock or a system
- * call, and each record is in the trace when its function returns. Nothing here changes errno. */
+ * call, and each record is in the trace when its function returns. Nothing here changes errno.
+ *
+ * vt_enter(), vt_leave(), vt_push(), vt_pop(), the polls and VT_RECORD() obey filters and pauses
+ * by themselves, on the path that a full block takes. Call them in pairs, whatever is hidden. */
 #ifndef VT_COLLECTOR_RECORD_H
 #define VT_COLLECTOR_RECORD_H
 
@@ -16,6 +19,8 @@ struct vt_thread {
         const void *address;
         uint32_t id;
     } sites[1 << VT_SITE_CACHE_BITS];
+    struct vt_filter *filter;  /* NULL until something is to be left out, counted or unwound */
+    uint64_t operation_offset; /* not 0 if the filter has left the last operation out */
     struct vt_thread *next_idle;
 };
 
@@ -33,36 +38,72 @@ VT_INLINE struct vt_thread *vt_thread(void)
 /* Writes out the open polls, and flushes if the block is full. */
 void vt_make_room(struct vt_thread *thread);
 
+VT_INLINE bool vt_needs_slow_path(const struct vt_thread *thread)
+{
+    const struct vt_stream *stream = &thread->stream;
+    return (uintptr_t)stream->encoder.shapes >=
+               (uintptr_t)__atomic_load_n(&stream->shapes_limit, __ATOMIC_RELAXED) ||
+           (uintptr_t)stream->encoder.values >= (uintptr_t)stream->values_limit;
+}
+
 /* Afterwards two records fit in the current block. */
 VT_INLINE void vt_reserve(struct vt_thread *thread)
 {
-    const struct vt_stream *stream = &thread->stream;
-    if (VT_UNLIKELY((uintptr_t)stream->encoder.shapes >=
-                        (uintptr_t)__atomic_load_n(&stream->shapes_limit, __ATOMIC_RELAXED) ||
-                    stream->encoder.values >= stream->values_limit))
+    if (VT_UNLIKELY(vt_needs_slow_path(thread)))
         vt_make_room(thread);
 }
 
 /* Differs from block to block and from thread to thread, and is never 0. */
 VT_INLINE uint64_t vt_block_token(const struct vt_thread *thread)
 {
-    return (uint64_t)thread->stream.id << 32 | thread->stream.encoder.block->number;
+    return thread->stream.token;
 }
 
-VT_INLINE void vt_record_reserved(struct vt_thread *thread, enum stf_kind kind,
-                                  const int64_t *fields)
+/* As a time: the moment at which the record is written. */
+#define VT_NOW UINT64_C(0)
+
+/* Writes past the filter, into a block that has room. */
+VT_INLINE void vt_write_reserved(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks,
+                                 const int64_t *fields)
 {
     struct stf_encoder *encoder = &thread->stream.encoder;
-    stf_encoder_put(encoder, kind, stf_layout_of(kind).traits & STF_TIMED ? vt_clock_ticks() : 0,
-                    fields);
+    if (stf_layout_of(kind).traits & STF_TIMED && ticks == VT_NOW)
+        ticks = vt_clock_ticks();
+    stf_encoder_put(encoder, kind, ticks, fields);
     stf_encoder_publish(encoder);
 }
 
+/* Writes a record of any kind without text, past the filter. */
+void vt_write(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks, const int64_t *fields);
+#define VT_WRITE(thread, kind, ...) vt_write(thread, kind, VT_NOW, (const int64_t[]){__VA_ARGS__})
+
+/* Notes VeriTrace's own work from `start` until now. */
+void vt_write_overhead(struct vt_thread *thread, enum stf_overhead_cause cause, uint64_t start);
+
+void vt_record_slowly(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks,
+                      const int64_t *fields);
+
+VT_INLINE void vt_record(struct vt_thread *thread, bool reserved, enum stf_kind kind,
+                         uint64_t ticks, const int64_t *fields)
+{
+    if (VT_LIKELY(reserved ? thread->filter == NULL : !vt_needs_slow_path(thread))) {
+        vt_write_reserved(thread, kind, ticks, fields);
+        return;
+    }
+    int64_t copy[STF_MAX_KEYS]; /* so that `fields` can stay in registers */
+    const struct stf_layout layout = stf_layout_of(kind);
+#pragma GCC unroll 16
+    for (int i = 0; i < layout.keys + layout.values; i++)
+        copy[i] = fields[i]; /* NOLINT(clang-analyzer-core.*): it cannot fold the layout */
+    vt_record_slowly(thread, kind, ticks, layout.keys + layout.values > 0 ? copy : NULL);
+}
+
 /* Records an event of a constant `kind`, now. The arguments are its keys, then its values. */
-#define VT_RECORD(thread, kind, ...) \
-    (vt_reserve(thread), VT_RECORD_RESERVED(thread, kind, __VA_ARGS__))
+#define VT_RECORD(thread, kind, ...) VT_RECORD_AT(thread, kind, VT_NOW, __VA_ARGS__)
+#define VT_RECORD_AT(thread, kind, ticks, ...) \
+    vt_record(thread, false, kind, ticks, (const int64_t[]){__VA_ARGS__})
 #define VT_RECORD_RESERVED(thread, kind, ...) \
-    vt_record_reserved(thread, kind, (const int64_t[]){__VA_ARGS__})
+    vt_record(thread, true, kind, VT_NOW, (const int64_t[]){__VA_ARGS__})
 
 /* An operation, for the record that will end it. Number 0 stands for none. */
 struct vt_operation {
@@ -72,7 +113,8 @@ struct vt_operation {
 
 VT_INLINE struct vt_operation vt_last_operation(const struct vt_thread *thread)
 {
-    return (struct vt_operation){thread->stream.encoder.operations, thread->stream.id};
+    return (struct vt_operation){thread->stream.encoder.operations + thread->operation_offset,
+                                 thread->stream.id};
 }
 
 /* The keys `owner` and `operation`. Counting back makes them repeat from one iteration to the next.
@@ -87,31 +129,35 @@ VT_INLINE struct vt_operation vt_last_operation(const struct vt_thread *thread)
  */
 uint32_t vt_site(struct vt_thread *thread, const void *return_address);
 
-/* Begins an ENTER whose shape the block does not have yet. */
-void vt_define_enter(struct vt_thread *thread, uint32_t function, const void *caller);
-
-VT_INLINE void vt_begin_enter(struct vt_thread *thread, uint32_t function, const void *caller)
-{
-    vt_reserve(thread);
-    if (VT_UNLIKELY(!stf_encoder_repeat(&thread->stream.encoder, STF_ENTER,
-                                        (const int64_t[]){function, (intptr_t)caller})))
-        vt_define_enter(thread, function, caller);
-}
+/* For a call that began at `ticks`, or at the thread's last event if that was later. */
+void vt_enter_at(struct vt_thread *thread, uint32_t function, const void *caller, uint64_t ticks);
 
 /* `function` is from vt_define_function(); `caller` is a return address, or NULL. */
 VT_INLINE void vt_enter(struct vt_thread *thread, uint32_t function, const void *caller)
 {
-    vt_begin_enter(thread, function, caller);
-    stf_encoder_finish(&thread->stream.encoder, STF_ENTER, vt_clock_ticks(), NULL);
-    stf_encoder_publish(&thread->stream.encoder);
+    struct stf_encoder *encoder = &thread->stream.encoder;
+    if (VT_UNLIKELY(vt_needs_slow_path(thread)) ||
+        VT_UNLIKELY(!stf_encoder_repeat(encoder, STF_ENTER,
+                                        (const int64_t[]){function, (intptr_t)caller}))) {
+        vt_enter_at(thread, function, caller, VT_NOW);
+        return;
+    }
+    stf_encoder_finish(encoder, STF_ENTER, vt_clock_ticks(), NULL);
+    stf_encoder_publish(encoder);
 }
-
-/* For a call that began at `ticks`, or at the thread's last event if that was later. */
-void vt_enter_at(struct vt_thread *thread, uint32_t function, const void *caller, uint64_t ticks);
 
 VT_INLINE void vt_leave(struct vt_thread *thread)
 {
     VT_RECORD(thread, STF_LEAVE, 0);
+}
+
+/* Ranges nest within their `lane`, and may cross calls and other lanes. */
+void vt_push(struct vt_thread *thread, uint32_t function, const void *caller, uint32_t lane,
+             uint32_t colour);
+
+VT_INLINE void vt_pop(struct vt_thread *thread, uint32_t lane)
+{
+    VT_RECORD(thread, STF_POP, lane);
 }
 
 /* Instead of vt_enter(), for a call that may find nothing. End it with vt_leave() if it found

@@ -33,6 +33,7 @@ static struct {
         FAILED, /* events are dropped; definitions go on while there is room for them */
         STOPPED
     } state;
+    bool diverted;
     uint64_t run;
     uint32_t rank;
     struct vt_stream *first;
@@ -74,13 +75,23 @@ static struct stf_live_header *new_block(size_t size)
     return block ? block : private_block(size);
 }
 
-static void set_limits(struct vt_stream *stream)
+static uint8_t *limit_of(const struct vt_stream *stream, int column)
 {
     const struct stf_live_header *block = stream->encoder.block;
-    size_t usable = block->capacity - VT_STREAM_MARGIN;
-    stream->values_limit = stf_live_column(block, STF_VALUES) + usable;
-    uint8_t *limit = needs_attention(stream) ? NULL : stf_live_column(block, STF_SHAPES) + usable;
+    return stf_live_column(block, column) + block->capacity - VT_STREAM_MARGIN;
+}
+
+static void set_shapes_limit(struct vt_stream *stream)
+{
+    uint8_t *limit = needs_attention(stream) ? NULL : limit_of(stream, STF_SHAPES);
     __atomic_store_n(&stream->shapes_limit, limit, __ATOMIC_RELAXED);
+}
+
+/* With vt_lock() held, so that it cannot undo vt_streams_divert(). */
+static void set_limits(struct vt_stream *stream)
+{
+    stream->values_limit = streams.diverted ? NULL : limit_of(stream, STF_VALUES);
+    set_shapes_limit(stream);
 }
 
 static void begin_block(struct vt_stream *stream, struct stf_live_header *block, uint32_t number)
@@ -88,6 +99,7 @@ static void begin_block(struct vt_stream *stream, struct stf_live_header *block,
     struct stf_block_id id = {
         .run = streams.run, .rank = streams.rank, .stream = stream->id, .number = number};
     stf_encoder_start(&stream->encoder, block, block_size(stream), &id);
+    stream->token++;
     set_limits(stream);
 }
 
@@ -103,6 +115,7 @@ bool vt_stream_add(struct vt_stream *stream)
     struct stf_live_header *block = is_recording() ? new_block(block_size(stream)) : NULL;
     if (block != NULL) {
         stream->id = streams.count++;
+        stream->token = (uint64_t)stream->id << 44;
         stream->encoder.time = vt_clock_ticks();
         stream->next = streams.first;
         streams.first = stream;
@@ -125,6 +138,25 @@ void vt_streams_stop(void)
     streams.state = STOPPED;
     alert_owners();
     vt_unlock();
+}
+
+void vt_streams_divert(void)
+{
+    vt_lock();
+    streams.diverted = true;
+    for (struct vt_stream *stream = streams.first; stream != NULL; stream = stream->next)
+        __atomic_store_n(&stream->values_limit, NULL, __ATOMIC_RELAXED);
+    vt_unlock();
+}
+
+bool vt_stream_empty(struct vt_stream *stream)
+{
+    vt_lock();
+    bool possible = stream->encoder.block->number == 0;
+    if (possible)
+        begin_block(stream, stream->encoder.block, 0);
+    vt_unlock();
+    return possible;
 }
 
 static void report_loss(void)
@@ -294,7 +326,7 @@ bool vt_stream_make_room(struct vt_stream *stream)
 {
     bool full = stf_encoder_room(&stream->encoder) <= VT_STREAM_MARGIN;
     if (!full && !needs_attention(stream)) {
-        set_limits(stream);
+        set_shapes_limit(stream);
         return false;
     }
     const struct vt_config *config = vt_config();

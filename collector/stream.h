@@ -1,7 +1,7 @@
 /* A stream and the blocks that it fills. The owner writes its block without a lock and without
  * asking whether the trace is open: once recording has stopped, the block is scratch memory.
  * Anyone who needs the owner's attention clears `shapes_limit`, which makes its next record take
- * the slow path. */
+ * the slow path. A stream without `values_limit` takes it always: its records are filtered. */
 #ifndef VT_COLLECTOR_STREAM_H
 #define VT_COLLECTOR_STREAM_H
 
@@ -15,6 +15,7 @@ struct vt_held_block;
 
 struct vt_stream {
     uint8_t *shapes_limit, *values_limit;
+    uint64_t token; /* for vt_block_token() */
     uint32_t id;
     bool is_scratch;
     struct stf_live_header *move_to; /* where the block goes on when the owner next looks */
@@ -36,6 +37,20 @@ struct stf_encoder *vt_definitions_encoder(size_t needed);
 /* For the owner, with no polls open: makes sure that the margin is free, and resets the limits.
  * Returns whether it had to flush. */
 bool vt_stream_make_room(struct vt_stream *stream);
+
+/* For the owner: whether the margin is free, no polls are open and nobody needs its attention. */
+VT_INLINE bool vt_stream_is_ready(const struct vt_stream *stream)
+{
+    return (uintptr_t)stream->encoder.shapes <
+               (uintptr_t)__atomic_load_n(&stream->shapes_limit, __ATOMIC_RELAXED) &&
+           stf_encoder_room(&stream->encoder) > VT_STREAM_MARGIN;
+}
+
+/* From now on every record of every stream takes the slow path. */
+void vt_streams_divert(void);
+
+/* For the owner: drops all its records. False, with nothing dropped, if a block has been filled. */
+bool vt_stream_empty(struct vt_stream *stream);
 
 /* For the owner, with no polls open: writes out the block as it is, and the held ones. */
 void vt_stream_flush(struct vt_stream *stream);

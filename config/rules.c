@@ -1,6 +1,7 @@
 #include "config/rules.h"
 
 #include "config/scan.h"
+#include "util/hash.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -30,13 +31,14 @@ static bool caller_matches(const char *pattern, const char *caller)
 }
 
 struct vt_state_effect vt_state_rules_decide(const vt_state_rules *rules, const char *name,
-                                             const char *caller)
+                                             const char *outer, const char *caller)
 {
     struct vt_state_effect sum = {.visibility = VT_SHOWN};
     for (size_t i = 0; i < rules->count; i++) {
         const struct vt_state_rule *rule = &rules->items[i];
         if (!part_matches(rule->pattern, rule->part, name) ||
-            (rule->caller && !caller_matches(rule->caller, caller)))
+            (rule->caller && !caller_matches(rule->caller, outer) &&
+             !caller_matches(rule->caller, caller)))
             continue;
         if (rule->effect.visibility != VT_VISIBILITY_UNCHANGED) {
             sum.visibility = rule->effect.visibility;
@@ -46,6 +48,17 @@ struct vt_state_effect vt_state_rules_decide(const vt_state_rules *rules, const 
             sum.folding = rule->effect.folding;
     }
     return sum;
+}
+
+uint64_t vt_state_rules_signature(const vt_state_rules *rules, const char *name)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct vt_state_rule *rule = &rules->items[i];
+        hash = vt_hash_add(hash, part_matches(rule->pattern, rule->part, name));
+        hash = vt_hash_add(hash, rule->caller && caller_matches(rule->caller, name));
+    }
+    return hash;
 }
 
 enum vt_process_mode vt_process_rules_decide(const vt_process_rules *rules, struct vt_place place)

@@ -11,42 +11,48 @@ enum stf_trait {
 
 /* X(name, number, traits, keys, values, fields). Keys repeat and are stored once per block;
  * values are stored each time. `fields` names the keys, then the values. */
-#define STF_RECORD_KINDS(X)                                                            \
-    X(PROCESS, 1, STF_TEXT, 3, 0, "pid world_size clock")                              \
-    X(PROPERTY, 2, STF_TEXT, 0, 0, "")                                                 \
-    X(CLOCK, 3, 0, 3, 0, "ticks monotonic_ns realtime_ns")                             \
-    X(SYNC, 4, 0, 2, 0, "ticks reference_ns")                                          \
-    X(STRING, 5, STF_TEXT, 1, 0, "id")                                                 \
-    X(FUNCTION, 6, STF_TEXT, 4, 0, "id class domain flags")                            \
-    X(SITE, 7, 0, 7, 0, "id caller function file line module offset")                  \
-    X(COMM, 8, STF_TEXT, 6, 0, "id identity rank size remote_size side")               \
-    X(COMM_NAME, 9, STF_TEXT, 1, 0, "id")                                              \
-    X(WINDOW, 10, 0, 3, 0, "id identity comm")                                         \
-    X(FILE, 11, STF_TEXT, 3, 0, "id identity comm")                                    \
-    X(THREAD, 12, STF_TEXT, 2, 0, "stream tid")                                        \
-    X(END, 13, 0, 3, 0, "how code ticks")                                              \
-    X(LOSS, 14, STF_TEXT, 1, 0, "ticks")                                               \
-    X(STREAM_END, 15, 0, 2, 0, "stream blocks")                                        \
-    X(COUNTER, 22, STF_TEXT, 8, 0, "id class unit type display validity target scope") \
-    X(ENTER, 32, STF_TIMED, 2, 0, "function site")                                     \
-    X(LEAVE, 33, STF_TIMED, 0, 0, "")                                                  \
-    X(POLLS, 34, STF_TIMED, 2, 3, "function site count busy span")                     \
-    X(OVERHEAD, 35, STF_TIMED, 1, 1, "cause duration")                                 \
-    X(PUSH, 36, STF_TIMED, 4, 0, "function site lane colour")                          \
-    X(POP, 37, STF_TIMED, 1, 0, "lane")                                                \
-    X(SEND, 40, STF_OPERATION, 5, 0, "comm peer tag bytes flags")                      \
-    X(POST, 41, STF_OPERATION, 4, 0, "comm peer tag flags")                            \
-    X(RECV, 42, 0, 6, 0, "owner operation comm peer tag bytes")                        \
-    X(DONE, 43, 0, 3, 0, "owner operation outcome")                                    \
-    X(PROBE, 44, 0, 3, 0, "comm peer tag")                                             \
-    X(COLLECTIVE, 45, STF_OPERATION, 8, 0,                                             \
-      "comm pattern function root sent received flags persistent")                     \
-    X(COLLECTIVE_NUMBER, 46, 0, 1, 1, "comm number")                                   \
-    X(RMA, 47, STF_OPERATION, 6, 0, "window access target sent received flags")        \
-    X(RMA_SYNC, 48, 0, 3, 0, "window sync target")                                     \
-    X(IO, 49, STF_OPERATION, 4, 1, "file access bytes flags offset")                   \
-    X(IO_SHORT, 50, 0, 3, 0, "owner operation bytes")                                  \
-    X(COUNT, 52, STF_TIMED, 1, 1, "counter value")
+#define STF_RECORD_KINDS(X)                                                                     \
+    X(PROCESS, 1, STF_TEXT, 3, 0, "pid world_size clock")                                       \
+    X(PROPERTY, 2, STF_TEXT, 0, 0, "")                                                          \
+    X(CLOCK, 3, 0, 3, 0, "ticks monotonic_ns realtime_ns")                                      \
+    X(SYNC, 4, 0, 2, 0, "ticks reference_ns")                                                   \
+    X(STRING, 5, STF_TEXT, 1, 0, "id")                                                          \
+    X(FUNCTION, 6, STF_TEXT, 4, 0, "id class domain flags")                                     \
+    X(SITE, 7, 0, 7, 0, "id caller function file line module offset")                           \
+    X(COMM, 8, STF_TEXT, 6, 0, "id identity rank size remote_size side")                        \
+    X(COMM_NAME, 9, STF_TEXT, 1, 0, "id")                                                       \
+    X(WINDOW, 10, 0, 3, 0, "id identity comm")                                                  \
+    X(FILE, 11, STF_TEXT, 3, 0, "id identity comm")                                             \
+    X(THREAD, 12, STF_TEXT, 2, 0, "stream tid")                                                 \
+    X(END, 13, 0, 3, 0, "how code ticks")                                                       \
+    X(LOSS, 14, STF_TEXT, 1, 0, "ticks")                                                        \
+    X(STREAM_END, 15, 0, 2, 0, "stream blocks")                                                 \
+    X(COUNTER, 22, STF_TEXT, 8, 0, "id class unit type display validity target scope")          \
+    X(PROFILE, 24, 0, 14, 0,                                                                    \
+      "id stream function record comm peer bytes count self self_min self_max total total_min " \
+      "total_max")                                                                              \
+    X(TRAFFIC, 25, 0, 6, 0, "id stream comm peer count bytes")                                  \
+    X(ENTER, 32, STF_TIMED, 2, 0, "function site")                                              \
+    X(LEAVE, 33, STF_TIMED, 0, 0, "")                                                           \
+    X(POLLS, 34, STF_TIMED, 2, 3, "function site count busy span")                              \
+    X(OVERHEAD, 35, STF_TIMED, 1, 1, "cause duration")                                          \
+    X(PUSH, 36, STF_TIMED, 4, 0, "function site lane colour")                                   \
+    X(POP, 37, STF_TIMED, 1, 0, "lane")                                                         \
+    X(SEND, 40, STF_OPERATION, 5, 0, "comm peer tag bytes flags")                               \
+    X(POST, 41, STF_OPERATION, 4, 0, "comm peer tag flags")                                     \
+    X(RECV, 42, 0, 6, 0, "owner operation comm peer tag bytes")                                 \
+    X(DONE, 43, 0, 3, 0, "owner operation outcome")                                             \
+    X(PROBE, 44, 0, 3, 0, "comm peer tag")                                                      \
+    X(COLLECTIVE, 45, STF_OPERATION, 8, 0,                                                      \
+      "comm pattern function root sent received flags persistent")                              \
+    X(COLLECTIVE_NUMBER, 46, 0, 1, 1, "comm number")                                            \
+    X(RMA, 47, STF_OPERATION, 6, 0, "window access target sent received flags")                 \
+    X(RMA_SYNC, 48, 0, 3, 0, "window sync target")                                              \
+    X(IO, 49, STF_OPERATION, 4, 1, "file access bytes flags offset")                            \
+    X(IO_SHORT, 50, 0, 3, 0, "owner operation bytes")                                           \
+    X(COUNT, 52, STF_TIMED, 1, 1, "counter value")                                              \
+    X(SKIPPED, 53, 0, 6, 1, "record window comm peer tag flags count")                          \
+    X(MOMENT, 54, STF_TIMED, 0, 0, "")
 
 #define STF_KIND_NUMBER(name, number, ...) STF_##name = (number),
 enum stf_kind {
@@ -82,7 +88,8 @@ enum stf_operation_flag {
     STF_BUFFERED = 4,
     STF_READY = 8,
     STF_PARTITIONED = 16,
-    STF_COLLECTIVE_IO = 32
+    STF_COLLECTIVE_IO = 32,
+    STF_HIDDEN = 64 /* a POST of a call that was left out; it only holds its place in the order */
 };
 
 enum stf_outcome {

@@ -94,10 +94,7 @@ bool vt_counters_record(struct vt_thread *thread, int count, const int *ids, con
     for (int i = 0; i < count; i++, value += VT_COUNTER_VALUE_SIZE) {
         if (!known[ids[i]].wanted)
             continue;
-        vt_reserve(thread);
-        stf_encoder_put(&thread->stream.encoder, STF_COUNT, now,
-                        (const int64_t[]){ids[i], stored_value(known[ids[i]].format, value)});
-        stf_encoder_publish(&thread->stream.encoder);
+        VT_RECORD_AT(thread, STF_COUNT, now, ids[i], stored_value(known[ids[i]].format, value));
     }
     return true;
 }

@@ -1,6 +1,8 @@
 /* The calls that start and end MPI. The trace is opened when the process learns its rank. */
 #include "collector/collector.h"
+#include "collector/control.h"
 #include "collector/definitions.h"
+#include "collector/record.h"
 #include "config/config.h"
 #include "pmpi/dispatch.h"
 #include "pmpi/families.h"
@@ -119,6 +121,24 @@ int pmpi_trace_finalize(struct pmpi_call *call)
 int pmpi_trace_abort(struct pmpi_call *call)
 {
     vt_collector_end(STF_END_ABORTED, call->args.mode);
+    return pmpi_proceed(call);
+}
+
+/* The standard defines these levels. Others belong to other tools. */
+int pmpi_trace_pcontrol(struct pmpi_call *call)
+{
+    enum {
+        PAUSE,
+        RESUME,
+        FLUSH
+    };
+    int64_t level = pmpi_argument(call, 0).integer;
+    if (call->thread != NULL && (level == PAUSE || level == RESUME)) {
+        vt_trace_set_all_paused(level == PAUSE);
+    } else if (call->thread != NULL && level == FLUSH) {
+        vt_reserve(call->thread);
+        vt_stream_flush(&call->thread->stream);
+    }
     return pmpi_proceed(call);
 }
 

@@ -80,7 +80,7 @@ END_TEST
 
 static struct vt_state_effect effect(const char *name, const char *caller)
 {
-    return vt_state_rules_decide(&config->states, name, caller);
+    return vt_state_rules_decide(&config->states, name, NULL, caller);
 }
 
 START_TEST(later_function_rules_win)
