@@ -163,7 +163,10 @@ static int take_flag(struct arguments *arguments, char **words)
     }
     const char *attached = attached_value(words[0]);
     const char *value = "";
-    if (flag->argument) {
+    bool flag_follows = words[1] && words[1][0] == '-' && words[1][1] != '\0';
+    bool left_out =
+        flag->argument && flag->argument[0] == '[' && !attached && (!words[1] || flag_follows);
+    if (flag->argument && !left_out) {
         value = attached ? attached : words[1];
         if (!value) {
             command_error("--%s needs a value: %s", flag->name, flag->argument);
@@ -178,7 +181,7 @@ static int take_flag(struct arguments *arguments, char **words)
         return -1;
     }
     arguments->uses[arguments->use_count++] = (struct flag_use){flag, value};
-    return flag->argument && !attached ? 2 : 1;
+    return flag->argument && !attached && !left_out ? 2 : 1;
 }
 
 static bool parse(struct arguments *arguments, char **words)

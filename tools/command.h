@@ -15,7 +15,8 @@ enum {
 struct flag {
     const char *name;     /* without the dashes; NULL ends a table */
     char letter;          /* the short form, if any */
-    const char *argument; /* "FILE"; NULL for a switch. With '|' it lists the only valid values. */
+    const char *argument; /* "FILE"; NULL for a switch. With '|' it lists the only valid values. In
+                           * brackets it may be left out, and is then "". */
     const char *help;
 };
 

@@ -18,11 +18,24 @@
     X(events) \
     X(verify) \
     X(options) \
+    X(manual) \
+    X(completion) \
     X(version)
+
+/* Programs of their own in bin/, which are links to `veritrace`. A front's `name` is that of its
+ * link; FRONTS in tools/module.am installs it. */
+#define FRONTS(X)
 /* clang-format on */
 
 #define DECLARE_COMMAND(name) extern const struct command name##_command;
 COMMANDS(DECLARE_COMMAND)
+FRONTS(DECLARE_COMMAND)
 #undef DECLARE_COMMAND
+
+#define VERITRACE_SUMMARY "Trace MPI programs, check them for errors, and analyze their traces"
+
+/* Both end with NULL. */
+extern const struct command *const all_commands[];
+extern const struct command *const all_fronts[];
 
 #endif

@@ -1,4 +1,4 @@
-/* `veritrace`: hands the command line to a subcommand. */
+/* `veritrace`: hands the command line to a subcommand, or to the front that it was called as. */
 #include "tools/commands.h"
 #include "util/suggest.h"
 
@@ -6,15 +6,15 @@
 #include <string.h>
 
 #define COMMAND_ADDRESS(name) &name##_command,
-static const struct command *const commands[] = {COMMANDS(COMMAND_ADDRESS) NULL};
+const struct command *const all_commands[] = {COMMANDS(COMMAND_ADDRESS) NULL};
+const struct command *const all_fronts[] = {FRONTS(COMMAND_ADDRESS) NULL};
 
 static void print_usage(FILE *out)
 {
-    fputs("Usage: veritrace COMMAND [options] ...\n\n"
-          "Trace MPI programs, check them for errors, and analyze their traces.\n\n"
+    fputs("Usage: veritrace COMMAND [options] ...\n\n" VERITRACE_SUMMARY ".\n\n"
           "Commands:\n",
           out);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = all_commands; *command; command++)
         fprintf(out, "  %-12s %s\n", (*command)->name, (*command)->summary);
     fputs("\n'veritrace COMMAND --help' describes a command.\n", out);
 }
@@ -22,7 +22,7 @@ static void print_usage(FILE *out)
 static int run(const char *name, char **words)
 {
     struct vt_suggestion suggestion = {.typed = name};
-    for (const struct command *const *command = commands; *command; command++) {
+    for (const struct command *const *command = all_commands; *command; command++) {
         if (strcmp((*command)->name, name) == 0) {
             static char program[64];
             snprintf(program, sizeof program, "veritrace %s", name);
@@ -39,6 +39,13 @@ static int run(const char *name, char **words)
 
 int main(int argc, char **argv)
 {
+    for (const struct command *const *front = all_fronts; *front && argc > 0; front++) {
+        if (strcmp((*front)->name, basename(argv[0])) != 0)
+            continue;
+        if (argc == 2 && strcmp(argv[1], "--version") == 0)
+            return command_run(&version_command, (*front)->name, argv + 2);
+        return command_run(*front, (*front)->name, argv + 1);
+    }
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;
