@@ -20,12 +20,17 @@ struct checker_comm {
     void *p2p;                               /* belongs to checker/p2p/; released with free() */
 
     struct pmpi_comm *tracked;
-    _Atomic int references;
 };
 
 /* NULL for MPI_COMM_NULL and for a communicator that we never saw made: let such calls pass.
  * Valid until the communicator is freed, unless you hold it. */
 struct checker_comm *checker_comm_of(MPI_Comm handle);
+
+/* The dispatcher calls this after MPI has made `*call->args.newcomm`. */
+void checker_comm_created(const struct pmpi_call *call);
+
+/* "COMM_WORLD", "SPLIT COMM_WORLD", or what the program has named it. */
+const char *checker_comm_name(const struct checker_comm *comm);
 
 void checker_comm_hold(struct checker_comm *comm);
 void checker_comm_release(struct checker_comm *comm);

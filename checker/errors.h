@@ -7,7 +7,7 @@
 #ifndef VT_CHECKER_ERRORS_H
 #define VT_CHECKER_ERRORS_H
 
-#include "pmpi/call.h"
+#include "checker/family.h"
 
 /* Whether an error in `call` would end the job without the checker. If not, a local fault is the
  * program's to handle: do not report it. */
@@ -16,5 +16,17 @@ bool checker_errors_are_fatal(const struct pmpi_call *call);
 /* Fails a call that MPI did not fail: runs the program's handler for the call's communicator,
  * window or file, unless that is a fatal one, and returns `code`. */
 int checker_fail(const struct pmpi_call *call, int code) VT_COLD;
+
+/* Says that a report, of any rank, covers the failure of the current call. */
+void checker_errors_covered(void);
+
+/* Puts the stand-ins in place. Follows the calls that get and set handlers. */
+extern const struct checker_family checker_errors_family;
+
+/* For the dispatcher: gives the stand-in to the communicator or window that `call` has made. */
+void checker_errors_adopt(const struct pmpi_call *call);
+
+/* For the dispatcher: a stand-in has run during `call`, which returns `code`. */
+void checker_errors_raised(const struct pmpi_call *call, int code) VT_COLD;
 
 #endif

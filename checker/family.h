@@ -30,6 +30,9 @@ struct checker_family {
     /* Its handlers also work with no MPI_COMM_WORLD, so they are asked for at the first MPI call
      * too, before start(). */
     bool without_world;
+
+    /* Its handlers get every call, and see to the parameters themselves. */
+    bool checks_parameters;
 };
 
 /* Work of another family that goes along with a request, such as the checks of a nonblocking or

@@ -90,6 +90,11 @@ struct vt_config {
     int64_t check_max_datatypes;
     int64_t check_leak_report_size;
     bool check_tracing;
+    bool check_fail_on_warnings;
+    const char *check_json;
+    const char *check_junit;
+    const char *check_suppressions; /* files, separated by colons */
+    bool check_print_suppressions;
 };
 
 /* The process-wide settings. The first call loads them from the defaults, the file VT_CONFIG, VT_*

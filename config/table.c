@@ -165,7 +165,17 @@ static const struct vt_option checker_options[] = {
     {"CHECK-LEAK-REPORT-SIZE", &vt_type_number, FIELD(check_leak_report_size), "10",
      .help = "Call sites listed in a leak report."},
     {"CHECK-TRACING", &vt_type_switch, FIELD(check_tracing), "off",
-     .help = "The checker also writes a trace."},
+     .help = "The checker also writes a trace, with its reports in it."},
+    {"CHECK-FAIL-ON-WARNINGS", &vt_type_switch, FIELD(check_fail_on_warnings), "off",
+     .help = "A run with warnings exits with status 1, like one with errors."},
+    {"CHECK-JSON", &vt_type_file, FIELD(check_json), NULL,
+     .help = "File that gets the reports as JSON.", .unset = "none"},
+    {"CHECK-JUNIT", &vt_type_file, FIELD(check_junit), NULL,
+     .help = "File that gets the reports as JUnit XML.", .unset = "none"},
+    {"CHECK-SUPPRESSIONS", &vt_type_file, FIELD(check_suppressions), NULL,
+     .help = "Files of reports to hide, separated by colons.", .unset = "none"},
+    {"CHECK-PRINT-SUPPRESSIONS", &vt_type_switch, FIELD(check_print_suppressions), "off",
+     .help = "After each report, print the line that would suppress it."},
     {0},
 };
 

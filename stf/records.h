@@ -52,7 +52,8 @@ enum stf_trait {
     X(IO_SHORT, 50, 0, 3, 0, "owner operation bytes")                                           \
     X(COUNT, 52, STF_TIMED, 1, 1, "counter value")                                              \
     X(SKIPPED, 53, 0, 6, 1, "record window comm peer tag flags count")                          \
-    X(MOMENT, 54, STF_TIMED, 0, 0, "")
+    X(MOMENT, 54, STF_TIMED, 0, 0, "")                                                          \
+    X(REPORT, 64, STF_TIMED, 3, 0, "check severity text")
 
 #define STF_KIND_NUMBER(name, number, ...) STF_##name = (number),
 enum stf_kind {
@@ -176,6 +177,12 @@ enum stf_counter_target {
     STF_TARGET_NODE,
     STF_TARGET_GROUP, /* a member of the group that `scope` names */
     STF_TARGET_SCOPE  /* the NVTX scope whose path is `scope` */
+};
+
+enum stf_severity {
+    STF_SEVERITY_WARNING,
+    STF_SEVERITY_ERROR,
+    STF_SEVERITY_FATAL
 };
 
 enum stf_overhead_cause {

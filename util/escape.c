@@ -62,6 +62,19 @@ void vt_escape_json(FILE *out, const char *text)
     putc_unlocked('"', out);
 }
 
+void vt_escape_xml(FILE *out, const char *text)
+{
+    for (size_t length = 0; *text != '\0'; text += length) {
+        uint32_t c;
+        length = decode(text, &c);
+        bool forbidden = c == INVALID || c == 0xfffe || c == 0xffff || (is_control(c) && c != '\n');
+        if (c == '"' || c == '&' || c == '<' || c == '>')
+            fprintf(out, "&#%d;", (int)c);
+        else
+            put_bytes(out, text, length, forbidden);
+    }
+}
+
 void vt_escape_csv(FILE *out, const char *text)
 {
     char first = text[strspn(text, " \t\r\n")];

@@ -8,6 +8,9 @@
 /* A quoted JSON string, safe inside an HTML <script> too. Invalid UTF-8 becomes U+FFFD. */
 void vt_escape_json(FILE *out, const char *text);
 
+/* XML text or the value of an attribute. Invalid UTF-8 and what XML forbids become \xNN. */
+void vt_escape_xml(FILE *out, const char *text);
+
 /* A CSV field in valid UTF-8. Text that a spreadsheet would run as a formula gets a leading
  * apostrophe, and control characters other than line ends and tabs become \xNN. */
 void vt_escape_csv(FILE *out, const char *text);

@@ -31,4 +31,7 @@ size_t checker_origin_pack(const struct checker_origin *origin, void *bytes);
  * hold no origin. It takes a lock: keep the bytes, and unpack only to report. */
 size_t checker_origin_unpack(struct checker_origin *origin, const void *bytes, size_t size);
 
+/* Appends "MPI_Send(*buf=0x7ffc1000, count=4, ...)". */
+void checker_origin_print(const struct checker_origin *origin, struct checker_text *text);
+
 #endif

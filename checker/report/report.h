@@ -16,6 +16,7 @@
 
 struct checker_origin;
 struct checker_report;
+struct checker_stack;
 struct pmpi_call;
 
 /* A report of the check's usual severity. NULL if the check is off, or without memory. */
@@ -40,11 +41,15 @@ void checker_report_call(struct checker_report *report, const struct pmpi_call *
 void checker_report_member(struct checker_report *report, const struct checker_origin *origin,
                            const char *format, ...) VT_PRINTF(3, 4);
 
+/* Adds a line that ends in a colon, and a stack that belongs to no MPI call. */
+void checker_report_stack(struct checker_report *report, const struct checker_stack *stack,
+                          const char *introduction);
+
 /* Counts, prints and frees the report. Returns false if it was NULL or a suppression file hides it:
  * then treat the operation as correct.
  *
  * It does not return from a fatal report, or from one that reaches CHECK-MAX-ERRORS or
- * CHECK-MAX-REPORTS: it ends the job, and polls the progress engine meanwhile. Hold no lock that
+ * CHECK-MAX-REPORTS: it ends the job, and polls for control messages meanwhile. Hold no lock that
  * the engine needs. While MPI_Finalize checks for leaks it always returns.
  *
  * Reports of several ranks count as the same fault, and are printed once with a rank list, if they

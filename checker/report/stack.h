@@ -2,8 +2,14 @@
 #ifndef VT_CHECKER_REPORT_STACK_H
 #define VT_CHECKER_REPORT_STACK_H
 
-#include <stddef.h>
+#include "checker/report/text.h"
+
 #include <stdint.h>
+
+enum {
+    CHECKER_STACK_MAX_DEPTH = 48,
+    CHECKER_STACK_MAX_PACKED = 1900
+};
 
 /* Interned: equal stacks are one object, which lives as long as the process and never changes.
  * Its address is a good key for grouping by origin. */
@@ -18,5 +24,17 @@ struct checker_stack {
 /* The calling thread's stack from the frame that returns to `caller` outwards, as deep as PCTRACE
  * allows. A stack seen before costs a few nanoseconds a frame. NULL without memory. */
 const struct checker_stack *checker_stack_capture(const void *caller);
+
+/* From a signal handler: the stack of the code that was interrupted. */
+const struct checker_stack *checker_stack_of_signal(void);
+
+/* The stack beyond our own code and the C library. In an exit handler, that of exit()'s caller. */
+const struct checker_stack *checker_stack_of_program(void);
+
+/* The stack whose packed form these bytes are, or NULL. */
+const struct checker_stack *checker_stack_unpack(const void *bytes, size_t size);
+
+/* Appends a frame line to a report's body for each frame. */
+void checker_stack_describe(const struct checker_stack *stack, struct checker_text *body);
 
 #endif

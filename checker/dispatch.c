@@ -1,0 +1,179 @@
+#include "checker/dispatch.h"
+
+#include "checker/checks.h"
+#include "checker/collective/collective.h"
+#include "checker/errors.h"
+#include "checker/job.h"
+#include "checker/job/lifecycle.h"
+#include "checker/job/signals.h"
+#include "checker/job/stop.h"
+#include "checker/options.h"
+#include "checker/p2p/p2p.h"
+#include "checker/params/handles.h"
+#include "checker/params/params.h"
+#include "checker/params/predefined.h"
+#include "config/config.h"
+
+#include <errno.h>
+
+static const struct checker_family *const families[] = {
+    &checker_progress_family,   &checker_stop_family,   &checker_errors_family,
+    &checker_signals_family,    &checker_memory_family, &checker_types_family,
+    &checker_collective_family, &checker_p2p_family};
+
+/* What to do for each function. */
+static struct route {
+    pmpi_interceptor *handler;
+    bool check_parameters;
+    bool track_handles;
+} routes[PMPI_FUNCTION_COUNT];
+
+VT_THREAD_LOCAL struct checker_frame checker_frame;
+
+static struct route route_for(const struct pmpi_function *function, bool world)
+{
+    struct route route = {.handler = checker_lifecycle_handler_for(function)};
+    if (route.handler)
+        return route;
+    bool own_checks = false;
+    for (size_t i = 0; i < VT_COUNT_OF(families) && !route.handler; i++) {
+        if (families[i]->handler_for && (world || families[i]->without_world))
+            route.handler = families[i]->handler_for(function);
+        own_checks = route.handler && families[i]->checks_parameters;
+    }
+    route.check_parameters = !own_checks && (route.handler || checker_on(CHECK_CALL_FAILED)) &&
+                             checker_params_concern(function);
+    route.track_handles = checker_handles_concern(function);
+    return route;
+}
+
+static void plan_routes(bool world)
+{
+    for (int id = 0; id < PMPI_FUNCTION_COUNT; id++) {
+        if (pmpi_functions[id])
+            routes[id] = route_for(pmpi_functions[id], world);
+    }
+}
+
+void checker_families_start(void)
+{
+    for (size_t i = 0; i < VT_COUNT_OF(families); i++) {
+        if (families[i]->start)
+            families[i]->start();
+    }
+    plan_routes(true);
+}
+
+void checker_families_finish(void)
+{
+    for (size_t i = VT_COUNT_OF(families); i-- > 0;) {
+        if (families[i]->finish)
+            families[i]->finish();
+    }
+    /* What MPI_Finalize still calls back for, and any session that stays open, is left to MPI. */
+    for (int id = 0; id < PMPI_FUNCTION_COUNT; id++) {
+        if (pmpi_functions[id])
+            routes[id] =
+                (struct route){.handler = checker_lifecycle_handler_for(pmpi_functions[id])};
+    }
+}
+
+/* Attribute callbacks may use the communicator until MPI returns. */
+static int free_comm(struct pmpi_call *call)
+{
+    struct checker_comm *comm = checker_comm_of(*call->args.newcomm);
+    if (!comm)
+        return pmpi_forward(call);
+    for (size_t i = 0; i < VT_COUNT_OF(families) && !comm->foreign; i++) {
+        if (families[i]->comm_freed)
+            families[i]->comm_freed(comm, call);
+    }
+    checker_comm_hold(comm);
+    int code = pmpi_forward(call);
+    if (code == MPI_SUCCESS) {
+        comm->handle = MPI_COMM_NULL;
+        checker_collective_announce_free(comm, call);
+    }
+    checker_comm_release(comm);
+    return code;
+}
+
+static int run_with_handles(struct pmpi_call *call, const struct route *route)
+{
+    struct checker_handle given;
+    checker_handles_before(call, &given);
+    enum pmpi_family family = call->function->family;
+    int code = family == PMPI_FAMILY_comm_free && checker_job.phase == CHECKER_RUNNING
+                   ? free_comm(call)
+                   : (route->handler ? route->handler : pmpi_forward)(call);
+    if (code != MPI_SUCCESS)
+        return code;
+    checker_handles_after(call, &given);
+    if (family == PMPI_FAMILY_comm_create)
+        checker_comm_created(call);
+    checker_errors_adopt(call);
+    return code;
+}
+
+VT_INLINE int run(struct pmpi_call *call)
+{
+    const struct route *route = &routes[call->function->id];
+    if (VT_UNLIKELY(checker_job.phase != CHECKER_RUNNING) && !checker_lifecycle_allows(call))
+        return pmpi_forward(call);
+    struct checker_fault fault;
+    if (route->check_parameters && VT_UNLIKELY(!checker_params_check(call, &fault)))
+        return checker_params_reject(call, &fault, route->handler != NULL);
+    if (VT_UNLIKELY(route->track_handles))
+        return run_with_handles(call, route);
+    return route->handler ? route->handler(call) : pmpi_forward(call);
+}
+
+/* A rank that only polls has to hear of the job's end too. */
+static void count_poll(void)
+{
+    enum {
+        POLLS_PER_LOOK = 1024
+    };
+    static VT_THREAD_LOCAL unsigned polls;
+    if (++polls % POLLS_PER_LOOK == 0 && checker_job.phase == CHECKER_RUNNING) {
+        checker_control_poll();
+        checker_job_poll(0);
+    }
+}
+
+/* Also runs when an error handler throws. */
+static void leave(const struct checker_frame *outer)
+{
+    if (VT_UNLIKELY(checker_frame.bracketed))
+        checker_memory_leave_mpi();
+    checker_frame = *outer;
+}
+
+static int intercept(struct pmpi_call *call)
+{
+    __attribute__((cleanup(leave))) const struct checker_frame outer = checker_frame;
+    checker_frame = (struct checker_frame){.call = call,
+                                           .nested = outer.call != NULL,
+                                           .bracketed = checker_on(CHECK_MEMORY_ILLEGAL_ACCESS)};
+    if (VT_UNLIKELY(checker_frame.bracketed))
+        checker_memory_enter_mpi();
+    int code = run(call);
+    if (VT_UNLIKELY(checker_frame.raised))
+        checker_errors_raised(call, code);
+    if (call->function->flags & PMPI_POLL)
+        count_poll();
+    return code;
+}
+
+static bool start(void)
+{
+    int saved_errno = errno;
+    checker_options_load();
+    checker_predefined_start();
+    checker_lifecycle_start();
+    plan_routes(false);
+    errno = saved_errno;
+    return vt_config()->check_tracing;
+}
+
+const struct pmpi_variant pmpi_variant = {.start = start, .intercept = intercept};

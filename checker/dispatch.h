@@ -1,0 +1,22 @@
+/* The interceptor: what it knows of the current call, and the families that it serves. */
+#ifndef VT_CHECKER_DISPATCH_H
+#define VT_CHECKER_DISPATCH_H
+
+#include "pmpi/call.h"
+
+struct checker_frame {
+    const struct pmpi_call *call; /* NULL outside MPI */
+    bool nested;                  /* it comes from a callback of another call */
+    bool bracketed;               /* by checker_memory_enter_mpi() */
+    bool covered;                 /* an error report covers its failure */
+    bool raised;                  /* a stand-in for a fatal error handler has run */
+};
+
+/* The innermost call of this thread. */
+extern VT_THREAD_LOCAL struct checker_frame checker_frame;
+
+/* Both are collective over the world. */
+void checker_families_start(void);
+void checker_families_finish(void);
+
+#endif

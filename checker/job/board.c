@@ -1,0 +1,70 @@
+#include "checker/job/board.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    SLOTS = 1021,
+    NAME_SIZE = 48
+};
+
+struct board {
+    _Atomic unsigned notices;
+    _Atomic uint64_t fingerprints[SLOTS];
+};
+
+static struct board private_board;
+static struct board *board = &private_board;
+
+static const char *name_of(uint64_t job, char name[NAME_SIZE])
+{
+    snprintf(name, NAME_SIZE, "/veritrace-%016" PRIx64, job);
+    return name;
+}
+
+void checker_board_open(uint64_t job)
+{
+    char name[NAME_SIZE];
+    int descriptor = shm_open(name_of(job, name), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
+    if (descriptor < 0)
+        return;
+    void *memory = MAP_FAILED;
+    if (posix_fallocate(descriptor, 0, sizeof *board) == 0)
+        memory = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (memory != MAP_FAILED)
+        board = memory;
+    close(descriptor);
+}
+
+void checker_board_remove_name(uint64_t job)
+{
+    char name[NAME_SIZE];
+    shm_unlink(name_of(job, name));
+}
+
+bool checker_board_claim(uint64_t fingerprint)
+{
+    for (uint64_t probe = 0; probe < SLOTS; probe++) {
+        uint64_t held = 0;
+        if (atomic_compare_exchange_strong(&board->fingerprints[(fingerprint + probe) % SLOTS],
+                                           &held, fingerprint))
+            return true;
+        if (held == fingerprint)
+            return false;
+    }
+    return true;
+}
+
+bool checker_board_post(enum checker_notice notice)
+{
+    return (atomic_fetch_or(&board->notices, notice) & notice) == 0;
+}
+
+bool checker_board_shows(enum checker_notice notice)
+{
+    return (board->notices & notice) != 0;
+}

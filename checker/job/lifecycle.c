@@ -1,0 +1,202 @@
+#include "checker/job/lifecycle.h"
+
+#include "checker/collective/collective.h"
+#include "checker/dispatch.h"
+#include "checker/errors.h"
+#include "checker/job.h"
+#include "checker/job/board.h"
+#include "checker/job/outcome.h"
+#include "checker/job/setup.h"
+#include "checker/job/stop.h"
+#include "checker/options.h"
+#include "checker/report/origin.h"
+#include "checker/report/report.h"
+#include "pmpi/world.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct checker_job checker_job = {.size = 1, .tag_limit = INT_MAX};
+
+static pid_t own_process;
+static _Atomic bool used_sessions;
+static struct checker_origin initialized_at, finalized_at;
+static const struct pmpi_call *finalizing; /* while MPI is in MPI_Finalize */
+
+void checker_job_poll(double waited)
+{
+    checker_collective_poll();
+    checker_stop_poll(waited);
+}
+
+bool checker_is_own_process(void)
+{
+    return getpid() == own_process;
+}
+
+void checker_lifecycle_start(void)
+{
+    static const char *const rank_variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                                 "SLURM_PROCID"};
+    own_process = getpid();
+    for (size_t i = 0; i < VT_COUNT_OF(rank_variables); i++) {
+        const char *value = getenv(rank_variables[i]);
+        if (value) {
+            checker_job.rank = (int)strtol(value, NULL, 10);
+            break;
+        }
+    }
+}
+
+/* MPI_COMM_SELF's attributes are deleted last in, first out, and their callbacks may communicate.
+ * Ours is the oldest, so this is the last moment of MPI_Finalize at which MPI fully works. */
+static int finish(MPI_Comm comm, int keyval, void *value, void *state)
+{
+    (void)comm, (void)keyval, (void)value, (void)state;
+    if (!finalizing || checker_job.phase != CHECKER_RUNNING)
+        return MPI_SUCCESS;
+    checker_collective_finalize(finalizing);
+    checker_job.phase = CHECKER_FINALIZING;
+    checker_families_finish();
+    return MPI_SUCCESS;
+}
+
+/* Returns if the report is switched off or hidden. */
+static void report_out_of_place(const struct pmpi_call *call, const char *when,
+                                const struct checker_origin *earlier)
+{
+    struct checker_report *report = checker_report_new(CHECK_CALL_FAILED);
+    checker_report_text(report, "%s was called %s.", call->function->name, when);
+    checker_report_call(report, call, "Error occurred at:");
+    if (earlier)
+        checker_report_origin(report, earlier, "MPI was %s at:",
+                              earlier == &finalized_at ? "finalized" : "initialized");
+    if (checker_report_emit(report))
+        checker_stop("MPI cannot run this call");
+}
+
+static int initialize(struct pmpi_call *call)
+{
+    if (checker_job.phase != CHECKER_BEFORE_INIT) {
+        if (checker_errors_are_fatal(call))
+            report_out_of_place(call, "a second time", &initialized_at);
+        return pmpi_forward(call);
+    }
+    int code = pmpi_forward(call);
+    if (code != MPI_SUCCESS)
+        return code;
+    int saved_errno = errno;
+    int keyval = MPI_KEYVAL_INVALID;
+    checker_setup();
+    checker_origin_capture(&initialized_at, call);
+    checker_job.threaded |= used_sessions;
+    checker_job.phase = CHECKER_RUNNING;
+    checker_families_start();
+    PMPI_REAL(Comm_create_keyval)(MPI_COMM_NULL_COPY_FN, finish, &keyval, NULL);
+    PMPI_REAL(Comm_set_attr)(MPI_COMM_SELF, keyval, NULL);
+    PMPI_REAL(Comm_free_keyval)(&keyval);
+    errno = saved_errno;
+    return code;
+}
+
+static int finalize(struct pmpi_call *call)
+{
+    if (finalizing || checker_job.phase != CHECKER_RUNNING)
+        return pmpi_forward(call);
+    checker_origin_capture(&finalized_at, call);
+    finalizing = call;
+    int code = pmpi_forward(call);
+    finalizing = NULL;
+    checker_frame.raised = false; /* MPI can no longer explain an error code */
+    checker_job.phase = CHECKER_FINALIZED;
+    return code;
+}
+
+static int abort_job(struct pmpi_call *call)
+{
+    checker_stop_for_abort();
+    return pmpi_forward(call);
+}
+
+static int open_session(struct pmpi_call *call)
+{
+    used_sessions = true;
+    checker_job.threaded = true;
+    return pmpi_forward(call);
+}
+
+pmpi_interceptor *checker_lifecycle_handler_for(const struct pmpi_function *function)
+{
+    switch (function->family) {
+    case PMPI_FAMILY_init:
+        return initialize;
+    case PMPI_FAMILY_finalize:
+        return finalize;
+    case PMPI_FAMILY_abort:
+        return abort_job;
+    case PMPI_FAMILY_session_init:
+        return open_session;
+    default:
+        return NULL;
+    }
+}
+
+/* The standard forbids clocks and handle conversions outside MPI, but they work. */
+static bool needs_mpi(const struct pmpi_call *call)
+{
+    const struct pmpi_function *function = call->function;
+    return !(function->flags & (PMPI_ANYTIME | PMPI_NO_CODE)) && !call->hidden &&
+           !strstr(function->name, "_c2f") && function->id != PMPI_ID_MPI_Pcontrol &&
+           function->family != PMPI_FAMILY_abort;
+}
+
+bool checker_lifecycle_allows(const struct pmpi_call *call)
+{
+    bool starts = call->function->family == PMPI_FAMILY_init;
+    bool before = checker_job.phase == CHECKER_BEFORE_INIT;
+    if (finalizing || (starts ? before : pmpi_is_usable()))
+        return true;
+    if (needs_mpi(call) && !used_sessions)
+        report_out_of_place(call, before ? "before MPI_Init" : "after MPI_Finalize",
+                            before ? NULL : &finalized_at);
+    return !starts && checker_lifecycle_handler_for(call->function) != NULL;
+}
+
+static void report_early_exit(int status)
+{
+    checker_outcome_begin_dying();
+    struct checker_report *report = checker_report_new(CHECK_EXIT_BEFORE_FINALIZE);
+    checker_report_text(report, "The process exits with status %d without calling MPI_Finalize.",
+                        status);
+    checker_report_stack(report, checker_stack_of_program(), "exit() was called at:");
+    checker_report_origin(report, &initialized_at, "MPI was initialized at:");
+    checker_report_emit(report);
+    checker_outcome_close(false);
+}
+
+/* glibc lets an exit handler call exit() again: the remaining handlers run, and streams are
+ * flushed. */
+static void last_exit_handler(int status, void *unused)
+{
+    (void)unused;
+    if (!checker_is_own_process() || checker_is_stopping())
+        return;
+    /* With sessions alone the ranks cannot meet: rank 0 and those with findings sum up their own.
+     */
+    bool only_sessions = checker_job.phase == CHECKER_BEFORE_INIT && used_sessions;
+    if (checker_job.phase == CHECKER_RUNNING && !checker_board_shows(CHECKER_NOTICE_CLOSED))
+        report_early_exit(status);
+    else if (only_sessions && (checker_job.rank == 0 || checker_outcome_failed()))
+        checker_outcome_publish_own(true);
+    if ((status & 0xff) == 0 && checker_outcome_failed())
+        exit(EXIT_FAILURE);
+}
+
+/* A static destructor may still call MPI_Finalize. A handler that is registered while the
+ * destructors of libraries run comes after all of them. */
+__attribute__((destructor)) static void await_other_destructors(void)
+{
+    on_exit(last_exit_handler, NULL);
+}

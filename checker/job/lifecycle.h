@@ -1,0 +1,20 @@
+/* MPI_Init, MPI_Finalize, MPI_Abort and exit(), and which calls are legal outside them. */
+#ifndef VT_CHECKER_JOB_LIFECYCLE_H
+#define VT_CHECKER_JOB_LIFECYCLE_H
+
+#include "pmpi/call.h"
+
+/* Before the first MPI call. */
+void checker_lifecycle_start(void);
+
+/* The handler of a function that starts or ends MPI, or NULL. */
+pmpi_interceptor *checker_lifecycle_handler_for(const struct pmpi_function *function);
+
+/* For a call outside CHECKER_RUNNING: whether the checks should see it. It ends the job if the call
+ * is illegal now. */
+bool checker_lifecycle_allows(const struct pmpi_call *call);
+
+/* False in a forked child. */
+bool checker_is_own_process(void);
+
+#endif

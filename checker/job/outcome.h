@@ -1,0 +1,33 @@
+/* What this process has found, and what follows from each finding. */
+#ifndef VT_CHECKER_JOB_OUTCOME_H
+#define VT_CHECKER_JOB_OUTCOME_H
+
+#include "checker/report/ledger.h"
+
+/* The work of checker_report_emit(). */
+bool checker_outcome_add(const struct checker_finding *finding);
+
+/* Appends this process's ledger, for checker_ledger_merge(). */
+void checker_outcome_pack(struct checker_text *bytes);
+
+/* Prints the held reports and the summary of `ledger` under `rank`, and writes the report files. */
+void checker_outcome_publish(struct checker_ledger *ledger, int rank, bool complete);
+
+/* The same for this process's own ledger; only its held reports; and a note that another ledger,
+ * into which it was merged, has taken care of those. */
+void checker_outcome_publish_own(bool complete);
+void checker_outcome_print_held(void);
+void checker_outcome_was_printed(void);
+
+/* Whether the findings known here call for a non-zero exit status. */
+bool checker_outcome_failed(void);
+
+/* This thread is ending the process and cannot use MPI: its reports are printed at once, and
+ * return. It then calls checker_outcome_close(). */
+void checker_outcome_begin_dying(void);
+
+/* Publishes this process's own findings, unless another rank of the host does so. Returns once the
+ * process may end without cutting anybody short. */
+void checker_outcome_close(bool complete);
+
+#endif

@@ -1,0 +1,177 @@
+#include "checker/report/export.h"
+
+#include "checker/options.h"
+#include "checker/report/body.h"
+#include "checker/report/print.h"
+#include "util/escape.h"
+#include "util/log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void json_member(FILE *json, const char *before, const char *name, const char *value)
+{
+    fprintf(json, "%s\"%s\": ", before, name);
+    vt_escape_json(json, value);
+}
+
+static void json_frame(FILE *json, const char *const fields[], bool first)
+{
+    json_member(json, first ? "\n      {" : ",\n      {", "function",
+                fields[CHECKER_FRAME_FUNCTION]);
+    json_member(json, ", ", "file", fields[CHECKER_FRAME_FILE]);
+    fprintf(json, ", \"line\": %ld", strtol(fields[CHECKER_FRAME_LINE], NULL, 10));
+    json_member(json, ", ", "module", fields[CHECKER_FRAME_MODULE]);
+    fprintf(json, "}");
+}
+
+static void json_calls(FILE *json, const char *body)
+{
+    int calls = 0, frames = 0;
+    fprintf(json, ",\n   \"calls\": [");
+    for (struct checker_line line = {.rest = body}; checker_body_next(&line);) {
+        if (line.kind == CHECKER_LINE_FRAME && calls > 0)
+            json_frame(json, line.fields, frames++ == 0);
+        if (line.kind != CHECKER_LINE_CALL)
+            continue;
+        json_member(json, calls++ == 0 ? "\n    {" : "]},\n    {", "ranks",
+                    line.fields[CHECKER_CALL_RANKS]);
+        json_member(json, ", ", "function", line.fields[CHECKER_CALL_FUNCTION]);
+        json_member(json, ", ", "call", line.fields[CHECKER_CALL_TEXT]);
+        fprintf(json, ", \"stack\": [");
+        frames = 0;
+    }
+    fprintf(json, "%s]", calls > 0 ? "]}" : "");
+}
+
+static void json_finding(FILE *json, const struct checker_finding *finding)
+{
+    struct checker_text ranks = {0}, text = {0};
+    checker_ranks_print(&finding->ranks, &ranks);
+    checker_body_print(finding->body, "", &text);
+    json_member(json, "\n  {", "check", checker_checks[finding->check].name);
+    json_member(json, ", ", "severity", checker_severity_name(finding->severity));
+    json_member(json, ", ", "ranks", checker_text_string(&ranks));
+    json_member(json, ",\n   ", "text", checker_text_string(&text));
+    json_calls(json, finding->body);
+    fprintf(json, "}");
+    checker_text_free(&ranks);
+    checker_text_free(&text);
+}
+
+static void write_json(const struct checker_ledger *ledger, bool complete, FILE *json)
+{
+    struct checker_tally total = checker_ledger_total(ledger);
+    fprintf(json,
+            "{\"version\": 1, \"complete\": %s, \"errors\": %" PRIu64 ", \"warnings\": %" PRIu64
+            ", \"hidden\": %" PRIu64 ",\n \"checks\": {",
+            complete ? "true" : "false", total.errors, total.warnings, ledger->hidden);
+    for (int check = 0; check < CHECKER_CHECK_COUNT; check++)
+        fprintf(
+            json, "%s\n  \"%s\": {\"on\": %s, \"errors\": %" PRIu64 ", \"warnings\": %" PRIu64 "}",
+            check > 0 ? "," : "", checker_checks[check].name, checker_on(check) ? "true" : "false",
+            ledger->tallies[check].errors, ledger->tallies[check].warnings);
+    fprintf(json, "},\n \"reports\": [");
+    for (size_t i = 0; i < ledger->findings.count; i++) {
+        fprintf(json, "%s", i > 0 ? "," : "");
+        json_finding(json, &ledger->findings.items[i]);
+    }
+    fprintf(json, "]}\n");
+}
+
+static bool fails(const struct checker_tally *tally)
+{
+    return tally->errors > 0 || (tally->warnings > 0 && checker_options.fail_on_warnings);
+}
+
+static void junit_findings(FILE *xml, const struct checker_ledger *ledger, enum checker_check check)
+{
+    struct checker_text text = {0};
+    for (size_t i = 0; i < ledger->findings.count; i++) {
+        const struct checker_finding *finding = &ledger->findings.items[i];
+        if (finding->check != check)
+            continue;
+        checker_text_printf(&text, "%s on rank%s ", checker_severity_name(finding->severity),
+                            checker_plural((unsigned)checker_ranks_size(&finding->ranks)));
+        checker_ranks_print(&finding->ranks, &text);
+        checker_text_printf(&text, "\n");
+        checker_body_print(finding->body, "   ", &text);
+    }
+    vt_escape_xml(xml, checker_text_string(&text));
+    checker_text_free(&text);
+}
+
+static void junit_case(FILE *xml, const struct checker_ledger *ledger, enum checker_check check)
+{
+    const struct checker_tally *tally = &ledger->tallies[check];
+    fprintf(xml, "  <testcase classname=\"veritrace\" name=\"%s\">", checker_checks[check].name);
+    if (fails(tally)) {
+        fprintf(xml, "<failure message=\"%" PRIu64 " error%s + %" PRIu64 " warning%s\">",
+                tally->errors, checker_plural(tally->errors), tally->warnings,
+                checker_plural(tally->warnings));
+        junit_findings(xml, ledger, check);
+        fprintf(xml, "</failure>");
+    } else if (tally->warnings > 0) {
+        fprintf(xml, "<system-err>");
+        junit_findings(xml, ledger, check);
+        fprintf(xml, "</system-err>");
+    } else if (!checker_on(check)) {
+        fprintf(xml, "<skipped/>");
+    }
+    fprintf(xml, "</testcase>\n");
+}
+
+/* Each check is a test case. One more says whether the job got to its end. */
+static void write_junit(const struct checker_ledger *ledger, bool complete, FILE *xml)
+{
+    int failures = !complete, skipped = 0;
+    for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
+        failures += fails(&ledger->tallies[check]);
+        skipped += !checker_on(check);
+    }
+    fprintf(xml, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
+    fprintf(xml,
+            " <testsuite name=\"veritrace check\" tests=\"%d\" failures=\"%d\" "
+            "errors=\"0\" skipped=\"%d\">\n",
+            CHECKER_CHECK_COUNT + 1, failures, skipped);
+    for (int check = 0; check < CHECKER_CHECK_COUNT; check++)
+        junit_case(xml, ledger, check);
+    fprintf(xml, "  <testcase classname=\"veritrace\" name=\"complete\">%s</testcase>\n",
+            complete ? "" : "<failure message=\"the job did not run to its end\"/>");
+    fprintf(xml, " </testsuite>\n</testsuites>\n");
+}
+
+typedef void renderer(const struct checker_ledger *ledger, bool complete, FILE *out);
+
+static void export_file(const char *path, const struct checker_ledger *ledger, bool complete,
+                        renderer *render)
+{
+    if (*path == '\0')
+        return;
+    /* Renaming would replace a link, a pipe or a device such as /dev/stdout. */
+    struct stat status;
+    bool in_place = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    char partial[PATH_MAX + 32];
+    snprintf(partial, sizeof partial, "%s.%d.partial", path, (int)getpid());
+
+    FILE *file = fopen(in_place ? path : partial, "we");
+    if (file) {
+        render(ledger, complete, file);
+        bool written = !ferror(file);
+        if (fclose(file) == 0 && written && (in_place || rename(partial, path) == 0))
+            return;
+    }
+    vt_log_warn("cannot write the checker's reports to %s: %s", path, strerror(errno));
+    unlink(partial);
+}
+
+void checker_export(const struct checker_ledger *ledger, bool complete)
+{
+    export_file(checker_options.json, ledger, complete, write_json);
+    export_file(checker_options.junit, ledger, complete, write_junit);
+}

@@ -1,0 +1,11 @@
+/* The findings as files for other programs: CHECK-JSON and CHECK-JUNIT. */
+#ifndef VT_CHECKER_REPORT_EXPORT_H
+#define VT_CHECKER_REPORT_EXPORT_H
+
+#include "checker/report/ledger.h"
+
+/* Writes the files that the options ask for, each whole or not at all. `complete` says whether the
+ * ledger covers every rank to the end of MPI_Finalize. */
+void checker_export(const struct checker_ledger *ledger, bool complete);
+
+#endif

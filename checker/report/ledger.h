@@ -1,0 +1,45 @@
+/* What some ranks have found: counts by check, and the reports themselves. The ledgers of all ranks
+ * are merged into one when the job ends. Not thread-safe; uses no MPI type. */
+#ifndef VT_CHECKER_REPORT_LEDGER_H
+#define VT_CHECKER_REPORT_LEDGER_H
+
+#include "checker/checks.h"
+#include "checker/report/ranks.h"
+
+/* One fault, on all the ranks that have it. */
+struct checker_finding {
+    uint64_t fingerprint;
+    enum checker_check check;
+    enum checker_severity severity;
+    int listed; /* how many ranks it named when it was printed; 0 until then */
+    checker_ranks ranks;
+    char *body; /* the lowest rank's; see body.h */
+};
+
+struct checker_tally {
+    uint64_t errors, warnings;
+    uint64_t printed;
+};
+
+/* All zeros is the empty ledger. */
+struct checker_ledger {
+    struct checker_tally tallies[CHECKER_CHECK_COUNT];
+    uint64_t hidden; /* by a suppression file; in no tally */
+    VT_ARRAY(struct checker_finding) findings;
+};
+
+/* Adds a finding of one rank, with a copy of its body. NULL without memory. The result is valid
+ * until the ledger is changed. */
+struct checker_finding *checker_ledger_add(struct checker_ledger *ledger,
+                                           const struct checker_finding *finding, int rank);
+
+struct checker_tally checker_ledger_total(const struct checker_ledger *ledger);
+
+void checker_ledger_pack(const struct checker_ledger *ledger, struct checker_text *bytes);
+
+/* Merges in what checker_ledger_pack() wrote. */
+void checker_ledger_merge(struct checker_ledger *ledger, struct checker_reader packed);
+
+void checker_ledger_clear(struct checker_ledger *ledger);
+
+#endif

@@ -1,0 +1,22 @@
+/* Suppression files. Each line names checks and a place; '#' starts a comment line.
+ *
+ *   LOCAL:MEMORY:OVERLAP  function:exchange_*
+ *   GLOBAL:**             file:legacy.f90
+ */
+#ifndef VT_CHECKER_REPORT_SUPPRESS_H
+#define VT_CHECKER_REPORT_SUPPRESS_H
+
+#include "checker/checks.h"
+#include "checker/report/text.h"
+
+/* Adds the rules of a file. What is wrong with it is appended to `complaints`, a line each. */
+void checker_suppress_load(const char *path, struct checker_text *complaints);
+
+/* Whether a rule for `check` matches any call or frame in `body`. */
+bool checker_suppress_matches(enum checker_check check, const char *body);
+
+/* Appends a rule that matches this report. */
+void checker_suppress_suggest(enum checker_check check, const char *body,
+                              struct checker_text *rule);
+
+#endif

@@ -1,0 +1,158 @@
+/* Finding the calling thread's stack.
+ *
+ * Unwinding costs microseconds, so each result is remembered together with the places where its
+ * return addresses lay. If a later call has the same stack pointer and those places still hold the
+ * same addresses, it has the same stack. */
+#include "checker/options.h"
+#include "checker/report/intern.h"
+#include "checker/report/modules.h"
+#include "util/hash.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unwind.h>
+
+enum {
+    MAX_FRAMES = CHECKER_STACK_MAX_DEPTH + 16,
+    BUCKETS = 4096,
+    MAX_PER_BUCKET = 32
+};
+
+struct frame {
+    const void *address;     /* the return address */
+    const void *const *slot; /* where it lies on the stack, if this machine keeps it there */
+};
+
+struct walk {
+    const void *first; /* frames before this address are skipped, if it is not NULL */
+    bool to_signal;    /* frames before the interrupted one are skipped */
+    int wanted, count;
+    struct frame frames[MAX_FRAMES];
+};
+
+/* Entries are only ever added, so readers need no lock. */
+struct memo {
+    struct memo *next;
+    const void *stack_pointer;
+    const struct checker_stack *stack;
+    int count;
+    struct frame frames[];
+};
+
+static struct memo *_Atomic memos[BUCKETS];
+
+static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *argument)
+{
+    struct walk *walk = argument;
+    int interrupted = 0;
+    const char *address = (const char *)_Unwind_GetIPInfo(context, &interrupted);
+    if (walk->count == 0 &&
+        ((walk->first && address != walk->first) || (walk->to_signal && !interrupted)))
+        return _URC_NO_REASON;
+    if (!address)
+        return _URC_END_OF_STACK;
+    /* Whoever looks up a return address steps back into the call first. */
+    walk->frames[walk->count++] =
+        (struct frame){address + interrupted, (const void *const *)_Unwind_GetCFA(context) - 1};
+    return walk->count < walk->wanted ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+static bool in_c_library(const struct frame *frame)
+{
+    return strncmp(checker_module_name(frame->address), "libc.so", strlen("libc.so")) == 0;
+}
+
+/* Interns the frames from `first` on, less those that start a program or a thread. */
+static const struct checker_stack *intern_walk(const struct walk *walk, int first)
+{
+    int end = walk->count;
+    if (end < walk->wanted && end >= 2 && in_c_library(&walk->frames[end - 2])) {
+        for (end -= 2; end > 0 && in_c_library(&walk->frames[end - 1]);)
+            end--;
+    }
+    const void *returns[CHECKER_STACK_MAX_DEPTH];
+    int depth = 0;
+    for (int i = first; i < end && depth < checker_options.stack_depth; i++)
+        returns[depth++] = walk->frames[i].address;
+    return checker_stack_intern(returns, depth);
+}
+
+__attribute__((no_sanitize("address"))) static bool still_there(const struct frame *frames,
+                                                                int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (*frames[i].slot != frames[i].address)
+            return false;
+    }
+    return true;
+}
+
+static void remember(struct memo *_Atomic *bucket, const void *stack_pointer,
+                     const struct walk *walk, const struct checker_stack *stack)
+{
+    if (!stack || walk->count == 0 || !still_there(walk->frames, walk->count))
+        return;
+    size_t size = (size_t)walk->count * sizeof *walk->frames;
+    struct memo *memo = malloc(sizeof *memo + size);
+    if (!memo)
+        return;
+    *memo = (struct memo){atomic_load(bucket), stack_pointer, stack, walk->count};
+    memcpy(memo->frames, walk->frames, size);
+    while (!atomic_compare_exchange_weak(bucket, &memo->next, memo))
+        continue;
+}
+
+static VT_COLD const struct checker_stack *unwind(const void *caller, const void *stack_pointer,
+                                                  struct memo *_Atomic *bucket)
+{
+    int saved_errno = errno;
+    int skip = checker_options.stack_skip;
+    /* A few frames more tell whether the last ones only start the program. */
+    struct walk walk = {.first = caller, .wanted = skip + checker_options.stack_depth + 4};
+    if (walk.wanted > MAX_FRAMES)
+        walk.wanted = MAX_FRAMES;
+    _Unwind_Backtrace(visit_frame, &walk);
+    const struct checker_stack *stack =
+        walk.count > 0 ? intern_walk(&walk, skip) : checker_stack_intern(&caller, 1);
+    if (bucket)
+        remember(bucket, stack_pointer, &walk, stack);
+    errno = saved_errno;
+    return stack;
+}
+
+const struct checker_stack *checker_stack_capture(const void *caller)
+{
+    if (checker_options.stack_depth == 0)
+        return NULL;
+    const void *stack_pointer = __builtin_frame_address(0);
+    uint64_t key = ((uintptr_t)caller ^ (uintptr_t)stack_pointer << 16) * VT_HASH_MULTIPLIER;
+    struct memo *_Atomic *bucket = &memos[(key >> 40) % BUCKETS];
+    int length = 0;
+    for (const struct memo *memo = atomic_load_explicit(bucket, memory_order_acquire); memo;
+         memo = memo->next, length++) {
+        if (memo->stack_pointer == stack_pointer && memo->frames[0].address == caller &&
+            still_there(memo->frames, memo->count))
+            return memo->stack;
+    }
+    return unwind(caller, stack_pointer, length < MAX_PER_BUCKET ? bucket : NULL);
+}
+
+const struct checker_stack *checker_stack_of_signal(void)
+{
+    struct walk walk = {.to_signal = true, .wanted = MAX_FRAMES};
+    _Unwind_Backtrace(visit_frame, &walk);
+    return intern_walk(&walk, 0);
+}
+
+const struct checker_stack *checker_stack_of_program(void)
+{
+    struct walk walk = {.wanted = MAX_FRAMES};
+    _Unwind_Backtrace(visit_frame, &walk);
+    const char *own_name = checker_module_name(memos);
+    int first = 0;
+    while (first < walk.count && (in_c_library(&walk.frames[first]) ||
+                                  checker_module_name(walk.frames[first].address) == own_name))
+        first++;
+    return intern_walk(&walk, first);
+}
