@@ -21,9 +21,9 @@ static const struct {
     const char *name;
     int meaning;
 } field_meanings[] = {
-    {"function", STF_FUNCTION}, {"site", STF_SITE}, {"comm", STF_COMM},     {"window", STF_WINDOW},
-    {"file", STF_FILE},         {"peer", PEER},     {"root", PEER},         {"target", PEER},
-    {"busy", DURATION},         {"span", DURATION}, {"duration", DURATION},
+    {"function", STF_FUNCTION}, {"label", STF_LABEL}, {"site", STF_SITE}, {"comm", STF_COMM},
+    {"window", STF_WINDOW},     {"file", STF_FILE},   {"peer", PEER},     {"root", PEER},
+    {"target", PEER},           {"busy", DURATION},   {"span", DURATION}, {"duration", DURATION},
 };
 
 static uint8_t meanings[256][STF_MAX_KEYS + STF_MAX_VALUES];

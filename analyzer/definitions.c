@@ -18,12 +18,12 @@ struct local_site {
 
 struct unifier {
     struct trace *trace;
-    struct vt_map functions, sites, comms, windows, files, properties;
+    struct vt_map functions, sites, comms, windows, files, properties, labels;
 
     /* Of the process being read. */
     uint32_t rank;
     struct process *process;
-    struct vt_map strings, site_positions;
+    struct vt_map strings, site_positions, thread_names;
     VT_ARRAY(struct local_site) local_sites;
 };
 
@@ -241,6 +241,46 @@ static void define_stream(struct unifier *unifier, const struct stf_shape *shape
     }
 }
 
+static void define_track(struct unifier *unifier, const int64_t *keys)
+{
+    struct thread *track = trace_find_thread(unifier->trace, unifier->rank, keys[0]);
+    if (track == NULL)
+        return;
+    track->role = keys[1] == STF_ROLE_GPU ? STF_ROLE_GPU : STF_ROLE_RANGES;
+    track->device = keys[2];
+    track->queue = keys[3];
+}
+
+static void define_label(struct unifier *unifier, int64_t id, const char *text)
+{
+    struct trace *trace = unifier->trace;
+    text = trace_intern(trace, text);
+    const char **label = MUST_FIND(&trace->labels, &unifier->labels, (uintptr_t)text, text);
+    set_id(unifier->process, STF_LABEL, id, (size_t)(label - trace->labels.items));
+}
+
+static void define_nvtx_scope(struct unifier *unifier, const int64_t *keys, const char *path)
+{
+    struct trace *trace = unifier->trace;
+    MUST_PUSH(&trace->nvtx_scopes,
+              (struct nvtx_scope){unifier->rank,
+                                  trace_global_id(unifier->process, STF_NVTX_SCOPE, keys[1]),
+                                  string_of(unifier, keys[2]), trace_intern(trace, path),
+                                  string_of(unifier, keys[3])});
+    set_id(unifier->process, STF_NVTX_SCOPE, keys[0], trace->nvtx_scopes.count);
+}
+
+static void name_threads(struct unifier *unifier)
+{
+    for (uint32_t i = 0; i < unifier->process->thread_count; i++) {
+        struct thread *thread = &unifier->process->threads[i];
+        const char *name = vt_map_get(&unifier->thread_names, (uint64_t)thread->tid);
+        if (name != NULL && thread->role == STF_ROLE_THREAD)
+            thread->name = name;
+    }
+    vt_map_clear(&unifier->thread_names);
+}
+
 static void define(struct unifier *unifier, const struct stf_shape *shape)
 {
     struct trace *trace = unifier->trace;
@@ -288,6 +328,27 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
     case STF_STREAM_END:
         define_stream(unifier, shape);
         break;
+    case STF_TRACK:
+        define_track(unifier, keys);
+        break;
+    case STF_LABEL:
+        define_label(unifier, keys[0], text);
+        break;
+    case STF_THROTTLED:
+        trace->functions.items[trace_global_id(process, STF_FUNCTION, keys[0])].throttled = true;
+        break;
+    case STF_THREAD_NAME:
+        must(vt_map_put(&unifier->thread_names, (uint64_t)keys[0],
+                        (char *)trace_intern(trace, text)));
+        break;
+    case STF_NVTX_SCOPE:
+        define_nvtx_scope(unifier, keys, text);
+        break;
+    case STF_GPU_LOSS:
+        MUST_PUSH(&trace->gpu_losses,
+                  (struct gpu_loss){unifier->rank, MIN(MAX(keys[0], 0), UINT32_MAX),
+                                    trace_intern(trace, text)});
+        break;
     case STF_END:
         define_end(process, keys);
         break;
@@ -314,6 +375,7 @@ static void read_process(struct unifier *unifier, struct stf_reader *reader)
         int64_t id = unifier->local_sites.items[i].id;
         set_id(process, STF_SITE, id, unify_site(unifier, id, 0));
     }
+    name_threads(unifier);
     unifier->local_sites.count = 0;
     vt_map_clear(&unifier->site_positions);
     vt_map_clear(&unifier->strings);
@@ -340,6 +402,7 @@ static void define_unknowns(struct unifier *unifier)
     unify_function(unifier, unknown, "", "");
     unify_function(unifier, "User_Code", "", "");
     MUST_PUSH(&trace->sites, (struct site){0, none, none, none, 0, 0, none, none});
+    MUST_PUSH(&trace->labels, unknown);
     MUST_PUSH(&trace->comms, (struct comm){.name = unknown});
     MUST_PUSH(&trace->windows, (struct shared_object){.name = unknown});
     MUST_PUSH(&trace->files, (struct shared_object){.name = unknown});
@@ -358,7 +421,8 @@ void definitions_read(struct trace *trace)
     index_members(trace);
 
     struct vt_map *maps[] = {&unifier.functions, &unifier.sites, &unifier.comms,
-                             &unifier.windows,   &unifier.files, &unifier.properties};
+                             &unifier.windows,   &unifier.files, &unifier.properties,
+                             &unifier.labels};
     for (size_t i = 0; i < VT_COUNT_OF(maps); i++)
         vt_map_clear(maps[i]);
     free(unifier.local_sites.items);

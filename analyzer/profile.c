@@ -128,14 +128,20 @@ static int64_t share(const struct selection *selection, int64_t amount, int64_t 
     return time_scale(amount, (double)inside / (double)span);
 }
 
+/* For a record that has a function and a site, and opens no item. */
+static struct profile_row *node_below_top(struct builder *builder, const struct event *event)
+{
+    size_t index =
+        find_child(builder, path_below(builder, builder->cursor->open.count),
+                   (uint32_t)event->keys->item.function, (uint32_t)event->keys->item.site);
+    return &builder->result.nodes.items[index];
+}
+
 static void add_polls(struct builder *builder, const struct event *event)
 {
     if (!shows(builder, event->keys->item.function, event->time))
         return;
-    size_t index =
-        find_child(builder, path_below(builder, builder->cursor->open.count),
-                   (uint32_t)event->keys->item.function, (uint32_t)event->keys->item.site);
-    struct profile_row *node = &builder->result.nodes.items[index];
+    struct profile_row *node = node_below_top(builder, event);
     int64_t span = event->values[POLLS_SPAN];
     int64_t busy = share(builder->selection, event->values[POLLS_BUSY], event->time, span);
     node->calls += share(builder->selection, event->values[POLLS_COUNT], event->time, span);
@@ -162,6 +168,11 @@ static void build(struct builder *builder)
         case STF_POLLS:
             advance(builder, event->time);
             add_polls(builder, event);
+            break;
+        case STF_MARK:
+            if (selection_has_time(selection, event->time) &&
+                shows(builder, event->keys->item.function, event->time))
+                node_below_top(builder, event)->calls++;
             break;
         case STF_OVERHEAD:
             advance(builder, event->time);
@@ -194,7 +205,7 @@ static void profile_thread(struct cursor *cursor, void *context)
     advance(&builder, MAX(thread->last, cursor->event.time));
 
     struct profile_row *outside = &builder.result.nodes.items[OUTSIDE];
-    if (!shows(&builder, FUNCTION_USER_CODE, thread->first))
+    if (thread->role != STF_ROLE_THREAD || !shows(&builder, FUNCTION_USER_CODE, thread->first))
         outside->self = 0;
     outside->total = outside->self;
     outside->calls += outside->self > 0;

@@ -24,6 +24,7 @@ struct function {
     const char *name, *class_name, *domain;
     int64_t flags;
     bool is_mpi;
+    bool throttled; /* some process stopped recording it */
 };
 
 struct site {
@@ -59,6 +60,8 @@ struct thread {
     uint32_t number; /* in its process, from 0 */
     const char *name;
     int64_t tid;
+    enum stf_role role;    /* a track is listed among the threads */
+    int64_t device, queue; /* of a GPU track */
     const struct stf_block *blocks;
     size_t block_count;
     uint64_t blocks_written; /* at least */
@@ -90,6 +93,19 @@ struct process {
     struct vt_map ids; /* see trace_global_id() */
 };
 
+/* A node in the tree of one process's NVTX scopes. */
+struct nvtx_scope {
+    uint32_t rank;
+    size_t parent; /* 1 + its position, which is an earlier one; or 0 */
+    const char *domain, *path, *meaning;
+};
+
+struct gpu_loss {
+    uint32_t rank;
+    int64_t count; /* 0 if it is not known */
+    const char *cause;
+};
+
 enum note_level {
     NOTE_REMARK,
     NOTE_INCOMPLETE, /* the job could not record everything */
@@ -114,6 +130,9 @@ struct trace {
     VT_ARRAY(struct comm) comms;
     VT_ARRAY(struct shared_object) windows, files;
     VT_ARRAY(const char *) properties; /* "name=value" */
+    VT_ARRAY(const char *) labels;
+    VT_ARRAY(struct nvtx_scope) nvtx_scopes; /* by rank */
+    VT_ARRAY(struct gpu_loss) gpu_losses;    /* by rank */
     int64_t duration;
     int64_t realtime_ns; /* at time 0 */
     bool filtered;       /* the job left events out on purpose */

@@ -7,6 +7,7 @@
 #include "collector/filter/statistics.h"
 #include "collector/launch.h"
 #include "collector/live_file.h"
+#include "collector/nvtx/slot.h"
 #include "collector/record.h"
 #include "config/config.h"
 #include "util/log.h"
@@ -77,6 +78,8 @@ void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_siz
         vt_streams_stop();
     }
     vt_unlock();
+    if (owner != 0 && rank == 0)
+        vt_nvtx_report_slot();
 }
 
 void vt_collector_end(enum stf_ending how, int code)

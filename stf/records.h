@@ -32,12 +32,23 @@ enum stf_trait {
       "id stream function record comm peer bytes count self self_min self_max total total_min " \
       "total_max")                                                                              \
     X(TRAFFIC, 25, 0, 6, 0, "id stream comm peer count bytes")                                  \
+    X(TRACK, 26, 0, 4, 0, "stream role device queue")                                           \
+    X(LABEL, 27, STF_TEXT, 1, 0, "id")                                                          \
+    X(THROTTLED, 30, 0, 2, 0, "function ticks")                                                 \
+    X(THREAD_NAME, 31, STF_TEXT, 1, 0, "tid")                                                   \
+    X(NVTX_SCOPE, 96, STF_TEXT, 4, 0, "id parent domain meaning")                               \
+    X(GPU_LOSS, 97, STF_TEXT, 1, 0, "count")                                                    \
     X(ENTER, 32, STF_TIMED, 2, 0, "function site")                                              \
     X(LEAVE, 33, STF_TIMED, 0, 0, "")                                                           \
     X(POLLS, 34, STF_TIMED, 2, 3, "function site count busy span")                              \
     X(OVERHEAD, 35, STF_TIMED, 1, 1, "cause duration")                                          \
     X(PUSH, 36, STF_TIMED, 4, 0, "function site lane colour")                                   \
     X(POP, 37, STF_TIMED, 1, 0, "lane")                                                         \
+    X(MARK, 38, STF_TIMED, 3, 0, "function site colour")                                        \
+    X(ATTRIBUTE, 39, 0, 2, 1, "label type value")                                               \
+    X(ORIGIN, 68, 0, 1, 0, "stream")                                                            \
+    X(GPU_LAUNCH, 69, STF_TIMED, 0, 1, "launch")                                                \
+    X(GPU_WORK, 70, 0, 4, 1, "work bytes blocks threads launch")                                \
     X(SEND, 40, STF_OPERATION, 5, 0, "comm peer tag bytes flags")                               \
     X(POST, 41, STF_OPERATION, 4, 0, "comm peer tag flags")                                     \
     X(RECV, 42, 0, 6, 0, "owner operation comm peer tag bytes")                                 \
@@ -183,6 +194,30 @@ enum stf_severity {
     STF_SEVERITY_WARNING,
     STF_SEVERITY_ERROR,
     STF_SEVERITY_FATAL
+};
+
+/* What a stream shows. */
+enum stf_role {
+    STF_ROLE_THREAD,
+    STF_ROLE_RANGES, /* ranges that any thread may start and end */
+    STF_ROLE_GPU     /* the work of one queue of a GPU */
+};
+
+enum stf_gpu_work {
+    STF_GPU_KERNEL,
+    STF_GPU_COPY,
+    STF_GPU_MEMSET
+};
+
+/* The class of the functions that name each enum stf_gpu_work. */
+#define STF_GPU_CLASSES "GPU_Kernel", "GPU_Copy", "GPU_Memset"
+
+enum stf_attribute_type {
+    STF_ATTRIBUTE_SIGNED,
+    STF_ATTRIBUTE_UNSIGNED,
+    STF_ATTRIBUTE_DOUBLE, /* its 64 bits */
+    STF_ATTRIBUTE_ADDRESS,
+    STF_ATTRIBUTE_TEXT /* the id of a LABEL */
 };
 
 enum stf_overhead_cause {

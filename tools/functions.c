@@ -40,13 +40,15 @@ static void put_details(const struct view *view, uint32_t id)
 {
     const struct function *function = &view->reading->trace->functions.items[id];
     table_text(view->table, view->functions == BY_CLASS ? "" : function->domain);
+    table_text(view->table, view->functions != BY_CLASS && function->throttled ? "yes" : "");
 }
 
 static void print_rows(struct view *view, profile_rows rows, bool is_tree, bool is_graph)
 {
-    view->table = reading_table(view->reading, "%s%s%s%s #calls #self_s #total_s ?domain",
-                                reading_party_columns(view->processes), is_tree ? "#depth " : "",
-                                is_graph ? "caller " : "", function_columns[view->functions]);
+    view->table =
+        reading_table(view->reading, "%s%s%s%s #calls #self_s #total_s ?domain ?throttled",
+                      reading_party_columns(view->processes), is_tree ? "#depth " : "",
+                      is_graph ? "caller " : "", function_columns[view->functions]);
     for (size_t i = 0; i < rows.count; i++) {
         const struct profile_row *row = &rows.items[i];
         reading_put_party(view->reading, view->table, view->processes, row->party);
@@ -68,7 +70,8 @@ static void print_balance(struct view *view, balance_rows rows)
 {
     static const char *const busiest[] = {"", "max_node", "#max_rank", "#max_rank #max_thread"};
     view->table = reading_table(
-        view->reading, "%s #calls #self_s #total_s #min_s #mean_s #max_s %s #balance ?domain",
+        view->reading,
+        "%s #calls #self_s #total_s #min_s #mean_s #max_s %s #balance ?domain ?throttled",
         function_columns[view->functions], busiest[view->processes]);
     for (size_t i = 0; i < rows.count; i++) {
         const struct balance_row *row = &rows.items[i];

@@ -1,5 +1,8 @@
 #include "tools/launch.h"
 
+#include "autoconfig.h"
+#include "util/nvtx_slot.h"
+
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -94,9 +97,13 @@ static bool preload(const char *library)
 
 static bool prepare_environment(const char *libdir, const char *library)
 {
+    char path[2 * PATH_MAX];
+#ifdef HAVE_NVTX /* now, so that ranges in the constructors of libraries are seen too */
+    snprintf(path, sizeof path, "%s/%s", libdir, VT_NVTX_LIBRARY);
+    vt_nvtx_take_slot(path);
+#endif
     if (strchr(libdir, ' ')) /* LD_PRELOAD splits at spaces; the search path does not */
         return set_list("LD_LIBRARY_PATH", libdir, getenv("LD_LIBRARY_PATH")) && preload(library);
-    char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", libdir, library);
     return preload(path);
 }

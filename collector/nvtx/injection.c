@@ -4,19 +4,6 @@
 #include "collector/collector.h"
 #include "collector/nvtx/ranges.h"
 
-#include <dlfcn.h>
-#include <stdlib.h>
-
-#define INJECTION_VARIABLE "NVTX_INJECTION64_PATH"
-
-static __attribute__((constructor)) void offer_library(void)
-{
-    Dl_info self;
-    const char *taken = getenv(INJECTION_VARIABLE);
-    if ((taken == NULL || taken[0] == '\0') && dladdr((void *)offer_library, &self))
-        setenv(INJECTION_VARIABLE, self.dli_fname, 1);
-}
-
 struct handler {
     NvtxCallbackModule module;
     unsigned slot;

@@ -1,0 +1,8 @@
+/* The library offers itself to NVTX as it is loaded. */
+#ifndef VT_COLLECTOR_NVTX_SLOT_H
+#define VT_COLLECTOR_NVTX_SLOT_H
+
+/* Says so if another tool gets the NVTX calls. Call it on one rank. */
+void vt_nvtx_report_slot(void);
+
+#endif
