@@ -68,6 +68,9 @@ VT_INLINE uint8_t *stf_put_signed(uint8_t *out, int64_t value)
     return stf_put_unsigned(out, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
 }
 
+/* The static analyser cannot fold stf_layout_of(), and so reads past the fields of a record.
+ * NOLINTBEGIN(clang-analyzer-core.*) */
+
 /* The first of the two neighbouring cache entries that may hold a shape. */
 VT_INLINE struct stf_cached_shape *stf_encoder_bucket(struct stf_encoder *encoder,
                                                       enum stf_kind kind, const int64_t *lookup)
@@ -147,5 +150,7 @@ VT_INLINE void stf_encoder_put(struct stf_encoder *encoder, enum stf_kind kind, 
         stf_encoder_define(encoder, kind, fields, fields);
     stf_encoder_finish(encoder, kind, time, fields + layout.keys);
 }
+
+/* NOLINTEND(clang-analyzer-core.*) */
 
 #endif

@@ -151,6 +151,7 @@ int pmpi_trace_completion(struct pmpi_call *call)
     int count = call->thread ? request_count(call) : 0;
     bool several = call->function->subtype == PMPI_COMPLETE_ALL ||
                    call->function->subtype == PMPI_COMPLETE_SOME;
+    /* NOLINTNEXTLINE(bugprone-branch-clone): the standard allows the two to differ. */
     bool ignored = call->args.status == (several ? MPI_STATUSES_IGNORE : MPI_STATUS_IGNORE);
     if (count <= 0 || (call->args.status == NULL && !ignored))
         return pmpi_proceed(call);
