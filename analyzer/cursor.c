@@ -21,9 +21,10 @@ static const struct {
     const char *name;
     int meaning;
 } field_meanings[] = {
-    {"function", STF_FUNCTION}, {"label", STF_LABEL}, {"site", STF_SITE}, {"comm", STF_COMM},
-    {"window", STF_WINDOW},     {"file", STF_FILE},   {"peer", PEER},     {"root", PEER},
-    {"target", PEER},           {"busy", DURATION},   {"span", DURATION}, {"duration", DURATION},
+    {"function", STF_FUNCTION}, {"label", STF_LABEL},  {"site", STF_SITE},   {"comm", STF_COMM},
+    {"window", STF_WINDOW},     {"file", STF_FILE},    {"peer", PEER},       {"root", PEER},
+    {"target", PEER},           {"busy", DURATION},    {"span", DURATION},   {"duration", DURATION},
+    {"counter", STF_COUNTER},   {"check", STF_STRING}, {"text", STF_STRING},
 };
 
 static uint8_t meanings[256][STF_MAX_KEYS + STF_MAX_VALUES];
@@ -78,11 +79,19 @@ static void translate_values(struct cursor *cursor, const struct stf_shape *shap
     }
 }
 
+static pthread_once_t meanings_found = PTHREAD_ONCE_INIT;
+
+enum stf_kind cursor_field_refers_to(enum stf_kind kind, unsigned field)
+{
+    pthread_once(&meanings_found, find_meanings);
+    int meaning = meanings[kind][field];
+    return meaning == PEER || meaning == DURATION ? 0 : meaning;
+}
+
 void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread *thread,
                  struct stf_scratch *scratch)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_meanings);
+    pthread_once(&meanings_found, find_meanings);
     *cursor = (struct cursor){.trace = trace,
                               .thread = thread,
                               .event = {.time = thread->first, .values = cursor->reader.values},

@@ -33,6 +33,9 @@ void cursor_close(struct cursor *cursor);
  * way becomes a note of the trace and an EVENT_GAP. */
 struct event *cursor_next(struct cursor *cursor);
 
+/* The kind of definition whose id a field holds, or 0. Keys count first, then values. */
+enum stf_kind cursor_field_refers_to(enum stf_kind kind, unsigned field);
+
 /* Calls `work` with a fresh cursor for each thread of the trace, on all cores. `pass` names the
  * work in progress reports. */
 void cursors_run(struct trace *trace, const char *pass,

@@ -18,7 +18,7 @@ struct local_site {
 
 struct unifier {
     struct trace *trace;
-    struct vt_map functions, sites, comms, windows, files, properties, labels;
+    struct vt_map functions, sites, comms, windows, files, properties, labels, counters;
 
     /* Of the process being read. */
     uint32_t rank;
@@ -251,12 +251,29 @@ static void define_track(struct unifier *unifier, const int64_t *keys)
     track->queue = keys[3];
 }
 
-static void define_label(struct unifier *unifier, int64_t id, const char *text)
+static void define_label(struct unifier *unifier, enum stf_kind kind, int64_t id, const char *text)
 {
     struct trace *trace = unifier->trace;
     text = trace_intern(trace, text);
     const char **label = MUST_FIND(&trace->labels, &unifier->labels, (uintptr_t)text, text);
-    set_id(unifier->process, STF_LABEL, id, (size_t)(label - trace->labels.items));
+    set_id(unifier->process, kind, id, (size_t)(label - trace->labels.items));
+}
+
+static void define_counter(struct unifier *unifier, const int64_t *keys, const char *name)
+{
+    struct trace *trace = unifier->trace;
+    struct counter fresh = {.name = trace_intern(trace, name),
+                            .class_name = string_of(unifier, keys[1]),
+                            .unit = string_of(unifier, keys[2]),
+                            .scope = string_of(unifier, keys[7]),
+                            .type = keys[3] == STF_COUNTER_DOUBLE,
+                            .display = keys[4] == STF_COUNTER_RATE,
+                            .validity = MIN((uint64_t)keys[5], STF_VALID_SAMPLE),
+                            .target = MIN((uint64_t)keys[6], STF_TARGET_SCOPE)};
+    uint64_t key =
+        add_string(add_string(add_string(fresh.type, fresh.name), fresh.class_name), fresh.scope);
+    const struct counter *counter = MUST_FIND(&trace->counters, &unifier->counters, key, fresh);
+    set_id(unifier->process, STF_COUNTER, keys[0], (size_t)(counter - trace->counters.items));
 }
 
 static void define_nvtx_scope(struct unifier *unifier, const int64_t *keys, const char *path)
@@ -307,6 +324,7 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
         break;
     case STF_STRING:
         must(vt_map_put(&unifier->strings, (uint64_t)keys[0], (char *)trace_intern(trace, text)));
+        define_label(unifier, STF_STRING, keys[0], text);
         break;
     case STF_FUNCTION:
         define_function(unifier, keys, text);
@@ -332,7 +350,10 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
         define_track(unifier, keys);
         break;
     case STF_LABEL:
-        define_label(unifier, keys[0], text);
+        define_label(unifier, STF_LABEL, keys[0], text);
+        break;
+    case STF_COUNTER:
+        define_counter(unifier, keys, text);
         break;
     case STF_THROTTLED:
         trace->functions.items[trace_global_id(process, STF_FUNCTION, keys[0])].throttled = true;
@@ -403,6 +424,7 @@ static void define_unknowns(struct unifier *unifier)
     unify_function(unifier, "User_Code", "", "");
     MUST_PUSH(&trace->sites, (struct site){0, none, none, none, 0, 0, none, none});
     MUST_PUSH(&trace->labels, unknown);
+    MUST_PUSH(&trace->counters, (struct counter){unknown, none, none, .scope = none});
     MUST_PUSH(&trace->comms, (struct comm){.name = unknown});
     MUST_PUSH(&trace->windows, (struct shared_object){.name = unknown});
     MUST_PUSH(&trace->files, (struct shared_object){.name = unknown});
@@ -420,9 +442,9 @@ void definitions_read(struct trace *trace)
     }
     index_members(trace);
 
-    struct vt_map *maps[] = {&unifier.functions, &unifier.sites, &unifier.comms,
-                             &unifier.windows,   &unifier.files, &unifier.properties,
-                             &unifier.labels};
+    struct vt_map *maps[] = {&unifier.functions, &unifier.sites,   &unifier.comms,
+                             &unifier.windows,   &unifier.files,   &unifier.properties,
+                             &unifier.labels,    &unifier.counters};
     for (size_t i = 0; i < VT_COUNT_OF(maps); i++)
         vt_map_clear(maps[i]);
     free(unifier.local_sites.items);

@@ -12,7 +12,9 @@ enum {
 
 /* The keys of each kind, as in stf/records.h. A key that is named function, site, comm, window or
  * file there arrives as an id of the trace, and peer, root and target as world ranks. Values named
- * busy, span or duration arrive in nanoseconds. That holds for new kinds too. */
+ * busy, span or duration arrive in nanoseconds. A counter is a position in
+ * trace->counters, and a label, check or text one in trace->labels. That holds for new kinds too.
+ */
 union event_keys {
     int64_t at[STF_MAX_KEYS];
     struct {

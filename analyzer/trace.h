@@ -54,6 +54,14 @@ struct shared_object {
     uint32_t comm;
 };
 
+struct counter {
+    const char *name, *class_name, *unit, *scope;
+    enum stf_counter_type type;
+    enum stf_counter_display display;
+    enum stf_counter_validity validity;
+    enum stf_counter_target target;
+};
+
 struct thread {
     uint32_t index; /* in trace->threads */
     uint32_t rank;
@@ -130,7 +138,8 @@ struct trace {
     VT_ARRAY(struct comm) comms;
     VT_ARRAY(struct shared_object) windows, files;
     VT_ARRAY(const char *) properties; /* "name=value" */
-    VT_ARRAY(const char *) labels;
+    VT_ARRAY(struct counter) counters;
+    VT_ARRAY(const char *) labels;           /* strings too */
     VT_ARRAY(struct nvtx_scope) nvtx_scopes; /* by rank */
     VT_ARRAY(struct gpu_loss) gpu_losses;    /* by rank */
     int64_t duration;
