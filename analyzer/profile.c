@@ -119,15 +119,6 @@ VT_INLINE void close_item(struct builder *builder, const struct event *event)
     builder->current = top > 0 ? (size_t)open[top - 1].user[OWN_NODE] : OUTSIDE;
 }
 
-/* The part of `amount`, spread over `span` from `start` on, that lies in the interval. */
-static int64_t share(const struct selection *selection, int64_t amount, int64_t start, int64_t span)
-{
-    int64_t inside = selection_clamp(selection, start + span) - selection_clamp(selection, start);
-    if (inside == span)
-        return span > 0 || selection_has_time(selection, start) ? amount : 0;
-    return time_scale(amount, (double)inside / (double)span);
-}
-
 /* For a record that has a function and a site, and opens no item. */
 static struct profile_row *node_below_top(struct builder *builder, const struct event *event)
 {
@@ -143,8 +134,10 @@ static void add_polls(struct builder *builder, const struct event *event)
         return;
     struct profile_row *node = node_below_top(builder, event);
     int64_t span = event->values[POLLS_SPAN];
-    int64_t busy = share(builder->selection, event->values[POLLS_BUSY], event->time, span);
-    node->calls += share(builder->selection, event->values[POLLS_COUNT], event->time, span);
+    int64_t busy =
+        selection_share(builder->selection, event->values[POLLS_BUSY], event->time, span);
+    node->calls +=
+        selection_share(builder->selection, event->values[POLLS_COUNT], event->time, span);
     node->self += busy;
     node->total += busy;
     builder->polls_due += busy;
@@ -177,7 +170,7 @@ static void build(struct builder *builder)
         case STF_OVERHEAD:
             advance(builder, event->time);
             builder->overhead_due +=
-                share(selection, event->values[0], event->time, event->values[0]);
+                selection_share(selection, event->values[0], event->time, event->values[0]);
             break;
         case EVENT_GAP:
             builder->time = selection_clamp(selection, event->time);

@@ -27,6 +27,16 @@ static inline bool selection_has_time(const struct selection *selection, int64_t
     return time >= selection->start && time < selection->end;
 }
 
+/* The part of `amount`, spread over `span` from `start` on, that lies in the interval. */
+static inline int64_t selection_share(const struct selection *selection, int64_t amount,
+                                      int64_t start, int64_t span)
+{
+    int64_t inside = selection_clamp(selection, start + span) - selection_clamp(selection, start);
+    if (inside == span)
+        return span > 0 || selection_has_time(selection, start) ? amount : 0;
+    return time_scale(amount, (double)inside / (double)span);
+}
+
 static inline bool selection_has_rank(const struct selection *selection, int64_t rank)
 {
     return selection->ranks == NULL || (rank >= 0 && selection->ranks[rank]);

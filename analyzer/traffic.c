@@ -108,14 +108,10 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct traffic_row *a = left;
     const struct traffic_row *b = right;
-    const int order[] = {COMPARE(party_key(a->from), party_key(b->from)),
-                         COMPARE(party_key(a->to), party_key(b->to)),
-                         COMPARE(a->smallest_size, b->smallest_size),
-                         COMPARE(b->time.total, a->time.total), COMPARE(key_of(a), key_of(b))};
-    size_t i = 0;
-    while (order[i] == 0 && i + 1 < VT_COUNT_OF(order))
-        i++;
-    return order[i];
+    return FIRST_DIFFERENCE(COMPARE(party_key(a->from), party_key(b->from)),
+                            COMPARE(party_key(a->to), party_key(b->to)),
+                            COMPARE(a->smallest_size, b->smallest_size),
+                            COMPARE(b->time.total, a->time.total), COMPARE(key_of(a), key_of(b)));
 }
 
 traffic_rows traffic_compute(struct trace *trace, const struct selection *selection,

@@ -13,6 +13,7 @@
     X(functions) \
     X(messages) \
     X(collectives) \
+    X(waits) \
     X(rma) \
     X(io) \
     X(events) \

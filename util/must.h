@@ -78,6 +78,18 @@ static inline char *must_text_end(struct must_text *text)
 /* -1, 0 or 1. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline int first_difference(const int *orders, size_t count)
+{
+    size_t i = 0;
+    while (orders[i] == 0 && i + 1 < count)
+        i++;
+    return orders[i];
+}
+
+/* The first of several COMPARE() results that is not 0. */
+#define FIRST_DIFFERENCE(...) \
+    first_difference((const int[]){__VA_ARGS__}, sizeof((const int[]){__VA_ARGS__}) / sizeof(int))
+
 /* Frees every value of a map, and the map. */
 static inline void must_free_values(struct vt_map *map)
 {

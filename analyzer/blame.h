@@ -1,0 +1,74 @@
+/* Explains a wait by comparing what the two threads did since they last met. Each activity in which
+ * the late thread spent more time than the waiting one gets a share in proportion to that excess.
+ * Waiting is such an activity, and passes its share on to whatever was blamed for it. */
+#ifndef VT_ANALYZER_BLAME_H
+#define VT_ANALYZER_BLAME_H
+
+#include "analyzer/causality.h"
+#include "util/must.h"
+
+enum {
+    ACTIVITY_WAITING = 0,
+    MEETINGS = 32
+};
+
+/* `time` spent somewhere between `from` and `to`. */
+struct stretch {
+    int64_t from, to, time;
+    uint32_t activity; /* equal in all threads that do the same thing */
+    uint32_t place;    /* what is blamed for it */
+};
+
+/* What one thread did. Old stretches are merged or dropped. */
+struct history {
+    VT_ARRAY(struct stretch) stretches; /* by `to` */
+    int64_t start;                      /* nothing is known before this */
+    struct meeting {
+        const struct thread *other;
+        int64_t time;
+    } meetings[MEETINGS]; /* the latest waits of one for the other, by other->index % MEETINGS */
+};
+
+struct share {
+    uint32_t place;
+    bool passed_on;
+    int64_t time;
+    double weight;
+};
+
+struct blamer {
+    const struct causality *causality;
+    struct history *histories; /* by thread */
+    size_t limit;              /* of stretches in a history */
+    VT_ARRAY(struct share) shares;
+
+    /* Private. */
+    struct balance {
+        int64_t late, waiting;
+        uint64_t round;
+    } * balances; /* by activity */
+    uint64_t round;
+    VT_ARRAY(uint32_t) positions; /* by place and by whether it is passed on */
+};
+
+void blamer_begin(struct blamer *blamer, const struct causality *causality, size_t activities);
+void blamer_release(struct blamer *blamer);
+
+void blamer_compact(struct blamer *blamer, const struct thread *thread);
+
+VT_INLINE void blamer_record(struct blamer *blamer, const struct thread *thread,
+                             struct stretch stretch)
+{
+    struct history *history = &blamer->histories[thread->index];
+    if (VT_UNLIKELY(history->stretches.count >= blamer->limit))
+        blamer_compact(blamer, thread);
+    MUST_PUSH(&history->stretches, stretch);
+}
+
+/* Splits the thread's wait into blamer->shares, whose times add up to its amount, and records it
+ * in the thread's history. If the histories explain nothing, all goes to the place `fallback`.
+ * `polling` is the activity of the polls that the wait may begin with. */
+void blamer_explain(struct blamer *blamer, const struct thread *thread, const struct wait *wait,
+                    uint32_t polling, uint32_t fallback);
+
+#endif

@@ -1,0 +1,375 @@
+#include "analyzer/causality.h"
+
+#include "analyzer/releases.h"
+#include "util/must.h"
+
+enum {
+    /* On the ideal network, a standard send of this size still needs its receive. */
+    RENDEZVOUS_BYTES = 32768,
+    /* A loop that spends less than one part in this many in its polls is working, not waiting. */
+    POLLING_SHARE = 10
+};
+
+const char *wait_kind_name(enum wait_kind kind)
+{
+#define AS_TEXT(name, text) text,
+    static const char *const names[] = {WAIT_KINDS(AS_TEXT)};
+    return names[kind];
+}
+
+enum call_role call_role_of(const struct function *function)
+{
+    static const struct {
+        const char *name;
+        enum call_role role;
+    } special[] = {{"MPI_Init", ROLE_INIT},
+                   {"MPI_Init_thread", ROLE_INIT},
+                   {"MPI_Session_init", ROLE_INIT},
+                   {"MPI_Finalize", ROLE_FINALIZE}};
+    if (!function->is_mpi)
+        return ROLE_OTHER;
+    for (size_t i = 0; i < VT_COUNT_OF(special); i++) {
+        if (strcmp(function->name, special[i].name) == 0)
+            return special[i].role;
+    }
+    return strncmp(function->name, "MPI_File_", 9) == 0 ? ROLE_IO : ROLE_NETWORK;
+}
+
+static void end_run(const struct causality *causality, struct timeline *timeline)
+{
+    if (timeline->ended)
+        return;
+    timeline->ended = true;
+    timeline->end = selection_clamp(causality->selection, timeline->time);
+    timeline->ideal_end = timeline->end - (timeline->time - timeline->ideal);
+}
+
+VT_INLINE void advance(const struct causality *causality, struct timeline *timeline, int64_t time)
+{
+    const struct selection *selection = causality->selection;
+    int64_t elapsed = time - timeline->time;
+    int64_t inside = selection_clamp(selection, time) - selection_clamp(selection, timeline->time);
+    int64_t counted = timeline->ended ? 0 : inside;
+    timeline->time = time;
+    if (timeline->depth > 0) {
+        timeline->ideal += timeline->role == ROLE_NETWORK ? elapsed - inside : elapsed;
+        timeline->io += timeline->role == ROLE_IO ? counted : 0;
+        return;
+    }
+    if (VT_UNLIKELY((timeline->overhead_due | timeline->polls_due) != 0)) {
+        int64_t overhead = MIN(elapsed, timeline->overhead_due);
+        int64_t polls = MIN(elapsed - overhead, timeline->polls_due);
+        timeline->overhead_due -= overhead;
+        timeline->polls_due -= polls;
+        timeline->overhead += MIN(overhead, counted);
+        counted = MAX(counted - overhead - polls, 0);
+        elapsed -= MIN(polls, inside);
+    }
+    timeline->computation += counted;
+    const struct timeline *leader = timeline->leader;
+    if (VT_UNLIKELY(leader != NULL))
+        timeline->ideal = MAX(timeline->ideal, time - (leader->time - leader->ideal));
+    else
+        timeline->ideal += elapsed;
+}
+
+static void enter_call(const struct causality *causality, struct timeline *timeline,
+                       enum call_role role)
+{
+    if (timeline->depth++ == 0)
+        timeline->role = role;
+    timeline->since = timeline->time;
+    timeline->uses_mpi = true;
+    timeline->leader = NULL;
+    if (VT_UNLIKELY(role == ROLE_FINALIZE)) {
+        timeline->last_work = timeline->time;
+        end_run(causality, timeline);
+    }
+}
+
+static bool was_polling(const struct timeline *timeline)
+{
+    int64_t span = timeline->polls.to - timeline->polls.from;
+    return timeline->polls.busy > 0 && timeline->polls.busy >= span / POLLING_SHARE &&
+           timeline->since - timeline->polls.to <= span;
+}
+
+VT_INLINE void measure_wait(const struct causality *causality, struct timeline *timeline)
+{
+    const struct selection *selection = causality->selection;
+    struct wait *wait = &timeline->wait;
+    *wait = timeline->candidate;
+    timeline->candidate.cause = (struct mark){0};
+    wait->from = selection_clamp(selection, timeline->since);
+    wait->to = selection_clamp(selection, MIN(wait->cause.time, timeline->time));
+    wait->amount = MAX(wait->to - wait->from, 0);
+    if (VT_LIKELY(!was_polling(timeline)))
+        return;
+    int64_t span = MAX(timeline->polls.to - timeline->polls.from, 1);
+    wait->from = selection_clamp(selection, timeline->polls.from);
+    int64_t polled = MIN(wait->to, selection_clamp(selection, timeline->polls.to)) - wait->from;
+    wait->amount += time_scale(MAX(polled, 0), (double)timeline->polls.busy / (double)span);
+    wait->amount = MIN(wait->amount, MAX(wait->to - wait->from, 0));
+}
+
+VT_INLINE void leave_call(const struct causality *causality, struct timeline *timeline,
+                          uint32_t function)
+{
+    timeline->depth--;
+    timeline->wait.amount = 0;
+    if (timeline->candidate.cause.thread != NULL)
+        measure_wait(causality, timeline);
+    timeline->ideal = MAX(timeline->ideal, timeline->needed);
+    timeline->since = timeline->time;
+    /* A probe that ends a polling loop leaves it to the receive to say who was late. */
+    if (timeline->finished_some || function != timeline->polls.function)
+        timeline->polls.busy = 0;
+    timeline->finished_some = false;
+    if (VT_UNLIKELY(causality->roles[function] == ROLE_INIT) && !timeline->initialises) {
+        timeline->initialises = true;
+        timeline->begin = selection_clamp(causality->selection, timeline->time);
+        timeline->computation = timeline->io = timeline->overhead = 0;
+    }
+}
+
+static void note_polls(struct timeline *timeline, const struct event *event)
+{
+    if (timeline->polls.busy == 0 || event->time > timeline->polls.to) {
+        timeline->polls.from = timeline->polls.to = event->time;
+        timeline->polls.busy = 0;
+    }
+    timeline->polls.function = (uint32_t)event->keys->item.function;
+    timeline->polls.to = MAX(timeline->polls.to, event->time + event->values[POLLS_SPAN]);
+    timeline->polls.busy += event->values[POLLS_BUSY];
+    timeline->polls_due += event->values[POLLS_BUSY];
+    timeline->uses_mpi = true;
+    timeline->leader = NULL;
+}
+
+static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
+{
+    const struct causality *causality = context;
+    struct timeline *timeline = &causality->timelines[cursor->thread->index];
+    if (VT_UNLIKELY(event->kind == EVENT_GAP)) {
+        timeline->ideal += event->time - timeline->time;
+        timeline->time = event->time;
+    }
+    if (event->time != timeline->time)
+        advance(causality, timeline, event->time);
+    if (event->kind == STF_ENTER || event->kind == STF_LEAVE) {
+        enum call_role role = causality->roles[event->item->function];
+        if (role != ROLE_OTHER && event->kind == STF_ENTER)
+            enter_call(causality, timeline, role);
+        else if (role != ROLE_OTHER)
+            leave_call(causality, timeline, event->item->function);
+    } else if (event->kind == STF_POLLS && timeline->depth == 0) {
+        note_polls(timeline, event);
+    } else if (event->kind == STF_OVERHEAD && timeline->depth == 0) {
+        timeline->overhead_due += event->values[0];
+    }
+    if (VT_UNLIKELY(event->time >= causality->selection->end) && timeline->depth == 0)
+        end_run(causality, timeline);
+}
+
+static void follow_started(void *context, struct operation *operation)
+{
+    struct causality *causality = context;
+    const struct timeline *timeline = &causality->timelines[operation->begin.thread->index];
+    if (causality->free_marks.count == 0) {
+        MUST_PUSH(&causality->free_marks, (uint32_t)causality->marks.count);
+        MUST_PUSH(&causality->marks, (struct mark){0});
+    }
+    operation->user_number = causality->free_marks.items[--causality->free_marks.count];
+    struct mark *mark = &causality->marks.items[operation->user_number];
+    *mark = (struct mark){operation->begin.thread, operation->begin.site, timeline->tag,
+                          operation->started,      timeline->ideal,       timeline->synced};
+    if (operation->collective != NULL)
+        operation->collective->user_number = MAX(operation->collective->user_number, mark->ideal);
+    else if (causality->probes > 0 || operation->kind > STF_POST)
+        releases_start(causality, operation, mark);
+}
+
+VT_INLINE const struct mark *mark_of(const struct causality *causality,
+                                     const struct operation *operation)
+{
+    return &causality->marks.items[operation->user_number];
+}
+
+/* A call that ends several operations waited for the last of their causes. */
+VT_INLINE void offer(const struct causality *causality, struct timeline *timeline,
+                     const struct operation *operation, enum wait_kind kind,
+                     const struct mark *cause)
+{
+    struct wait *best = &timeline->candidate;
+    if ((cause->time <= timeline->since && timeline->polls.busy == 0) ||
+        cause->thread == operation->end.thread || timeline->depth == 0 ||
+        (best->cause.thread != NULL && cause->time <= best->cause.time))
+        return;
+    const struct selection *selection = causality->selection;
+    best->kind = kind;
+    best->cause = *cause;
+    best->shown = selection->filter == NULL ||
+                  (selection_shows_operation(selection, causality->trace, operation) &&
+                   selection_shows_call(selection, causality->trace, operation->rank,
+                                        operation->end.function, operation->end.entered));
+}
+
+static enum wait_kind kind_of_wait_for_all(const struct operation *member)
+{
+    if (member->kind == STF_RMA_SYNC)
+        return member->type == STF_WIN_FENCE ? WAIT_AT_FENCE : WAIT_AT_FREE;
+    if (member->peer >= 0)
+        return EARLY_REDUCE;
+    if (member->type == STF_CREATE)
+        return WAIT_AT_CREATE;
+    return member->type == STF_BARRIER ? WAIT_AT_BARRIER : WAIT_AT_NXN;
+}
+
+static void finish_scan(const struct causality *causality, struct timeline *timeline,
+                        const struct operation *operation)
+{
+    const struct member *self = trace_member(causality->trace, operation->comm, operation->rank);
+    for (const struct operation *other = operation->collective->latest; self != NULL && other;
+         other = other->next) {
+        const struct member *member = trace_member(causality->trace, other->comm, other->rank);
+        if (member == NULL || member->rank >= self->rank)
+            continue;
+        timeline->needed = MAX(timeline->needed, mark_of(causality, other)->ideal);
+        offer(causality, timeline, operation, EARLY_SCAN, mark_of(causality, other));
+    }
+}
+
+static void finish_collective(const struct causality *causality, struct timeline *timeline,
+                              const struct operation *operation)
+{
+    const struct collective *collective = operation->collective;
+    enum collective_need need = collective_need_of(operation);
+    if (need == NEEDS_ROOT && collective->root != NULL) {
+        const struct mark *root = mark_of(causality, collective->root);
+        timeline->needed = MAX(timeline->needed, root->ideal);
+        offer(causality, timeline, operation, LATE_BROADCAST, root);
+    } else if (need == NEEDS_LOWER_RANKS) {
+        finish_scan(causality, timeline, operation);
+    } else if (need == NEEDS_ALL && collective->started > 1) {
+        const struct mark *last = mark_of(causality, collective->latest);
+        enum wait_kind kind = kind_of_wait_for_all(operation);
+        timeline->needed = MAX(timeline->needed, collective->user_number);
+        offer(causality, timeline, operation, kind, last);
+        if (kind != EARLY_REDUCE && !(operation->flags & STF_NONBLOCKING)) {
+            timeline->synced_before = timeline->synced;
+            timeline->synced = last->time;
+        }
+    }
+}
+
+static void finish_message(const struct causality *causality, struct timeline *timeline,
+                           const struct operation *operation)
+{
+    const struct mark *other = mark_of(causality, operation->partner);
+    bool receives = operation->kind == STF_POST;
+    if (!receives && operation->flags & STF_BUFFERED)
+        return;
+    if (receives || operation->flags & STF_SYNCHRONOUS || operation->sent >= RENDEZVOUS_BYTES)
+        timeline->needed = MAX(timeline->needed, other->ideal);
+    offer(causality, timeline, operation, receives ? LATE_SENDER : LATE_RECEIVER, other);
+}
+
+static void finish_released(struct causality *causality, struct timeline *timeline,
+                            const struct operation *operation)
+{
+    for (int kind = 0; kind < RELEASE_KINDS; kind++) {
+        struct mark mark = releases_take(causality, operation, kind);
+        if (mark.thread == NULL || operation->outcome != STF_COMPLETED)
+            continue;
+        timeline->needed = MAX(timeline->needed, mark.ideal);
+        offer(causality, timeline, operation, kind, &mark);
+    }
+}
+
+static void follow_finished(void *context, struct operation *operation)
+{
+    struct causality *causality = context;
+    struct timeline *timeline = &causality->timelines[operation->end.thread->index];
+    enum stf_kind kind = operation->kind;
+    if (kind == STF_PROBE || kind == STF_RMA || kind == STF_RMA_SYNC) {
+        finish_released(causality, timeline, operation);
+        releases_finish(causality, operation);
+    }
+    if (operation->outcome != STF_COMPLETED)
+        return;
+    timeline->finished_some = true;
+    timeline->needed = MAX(timeline->needed, mark_of(causality, operation)->ideal);
+    if (operation->partner != NULL)
+        finish_message(causality, timeline, operation);
+    else if (operation->collective != NULL)
+        finish_collective(causality, timeline, operation);
+    if (VT_UNLIKELY(timeline->depth == 0))
+        timeline->ideal = MAX(timeline->ideal, timeline->needed);
+}
+
+static void follow_retired(void *context, struct operation *operation)
+{
+    struct causality *causality = context;
+    causality->marks.items[operation->user_number].tag = 0;
+    MUST_PUSH(&causality->free_marks, (uint32_t)operation->user_number);
+}
+
+struct replay_visitor causality_begin(struct causality *causality, const struct trace *trace,
+                                      const struct selection *selection)
+{
+    *causality = (struct causality){
+        .trace = trace,
+        .selection = selection,
+        .timelines = must_allocate(trace->threads.count, sizeof *causality->timelines),
+        .roles = must_allocate(trace->functions.count, sizeof *causality->roles),
+        .epochs = must_allocate(trace->windows.count, sizeof *causality->epochs)};
+    for (size_t i = 0; i < trace->functions.count; i++)
+        causality->roles[i] = (uint8_t)call_role_of(&trace->functions.items[i]);
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const struct thread *thread = &trace->threads.items[i];
+        const struct thread *first = trace->processes.items[thread->rank].threads;
+        struct timeline *timeline = &causality->timelines[i];
+        timeline->time = thread->first;
+        timeline->ideal = thread == first ? thread->first : 0;
+        timeline->begin = selection_clamp(selection, thread->first);
+        timeline->leader = thread == first ? NULL : &causality->timelines[first->index];
+    }
+    return (struct replay_visitor){causality, follow_event, follow_started, follow_finished,
+                                   follow_retired};
+}
+
+void causality_finish(struct causality *causality)
+{
+    for (size_t i = 0; i < causality->trace->threads.count; i++) {
+        struct timeline *timeline = &causality->timelines[i];
+        advance(causality, timeline, MAX(timeline->time, causality->trace->threads.items[i].last));
+        if (timeline->last_work == 0)
+            timeline->last_work = timeline->time;
+        end_run(causality, timeline);
+    }
+}
+
+void causality_release(struct causality *causality)
+{
+    for (size_t i = 0; i < causality->trace->windows.count; i++)
+        free(causality->epochs[i].items);
+    free(causality->epochs);
+    free(causality->marks.items);
+    free(causality->free_marks.items);
+    free(causality->roles);
+    free(causality->timelines);
+}
+
+void causality_visit_tags(struct causality *causality, void (*visit)(void *context, uint32_t *tag),
+                          void *context)
+{
+    for (size_t i = 0; i < causality->marks.count; i++)
+        visit(context, &causality->marks.items[i].tag);
+    for (size_t i = 0; i < causality->trace->threads.count; i++) {
+        struct timeline *timeline = &causality->timelines[i];
+        visit(context, &timeline->tag);
+        visit(context, &timeline->candidate.cause.tag);
+        for (int kind = 0; kind < RELEASE_KINDS; kind++)
+            visit(context, &timeline->releases[kind].mark.tag);
+    }
+}

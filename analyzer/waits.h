@@ -1,0 +1,55 @@
+/* Who waited where and for whom, what caused it, and the critical path. One replay finds all.
+ * docs/waits.md defines the terms. */
+#ifndef VT_ANALYZER_WAITS_H
+#define VT_ANALYZER_WAITS_H
+
+#include "analyzer/efficiency.h"
+
+#define PLACE_OVERHEAD UINT32_MAX /* as a function: VeriTrace's own work */
+
+enum {
+    SEVERAL_RANKS = -1,
+    ROOT_CAUSES = 4
+};
+
+/* Somewhere a rank spends time: a region, an MPI call, or the User_Code before the call at `site`.
+ */
+struct place {
+    uint32_t rank, function, site;
+    int64_t calls, bytes; /* of an MPI call; `bytes` counts the operations that it ends */
+    int64_t time;         /* spent there, without waits */
+    int64_t direct;       /* waits for this rank that it is to blame for */
+    int64_t indirect;     /* waits that those led to */
+    int64_t critical;     /* time on the critical path */
+};
+
+struct wait_row {
+    enum wait_kind kind;
+    uint32_t rank, function, site;
+    int32_t cause_rank; /* SEVERAL_RANKS once there are too many rows to keep them apart */
+    uint32_t cause_site;
+    int64_t count, time, longest;
+    /* The places most to blame, the first most of all. Beyond ROOT_CAUSES, times are estimates. */
+    struct root_cause {
+        uint32_t place;
+        int64_t time;
+    } roots[ROOT_CAUSES];
+};
+
+struct waits {
+    VT_ARRAY(struct wait_row) rows; /* of the selected ranks, by falling time */
+    VT_ARRAY(struct place) places;  /* of all ranks */
+    int64_t critical_time;          /* the length of the critical path */
+    struct efficiency efficiency;
+};
+
+/* `companion`, unless NULL, takes part in the replay; it must leave operations' user fields alone.
+ */
+struct waits waits_compute(struct trace *trace, const struct selection *selection,
+                           const struct replay_visitor *companion);
+void waits_release(struct waits *waits);
+
+const char *place_name(const struct trace *trace, const struct place *place);
+const char *place_class(const struct trace *trace, const struct place *place);
+
+#endif
