@@ -2,6 +2,7 @@
  * id with set_id() and name its field in analyzer/cursor.c. */
 #include "analyzer/definitions.h"
 
+#include "analyzer/statistics.h"
 #include "util/must.h"
 
 #include <inttypes.h>
@@ -312,6 +313,11 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
         break;
     case STF_PROPERTY:
         define_property(unifier, text);
+        process->paused |= strncmp(text, "paused=", strlen("paused=")) == 0;
+        break;
+    case STF_PROFILE:
+    case STF_TRAFFIC:
+        statistics_define(process, shape);
         break;
     case STF_CLOCK:
         process->timebase = timebases_get(&trace->timebases, process->clock);

@@ -27,6 +27,12 @@ static bool is_finished(const struct operation *operation)
     return operation->outcome != OPERATION_UNDER_WAY;
 }
 
+/* A receive that a filter left out, but for its place in the order. No visitor sees it. */
+static bool is_placeholder(const struct operation *operation)
+{
+    return operation->kind == STF_POST && operation->flags & STF_HIDDEN;
+}
+
 static void retire(struct matcher *matcher, struct operation *operation)
 {
     struct operation *partner = operation->partner;
@@ -73,29 +79,63 @@ static bool is_sure(const struct matcher *matcher, int32_t rank)
     return matcher->trace->processes.items[rank].whole && !matcher->trace->filtered;
 }
 
-static void start_message(struct matcher *matcher, struct operation *operation)
+static uint64_t channel_of(const struct operation *operation)
 {
-    if (operation->voided || operation->peer < 0 || operation->tag == STF_ANY ||
-        matcher->trace->processes.items[operation->peer].thread_count == 0)
-        return;
     uint64_t own = operation->rank;
     uint64_t peer = (uint64_t)operation->peer;
     uint64_t ends = operation->kind == STF_SEND ? own << 32 | peer : peer << 32 | own;
     uint64_t label = (uint64_t)operation->comm << 33 ^ (uint64_t)operation->tag << 1 ^
                      ((operation->flags & STF_PARTITIONED) != 0);
-    operation->channel = vt_hash_add(ends, label);
+    return vt_hash_add(ends, label);
+}
+
+/* Returns the first of the next `count` numbers of a sequence, which starts at 0. */
+static uint64_t take_numbers(struct matcher *matcher, uint64_t key, uint64_t count)
+{
+    struct vt_map_entry *next = vt_map_find(&matcher->numbers, key);
+    uint64_t first = next ? next->number - 1 : 0;
+    if (next != NULL)
+        next->number = MAX(next->number, next->number + count);
+    else
+        must(vt_map_put_number(&matcher->numbers, key, count + 1));
+    return first;
+}
+
+/* A filter counts what it leaves out, so both ends of a message have the same ordinal. Where
+ * nothing is left out, or the counts may be lost, all have 0 and pair up as they come. */
+static uint64_t take_ordinal(struct matcher *matcher, const struct operation *operation)
+{
+    const struct process *processes = matcher->trace->processes.items;
+    if (VT_LIKELY(!matcher->trace->filtered) || !processes[operation->rank].whole ||
+        !processes[operation->peer].whole)
+        return 0;
+    return take_numbers(matcher, operation->channel + operation->kind, 1);
+}
+
+static void start_message(struct matcher *matcher, struct operation *operation)
+{
+    if (operation->voided || operation->peer < 0 || operation->tag == STF_ANY ||
+        matcher->trace->processes.items[operation->peer].thread_count == 0)
+        return;
+    operation->channel = channel_of(operation);
+    operation->ordinal = take_ordinal(matcher, operation);
+    if (is_placeholder(operation))
+        return;
 
     struct vt_map_entry *entry;
     while ((entry = vt_map_find(&matcher->channels, operation->channel)) != NULL) {
         const struct operation *oldest = ((struct operation *)entry->pointer)->next;
         bool overflow = matcher->queued > MOST_UNMATCHED && oldest->kind == operation->kind &&
                         !is_sure(matcher, operation->peer);
-        if (!overflow && !is_stale(matcher, oldest))
+        bool passed_over = oldest->kind != operation->kind && oldest->ordinal < operation->ordinal;
+        if (!overflow && !passed_over && !is_stale(matcher, oldest))
             break;
         drop_oldest(matcher, entry);
     }
     struct operation *last = entry ? entry->pointer : NULL;
     if (last != NULL && last->kind != operation->kind) {
+        if (last->next->ordinal > operation->ordinal)
+            return;
         operation->partner = unqueue(matcher, entry, last);
         operation->partner->partner = operation;
         return;
@@ -135,13 +175,33 @@ void matcher_set_number(struct matcher *matcher, uint32_t rank, uint32_t comm, i
                            (uint64_t)MAX(number, 0) + 1));
 }
 
+void matcher_skip(struct matcher *matcher, uint32_t rank, const int64_t *keys, int64_t count)
+{
+    enum {
+        RECORD,
+        WINDOW,
+        COMM,
+        PEER,
+        TAG,
+        FLAGS
+    };
+    const struct operation like = {.kind = keys[RECORD] == STF_SEND ? STF_SEND : STF_POST,
+                                   .rank = rank,
+                                   .comm = (uint32_t)keys[COMM],
+                                   .peer = (int32_t)keys[PEER],
+                                   .tag = keys[TAG],
+                                   .flags = keys[FLAGS]};
+    uint64_t key = channel_of(&like) + like.kind;
+    if (keys[RECORD] == STF_COLLECTIVE)
+        key = sequence_of(like.comm, keys[TAG], 0) + rank;
+    else if (keys[RECORD] == STF_RMA_SYNC)
+        key = sequence_of(0, -1, (uint32_t)keys[WINDOW]) + rank;
+    take_numbers(matcher, key, (uint64_t)MAX(count, 0));
+}
+
 static void join_collective(struct matcher *matcher, struct operation *operation, uint64_t sequence)
 {
-    struct vt_map_entry *next = vt_map_find(&matcher->numbers, sequence + operation->rank);
-    uint64_t number = next ? next->number++ - 1 : 0;
-    if (next == NULL)
-        must(vt_map_put_number(&matcher->numbers, sequence + operation->rank, 2));
-
+    uint64_t number = take_numbers(matcher, sequence + operation->rank, 1);
     struct collective *collective = vt_map_get(&matcher->collectives, sequence + number);
     if (collective == NULL) {
         collective = must_allocate(1, sizeof *collective);
@@ -187,11 +247,16 @@ void matcher_start(struct matcher *matcher, struct operation *operation, int64_t
     else if (operation->kind == STF_RMA_SYNC &&
              (operation->type == STF_WIN_FENCE || operation->type == STF_WIN_FREE))
         join_collective(matcher, operation, sequence_of(0, -1, operation->object));
-    MATCHER_TELL(matcher, started, operation);
+    if (!is_placeholder(operation))
+        MATCHER_TELL(matcher, started, operation);
 }
 
 void matcher_finish(struct matcher *matcher, struct operation *operation)
 {
+    if (is_placeholder(operation)) {
+        recycle(matcher, operation);
+        return;
+    }
     MATCHER_TELL(matcher, finished, operation);
     if (operation->collective != NULL)
         leave_collective(matcher, operation->collective);

@@ -12,7 +12,7 @@ struct matcher {
 
     struct vt_map channels;    /* to the last of a ring of unpaired sends, or of receives */
     struct vt_map collectives; /* that are under way */
-    struct vt_map numbers;     /* to 1 + the number of a process's next collective */
+    struct vt_map numbers;     /* to 1 + the number of a process's next collective or message */
     size_t queued;
     VT_ARRAY(int64_t) resumed; /* by rank: the end of its last gap */
     struct operation *spare;
@@ -31,6 +31,9 @@ void matcher_start(struct matcher *matcher, struct operation *operation, int64_t
 void matcher_finish(struct matcher *matcher, struct operation *operation);
 
 void matcher_set_number(struct matcher *matcher, uint32_t rank, uint32_t comm, int64_t number);
+
+/* Takes the keys and the count of a SKIPPED record. */
+void matcher_skip(struct matcher *matcher, uint32_t rank, const int64_t *keys, int64_t count);
 
 /* Events of `rank` before `time` are missing. */
 void matcher_note_gap(struct matcher *matcher, uint32_t rank, int64_t time);

@@ -20,10 +20,7 @@ int64_t operation_payload(const struct operation *operation)
 {
     if (operation->kind != STF_COLLECTIVE)
         return MAX(operation->sent, operation->received);
-    if (operation->type == STF_BCAST)
-        return operation->received > 0 ? operation->received : operation->sent;
-    bool scatters = operation->type == STF_SCATTER || operation->type == STF_SCATTERV;
-    return scatters ? operation->received : operation->sent;
+    return stf_collective_bytes(operation->type, operation->sent, operation->received);
 }
 
 const char *operation_access_name(enum stf_kind kind, int32_t type)

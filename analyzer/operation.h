@@ -44,7 +44,7 @@ struct operation {
     int64_t user_number;
 
     /* Private. */
-    uint64_t number, channel;
+    uint64_t number, channel, ordinal;
     bool queued;
 };
 

@@ -2,6 +2,7 @@
 #include "analyzer/profile.h"
 
 #include "analyzer/cursor.h"
+#include "analyzer/statistics.h"
 #include "util/must.h"
 
 /* The user words of an item. */
@@ -172,12 +173,33 @@ static void build(struct builder *builder)
             builder->overhead_due +=
                 selection_share(selection, event->values[0], event->time, event->values[0]);
             break;
+        case STF_PAUSE: /* nobody knows what ran in a pause */
+            if (event->keys->at[0] == 0 && builder->current == OUTSIDE)
+                builder->time = selection_clamp(selection, event->time);
+            advance(builder, event->time);
+            break;
         case EVENT_GAP:
             builder->time = selection_clamp(selection, event->time);
             break;
         default:
             break;
         }
+    }
+}
+
+/* Statistics know no callers, so the tree is flat. */
+static void build_from_statistics(struct builder *builder, const struct thread *thread)
+{
+    const struct process *process = &builder->cursor->trace->processes.items[thread->rank];
+    for (size_t i = 0; i < process->statistics.count; i++) {
+        const struct statistic *row = &process->statistics.items[i];
+        if (row->kind != STF_PROFILE || row->thread != thread)
+            continue;
+        size_t index = find_child(builder, ROOT, (uint32_t)row->is.function, 0);
+        struct profile_row *node = &builder->result.nodes.items[index];
+        node->calls += index == OUTSIDE ? 0 : row->is.count;
+        node->self += row->is.profile.self.sum;
+        node->total += row->is.profile.total.sum;
     }
 }
 
@@ -194,8 +216,12 @@ static void profile_thread(struct cursor *cursor, void *context)
                               .time = selection_clamp(selection, thread->first)};
     MUST_PUSH(&builder.result.nodes, (struct profile_row){0});
     builder.current = find_child(&builder, ROOT, FUNCTION_USER_CODE, 0);
-    build(&builder);
-    advance(&builder, MAX(thread->last, cursor->event.time));
+    if (statistics_stand_in(cursor->trace, selection, (int32_t)thread->rank, false)) {
+        build_from_statistics(&builder, thread);
+    } else {
+        build(&builder);
+        advance(&builder, MAX(thread->last, cursor->event.time));
+    }
 
     struct profile_row *outside = &builder.result.nodes.items[OUTSIDE];
     if (thread->role != STF_ROLE_THREAD || !shows(&builder, FUNCTION_USER_CODE, thread->first))

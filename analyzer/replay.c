@@ -387,6 +387,10 @@ VT_INLINE bool replay_event(struct replay *replay, struct track *track)
         matcher_set_number(&replay->matcher, track->cursor.thread->rank,
                            (uint32_t)event->keys->collective.comm, event->values[0]);
         break;
+    case STF_SKIPPED:
+        matcher_skip(&replay->matcher, track->cursor.thread->rank, event->keys->at,
+                     event->values[0]);
+        break;
     case EVENT_GAP:
         matcher_note_gap(&replay->matcher, track->cursor.thread->rank, event->time);
         break;

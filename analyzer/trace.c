@@ -2,6 +2,7 @@
 
 #include "analyzer/cursor.h"
 #include "analyzer/definitions.h"
+#include "analyzer/statistics.h"
 #include "util/must.h"
 
 enum {
@@ -183,13 +184,16 @@ struct trace *trace_open(const char *name, char **error)
     find_nodes(trace);
     set_clocks(trace);
     find_time_range(trace);
+    statistics_resolve(trace);
     return trace;
 }
 
 void trace_close(struct trace *trace)
 {
-    for (size_t i = 0; i < trace->processes.count; i++)
+    for (size_t i = 0; i < trace->processes.count; i++) {
         vt_map_clear(&trace->processes.items[i].ids);
+        free(trace->processes.items[i].statistics.items);
+    }
     for (size_t i = 0; i < trace->comms.count; i++)
         free(trace->comms.items[i].members.items);
     must_free_values(&trace->strings);

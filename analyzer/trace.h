@@ -10,6 +10,7 @@
 #include "analyzer/timebase.h"
 #include "stf/archive.h"
 #include "stf/records.h"
+#include "stf/statistics.h"
 #include "util/compiler.h"
 #include "util/map.h"
 
@@ -76,6 +77,13 @@ struct thread {
     int64_t first, last;     /* times of its events */
 };
 
+/* A row of STATISTICS, with the trace's ids, world ranks and nanoseconds. */
+struct statistic {
+    enum stf_kind kind; /* PROFILE or TRAFFIC */
+    const struct thread *thread;
+    union stf_statistic is;
+};
+
 struct process {
     const char *host;
     uint32_t node; /* the lowest rank on that host */
@@ -96,6 +104,10 @@ struct process {
     const char *loss; /* why events are missing, or "" */
     bool has_live_blocks;
     bool whole; /* everything that it did is in the trace */
+
+    bool paused; /* for some time it recorded nothing, on purpose */
+    VT_ARRAY(struct statistic) statistics;
+    struct vt_map statistic_positions;
 
     uint64_t clock, last_ticks;
     struct vt_map ids; /* see trace_global_id() */

@@ -1,6 +1,7 @@
 #include "analyzer/traffic.h"
 
 #include "analyzer/replay.h"
+#include "analyzer/statistics.h"
 #include "util/must.h"
 
 struct tally {
@@ -9,6 +10,7 @@ struct tally {
     struct traffic_query query;
     traffic_rows rows;
     struct vt_map positions;
+    bool *summed; /* by rank: its statistics stand in for its events */
 };
 
 static void extend(struct extent *extent, int64_t value, bool first)
@@ -77,7 +79,8 @@ static void count_message(void *context, struct operation *operation)
         return;
     const struct selection *selection = tally->selection;
     struct message message = message_of(operation);
-    if (!selection_has_time(selection, message.start) ||
+    if ((message.sender >= 0 && tally->summed[message.sender]) ||
+        !selection_has_time(selection, message.start) ||
         !(selection_has_rank(selection, message.sender) ||
           selection_has_rank(selection, message.receiver)) ||
         !selection_shows_operation(selection, tally->trace, operation))
@@ -93,7 +96,7 @@ static void count_operation(void *context, struct operation *operation)
     struct tally *tally = context;
     const struct selection *selection = tally->selection;
     if (operation->kind != tally->query.kind || operation->voided ||
-        !selection_has_time(selection, operation->started) ||
+        tally->summed[operation->rank] || !selection_has_time(selection, operation->started) ||
         !selection_has_rank(selection, operation->rank) ||
         !selection_shows_operation(selection, tally->trace, operation))
         return;
@@ -102,6 +105,55 @@ static void count_operation(void *context, struct operation *operation)
     if (operation->kind == STF_RMA)
         fresh.to = party_for(tally, operation->peer, NULL);
     add(tally, fresh, operation, operation->finished - operation->started);
+}
+
+/* Statistics keep the extremes of `bytes` alone; for the others the mean stands in. */
+static void extend_by_sum(struct extent *extent, int64_t sum, int64_t count, bool first)
+{
+    extend(extent, sum / count, first);
+    extent->total += sum - sum / count;
+}
+
+static void add_statistic(struct tally *tally, const struct statistic *statistic)
+{
+    const union stf_statistic *is = &statistic->is;
+    const struct call call = {.thread = statistic->thread};
+    int32_t rank = (int32_t)call.thread->rank;
+    if (!selection_has_rank(tally->selection, rank) &&
+        !(is->record == STF_SEND && selection_has_rank(tally->selection, is->peer)))
+        return;
+    struct traffic_row fresh = {.from = party_for(tally, rank, &call)};
+    if (is->record == STF_SEND || is->record == STF_RMA)
+        fresh.to = party_for(tally, (int32_t)is->peer, NULL);
+    const struct operation typical = {
+        .kind = tally->query.kind,
+        .comm = (uint32_t)is->comm,
+        .object = (uint32_t)(is->record == STF_COLLECTIVE ? is->function : is->traffic.object),
+        .type = (int32_t)is->traffic.type};
+    set_split(&fresh, tally->query.split, &typical, is->traffic.bytes.max);
+    struct traffic_row *row = MUST_FIND(&tally->rows, &tally->positions, key_of(&fresh), fresh);
+    bool first = row->count == 0;
+    row->count += is->count;
+    extend_by_sum(&row->bytes, is->traffic.bytes.sum, is->count, first);
+    row->bytes.least = MIN(row->bytes.least, is->traffic.bytes.min);
+    row->bytes.most = MAX(row->bytes.most, is->traffic.bytes.max);
+    extend_by_sum(&row->sent, is->traffic.sent, is->count, first);
+    extend_by_sum(&row->received, is->traffic.received, is->count, first);
+    extend_by_sum(&row->time, is->traffic.time, is->count, first);
+}
+
+static void count_statistics(struct tally *tally, struct trace *trace)
+{
+    for (size_t rank = 0; rank < trace->processes.count; rank++) {
+        const struct process *process = &trace->processes.items[rank];
+        tally->summed[rank] = statistics_stand_in(trace, tally->selection, (int32_t)rank,
+                                                  tally->query.split & (SPLIT_TAG | SPLIT_SITE));
+        for (size_t i = 0; tally->summed[rank] && i < process->statistics.count; i++) {
+            const struct statistic *row = &process->statistics.items[i];
+            if (row->kind == STF_TRAFFIC && row->is.record == tally->query.kind)
+                add_statistic(tally, row);
+        }
+    }
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -117,11 +169,16 @@ static int compare_rows(const void *left, const void *right)
 traffic_rows traffic_compute(struct trace *trace, const struct selection *selection,
                              struct traffic_query query)
 {
-    struct tally tally = {.trace = trace, .selection = selection, .query = query};
+    struct tally tally = {.trace = trace,
+                          .selection = selection,
+                          .query = query,
+                          .summed = must_allocate(trace->processes.count, sizeof(bool))};
+    count_statistics(&tally, trace);
     struct replay_visitor visitor = {
         .context = &tally, .retired = query.kind == STF_SEND ? count_message : count_operation};
     replay_run(trace, "matching", &visitor, 1);
     vt_map_clear(&tally.positions);
+    free(tally.summed);
     SORT_ARRAY(&tally.rows, compare_rows);
     return tally.rows;
 }

@@ -4,6 +4,7 @@
 #include "collector/control.h"
 #include "collector/data_file.h"
 #include "collector/definitions.h"
+#include "collector/filter/filter.h"
 #include "collector/filter/statistics.h"
 #include "collector/launch.h"
 #include "collector/live_file.h"
@@ -67,6 +68,7 @@ static void define_process(int world_size)
 void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_size)
 {
     vt_launch_note_mpi();
+    vt_trace_place(rank, world_size);
     vt_lock();
     if (plan->path[0] != '\0' && vt_data_file_open(plan, rank)) {
         owner = getpid();
@@ -86,6 +88,8 @@ void vt_collector_end(enum stf_ending how, int code)
 {
     if (owner != getpid())
         return;
+    if (how == STF_END_EXITED || how == STF_END_ABORTED)
+        vt_filter_settle(vt_current_thread);
     vt_statistics_write();
     vt_define_clock_sample();
     VT_DEFINE(STF_END, NULL, how, code, (int64_t)vt_clock_ticks());

@@ -4,11 +4,16 @@
 #include "collector/filter/names.h"
 #include "config/config.h"
 #include "util/clock.h"
+#include "util/log.h"
 
+#include <errno.h>
+#include <math.h>
 #include <stdatomic.h>
 
 static _Atomic enum vt_process_mode mode = VT_PROCESS_ON;
-static atomic_bool counting;
+static atomic_bool starts_paused, counting, has_windows;
+static double started; /* on the monotonic clock */
+static struct vt_place place = {.node = -1};
 
 /* A thread's own choice holds until the next one that is made for all. */
 static atomic_uint choices_for_all;
@@ -18,12 +23,6 @@ static VT_THREAD_LOCAL struct {
     unsigned after_choice;
 } own_choice;
 
-struct window {
-    double from, to; /* on the monotonic clock */
-};
-
-static VT_ARRAY(struct window) windows;
-
 static void choose(bool paused)
 {
     own_choice.made = true;
@@ -31,23 +30,30 @@ static void choose(bool paused)
     own_choice.after_choice = choices_for_all;
 }
 
+static void announce(bool paused)
+{
+    if (paused)
+        vt_filter_start();
+    vt_filter_follow_state();
+}
+
 void vt_trace_pause(void)
 {
     choose(true);
-    vt_filter_start();
+    announce(true);
 }
 
 void vt_trace_resume(void)
 {
     choose(false);
+    announce(false);
 }
 
 void vt_trace_set_all_paused(bool paused)
 {
     all_paused = paused;
     choices_for_all++;
-    if (paused)
-        vt_filter_start();
+    announce(paused);
 }
 
 static bool is_paused(void)
@@ -56,7 +62,7 @@ static bool is_paused(void)
         return own_choice.paused;
     if (choices_for_all > 0)
         return all_paused;
-    return mode == VT_PROCESS_OFF || vt_config()->start_paused;
+    return mode == VT_PROCESS_OFF || starts_paused;
 }
 
 enum vt_trace_state vt_trace_state(void)
@@ -66,21 +72,48 @@ enum vt_trace_state vt_trace_state(void)
     return is_paused() ? VT_TRACE_PAUSED : VT_TRACE_RECORDING;
 }
 
+/* Anything that says when or where to record asks for events too. */
+static bool wants_only_statistics(const struct vt_config *config)
+{
+    return config->statistics && config->processes.count == 0 && !config->start_paused &&
+           config->time_windows == NULL;
+}
+
+const char *vt_trace_pause_cause(void)
+{
+    if (wants_only_statistics(vt_config()))
+        return "STATISTICS";
+    return mode == VT_PROCESS_ON ? "recording was paused" : "PROCESS or CLUSTER";
+}
+
 bool vt_trace_shows(uint32_t function)
 {
-    return vt_names_effect(function, 0, NULL).visibility != VT_HIDDEN;
+    return vt_names_judge(function, 0, NULL).shown;
 }
 
 bool vt_trace_is_in_window(void)
 {
-    if (windows.count == 0)
+    static VT_THREAD_LOCAL struct {
+        bool inside;
+        double until; /* the next edge of any window */
+    } known;
+    if (VT_LIKELY(!has_windows))
         return true;
-    double now = vt_clock_seconds();
-    for (size_t i = 0; i < windows.count; i++) {
-        if (now >= windows.items[i].from && now < windows.items[i].to)
-            return true;
+    double now = vt_clock_seconds() - started;
+    if (VT_LIKELY(now < known.until))
+        return known.inside;
+    int saved_errno = errno;
+    known.inside = false;
+    known.until = INFINITY;
+    double from;
+    double to;
+    for (const char *text = vt_config()->time_windows; vt_windows_next(&text, &from, &to);) {
+        known.inside |= now >= from && now < to;
+        if (now < to)
+            known.until = fmin(known.until, now < from ? from : to);
     }
-    return false;
+    errno = saved_errno;
+    return known.inside;
 }
 
 bool vt_trace_keeps_statistics(void)
@@ -93,17 +126,6 @@ bool vt_trace_may_keep_statistics(void)
     return counting;
 }
 
-void vt_trace_place(struct vt_place place)
-{
-    mode = vt_process_rules_decide(&vt_config()->processes, place);
-    counting = vt_trace_keeps_statistics();
-    if (mode == VT_PROCESS_ON)
-        return;
-    vt_filter_start();
-    if (vt_trace_state() != VT_TRACE_RECORDING)
-        vt_filter_take_back();
-}
-
 static bool may_exclude_processes(const vt_process_rules *rules)
 {
     for (size_t i = 0; i < rules->count; i++) {
@@ -113,18 +135,59 @@ static bool may_exclude_processes(const vt_process_rules *rules)
     return false;
 }
 
-void vt_trace_start_control(void)
+static void apply_settings(void)
 {
     const struct vt_config *config = vt_config();
-    double now = vt_clock_seconds();
-    struct window window;
-    for (const char *text = config->time_windows;
-         text != NULL && vt_windows_next(&text, &window.from, &window.to);)
-        (void)VT_ARRAY_PUSH(&windows, (struct window){now + window.from, now + window.to});
-
+    vt_names_reconsider();
+    starts_paused = config->start_paused;
+    has_windows = config->time_windows != NULL;
+    if (wants_only_statistics(config))
+        mode = VT_PROCESS_DISCARD;
+    else if (place.rank_count > 0)
+        mode = vt_process_rules_decide(&config->processes, place);
+    bool unsure = place.rank_count == 0 && may_exclude_processes(&config->processes);
+    counting = unsure || vt_trace_keeps_statistics();
     bool unwinds = config->pctrace.depth > 0 && config->pctrace.skip + config->pctrace.depth > 1;
-    counting = config->statistics || may_exclude_processes(&config->processes);
-    if (unwinds || counting || config->states.count > 0 || windows.count > 0 ||
-        config->start_paused)
+    if (unwinds || counting || config->states.count > 0 || has_windows || starts_paused ||
+        mode != VT_PROCESS_ON)
         vt_filter_start();
+}
+
+void vt_trace_start_control(void)
+{
+    started = vt_clock_seconds();
+    apply_settings();
+}
+
+bool vt_trace_needs_node(void)
+{
+    const vt_process_rules *rules = &vt_config()->processes;
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->items[i].by_node)
+            return true;
+    }
+    return false;
+}
+
+void vt_trace_set_node(int node, int node_count)
+{
+    place.node = node;
+    place.node_count = node_count;
+}
+
+void vt_trace_place(int rank, int rank_count)
+{
+    place.rank = rank;
+    place.rank_count = rank_count;
+    if (rank_count == 1)
+        vt_trace_set_node(0, 1);
+    if (rank == 0 && place.node < 0 && vt_trace_needs_node())
+        vt_log_warn("CLUSTER is ignored: only MPI_Init can number the nodes; use PROCESS");
+    if (rank == 0 && wants_only_statistics(vt_config()) && vt_config()->verbose >= 1)
+        vt_log_info("STATISTICS keeps a profile and no events; add PROCESS ON to have both");
+    apply_settings();
+    bool by_settings = choices_for_all == 0 && !own_choice.made;
+    enum vt_trace_state state = vt_trace_state();
+    if (state == VT_TRACE_DISABLED || (state == VT_TRACE_PAUSED && by_settings))
+        vt_filter_take_back();
 }

@@ -23,10 +23,15 @@ void vt_trace_set_all_paused(bool paused);
 /* Whether ACTIVITY, STATE and SYMBOL let `function`, an id from vt_define_function(), through. */
 bool vt_trace_shows(uint32_t function);
 
-/* Applies PROCESS and CLUSTER. Call it once, before vt_collector_open(). */
-void vt_trace_place(struct vt_place place);
+/* CLUSTER needs the number of this process's node before vt_collector_open(). */
+bool vt_trace_needs_node(void);
+void vt_trace_set_node(int node, int node_count);
+
+/* For vt_collector_open(): applies PROCESS and CLUSTER, and settings that have just arrived. */
+void vt_trace_place(int rank, int rank_count);
 
 /* For the filter. */
+const char *vt_trace_pause_cause(void);
 bool vt_trace_is_in_window(void);
 bool vt_trace_keeps_statistics(void);
 bool vt_trace_may_keep_statistics(void); /* true also while the rank is not known */

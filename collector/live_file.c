@@ -19,7 +19,10 @@ static off_t used;
 /* Never through a name that exists: FLUSH-PREFIX may be a folder that others can write. */
 static int create_in(const struct vt_trace_plan *plan, const char *folder, int rank)
 {
-    if (!vt_plan_file_name(plan, folder, "live", rank, path))
+    char group[32] = "live";
+    if (vt_config()->flush_pid)
+        snprintf(group, sizeof group, "%d.live", (int)getpid());
+    if (!vt_plan_file_name(plan, folder, group, rank, path))
         return ENAMETOOLONG;
     vt_file_make_folder(path);
     unlink(path);

@@ -1,6 +1,7 @@
 /* Gives each thread a stream. That of a thread that has ended goes to the next new one, so memory
  * follows the number of threads alive at once. */
 #include "collector/definitions.h"
+#include "collector/filter/filter.h"
 #include "collector/record.h"
 
 #include <pthread.h>
@@ -16,6 +17,7 @@ static pthread_key_t exit_key;
 static void at_thread_exit(void *value)
 {
     struct vt_thread *thread = value;
+    vt_filter_settle(thread);
     vt_reserve(thread);
     vt_current_thread = NULL;
     vt_lock();

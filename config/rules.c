@@ -16,29 +16,37 @@ bool vt_switch_rules_decide(const vt_switch_rules *rules, const char *name, bool
     return fallback;
 }
 
-static bool part_matches(const char *pattern, enum vt_state_part part, const char *name)
+static bool symbol_matches(const char *pattern, const char *name)
 {
     char whole[VT_PATTERN_MAX + sizeof "**:"];
-    snprintf(whole, sizeof whole, "%s%s%s", part == VT_STATE_SYMBOL ? "**:" : "", pattern,
-             part == VT_STATE_CLASS ? ":**" : "");
+    snprintf(whole, sizeof whole, "**:%s", pattern);
     return vt_pattern_match(whole, name);
+}
+
+static bool rule_matches(const struct vt_state_rule *rule, struct vt_state_name name)
+{
+    if (rule->part == VT_STATE_WHOLE)
+        return vt_pattern_match(rule->pattern, name.text);
+    if (rule->part == VT_STATE_SYMBOL)
+        return symbol_matches(rule->pattern, name.text);
+    char class_name[VT_PATTERN_MAX + 1];
+    snprintf(class_name, sizeof class_name, "%.*s", (int)name.class_length, name.text);
+    return vt_pattern_match(rule->pattern, class_name);
 }
 
 static bool caller_matches(const char *pattern, const char *caller)
 {
-    return caller && (part_matches(pattern, VT_STATE_WHOLE, caller) ||
-                      part_matches(pattern, VT_STATE_SYMBOL, caller));
+    return caller && (vt_pattern_match(pattern, caller) || symbol_matches(pattern, caller));
 }
 
-struct vt_state_effect vt_state_rules_decide(const vt_state_rules *rules, const char *name,
+struct vt_state_effect vt_state_rules_decide(const vt_state_rules *rules, struct vt_state_name name,
                                              const char *outer, const char *caller)
 {
     struct vt_state_effect sum = {.visibility = VT_SHOWN};
     for (size_t i = 0; i < rules->count; i++) {
         const struct vt_state_rule *rule = &rules->items[i];
-        if (!part_matches(rule->pattern, rule->part, name) ||
-            (rule->caller && !caller_matches(rule->caller, outer) &&
-             !caller_matches(rule->caller, caller)))
+        if (!rule_matches(rule, name) || (rule->caller && !caller_matches(rule->caller, outer) &&
+                                          !caller_matches(rule->caller, caller)))
             continue;
         if (rule->effect.visibility != VT_VISIBILITY_UNCHANGED) {
             sum.visibility = rule->effect.visibility;
@@ -50,13 +58,13 @@ struct vt_state_effect vt_state_rules_decide(const vt_state_rules *rules, const 
     return sum;
 }
 
-uint64_t vt_state_rules_signature(const vt_state_rules *rules, const char *name)
+uint64_t vt_state_rules_signature(const vt_state_rules *rules, struct vt_state_name name)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < rules->count; i++) {
         const struct vt_state_rule *rule = &rules->items[i];
-        hash = vt_hash_add(hash, part_matches(rule->pattern, rule->part, name));
-        hash = vt_hash_add(hash, rule->caller && caller_matches(rule->caller, name));
+        hash = vt_hash_add(hash, rule_matches(rule, name));
+        hash = vt_hash_add(hash, rule->caller && caller_matches(rule->caller, name.text));
     }
     return hash;
 }

@@ -58,13 +58,19 @@ struct vt_state_rule {
 };
 typedef VT_ARRAY(struct vt_state_rule) vt_state_rules;
 
-/* The sum of the rules for the function `name` ("Class:symbol") when it is called inside the
+/* "Class:symbol". Either part may hold colons of its own. */
+struct vt_state_name {
+    const char *text;
+    size_t class_length;
+};
+
+/* The sum of the rules for the function `name` when it is called inside the
  * region `outer` by the code of the function `caller`. Either may be NULL. */
-struct vt_state_effect vt_state_rules_decide(const vt_state_rules *rules, const char *name,
+struct vt_state_effect vt_state_rules_decide(const vt_state_rules *rules, struct vt_state_name name,
                                              const char *outer, const char *caller);
 
 /* Equal for names that every rule treats alike. */
-uint64_t vt_state_rules_signature(const vt_state_rules *rules, const char *name);
+uint64_t vt_state_rules_signature(const vt_state_rules *rules, struct vt_state_name name);
 
 /* CLUSTER and PROCESS */
 enum vt_process_mode {

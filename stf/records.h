@@ -29,9 +29,11 @@ enum stf_trait {
     X(STREAM_END, 15, 0, 2, 0, "stream blocks")                                                 \
     X(COUNTER, 22, STF_TEXT, 8, 0, "id class unit type display validity target scope")          \
     X(PROFILE, 24, 0, 14, 0,                                                                    \
-      "id stream function record comm peer bytes count self self_min self_max total total_min " \
+      "id stream count function record comm peer bytes self self_min self_max total total_min " \
       "total_max")                                                                              \
-    X(TRAFFIC, 25, 0, 6, 0, "id stream comm peer count bytes")                                  \
+    X(TRAFFIC, 25, 0, 15, 0,                                                                    \
+      "id stream count function record comm peer object type sent received bytes bytes_min "    \
+      "bytes_max time")                                                                         \
     X(TRACK, 26, 0, 4, 0, "stream role device queue")                                           \
     X(LABEL, 27, STF_TEXT, 1, 0, "id")                                                          \
     X(THROTTLED, 30, 0, 2, 0, "function ticks")                                                 \
@@ -64,6 +66,7 @@ enum stf_trait {
     X(COUNT, 52, STF_TIMED, 1, 1, "counter value")                                              \
     X(SKIPPED, 53, 0, 6, 1, "record window comm peer tag flags count")                          \
     X(MOMENT, 54, STF_TIMED, 0, 0, "")                                                          \
+    X(PAUSE, 55, STF_TIMED, 1, 0, "paused")                                                     \
     X(REPORT, 64, STF_TIMED, 3, 0, "check severity text")
 
 #define STF_KIND_NUMBER(name, number, ...) STF_##name = (number),

@@ -7,13 +7,12 @@
 #include "collector/filter/stacks.h"
 #include "collector/filter/statistics.h"
 #include "collector/record.h"
-#include "config/config.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
-    DECISION_BITS = 8,
     CALLS = -1 /* the lane of what is no range */
 };
 
@@ -27,70 +26,100 @@ struct frame {
     struct vt_tally tally;
 };
 
-struct decision {
-    uint32_t function, outer;
-    const void *caller;
-    struct vt_state_effect effect;
-};
-
 struct vt_filter {
     VT_ARRAY(struct frame) frames;
-    size_t unframed; /* open items that there was no memory for; they are hidden */
-    bool in_window;  /* at the last timed record */
-    uint64_t since;  /* the ticks up to which self time has been shared out */
-    struct vt_statistics *statistics;
+    size_t unframed;  /* open items that there was no memory for; they are hidden */
+    bool recording;   /* at the last record */
+    bool in_window;   /* at the last timed record */
+    bool taken_back;  /* what came before the filter is not in the trace after all */
+    bool has_counted; /* the stream has the record that makes it known to readers */
+    uint64_t since;   /* the ticks up to which self time has been shared out, or 0 */
+    struct vt_statistics statistics;
+    struct vt_decisions decisions;
     struct vt_stack_cache stacks;
-    struct decision decisions[1 << DECISION_BITS];
 };
 
 void vt_filter_start(void)
 {
-    static bool started;
-    if (__atomic_load_n(&started, __ATOMIC_ACQUIRE))
-        return;
-    vt_streams_divert();
-    __atomic_store_n(&started, true, __ATOMIC_RELEASE);
+    static atomic_bool started;
+    if (!started)
+        vt_streams_divert();
+    started = true;
 }
 
 void vt_filter_attach(struct vt_thread *thread)
 {
     vt_lock();
-    thread->filter = calloc(1, sizeof *thread->filter);
-    if (thread->filter != NULL)
-        thread->filter->in_window = true;
+    struct vt_filter *filter = thread->filter = calloc(1, sizeof *filter);
+    if (filter != NULL) {
+        filter->recording = filter->in_window = true;
+        filter->statistics.stream = thread->stream.id;
+    }
     vt_unlock();
 }
 
-/* Tells readers that events are missing on purpose. */
-static void note_hiding(const char *cause)
+/* These two tell readers that events are missing on purpose. */
+static void note_filtering(const char *cause)
 {
-    static bool noted;
-    if (!__atomic_load_n(&noted, __ATOMIC_RELAXED) &&
-        !__atomic_exchange_n(&noted, true, __ATOMIC_RELAXED))
+    static atomic_bool noted;
+    if (VT_UNLIKELY(!noted) && !atomic_exchange(&noted, true))
         vt_define_property("filtered", cause);
+}
+
+static void note_pausing(const char *cause)
+{
+    static atomic_bool noted;
+    note_filtering(cause);
+    if (!atomic_exchange(&noted, true))
+        vt_define_property("paused", cause);
+}
+
+static VT_COLD void switch_recording(struct vt_thread *thread, bool on)
+{
+    struct vt_filter *filter = thread->filter;
+    filter->recording = on;
+    if (!on)
+        note_pausing(filter->in_window ? vt_trace_pause_cause() : "TIME-WINDOWS");
+    const struct stf_live_header *block = thread->stream.encoder.block;
+    if (on || block->number > 0 || block->length > 0)
+        VT_WRITE(thread, STF_PAUSE, !on);
+}
+
+VT_INLINE bool is_recording(struct vt_thread *thread, bool is_timed)
+{
+    struct vt_filter *filter = thread->filter;
+    if (is_timed)
+        filter->in_window = vt_trace_is_in_window();
+    bool on = filter->in_window && vt_trace_state() == VT_TRACE_RECORDING;
+    if (VT_UNLIKELY(on != filter->recording))
+        switch_recording(thread, on);
+    return on;
+}
+
+void vt_filter_follow_state(void)
+{
+    struct vt_thread *thread = vt_current_thread;
+    if (thread == NULL)
+        return;
+    vt_reserve(thread);
+    if (thread->filter != NULL)
+        is_recording(thread, true);
 }
 
 void vt_filter_take_back(void)
 {
-    note_hiding("PROCESS or CLUSTER");
+    note_pausing(vt_trace_pause_cause());
     struct vt_thread *thread = vt_current_thread;
-    if (thread == NULL || thread->filter == NULL || !vt_stream_empty(&thread->stream))
+    if (thread == NULL)
         return;
-    for (size_t i = 0; i < thread->filter->frames.count; i++)
-        thread->filter->frames.items[i].shown = false;
-}
-
-static bool is_recording(struct vt_filter *filter, bool is_timed)
-{
-    if (vt_trace_state() != VT_TRACE_RECORDING) {
-        note_hiding("recording was paused");
-        return false;
-    }
-    if (is_timed)
-        filter->in_window = vt_trace_is_in_window();
-    if (!filter->in_window)
-        note_hiding("TIME-WINDOWS");
-    return filter->in_window;
+    vt_reserve(thread);
+    struct vt_filter *filter = thread->filter;
+    if (filter == NULL || !vt_stream_empty(&thread->stream))
+        return;
+    filter->taken_back = true;
+    filter->recording = filter->has_counted = false;
+    for (size_t i = 0; i < filter->frames.count; i++)
+        filter->frames.items[i].shown = false;
 }
 
 static struct frame *innermost(const struct vt_filter *filter, int64_t lane)
@@ -102,20 +131,10 @@ static struct frame *innermost(const struct vt_filter *filter, int64_t lane)
     return NULL;
 }
 
-static struct vt_state_effect effect_of(struct vt_filter *filter, uint32_t function, uint32_t outer,
-                                        const void *caller)
+/* Gives the time up to `ticks` to the innermost item that is counted. */
+static void share_out_time(struct vt_filter *filter, uint64_t ticks)
 {
-    uint64_t key = ((uint64_t)function << 44 ^ (uint64_t)outer << 24) + (uintptr_t)caller;
-    struct decision *known = &filter->decisions[key * VT_HASH_MULTIPLIER >> (64 - DECISION_BITS)];
-    if (known->function != function || known->outer != outer || known->caller != caller)
-        *known =
-            (struct decision){function, outer, caller, vt_names_effect(function, outer, caller)};
-    return known->effect;
-}
-
-/* Gives the time up to `now` to the innermost item that is counted. */
-static void share_out_time(struct vt_filter *filter, uint64_t now)
-{
+    uint64_t now = ticks == VT_NOW ? vt_clock_ticks() : ticks;
     uint64_t passed = filter->since != 0 && now > filter->since ? now - filter->since : 0;
     filter->since = filter->since != 0 ? filter->since + passed : now;
     for (size_t i = filter->frames.count; i > 0; i--) {
@@ -135,98 +154,119 @@ static VT_COLD bool grow_frames(struct vt_filter *filter)
     return grown;
 }
 
-/* Opens a frame. Returns whether the item is shown, and then its stack levels. */
-static bool begin(struct vt_filter *filter, uint32_t function, const void *caller, int64_t lane,
-                  struct vt_levels *levels)
+/* What begins. A `site` of 0 is found from `caller`, if the item is shown. */
+struct opening {
+    uint32_t function, site;
+    const void *caller;
+    int64_t lane;
+    uint64_t ticks;
+};
+
+/* Opens a frame. Returns whether the item is shown. */
+static bool begin(struct vt_thread *thread, struct opening *item)
 {
+    struct vt_filter *filter = thread->filter;
     size_t depth = filter->frames.count;
     if (filter->unframed > 0 || (depth == filter->frames.capacity && !grow_frames(filter))) {
         filter->unframed++;
         return false;
     }
     struct frame *frame = &filter->frames.items[depth];
-    struct vt_state_effect effect =
-        effect_of(filter, function, depth > 0 ? frame[-1].tally.function : 0, caller);
-    bool folded = depth > 0 && frame[-1].folds && effect.folding != VT_UNFOLD;
-    *frame = (struct frame){.lane = lane,
-                            .wanted = !folded && effect.visibility != VT_HIDDEN,
-                            .folds = folded || effect.folding == VT_FOLD,
-                            .tally.function = function};
+    struct vt_verdict verdict = vt_names_decide(
+        &filter->decisions, item->function, depth > 0 ? frame[-1].tally.function : 0, item->caller);
+    bool folded = depth > 0 && frame[-1].folds && verdict.folding != VT_UNFOLD;
+    *frame = (struct frame){.lane = item->lane,
+                            .wanted = !folded && verdict.shown,
+                            .folds = folded || verdict.folding == VT_FOLD,
+                            .tally.function = item->function};
     if (!frame->wanted)
-        note_hiding("ACTIVITY, STATE or SYMBOL");
-    frame->shown = frame->wanted && is_recording(filter, true);
+        note_filtering("ACTIVITY, STATE or SYMBOL");
+    frame->shown = frame->wanted && is_recording(thread, true);
+    if (frame->shown && item->caller != NULL)
+        item->site = vt_stack_site(thread, &filter->stacks, item->caller,
+                                   (struct vt_levels){verdict.skip, verdict.depth});
     frame->counted = frame->wanted && vt_trace_may_keep_statistics();
     if (frame->counted) {
-        share_out_time(filter, vt_clock_ticks());
+        share_out_time(filter, item->ticks);
         frame->tally.start = filter->since;
     }
     filter->frames.count++;
-    *levels = effect.levels;
     return frame->shown;
 }
 
-static void count_frame(struct vt_filter *filter, struct frame *frame)
+static void count_frame(struct vt_thread *thread, struct frame *frame, uint64_t ticks)
 {
-    share_out_time(filter, vt_clock_ticks());
+    struct vt_filter *filter = thread->filter;
+    if (VT_UNLIKELY(!filter->has_counted) && !frame->shown && vt_trace_keeps_statistics())
+        vt_write(thread, STF_MOMENT, frame->tally.start, NULL);
+    filter->has_counted = true;
+    share_out_time(filter, ticks);
     bool recursive = false;
-    for (const struct frame *outer = filter->frames.items; outer < frame && !recursive; outer++)
-        recursive = outer->counted && outer->tally.function == frame->tally.function;
+    for (const struct frame *outer = frame; outer > filter->frames.items && !recursive; outer--)
+        recursive = outer[-1].counted && outer[-1].tally.function == frame->tally.function;
     vt_statistics_add_call(&filter->statistics, &frame->tally, filter->since, recursive);
+    frame->counted = false;
+}
+
+void vt_filter_settle(struct vt_thread *thread)
+{
+    struct vt_filter *filter = thread ? thread->filter : NULL;
+    if (filter == NULL)
+        return;
+    for (size_t i = filter->frames.count; i > 0; i--) {
+        if (filter->frames.items[i - 1].counted)
+            count_frame(thread, &filter->frames.items[i - 1], VT_NOW);
+    }
+    filter->since = 0;
 }
 
 /* Closes the innermost frame of `lane`. Returns whether its item is shown. */
-static bool end(struct vt_filter *filter, int64_t lane)
+static bool end(struct vt_thread *thread, int64_t lane, uint64_t ticks)
 {
+    struct vt_filter *filter = thread->filter;
     if (filter->unframed > 0) {
         filter->unframed--;
         return false;
     }
     struct frame *frame = innermost(filter, lane);
     if (frame == NULL)
-        return vt_trace_state() != VT_TRACE_DISABLED;
+        return !filter->taken_back;
     bool shown = frame->shown;
     if (frame->counted)
-        count_frame(filter, frame);
+        count_frame(thread, frame, ticks);
     for (filter->frames.count--; frame < filter->frames.items + filter->frames.count; frame++)
         frame[0] = frame[1];
     return shown;
 }
 
-static bool begin_at(struct vt_thread *thread, uint32_t function, const void *caller, int64_t lane,
-                     uint32_t *site)
-{
-    struct vt_levels levels;
-    if (!begin(thread->filter, function, caller, lane, &levels))
-        return false;
-    *site = vt_stack_site(thread, &thread->filter->stacks, caller, levels);
-    return true;
-}
-
 void vt_filter_enter(struct vt_thread *thread, uint32_t function, const void *caller,
                      uint64_t ticks)
 {
-    uint32_t site;
-    if (begin_at(thread, function, caller, CALLS, &site))
-        vt_write(thread, STF_ENTER, ticks, (const int64_t[]){function, site});
+    struct opening call = {function, 0, caller, CALLS, ticks};
+    if (begin(thread, &call))
+        vt_write(thread, STF_ENTER, ticks, (const int64_t[]){function, call.site});
 }
 
 void vt_filter_push(struct vt_thread *thread, uint32_t function, const void *caller, uint32_t lane,
                     uint32_t colour)
 {
-    uint32_t site;
-    if (begin_at(thread, function, caller, lane, &site))
-        VT_WRITE(thread, STF_PUSH, function, site, lane, colour);
+    struct opening range = {function, 0, caller, lane, VT_NOW};
+    if (begin(thread, &range))
+        VT_WRITE(thread, STF_PUSH, function, range.site, lane, colour);
 }
 
 bool vt_filter_poll_begin(struct vt_thread *thread, uint32_t function, const void *caller,
                           uint32_t *site)
 {
-    return begin_at(thread, function, caller, CALLS, site);
+    struct opening call = {function, 0, caller, CALLS, VT_NOW};
+    bool shown = begin(thread, &call);
+    *site = call.site;
+    return shown;
 }
 
 void vt_filter_poll_end(struct vt_thread *thread)
 {
-    end(thread->filter, CALLS);
+    end(thread, CALLS, VT_NOW);
 }
 
 /* A record that belongs to the innermost call. */
@@ -234,26 +274,28 @@ static void record_part(struct vt_thread *thread, enum stf_kind kind, const int6
 {
     struct vt_filter *filter = thread->filter;
     struct frame *call = innermost(filter, CALLS);
-    if (vt_trace_may_keep_statistics())
+    bool wanted = call == NULL || call->wanted;
+    if (wanted && vt_trace_may_keep_statistics())
         vt_statistics_add_record(&filter->statistics, call ? &call->tally : NULL, kind, fields);
-    bool shown = (call == NULL || call->wanted) && is_recording(filter, false);
-    vt_ledger_record(thread, kind, fields, shown, call == NULL || call->shown);
+    vt_ledger_record(thread, kind, fields, wanted && is_recording(thread, false),
+                     call == NULL || call->shown);
 }
 
-static bool passes(struct vt_filter *filter, enum stf_kind kind, const int64_t *fields)
+static bool passes(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks,
+                   const int64_t *fields)
 {
-    struct vt_levels unused;
     switch (kind) {
     case STF_ENTER:
-        return begin(filter, (uint32_t)fields[0], NULL, CALLS, &unused);
     case STF_PUSH:
-        return begin(filter, (uint32_t)fields[0], NULL, fields[2], &unused);
+        return begin(thread, &(struct opening){.function = (uint32_t)fields[0],
+                                               .lane = kind == STF_PUSH ? fields[2] : CALLS,
+                                               .ticks = ticks});
     case STF_LEAVE:
-        return end(filter, CALLS);
+        return end(thread, CALLS, ticks);
     case STF_POP:
-        return end(filter, fields[0]);
+        return end(thread, fields[0], ticks);
     default:
-        return is_recording(filter, true);
+        return is_recording(thread, true);
     }
 }
 
@@ -262,6 +304,6 @@ void vt_filter_record(struct vt_thread *thread, enum stf_kind kind, uint64_t tic
 {
     if (!(stf_layout_of(kind).traits & STF_TIMED))
         record_part(thread, kind, fields);
-    else if (passes(thread->filter, kind, fields))
+    else if (passes(thread, kind, ticks, fields))
         vt_write(thread, kind, ticks, fields);
 }

@@ -21,6 +21,12 @@ void vt_filter_attach(struct vt_thread *thread);
  * only with its rank that it should not record. */
 void vt_filter_take_back(void);
 
+/* Notes in the calling thread's stream that it has been paused or resumed. */
+void vt_filter_follow_state(void);
+
+/* As a thread ends: puts what it has open into the statistics. `thread` may be NULL. */
+void vt_filter_settle(struct vt_thread *thread);
+
 /* The rest is for threads that have a filter. They mirror the functions of collector/record.h. */
 void vt_filter_enter(struct vt_thread *thread, uint32_t function, const void *caller,
                      uint64_t ticks);

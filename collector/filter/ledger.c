@@ -5,14 +5,17 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
     MOST_SEQUENCES = 1 << 14 /* beyond this, counts go into the trace early */
 };
 
-/* Set in the number that vt_last_operation() gives a hidden operation. */
+/* The number that vt_last_operation() gives a hidden operation is HIDDEN, with either the number of
+ * an open receive, or COUNTED and the key of the sequence in which it has been counted. */
 #define HIDDEN (UINT64_C(1) << 62)
+#define COUNTED (UINT64_C(1) << 61)
 
 /* The keys of SKIPPED. */
 struct sequence {
@@ -37,6 +40,7 @@ static struct {
     struct vt_map skipped_receives, skipped_others;
     struct vt_map unwritten, written; /* open receives by their hidden number */
     uint64_t last_number;
+    atomic_bool has_entries;
 } ledger = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct sequence channel(enum stf_kind kind, const int64_t *envelope, int64_t flags)
@@ -50,6 +54,8 @@ static struct sequence sequence_of(enum stf_kind kind, const int64_t *fields)
 {
     if (kind == STF_SEND || kind == STF_POST)
         return channel(kind, fields, fields[kind == STF_SEND ? 4 : 3]);
+    if (kind == STF_RECV) /* one that has no POST stands for both */
+        return channel(STF_POST, fields + 2, 0);
     if (kind == STF_COLLECTIVE && fields[7] != 0)
         return (struct sequence){kind, .comm = fields[0], .peer = STF_NONE, .tag = fields[7]};
     if (kind == STF_RMA_SYNC && (fields[1] == STF_WIN_FENCE || fields[1] == STF_WIN_FREE))
@@ -66,7 +72,8 @@ static uint64_t key_of(const struct sequence *sequence)
 {
     uint64_t object = (uint64_t)(sequence->comm + sequence->window) << 16 |
                       (uint64_t)sequence->record << 8 | (uint64_t)sequence->flags;
-    return vt_hash_add(object, (uint64_t)sequence->peer << 32 ^ (uint32_t)sequence->tag);
+    return vt_hash_add(object, (uint64_t)sequence->peer << 32 ^ (uint32_t)sequence->tag) &
+           (COUNTED - 1);
 }
 
 static struct vt_map *counts_of(const struct sequence *sequence)
@@ -79,8 +86,9 @@ static void write_count(struct vt_thread *thread, struct skipped *skipped)
     if (skipped == NULL)
         return;
     const struct sequence *of = &skipped->sequence;
-    VT_WRITE(thread, STF_SKIPPED, of->record, of->window, of->comm, of->peer, of->tag, of->flags,
-             skipped->count);
+    if (skipped->count > 0)
+        VT_WRITE(thread, STF_SKIPPED, of->record, of->window, of->comm, of->peer, of->tag,
+                 of->flags, skipped->count);
     free(skipped);
 }
 
@@ -100,8 +108,10 @@ static void count(struct vt_thread *thread, struct sequence sequence)
         skipped->count++;
         return;
     }
-    if (counts->count >= MOST_SEQUENCES)
+    if (counts->count >= MOST_SEQUENCES) {
+        VT_WRITE(thread, STF_MOMENT, 0);
         write_all_counts(thread, counts);
+    }
     skipped = malloc(sizeof *skipped);
     if (skipped == NULL)
         return;
@@ -129,7 +139,8 @@ static void write_rivals(struct vt_thread *thread, const struct sequence *shown)
         }
         VT_WRITE(thread, STF_POST, own->comm, own->peer, own->tag,
                  own->flags | STF_NONBLOCKING | STF_HIDDEN);
-        receive->written = vt_last_operation(thread);
+        receive->written =
+            (struct vt_operation){thread->stream.encoder.operations, thread->stream.id};
         vt_map_erase(&ledger.unwritten, entry); /* may move another entry here */
     }
 }
@@ -145,12 +156,12 @@ static void catch_up(struct vt_thread *thread, const struct sequence *sequence)
         write_count(thread, vt_map_remove(counts_of(sequence), key_of(sequence)));
 }
 
-/* Returns the hidden number of the operation, 0 if its end does not matter. */
+/* Returns the hidden number of the operation. */
 static uint64_t leave_out(struct vt_thread *thread, const struct sequence *sequence)
 {
     if (sequence->record != STF_POST) {
         count(thread, *sequence);
-        return 0;
+        return sequence->record == STF_SEND ? COUNTED | key_of(sequence) : 0;
     }
     struct open_receive *receive = malloc(sizeof *receive);
     if (receive == NULL || !vt_map_put(&ledger.unwritten, ++ledger.last_number, receive)) {
@@ -162,12 +173,18 @@ static uint64_t leave_out(struct vt_thread *thread, const struct sequence *seque
 }
 
 /* An untimed record takes the time of the last timed one, which may be long past. */
-static void write_part(struct vt_thread *thread, enum stf_kind kind, const int64_t *fields,
-                       bool in_shown_call)
+static void write_time(struct vt_thread *thread, bool in_shown_call)
 {
     if (!in_shown_call)
         VT_WRITE(thread, STF_MOMENT, 0);
-    vt_write(thread, kind, VT_NOW, fields);
+}
+
+/* A send that is cancelled or fails has no place in the order. */
+static void uncount(uint64_t key)
+{
+    struct skipped *skipped = vt_map_get(&ledger.skipped_others, key);
+    if (skipped != NULL && skipped->count > 0)
+        skipped->count--;
 }
 
 static void end_hidden_receive(struct vt_thread *thread, uint64_t number, enum stf_kind kind,
@@ -182,7 +199,8 @@ static void end_hidden_receive(struct vt_thread *thread, uint64_t number, enum s
     } else if ((receive = vt_map_remove(&ledger.written, number)) != NULL) {
         int64_t renumbered[STF_MAX_KEYS] = {VT_OPERATION_KEYS(thread, receive->written)};
         memcpy(renumbered + 2, fields + 2, (stf_layout_of(kind).keys - 2) * sizeof *fields);
-        write_part(thread, kind, renumbered, in_shown_call);
+        write_time(thread, in_shown_call);
+        vt_write(thread, kind, VT_NOW, renumbered);
     }
     free(receive);
 }
@@ -213,12 +231,50 @@ static void record_end(struct vt_thread *thread, enum stf_kind kind, const int64
 {
     uint64_t number = referred_number(thread, fields);
     if (!(number & HIDDEN)) {
-        write_part(thread, kind, fields, in_shown_call);
-    } else if (number != HIDDEN) {
-        int saved_errno = open_ledger();
+        write_time(thread, in_shown_call);
+        vt_write(thread, kind, VT_NOW, fields);
+        return;
+    }
+    bool is_void = kind == STF_DONE && (fields[2] == STF_CANCELLED || fields[2] == STF_FAILED);
+    if (number == HIDDEN || (number & COUNTED && !is_void))
+        return;
+    int saved_errno = open_ledger();
+    if (number & COUNTED)
+        uncount(number & (COUNTED - 1));
+    else
         end_hidden_receive(thread, number & ~HIDDEN, kind, fields, in_shown_call);
+    close_ledger(saved_errno);
+}
+
+static void record_shown(struct vt_thread *thread, enum stf_kind kind, const int64_t *fields)
+{
+    struct sequence sequence =
+        ledger.has_entries ? sequence_of(kind, fields) : (struct sequence){0};
+    if (sequence.record != 0) {
+        int saved_errno = open_ledger();
+        catch_up(thread, &sequence);
         close_ledger(saved_errno);
     }
+    vt_write(thread, kind, VT_NOW, fields);
+}
+
+/* Returns the hidden number of the operation. */
+static uint64_t record_hidden(struct vt_thread *thread, enum stf_kind kind, const int64_t *fields)
+{
+    if (kind == STF_COLLECTIVE || kind == STF_COLLECTIVE_NUMBER)
+        thread->stream.token++; /* the next one must state its number */
+    struct sequence sequence = sequence_of(kind, fields);
+    if (sequence.record == 0 || vt_trace_state() == VT_TRACE_DISABLED)
+        return HIDDEN;
+    uint64_t number = 0;
+    int saved_errno = open_ledger();
+    atomic_store_explicit(&ledger.has_entries, true, memory_order_release);
+    if (kind == STF_RECV)
+        count(thread, sequence);
+    else
+        number = leave_out(thread, &sequence);
+    close_ledger(saved_errno);
+    return HIDDEN | number;
 }
 
 void vt_ledger_record(struct vt_thread *thread, enum stf_kind kind, const int64_t *fields,
@@ -230,28 +286,14 @@ void vt_ledger_record(struct vt_thread *thread, enum stf_kind kind, const int64_
         return;
     }
     bool is_operation = stf_layout_of(kind).traits & STF_OPERATION;
-    if (is_operation)
-        thread->operation_offset = 0;
-
-    /* A RECV that has no POST stands for both. */
-    struct sequence sequence =
-        kind == STF_RECV ? channel(STF_POST, fields + 2, 0) : sequence_of(kind, fields);
-    uint64_t number = 0;
-    if (sequence.record != 0 && vt_trace_state() != VT_TRACE_DISABLED) {
-        int saved_errno = open_ledger();
-        if (shown)
-            catch_up(thread, &sequence);
-        else if (kind == STF_RECV)
-            count(thread, sequence);
-        else
-            number = leave_out(thread, &sequence);
-        close_ledger(saved_errno);
+    if (shown) {
+        write_time(thread, in_shown_call);
+        record_shown(thread, kind, fields);
+        if (is_operation)
+            thread->operation_offset = 0;
+        return;
     }
-
-    if (shown)
-        write_part(thread, kind, fields, in_shown_call);
-    else if (is_operation)
-        thread->operation_offset = (HIDDEN | number) - thread->stream.encoder.operations;
-    if (!shown && (kind == STF_COLLECTIVE || kind == STF_COLLECTIVE_NUMBER))
-        thread->stream.token++; /* the next one must state its number */
+    uint64_t number = record_hidden(thread, kind, fields);
+    if (is_operation)
+        thread->operation_offset = number - thread->stream.encoder.operations;
 }

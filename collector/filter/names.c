@@ -4,37 +4,72 @@
 
 #include "collector/lock.h"
 #include "config/config.h"
-#include "util/map.h"
+#include "util/compiler.h"
 #include "util/symbols.h"
 
+#include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
-    LONGEST_NAME = 2048
+    LONGEST_PART = 1024,
+    LONGEST_NAME = 2 * LONGEST_PART + 2,
+    EARLY_FUNCTIONS = 256, /* keep their own names, as the rules may arrive only in MPI_Init */
+    MOST_DECISIONS = 1 << 15
 };
 
-static struct vt_map stand_ins;            /* by vt_state_rules_signature() */
-static VT_ARRAY(const char *) by_function; /* its count is not kept */
+static VT_ARRAY(struct vt_state_name) stand_ins;
+static struct vt_map by_signature;     /* to 1 + a position in `stand_ins` */
+static VT_ARRAY(uint16_t) by_function; /* the same; its count is not kept */
+static atomic_uint generation = 1;
+
+static uint16_t keep(struct vt_state_name name)
+{
+    char *copy = stand_ins.count < UINT16_MAX ? strdup(name.text) : NULL;
+    if (copy != NULL && VT_ARRAY_PUSH(&stand_ins, (struct vt_state_name){copy, name.class_length}))
+        return (uint16_t)stand_ins.count;
+    free(copy);
+    return 0;
+}
+
+static struct vt_state_name join(char text[LONGEST_NAME], const char *class_name, const char *name,
+                                 int length)
+{
+    class_name = class_name && *class_name ? class_name : "Application";
+    snprintf(text, LONGEST_NAME, "%.*s:%.*s", LONGEST_PART, class_name, length, name);
+    return (struct vt_state_name){text, strnlen(class_name, LONGEST_PART)};
+}
 
 void vt_names_add(uint32_t function, const char *class_name, const char *name)
 {
     const vt_state_rules *rules = &vt_config()->states;
-    if (rules->count == 0 || !VT_ARRAY_RESERVE(&by_function, (size_t)function + 1))
+    if ((rules->count == 0 && function > EARLY_FUNCTIONS) ||
+        !VT_ARRAY_RESERVE(&by_function, (size_t)function + 1))
         return;
-    char full[LONGEST_NAME];
-    snprintf(full, sizeof full, "%s:%s", class_name && *class_name ? class_name : "Application",
-             name);
+    char text[LONGEST_NAME];
+    struct vt_state_name full = join(text, class_name, name, LONGEST_PART);
+    if (function <= EARLY_FUNCTIONS) {
+        by_function.items[function] = keep(full);
+        return;
+    }
     uint64_t signature = vt_state_rules_signature(rules, full);
-    char *stand_in = vt_map_get(&stand_ins, signature);
-    if (stand_in == NULL && (stand_in = strdup(full)) != NULL)
-        vt_map_put(&stand_ins, signature, stand_in);
-    by_function.items[function] = stand_in;
+    uint16_t position = (uint16_t)vt_map_get_number(&by_signature, signature);
+    if (position == 0 && (position = keep(full)) != 0)
+        vt_map_put_number(&by_signature, signature, position);
+    by_function.items[function] = position;
 }
 
-static const char *name_of(uint32_t function)
+void vt_names_reconsider(void)
+{
+    generation++;
+}
+
+static struct vt_state_name name_of(uint32_t function)
 {
     vt_lock();
-    const char *name = function < by_function.capacity ? by_function.items[function] : NULL;
+    uint16_t position = function < by_function.capacity ? by_function.items[function] : 0;
+    struct vt_state_name name =
+        position ? stand_ins.items[position - 1] : (struct vt_state_name){0};
     vt_unlock();
     return name;
 }
@@ -49,28 +84,69 @@ static bool asks_for_callers(const vt_state_rules *rules)
 }
 
 /* The function around a return address, without the parameters that a C++ name comes with. */
-static const char *name_of_code(const void *caller, char name[LONGEST_NAME])
+static const char *name_of_code(const void *caller, char text[LONGEST_NAME])
 {
     struct vt_symbol symbol;
     vt_symbol_of_caller(caller, true, &symbol);
     const char *parameters = *symbol.function ? strchr(symbol.function + 1, '(') : NULL;
-    int length = parameters ? (int)(parameters - symbol.function) : (int)sizeof symbol.function;
-    snprintf(name, LONGEST_NAME, "Application:%.*s", length, symbol.function);
-    return name;
+    int length = parameters ? (int)(parameters - symbol.function) : LONGEST_PART;
+    return join(text, NULL, symbol.function, length).text;
 }
 
-struct vt_state_effect vt_names_effect(uint32_t function, uint32_t outer, const void *caller)
+struct vt_verdict vt_names_judge(uint32_t function, uint32_t outer, const void *caller)
 {
-    const vt_state_rules *rules = &vt_config()->states;
-    const char *name = rules->count > 0 ? name_of(function) : NULL;
+    const struct vt_config *config = vt_config();
+    struct vt_state_name name = name_of(function);
     struct vt_state_effect effect = {.visibility = VT_SHOWN};
-    if (name != NULL) {
+    if (name.text != NULL) {
         char code[LONGEST_NAME];
-        bool needs_code = caller != NULL && asks_for_callers(rules);
-        effect = vt_state_rules_decide(rules, name, name_of(outer),
+        bool needs_code = caller != NULL && asks_for_callers(&config->states);
+        effect = vt_state_rules_decide(&config->states, name, name_of(outer).text,
                                        needs_code ? name_of_code(caller, code) : NULL);
     }
-    if (effect.visibility != VT_SHOWN_WITH_LEVELS)
-        effect.levels = vt_config()->pctrace;
-    return effect;
+    struct vt_levels levels =
+        effect.visibility == VT_SHOWN_WITH_LEVELS ? effect.levels : config->pctrace;
+    return (struct vt_verdict){effect.visibility != VT_HIDDEN, (uint8_t)effect.folding,
+                               (uint8_t)levels.skip, (uint8_t)levels.depth};
+}
+
+/* A verdict as the value of a map, which is never 0. */
+union packed_verdict {
+    struct {
+        struct vt_verdict verdict;
+        uint32_t is_set;
+    };
+    uint64_t number;
+};
+
+VT_INLINE uint64_t key_of(const struct vt_decisions *decisions, uint32_t function, uint32_t outer,
+                          const void *caller)
+{
+    return decisions->by_caller ? vt_hash_add((uint64_t)outer << 32 | function, (uintptr_t)caller)
+                                : function;
+}
+
+static VT_COLD struct vt_verdict decide_anew(struct vt_decisions *decisions, uint32_t function,
+                                             uint32_t outer, const void *caller)
+{
+    int saved_errno = errno;
+    if (decisions->generation != generation || decisions->known.count >= MOST_DECISIONS) {
+        vt_map_clear(&decisions->known);
+        decisions->generation = generation;
+        decisions->by_caller = asks_for_callers(&vt_config()->states);
+    }
+    union packed_verdict packed = {{vt_names_judge(function, outer, caller), 1}};
+    vt_map_put_number(&decisions->known, key_of(decisions, function, outer, caller), packed.number);
+    errno = saved_errno;
+    return packed.verdict;
+}
+
+struct vt_verdict vt_names_decide(struct vt_decisions *decisions, uint32_t function, uint32_t outer,
+                                  const void *caller)
+{
+    union packed_verdict packed = {
+        .number = vt_map_get_number(&decisions->known, key_of(decisions, function, outer, caller))};
+    if (VT_LIKELY(packed.is_set && decisions->generation == generation))
+        return packed.verdict;
+    return decide_anew(decisions, function, outer, caller);
 }

@@ -2,74 +2,71 @@
 
 #include "collector/control.h"
 #include "collector/definitions.h"
-#include "collector/record.h"
-#include "util/map.h"
+#include "collector/lock.h"
+#include "util/compiler.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-    MOST_DETAILED = 1 << 12, /* rows of a thread; beyond them sizes and peers are not told apart */
-    MOST_ROWS = 1 << 14,     /* beyond them new functions count as unknown */
+    MOST_DETAILED = 1 << 12, /* rows of calls; beyond them sizes and peers are not told apart */
+    MOST_ROWS = 1 << 16,     /* beyond them new functions and communicators count as unknown */
     FIRST_SNAPSHOT_TICKS = 1 << 25 /* about a second */
 };
 
-struct spread {
-    uint64_t sum, min, max;
+struct vt_statistics_row {
+    enum stf_kind kind;
+    union stf_statistic is;
+    uint64_t written; /* a hash of `is` at the last snapshot */
+    struct vt_statistics_row *next;
 };
 
-/* A PROFILE record or, if `is_traffic`, a TRAFFIC record. */
-struct row {
-    bool is_traffic;
-    struct vt_tally of; /* without its times */
-    uint32_t id, stream;
-    uint64_t count, bytes;
-    struct spread self, total;
-    uint64_t written; /* the sum of `count` and `self` at the last snapshot */
-    struct row *next;
-};
-
-struct vt_statistics {
-    struct vt_map rows;
-    size_t traffic_rows;
-    struct row *user_code;
-    uint64_t started, snapshot_after;
+/* What keeps rows apart. `size` is the bytes of a call, or the size class of traffic. */
+struct label {
+    uint32_t function, comm, object;
+    int32_t peer;
+    uint8_t record, type;
+    int64_t size;
 };
 
 /* Of all threads, under vt_lock(). A snapshot may see a running thread's row half updated. */
-static struct row *all_rows;
+static struct vt_statistics_row *all_rows;
 
-static struct vt_statistics *get(struct vt_statistics **statistics)
+static uint64_t key_of(const struct label *label)
 {
-    if (VT_UNLIKELY(*statistics == NULL)) {
-        vt_lock();
-        *statistics = calloc(1, sizeof **statistics);
-        vt_unlock();
-    }
-    return *statistics;
+    uint64_t what = (uint64_t)label->function << 16 | label->record << 8 | label->type;
+    if (label->record == 0)
+        return what;
+    uint64_t where = (uint64_t)(label->comm + label->object) << 32 | (uint32_t)label->peer;
+    return vt_hash_add(vt_hash_add(what, where), (uint64_t)label->size);
 }
 
-static uint64_t key_of(bool is_traffic, const struct vt_tally *of)
+/* Returns the row that has the label already, if there is one. */
+static VT_COLD struct vt_statistics_row *add_row(struct vt_statistics *statistics,
+                                                 enum stf_kind kind, struct label label)
 {
-    uint64_t what = (uint64_t)of->function << 9 | of->record << 1 | is_traffic;
-    uint64_t where = (uint64_t)of->comm << 32 | (uint32_t)of->peer;
-    return of->record == 0 ? what : vt_hash_add(vt_hash_add(what, where), (uint64_t)of->bytes);
-}
-
-static VT_COLD struct row *add_row(struct vt_statistics *statistics, bool is_traffic,
-                                   const struct vt_tally *of)
-{
+    struct vt_map *rows = kind == STF_PROFILE ? &statistics->calls : &statistics->traffic;
+    struct vt_statistics_row *row = vt_map_get(rows, key_of(&label));
+    if (row != NULL)
+        return row;
     vt_lock();
-    struct row *row = malloc(sizeof *row);
-    if (row != NULL && vt_map_put(&statistics->rows, key_of(is_traffic, of), row)) {
-        *row = (struct row){.is_traffic = is_traffic,
-                            .of = *of,
-                            .id = all_rows ? all_rows->id + 1 : 1,
-                            .stream = vt_current_thread->stream.id,
-                            .self.min = INT64_MAX,
-                            .total.min = INT64_MAX,
-                            .next = all_rows};
+    row = calloc(1, sizeof *row);
+    if (row != NULL && vt_map_put(rows, key_of(&label), row)) {
+        row->kind = kind;
+        row->is.id = all_rows ? all_rows->is.id + 1 : 1;
+        row->is.stream = statistics->stream;
+        row->is.function = label.function;
+        row->is.record = label.record;
+        row->is.comm = label.comm;
+        row->is.peer = label.peer;
+        if (kind == STF_PROFILE) {
+            row->is.profile.bytes = label.size;
+        } else {
+            row->is.traffic.object = label.object;
+            row->is.traffic.type = label.type;
+        }
+        row->next = all_rows;
         all_rows = row;
-        statistics->traffic_rows += is_traffic;
     } else {
         free(row);
         row = NULL;
@@ -78,66 +75,89 @@ static VT_COLD struct row *add_row(struct vt_statistics *statistics, bool is_tra
     return row;
 }
 
-static struct row *row_of_call(struct vt_statistics *statistics, struct vt_tally of)
+static struct vt_statistics_row *row_of_call(struct vt_statistics *statistics,
+                                             const struct vt_tally *call)
 {
-    struct row *row = vt_map_get(&statistics->rows, key_of(false, &of));
+    const struct label plain = {.function = call->function, .peer = STF_NONE};
+    struct label label = plain;
+    if (call->operation != NULL && call->operation->is.record != STF_RMA) {
+        label.record = (uint8_t)call->operation->is.record;
+        label.comm = (uint32_t)call->operation->is.comm;
+        label.peer = (int32_t)call->operation->is.peer;
+        label.size = call->bytes;
+    }
+    struct vt_statistics_row *row = vt_map_get(&statistics->calls, key_of(&label));
     if (VT_LIKELY(row != NULL))
         return row;
-    size_t rows = statistics->rows.count - statistics->traffic_rows;
-    if (rows >= MOST_DETAILED) {
-        of = (struct vt_tally){.function = of.function};
-        row = vt_map_get(&statistics->rows, key_of(false, &of));
-    }
-    if (row == NULL && rows >= MOST_ROWS) {
-        of.function = 0;
-        row = vt_map_get(&statistics->rows, key_of(false, &of));
-    }
-    return row ? row : add_row(statistics, false, &of);
+    if (statistics->calls.count >= MOST_DETAILED)
+        label = plain;
+    if (statistics->calls.count >= MOST_ROWS && !vt_map_find(&statistics->calls, key_of(&label)))
+        label.function = 0;
+    return add_row(statistics, STF_PROFILE, label);
 }
 
-static void add_message(struct vt_statistics *statistics, const struct vt_tally *message)
+static struct vt_statistics_row *row_of_traffic(struct vt_statistics *statistics,
+                                                struct label label)
 {
-    struct vt_tally of = {.record = STF_SEND, .comm = message->comm, .peer = message->peer};
-    struct row *row = vt_map_get(&statistics->rows, key_of(true, &of));
-    if (row != NULL || (row = add_row(statistics, true, &of)) != NULL) {
-        row->count++;
-        row->bytes += (uint64_t)message->bytes;
+    struct vt_statistics_row *row = vt_map_get(&statistics->traffic, key_of(&label));
+    if (VT_LIKELY(row != NULL))
+        return row;
+    if (statistics->traffic.count >= MOST_ROWS) {
+        label.comm = label.object = 0;
+        label.peer = MIN(label.peer, 0);
     }
+    return add_row(statistics, STF_TRAFFIC, label);
 }
 
-/* As Intel counts it: what a process gives, or else what it gets. */
-static int64_t collective_bytes(int64_t pattern, int64_t sent, int64_t received)
+static void widen(struct stf_spread *spread, int64_t value, bool first)
 {
-    return sent == 0 || pattern == STF_SCATTER || pattern == STF_SCATTERV ? received : sent;
+    spread->sum += value;
+    spread->min = first ? value : MIN(spread->min, value);
+    spread->max = MAX(spread->max, value);
 }
 
-void vt_statistics_add_record(struct vt_statistics **statistics, struct vt_tally *call,
+void vt_statistics_add_record(struct vt_statistics *statistics, struct vt_tally *call,
                               enum stf_kind kind, const int64_t *fields)
 {
-    struct vt_tally part = {.record = kind};
+    struct label label = {.record = (uint8_t)kind, .peer = STF_NONE};
+    int64_t sent = 0;
+    int64_t received = 0;
     if (kind == STF_SEND) {
-        part.comm = (uint32_t)fields[0];
-        part.peer = (int32_t)fields[1];
-        part.bytes = fields[3];
-        if (get(statistics) != NULL)
-            add_message(*statistics, &part);
+        label.comm = (uint32_t)fields[0];
+        label.peer = (int32_t)fields[1];
+        sent = fields[3];
     } else if (kind == STF_COLLECTIVE) {
-        part.comm = (uint32_t)fields[0];
-        part.bytes = collective_bytes(fields[1], fields[4], fields[5]);
+        label.comm = (uint32_t)fields[0];
+        label.type = (uint8_t)fields[1];
+        label.function = (uint32_t)fields[2];
+        sent = fields[4];
+        received = fields[5];
+    } else if (kind == STF_RMA) {
+        label.object = (uint32_t)fields[0];
+        label.type = (uint8_t)fields[1];
+        label.peer = (int32_t)fields[2];
+        sent = fields[3];
+        received = fields[4];
     } else if (kind == STF_IO) {
-        part.bytes = fields[2];
+        label.object = (uint32_t)fields[0];
+        label.type = (uint8_t)fields[1];
+        *(label.type == STF_WRITE ? &sent : &received) = fields[2];
     } else {
         return;
     }
-    if (call != NULL && call->record == 0)
-        *call = (struct vt_tally){call->function, kind,        part.comm, part.peer,
-                                  part.bytes,     call->start, call->self};
-}
-
-static void widen(struct spread *spread, uint64_t ticks)
-{
-    spread->min = ticks < spread->min ? ticks : spread->min;
-    spread->max = ticks > spread->max ? ticks : spread->max;
+    int64_t bytes = kind == STF_COLLECTIVE ? stf_collective_bytes(label.type, sent, received)
+                                           : MAX(sent, received);
+    label.size = bytes > 0 ? 64 - __builtin_clzll((uint64_t)bytes) : 0;
+    struct vt_statistics_row *row = row_of_traffic(statistics, label);
+    if (row == NULL)
+        return;
+    widen(&row->is.traffic.bytes, bytes, row->is.count++ == 0);
+    row->is.traffic.sent += sent;
+    row->is.traffic.received += received;
+    if (call != NULL && call->operation == NULL) {
+        call->operation = row;
+        call->bytes = bytes;
+    }
 }
 
 /* Each pause is half the age of the profile, so a run of a week takes some 30 snapshots. */
@@ -152,48 +172,33 @@ static void snapshot_if_due(struct vt_statistics *statistics, uint64_t now)
     statistics->snapshot_after = now + FIRST_SNAPSHOT_TICKS + (now - statistics->started) / 2;
 }
 
-void vt_statistics_add_call(struct vt_statistics **statistics, const struct vt_tally *call,
+void vt_statistics_add_call(struct vt_statistics *statistics, const struct vt_tally *call,
                             uint64_t now, bool recursive)
 {
-    struct row *row = get(statistics) ? row_of_call(*statistics, *call) : NULL;
+    struct vt_statistics_row *row = row_of_call(statistics, call);
     if (row == NULL)
         return;
-    widen(&row->self, call->self);
-    widen(&row->total, now - call->start);
-    row->self.sum += call->self;
-    row->total.sum += recursive ? 0 : now - call->start;
-    row->count++;
-    snapshot_if_due(*statistics, now);
+    int64_t total = (int64_t)(now - call->start);
+    bool first = row->is.count++ == 0;
+    widen(&row->is.profile.self, (int64_t)call->self, first);
+    widen(&row->is.profile.total, total, first);
+    row->is.profile.total.sum -= recursive ? total : 0;
+    if (call->operation != NULL)
+        call->operation->is.traffic.time += total;
+    snapshot_if_due(statistics, now);
 }
 
-void vt_statistics_add_user_code(struct vt_statistics **statistics, uint64_t ticks)
+void vt_statistics_add_user_code(struct vt_statistics *statistics, uint64_t ticks)
 {
-    if (get(statistics) == NULL)
-        return;
-    struct row *row = (*statistics)->user_code;
+    struct vt_statistics_row *row = statistics->user_code;
     if (VT_UNLIKELY(row == NULL)) {
-        struct vt_tally of = {.function = vt_define_function("Application", NULL, "User_Code")};
-        row = (*statistics)->user_code = add_row(*statistics, false, &of);
+        struct vt_tally call = {.function = vt_define_function("Application", NULL, "User_Code")};
+        if ((row = statistics->user_code = row_of_call(statistics, &call)) == NULL)
+            return;
+        row->is.count = 1;
     }
-    if (row != NULL) {
-        uint64_t sum = row->self.sum + ticks;
-        row->self = row->total = (struct spread){sum, sum, sum};
-        row->count = 1;
-    }
-}
-
-static void write_row(const struct row *row)
-{
-    const struct vt_tally *of = &row->of;
-    if (row->is_traffic) {
-        VT_DEFINE(STF_TRAFFIC, NULL, row->id, row->stream, of->comm, of->peer, (int64_t)row->count,
-                  (int64_t)row->bytes);
-        return;
-    }
-    VT_DEFINE(STF_PROFILE, NULL, row->id, row->stream, of->function, of->record, of->comm, of->peer,
-              of->bytes, (int64_t)row->count, (int64_t)row->self.sum, (int64_t)row->self.min,
-              (int64_t)row->self.max, (int64_t)row->total.sum, (int64_t)row->total.min,
-              (int64_t)row->total.max);
+    int64_t sum = row->is.profile.self.sum + (int64_t)ticks;
+    row->is.profile.self = row->is.profile.total = (struct stf_spread){sum, sum, sum};
 }
 
 void vt_statistics_write(void)
@@ -201,10 +206,11 @@ void vt_statistics_write(void)
     vt_lock();
     if (all_rows != NULL && vt_trace_keeps_statistics()) {
         vt_define_clock_sample();
-        for (struct row *row = all_rows; row != NULL; row = row->next) {
-            uint64_t state = row->count + row->self.sum;
-            if (state != row->written)
-                write_row(row);
+        for (struct vt_statistics_row *row = all_rows; row != NULL; row = row->next) {
+            union stf_statistic copy = row->is;
+            uint64_t state = vt_hash_bytes(0, copy.keys, sizeof copy.keys);
+            if (state != row->written && copy.count > 0)
+                vt_define(row->kind, NULL, copy.keys);
             row->written = state;
         }
     }

@@ -80,7 +80,8 @@ END_TEST
 
 static struct vt_state_effect effect(const char *name, const char *caller)
 {
-    return vt_state_rules_decide(&config->states, name, NULL, caller);
+    struct vt_state_name full = {name, (size_t)(strrchr(name, ':') - name)};
+    return vt_state_rules_decide(&config->states, full, NULL, caller);
 }
 
 START_TEST(later_function_rules_win)
@@ -93,6 +94,7 @@ START_TEST(later_function_rules_win)
     ck_assert_int_eq(effect("MPI:MPI_Allreduce", NULL).levels.skip, 2);
     ck_assert_int_eq(effect("MPI:MPI_Allreduce", NULL).levels.depth, 4);
     ck_assert_int_eq(effect("Solver:step", NULL).folding, VT_FOLD);
+    ck_assert_int_eq(effect("Solver:Linear:step", NULL).folding, VT_FOLDING_UNCHANGED);
     ck_assert_int_eq(effect("Solver:step", NULL).visibility, VT_SHOWN);
     ck_assert_int_eq(effect("Solver:write_mesh", NULL).folding, VT_UNFOLD);
 }
