@@ -28,6 +28,8 @@ VT_OPTIONAL([libdw], [LIBDW], [elfutils/libdw.h], [dwarf_get_units], [-ldw -lelf
     [call sites have no source lines])
 VT_OPTIONAL([xxhash], [XXHASH], [xxhash.h], [XXH3_64bits], [-lxxhash],
     [the checker sums messages with CRC-32, which is slower])
+VT_OPTIONAL([libsupcxx], [DEMANGLER], [stddef.h], [__cxa_demangle],
+    [-u __cxa_demangle -lsupc++], [C++ names are demangled only where the program loads libstdc++])
 VT_NVTX
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

@@ -133,6 +133,17 @@ static const char *describe_site(struct trace *trace, const struct site *site, b
     return interned;
 }
 
+static const char *describe_stack(struct trace *trace, const struct site *site)
+{
+    const char *above = trace->sites.items[site->caller].stack;
+    bool named = *site->function != '\0' && *site->file != '\0' && site->line > 0;
+    char *text = must_format("%s%s%s%s%s%s", named ? site->function : "", named ? " (" : "",
+                             site->short_location, named ? ")" : "", *above ? " < " : "", above);
+    const char *interned = trace_intern(trace, text);
+    free(text);
+    return interned;
+}
+
 /* Sites with a source line are the same site whatever their addresses. */
 static uint32_t unify_site(struct unifier *unifier, int64_t id, int depth)
 {
@@ -151,6 +162,7 @@ static uint32_t unify_site(struct unifier *unifier, int64_t id, int depth)
                         .offset = local->offset};
     site.location = describe_site(trace, &site, true);
     site.short_location = describe_site(trace, &site, false);
+    site.stack = describe_stack(trace, &site);
     uint64_t key = add_string(add_string(site.caller, site.location), site.function);
     local->global =
         (uint32_t)(MUST_FIND(&trace->sites, &unifier->sites, key, site) - trace->sites.items);
@@ -428,7 +440,7 @@ static void define_unknowns(struct unifier *unifier)
     const char *unknown = trace_intern(trace, "(unknown)");
     unify_function(unifier, unknown, "", "");
     unify_function(unifier, "User_Code", "", "");
-    MUST_PUSH(&trace->sites, (struct site){0, none, none, none, 0, 0, none, none});
+    MUST_PUSH(&trace->sites, (struct site){0, none, none, none, 0, 0, none, none, none});
     MUST_PUSH(&trace->labels, unknown);
     MUST_PUSH(&trace->counters, (struct counter){unknown, none, none, .scope = none});
     MUST_PUSH(&trace->comms, (struct comm){.name = unknown});

@@ -34,6 +34,7 @@ struct site {
     int64_t line, offset;
     const char *location;       /* "file:line", else "function (module+0xoffset)" */
     const char *short_location; /* the same without folders */
+    const char *stack; /* "function (file:line) < its caller (file:line) < ...", without folders */
 };
 
 struct member {

@@ -11,21 +11,40 @@ enum {
     MOST_PROBLEMS_SHOWN = 20
 };
 
-static struct vt_settings settings;
+static _Atomic(const struct vt_settings *) current;
 
 static void load(void)
 {
+    static struct vt_settings settings;
     int saved_errno = errno;
     vt_settings_init(&settings);
     vt_settings_read_process(&settings);
+    current = &settings;
     errno = saved_errno;
 }
 
 static const struct vt_settings *loaded(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    return &settings;
+    if (VT_UNLIKELY(current == NULL))
+        pthread_once(&once, load);
+    return current;
+}
+
+struct vt_config_file vt_config_file(void)
+{
+    const struct vt_settings *settings = loaded();
+    return (struct vt_config_file){settings->file_path,
+                                   settings->file_path ? settings->file_text : NULL};
+}
+
+const char *vt_config_adopt_file(const char *path, const char *text)
+{
+    static struct vt_settings settings;
+    static char missed[VT_MISSED_SIZE];
+    vt_settings_take_over(&settings, loaded(), path, text, missed);
+    current = &settings;
+    return missed;
 }
 
 const struct vt_config *vt_config(void)
@@ -38,9 +57,10 @@ void vt_config_report(void)
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&reported))
         return;
-    size_t count = loaded()->problems.count;
+    const struct vt_settings *settings = loaded();
+    size_t count = settings->problems.count;
     for (size_t i = 0; i < count && i < MOST_PROBLEMS_SHOWN; i++)
-        vt_log_warn("%s", settings.problems.items[i].text);
+        vt_log_warn("%s", settings->problems.items[i].text);
     if (count > MOST_PROBLEMS_SHOWN)
         vt_log_warn("the settings have %zu more problems; 'veritrace options' lists them all",
                     count - MOST_PROBLEMS_SHOWN);

@@ -37,6 +37,7 @@ struct vt_config {
     bool extended_vtf;
     bool environment;
     int64_t verbose;
+    int64_t config_rank;
 
     /* Memory */
     int64_t mem_blocksize;
@@ -101,6 +102,16 @@ struct vt_config {
  * variables and the program's --itc-args, later ones winning. Thread-safe; prints nothing; keeps
  * errno; never NULL. */
 const struct vt_config *vt_config(void);
+
+/* The file VT_CONFIG. `path` is NULL if there is none, and `text` if it cannot be read. */
+struct vt_config_file {
+    const char *path, *text;
+};
+struct vt_config_file vt_config_file(void);
+
+/* Once, in a process that has no file: takes another's. Earlier results of vt_config() stay valid
+ * and unchanged. Returns the names of the options for which it is too late, or "". */
+const char *vt_config_adopt_file(const char *path, const char *text);
 
 /* Prints what was wrong with the settings, at the first call only. Call it on one rank. */
 void vt_config_report(void);

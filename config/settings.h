@@ -26,6 +26,8 @@ struct vt_settings {
     struct vt_config config;
     VT_ARRAY(struct vt_assignment) assignments; /* in the order they took effect */
     VT_ARRAY(struct vt_problem) problems;
+    const char *file_path; /* or NULL */
+    const char *file_text; /* NULL if it could not be read; the first problem then says so */
     VT_ARRAY(void *) owned;
 };
 
@@ -54,11 +56,21 @@ void *vt_settings_own(struct vt_settings *settings, void *memory);
 
 /* The sources, in sources.c. */
 void vt_settings_read_file(struct vt_settings *settings, const char *path);
+void vt_settings_read_text(struct vt_settings *settings, const char *path, const char *text);
 void vt_settings_read_variables(struct vt_settings *settings, char *const *environment);
 /* Reads what stands between --itc-args and --itc-args-end. */
 void vt_settings_read_arguments(struct vt_settings *settings, char *const *argv);
 /* All three, as this process was given them. */
 void vt_settings_read_process(struct vt_settings *settings);
+
+enum {
+    VT_MISSED_SIZE = 512
+};
+
+/* Makes `settings` those of a running process, `own`, on top of a file that it could not read
+ * itself. `missed` lists the options in the file for which it is too late. */
+void vt_settings_take_over(struct vt_settings *settings, const struct vt_settings *own,
+                           const char *path, const char *text, char missed[VT_MISSED_SIZE]);
 
 /* Writes a configuration file that reproduces `settings`. */
 void vt_settings_write(const struct vt_settings *settings, FILE *out);

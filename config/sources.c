@@ -119,9 +119,19 @@ static void read_lines(struct vt_settings *settings, char *text, const char *pat
     }
 }
 
+void vt_settings_read_text(struct vt_settings *settings, const char *path, const char *text)
+{
+    settings->file_text = vt_settings_own(settings, strdup(text));
+    char *lines = strdup(text);
+    if (lines)
+        read_lines(settings, lines, path);
+    free(lines);
+}
+
 void vt_settings_read_file(struct vt_settings *settings, const char *path)
 {
     size_t size = 0;
+    settings->file_path = vt_settings_own(settings, strdup(path));
     char *text = read_all(path, &size);
     if (!text)
         vt_settings_complain(settings, true, "cannot read the configuration file %s: %m", path);
@@ -131,7 +141,7 @@ void vt_settings_read_file(struct vt_settings *settings, const char *path)
                              "it as ASCII or UTF-8 text",
                              path);
     else
-        read_lines(settings, text, path);
+        vt_settings_read_text(settings, path, text);
     free(text);
 }
 

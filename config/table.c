@@ -37,6 +37,8 @@ static const struct vt_option trace_options[] = {
      .help = "Record facts about the run, such as its command line.", .unsupported = true},
     {"VERBOSE", &vt_type_level, FIELD(verbose), "1",
      .help = "0 prints only problems, 1 adds notices, 2 and 3 add detail."},
+    {"CONFIG-RANK", &vt_type_number, FIELD(config_rank), "0",
+     .help = "The rank whose configuration file goes to the ranks that cannot read one."},
     {0},
 };
 
@@ -176,9 +178,6 @@ static const struct vt_option checker_options[] = {
 };
 
 static const struct vt_option idle_options[] = {
-    {"CONFIG-RANK", &vt_type_number, VT_NO_FIELD, "0",
-     .help = "The rank that reads the configuration file.",
-     .no_effect = "Every rank reads it, as recording may start before MPI does."},
     {"INTERNAL-MPI", &vt_type_switch, VT_NO_FIELD, "on",
      .help = "Keep events that the MPI library logs itself.",
      .no_effect = "Open MPI and MPICH log none."},

@@ -45,6 +45,7 @@ static void print_entry(void *context, const struct entry *entry)
     put_number(table, entry->received);
     table_text(table, entry->object);
     put_number(table, entry->offset);
+    reading_put_stack(printer->reading, table, entry->site);
 }
 
 static int print_events(struct reading *reading)
@@ -53,7 +54,7 @@ static int print_events(struct reading *reading)
         reading, reading_table(reading, "#rank #thread #time #duration kind class function "
                                         "?location ?#peer ?#tag ?communicator ?#bytes #count "
                                         "?status #depth ?domain ?#communicator_id ?#sent_bytes "
-                                        "?#received_bytes ?object ?#offset")};
+                                        "?#received_bytes ?object ?#offset ?stack")};
     listing_run(reading->trace, &reading->selection, print_entry, &printer);
     table_end(printer.table);
     return EXIT_SUCCESS;

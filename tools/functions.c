@@ -15,7 +15,7 @@ struct view {
 };
 
 static const char *const function_columns[] = {"class", "class function",
-                                               "class function location"};
+                                               "class function location ?stack"};
 
 static const char *group_name(const struct view *view, uint32_t id)
 {
@@ -32,8 +32,10 @@ static void put_function(const struct view *view, const struct profile_row *row,
     char *name = must_format("%*s%s", indent, "", group_name(view, row->function));
     table_text(view->table, name);
     free(name);
-    if (view->functions == BY_SITE)
+    if (view->functions == BY_SITE) {
         reading_put_location(reading, view->table, row->site);
+        reading_put_stack(reading, view->table, row->site);
+    }
 }
 
 static void put_details(const struct view *view, uint32_t id)

@@ -206,6 +206,12 @@ void reading_put_party(const struct reading *reading, struct table *table,
         table_integer(table, party.thread);
 }
 
+void reading_put_stack(const struct reading *reading, struct table *table, uint32_t site)
+{
+    const struct site *entry = &reading->trace->sites.items[site];
+    table_text(table, entry->caller != 0 ? entry->stack : "");
+}
+
 void reading_put_location(const struct reading *reading, struct table *table, uint32_t site)
 {
     const struct site *entry = &reading->trace->sites.items[site];

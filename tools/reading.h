@@ -53,6 +53,8 @@ void reading_put_party(const struct reading *reading, struct table *table,
                        enum process_grouping grouping, struct party party);
 
 /* Text tables leave out the folders. */
+/* Blank unless the site has callers. */
+void reading_put_stack(const struct reading *reading, struct table *table, uint32_t site);
 void reading_put_location(const struct reading *reading, struct table *table, uint32_t site);
 
 #endif

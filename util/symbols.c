@@ -43,13 +43,17 @@ static struct module *module_of(const struct vt_module *loaded)
     return modules = module;
 }
 
-/* A program with C++ names has the C++ runtime loaded. */
+typedef char *demangler(const char *name, char *buffer, size_t *size, int *status);
+
+/* Our own copy, if the build has one: a C++ program need not have the C++ runtime loaded, and to
+ * load it could take the place of a newer one that the program needs later. */
+extern demangler linked_demangler __asm__("__cxa_demangle") __attribute__((weak));
+
 static void demangle_function(struct vt_symbol *symbol)
 {
     if (strncmp(symbol->function, "_Z", 2) != 0)
         return;
-    char *(*demangle)(const char *, char *, size_t *, int *) =
-        dlsym(RTLD_DEFAULT, "__cxa_demangle");
+    demangler *demangle = linked_demangler;
     void *runtime = demangle ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
     if (runtime != NULL)
         demangle = dlsym(runtime, "__cxa_demangle");

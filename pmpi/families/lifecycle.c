@@ -6,6 +6,7 @@
 #include "config/config.h"
 #include "pmpi/dispatch.h"
 #include "pmpi/families.h"
+#include "pmpi/settings.h"
 #include "pmpi/world.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -28,9 +29,13 @@ static bool take_place(int rank, int size)
     pmpi_world.rank = rank;
     pmpi_world.size = size;
     vt_log_set_rank(rank);
-    if (rank == 0)
-        vt_config_report();
     return true;
+}
+
+static void report_settings(void)
+{
+    if (pmpi_world.rank == 0)
+        vt_config_report();
 }
 
 static void open_trace(const struct vt_trace_plan *plan)
@@ -69,7 +74,11 @@ static bool true_on_any_rank(bool own)
 static void agree_on_trace(bool placed_by_session)
 {
     struct vt_trace_plan plan = {0};
-    if (true_on_any_rank(placed_by_session)) {
+    bool apart = true_on_any_rank(placed_by_session);
+    if (!apart)
+        pmpi_share_settings();
+    report_settings();
+    if (apart) {
         if (pmpi_tracing && !placed_by_session)
             vt_plan_alone(&plan, pmpi_world.rank, pmpi_world.size);
     } else {
@@ -165,7 +174,9 @@ int pmpi_trace_session_init(struct pmpi_call *call)
         PMPI_REAL(Group_rank)(world, &rank);
         PMPI_REAL(Group_size)(world, &size);
         PMPI_REAL(Group_free)(&world);
-        if (take_place(rank, size) && pmpi_tracing) {
+        bool placed = take_place(rank, size);
+        report_settings();
+        if (placed && pmpi_tracing) {
             struct vt_trace_plan plan;
             vt_plan_alone(&plan, rank, size);
             open_trace(&plan);

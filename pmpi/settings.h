@@ -1,0 +1,9 @@
+/* The settings that need the other ranks. */
+#ifndef VT_PMPI_SETTINGS_H
+#define VT_PMPI_SETTINGS_H
+
+/* Collective over MPI_COMM_WORLD, whatever each rank's settings are. Hands the configuration file
+ * of CONFIG-RANK to the ranks that have none, and numbers the nodes if CLUSTER needs that. */
+void pmpi_share_settings(void);
+
+#endif
