@@ -60,9 +60,10 @@ enum call_role call_role_of(const struct function *function);
 /* The state of one thread after its latest event. */
 struct timeline {
     int64_t time, ideal;
-    uint32_t depth;   /* of MPI calls */
-    uint32_t tag;     /* for one visitor; see causality_visit_tags() */
-    struct wait wait; /* at the LEAVE of an MPI call */
+    uint32_t depth;      /* of MPI calls */
+    enum call_role role; /* of the outermost one */
+    uint32_t tag;        /* for one visitor; see causality_visit_tags() */
+    struct wait wait;    /* at the LEAVE of an MPI call */
     /* When all had arrived at its latest collective that needs everyone, and at the one before. */
     int64_t synced, synced_before;
 
@@ -75,7 +76,6 @@ struct timeline {
 
     /* Private. */
     const struct timeline *leader; /* whose clock it follows until it calls MPI */
-    enum call_role role;           /* of the outermost open MPI call */
     bool finished_some;
     int64_t since;  /* the latest start or end of an MPI call */
     int64_t needed; /* the ideal time before which it cannot return */

@@ -310,6 +310,8 @@ static void follow_event(void *context, const struct cursor *cursor, const struc
         analysis->result.places.items[runner->call].calls +=
             selection_has_time(analysis->selection, event->time);
     } else {
+        if (VT_UNLIKELY(event->end != ITEM_RETURNED))
+            analysis->result.places.items[runner->call].unfinished += time - runner->time;
         leave_call(analysis, runner, timeline, time);
         if (VT_UNLIKELY(timeline->depth > 0))
             runner->call = innermost(analysis, runner, cursor, true);

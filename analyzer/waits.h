@@ -18,6 +18,7 @@ struct place {
     uint32_t rank, function, site;
     int64_t calls, bytes; /* of an MPI call; `bytes` counts the operations that it ends */
     int64_t time;         /* spent there, without waits */
+    int64_t unfinished;   /* the part of that in calls that never returned */
     int64_t direct;       /* waits for this rank that it is to blame for */
     int64_t indirect;     /* waits that those led to */
     int64_t critical;     /* time on the critical path */

@@ -16,7 +16,10 @@
     X(waits) \
     X(rma) \
     X(io) \
+    X(ranges) \
     X(events) \
+    X(idealize) \
+    X(compare) \
     X(verify) \
     X(options) \
     X(manual) \
@@ -25,7 +28,8 @@
 
 /* Programs of their own in bin/, which are links to `veritrace`. A front's `name` is that of its
  * link; FRONTS in tools/module.am installs it. */
-#define FRONTS(X)
+#define FRONTS(X) \
+    X(traceanalyzer)
 /* clang-format on */
 
 #define DECLARE_COMMAND(name) extern const struct command name##_command;

@@ -5,6 +5,7 @@
 #include "util/must.h"
 
 #include <ctype.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static double next_progress;
@@ -164,6 +165,23 @@ int reading_run(const struct arguments *arguments, int (*work)(struct reading *r
     status = work(&reading);
     reading_close(&reading);
     return status;
+}
+
+bool reading_refuses_output(const struct reading *reading, const char *path)
+{
+    const struct stf_archive *archive = reading->trace->archive;
+    struct stat target;
+    if (stat(path, &target) != 0)
+        return false;
+    for (size_t i = 0; i < archive->files.count; i++) {
+        struct stat part;
+        if (archive->files.items[i].ours && stat(archive->files.items[i].path, &part) == 0 &&
+            part.st_dev == target.st_dev && part.st_ino == target.st_ino) {
+            command_error("%s belongs to the trace that is being read; choose another name", path);
+            return true;
+        }
+    }
+    return false;
 }
 
 struct table *reading_table(const struct reading *reading, const char *columns, ...)

@@ -8,9 +8,11 @@
 
 /* For a command's flag table. */
 /* clang-format off */
-#define SELECTION_FLAGS \
+#define INTERVAL_FLAGS \
     {"start", 0, "TIME", "Leave out what is before this time: seconds, or with ms, us or ns"}, \
-    {"end", 0, "TIME", "Leave out what is at or after this time"}, \
+    {"end", 0, "TIME", "Leave out what is at or after this time"}
+#define SELECTION_FLAGS \
+    INTERVAL_FLAGS, \
     {"ranks", 0, "LIST", "Only these ranks: 0-3,8"}, \
     {"filter", 0, "EXPRESSION", "Only what passes: 'funcfilter(fg(MPI)) # p2pfilter(tag(1:9))'"}
 #define GROUPING_FLAGS \
@@ -36,6 +38,9 @@ void reading_close(struct reading *reading);
 
 /* Opens the first operand, runs `work` and closes. Returns the exit status. */
 int reading_run(const struct arguments *arguments, int (*work)(struct reading *reading));
+
+/* True, after printing an error, if writing to `path` would destroy a file of the trace. */
+bool reading_refuses_output(const struct reading *reading, const char *path);
 
 /* Takes the progress line off the terminal. */
 void reading_end_progress(void);

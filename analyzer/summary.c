@@ -1,0 +1,74 @@
+#include "analyzer/summary.h"
+
+#include "analyzer/ending.h"
+#include "util/must.h"
+
+static int64_t *part_for(struct time_split *split, const struct thread *thread,
+                         const struct function *function)
+{
+    static const char *const gpu_classes[] = {STF_GPU_CLASSES};
+    if (thread->role == STF_ROLE_GPU)
+        return strcmp(function->class_name, gpu_classes[STF_GPU_KERNEL]) == 0
+                   ? &split->gpu_kernels
+                   : &split->gpu_transfers;
+    enum call_role role = call_role_of(function);
+    if (role != ROLE_OTHER)
+        return role == ROLE_INIT || role == ROLE_FINALIZE ? &split->mpi_setup : &split->mpi;
+    return function_calls_gpu(function) ? &split->gpu_calls : &split->computation;
+}
+
+/* What runs inside an MPI call, such as a callback or a library's range, is part of that call. */
+static void split_thread(struct time_split *split, const struct profile *profile,
+                         const struct thread *thread)
+{
+    const profile_rows *nodes = &profile->threads[thread->index].nodes;
+    int64_t **parts = must_allocate(nodes->count, sizeof *parts);
+    for (size_t i = 1; i < nodes->count; i++) {
+        const struct profile_row *node = &nodes->items[i];
+        int64_t *outer = parts[node->parent];
+        parts[i] = outer == &split->mpi || outer == &split->mpi_setup
+                       ? outer
+                       : part_for(split, thread, &profile->trace->functions.items[node->function]);
+        *parts[i] += node->self;
+    }
+    split->overhead += profile->threads[thread->index].overhead;
+    free(parts);
+}
+
+struct summary summary_compute(struct trace *trace, const struct selection *selection)
+{
+    struct summary summary = {.ending = ending_describe(trace),
+                              .ended_normally = ending_all_normal(trace)};
+    struct time_split *split = &summary.split;
+    struct profile profile = profile_compute(trace, selection);
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        if (trace->threads.items[i].role != STF_ROLE_RANGES)
+            split_thread(split, &profile, &trace->threads.items[i]);
+    }
+    split->total =
+        split->computation + split->mpi + split->mpi_setup + split->gpu_calls + split->overhead;
+    summary.functions = profile_flat(&profile, BY_JOB, BY_FUNCTION);
+    profile_release(&profile);
+
+    if (summary.ended_normally) {
+        summary.waits = waits_compute(trace, selection, NULL);
+    } else {
+        struct replay_visitor visitor = standings_visitor(&summary.standings, trace);
+        summary.waits = waits_compute(trace, selection, &visitor);
+        summary.circle = standings_find_circle(&summary.standings);
+    }
+    for (size_t i = 0; i < summary.waits.rows.count; i++)
+        split->waiting += summary.waits.rows.items[i].time;
+    summary.findings = findings_of(trace, selection, &summary.waits);
+    return summary;
+}
+
+void summary_release(struct summary *summary)
+{
+    findings_release(&summary->findings);
+    waits_release(&summary->waits);
+    free(summary->functions.items);
+    free(summary->ending);
+    free(summary->standings.threads);
+    free(summary->circle.items);
+}
