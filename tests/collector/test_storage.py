@@ -1,0 +1,82 @@
+"""Where blocks go, and what happens when they cannot."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from collector import steps
+
+MANY = 2_000_000
+UNCOMPRESSED = {"VT_COMPRESSION": "none"}
+
+
+@pytest.fixture
+def run(mpi):
+    def run_steps(count, env, preload="VT"):
+        result = mpi.run(steps.program(mpi), args=[count, "well"], preload=preload, env=env)
+        assert result.stdout.count("finished") == 2
+        return result
+    return run_steps
+
+
+def assert_incomplete(veritrace, result, cause):
+    [warning] = steps.warnings(result)
+    assert cause in warning
+    kept = steps.calls(veritrace, result.trace)
+    assert all(1000 < kept[rank] < MANY for rank in (0, 1))
+    assert "incomplete" in veritrace("summary", result.trace).output
+
+
+def test_a_full_disk(mpi, run, veritrace):
+    disk = mpi.compile("programs/full_disk.c", shared=True)
+    result = run(MANY, UNCOMPRESSED | {"DISK_ROOM": 300_000}, preload=["VT", disk])
+    assert_incomplete(veritrace, result, "No space left on device")
+
+
+def test_a_limit_on_file_size(run, veritrace):
+    result = run(MANY, UNCOMPRESSED | {"FILE_SIZE_LIMIT": 300_000})
+    assert_incomplete(veritrace, result, "File too large")
+
+
+def test_blocks_run_out_without_autoflush(run, veritrace):
+    result = run(MANY, {"VT_AUTOFLUSH": "off", "VT_MEM_MAXBLOCKS": 3})
+    assert_incomplete(veritrace, result, "all 3 blocks are full")
+
+
+def test_an_unwritable_folder(run):
+    Path("file").touch()
+    [warning] = steps.warnings(run(50_000, {"VT_LOGFILE_PREFIX": "file/traces"}))
+    assert "file/traces/steps.stf: Not a directory" in warning
+
+
+def test_memory_does_not_grow_with_the_run(run, veritrace):
+    def peak(count):
+        result = run(count, UNCOMPRESSED)
+        assert steps.calls(veritrace, result.trace) == {0: count + 1, 1: count}
+        return max(map(int, re.findall(r"finished with (\d+) KB", result.stdout)))
+
+    # The longer run records 20 MB more in each rank.
+    assert peak(5_500_000) - peak(500_000) < 5000
+
+
+@pytest.mark.parametrize("env, files", [
+    ({}, r"steps.prot steps.stf steps.stf.\w{8}.\S+.0"),
+    ({"VT_LOGFILE_NAME": "a b", "VT_LOGFILE_PREFIX": "out", "VT_COMPRESSION": "zlib",
+      "VT_MEM_BLOCKSIZE": "8KB", "VT_STF_PROCS_PER_FILE": 1},
+     r"out/a b.prot out/a b.stf out/a b.stf.\S+.0 out/a b.stf.\S+.1"),
+    ({"VT_LOGFILE_FORMAT": "stfsingle", "VT_AUTOFLUSH": "off"}, "steps.prot steps.single.stf"),
+], ids=["default", "named", "single"])
+def test_files(run, veritrace, env, files):
+    result = run(100_000, env)
+    found = sorted(str(file) for file in Path().rglob("*") if file.is_file())
+    assert re.fullmatch(files, " ".join(found))
+    assert steps.warnings(result) == []
+    assert steps.calls(veritrace, found[1]) == {0: 100_001, 1: 100_000}
+    veritrace("verify", found[1])
+
+
+def test_a_bad_value_is_named_once_and_verbose_0_prints_nothing_else(run):
+    Path("config").write_text("VERBOSE 0\nMEM-BLOCKSIZE lots\n")
+    [line] = run(1, {"VT_CONFIG": "config"}).stderr.splitlines()
+    assert "config:2" in line and "lots" in line

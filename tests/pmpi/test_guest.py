@@ -1,0 +1,107 @@
+"""Legal programs that other tracers broke on."""
+
+from collections import Counter
+
+import pytest
+
+from harness import job, library
+from harness.paths import environment, source_file
+
+PLAIN = ["MPI_Init", "MPI_Comm_rank", "MPI_Barrier", "MPI_Finalize"]
+
+
+@pytest.fixture
+def guest(mpi):
+    return lambda what, **options: mpi.run(mpi.compile("programs/guest.c"), args=[what],
+                                           **{"preload": "VT"} | options)
+
+
+def calls_of(veritrace, trace):
+    veritrace("verify", trace)
+    return {row["function"]: row["calls"] for row in veritrace.csv("functions", trace)
+            if row["class"] == "MPI"}
+
+
+def traffic(veritrace, trace):
+    veritrace("verify", trace)
+    return [(row["sender"], row["receiver"], row["count"], row["bytes"])
+            for row in veritrace.csv("messages", trace)]
+
+
+def test_threads(mpi, veritrace):
+    result = mpi.run(mpi.compile("programs/threads.c", flags=["-pthread"]), preload="VT")
+    events = veritrace.csv("events", result.trace)
+    for kind in ("send", "recv"):
+        ends = Counter((row["rank"], row["thread"], row["tag"], row["bytes"], row["status"])
+                       for row in events if row["kind"] == kind)
+        assert sorted((rank, tag, size, status, count)
+                      for (rank, _, tag, size, status), count in ends.items()) == [
+            (rank, tag, 4 * tag + 4, "", 400) for rank in (0, 1) for tag in range(4)]
+        assert len({end[:2] for end in ends}) == 8
+    veritrace("verify", result.trace)
+
+
+def test_sessions(mpi, veritrace):
+    result = mpi.run(mpi.compile("programs/sessions.c"), preload="VT")
+    if "no sessions" in result.stdout:
+        pytest.skip("this MPI has no sessions")
+    assert traffic(veritrace, result.trace) == [(0, 1, 1, 12), (1, 0, 1, 12)]
+    assert calls_of(veritrace, result.trace)["MPI_Session_finalize"] == 2
+
+
+def test_two_programs_and_an_intercommunicator(mpi, veritrace):
+    second = [":", "-n", 2, veritrace.path, "record", mpi.compile("programs/coupled.c", name="ice")]
+    result = mpi.run([mpi.compile("programs/coupled.c", name="sea"), *second], ranks=1, preload="VT")
+    assert result.trace.name == "sea.stf"
+    assert traffic(veritrace, result.trace) == [(1, 0, 1, 4), (2, 0, 1, 8)]
+
+
+def test_ten_million_failed_polls(guest, veritrace):
+    result = guest("poll", ranks=1, launcher_env={"OMPI_MCA_mpi_yield_when_idle": 0},
+                   env={"LD_PRELOAD": ""}, timeout=300)
+    assert calls_of(veritrace, result.trace)["MPI_Iprobe"] == 10_000_000
+    assert sum(file.stat().st_size for file in result.folder.glob("*.stf*")) < 20_000
+
+
+def test_forked_children_leave_the_trace_alone(guest, veritrace):
+    result = guest("fork", launcher_env={"OMPI_MCA_mpi_warn_on_fork": 0})
+    assert calls_of(veritrace, result.trace) == dict.fromkeys(PLAIN, 2)
+
+
+def test_callbacks_and_error_handlers(guest, veritrace):
+    result = guest("callbacks")
+    assert result.stdout.count("the error came back") == 2
+    events = [row for row in veritrace.csv("events", result.trace) if row["rank"] == 0]
+    assert [(row["function"], row["depth"]) for row in events if row["kind"] == "call"][-4:] == [
+        ("MPI_Comm_call_errhandler", 0), ("MPI_Barrier", 0), ("MPI_Finalize", 0), ("MPI_Barrier", 1)]
+    assert traffic(veritrace, result.trace) == []
+
+
+def test_errno_survives_flushes(guest, veritrace):
+    assert calls_of(veritrace, guest("errno").trace)["MPI_Comm_rank"] == 400_002
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["after", "before"])
+def test_another_tool(mpi, guest, veritrace, order):
+    other = mpi.compile("programs/other_tool.c", shared=True)
+    result = guest("nothing", preload=["VT", other][::order])
+    assert result.stdout.count("the other tool saw a barrier") == 2
+    assert calls_of(veritrace, result.trace) == dict.fromkeys(PLAIN, 2)
+    assert "WARNING" not in result.stderr
+
+
+def test_preloaded_into_the_launcher_too(mpi, guest, veritrace):
+    result = guest("nothing", launcher_env={"LD_PRELOAD": library("VT")})
+    assert calls_of(veritrace, result.trace) == dict.fromkeys(PLAIN, 2)
+
+
+@pytest.mark.parametrize("name", ["VT", "VTmc"])
+def test_processes_without_mpi_notice_nothing(tmp_path, name):
+    job.run(["cc", source_file("programs/maybe_mpi.c"), "-o", "maybe"], env=environment())
+    result = job.run(["sh", "-c", "./maybe | cat"], env=environment({"LD_PRELOAD": library(name)}))
+    assert (result.stdout, result.stderr) == ("running 0\n", "")
+    assert [file.name for file in tmp_path.iterdir()] == ["maybe"]
+
+
+def test_record_says_that_there_is_no_trace(veritrace):
+    assert "no trace" in veritrace("record", "true").stderr

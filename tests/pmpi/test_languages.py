@@ -1,0 +1,99 @@
+"""Every language and every way of loading gives the same trace."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import library
+from harness.paths import source_file
+
+FORTRAN_CALLS = ["Init", "Comm_rank", "Comm_dup", "Comm_set_name", "Comm_get_attr", "Allreduce",
+                 "Allgatherv", "Irecv", "Isend", "Waitall", "Sendrecv", "Get_count", "Wtime",
+                 "Comm_free", "Finalize"]
+FORTRAN_FLAGS = {"mpif.h": ["-w", "-fallow-argument-mismatch"], "mpi": ["-DMODULE", "-w"],
+                 "mpi_f08": ["-DF08"]}
+
+PYTHON = """
+from array import array
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+data = array("d", [world.rank + 1] * 5)
+world.Allreduce(MPI.IN_PLACE, data)
+if world.rank == 0:
+    world.Isend(data, dest=1, tag=3).Wait()
+    world.send("pickled", dest=1, tag=4)
+else:
+    world.Recv(data, source=0, tag=3)
+    print(data[0], world.recv(source=0, tag=4))
+"""
+
+
+def calls(events, rank=0):
+    return [row for row in events if row["kind"] == "call" and row["rank"] == rank]
+
+
+@pytest.mark.parametrize("binding, relink", [
+    ("mpif.h", None), ("mpi", None), ("mpi_f08", None), ("mpi_f08", "VT")])
+def test_fortran(mpi, veritrace, binding, relink):
+    program = mpi.compile("programs/bindings.F90", flags=FORTRAN_FLAGS[binding], relink=relink)
+    result = mpi.run(program, preload=None if relink else "VT")
+    assert result.stdout.count("results  3 10 11  2") == 2
+    events = veritrace.csv("events", result.trace)
+    lines = source_file("programs/bindings.F90").read_text().splitlines()
+    assert [row["function"] for row in calls(events)] == [f"MPI_{name}" for name in FORTRAN_CALLS]
+    for row in calls(events):
+        assert row["function"] + "(" in lines[int(row["location"].rpartition("bindings.F90:")[2]) - 1]
+    assert [(row["peer"], row["tag"], row["communicator"], row["bytes"]) for row in events
+            if row["kind"] == "recv" and row["rank"] == 0] == [
+        (1, 7, "solver", 12), (1, 8, "solver", 8)]
+
+
+@pytest.mark.parametrize("way", ["preload", "relink", "record", "relink and preload"])
+def test_cxx_with_finalize_in_a_static_destructor(mpi, veritrace, way):
+    program = mpi.compile("programs/static_destructor.cpp", relink="VT" if "relink" in way else None,
+                          flags=["-DOMPI_SKIP_MPICXX", "-Wl,--as-needed"])
+    result = mpi.run([veritrace.path, "record", program] if way == "record" else program,
+                     preload="VT" if "preload" in way else None)
+    assert result.trace.name == "static_destructor.stf"
+    events = veritrace.csv("events", result.trace)
+    for rank in (0, 1):
+        assert [row["function"] for row in calls(events, rank)] == [
+            "MPI_Init", "MPI_Allreduce", "MPI_Barrier", "MPI_Finalize"]
+    assert not list(result.folder.glob("*.live.*"))
+
+
+def test_mpi4py(mpi, veritrace):
+    result = mpi.run([mpi.python, "-c", PYTHON], preload="VT")
+    assert result.stdout.split() == ["3.0", "pickled"]
+    events = veritrace.csv("events", result.trace)
+    sent, received = ([(row["tag"], row["bytes"]) for row in events if row["kind"] == kind]
+                      for kind in ("send", "recv"))
+    assert sent == received and sent[0] == (3, 40) and [tag for tag, _ in sent] == [3, 4]
+    assert calls(events)[-1]["function"] == "MPI_Finalize"
+    veritrace("verify", result.trace)
+
+
+def exported(path, kinds="TWi"):
+    listing = subprocess.run(["nm", "-D", "--defined-only", path], check=True, text=True,
+                             stdout=subprocess.PIPE).stdout
+    return {name.partition("@")[0] for _, kind, name in map(str.split, listing.splitlines())
+            if kind in kinds}
+
+
+def test_every_function_of_the_library_is_wrapped(mpi):
+    """A function has a profiling name; the predefined callbacks (MPI_DUP_FN) have none."""
+    program = mpi.compile("programs/bindings.F90", flags=FORTRAN_FLAGS["mpi_f08"])
+    linked = subprocess.run(["ldd", program], check=True, text=True, stdout=subprocess.PIPE).stdout
+    theirs = set().union(*map(exported, re.findall(r"=> (\S*/libmpi\S*)", linked)))
+    in_c = {name for name in theirs if re.fullmatch(r"MPIX?_[A-Z][a-z_0-9]*|MPI_T_[a-z_]+", name)
+            and "P" + name in theirs and not re.search(r"_f(08)?$", name)}
+    assert len(in_c) > 400 and "MPI_Send" in in_c
+    in_fortran = {name + suffix for name in map(str.lower, in_c)
+                  for suffix in ("_", "_f08_", "_f08ts_", "_f08_large_", "_f08ts_large_")} & theirs
+    assert len(in_fortran) > 600
+    wanted = in_c | {"P" + name for name in in_c} | in_fortran
+    assert sorted(wanted - exported(library("VT"))) == []
+    backend = library("VT").parent / "veritrace" / mpi.name / "trace.so"
+    recorded = set(re.findall(r"MPIX?_\w+", backend.read_bytes().decode("latin-1")))
+    assert sorted(in_c - recorded) == []
