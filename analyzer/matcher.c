@@ -149,6 +149,39 @@ static void start_message(struct matcher *matcher, struct operation *operation)
         must(vt_map_put(&matcher->channels, operation->channel, operation));
 }
 
+/* The channel whose oldest send is the earliest that a wildcard receive could take, or NULL. */
+static struct vt_map_entry *earliest_fit(struct matcher *matcher, const struct operation *receive)
+{
+    struct vt_map_entry *best = NULL;
+    for (size_t i = 0; i < matcher->channels.capacity; i++) {
+        struct vt_map_entry *entry = &matcher->channels.entries[i];
+        const struct operation *send =
+            entry->pointer ? ((struct operation *)entry->pointer)->next : NULL;
+        if (send != NULL && send->kind == STF_SEND && !(send->flags & STF_PARTITIONED) &&
+            send->comm == receive->comm && send->peer == (int32_t)receive->rank &&
+            (receive->peer < 0 || receive->peer == (int32_t)send->rank) &&
+            (receive->tag == STF_ANY || receive->tag == send->tag) &&
+            (best == NULL || send->started < ((struct operation *)best->pointer)->next->started))
+            best = entry;
+    }
+    return best;
+}
+
+static VT_COLD void describe_from_send(struct matcher *matcher, struct operation *receive)
+{
+    struct vt_map_entry *entry =
+        receive->partner || receive->queued ? NULL : earliest_fit(matcher, receive);
+    if (entry != NULL) {
+        receive->partner = unqueue(matcher, entry, entry->pointer);
+        receive->partner->partner = receive;
+    }
+    if (receive->partner == NULL)
+        return;
+    receive->peer = (int32_t)receive->partner->rank;
+    receive->tag = receive->partner->tag;
+    receive->received = receive->partner->sent;
+}
+
 /* A receive that has its message, though no send has started, will not find one later. */
 static void finish_message(struct matcher *matcher, struct operation *operation)
 {
@@ -257,6 +290,8 @@ void matcher_finish(struct matcher *matcher, struct operation *operation)
         recycle(matcher, operation);
         return;
     }
+    if (operation->undescribed)
+        describe_from_send(matcher, operation);
     MATCHER_TELL(matcher, finished, operation);
     if (operation->collective != NULL)
         leave_collective(matcher, operation->collective);

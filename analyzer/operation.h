@@ -46,6 +46,7 @@ struct operation {
     /* Private. */
     uint64_t number, channel, ordinal;
     bool queued;
+    bool undescribed; /* a receive whose status did not say what it got */
 };
 
 /* One collective operation, over all its members. */

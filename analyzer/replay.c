@@ -17,7 +17,7 @@ struct ending {
     int64_t bytes; /* -1 unless a record gave them */
     size_t depth;  /* 1 + the position of the call among the open calls, or 0 */
     /* Of a RECV, in case its POST was not recorded. */
-    bool is_receive;
+    bool is_receive, undescribed;
     uint32_t comm;
     struct envelope envelope;
 };
@@ -237,6 +237,7 @@ static void note_ending(struct replay *replay, struct track *track)
         find_ending(track, event_ref(replay->trace, track->cursor.thread, event));
     if (event->kind == STF_RECV) {
         ending->is_receive = true;
+        ending->undescribed = event->keys->recv.bytes < 0;
         ending->comm = (uint32_t)event->keys->recv.comm;
         ending->envelope = (struct envelope){event->keys->recv.peer, event->keys->recv.tag};
         ending->bytes = MAX(event->keys->recv.bytes, 0);
@@ -328,6 +329,7 @@ static bool settle(struct replay *replay, struct track *track, struct call call,
         bool writes = operation->kind == STF_IO && operation->type == STF_WRITE;
         if (ending->bytes >= 0)
             *(writes ? &operation->sent : &operation->received) = ending->bytes;
+        operation->undescribed = ending->undescribed;
         int outcome = ending->outcome;
         if (leaving && !returned && outcome == STF_COMPLETED && !ending->is_receive)
             outcome = event->end == ITEM_UNFINISHED ? OPERATION_STUCK : OPERATION_ABANDONED;

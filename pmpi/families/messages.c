@@ -59,11 +59,12 @@ int pmpi_trace_send(struct pmpi_call *call)
 }
 
 /* The statuses of partitioned receives, and MPICH's of MPI_Isendrecv, say nothing of the message.
- */
+ * The first always fill their buffer; for the second, a reader must look at the send. */
 static void describe_blank_status(const struct pmpi_call *call, struct pmpi_traced_request *request)
 {
     request->blank_status = true;
-    if (request->post.comm != 0)
+    request->post.bytes = -1;
+    if (request->post.comm != 0 && call->function->flags & PMPI_PARTITIONED)
         request->post.bytes =
             pmpi_bytes(all_partitions(call, call->args.recvcount), call->args.recvtype);
 }

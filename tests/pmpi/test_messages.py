@@ -34,7 +34,7 @@ def expected(job):
     if "MPI 4" in job.stdout:
         one_way += [80, 80, 81]
         both_ways += [82, 83]
-    return Counter((sender, 1 - sender, tag, COMMUNICATORS.get(tag, "MPI_COMM_WORLD"), 4 * tag)
+    return Counter((sender, 1 - sender, tag, COMMUNICATORS.get(tag, "COMM_WORLD"), 4 * tag)
                    for sender, tags in [(0, one_way + both_ways), (1, both_ways)] for tag in tags)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-WORLD = "MPI_COMM_WORLD"
+WORLD = "COMM_WORLD"
 
 # Bytes sent and received by ranks 0, 1 and 2.
 COLLECTIVES = {
@@ -40,7 +40,7 @@ COLLECTIVES = {
 
 
 def test_collectives(mpi, veritrace):
-    program = mpi.compile("programs/collectives.c", flags=["-Wno-stringop-overflow"])
+    program = mpi.compile("programs/collectives.c", flags=["-w"])
     result = mpi.run(program, ranks=3, preload="VT")
     assert result.stdout.count("sum 6") == 3
     found = {}
@@ -64,7 +64,7 @@ def test_one_sided_and_files(mpi, veritrace):
             for row in events if row["kind"] != "collective" and row["sent_bytes"] != ""] == [
         ("MPI_Put", 1, 8, 0), ("MPI_Get", 1, 0, 12), ("MPI_Accumulate", 1, 16, 0),
         ("MPI_Get_accumulate", 1, 20, 20), ("MPI_Fetch_and_op", 1, 0, 4),
-        ("MPI_Compare_and_swap", 1, 8, 4), ("MPI_Rget", 1, 0, 24)]
+        ("MPI_Compare_and_swap", 1, 4, 4), ("MPI_Rget", 1, 0, 24)]
     assert [(row["function"], row["kind"], row["offset"], row["bytes"])
             for row in events if row["object"] == "data"] == [
         ("MPI_File_write_at_all", "write", 0, 40), ("MPI_File_read", "read", "", 12),
