@@ -51,14 +51,15 @@ def test_sessions(mpi, veritrace):
 
 def test_two_programs_and_an_intercommunicator(mpi, veritrace):
     second = [":", "-n", 2, veritrace.path, "record", mpi.compile("programs/coupled.c", name="ice")]
-    result = mpi.run([mpi.compile("programs/coupled.c", name="sea"), *second], ranks=1, preload="VT")
+    first = mpi.compile("programs/coupled.c", name="sea")
+    result = mpi.run([first, *second], ranks=1, preload="VT")
     assert result.trace.name == "sea.stf"
     assert traffic(veritrace, result.trace) == [(1, 0, 1, 4), (2, 0, 1, 8)]
 
 
 def test_ten_million_failed_polls(guest, veritrace):
     result = guest("poll", ranks=1, launcher_env={"OMPI_MCA_mpi_yield_when_idle": 0},
-                   env={"LD_PRELOAD": ""}, timeout=300)
+                   timeout=300)
     assert calls_of(veritrace, result.trace)["MPI_Iprobe"] == 10_000_000
     assert sum(file.stat().st_size for file in result.folder.glob("*.stf*")) < 20_000
 
@@ -73,7 +74,8 @@ def test_callbacks_and_error_handlers(guest, veritrace):
     assert result.stdout.count("the error came back") == 2
     events = [row for row in veritrace.csv("events", result.trace) if row["rank"] == 0]
     assert [(row["function"], row["depth"]) for row in events if row["kind"] == "call"][-4:] == [
-        ("MPI_Comm_call_errhandler", 0), ("MPI_Barrier", 0), ("MPI_Finalize", 0), ("MPI_Barrier", 1)]
+        ("MPI_Comm_call_errhandler", 0), ("MPI_Barrier", 0), ("MPI_Finalize", 0),
+        ("MPI_Barrier", 1)]
     assert traffic(veritrace, result.trace) == []
 
 

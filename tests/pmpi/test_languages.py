@@ -53,7 +53,8 @@ def test_fortran(mpi, veritrace, binding, relink):
 
 @pytest.mark.parametrize("way", ["preload", "relink", "record", "relink and preload"])
 def test_cxx_with_finalize_in_a_static_destructor(mpi, veritrace, way):
-    program = mpi.compile("programs/static_destructor.cpp", relink="VT" if "relink" in way else None,
+    program = mpi.compile("programs/static_destructor.cpp",
+                          relink="VT" if "relink" in way else None,
                           flags=["-DOMPI_SKIP_MPICXX", "-Wl,--as-needed"])
     result = mpi.run([veritrace.path, "record", program] if way == "record" else program,
                      preload="VT" if "preload" in way else None)

@@ -1,7 +1,8 @@
 // MPI lives as long as a global object, so it starts before main() and ends after it.
 #include <mpi.h>
 
-namespace {
+namespace
+{
 struct Library {
     Library() noexcept
     {
