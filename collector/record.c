@@ -106,10 +106,15 @@ static VT_COLD uint32_t find_site(struct vt_thread *thread, const void *return_a
     return id;
 }
 
+VT_INLINE struct vt_cached_site *site_entry(struct vt_thread *thread, const void *return_address)
+{
+    return &thread->sites[(uintptr_t)return_address * VT_HASH_MULTIPLIER >>
+                          (64 - VT_SITE_CACHE_BITS)];
+}
+
 VT_INLINE uint32_t cached_site(struct vt_thread *thread, const void *return_address)
 {
-    __typeof__(&thread->sites[0]) entry =
-        &thread->sites[(uintptr_t)return_address * VT_HASH_MULTIPLIER >> (64 - VT_SITE_CACHE_BITS)];
+    struct vt_cached_site *entry = site_entry(thread, return_address);
     if (VT_UNLIKELY(entry->address != return_address)) {
         entry->id = return_address ? find_site(thread, return_address) : 0;
         entry->address = return_address;
@@ -147,15 +152,22 @@ void vt_push(struct vt_thread *thread, uint32_t function, const void *caller, ui
                           (const int64_t[]){function, cached_site(thread, caller), lane, colour});
 }
 
-/* Polls are counted in the header of the live block, where they survive a kill. While any are
- * open the stream has no limit, so the next record of any kind settles them first. */
-VT_INLINE void open_poll(struct vt_thread *thread, uint32_t function, uint32_t site)
+/* The position of the open polls of a function at a site, or else their number. */
+VT_INLINE uint32_t find_polls(const struct stf_live_header *block, uint32_t function, uint32_t site)
 {
-    struct stf_live_header *block = thread->stream.encoder.block;
     uint32_t i = 0;
     while (i < block->poll_count &&
            (block->polls[i].site != site || block->polls[i].function != function))
         i++;
+    return i;
+}
+
+/* Polls are counted in the header of the live block, where they survive a kill. While any are
+ * open the stream has no limit, so the next record of any kind settles them first. */
+static void open_poll(struct vt_thread *thread, uint32_t function, uint32_t site)
+{
+    struct stf_live_header *block = thread->stream.encoder.block;
+    uint32_t i = find_polls(block, function, site);
     if (block->poll_count == 0 || i == STF_LIVE_POLLS || block->polling != 0) {
         vt_reserve(thread);
         block = thread->stream.encoder.block;
@@ -171,20 +183,29 @@ VT_INLINE void open_poll(struct vt_thread *thread, uint32_t function, uint32_t s
     block->polling = i + 1;
 }
 
-static __attribute__((noinline)) void filter_poll(struct vt_thread *thread, uint32_t function,
-                                                  const void *caller)
+static __attribute__((noinline)) void begin_poll_slowly(struct vt_thread *thread, uint32_t function,
+                                                        const void *caller)
 {
     uint32_t site;
-    if (vt_filter_poll_begin(thread, function, caller, &site))
+    if (thread->stream.values_limit != NULL || !is_filtered(thread))
+        open_poll(thread, function, cached_site(thread, caller));
+    else if (vt_filter_poll_begin(thread, function, caller, &site))
         open_poll(thread, function, site);
 }
 
 void vt_poll_begin(struct vt_thread *thread, uint32_t function, const void *caller)
 {
-    if (VT_UNLIKELY(thread->stream.values_limit == NULL) && is_filtered(thread))
-        filter_poll(thread, function, caller);
-    else
-        open_poll(thread, function, cached_site(thread, caller));
+    const struct vt_cached_site *site = site_entry(thread, caller);
+    struct stf_live_header *block = thread->stream.encoder.block;
+    uint32_t i = find_polls(block, function, site->id);
+    if (VT_UNLIKELY(site->address != caller || i == block->poll_count || block->polling != 0 ||
+                    thread->stream.values_limit == NULL)) {
+        begin_poll_slowly(thread, function, caller);
+        return;
+    }
+    block->polling_since = vt_clock_ticks();
+    IN_ORDER();
+    block->polling = i + 1;
 }
 
 void vt_poll_failed(struct vt_thread *thread)

@@ -13,12 +13,14 @@ enum {
     VT_SITE_CACHE_BITS = 8
 };
 
+struct vt_cached_site {
+    const void *address;
+    uint32_t id;
+};
+
 struct vt_thread {
     struct vt_stream stream;
-    struct {
-        const void *address;
-        uint32_t id;
-    } sites[1 << VT_SITE_CACHE_BITS];
+    struct vt_cached_site sites[1 << VT_SITE_CACHE_BITS];
     struct vt_filter *filter;  /* NULL until something is to be left out, counted or unwound */
     uint64_t operation_offset; /* not 0 if the filter has left the last operation out */
     struct vt_thread *next_idle;

@@ -144,10 +144,16 @@ VT_INLINE void stf_encoder_put(struct stf_encoder *encoder, enum stf_kind kind, 
                                const int64_t *fields)
 {
     const struct stf_layout layout = stf_layout_of(kind);
-    if (layout.keys > STF_CACHED_KEYS)
+    if (layout.keys > STF_CACHED_KEYS) {
         stf_encoder_literal(encoder, kind, fields, NULL, 0);
-    else if (VT_UNLIKELY(!stf_encoder_repeat(encoder, kind, fields)))
-        stf_encoder_define(encoder, kind, fields, fields);
+    } else if (VT_UNLIKELY(!stf_encoder_repeat(encoder, kind, fields))) {
+        int64_t keys[STF_CACHED_KEYS]; /* a copy, so that `fields` can stay in registers */
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < layout.keys; i++)
+            keys[i] = fields[i];
+        const int64_t *given = layout.keys > 0 ? keys : NULL;
+        stf_encoder_define(encoder, kind, given, given);
+    }
     stf_encoder_finish(encoder, kind, time, fields + layout.keys);
 }
 
