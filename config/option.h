@@ -25,6 +25,9 @@ struct vt_option_type {
     /* Takes one rule off `fields`, of which there is at least one, and appends it to `list` unless
      * that is NULL. */
     bool (*parse_rule)(struct vt_fields *fields, void *list);
+
+    /* Optional: why a valid first field will hardly do what was meant, or NULL. */
+    const char *(*doubt)(const char *field);
 };
 
 extern const struct vt_option_type vt_type_switch, vt_type_number, vt_type_level, vt_type_bytes,

@@ -94,6 +94,19 @@ static bool parse_symbol(struct vt_fields *fields, void *list)
     return parse_filter(fields, list, VT_STATE_SYMBOL);
 }
 
+static const char *doubt_symbol(const char *pattern)
+{
+    bool is_list = strstr(pattern, ",MPI_") != NULL;
+    return is_list ? "is one pattern, not a list; give each function a rule of its own" : NULL;
+}
+
+static const char *doubt_state(const char *pattern)
+{
+    if (!strchr(pattern, ':') && !strstr(pattern, "**"))
+        return "matches nothing, as names have the form Class:function; use SYMBOL or **";
+    return doubt_symbol(pattern);
+}
+
 static bool take_mode(struct vt_fields *fields, enum vt_process_mode *mode)
 {
     bool on = false;
@@ -144,9 +157,9 @@ const struct vt_option_type vt_type_switch_rule = {"'PATTERN on|off'", "a patter
 const struct vt_option_type vt_type_activity_rule = {"'PATTERN BODY'", STATE_EXPECTED,
                                                      .parse_rule = parse_activity};
 const struct vt_option_type vt_type_state_rule = {"'PATTERN BODY'", STATE_EXPECTED,
-                                                  .parse_rule = parse_state};
-const struct vt_option_type vt_type_symbol_rule = {"'PATTERN BODY'", STATE_EXPECTED,
-                                                   .parse_rule = parse_symbol};
+                                                  .parse_rule = parse_state, .doubt = doubt_state};
+const struct vt_option_type vt_type_symbol_rule = {
+    "'PATTERN BODY'", STATE_EXPECTED, .parse_rule = parse_symbol, .doubt = doubt_symbol};
 const struct vt_option_type vt_type_cluster_rule = {"'TRIPLETS MODE'", PROCESS_EXPECTED,
                                                     .parse_rule = parse_cluster};
 const struct vt_option_type vt_type_process_rule = {"'TRIPLETS MODE'", PROCESS_EXPECTED,

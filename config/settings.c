@@ -120,6 +120,15 @@ static void note(struct vt_settings *settings, const struct vt_option *option, c
         (void)VT_ARRAY_PUSH(&settings->assignments, assignment);
 }
 
+static void voice_doubt(struct vt_settings *settings, const struct vt_option *option,
+                        const char *field, const char *source)
+{
+    const char *doubt = option->type->doubt ? option->type->doubt(field) : NULL;
+    if (doubt)
+        vt_settings_complain(settings, false, "%s: %s '%.100s' %s", source, option->name, field,
+                             doubt);
+}
+
 /* A lone word after another rule is a misspelt end of that rule rather than a rule of its own. */
 static bool are_rules(const struct vt_option_type *type, struct vt_fields fields)
 {
@@ -142,6 +151,7 @@ static bool assign_rules(struct vt_settings *settings, const struct vt_option *o
             return false;
         note(settings, option, join(settings, (struct vt_fields){first, fields.next}, true),
              source);
+        voice_doubt(settings, option, *first, source);
     }
     return true;
 }
@@ -159,6 +169,8 @@ static bool assign_value(struct vt_settings *settings, const struct vt_option *o
                      field ? field : &unused))
         return false;
     note(settings, option, is_alone ? type->alone : join(settings, fields, true), source);
+    if (!is_alone)
+        voice_doubt(settings, option, *fields.next, source);
     return true;
 }
 

@@ -73,6 +73,16 @@ static bool parse_text(const struct vt_option *option, const char *text, void *f
     return true;
 }
 
+static const char *doubt_path(const char *path)
+{
+    if (strncmp(path, u8"\u201c", strlen(u8"\u201c")) == 0 ||
+        strncmp(path, u8"\u2018", strlen(u8"\u2018")) == 0)
+        return "keeps its curly quotes as part of the name; use straight ones";
+    if (path[0] == '~' || path[0] == '$' || strstr(path, "/$"))
+        return "is taken literally: only a shell expands ~ and $";
+    return NULL;
+}
+
 static bool parse_format(const struct vt_option *option, const char *text, void *field)
 {
     (void)option;
@@ -147,9 +157,11 @@ const struct vt_option_type vt_type_bytes = {"BYTES", "a size such as 64KB or 2M
 const struct vt_option_type vt_type_time = {"TIME", "a time such as 20s or 1m+30s",
                                             .parse = parse_time};
 const struct vt_option_type vt_type_file = {"FILE", "one file name, in quotes if it has spaces",
-                                            .is_text = true, .parse = parse_text};
+                                            .is_text = true, .parse = parse_text,
+                                            .doubt = doubt_path};
 const struct vt_option_type vt_type_directory = {"DIR", "one directory, in quotes if it has spaces",
-                                                 .is_text = true, .parse = parse_text};
+                                                 .is_text = true, .parse = parse_text,
+                                                 .doubt = doubt_path};
 const struct vt_option_type vt_type_name = {"NAME", "one name, in quotes if it has spaces",
                                             .is_text = true, .parse = parse_text};
 const struct vt_option_type vt_type_format = {

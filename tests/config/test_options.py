@@ -71,6 +71,22 @@ def test_faults_name_the_line_and_the_remedy(veritrace):
     ]
 
 
+def test_values_that_will_not_do_what_was_meant_earn_a_warning(veritrace):
+    Path("a.conf").write_text("LOGFILE-PREFIX ~/t\nFLUSH-PREFIX /tmp/$USER\nPROGNAME \u201ca\u201d\n"
+                              "STATE MPI_Send OFF\nSYMBOL MPI_Send,MPI_Recv OFF\n"
+                              "STATE ** OFF\nSYMBOL pair<int,int> ON\nLOGFILE-NAME a~b$\n", "utf-8")
+    assert veritrace("options", "-q", "a.conf").stderr.replace(
+        "veritrace options: a.conf:", "").splitlines() == [
+        "1: LOGFILE-PREFIX '~/t' is taken literally: only a shell expands ~ and $",
+        "2: FLUSH-PREFIX '/tmp/$USER' is taken literally: only a shell expands ~ and $",
+        "3: PROGNAME '\u201ca\u201d' keeps its curly quotes as part of the name; use straight ones",
+        "4: STATE 'MPI_Send' matches nothing, as names have the form Class:function; "
+        "use SYMBOL or **",
+        "5: SYMBOL 'MPI_Send,MPI_Recv' is one pattern, not a list; give each function a rule of "
+        "its own",
+    ]
+
+
 @pytest.mark.parametrize("name, cause", [
     ("missing.conf", "No such file"), (".", "Is a directory"), ("wide.conf", "UTF-16")])
 def test_unreadable_files_are_explained(veritrace, name, cause):
