@@ -1,6 +1,7 @@
 #include "analyzer/summary.h"
 
 #include "analyzer/ending.h"
+#include "analyzer/statistics.h"
 #include "util/must.h"
 
 static int64_t *part_for(struct time_split *split, const struct thread *thread,
@@ -60,6 +61,11 @@ struct summary summary_compute(struct trace *trace, const struct selection *sele
     for (size_t i = 0; i < summary.waits.rows.count; i++)
         split->waiting += summary.waits.rows.items[i].time;
     summary.findings = findings_of(trace, selection, &summary.waits);
+    for (int32_t rank = 0; (size_t)rank < trace->processes.count; rank++)
+        summary.from_statistics |= selection_has_rank(selection, rank) &&
+                                   statistics_stand_in(trace, selection, rank, false);
+    if (summary.from_statistics)
+        summary.waits.efficiency = (struct efficiency){0};
     return summary;
 }
 

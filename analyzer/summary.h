@@ -25,6 +25,7 @@ struct summary {
     profile_rows functions; /* of the whole job, by falling self time */
     struct waits waits;
     findings findings;
+    bool from_statistics; /* of some rank; waits and findings then tell only of the events */
 
     char *ending;
     bool ended_normally;

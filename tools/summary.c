@@ -221,7 +221,8 @@ static void print_split(struct printer *printer)
     begin_section(printer, "time", "Time, summed over threads");
     put_time(printer, "computation", "Computation", split->computation);
     put_time(printer, "mpi", "MPI", split->mpi);
-    put_time(printer, "waiting", "  of which waiting for a late partner", split->waiting);
+    if (!printer->summary.from_statistics)
+        put_time(printer, "waiting", "  of which waiting for a late partner", split->waiting);
     put_time(printer, "mpi_setup", "MPI_Init and MPI_Finalize", split->mpi_setup);
     put_time(printer, "overhead", "Tracing", split->overhead);
     if (split->gpu_calls + split->gpu_kernels + split->gpu_transfers == 0 && !printer->table)
@@ -289,7 +290,9 @@ static void print_findings(struct printer *printer)
         say(printf("     "), 5, "%s", finding->what);
         say(printf("     "), 5, "%s", finding->advice);
     }
-    if (list->count == 0 && printer->table == NULL)
+    if (printer->summary.from_statistics && printer->table == NULL)
+        puts("  Statistics do not tell who waited for whom; that takes a trace with all events.");
+    else if (list->count == 0 && printer->table == NULL)
         puts("  No line loses a thousandth of the time to MPI. See 'veritrace functions'.");
 }
 

@@ -72,9 +72,11 @@ def test_faults_name_the_line_and_the_remedy(veritrace):
 
 
 def test_values_that_will_not_do_what_was_meant_earn_a_warning(veritrace):
-    Path("a.conf").write_text("LOGFILE-PREFIX ~/t\nFLUSH-PREFIX /tmp/$USER\nPROGNAME \u201ca\u201d\n"
+    Path("a.conf").write_text("LOGFILE-PREFIX ~/t\nFLUSH-PREFIX /tmp/$USER\n"
+                              "PROGNAME \u201ca\u201d\n"
                               "STATE MPI_Send OFF\nSYMBOL MPI_Send,MPI_Recv OFF\n"
-                              "STATE ** OFF\nSYMBOL pair<int,int> ON\nLOGFILE-NAME a~b$\n", "utf-8")
+                              "STATE ** OFF\nSYMBOL pair<int,int> ON\nLOGFILE-NAME a~b$\n",
+                              encoding="utf-8")
     assert veritrace("options", "-q", "a.conf").stderr.replace(
         "veritrace options: a.conf:", "").splitlines() == [
         "1: LOGFILE-PREFIX '~/t' is taken literally: only a shell expands ~ and $",

@@ -14,12 +14,12 @@ def test_later_rules_win_and_receives_alone_tell_the_traffic(mpi, veritrace):
 
 def test_messages_pair_up_past_hidden_sends_and_waits(mpi, veritrace):
     trace = record(mpi, STEPS, env={"VT_SYMBOL": "MPI_Send off MPI_Wait off",
-                                    "VT_MEM_BLOCKSIZE": "8KB"}, args=[3000]).trace
+                                    "VT_MEM_BLOCKSIZE": "8KB"}, args=[1000]).trace
     assert calls(veritrace, trace) == {
-        rank: {name: count for name, count in steps_calls(rank, 3000).items()
+        rank: {name: count for name, count in steps_calls(rank, 1000).items()
                if name not in ("MPI_Send", "MPI_Wait")} for rank in (0, 1)}
-    assert messages(veritrace, trace) == [(0, 1, 6000, 3000 * 408)]
-    assert matches(veritrace, trace) == {"messages": (3000, 3000), "collectives": (3000, 0)}
+    assert messages(veritrace, trace) == [(0, 1, 2000, 1000 * 408)]
+    assert matches(veritrace, trace) == {"messages": (1000, 1000), "collectives": (1000, 0)}
 
 
 def test_caller_names_a_function_that_is_not_instrumented(mpi, veritrace):

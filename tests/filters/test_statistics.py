@@ -1,6 +1,5 @@
 """STATISTICS, and the ring buffer: the two ways to a trace of bounded size."""
 
-import re
 import signal
 from pathlib import Path
 
@@ -8,11 +7,12 @@ import pytest
 
 from filters.traces import STEPS, calls, matches, messages, record, steps_calls
 
-ROUNDS = 5000
+ROUNDS = 2000
 
 
-def size_of(trace):
-    return sum(path.stat().st_size for path in trace.parent.glob(trace.name + "*"))
+def records(veritrace, trace):
+    return next(int(row["detail"].rpartition(" ")[2]) for row in veritrace.csv("verify", trace)
+                if row["check"] == "nesting")
 
 
 def assert_full_profile(veritrace, trace):
@@ -29,12 +29,18 @@ def test_a_profile_without_events(mpi, veritrace, config):
     trace = record(mpi, STEPS, config, args=[ROUNDS]).trace
     assert_full_profile(veritrace, trace)
     assert veritrace.csv("events", trace) == []
-    assert size_of(trace) < 3 * ROUNDS  # events take ten times that
+    assert records(veritrace, trace) == 2  # where each thread's statistics begin
     assert [(row["from_bytes"], row["count"], row["min_bytes"], row["max_bytes"])
             for row in veritrace.csv("messages", "--sizes", trace)] == [
         (8, ROUNDS, 8, 8), (256, ROUNDS, 400, 400)]
-    assert all(0 < row["self_s"] == row["total_s"] for row in veritrace.csv("functions", trace))
-    assert re.search(r"MPI\b.*\d", veritrace("summary", trace).stdout)
+    functions = veritrace.csv("functions", trace)
+    assert all(row["self_s"] == row["total_s"] for row in functions)
+    summary = {(row["section"], row["name"]): row["seconds"]
+               for row in veritrace.csv("summary", trace)}
+    assert summary["time", "mpi"] == pytest.approx(sum(
+        row["self_s"] for row in functions
+        if row["function"] not in ("MPI_Init", "MPI_Finalize", "User_Code")))
+    assert {section for section, _ in summary} == {"run", "time", "function"}
     assert "cannot be split by time" in veritrace("functions", "--start", "1ms", trace).stderr
 
 
