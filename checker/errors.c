@@ -1,5 +1,6 @@
 #include "checker/errors.h"
 
+#include "checker/collective/collective.h"
 #include "checker/dispatch.h"
 #include "checker/job.h"
 #include "checker/job/stop.h"
@@ -162,6 +163,20 @@ int checker_fail(const struct pmpi_call *call, int code)
     return code;
 }
 
+int checker_refuse(const struct pmpi_call *call, int code)
+{
+    for (int i = 0; i < call->function->param_count; i++) {
+        const struct pmpi_param *param = &call->function->params[i];
+        void *handle = param->passing == PMPI_OUT ? pmpi_argument(call, i).pointer : NULL;
+        if (handle && param->meaning == PMPI_IS_REQUEST)
+            *(MPI_Request *)handle = MPI_REQUEST_NULL;
+        else if (handle && param->meaning == PMPI_IS_COMM)
+            *(MPI_Comm *)handle = MPI_COMM_NULL;
+    }
+    checker_errors_covered();
+    return checker_fail(call, code);
+}
+
 void checker_errors_covered(void)
 {
     checker_frame.covered = true;
@@ -184,6 +199,8 @@ static bool blamed_wrongly(const struct pmpi_call *call)
 void checker_errors_raised(const struct pmpi_call *call, int code)
 {
     if (checker_frame.covered || (code == MPI_SUCCESS && !only_calls_the_handler(call->function)))
+        return;
+    if (call->function->family == PMPI_FAMILY_completion && checker_collective_await_verdicts())
         return;
     if (blamed_wrongly(call))
         checker_fail(call, code);

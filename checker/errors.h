@@ -17,6 +17,10 @@ bool checker_errors_are_fatal(const struct pmpi_call *call);
  * window or file, unless that is a fatal one, and returns `code`. */
 int checker_fail(const struct pmpi_call *call, int code) VT_COLD;
 
+/* The same for a call that the checker has reported, and that MPI does not get. The request or
+ * communicator that it should have made becomes null, so that the program can go on. */
+int checker_refuse(const struct pmpi_call *call, int code) VT_COLD;
+
 /* Says that a report, of any rank, covers the failure of the current call. */
 void checker_errors_covered(void);
 

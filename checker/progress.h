@@ -14,7 +14,8 @@ extern const struct checker_family checker_progress_family;
 enum checker_topic {
     CHECKER_TOPIC_JOB,        /* the end of the job */
     CHECKER_TOPIC_REPORT,     /* merging reports */
-    CHECKER_TOPIC_COLLECTIVE, /* checker/collective/ */
+    CHECKER_TOPIC_COLLECTIVE, /* this one and the next: checker/collective/ */
+    CHECKER_TOPIC_NOTE,
     CHECKER_TOPIC_HEADER,     /* this one and the next four: checker/p2p/ */
     CHECKER_TOPIC_SIGNATURE,
     CHECKER_TOPIC_CHECKSUM,

@@ -17,6 +17,10 @@ void checker_collective_announce_free(struct checker_comm *comm, const struct pm
 /* Returns once all ranks are in MPI_Finalize. */
 void checker_collective_finalize(const struct pmpi_call *call);
 
+/* MPI has failed a call, perhaps over a nonblocking collective whose members disagree. Waits a
+ * little for the verdicts that are still out, and returns whether there was such a dispute. */
+bool checker_collective_await_verdicts(void);
+
 /* Gives the verdicts that are due. Hold no lock. */
 void checker_collective_poll(void);
 

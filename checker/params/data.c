@@ -97,6 +97,11 @@ bool checker_params_check_reduction(MPI_Op op, MPI_Datatype type, bool one_sided
                                  operation->name);
     const struct checker_predefined *basic =
         checker_predefined_find(PMPI_IS_DATATYPE, PMPI_KEY(type));
+    const struct checker_type *made = basic || one_sided ? NULL : checker_type_of(type);
+    if (made && !made->predefined)
+        return checker_fault_set(fault, MPI_ERR_OP,
+                                 "The operation %s is not defined for a derived datatype.",
+                                 operation->name);
     if (!basic || basic->null || (operation->groups & basic->groups))
         return true;
     return checker_fault_set(fault, MPI_ERR_OP, "The operation %s is not defined for %s.",

@@ -358,6 +358,7 @@ int checker_params_reject(struct pmpi_call *call, const struct checker_fault *fa
             checker_report_origin(report, &fault->earlier, "%s", fault->history);
         reported = checker_report_emit(report);
     }
-    return reported || guarded || fault->dangling ? checker_fail(call, fault->code)
-                                                  : pmpi_forward(call);
+    if (reported)
+        return checker_refuse(call, fault->code);
+    return guarded || fault->dangling ? checker_fail(call, fault->code) : pmpi_forward(call);
 }

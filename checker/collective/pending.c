@@ -1,0 +1,98 @@
+#include "checker/collective/pending.h"
+
+#include "checker/collective/collective.h"
+#include "checker/lock.h"
+#include "checker/p2p/p2p.h"
+#include "util/clock.h"
+#include "util/hash.h"
+
+#include <stdlib.h>
+
+struct pending {
+    struct checker_companion companion;
+    struct checker_part *part;
+    struct checker_meeting meeting;
+    struct checker_venue venue; /* of a persistent operation, whose starts may come in any order */
+    double waiting_since;
+    bool audit_due;
+    bool given_up;
+};
+
+/* How long a wait is held up for the agreement, in seconds. Its notes may pass through a rank that
+ * is in a call where we cannot poll, and that call may depend on this rank. Then the wait has to
+ * end without them, and the next one will be shorter. */
+static _Atomic double patience = 2.0;
+
+static bool is_ready(struct checker_companion *companion)
+{
+    struct pending *self = (struct pending *)companion;
+    checker_collective_poll();
+    if (self->part->settled || self->given_up)
+        return true;
+    double now = vt_clock_seconds();
+    if (self->waiting_since == 0)
+        self->waiting_since = now;
+    if (now - self->waiting_since < patience)
+        return false;
+    patience = patience / 2;
+    self->given_up = true;
+    return true;
+}
+
+static void complete(struct checker_companion *companion, const struct pmpi_call *call)
+{
+    (void)call;
+    struct pending *self = (struct pending *)companion;
+    if (!self->audit_due)
+        return;
+    self->audit_due = false;
+    checker_part_sum(self->part, true);
+    checker_part_audit(self->part);
+}
+
+static void start(struct checker_companion *companion)
+{
+    struct pending *self = (struct pending *)companion;
+    self->meeting.number = ++self->venue.entered;
+}
+
+static void release(struct checker_companion *companion)
+{
+    struct pending *self = (struct pending *)companion;
+    if (self->audit_due) {
+        self->part->unsure = true;
+        checker_part_audit(self->part);
+    }
+    checker_venue_close(&self->venue);
+    checker_part_release(self->part);
+    free(self);
+}
+
+static struct pending *new_pending(struct checker_part *part, bool persistent, bool audited)
+{
+    struct pending *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->part = part;
+    self->meeting = part->meeting;
+    self->audit_due = audited;
+    self->companion =
+        (struct checker_companion){persistent ? start : NULL, is_ready, complete, release};
+    if (persistent) {
+        self->meeting.venue = vt_hash_add(~part->meeting.venue, part->meeting.number);
+        checker_venue_open(&self->venue, self->meeting.venue);
+    }
+    CHECKER_LOCK_BLOCK();
+    part->references++;
+    return self;
+}
+
+void checker_pending_adopt(struct pmpi_call *call, struct checker_part *part, bool audited,
+                           const struct checker_buffer *buffers, size_t buffer_count)
+{
+    struct pending *self =
+        part ? new_pending(part, call->function->flags & PMPI_PERSISTENT, audited) : NULL;
+    checker_request_adopt(call, &(struct checker_attachment){self ? &self->companion : NULL,
+                                                             self ? &self->meeting : NULL, buffers,
+                                                             buffer_count});
+}
