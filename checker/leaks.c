@@ -2,17 +2,19 @@
 
 #include "checker/lock.h"
 #include "checker/options.h"
+#include "config/config.h"
 #include "util/array.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* A program may keep any number of objects and release them later, so growth alone says little.
- * Each new object adds to its line's suspicion, much more if it overwrites the handle of the one
- * before, and releasing one clears it. */
+ * Each new object adds to its line's suspicion, more if it overwrites the handle of the one before,
+ * and releasing one clears it. Only a limit that the user has set counts every object in full. */
 enum {
     SUSPICION_IF_KEPT = 1,
-    SUSPICION_IF_OVERWRITTEN = 40
+    SUSPICION_IF_OVERWRITTEN = 8,
+    FULL_SUSPICION = 40
 };
 
 struct checker_leak_site {
@@ -63,6 +65,12 @@ static bool address_is_the_programs(const struct pmpi_call *call)
 #endif
 }
 
+void checker_leaks_set_limit(struct checker_leaks *leaks, const char *option, uint64_t limit)
+{
+    leaks->limit = (int64_t)limit;
+    leaks->is_exact = vt_config_is_set(option);
+}
+
 struct checker_leak_site *checker_leaks_add(struct checker_leaks *leaks,
                                             const struct pmpi_call *call,
                                             const struct checker_origin *origin, const void *handle)
@@ -75,10 +83,12 @@ struct checker_leak_site *checker_leaks_add(struct checker_leaks *leaks,
     site->last_handle = handle;
     site->live++;
     site->streak++;
-    site->suspicion += overwritten ? SUSPICION_IF_OVERWRITTEN : SUSPICION_IF_KEPT;
+    site->suspicion += leaks->is_exact ? FULL_SUSPICION
+                       : overwritten   ? SUSPICION_IF_OVERWRITTEN
+                                       : SUSPICION_IF_KEPT;
     /* One object for every other rank, or a few, is a common way to exchange data. */
-    if (VT_UNLIKELY(site->suspicion / SUSPICION_IF_OVERWRITTEN >= leaks->limit) &&
-        leaks->limit > 0 && site->streak > 4 * (int64_t)checker_job.size && !site->reported) {
+    if (VT_UNLIKELY(site->suspicion / FULL_SUSPICION >= leaks->limit) && leaks->limit > 0 &&
+        (leaks->is_exact || site->streak > 4 * (int64_t)checker_job.size) && !site->reported) {
         site->reported = true;
         report_growth(leaks, site);
     }

@@ -13,9 +13,13 @@ struct checker_leaks {
     enum checker_check check;
     const char *noun; /* "request" */
     const char *cure; /* a sentence */
-    int64_t limit; /* of objects whose handles were overwritten; 0 for no reports during the run */
+    int64_t limit;    /* 0 for no reports during the run */
+    bool is_exact;    /* the user has set the limit */
     struct vt_map sites;
 };
+
+/* `option` is the name of the option that gave the limit. */
+void checker_leaks_set_limit(struct checker_leaks *leaks, const char *option, uint64_t limit);
 
 /* Counts an object that `call` has made and stored at `handle`. Warns if its line keeps making
  * objects that the program seems to lose, and none is released. NULL if the check is off. */

@@ -102,6 +102,8 @@ static const char *need_phrase(const struct checker_fact *need, char text[PHRASE
     char tag[PHRASE];
     if (need->kind == CHECKER_NEED_RECEIVER)
         snprintf(text, PHRASE, "rank %d to receive tag %d", need->rank, need->tag);
+    else if (need->kind == CHECKER_NEED_PARTNER)
+        snprintf(text, PHRASE, "rank %d to go on with a partitioned transfer", need->rank);
     else if (need->kind == CHECKER_NEED_MESSAGE && need->rank >= 0)
         snprintf(text, PHRASE, "rank %d to send %.32s", need->rank, tag_phrase(need->tag, tag));
     else if (need->kind == CHECKER_NEED_MESSAGE)

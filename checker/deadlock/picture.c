@@ -107,7 +107,8 @@ static void draw_need(struct checker_picture *picture, const struct checker_figu
         draw_meeting(picture, waiter, need, node);
     } else if (need->kind == CHECKER_NEED_RECEIVER) {
         checker_graph_link(graph, node, receiver_node(picture, waiter, need));
-    } else if (need->kind == CHECKER_NEED_MESSAGE && need->rank >= 0) {
+    } else if (need->kind == CHECKER_NEED_PARTNER ||
+               (need->kind == CHECKER_NEED_MESSAGE && need->rank >= 0)) {
         checker_graph_link(graph, node, sender_node(picture, waiter, need->rank));
     } else if (need->kind == CHECKER_NEED_MESSAGE) {
         const struct checker_fact *end = members_end(waiter->snapshot, need);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 enum {
-    MOST_FACTS = 16384,
     MOST_CALLS_OF_A_KIND = 32
 };
 
@@ -76,7 +75,7 @@ void checker_snapshot_add_meeting(struct checker_snapshot *snapshot,
 
 bool checker_snapshot_is_full(const struct checker_snapshot *snapshot)
 {
-    return snapshot->facts.count >= MOST_FACTS;
+    return snapshot->facts.count >= CHECKER_MOST_FACTS;
 }
 
 void checker_snapshot_send(struct checker_snapshot *snapshot, int rank, uint64_t round)

@@ -20,6 +20,7 @@ enum checker_fact_kind {
     CHECKER_NEED_NOTHING,  /* something that may come about without help */
     CHECKER_NEED_MESSAGE,  /* from `rank`, or if that is -1 from one of the members that follow */
     CHECKER_NEED_RECEIVER, /* `rank` must take message `number` of ours */
+    CHECKER_NEED_PARTNER,  /* `rank` must do its part of a partitioned transfer */
     CHECKER_NEED_MEETING,  /* the members that follow must enter meeting `number` at `identity`;
                               `rank` is its `needs` */
     CHECKER_FACT_MEMBERS,  /* `tag` world ranks from `rank` on */
@@ -69,7 +70,11 @@ void checker_snapshot_add_meeting(struct checker_snapshot *snapshot,
                                   const struct checker_meeting *meeting, unsigned doubts,
                                   const struct checker_origin *origin);
 
-/* Whether it has as many facts as one should send. */
+enum {
+    CHECKER_MOST_FACTS = 16384
+};
+
+/* Whether it has as many needs as one should send. */
 bool checker_snapshot_is_full(const struct checker_snapshot *snapshot);
 
 /* Sends it as an answer. */

@@ -37,7 +37,7 @@ struct waiter {
 };
 
 uint64_t checker_activity;
-void (*checker_describe_traffic)(struct checker_snapshot *snapshot);
+struct checker_traffic checker_traffic;
 
 static struct waiter *waiters;
 static struct checker_venue *venues;
@@ -100,6 +100,7 @@ static void consider_other_threads(struct checker_snapshot_head *head, double no
 
 static void describe_process(struct checker_snapshot *snapshot)
 {
+    checker_traffic.catch_up();
     double now = vt_clock_seconds();
     snapshot->head.epoch = vt_hash_add(0, checker_activity);
     if (checker_job.threaded)
@@ -112,8 +113,7 @@ static void describe_process(struct checker_snapshot *snapshot)
         checker_snapshot_add(snapshot, fact, &waiter->origin);
         waiter->wait->methods->describe(waiter->wait, snapshot);
     }
-    if (checker_describe_traffic)
-        checker_describe_traffic(snapshot);
+    checker_traffic.describe(snapshot);
     for (const struct checker_venue *venue = venues; venue; venue = venue->next) {
         struct checker_fact fact = {
             .kind = CHECKER_FACT_VENUE, .identity = venue->identity, .number = venue->entered};
@@ -191,10 +191,12 @@ static void tick(struct waiter *waiter, double now)
         checker_job_poll(now - waiter->since);
 }
 
-static void step(void)
+/* A wait that is slow to poll must not fall behind the headers. */
+static void step(bool is_long)
 {
     CHECKER_LOCK_BLOCK();
-    checker_control_step();
+    if (checker_control_step() && is_long)
+        checker_control_poll();
 }
 
 void checker_wait_run(struct checker_wait *wait)
@@ -204,7 +206,7 @@ void checker_wait_run(struct checker_wait *wait)
     waiter.since = waiter.last_tick = 0;
     waiter.polling = waiter.listed = false;
     for (unsigned polls = 1; !wait->methods->done(wait); polls++) {
-        step();
+        step(polls > POLLS_PER_CLOCK_READING && wait->gate == CHECKER_ONE_OF);
         if (checker_job.threaded && checker_lock_contenders() > 0)
             sched_yield();
         if (polls % POLLS_PER_CLOCK_READING != 0)

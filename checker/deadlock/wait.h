@@ -41,7 +41,12 @@ void checker_wait_missed(struct checker_wait *wait);
 /* Count it up, under the lock, whenever the process starts or completes some communication. */
 extern uint64_t checker_activity;
 
-/* Adds the TRAFFIC and STRAY facts to a snapshot, after the needs. checker/p2p/ sets it. */
-extern void (*checker_describe_traffic)(struct checker_snapshot *snapshot);
+/* What checker/p2p/ adds to a snapshot. It sets both functions when it starts. */
+struct checker_traffic {
+    void (*catch_up)(void);                              /* before the needs are described */
+    void (*describe)(struct checker_snapshot *snapshot); /* the TRAFFIC and STRAY facts */
+};
+
+extern struct checker_traffic checker_traffic;
 
 #endif

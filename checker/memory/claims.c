@@ -21,6 +21,11 @@ struct owners {
 
 static struct owners active;
 
+/* An overlap that is not reported still explains why a buffer has changed. */
+static const uint64_t listing_checks = CHECKER_BIT(CHECK_MEMORY_OVERLAP) |
+                                       CHECKER_BIT(CHECK_MSG_CORRUPTED) |
+                                       CHECKER_BIT(CHECK_COLLECTIVE_CORRUPTED);
+
 struct search {
     struct checker_region region;
     int64_t budget;
@@ -141,7 +146,7 @@ static bool check_claims(const struct pmpi_call *call, struct checker_claim *cla
 bool checker_memory_check_overlap(const struct pmpi_call *call,
                                   const struct checker_buffer *buffers, size_t count)
 {
-    if (!checker_on(CHECK_MEMORY_OVERLAP))
+    if (!checker_any_on(listing_checks))
         return false;
     struct checker_claim few[2];
     struct checker_claim *claims = count <= VT_COUNT_OF(few) ? few : malloc(count * sizeof *claims);
@@ -174,7 +179,7 @@ static void guard(struct checker_claim *claim, const struct pmpi_call *call)
 void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,
                          const struct checker_origin *owner, bool untouched)
 {
-    bool listing = checker_on(CHECK_MEMORY_OVERLAP);
+    bool listing = checker_any_on(listing_checks);
     bool contested = listing && check_claims(call, claims, count);
     for (struct checker_claim *claim = claims; claim < claims + count; claim++) {
         claim->owner = owner;

@@ -1,10 +1,112 @@
 #include "checker/p2p/p2p.h"
 
-/* Requests are not followed yet. */
-void checker_request_adopt(struct pmpi_call *call, const struct checker_attachment *attachment)
+#include "checker/deadlock/wait.h"
+#include "checker/lock.h"
+#include "checker/p2p/buffered.h"
+#include "checker/p2p/calls.h"
+#include "checker/p2p/holding.h"
+#include "checker/p2p/transfer.h"
+#include "checker/p2p/verdict.h"
+#include "pmpi/families.h"
+
+static const uint64_t checks_with_headers =
+    CHECKER_BIT(CHECK_MSG_DATATYPE) | CHECKER_BIT(CHECK_MSG_CORRUPTED) |
+    CHECKER_BIT(CHECK_MSG_PENDING) | CHECKER_BIT(CHECK_DEADLOCK_HARD) |
+    CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL) | CHECKER_BIT(CHECK_DEADLOCK_NO_PROGRESS) |
+    CHECKER_BIT(CHECK_BUFFER_INSUFFICIENT) | CHECKER_BIT(CHECK_MEMORY_INITIALIZATION);
+
+static void catch_up(void)
 {
-    (void)call;
-    (void)attachment;
+    checker_copies_sweep();
+    checker_transfers_sweep();
+    checker_matching_sweep();
 }
 
-const struct checker_family checker_p2p_family = {0};
+static void describe_traffic(struct checker_snapshot *snapshot)
+{
+    checker_headers_describe(snapshot);
+    size_t most = snapshot->facts.count + CHECKER_MOST_FACTS;
+    for (const struct checker_message *stray = NULL;
+         snapshot->facts.count < most && (stray = checker_matching_stray(stray));) {
+        struct checker_fact fact = {.kind = CHECKER_FACT_STRAY,
+                                    .rank = stray->sender,
+                                    .tag = stray->header.envelope.tag,
+                                    .identity = stray->header.envelope.identity,
+                                    .number = stray->number};
+        checker_snapshot_add_packed(snapshot, fact, stray->tail, stray->header.origin_size);
+    }
+}
+
+static void start(void)
+{
+    checker_uses_headers =
+        checker_any_on(checks_with_headers) && checker_control_comm() != MPI_COMM_NULL;
+    checker_traffic = (struct checker_traffic){catch_up, describe_traffic};
+    checker_headers_start();
+    checker_buffered_start();
+    checker_requests_start();
+}
+
+static void finish(void)
+{
+    if (checker_uses_headers)
+        checker_control_flush();
+    CHECKER_LOCK_BLOCK();
+    catch_up();
+    for (const struct checker_message *stray = NULL; (stray = checker_matching_stray(stray));)
+        checker_judge_pending(stray, false);
+    checker_probes_finish();
+    checker_requests_finish();
+    checker_copies_finish();
+    checker_transfers_finish();
+}
+
+static pmpi_interceptor *request_handler(const struct pmpi_function *function)
+{
+    switch (function->subtype) {
+    case PMPI_REQUEST_CANCEL:
+        return checker_call_cancel;
+    case PMPI_REQUEST_FREE:
+        return checker_call_free;
+    case PMPI_REQUEST_GET_STATUS:
+        return checker_call_get_status;
+    case PMPI_REQUEST_GENERALIZED:
+        return checker_call_other;
+    default:
+        return checker_call_partition;
+    }
+}
+
+static pmpi_interceptor *handler_for(const struct pmpi_function *function)
+{
+    if (!checker_follows_requests())
+        return NULL;
+    switch (function->family) {
+    case PMPI_FAMILY_send:
+        return checker_call_send;
+    case PMPI_FAMILY_recv:
+        return checker_call_recv;
+    case PMPI_FAMILY_sendrecv:
+        return checker_call_sendrecv;
+    case PMPI_FAMILY_probe:
+        return checker_call_probe;
+    case PMPI_FAMILY_mrecv:
+        return checker_call_mrecv;
+    case PMPI_FAMILY_start:
+        return checker_call_start;
+    case PMPI_FAMILY_completion:
+        return checker_call_complete;
+    case PMPI_FAMILY_request:
+        return request_handler(function);
+    default:
+        break;
+    }
+    if (function->base == PMPI_ID_MPI_Buffer_attach)
+        return checker_buffer_attach;
+    if (function->base == PMPI_ID_MPI_Buffer_detach)
+        return checker_buffer_detach;
+    return PMPI_HAS(function, request) ? checker_call_other : NULL;
+}
+
+const struct checker_family checker_p2p_family = {
+    .start = start, .finish = finish, .handler_for = handler_for};

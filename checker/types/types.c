@@ -221,7 +221,7 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 
 static void start(void)
 {
-    leaks.limit = (int64_t)checker_options.max_datatypes;
+    checker_leaks_set_limit(&leaks, "CHECK-MAX-DATATYPES", checker_options.max_datatypes);
 }
 
 static void finish(void)

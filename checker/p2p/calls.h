@@ -1,0 +1,45 @@
+/* The handlers of the family. None is called with the engine's lock held. */
+#ifndef VT_CHECKER_P2P_CALLS_H
+#define VT_CHECKER_P2P_CALLS_H
+
+#include "checker/p2p/request.h"
+
+/* messages.c */
+pmpi_interceptor checker_call_send, checker_call_recv, checker_call_sendrecv;
+
+/* probes.c */
+pmpi_interceptor checker_call_probe, checker_call_mrecv;
+
+/* Reports the messages that were matched and never received. Needs the lock. */
+void checker_probes_finish(void);
+
+/* completion.c */
+pmpi_interceptor checker_call_complete, checker_call_get_status;
+
+/* Waits for the operations of a blocking call, and deletes them. `status` gets that of the first;
+ * `second` may be NULL. */
+int checker_complete_blocking(const struct pmpi_call *call, struct checker_request *first,
+                              struct checker_request *second, MPI_Status *status);
+
+/* request_calls.c */
+pmpi_interceptor checker_call_start, checker_call_cancel, checker_call_free, checker_call_partition;
+
+/* Any other function that makes a request. */
+pmpi_interceptor checker_call_other;
+
+/* The datatype of an empty buffer may be junk. */
+static inline struct checker_buffer checker_buffer_of(const void *base, MPI_Count count,
+                                                      MPI_Datatype datatype, bool written)
+{
+    return (struct checker_buffer){base, count, count > 0 ? checker_type_of(datatype) : NULL,
+                                   written};
+}
+
+/* NULL if no headers are exchanged on it. */
+static inline struct checker_comm *checker_comm_with_headers(MPI_Comm handle)
+{
+    struct checker_comm *comm = checker_uses_headers ? checker_comm_of(handle) : NULL;
+    return comm && !comm->foreign ? comm : NULL;
+}
+
+#endif

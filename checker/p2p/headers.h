@@ -1,0 +1,86 @@
+/* Headers: for each of the program's messages, a control message tells the receiver what it holds.
+ * The caller holds the engine's lock. */
+#ifndef VT_CHECKER_P2P_HEADERS_H
+#define VT_CHECKER_P2P_HEADERS_H
+
+#include "checker/deadlock/snapshot.h"
+#include "checker/memory/memory.h"
+
+/* In a receive, `source` and `tag` may be CHECKER_ANY. */
+struct checker_address {
+    uint64_t identity; /* of the communicator */
+    int32_t source;    /* as the communicator counts */
+    int32_t tag;
+};
+
+enum {
+    CHECKER_ANY = -1
+};
+
+enum checker_header_flag {
+    CHECKER_HEADER_SUMMED = 1,
+    CHECKER_HEADER_SUM_FOLLOWS = 2, /* a long message travels while it is summed */
+    CHECKER_HEADER_WANTS_RECEIPT = 4,
+    CHECKER_HEADER_PARTITIONED = 8,
+    CHECKER_HEADER_VALIDITY = 16
+};
+
+/* Followed by the packed call, and with CHECKER_HEADER_VALIDITY by Memcheck's view of the data. */
+struct checker_header {
+    struct checker_address envelope;
+    uint64_t signature; /* the hash of one that was sent before, or 0 */
+    uint64_t repeat;
+    int64_t bytes;
+    uint64_t checksum;
+    uint32_t flags;
+    uint32_t origin_size;
+};
+
+/* A header that has arrived. */
+struct checker_message {
+    struct checker_message *next_in_lane;
+    struct checker_message *older, *newer;
+    int sender;      /* world rank */
+    uint64_t number; /* among the sender's messages to this rank, from 1 */
+    bool judged;     /* a mismatch has been reported */
+    bool pooled;
+    struct checker_signature *signature; /* NULL if it is empty or unknown */
+    struct checker_header header;
+    char tail[];
+};
+
+void checker_headers_start(void);
+
+/* Fills in the rest of `header`, whose envelope, checksum and flags are set, sends it to a world
+ * rank, and returns the message's number. */
+uint64_t checker_header_send(int rank, struct checker_header *header,
+                             const struct checker_buffer *buffer,
+                             const struct checker_origin *origin);
+
+/* Completes the last header, which had CHECKER_HEADER_SUM_FOLLOWS. NULL if there is no checksum. */
+void checker_header_send_checksum(int rank, const uint64_t *checksum);
+
+/* What becomes of a message after its header has left. A doubt is followed by one of the others. */
+enum checker_fate {
+    CHECKER_FATE_IN_DOUBT,
+    CHECKER_FATE_DELIVERED,
+    CHECKER_FATE_WITHDRAWN
+};
+
+void checker_header_send_fate(int rank, struct checker_address envelope, uint64_t number,
+                              enum checker_fate fate);
+
+/* Whether a cancelled send may have paired headers with the wrong messages on this communicator. */
+bool checker_headers_in_doubt(uint64_t identity);
+
+/* Takes in control messages until `arrived(context)`, for one that is known to be on its way. Gives
+ * up after a while, since a rank can leave MPI with it still in its queue. */
+bool checker_headers_await(bool (*arrived)(void *context), void *context);
+
+bool checker_message_origin(const struct checker_message *message, struct checker_origin *origin);
+void checker_message_free(struct checker_message *message);
+
+/* Adds the TRAFFIC facts. */
+void checker_headers_describe(struct checker_snapshot *snapshot);
+
+#endif

@@ -1,0 +1,351 @@
+#include "checker/p2p/matching.h"
+
+#include "checker/p2p/pool.h"
+#include "checker/p2p/verdict.h"
+
+enum {
+    IN_LANE,
+    AMONG_ALL
+};
+
+enum {
+    PATTERNS = 4, /* that fit an envelope: with and without its source and its tag */
+    LONGEST_LOOK_AHEAD = 16
+};
+
+struct queue {
+    struct checker_posting *oldest, *newest;
+};
+
+/* The receives that ask for one envelope, and the headers that bear it. */
+struct checker_lane {
+    struct queue postings;
+    struct checker_message *first, *last;
+    uint64_t key;
+    uint64_t fed_in; /* the last sweep that saw a header fit it */
+    bool wild;
+};
+
+static struct vt_map lanes;
+static struct queue all_postings;
+static struct checker_message *oldest_message, *newest_message;
+static size_t wild_lanes;
+static uint64_t postings_made, sweeps;
+static struct checker_pool lane_pool, posting_pool;
+
+static bool is_wild(struct checker_address envelope)
+{
+    return envelope.source == CHECKER_ANY || envelope.tag == CHECKER_ANY;
+}
+
+static bool fits(struct checker_address wanted, struct checker_address given)
+{
+    return wanted.identity == given.identity &&
+           (wanted.source == CHECKER_ANY || wanted.source == given.source) &&
+           (wanted.tag == CHECKER_ANY || wanted.tag == given.tag);
+}
+
+static uint64_t key_of(struct checker_address envelope)
+{
+    return vt_hash_add(envelope.identity,
+                       (uint64_t)(uint32_t)envelope.source << 32 | (uint32_t)envelope.tag);
+}
+
+static struct checker_lane *find_lane(struct checker_address envelope, int pattern)
+{
+    if (pattern & 1)
+        envelope.source = CHECKER_ANY;
+    if (pattern & 2)
+        envelope.tag = CHECKER_ANY;
+    return vt_map_get(&lanes, key_of(envelope));
+}
+
+static struct checker_lane *open_lane(struct checker_address envelope)
+{
+    uint64_t key = key_of(envelope);
+    struct checker_lane *lane = vt_map_get(&lanes, key);
+    if (!lane) {
+        lane = checker_pool_take(&lane_pool, sizeof *lane);
+        *lane = (struct checker_lane){.key = key, .wild = is_wild(envelope)};
+        wild_lanes += lane->wild;
+        checker_insist_put(&lanes, key, lane);
+    }
+    return lane;
+}
+
+static void close_if_empty(struct checker_lane *lane)
+{
+    if (lane->first || lane->postings.oldest)
+        return;
+    wild_lanes -= lane->wild;
+    vt_map_remove(&lanes, lane->key);
+    checker_pool_give(&lane_pool, lane);
+}
+
+void checker_matching_arrive(struct checker_message *message)
+{
+    struct checker_lane *lane = open_lane(message->header.envelope);
+    message->next_in_lane = message->newer = NULL;
+    *(lane->first ? &lane->last->next_in_lane : &lane->first) = message;
+    lane->last = message;
+    message->older = newest_message;
+    *(newest_message ? &newest_message->newer : &oldest_message) = message;
+    newest_message = message;
+}
+
+/* Takes the header that follows `before` in its lane, or the first. */
+static struct checker_message *take_message(struct checker_lane *lane,
+                                            struct checker_message *before)
+{
+    struct checker_message **link = before ? &before->next_in_lane : &lane->first;
+    struct checker_message *message = *link;
+    *link = message->next_in_lane;
+    if (lane->last == message)
+        lane->last = before;
+    *(message->older ? &message->older->newer : &oldest_message) = message->newer;
+    *(message->newer ? &message->newer->older : &newest_message) = message->older;
+    close_if_empty(lane);
+    return message;
+}
+
+/* If a receive has taken that header, the header of the message that it really got is one too
+ * many. */
+bool checker_matching_withdraw(struct checker_address envelope, uint64_t number)
+{
+    struct checker_lane *lane = find_lane(envelope, 0);
+    struct checker_message *before = NULL;
+    struct checker_message *message = lane ? lane->first : NULL;
+    for (; message && message->number < number; message = message->next_in_lane)
+        before = message;
+    if (!message || message->judged)
+        return false;
+    bool found = message->number == number;
+    checker_message_free(take_message(lane, before));
+    return found;
+}
+
+static void enqueue(struct queue *queue, struct checker_posting *posting, int list)
+{
+    posting->links[list] = (struct checker_posting_links){queue->newest, NULL};
+    *(queue->newest ? &queue->newest->links[list].newer : &queue->oldest) = posting;
+    queue->newest = posting;
+}
+
+static void dequeue(struct queue *queue, const struct checker_posting *posting, int list)
+{
+    struct checker_posting_links links = posting->links[list];
+    *(links.older ? &links.older->links[list].newer : &queue->oldest) = links.newer;
+    *(links.newer ? &links.newer->links[list].older : &queue->newest) = links.older;
+}
+
+struct checker_posting *checker_posting_new(struct checker_address envelope, MPI_Request request)
+{
+    struct checker_posting *posting = checker_pool_take(&posting_pool, sizeof *posting);
+    posting->lane = open_lane(envelope);
+    posting->order = ++postings_made;
+    posting->envelope = envelope;
+    posting->matched = posting->cancelling = posting->abandoned = posting->summed = false;
+    posting->request = request;
+    posting->message = NULL;
+    posting->buffer.type = NULL;
+    posting->origin = NULL;
+    enqueue(&posting->lane->postings, posting, IN_LANE);
+    enqueue(&all_postings, posting, AMONG_ALL);
+    return posting;
+}
+
+static void destroy(struct checker_posting *posting)
+{
+    if (posting->message)
+        checker_message_free(posting->message);
+    checker_type_release(posting->buffer.type);
+    checker_pool_give(&posting_pool, posting);
+}
+
+static void leave_lane(struct checker_posting *posting)
+{
+    dequeue(&posting->lane->postings, posting, IN_LANE);
+    dequeue(&all_postings, posting, AMONG_ALL);
+    close_if_empty(posting->lane);
+    posting->lane = NULL;
+}
+
+void checker_posting_abandon(struct checker_posting *posting)
+{
+    if (VT_LIKELY(!posting->lane)) {
+        destroy(posting);
+        return;
+    }
+    if (posting->origin && posting->origin != &posting->own_origin) {
+        posting->own_origin = *posting->origin;
+        posting->origin = &posting->own_origin;
+    }
+    posting->abandoned = true;
+}
+
+void checker_posting_learn(struct checker_posting *posting, const MPI_Status *status)
+{
+    posting->request = MPI_REQUEST_NULL;
+    if (!posting->lane || posting->matched)
+        return;
+    int cancelled = !status;
+    if (status && VT_UNLIKELY(posting->cancelling))
+        PMPI_REAL(Test_cancelled)(status, &cancelled);
+    if (cancelled) {
+        leave_lane(posting);
+        return;
+    }
+    if (posting->envelope.source == CHECKER_ANY)
+        posting->envelope.source = status->MPI_SOURCE;
+    if (posting->envelope.tag == CHECKER_ANY)
+        posting->envelope.tag = status->MPI_TAG;
+    posting->matched = true;
+}
+
+/* Returns whether MPI has completed the receive. MPICH returns the error of a truncated one. */
+static bool ask_mpi(struct checker_posting *posting)
+{
+    MPI_Status status;
+    int done = 0;
+    if (posting->request != MPI_REQUEST_NULL)
+        PMPI_REAL(Request_get_status)(posting->request, &done, &status);
+    if (done)
+        checker_posting_learn(posting, &status);
+    return done;
+}
+
+/* The receive that has the first right to a message with this envelope. */
+static struct checker_posting *first_in_line(struct checker_address envelope)
+{
+    struct checker_posting *first = NULL;
+    for (int pattern = 0; pattern < (wild_lanes > 0 ? PATTERNS : 1); pattern++) {
+        const struct checker_lane *lane = find_lane(envelope, pattern);
+        struct checker_posting *oldest = lane ? lane->postings.oldest : NULL;
+        if (oldest && (!first || oldest->order < first->order))
+            first = oldest;
+    }
+    return first;
+}
+
+static bool take_header(struct checker_posting *posting)
+{
+    struct checker_lane *lane =
+        posting->lane->wild ? find_lane(posting->envelope, 0) : posting->lane;
+    if (!lane || !lane->first)
+        return false;
+    struct checker_message *message = posting->message = take_message(lane, NULL);
+    leave_lane(posting);
+    if (VT_UNLIKELY(message->header.flags & CHECKER_HEADER_WANTS_RECEIPT))
+        checker_control_send(message->sender, CHECKER_TOPIC_RECEIPT, &message->number,
+                             sizeof message->number);
+    if (posting->origin)
+        checker_judge_types(message, &posting->buffer, posting->origin);
+    if (VT_UNLIKELY(posting->abandoned)) {
+        checker_judge_payload(posting);
+        destroy(posting);
+    }
+    return true;
+}
+
+/* An earlier receive that the message fits did not get it, so that one has another or is
+ * cancelled. */
+enum checker_pairing checker_posting_pair(struct checker_posting *posting)
+{
+    for (struct checker_posting *next = posting;;) {
+        bool is_alone = wild_lanes == 0 && !next->links[IN_LANE].older;
+        struct checker_posting *first = is_alone ? next : first_in_line(next->envelope);
+        if (!first || first->order >= next->order) {
+            bool is_last = next == posting;
+            if (!take_header(next))
+                return CHECKER_LACKS_HEADER;
+            if (is_last)
+                return CHECKER_PAIRED;
+            next = posting;
+            continue;
+        }
+        first->matched |= !first->lane->wild && !first->cancelling;
+        if (!first->matched && !ask_mpi(first))
+            return CHECKER_BEHIND_TRANSFER;
+        if (first->lane)
+            next = first;
+    }
+}
+
+static struct checker_message *first_that_fits(struct checker_address envelope, size_t *patience)
+{
+    if (!is_wild(envelope)) {
+        const struct checker_lane *lane = find_lane(envelope, 0);
+        return lane ? lane->first : NULL;
+    }
+    for (struct checker_message *message = oldest_message; message && *patience > 0;
+         message = message->newer, --*patience) {
+        if (fits(envelope, message->header.envelope))
+            return message;
+    }
+    return NULL;
+}
+
+bool checker_matching_foresee(struct checker_address envelope, struct checker_message **message)
+{
+    size_t patience = LONGEST_LOOK_AHEAD;
+    struct checker_message *found = oldest_message ? first_that_fits(envelope, &patience) : NULL;
+    bool is_free = found && !(all_postings.oldest && first_in_line(found->header.envelope));
+    *message = is_free ? found : NULL;
+    return found || patience == 0;
+}
+
+static void mark_fed_lanes(void)
+{
+    sweeps++;
+    for (const struct checker_message *message = oldest_message; message && wild_lanes > 0;
+         message = message->newer) {
+        for (int pattern = 1; pattern < PATTERNS; pattern++) {
+            struct checker_lane *lane = find_lane(message->header.envelope, pattern);
+            if (lane)
+                lane->fed_in = sweeps;
+        }
+    }
+}
+
+static bool is_fed(const struct checker_lane *lane)
+{
+    return lane->first || lane->fed_in == sweeps;
+}
+
+/* Pairing removes no receive that is newer than the one at hand. */
+void checker_matching_sweep(void)
+{
+    mark_fed_lanes();
+    for (struct checker_posting *posting = all_postings.oldest, *newer = NULL; posting;
+         posting = newer) {
+        newer = posting->links[AMONG_ALL].newer;
+        if (!posting->matched && (is_fed(posting->lane) || posting->cancelling))
+            ask_mpi(posting);
+        if (posting->matched)
+            checker_posting_pair(posting);
+    }
+    mark_fed_lanes();
+}
+
+bool checker_posting_has_hope(const struct checker_posting *posting)
+{
+    return !posting->lane || posting->matched || posting->cancelling || is_fed(posting->lane) ||
+           checker_headers_in_doubt(posting->envelope.identity);
+}
+
+bool checker_matching_has_hope(struct checker_address envelope)
+{
+    size_t patience = SIZE_MAX;
+    return first_that_fits(envelope, &patience) || checker_headers_in_doubt(envelope.identity);
+}
+
+const struct checker_message *checker_matching_stray(const struct checker_message *message)
+{
+    for (message = message ? message->newer : oldest_message; message; message = message->newer) {
+        const struct checker_header *header = &message->header;
+        if (!(header->flags & CHECKER_HEADER_PARTITIONED) && !first_in_line(header->envelope) &&
+            !checker_headers_in_doubt(header->envelope.identity))
+            return message;
+    }
+    return NULL;
+}

@@ -1,0 +1,141 @@
+/* Probes, and the receives of matched messages. */
+#include "checker/p2p/calls.h"
+
+#include "checker/deadlock/wait.h"
+#include "checker/lock.h"
+#include "checker/p2p/pool.h"
+#include "checker/p2p/transfer.h"
+#include "checker/p2p/verdict.h"
+
+#include <limits.h>
+
+static struct vt_map matched; /* postings, by MPI_Message */
+
+struct probing {
+    struct checker_wait wait;
+    struct checker_comm *comm;
+    int *found;
+    int code;
+};
+
+/* A matched probe, not the later receive, has a place in the order of matching. */
+static int match(const struct probing *self)
+{
+    const struct pmpi_args *args = &self->wait.call->args;
+    MPI_Status own;
+    MPI_Status *status = args->status == MPI_STATUS_IGNORE ? &own : args->status;
+    CHECKER_LOCK_BLOCK();
+    int code = PMPI_REAL(Improbe)(args->source, args->recvtag, args->comm, self->found,
+                                  args->message, status);
+    if (code != MPI_SUCCESS || !*self->found)
+        return code;
+    struct checker_address envelope = {self->comm->identity, status->MPI_SOURCE, status->MPI_TAG};
+    struct checker_posting *posting = checker_posting_new(envelope, MPI_REQUEST_NULL);
+    posting->matched = true;
+    checker_insist_put(&matched, PMPI_KEY(*args->message), posting);
+    checker_activity++;
+    return code;
+}
+
+static bool probe(struct checker_wait *wait)
+{
+    struct probing *self = (struct probing *)wait;
+    const struct pmpi_args *args = &wait->call->args;
+    self->code =
+        PMPI_HAS(wait->call->function, message)
+            ? match(self)
+            : PMPI_REAL(Iprobe)(args->source, args->recvtag, args->comm, self->found, args->status);
+    return self->code != MPI_SUCCESS || *self->found;
+}
+
+static void describe(struct checker_wait *wait, struct checker_snapshot *snapshot)
+{
+    const struct checker_comm *comm = ((struct probing *)wait)->comm;
+    const struct pmpi_args *args = &wait->call->args;
+    struct checker_address envelope = {comm->identity,
+                                       args->source == MPI_ANY_SOURCE ? CHECKER_ANY : args->source,
+                                       args->recvtag == MPI_ANY_TAG ? CHECKER_ANY : args->recvtag};
+    if (!checker_matching_has_hope(envelope))
+        checker_describe_receiving(snapshot, comm, envelope, NULL);
+}
+
+int checker_call_probe(struct pmpi_call *call)
+{
+    static const struct checker_wait_methods methods = {.done = probe, .describe = describe};
+    struct checker_comm *comm = checker_comm_with_headers(call->args.comm);
+    if (!comm || call->args.source == MPI_PROC_NULL)
+        return pmpi_forward(call);
+    bool polls = call->function->flags & PMPI_POLL;
+    int found = 0;
+    struct probing self = {
+        {&methods, call, CHECKER_ALL_OF}, comm, polls ? call->args.flag : &found, MPI_SUCCESS};
+    if (!polls)
+        checker_wait_run(&self.wait);
+    else if (!probe(&self.wait))
+        checker_wait_missed(&self.wait);
+    return self.code;
+}
+
+static struct checker_request *prepare(const struct pmpi_call *call)
+{
+    const struct pmpi_args *args = &call->args;
+    CHECKER_LOCK_BLOCK();
+    struct checker_request *receive = checker_request_new(CHECKER_RECEIVE, call);
+    checker_request_aim(receive, NULL,
+                        checker_buffer_of(args->recvbuf, args->recvcount, args->recvtype, true),
+                        MPI_ANY_SOURCE, MPI_ANY_TAG);
+    checker_claims_take(&receive->claim, 1, call, &receive->origin,
+                        receive->flags & PMPI_NONBLOCKING);
+    struct checker_posting *posting = vt_map_remove(&matched, PMPI_KEY(*args->message));
+    if (!posting)
+        return receive;
+    checker_receive_assume(receive, posting);
+    if (posting->message)
+        checker_judge_types(posting->message, &posting->buffer, posting->origin);
+    else
+        checker_receive_pair(receive);
+    return receive;
+}
+
+static int launch(const struct pmpi_args *args, MPI_Request *request)
+{
+#ifdef HAVE_MPI_Imrecv_c
+    if (args->recvcount > INT_MAX)
+        return PMPI_REAL(Imrecv_c)(args->recvbuf, args->recvcount, args->recvtype, args->message,
+                                   request);
+#endif
+    return PMPI_REAL(Imrecv)(args->recvbuf, (int)args->recvcount, args->recvtype, args->message,
+                             request);
+}
+
+int checker_call_mrecv(struct pmpi_call *call)
+{
+    bool blocks = !(call->function->flags & PMPI_NONBLOCKING);
+    if (*call->args.message == MPI_MESSAGE_NO_PROC)
+        return blocks ? pmpi_forward(call) : checker_call_other(call);
+    struct checker_request *receive = prepare(call);
+    {
+        CHECKER_LOCK_BLOCK();
+        int code = launch(&call->args, &receive->flight);
+        receive->active = code == MPI_SUCCESS;
+        if (!receive->active) {
+            checker_transfer_abandon(receive);
+            checker_request_delete(receive);
+            return code;
+        }
+        if (!blocks) {
+            checker_request_publish(receive, call);
+            return code;
+        }
+    }
+    return checker_complete_blocking(call, receive, NULL, call->args.status);
+}
+
+void checker_probes_finish(void)
+{
+    for (size_t i = 0; i < matched.capacity; i++) {
+        const struct checker_posting *posting = matched.entries[i].pointer;
+        if (posting && posting->message)
+            checker_judge_pending(posting->message, true);
+    }
+}

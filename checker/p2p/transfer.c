@@ -1,0 +1,382 @@
+#include "checker/p2p/transfer.h"
+
+#include "checker/deadlock/outbox.h"
+#include "checker/deadlock/wait.h"
+#include "checker/errors.h"
+#include "checker/lock.h"
+#include "checker/memory/valgrind.h"
+#include "checker/p2p/buffered.h"
+#include "checker/p2p/holding.h"
+#include "checker/p2p/verdict.h"
+#include "pmpi/sizes.h"
+
+#include <limits.h>
+
+enum {
+    LONGEST_SUMMED_AHEAD = 16384 /* bytes */
+};
+
+#define BY_MODE(flags, suffix)                            \
+    ((flags)&PMPI_SYNCHRONOUS ? PMPI_REAL(Issend##suffix) \
+     : (flags)&PMPI_BUFFERED  ? PMPI_REAL(Ibsend##suffix) \
+     : (flags)&PMPI_READY     ? PMPI_REAL(Irsend##suffix) \
+                              : PMPI_REAL(Isend##suffix))
+
+int checker_real_send(uint32_t flags, const struct checker_buffer *buffer, MPI_Datatype datatype,
+                      int dest, int tag, MPI_Comm comm, MPI_Request *request)
+{
+#ifdef HAVE_MPI_Isend_c
+    if (VT_UNLIKELY(buffer->count > INT_MAX))
+        return BY_MODE(flags, _c)(buffer->base, buffer->count, datatype, dest, tag, comm, request);
+#endif
+    return BY_MODE(flags, )(buffer->base, (int)buffer->count, datatype, dest, tag, comm, request);
+}
+
+static int launch_send(struct checker_request *send)
+{
+    if (send->copy)
+        return checker_copy_launch(send);
+    if (send->flags & PMPI_PERSISTENT)
+        return PMPI_REAL(Start)(&send->flight);
+    return checker_real_send(send->flags, &send->claim.buffer, send->datatype, send->peer,
+                             send->tag, send->comm_handle, &send->flight);
+}
+
+static int launch_receive(struct checker_request *receive)
+{
+    void *base = (void *)receive->claim.buffer.base;
+    MPI_Count count = receive->claim.buffer.count;
+    if (receive->flags & PMPI_PERSISTENT)
+        return PMPI_REAL(Start)(&receive->flight);
+#ifdef HAVE_MPI_Irecv_c
+    if (VT_UNLIKELY(count > INT_MAX))
+        return PMPI_REAL(Irecv_c)(base, count, receive->datatype, receive->peer, receive->tag,
+                                  receive->comm_handle, &receive->flight);
+#endif
+    return PMPI_REAL(Irecv)(base, (int)count, receive->datatype, receive->peer, receive->tag,
+                            receive->comm_handle, &receive->flight);
+}
+
+/* One checksum serves the receiver, and the search for changes before the send completes. */
+static bool sum_up(struct checker_request *send)
+{
+    struct checker_claim *claim = &send->claim;
+    bool travels = send->comm && checker_on(CHECK_MSG_CORRUPTED);
+    bool guards =
+        claim->owner && send->flags & PMPI_NONBLOCKING && checker_on(CHECK_MEMORY_MODIFICATION);
+    bool summed = (travels || guards) && !claim->contested &&
+                  checker_memory_checksum(&claim->buffer, checker_buffer_bytes(&claim->buffer),
+                                          &claim->checksum) == CHECKER_READ;
+    claim->summed = summed && guards;
+    return summed && travels;
+}
+
+static void announce(struct checker_request *send, uint32_t flags)
+{
+    if (!send->comm)
+        return;
+    struct checker_header header = {.envelope = checker_request_envelope(send),
+                                    .checksum =
+                                        flags & CHECKER_HEADER_SUMMED ? send->claim.checksum : 0,
+                                    .flags = flags};
+    send->number =
+        checker_header_send(send->world_peer, &header, &send->claim.buffer, &send->origin);
+}
+
+static void tell_fate(const struct checker_request *send, enum checker_fate fate)
+{
+    if (send->comm)
+        checker_header_send_fate(send->world_peer, checker_request_envelope(send), send->number,
+                                 fate);
+}
+
+/* It can fail in a correct program, so its header goes last. */
+static int send_buffered(struct checker_request *send, const struct pmpi_call *call)
+{
+    int code = launch_send(send);
+    if (code == MPI_SUCCESS)
+        announce(send, CHECKER_HEADER_WANTS_RECEIPT | (sum_up(send) ? CHECKER_HEADER_SUMMED : 0));
+    checker_buffered_add(send, call, code);
+    return code;
+}
+
+/* The header goes first, so that it is there when the message is. */
+static int send_directly(struct checker_request *send)
+{
+    bool is_long = checker_buffer_bytes(&send->claim.buffer) > LONGEST_SUMMED_AHEAD;
+    bool sum_follows = is_long && send->comm && checker_on(CHECK_MSG_CORRUPTED);
+    if (send->comm)
+        checker_hold(send);
+    announce(send, sum_follows                ? CHECKER_HEADER_SUM_FOLLOWS
+                   : !is_long && sum_up(send) ? CHECKER_HEADER_SUMMED
+                                              : 0);
+    int code = launch_send(send);
+    bool summed = is_long && code == MPI_SUCCESS && sum_up(send);
+    if (sum_follows)
+        checker_header_send_checksum(send->world_peer, summed ? &send->claim.checksum : NULL);
+    if (VT_UNLIKELY(code != MPI_SUCCESS)) {
+        tell_fate(send, CHECKER_FATE_IN_DOUBT);
+        tell_fate(send, CHECKER_FATE_WITHDRAWN);
+    }
+    return code;
+}
+
+int checker_send_begin(struct checker_request *send, const struct pmpi_call *call)
+{
+    if (!send->copy)
+        checker_claims_take(&send->claim, 1, call, &send->origin, false);
+    int code = send->flags & PMPI_BUFFERED ? send_buffered(send, call) : send_directly(send);
+    send->active = code == MPI_SUCCESS;
+    if (VT_UNLIKELY(!send->active)) {
+        checker_claim_return(&send->claim, NULL, 0);
+        if (send->copy)
+            checker_copy_drop(send, true);
+    }
+    checker_copies_tidy();
+    return code;
+}
+
+void checker_receive_assume(struct checker_request *receive, struct checker_posting *posting)
+{
+    receive->posting = posting;
+    posting->buffer = receive->claim.buffer;
+    checker_type_hold(posting->buffer.type);
+    posting->origin = &receive->origin;
+}
+
+static void on_orphan_finished(void *posting, const MPI_Status *status)
+{
+    checker_posting_learn(posting, status);
+    checker_posting_abandon(posting);
+}
+
+static struct checker_outbox orphans = {.finished = on_orphan_finished};
+
+int checker_receive_begin(struct checker_request *receive, const struct pmpi_call *call)
+{
+    if (!receive->claim.owner)
+        checker_claims_take(&receive->claim, 1, call, &receive->origin,
+                            receive->flags & PMPI_NONBLOCKING);
+    int code = launch_receive(receive);
+    receive->unposted = false;
+    receive->active = code == MPI_SUCCESS;
+    if (VT_UNLIKELY(!receive->active))
+        checker_claim_return(&receive->claim, NULL, 0);
+    else if (receive->comm)
+        checker_receive_assume(
+            receive, checker_posting_new(checker_request_envelope(receive), receive->flight));
+    checker_outbox_tidy(&orphans);
+    return code;
+}
+
+enum checker_outlook checker_receive_look_ahead(struct checker_request *receive)
+{
+    struct checker_message *message = NULL;
+    if (!checker_matching_foresee(checker_request_envelope(receive), &message))
+        return CHECKER_NOTHING_IN_SIGHT;
+    if (VT_LIKELY(!message || !checker_message_is_too_long(message, &receive->claim.buffer)) ||
+        message->judged || checker_headers_in_doubt(message->header.envelope.identity))
+        return CHECKER_IN_SIGHT;
+    checker_judge_types(message, &receive->claim.buffer, &receive->origin);
+    if (!message->judged)
+        return CHECKER_IN_SIGHT;
+    receive->peer = message->header.envelope.source;
+    receive->world_peer = message->sender;
+    return CHECKER_REPORTED;
+}
+
+void checker_partitioned_introduce(struct checker_request *request)
+{
+    if (!request->comm)
+        return;
+    if (request->kind == CHECKER_SEND) {
+        announce(request, CHECKER_HEADER_PARTITIONED);
+        return;
+    }
+    struct checker_posting *posting =
+        checker_posting_new(checker_request_envelope(request), MPI_REQUEST_NULL);
+    checker_receive_assume(request, posting);
+    posting->matched = true;
+}
+
+bool checker_transfer_cancel(struct checker_request *request)
+{
+    if (request->copy) {
+        if (checker_is_held(request))
+            checker_let_go(request, NULL);
+        return false;
+    }
+    if (request->kind == CHECKER_SEND && !request->cancelling && !request->concluded)
+        tell_fate(request, CHECKER_FATE_IN_DOUBT);
+    if (request->posting)
+        request->posting->cancelling = true;
+    request->cancelling = true;
+    return true;
+}
+
+static VT_COLD bool is_truncation(int code)
+{
+    int error_class = MPI_ERR_OTHER;
+    PMPI_REAL(Error_class)(code, &error_class);
+    return error_class == MPI_ERR_TRUNCATE;
+}
+
+void checker_transfer_learn(struct checker_request *request, int code, const MPI_Status *status)
+{
+    if (request->posting && request->active)
+        checker_posting_learn(request->posting,
+                              code == MPI_SUCCESS || is_truncation(code) ? status : NULL);
+}
+
+static bool pairing_is_over(void *posting)
+{
+    return !((struct checker_posting *)posting)->lane ||
+           checker_posting_pair(posting) != CHECKER_LACKS_HEADER;
+}
+
+static bool has_checksum(void *message)
+{
+    return !(((struct checker_message *)message)->header.flags & CHECKER_HEADER_SUM_FOLLOWS);
+}
+
+static void check_payload(const struct checker_request *receive, int64_t bytes)
+{
+    struct checker_posting *posting = receive->posting;
+    struct checker_message *message = posting->message;
+    if (message && message->header.bytes != bytes)
+        return;
+    posting->summed =
+        checker_on(CHECK_MSG_CORRUPTED) && !receive->claim.contested &&
+        checker_memory_checksum(&posting->buffer, bytes, &posting->checksum) == CHECKER_READ;
+    if (!message)
+        return;
+    if (posting->summed && checker_headers_await(has_checksum, message))
+        checker_judge_payload(posting);
+    if (checker_on(CHECK_MEMORY_INITIALIZATION))
+        checker_valgrind_define(&posting->buffer, bytes,
+                                message->header.flags & CHECKER_HEADER_VALIDITY
+                                    ? message->tail + message->header.origin_size
+                                    : NULL);
+}
+
+void checker_receive_pair(const struct checker_request *receive)
+{
+    checker_headers_await(pairing_is_over, receive->posting);
+}
+
+static void conclude_receive(struct checker_request *receive, int code, int64_t bytes)
+{
+    struct checker_posting *posting = receive->posting;
+    checker_receive_pair(receive);
+    if (code == MPI_SUCCESS && posting->matched && !(receive->flags & PMPI_PARTITIONED))
+        check_payload(receive, bytes);
+    else if (code != MPI_SUCCESS && posting->message && posting->message->judged)
+        checker_errors_covered();
+    checker_posting_abandon(posting);
+    receive->posting = NULL;
+}
+
+void checker_transfer_conclude(struct checker_request *request, const struct pmpi_call *call,
+                               int code, const MPI_Status *status)
+{
+    if (!request->active || request->concluded)
+        return;
+    request->concluded = true;
+    checker_activity++;
+    int cancelled = 0;
+    if (VT_UNLIKELY(request->cancelling))
+        PMPI_REAL(Test_cancelled)(status, &cancelled);
+    int64_t bytes = request->kind == CHECKER_RECEIVE && !cancelled ? pmpi_status_bytes(status) : 0;
+    checker_request_return_buffers(request, call, bytes);
+    if (request->posting)
+        conclude_receive(request, code, bytes);
+    else if (VT_UNLIKELY(request->cancelling) && request->kind == CHECKER_SEND)
+        tell_fate(request, cancelled ? CHECKER_FATE_WITHDRAWN : CHECKER_FATE_DELIVERED);
+}
+
+/* Nobody sees the end of the operation, so the buffers are the program's from here on. */
+int checker_transfer_abandon(struct checker_request *request)
+{
+    struct checker_posting *posting = request->posting;
+    checker_request_return_buffers(request, NULL, checker_buffer_bytes(&request->claim.buffer));
+    request->posting = NULL;
+    if (posting && posting->request != MPI_REQUEST_NULL) {
+        if (posting->origin) {
+            posting->own_origin = *posting->origin;
+            posting->origin = &posting->own_origin;
+        }
+        checker_outbox_add(&orphans, request->flight, posting);
+        return MPI_SUCCESS;
+    }
+    if (posting)
+        checker_posting_abandon(posting);
+    if (request->copy) {
+        checker_copy_drop(request, false);
+        request->flight = request->persistent;
+    }
+    return request->flight == MPI_REQUEST_NULL ? MPI_SUCCESS
+                                               : PMPI_REAL(Request_free)(&request->flight);
+}
+
+void checker_describe_receiving(struct checker_snapshot *snapshot, const struct checker_comm *comm,
+                                struct checker_address envelope,
+                                const struct checker_origin *origin)
+{
+    struct checker_fact need = {.kind = CHECKER_NEED_MESSAGE,
+                                .rank = checker_comm_world_rank(comm, envelope.source),
+                                .tag = envelope.tag,
+                                .identity = envelope.identity};
+    checker_snapshot_add(snapshot, need, origin);
+    if (need.rank < 0)
+        checker_snapshot_add_members(snapshot, comm, false);
+}
+
+static bool is_complete(MPI_Request request)
+{
+    int done = 0;
+    PMPI_REAL(Request_get_status)(request, &done, MPI_STATUS_IGNORE);
+    return done;
+}
+
+bool checker_transfer_describe(const struct checker_request *request,
+                               struct checker_snapshot *snapshot, bool with_origin)
+{
+    const struct checker_origin *origin = with_origin ? &request->origin : NULL;
+    if (request->meeting) {
+        checker_snapshot_add_meeting(snapshot, request->meeting, 0, origin);
+        return true;
+    }
+    if (!request->comm || request->concluded || request->cancelling)
+        return false;
+    struct checker_address envelope = checker_request_envelope(request);
+    struct checker_fact need = {.kind = CHECKER_NEED_RECEIVER,
+                                .doubts = checker_is_held(request) ? CHECKER_DOUBT_BUFFERING : 0,
+                                .rank = request->world_peer,
+                                .tag = request->tag,
+                                .identity = envelope.identity,
+                                .number = request->number};
+    if (request->flags & PMPI_PARTITIONED) {
+        need.kind = CHECKER_NEED_PARTNER;
+        need.doubts = CHECKER_DOUBT_UNPROVEN;
+    } else if (request->kind == CHECKER_RECEIVE) {
+        if (request->posting ? checker_posting_has_hope(request->posting)
+                             : checker_matching_has_hope(envelope))
+            return false;
+        checker_describe_receiving(snapshot, request->comm, envelope, origin);
+        return true;
+    }
+    if (request->flags & PMPI_BUFFERED || is_complete(request->flight))
+        return false;
+    checker_snapshot_add(snapshot, need, origin);
+    return true;
+}
+
+void checker_transfers_sweep(void)
+{
+    checker_outbox_sweep(&orphans);
+}
+
+void checker_transfers_finish(void)
+{
+    checker_outbox_abandon(&orphans);
+}
