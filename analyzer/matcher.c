@@ -174,6 +174,9 @@ static VT_COLD void describe_from_send(struct matcher *matcher, struct operation
     if (entry != NULL) {
         receive->partner = unqueue(matcher, entry, entry->pointer);
         receive->partner->partner = receive;
+        receive->peer = (int32_t)receive->partner->rank;
+        receive->channel = receive->partner->channel;
+        take_ordinal(matcher, receive);
     }
     if (receive->partner == NULL)
         return;

@@ -41,6 +41,8 @@ static struct {
     struct vt_map unwritten, written; /* open receives by their hidden number */
     uint64_t last_number;
     atomic_bool has_entries;
+    const struct vt_thread *first_user;
+    bool is_shared;
 } ledger = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct sequence channel(enum stf_kind kind, const int64_t *envelope, int64_t flags)
@@ -206,9 +208,11 @@ static void end_hidden_receive(struct vt_thread *thread, uint64_t number, enum s
 }
 
 /* Keeps errno until close_ledger(). */
-static int open_ledger(void)
+static int open_ledger(const struct vt_thread *thread)
 {
     pthread_mutex_lock(&ledger.lock);
+    ledger.first_user = ledger.first_user ? ledger.first_user : thread;
+    ledger.is_shared |= ledger.first_user != thread;
     return errno;
 }
 
@@ -238,7 +242,7 @@ static void record_end(struct vt_thread *thread, enum stf_kind kind, const int64
     bool is_void = kind == STF_DONE && (fields[2] == STF_CANCELLED || fields[2] == STF_FAILED);
     if (number == HIDDEN || (number & COUNTED && !is_void))
         return;
-    int saved_errno = open_ledger();
+    int saved_errno = open_ledger(thread);
     if (number & COUNTED)
         uncount(number & (COUNTED - 1));
     else
@@ -246,12 +250,16 @@ static void record_end(struct vt_thread *thread, enum stf_kind kind, const int64
     close_ledger(saved_errno);
 }
 
+/* One thread may write the counts of another's sequences. Readers go by time, so the times must
+ * then be in the order of the lock. */
 static void record_shown(struct vt_thread *thread, enum stf_kind kind, const int64_t *fields)
 {
     struct sequence sequence =
         ledger.has_entries ? sequence_of(kind, fields) : (struct sequence){0};
     if (sequence.record != 0) {
-        int saved_errno = open_ledger();
+        int saved_errno = open_ledger(thread);
+        if (ledger.is_shared)
+            VT_WRITE(thread, STF_MOMENT, 0);
         catch_up(thread, &sequence);
         close_ledger(saved_errno);
     }
@@ -267,7 +275,7 @@ static uint64_t record_hidden(struct vt_thread *thread, enum stf_kind kind, cons
     if (sequence.record == 0 || vt_trace_state() == VT_TRACE_DISABLED)
         return HIDDEN;
     uint64_t number = 0;
-    int saved_errno = open_ledger();
+    int saved_errno = open_ledger(thread);
     atomic_store_explicit(&ledger.has_entries, true, memory_order_release);
     if (kind == STF_RECV)
         count(thread, sequence);

@@ -13,6 +13,15 @@ def test_ranks_that_pause_at_random_still_match(mpi, veritrace):
                                                 "collectives": (all_members, some)}
 
 
+def test_threads_that_pause_each_other_still_match(mpi, veritrace):
+    trace = record(mpi, "programs/threads.c").trace
+    events = veritrace.csv("events", trace)
+    sent, received = ({row["bytes"] for row in events if row["kind"] == kind}
+                      for kind in ("send", "recv"))
+    assert 0 < len(sent) < 900 and 0 < len(received) < 900
+    assert matches(veritrace, trace)["messages"] == (len(sent & received), len(sent ^ received))
+
+
 @pytest.mark.parametrize("config, ranks", [("START-PAUSED", [0, 1]),
                                            ("PROCESS 0 OFF\nPROCESS 1 NO", [0])])
 def test_pcontrol_resumes_all_but_ranks_that_are_off_for_good(mpi, veritrace, config, ranks):
