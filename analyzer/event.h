@@ -41,6 +41,9 @@ union event_keys {
     struct {
         int64_t file, access, bytes, flags;
     } io;
+    struct {
+        int64_t check, severity, text;
+    } report;
 };
 
 enum {

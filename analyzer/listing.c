@@ -163,6 +163,13 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
         slot.entry.object = NAME_IN(event->keys->at[0], "flush", "symbols");
         slot.entry.duration = event->values[0];
         break;
+    case STF_REPORT:
+        slot = (struct slot){.entry = entry_at(listing, thread, "report", event->time)};
+        slot.entry.object = listing->trace->labels.items[event->keys->report.check];
+        slot.entry.status = NAME_IN(event->keys->report.severity, "warning", "error", "fatal");
+        slot.entry.function = event->item ? event->item->function : 0;
+        slot.entry.site = event->item ? event->item->site : 0;
+        break;
     case EVENT_GAP:
         slot = (struct slot){.entry = entry_at(listing, thread, "gap", event->time)};
         break;

@@ -1,6 +1,7 @@
 /* Each part of the summary is made of facts. As text they are laid out by section; as CSV or JSON
  * each is a row. */
 #include "analyzer/summary.h"
+#include "analyzer/reports.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/escape.h"
@@ -215,6 +216,24 @@ static void print_standings(struct printer *printer)
     free(words);
 }
 
+static void print_reports(struct printer *printer)
+{
+    report_tallies tallies = reports_tally(printer->reading->trace, &printer->reading->selection);
+    reading_end_progress();
+    if (tallies.count > 0)
+        begin_section(printer, "report", "Reports of the checker");
+    for (size_t i = 0; i < tallies.count; i++) {
+        const struct report_tally *tally = &tallies.items[i];
+        const char *location = printer->trace->sites.items[tally->site].short_location;
+        char *words = must_format(
+            "%llu, first on rank %u%s%s: %.*s", (unsigned long long)tally->count, tally->rank,
+            *location ? " at " : "", location, (int)strcspn(tally->text, "\n"), tally->text);
+        put_words(printer, tally->check, words, true);
+        free(words);
+    }
+    free(tallies.items);
+}
+
 static void print_split(struct printer *printer)
 {
     const struct time_split *split = &printer->summary.split;
@@ -305,6 +324,7 @@ static int print_summary(struct reading *reading)
     if (reading->format != TABLE_TEXT)
         printer.table = reading_table(reading, "section name #seconds #fraction location detail");
     print_heading(&printer);
+    print_reports(&printer);
     if (!printer.summary.ended_normally)
         print_standings(&printer);
     print_split(&printer);

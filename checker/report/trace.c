@@ -5,6 +5,8 @@
 #include "collector/record.h"
 #include "pmpi/dispatch.h"
 
+#include <stdatomic.h>
+
 void checker_trace_report(const struct checker_finding *finding, const char *description)
 {
     static const enum stf_severity severities[] = {[CHECKER_WARNING] = STF_SEVERITY_WARNING,
@@ -13,6 +15,9 @@ void checker_trace_report(const struct checker_finding *finding, const char *des
     struct vt_thread *thread = pmpi_tracing ? vt_thread() : NULL;
     if (!thread)
         return;
+    static _Atomic bool announced;
+    if (!atomic_exchange(&announced, true))
+        vt_define_property("reports", "yes");
     uint32_t check = vt_define_string(checker_checks[finding->check].name);
     uint32_t text = vt_define_string(description);
     VT_RECORD(thread, STF_REPORT, check, severities[finding->severity], text);

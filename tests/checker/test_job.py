@@ -1,0 +1,143 @@
+"""How a checked job ends, and the options that govern its reports."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from checker.reports import CLEAN, GO_ON, assert_clean, check, line_of, parse, tallies
+from harness import ROOT, library
+
+SOURCE = "core/endings.c"
+CALL_FAILED = "LOCAL:MPI:CALL_FAILED"
+LEAK = "LOCAL:DATATYPE:NOT_FREED"
+
+# A loaded machine must not cut a rank list short.
+PATIENT = {"VT_CHECK_TIMEOUT": "60s"}
+
+
+@pytest.fixture
+def run(mpi):
+    return lambda *scenarios, **options: check(mpi, mpi.compile(SOURCE), args=scenarios, **options)
+
+
+def test_a_clean_run_has_the_banner_and_the_closing_line(run):
+    result, _ = run("child_exits", "own_signal_handler", env={"VT_CHECK": "LOCAL:REQUEST:* off"})
+    assert_clean(result)
+    assert result.stderr.count(CLEAN) == 1
+    banner = dict(re.findall(r"^\[0\] INFO: CHECK (\S+) (ON|OFF)$", result.stderr, re.M))
+    assert [banner[name] for name in (CALL_FAILED, "LOCAL:REQUEST:NOT_FREED",
+                                      "LOCAL:MEMORY:ILLEGAL_ACCESS")] == ["ON", "OFF", "OFF"]
+    documented = re.findall(r"^### (\S+)$", (ROOT / "docs/checks.md").read_text(), re.M)
+    assert sorted(documented) == sorted(banner)
+
+
+@pytest.mark.parametrize("scenario, name, marker", [
+    ("crash", "LOCAL:EXIT:SIGNAL", "the crash"),
+    ("early_exit", "LOCAL:EXIT:BEFORE_MPI_FINALIZE", "the exit"),
+])
+def test_a_rank_that_dies_says_where(run, scenario, name, marker):
+    result, (report,) = run(scenario)
+    assert (report.check, report.severity, report.ranks) == (name, "fatal error", [1])
+    assert report.calls[0].line == line_of(SOURCE, marker)
+    assert result.returncode != 0
+
+
+def test_the_programs_own_abort_keeps_its_status(run):
+    result, reports = run("own_abort")
+    assert reports == [] and CLEAN not in result.stderr
+    assert result.returncode == 7
+
+
+@pytest.mark.parametrize("scenarios, env, text", [
+    ([], {"BEFORE_INIT": 1}, "MPI_Comm_rank was called before MPI_Init."),
+    (["after_finalize"], {}, "MPI_Barrier was called after MPI_Finalize."),
+])
+def test_a_call_outside_mpi(run, scenarios, env, text):
+    result, (report,) = run(*scenarios, env=env, ranks=1)
+    assert (report.check, report.description[0]) == (CALL_FAILED, text)
+    assert result.returncode != 0
+
+
+def test_one_fault_on_all_ranks_is_one_report(run):
+    result, (report,) = run("bad_send", ranks=4, env=PATIENT)
+    assert report.ranks == [0, 1, 2, 3] or "holds for 4 ranks: 0-3" in result.stderr, str(result)
+    assert "INFO: 1 error, limit CHECK-MAX-ERRORS reached => aborting" in result.stderr
+    assert "[0] WARNING: starting premature shutdown" in result.stderr
+    assert ("[0] INFO: Found 4 problems (4 errors + 0 warnings), 3 reports were suppressed."
+            in result.stderr)
+    assert result.returncode != 0
+
+
+def test_ranks_that_never_answer_do_not_hold_up_the_end(run):
+    result, (report,) = run("bad_send_and_sleepers", env={"VT_CHECK_TIMEOUT": "0.2s"})
+    assert (report.check, report.ranks) == (CALL_FAILED, [1])
+    assert result.returncode != 0
+
+
+def test_limits(run):
+    result, reports = run("many_bad_sends", ranks=1,
+                          env={"VT_CHECK_MAX_ERRORS": 4, "VT_CHECK_SUPPRESSION_LIMIT": 2})
+    assert [report.description[0].split()[1] for report in reports] == ["1", "2", "4"]
+    assert "4 errors, limit CHECK-MAX-ERRORS reached" in result.stderr
+    assert tallies(result.stderr) == {CALL_FAILED: (4, 0)}
+
+
+@pytest.mark.parametrize("env, fails", [({}, False), ({"VT_CHECK_FAIL_ON_WARNINGS": "on"}, True),
+                                        ({"VT_CHECK_MAX_REPORTS": 1}, True)])
+def test_warnings_fail_a_run_only_if_asked(run, env, fails):
+    result, (report,) = run("leak", env=env)
+    assert (report.check, report.severity, report.ranks) == (LEAK, "warning", [0, 1])
+    assert (result.returncode != 0) == fails
+
+
+def test_json_junit_and_the_trace(run, veritrace):
+    files = {"VT_CHECK_JSON": "out.json", "VT_CHECK_JUNIT": "out.xml", "VT_CHECK_TRACING": "on"}
+    result, _ = run("odd_name", "leak", env=GO_ON | files)
+    name = "GLOBAL:COLLECTIVE:ROOT_MISMATCH"
+
+    document = json.loads(Path("out.json").read_text())
+    assert [document[key] for key in ("complete", "errors", "warnings")] == [True, 1, 2]
+    mismatch, leak = document["reports"]
+    assert (mismatch["check"], leak["check"], leak["ranks"]) == (name, LEAK, "0-1")
+    assert '<a href="x">&' in mismatch["text"]
+    assert [(call["ranks"], call["function"], call["stack"][0]["function"])
+            for call in mismatch["calls"]] == [(rank, "MPI_Bcast", "odd_name") for rank in "01"]
+
+    cases = ElementTree.parse("out.xml").findall(".//testcase[failure]")
+    assert [case.get("name") for case in cases] == [name]
+    assert '<a href="x">&' in cases[0].find("failure").text
+
+    assert veritrace("events", "--format", "csv", result.trace).stdout.count(name) == 1
+    assert name in veritrace("summary", result.trace).stdout
+
+
+def test_the_printed_suppression_hides_its_report(run):
+    result, _ = run("leak", env={"VT_CHECK_PRINT_SUPPRESSIONS": "on"}, ranks=1)
+    (rule,) = re.findall(r"to suppress this report, add: (.*)", result.stderr)
+    assert rule == f"{LEAK} function:leak"
+    Path("a.supp").write_text(f"# known\r\n{rule}\r\nNO:SUCH:CHECK *\n")
+    Path("b.supp").write_text("LOCAL:** file:other.c")
+    result, reports = run("leak", "bad_send", ranks=1,
+                          env=GO_ON | {"VT_CHECK_SUPPRESSIONS": "a.supp:b.supp:c.supp"})
+    assert [report.check for report in reports] == [CALL_FAILED]
+    assert "1 report matched a suppression file" in result.stderr
+    assert "a.supp:3: line ignored" in result.stderr
+    assert "cannot read the suppression file c.supp" in result.stderr
+
+
+@pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
+def test_gdb_stops_at_the_breakpoint(mpi):
+    commands = ["set breakpoint pending on", f"set environment LD_PRELOAD={library('VTmc')}",
+                "break MessageCheckingBreakpoint", "run", "backtrace", "continue"]
+    gdb = ["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
+           *(word for command in commands for word in ("-ex", command))]
+    result = mpi.run([*gdb, "--args", mpi.compile(SOURCE), "bad_send"], ranks=1, check=False,
+                     env=GO_ON)
+    assert re.search(rf'MessageCheckingBreakpoint \(check=\S+ "{CALL_FAILED}"', result.stdout), \
+        str(result)
+    assert re.search(rf"bad_send \(\) at \S+:{line_of(SOURCE, 'the send')}\n", result.stdout)
+    assert [report.check for report in parse(result.stderr)] == [CALL_FAILED]
