@@ -7,6 +7,7 @@
 #include "pmpi/families.h"
 #include "util/hash.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* A block counts with the product of its source's and its target's weight. So no two transfers
@@ -62,7 +63,7 @@ struct checker_part *checker_part_new(struct checker_comm *comm, const struct pm
     checker_origin_capture(&part->origin, call);
     checker_blocks_init(&part->blocks);
     part->fault = NULL;
-    __atomic_store_n(&part->settled, false, __ATOMIC_RELAXED);
+    atomic_init(&part->settled, false);
     part->unsure = part->holds_types = part->audit_due = false;
     part->references = 1;
     return part;
@@ -268,8 +269,8 @@ void checker_part_enter(struct checker_part *part, const struct pmpi_call *call)
     write_note(part, call);
     int needs = whom_it_needs(part, call->function);
     CHECKER_LOCK_BLOCK();
-    uint64_t number = __atomic_load_n(&venue->entered, __ATOMIC_RELAXED) + 1;
-    __atomic_store_n(&venue->entered, number, __ATOMIC_RELAXED);
+    uint64_t number = atomic_load_explicit(&venue->entered, memory_order_relaxed) + 1;
+    atomic_store_explicit(&venue->entered, number, memory_order_relaxed);
     part->meeting = (struct checker_meeting){part->comm, venue->identity, number, needs};
     begin(part);
 }
@@ -313,7 +314,7 @@ void checker_part_settle(struct checker_part *part, int ruling)
 {
     if (!part->stance.audit) {
         part->ruling = ruling;
-        __atomic_store_n(&part->settled, true, __ATOMIC_RELEASE);
+        atomic_store_explicit(&part->settled, true, memory_order_release);
     }
     if (part->audit_due)
         begin_audit(part);

@@ -59,8 +59,9 @@ static const struct checker_predefined *predefined_at(const struct checker_origi
     int64_t value = origin->args[position].integer;
     if (!origin->portable)
         return checker_predefined_find(param->meaning, (uint64_t)value);
-    return (value & ~INT64_C(0xffff)) == PREDEFINED_MARK ? checker_predefined_at(value & 0xffff)
-                                                         : NULL;
+    return (value & ~INT64_C(0xffff)) == PREDEFINED_MARK
+               ? checker_predefined_at((int)(value & 0xffff))
+               : NULL;
 }
 
 size_t checker_origin_pack(const struct checker_origin *origin, void *bytes)
