@@ -7,11 +7,10 @@ enum {
     PASSED_ON = 4 /* the largest shares of a wait, which stand for it in the history */
 };
 
-void blamer_begin(struct blamer *blamer, const struct causality *causality, size_t activities)
+void blamer_begin(struct blamer *blamer, size_t threads, size_t activities)
 {
-    size_t threads = causality->trace->threads.count;
     size_t limit = ALL_STRETCHES / MAX(threads, 1);
-    *blamer = (struct blamer){.causality = causality,
+    *blamer = (struct blamer){.threads = threads,
                               .histories = must_allocate(threads, sizeof *blamer->histories),
                               .limit = MAX(MIN(limit, MOST_STRETCHES), FEWEST_STRETCHES),
                               .balances = must_allocate(activities, sizeof *blamer->balances)};
@@ -19,7 +18,7 @@ void blamer_begin(struct blamer *blamer, const struct causality *causality, size
 
 void blamer_release(struct blamer *blamer)
 {
-    for (size_t i = 0; i < blamer->causality->trace->threads.count; i++)
+    for (size_t i = 0; i < blamer->threads; i++)
         free(blamer->histories[i].stretches.items);
     free(blamer->histories);
     free(blamer->shares.items);
@@ -35,14 +34,13 @@ VT_INLINE uint32_t *position_of(struct blamer *blamer, const struct stretch *str
     return &blamer->positions.items[index];
 }
 
-void blamer_compact(struct blamer *blamer, const struct thread *thread)
+void blamer_compact(struct blamer *blamer, uint32_t thread)
 {
-    struct history *history = &blamer->histories[thread->index];
+    struct history *history = &blamer->histories[thread];
     struct stretch *stretches = history->stretches.items;
     size_t old = history->stretches.count / 4 * 3;
-    int64_t horizon = blamer->causality->timelines[thread->index].synced_before;
     size_t first = 0;
-    while (first < old && stretches[first].to <= horizon)
+    while (first < old && stretches[first].to <= history->horizon)
         history->start = stretches[first++].to;
 
     int64_t from = stretches[first].from;
@@ -78,19 +76,16 @@ VT_INLINE int64_t time_within(const struct stretch *stretch, int64_t from, int64
 }
 
 /* Returns when the two last met, and notes that they meet now. */
-static int64_t meet(struct blamer *blamer, const struct thread *thread, const struct wait *wait)
+static int64_t meet(struct blamer *blamer, const struct wait *wait)
 {
-    const struct thread *other = wait->cause.thread;
-    struct history *own = &blamer->histories[thread->index];
-    struct history *theirs = &blamer->histories[other->index];
-    const struct timeline *timeline = &blamer->causality->timelines[thread->index];
-    int64_t synced = timeline->synced > wait->from ? timeline->synced_before : timeline->synced;
-    int64_t met = MAX(MIN(synced, wait->cause.synced), MAX(own->start, theirs->start));
-    struct meeting *meeting = &own->meetings[other->index % MEETINGS];
-    if (meeting->other == other)
+    struct history *own = &blamer->histories[wait->thread];
+    struct history *theirs = &blamer->histories[wait->cause];
+    int64_t met = MAX(wait->met, MAX(own->start, theirs->start));
+    struct meeting *meeting = &own->meetings[wait->cause % MEETINGS];
+    if (meeting->other == wait->cause)
         met = MAX(met, meeting->time);
-    *meeting = (struct meeting){other, wait->to};
-    theirs->meetings[thread->index % MEETINGS] = (struct meeting){thread, wait->to};
+    *meeting = (struct meeting){wait->cause, wait->to};
+    theirs->meetings[wait->thread % MEETINGS] = (struct meeting){wait->thread, wait->to};
     return MIN(met, wait->from);
 }
 
@@ -175,14 +170,13 @@ static int64_t rank_shares(struct share *shares, size_t count)
     return rest;
 }
 
-void blamer_explain(struct blamer *blamer, const struct thread *thread, const struct wait *wait,
-                    uint32_t polling, uint32_t fallback)
+void blamer_explain(struct blamer *blamer, const struct wait *wait, uint32_t polling,
+                    uint32_t fallback)
 {
-    struct history *own = &blamer->histories[thread->index];
+    struct history *own = &blamer->histories[wait->thread];
     withdraw_polls(own, wait, polling);
     blamer->shares.count = 0;
-    double sum = weigh(blamer, own, &blamer->histories[wait->cause.thread->index],
-                       meet(blamer, thread, wait), wait);
+    double sum = weigh(blamer, own, &blamer->histories[wait->cause], meet(blamer, wait), wait);
     if (blamer->shares.count == 0)
         MUST_PUSH(&blamer->shares, (struct share){fallback, false, 0, sum = 1});
 
@@ -203,7 +197,7 @@ void blamer_explain(struct blamer *blamer, const struct thread *thread, const st
         to = MAX(to, own->stretches.items[own->stretches.count - 1].to);
     for (size_t i = 0; i < MIN(count, PASSED_ON); i++) {
         int64_t time = rest > 0 ? time_scale(shares[i].time, growth) : shares[i].time;
-        blamer_record(blamer, thread,
+        blamer_record(blamer, wait->thread,
                       (struct stretch){wait->from, to, time, ACTIVITY_WAITING, shares[i].place});
     }
 }

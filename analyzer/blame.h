@@ -4,12 +4,19 @@
 #ifndef VT_ANALYZER_BLAME_H
 #define VT_ANALYZER_BLAME_H
 
-#include "analyzer/causality.h"
+#include "analyzer/trace.h"
 #include "util/must.h"
 
 enum {
     ACTIVITY_WAITING = 0,
     MEETINGS = 32
+};
+
+struct wait {
+    uint32_t thread, cause; /* positions in trace->threads */
+    int64_t met;            /* when both last were in a collective that needs everyone */
+    int64_t from, to;
+    int64_t amount; /* less than `to` - `from` in a polling loop */
 };
 
 /* `time` spent somewhere between `from` and `to`. */
@@ -23,10 +30,11 @@ struct stretch {
 struct history {
     VT_ARRAY(struct stretch) stretches; /* by `to` */
     int64_t start;                      /* nothing is known before this */
+    int64_t horizon;                    /* what ends before this may be dropped */
     struct meeting {
-        const struct thread *other;
+        uint32_t other;
         int64_t time;
-    } meetings[MEETINGS]; /* the latest waits of one for the other, by other->index % MEETINGS */
+    } meetings[MEETINGS]; /* the latest waits of one for the other, by other % MEETINGS */
 };
 
 struct share {
@@ -37,7 +45,7 @@ struct share {
 };
 
 struct blamer {
-    const struct causality *causality;
+    size_t threads;
     struct history *histories; /* by thread */
     size_t limit;              /* of stretches in a history */
     VT_ARRAY(struct share) shares;
@@ -51,24 +59,23 @@ struct blamer {
     VT_ARRAY(uint32_t) positions; /* by place and by whether it is passed on */
 };
 
-void blamer_begin(struct blamer *blamer, const struct causality *causality, size_t activities);
+void blamer_begin(struct blamer *blamer, size_t threads, size_t activities);
 void blamer_release(struct blamer *blamer);
 
-void blamer_compact(struct blamer *blamer, const struct thread *thread);
+void blamer_compact(struct blamer *blamer, uint32_t thread);
 
-VT_INLINE void blamer_record(struct blamer *blamer, const struct thread *thread,
-                             struct stretch stretch)
+VT_INLINE void blamer_record(struct blamer *blamer, uint32_t thread, struct stretch stretch)
 {
-    struct history *history = &blamer->histories[thread->index];
+    struct history *history = &blamer->histories[thread];
     if (VT_UNLIKELY(history->stretches.count >= blamer->limit))
         blamer_compact(blamer, thread);
     MUST_PUSH(&history->stretches, stretch);
 }
 
-/* Splits the thread's wait into blamer->shares, whose times add up to its amount, and records it
+/* Splits the wait into blamer->shares, whose times add up to its amount, and records it
  * in the thread's history. If the histories explain nothing, all goes to the place `fallback`.
  * `polling` is the activity of the polls that the wait may begin with. */
-void blamer_explain(struct blamer *blamer, const struct thread *thread, const struct wait *wait,
-                    uint32_t polling, uint32_t fallback);
+void blamer_explain(struct blamer *blamer, const struct wait *wait, uint32_t polling,
+                    uint32_t fallback);
 
 #endif

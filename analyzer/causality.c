@@ -1,5 +1,6 @@
 #include "analyzer/causality.h"
 
+#include "analyzer/digest.h"
 #include "analyzer/releases.h"
 #include "util/must.h"
 
@@ -44,7 +45,8 @@ static void end_run(const struct causality *causality, struct timeline *timeline
     timeline->ideal_end = timeline->end - (timeline->time - timeline->ideal);
 }
 
-VT_INLINE void advance(const struct causality *causality, struct timeline *timeline, int64_t time)
+static void advance_slowly(const struct causality *causality, struct timeline *timeline,
+                           int64_t time)
 {
     const struct selection *selection = causality->selection;
     int64_t elapsed = time - timeline->time;
@@ -56,34 +58,49 @@ VT_INLINE void advance(const struct causality *causality, struct timeline *timel
         timeline->io += timeline->role == ROLE_IO ? counted : 0;
         return;
     }
-    if (VT_UNLIKELY((timeline->overhead_due | timeline->polls_due) != 0)) {
-        int64_t overhead = MIN(elapsed, timeline->overhead_due);
-        int64_t polls = MIN(elapsed - overhead, timeline->polls_due);
-        timeline->overhead_due -= overhead;
-        timeline->polls_due -= polls;
-        timeline->overhead += MIN(overhead, counted);
-        counted = MAX(counted - overhead - polls, 0);
-        elapsed -= MIN(polls, inside);
-    }
-    timeline->computation += counted;
+    int64_t overhead = MIN(elapsed, timeline->overhead_due);
+    int64_t polls = MIN(elapsed - overhead, timeline->polls_due);
+    timeline->overhead_due -= overhead;
+    timeline->polls_due -= polls;
+    timeline->overhead += MIN(overhead, counted);
+    timeline->computation += MAX(counted - overhead - polls, 0);
     const struct timeline *leader = timeline->leader;
-    if (VT_UNLIKELY(leader != NULL))
+    if (leader != NULL)
         timeline->ideal = MAX(timeline->ideal, time - (leader->time - leader->ideal));
     else
-        timeline->ideal += elapsed;
+        timeline->ideal += elapsed - MIN(polls, inside);
 }
 
-static void enter_call(const struct causality *causality, struct timeline *timeline,
-                       enum call_role role)
+VT_INLINE void advance(const struct causality *causality, struct timeline *timeline, int64_t time)
+{
+    const struct selection *selection = causality->selection;
+    bool inside = timeline->time >= selection->start && time <= selection->end;
+    if (inside && timeline->depth > 0 && timeline->role == ROLE_NETWORK) {
+        timeline->time = time;
+    } else if (inside && timeline->depth == 0 && timeline->leader == NULL && !timeline->ended &&
+               (timeline->overhead_due | timeline->polls_due) == 0) {
+        timeline->computation += time - timeline->time;
+        timeline->ideal += time - timeline->time;
+        timeline->time = time;
+    } else {
+        advance_slowly(causality, timeline, time);
+    }
+}
+
+VT_INLINE void enter_call(const struct causality *causality, struct timeline *timeline,
+                          const struct thread *thread, const struct item *item, enum call_role role)
 {
     if (timeline->depth++ == 0)
         timeline->role = role;
     timeline->since = timeline->time;
     timeline->uses_mpi = true;
     timeline->leader = NULL;
+    if (causality->feed != NULL)
+        digest_enter(causality, timeline, thread->index, item);
     if (VT_UNLIKELY(role == ROLE_FINALIZE)) {
         timeline->last_work = timeline->time;
         end_run(causality, timeline);
+        digest_signal(causality, FEED_RUN_END, thread, 0, 0);
     }
 }
 
@@ -94,41 +111,48 @@ static bool was_polling(const struct timeline *timeline)
            timeline->since - timeline->polls.to <= span;
 }
 
-VT_INLINE void measure_wait(const struct causality *causality, struct timeline *timeline)
+/* In a polling loop, only the time inside the polls counts. */
+static void report_wait(const struct causality *causality, const struct timeline *timeline,
+                        const struct thread *thread)
 {
     const struct selection *selection = causality->selection;
-    struct wait *wait = &timeline->wait;
-    *wait = timeline->candidate;
-    timeline->candidate.cause = (struct mark){0};
-    wait->from = selection_clamp(selection, timeline->since);
-    wait->to = selection_clamp(selection, MIN(wait->cause.time, timeline->time));
-    wait->amount = MAX(wait->to - wait->from, 0);
-    if (VT_LIKELY(!was_polling(timeline)))
-        return;
-    int64_t span = MAX(timeline->polls.to - timeline->polls.from, 1);
-    wait->from = selection_clamp(selection, timeline->polls.from);
-    int64_t polled = MIN(wait->to, selection_clamp(selection, timeline->polls.to)) - wait->from;
-    wait->amount += time_scale(MAX(polled, 0), (double)timeline->polls.busy / (double)span);
-    wait->amount = MIN(wait->amount, MAX(wait->to - wait->from, 0));
+    int64_t from = selection_clamp(selection, timeline->since);
+    int64_t to = selection_clamp(selection, MIN(timeline->candidate.cause.time, timeline->time));
+    int64_t amount = MAX(to - from, 0);
+    if (VT_UNLIKELY(was_polling(timeline))) {
+        int64_t span = MAX(timeline->polls.to - timeline->polls.from, 1);
+        from = selection_clamp(selection, timeline->polls.from);
+        int64_t polled = MIN(to, selection_clamp(selection, timeline->polls.to)) - from;
+        amount += time_scale(MAX(polled, 0), (double)timeline->polls.busy / (double)span);
+        amount = MIN(amount, to - from);
+    }
+    if (amount > 0)
+        digest_wait(causality, timeline, thread->index, from, to, amount);
 }
 
 VT_INLINE void leave_call(const struct causality *causality, struct timeline *timeline,
-                          uint32_t function)
+                          const struct cursor *cursor, const struct event *event,
+                          enum call_role role)
 {
     timeline->depth--;
-    timeline->wait.amount = 0;
-    if (timeline->candidate.cause.thread != NULL)
-        measure_wait(causality, timeline);
+    if (causality->feed != NULL) {
+        if (timeline->candidate.cause.thread != NULL)
+            report_wait(causality, timeline, cursor->thread);
+        digest_leave(causality, timeline, cursor, event);
+    }
+    timeline->candidate.cause.thread = NULL;
+    timeline->bytes = 0;
     timeline->ideal = MAX(timeline->ideal, timeline->needed);
     timeline->since = timeline->time;
     /* A probe that ends a polling loop leaves it to the receive to say who was late. */
-    if (timeline->finished_some || function != timeline->polls.function)
+    if (timeline->finished_some || event->item->function != timeline->polls.function)
         timeline->polls.busy = 0;
     timeline->finished_some = false;
-    if (VT_UNLIKELY(causality->roles[function] == ROLE_INIT) && !timeline->initialises) {
+    if (VT_UNLIKELY(role == ROLE_INIT) && !timeline->initialises) {
         timeline->initialises = true;
         timeline->begin = selection_clamp(causality->selection, timeline->time);
         timeline->computation = timeline->io = timeline->overhead = 0;
+        digest_signal(causality, FEED_RUN_START, cursor->thread, 0, 0);
     }
 }
 
@@ -146,26 +170,36 @@ static void note_polls(struct timeline *timeline, const struct event *event)
     timeline->leader = NULL;
 }
 
+static VT_NOINLINE void follow_other(const struct causality *causality, struct timeline *timeline,
+                                     const struct cursor *cursor, const struct event *event)
+{
+    if (event->kind == EVENT_GAP) {
+        timeline->ideal += event->time - timeline->time;
+        timeline->time = event->time;
+    }
+    advance(causality, timeline, event->time);
+    if (event->kind == STF_POLLS && timeline->depth == 0)
+        note_polls(timeline, event);
+    else if (event->kind == STF_OVERHEAD && timeline->depth == 0)
+        timeline->overhead_due += event->values[0];
+    if (causality->feed != NULL)
+        digest_other(causality, cursor, event);
+}
+
 static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
 {
     const struct causality *causality = context;
     struct timeline *timeline = &causality->timelines[cursor->thread->index];
-    if (VT_UNLIKELY(event->kind == EVENT_GAP)) {
-        timeline->ideal += event->time - timeline->time;
-        timeline->time = event->time;
-    }
-    if (event->time != timeline->time)
+    bool is_call = event->kind == STF_ENTER || event->kind == STF_LEAVE;
+    enum call_role role = is_call ? causality->roles[event->item->function] : ROLE_OTHER;
+    if (role == ROLE_OTHER) {
+        follow_other(causality, timeline, cursor, event);
+    } else {
         advance(causality, timeline, event->time);
-    if (event->kind == STF_ENTER || event->kind == STF_LEAVE) {
-        enum call_role role = causality->roles[event->item->function];
-        if (role != ROLE_OTHER && event->kind == STF_ENTER)
-            enter_call(causality, timeline, role);
-        else if (role != ROLE_OTHER)
-            leave_call(causality, timeline, event->item->function);
-    } else if (event->kind == STF_POLLS && timeline->depth == 0) {
-        note_polls(timeline, event);
-    } else if (event->kind == STF_OVERHEAD && timeline->depth == 0) {
-        timeline->overhead_due += event->values[0];
+        if (event->kind == STF_ENTER)
+            enter_call(causality, timeline, cursor->thread, event->item, role);
+        else
+            leave_call(causality, timeline, cursor, event, role);
     }
     if (VT_UNLIKELY(event->time >= causality->selection->end) && timeline->depth == 0)
         end_run(causality, timeline);
@@ -174,15 +208,18 @@ static void follow_event(void *context, const struct cursor *cursor, const struc
 static void follow_started(void *context, struct operation *operation)
 {
     struct causality *causality = context;
-    const struct timeline *timeline = &causality->timelines[operation->begin.thread->index];
-    if (causality->free_marks.count == 0) {
+    const struct thread *thread = operation->begin.thread;
+    const struct timeline *timeline = &causality->timelines[thread->index];
+    if (VT_UNLIKELY(causality->free_marks.count == 0)) {
         MUST_PUSH(&causality->free_marks, (uint32_t)causality->marks.count);
         MUST_PUSH(&causality->marks, (struct mark){0});
     }
-    operation->user_number = causality->free_marks.items[--causality->free_marks.count];
-    struct mark *mark = &causality->marks.items[operation->user_number];
-    *mark = (struct mark){operation->begin.thread, operation->begin.site, timeline->tag,
-                          operation->started,      timeline->ideal,       timeline->synced};
+    uint32_t tag = causality->free_marks.items[--causality->free_marks.count];
+    operation->user_number = tag;
+    struct mark *mark = &causality->marks.items[tag];
+    *mark = (struct mark){thread,          operation->begin.site, tag, operation->started,
+                          timeline->ideal, timeline->synced};
+    digest_signal(causality, FEED_MARK, thread, tag, 0);
     if (operation->collective != NULL)
         operation->collective->user_number = MAX(operation->collective->user_number, mark->ideal);
     else if (causality->probes > 0 || operation->kind > STF_POST)
@@ -200,7 +237,7 @@ VT_INLINE void offer(const struct causality *causality, struct timeline *timelin
                      const struct operation *operation, enum wait_kind kind,
                      const struct mark *cause)
 {
-    struct wait *best = &timeline->candidate;
+    struct candidate *best = &timeline->candidate;
     if ((cause->time <= timeline->since && timeline->polls.busy == 0) ||
         cause->thread == operation->end.thread || timeline->depth == 0 ||
         (best->cause.thread != NULL && cause->time <= best->cause.time))
@@ -239,8 +276,9 @@ static void finish_scan(const struct causality *causality, struct timeline *time
     }
 }
 
-static void finish_collective(const struct causality *causality, struct timeline *timeline,
-                              const struct operation *operation)
+static VT_NOINLINE void finish_collective(const struct causality *causality,
+                                          struct timeline *timeline,
+                                          const struct operation *operation)
 {
     const struct collective *collective = operation->collective;
     enum collective_need need = collective_need_of(operation);
@@ -258,6 +296,8 @@ static void finish_collective(const struct causality *causality, struct timeline
         if (kind != EARLY_REDUCE && !(operation->flags & STF_NONBLOCKING)) {
             timeline->synced_before = timeline->synced;
             timeline->synced = last->time;
+            digest_signal(causality, FEED_SYNCED, operation->end.thread, 0,
+                          timeline->synced_before);
         }
     }
 }
@@ -274,8 +314,8 @@ static void finish_message(const struct causality *causality, struct timeline *t
     offer(causality, timeline, operation, receives ? LATE_SENDER : LATE_RECEIVER, other);
 }
 
-static void finish_released(struct causality *causality, struct timeline *timeline,
-                            const struct operation *operation)
+static VT_NOINLINE void finish_released(struct causality *causality, struct timeline *timeline,
+                                        const struct operation *operation)
 {
     for (int kind = 0; kind < RELEASE_KINDS; kind++) {
         struct mark mark = releases_take(causality, operation, kind);
@@ -298,6 +338,8 @@ static void follow_finished(void *context, struct operation *operation)
     if (operation->outcome != STF_COMPLETED)
         return;
     timeline->finished_some = true;
+    if (selection_has_time(causality->selection, operation->finished))
+        timeline->bytes += MAX(operation->sent, operation->received);
     timeline->needed = MAX(timeline->needed, mark_of(causality, operation)->ideal);
     if (operation->partner != NULL)
         finish_message(causality, timeline, operation);
@@ -310,7 +352,6 @@ static void follow_finished(void *context, struct operation *operation)
 static void follow_retired(void *context, struct operation *operation)
 {
     struct causality *causality = context;
-    causality->marks.items[operation->user_number].tag = 0;
     MUST_PUSH(&causality->free_marks, (uint32_t)operation->user_number);
 }
 
@@ -334,6 +375,8 @@ struct replay_visitor causality_begin(struct causality *causality, const struct 
         timeline->begin = selection_clamp(selection, thread->first);
         timeline->leader = thread == first ? NULL : &causality->timelines[first->index];
     }
+    causality->marks.count = trace->threads.count * RELEASE_KINDS;
+    MUST_RESERVE(&causality->marks, causality->marks.count);
     return (struct replay_visitor){causality, follow_event, follow_started, follow_finished,
                                    follow_retired};
 }
@@ -358,18 +401,4 @@ void causality_release(struct causality *causality)
     free(causality->free_marks.items);
     free(causality->roles);
     free(causality->timelines);
-}
-
-void causality_visit_tags(struct causality *causality, void (*visit)(void *context, uint32_t *tag),
-                          void *context)
-{
-    for (size_t i = 0; i < causality->marks.count; i++)
-        visit(context, &causality->marks.items[i].tag);
-    for (size_t i = 0; i < causality->trace->threads.count; i++) {
-        struct timeline *timeline = &causality->timelines[i];
-        visit(context, &timeline->tag);
-        visit(context, &timeline->candidate.cause.tag);
-        for (int kind = 0; kind < RELEASE_KINDS; kind++)
-            visit(context, &timeline->releases[kind].mark.tag);
-    }
 }

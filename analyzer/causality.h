@@ -3,8 +3,11 @@
 #ifndef VT_ANALYZER_CAUSALITY_H
 #define VT_ANALYZER_CAUSALITY_H
 
+#include "analyzer/feed.h"
 #include "analyzer/replay.h"
 #include "analyzer/selection.h"
+
+#define PLACE_OVERHEAD UINT32_MAX /* as a function: VeriTrace's own work */
 
 /* X(name, text). The first four are found by analyzer/releases.c. */
 #define WAIT_KINDS(X)                     \
@@ -35,16 +38,15 @@ const char *wait_kind_name(enum wait_kind kind);
 struct mark {
     const struct thread *thread; /* NULL for none */
     uint32_t site;
-    uint32_t tag; /* the timeline's, at that moment */
+    uint32_t tag; /* tells it from all other marks that are in use */
     int64_t time, ideal, synced;
 };
 
-struct wait {
+/* The last of the steps that the open call depends on. */
+struct candidate {
     enum wait_kind kind;
     bool shown; /* by the selection's filter */
     struct mark cause;
-    int64_t from, to; /* within the selection's interval */
-    int64_t amount;   /* less than `to` - `from` in a polling loop; 0 if there was no wait */
 };
 
 enum call_role {
@@ -62,8 +64,6 @@ struct timeline {
     int64_t time, ideal;
     uint32_t depth;      /* of MPI calls */
     enum call_role role; /* of the outermost one */
-    uint32_t tag;        /* for one visitor; see causality_visit_tags() */
-    struct wait wait;    /* at the LEAVE of an MPI call */
     /* When all had arrived at its latest collective that needs everyone, and at the one before. */
     int64_t synced, synced_before;
 
@@ -80,7 +80,8 @@ struct timeline {
     int64_t since;  /* the latest start or end of an MPI call */
     int64_t needed; /* the ideal time before which it cannot return */
     int64_t polls_due, overhead_due;
-    struct wait candidate;
+    int64_t bytes; /* of the operations that the open call ends */
+    struct candidate candidate;
     struct {
         uint32_t function;
         int64_t from, to, busy;
@@ -103,10 +104,11 @@ struct causality {
     const struct trace *trace;
     const struct selection *selection;
     struct timeline *timelines; /* by thread */
+    struct feed *feed;          /* the caller may set it, to learn of the waits */
     uint8_t *roles;             /* by function */
 
     /* Private. */
-    VT_ARRAY(struct mark) marks;
+    VT_ARRAY(struct mark) marks; /* by tag; the first tags are those of the releases */
     VT_ARRAY(uint32_t) free_marks;
     VT_ARRAY(struct epoch) * epochs; /* by window, oldest first */
     size_t probes;
@@ -117,9 +119,5 @@ struct replay_visitor causality_begin(struct causality *causality, const struct 
                                       const struct selection *selection);
 void causality_finish(struct causality *causality);
 void causality_release(struct causality *causality);
-
-/* Shows every tag that is kept in a timeline or a mark, and lets `visit` change it. */
-void causality_visit_tags(struct causality *causality, void (*visit)(void *context, uint32_t *tag),
-                          void *context);
 
 #endif

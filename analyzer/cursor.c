@@ -17,6 +17,15 @@ enum meaning {
     DURATION
 };
 
+/* The values of shape->prepared: how cursor_next() takes a record. */
+enum route {
+    UNPREPARED,
+    SLOWLY,
+    QUICK_UNTIMED,
+    QUICK_ENTER,
+    QUICK_LEAVE
+};
+
 static const struct {
     const char *name;
     int meaning;
@@ -45,6 +54,19 @@ static void find_meanings(void)
     }
 }
 
+static enum route route_for(const struct stf_shape *shape)
+{
+    bool nests = shape->kind == STF_ENTER || shape->kind == STF_LEAVE || shape->kind == STF_PUSH ||
+                 shape->kind == STF_POP;
+    if (shape->value_count > 0)
+        return SLOWLY;
+    if (shape->traits == STF_TIMED && shape->kind == STF_ENTER)
+        return QUICK_ENTER;
+    if (shape->traits == STF_TIMED && shape->kind == STF_LEAVE)
+        return QUICK_LEAVE;
+    return nests || shape->traits & STF_TIMED ? SLOWLY : QUICK_UNTIMED;
+}
+
 /* A peer is a rank of the communicator or window among the keys before it. */
 static VT_COLD void translate_keys(const struct cursor *cursor, struct stf_shape *shape)
 {
@@ -65,7 +87,7 @@ static VT_COLD void translate_keys(const struct cursor *cursor, struct stf_shape
             comm = meaning == STF_COMM ? (uint32_t)key : trace->windows.items[key].comm;
         out[i] = key;
     }
-    shape->prepared = true;
+    shape->prepared = route_for(shape);
 }
 
 static void translate_values(struct cursor *cursor, const struct stf_shape *shape)
@@ -110,7 +132,6 @@ void cursor_close(struct cursor *cursor)
 VT_INLINE struct event *open_item(struct cursor *cursor, bool is_range)
 {
     struct event *event = &cursor->event;
-    MUST_RESERVE(&cursor->open, cursor->open.count + 1);
     event->position = cursor->open.count++;
     struct item *item = event->item = &cursor->open.items[event->position];
     item->function = (uint32_t)event->keys->item.function;
@@ -142,16 +163,22 @@ static void lift_item(struct cursor *cursor, size_t position)
     items[top].outer_call = cursor->call;
 }
 
-VT_INLINE struct event *close_item(struct cursor *cursor, size_t position, enum item_end end)
+/* `position` is where the top item stood before it was lifted. */
+VT_INLINE struct event *close_top(struct cursor *cursor, size_t position, enum item_end end)
 {
     struct event *event = &cursor->event;
-    if (VT_UNLIKELY(position + 1 < cursor->open.count))
-        lift_item(cursor, position);
     event->item = &cursor->open.items[--cursor->open.count];
     event->position = position;
     event->end = end;
     cursor->call = event->item->outer_call;
     return event;
+}
+
+VT_INLINE struct event *close_item(struct cursor *cursor, size_t position, enum item_end end)
+{
+    if (VT_UNLIKELY(position + 1 < cursor->open.count))
+        lift_item(cursor, position);
+    return close_top(cursor, position, end);
 }
 
 /* 1 + the position of the lane's innermost range, or 0. */
@@ -251,6 +278,26 @@ static VT_COLD void refuse_nesting(struct cursor *cursor)
     cursor->next_block = cursor->thread->block_count;
 }
 
+VT_INLINE void show_shape(struct cursor *cursor, struct stf_shape *shape)
+{
+    struct event *event = &cursor->event;
+    event->kind = shape->kind;
+    event->shape = shape;
+    event->keys = (const union event_keys *)stf_shape_spare_keys(shape);
+    event->operation = cursor->reader.operations;
+}
+
+/* Within these ticks the quick route needs neither another segment nor a check for overflow. */
+static void follow_segment(struct cursor *cursor)
+{
+    const struct time_segment *at = &cursor->timebase->segments.items[cursor->segment];
+    bool last = cursor->segment + 1 == cursor->timebase->segments.count;
+    cursor->line = *at;
+    cursor->line_ticks = (uint64_t)(0x1p59 / MAX(at->slope, 1));
+    if (!last)
+        cursor->line_ticks = MIN(cursor->line_ticks, (uint64_t)at[1].ticks - (uint64_t)at->ticks);
+}
+
 /* NULL if the record is skipped. */
 VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *shape)
 {
@@ -260,11 +307,12 @@ VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *sha
     if (shape->traits & STF_TIMED) {
         int64_t time = timebase_time(cursor->timebase, &cursor->segment, cursor->reader.ticks);
         event->time = MAX(event->time, time);
+        if (VT_UNLIKELY(cursor->line_ticks == 0 ||
+                        cursor->line.ticks !=
+                            cursor->timebase->segments.items[cursor->segment].ticks))
+            follow_segment(cursor);
     }
-    event->kind = shape->kind;
-    event->shape = shape;
-    event->keys = (const union event_keys *)stf_shape_spare_keys(shape);
-    event->operation = cursor->reader.operations;
+    show_shape(cursor, shape);
 
     if (shape->kind == STF_LEAVE || shape->kind == STF_POP) {
         size_t found =
@@ -275,8 +323,10 @@ VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *sha
         return NULL;
     }
     if (shape->kind == STF_ENTER || shape->kind == STF_PUSH) {
-        if (VT_LIKELY(cursor->open.count < DEEPEST_NESTING))
-            return shape->kind == STF_ENTER ? open_item(cursor, false) : open_item(cursor, true);
+        if (VT_LIKELY(cursor->open.count < DEEPEST_NESTING)) {
+            MUST_RESERVE(&cursor->open, cursor->open.count + 1);
+            return open_item(cursor, shape->kind == STF_PUSH);
+        }
         refuse_nesting(cursor);
         return NULL;
     }
@@ -286,7 +336,7 @@ VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *sha
     return event;
 }
 
-struct event *cursor_next(struct cursor *cursor)
+static VT_NOINLINE struct event *next_slowly(struct cursor *cursor)
 {
     struct event *event = NULL;
     do {
@@ -295,6 +345,42 @@ struct event *cursor_next(struct cursor *cursor)
         event = VT_LIKELY(shape != NULL) ? take_record(cursor, shape) : leave_block(cursor);
     } while (VT_UNLIKELY(event == NULL) && cursor->state != CURSOR_AT_END);
     return event;
+}
+
+/* Does what next_slowly() would do, for the records that make up most of a trace. It changes
+ * nothing until it knows that it can finish. */
+struct event *cursor_next(struct cursor *cursor)
+{
+    struct stf_reader *reader = &cursor->reader;
+    const uint8_t *after = NULL;
+    struct stf_shape *shape =
+        VT_LIKELY(cursor->state == CURSOR_READING) ? stf_reader_peek(reader, &after) : NULL;
+    if (VT_UNLIKELY(shape == NULL || shape->prepared < QUICK_UNTIMED))
+        return next_slowly(cursor);
+    struct event *event = &cursor->event;
+    if (shape->prepared == QUICK_UNTIMED) {
+        reader->next[STF_SHAPES] = after;
+        reader->operations += (shape->traits & STF_OPERATION) != 0;
+        show_shape(cursor, shape);
+        event->item = cursor->call > 0 ? &cursor->open.items[cursor->call - 1] : NULL;
+        return event;
+    }
+
+    uint64_t elapsed;
+    const uint8_t *values = stf_get_unsigned(reader->next[STF_VALUES], &elapsed);
+    uint64_t along = reader->ticks + elapsed - (uint64_t)cursor->line.ticks;
+    size_t depth = cursor->open.count;
+    bool enters = shape->prepared == QUICK_ENTER;
+    bool plain = enters ? depth < cursor->open.capacity : depth > 0 && cursor->call == depth;
+    if (VT_UNLIKELY(!plain || values > reader->end[STF_VALUES] || along >= cursor->line_ticks))
+        return next_slowly(cursor);
+    reader->next[STF_SHAPES] = after;
+    reader->next[STF_VALUES] = values;
+    reader->ticks += elapsed;
+    int64_t time = cursor->line.ns + (int64_t)((double)(int64_t)along * cursor->line.slope + 0.5);
+    event->time = MAX(event->time, time);
+    show_shape(cursor, shape);
+    return enters ? open_item(cursor, false) : close_top(cursor, depth - 1, ITEM_RETURNED);
 }
 
 struct team {

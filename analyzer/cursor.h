@@ -15,7 +15,9 @@ struct cursor {
     struct stf_reader reader;
     const struct timebase *timebase;
     size_t segment, next_block;
-    size_t call; /* 1 + the position of the innermost open call, or 0 */
+    struct time_segment line; /* a copy of that segment */
+    uint64_t line_ticks;      /* how far it reaches */
+    size_t call;              /* 1 + the position of the innermost open call, or 0 */
     enum {
         CURSOR_READING,
         CURSOR_BETWEEN_BLOCKS,

@@ -1,5 +1,6 @@
 #include "analyzer/releases.h"
 
+#include "analyzer/digest.h"
 #include "util/must.h"
 
 static struct timeline *timeline_of(const struct causality *causality, const struct thread *thread)
@@ -8,13 +9,15 @@ static struct timeline *timeline_of(const struct causality *causality, const str
 }
 
 /* Of several marks the latest counts, in real time and in ideal time each. */
-static void release(struct timeline *timeline, enum wait_kind kind, uint32_t window,
-                    const struct mark *mark)
+static void release(const struct causality *causality, const struct thread *thread,
+                    enum wait_kind kind, uint32_t window, const struct mark *mark)
 {
-    struct release *slot = &timeline->releases[kind];
+    struct release *slot = &timeline_of(causality, thread)->releases[kind];
     int64_t ideal = slot->mark.thread != NULL && slot->window == window ? slot->mark.ideal : 0;
     *slot = (struct release){*mark, window};
     slot->mark.ideal = MAX(mark->ideal, ideal);
+    slot->mark.tag = thread->index * RELEASE_KINDS + kind;
+    digest_signal(causality, FEED_MARK, mark->thread, slot->mark.tag, 0);
 }
 
 static void release_probes(struct causality *causality, const struct operation *send,
@@ -27,7 +30,7 @@ static void release_probes(struct causality *causality, const struct operation *
         if (probe != NULL && timeline->releases[LATE_SENDER].mark.thread == NULL &&
             probe->comm == send->comm && (probe->tag == STF_ANY || probe->tag == send->tag) &&
             (probe->peer == STF_ANY || probe->peer == (int32_t)send->rank))
-            release(timeline, LATE_SENDER, 0, mark);
+            release(causality, &receiver->threads[i], LATE_SENDER, 0, mark);
     }
 }
 
@@ -60,7 +63,7 @@ static void release_lockers(struct causality *causality, const struct operation 
         else if (held != NULL && is_lock(epoch->type) && epoch->thread->rank != unlock->rank &&
                  (held->type == STF_WIN_LOCK || epoch->type == STF_WIN_LOCK) &&
                  (held->peer == epoch->peer || held->peer == STF_ANY || epoch->peer == STF_ANY))
-            release(timeline_of(causality, epoch->thread), LOCK_CONTENTION, unlock->object, mark);
+            release(causality, epoch->thread, LOCK_CONTENTION, unlock->object, mark);
     }
 }
 
@@ -72,8 +75,8 @@ static void release_peer(struct causality *causality, const struct operation *op
         const struct epoch *epoch = &causality->epochs[operation->object].items[i];
         if (epoch->type == type && epoch->peer == (int32_t)operation->rank &&
             (int32_t)epoch->thread->rank == peer)
-            release(timeline_of(causality, epoch->thread),
-                    type == STF_WIN_START ? LATE_POST : EARLY_WAIT, operation->object, mark);
+            release(causality, epoch->thread, type == STF_WIN_START ? LATE_POST : EARLY_WAIT,
+                    operation->object, mark);
     }
 }
 

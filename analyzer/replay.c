@@ -43,6 +43,7 @@ struct replay {
     struct track *tracks;
     VT_ARRAY(struct track *) heap;
     struct replay_totals totals;
+    bool tells_untimed;
 };
 
 static void put_at(struct replay *replay, struct track *track, size_t place)
@@ -354,7 +355,7 @@ static void settle_loose(struct replay *replay, struct track *track)
 }
 
 /* False if the thread was put off. */
-VT_INLINE bool replay_event(struct replay *replay, struct track *track)
+VT_INLINE bool replay_event(struct replay *replay, struct track *track, bool timed)
 {
     const struct event *event = track->event;
     if (event->kind == STF_LEAVE) {
@@ -362,7 +363,7 @@ VT_INLINE bool replay_event(struct replay *replay, struct track *track)
             !settle(replay, track, call_of(track, event->item, 0), event->end == ITEM_RETURNED))
             return false;
         track->depth--;
-    } else if (track->endings.count > 0 && (!event->shape || event->shape->traits & STF_TIMED)) {
+    } else if (timed && track->endings.count > 0) {
         settle_loose(replay, track);
     }
     track->time = event->time;
@@ -400,7 +401,8 @@ VT_INLINE bool replay_event(struct replay *replay, struct track *track)
         break;
     }
     replay->totals.events += event->shape != NULL;
-    MATCHER_TELL(&replay->matcher, event, &track->cursor, event);
+    if (timed || replay->tells_untimed)
+        MATCHER_TELL(&replay->matcher, event, &track->cursor, event);
     return true;
 }
 
@@ -411,6 +413,19 @@ VT_INLINE bool advance(struct track *track)
     if (track->event != NULL)
         track->due = 2 * track->event->time + (track->event->kind == STF_LEAVE);
     return track->event != NULL;
+}
+
+/* Replays a record and the untimed ones after it. False if the thread has no more. */
+VT_INLINE bool take_turn(struct replay *replay, struct track *track)
+{
+    if (!replay_event(replay, track, true))
+        return true;
+    while (advance(track)) {
+        const struct stf_shape *shape = track->event->shape;
+        if (shape == NULL || shape->traits & STF_TIMED || !replay_event(replay, track, false))
+            return true;
+    }
+    return false;
 }
 
 static void end_track(struct replay *replay, struct track *track)
@@ -446,8 +461,9 @@ static void abandon_requests(struct replay *replay, struct track *track)
     vt_map_clear(&track->requests);
 }
 
-struct replay_totals replay_run(struct trace *trace, const char *pass,
-                                const struct replay_visitor *visitors, size_t count)
+static struct replay_totals run(struct trace *trace, const char *pass,
+                                const struct replay_visitor *visitors, size_t count,
+                                bool tells_untimed)
 {
     size_t threads = trace->threads.count;
     struct fates *fates = survey_run(trace);
@@ -456,6 +472,7 @@ struct replay_totals replay_run(struct trace *trace, const char *pass,
         .trace = trace,
         .matcher = {.trace = trace, .visitors = visitors, .visitor_count = count},
         .tracks = must_allocate(threads, sizeof *replay.tracks)};
+    replay.tells_untimed = tells_untimed;
     cursors_begin_pass(trace, pass);
     for (size_t i = 0; i < threads; i++) {
         struct track *track = &replay.tracks[i];
@@ -473,12 +490,7 @@ struct replay_totals replay_run(struct trace *trace, const char *pass,
 
     while (replay.heap.count > 0) {
         struct track *track = replay.heap.items[0];
-        bool alive = true;
-        /* Untimed records go with the timed one before them. */
-        while (replay_event(&replay, track) && (alive = advance(track)) &&
-               track->event->shape != NULL && !(track->event->shape->traits & STF_TIMED))
-            continue;
-        if (alive)
+        if (take_turn(&replay, track))
             sift_down(&replay, track);
         else
             remove_track(&replay, track);
@@ -492,4 +504,16 @@ struct replay_totals replay_run(struct trace *trace, const char *pass,
     free(replay.heap.items);
     free(replay.tracks);
     return replay.totals;
+}
+
+struct replay_totals replay_run(struct trace *trace, const char *pass,
+                                const struct replay_visitor *visitors, size_t count)
+{
+    return run(trace, pass, visitors, count, true);
+}
+
+struct replay_totals replay_run_timed(struct trace *trace, const char *pass,
+                                      const struct replay_visitor *visitors, size_t count)
+{
+    return run(trace, pass, visitors, count, false);
 }

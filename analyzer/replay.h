@@ -36,4 +36,8 @@ struct replay_totals {
 struct replay_totals replay_run(struct trace *trace, const char *pass,
                                 const struct replay_visitor *visitors, size_t count);
 
+/* Faster: `event` is not called for the records that have no time of their own. */
+struct replay_totals replay_run_timed(struct trace *trace, const char *pass,
+                                      const struct replay_visitor *visitors, size_t count);
+
 #endif

@@ -4,13 +4,18 @@
 
 struct survey {
     struct fates *fates;
+    bool *needed; /* by rank */
     pthread_mutex_t lock;
 };
 
+static bool voids(int64_t outcome)
+{
+    return outcome == STF_CANCELLED || outcome == STF_FAILED;
+}
+
 static void note_end(struct fates *fates, uint64_t number, const struct event *event)
 {
-    int64_t outcome = event->kind == STF_DONE ? event->keys->done.result : STF_COMPLETED;
-    if (outcome == STF_CANCELLED || outcome == STF_FAILED)
+    if (event->kind == STF_DONE && voids(event->keys->done.result))
         must(vt_map_put_number(&fates->voided, number, 1));
     struct vt_map_entry *open = vt_map_find(&fates->open_wildcards, number);
     if (open == NULL)
@@ -25,9 +30,30 @@ static void note_end(struct fates *fates, uint64_t number, const struct event *e
     vt_map_erase(&fates->open_wildcards, open);
 }
 
+/* Most programs have neither wildcards nor cancelled requests, which the shapes alone tell. */
+static void find_need(struct cursor *cursor, void *context)
+{
+    bool *needed = &((struct survey *)context)->needed[cursor->thread->rank];
+    for (size_t i = 0; i < cursor->thread->block_count; i++) {
+        stf_reader_load(&cursor->reader, &cursor->thread->blocks[i]);
+        for (const struct stf_shape *shape;
+             (shape = stf_reader_next_new_shape(&cursor->reader)) != NULL;) {
+            const union event_keys *keys = (const union event_keys *)shape->keys;
+            if ((shape->kind == STF_POST && is_wildcard(keys)) ||
+                (shape->kind == STF_DONE && voids(keys->done.result))) {
+                __atomic_store_n(needed, true, __ATOMIC_RELAXED);
+                return;
+            }
+        }
+    }
+}
+
 static void survey_own(struct cursor *cursor, void *context)
 {
-    struct fates *fates = &((struct survey *)context)->fates[cursor->thread->index];
+    const struct survey *survey = context;
+    struct fates *fates = &survey->fates[cursor->thread->index];
+    if (!survey->needed[cursor->thread->rank])
+        return;
     for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
         if (event->kind == STF_POST && is_wildcard(event->keys)) {
             MUST_PUSH(&fates->wildcards, 0);
@@ -63,13 +89,16 @@ static void survey_others(struct cursor *cursor, void *context)
 struct fates *survey_run(struct trace *trace)
 {
     struct survey survey = {must_allocate(trace->threads.count, sizeof *survey.fates),
+                            must_allocate(trace->processes.count, sizeof *survey.needed),
                             PTHREAD_MUTEX_INITIALIZER};
+    cursors_run(trace, NULL, find_need, &survey);
     cursors_run(trace, "looking ahead", survey_own, &survey);
     cursors_run(trace, "looking ahead", survey_others, &survey);
     for (size_t i = 0; i < trace->threads.count; i++) {
         vt_map_clear(&survey.fates[i].envelope_positions);
         vt_map_clear(&survey.fates[i].open_wildcards);
     }
+    free(survey.needed);
     return survey.fates;
 }
 

@@ -176,7 +176,7 @@ traffic_rows traffic_compute(struct trace *trace, const struct selection *select
     count_statistics(&tally, trace);
     struct replay_visitor visitor = {
         .context = &tally, .retired = query.kind == STF_SEND ? count_message : count_operation};
-    replay_run(trace, "matching", &visitor, 1);
+    replay_run_timed(trace, "matching", &visitor, 1);
     vt_map_clear(&tally.positions);
     free(tally.summed);
     SORT_ARRAY(&tally.rows, compare_rows);

@@ -1,3 +1,5 @@
+/* The replay and analyzer/causality.c run on one core, and the consumer of their feed here on
+ * another. The two share nothing else until the feed is closed. */
 #include "analyzer/waits.h"
 
 #include "analyzer/blame.h"
@@ -27,21 +29,23 @@ struct runner {
     uint32_t call;   /* the place of the innermost MPI call */
     VT_ARRAY(struct piece) pieces;
     struct vt_map piece_positions;
-    int64_t bytes;
+    uint32_t step;       /* the end of its path */
+    uint32_t final_step; /* at MPI_Finalize */
     bool finalized;
-    uint32_t final_step;
 };
 
 struct analysis {
     const struct trace *trace;
     const struct selection *selection;
     struct waits result;
-    struct causality causality;
     struct blamer blamer;
     struct paths paths;
     struct runner *runners;
-    VT_ARRAY(uint32_t) activities; /* by place */
+    VT_ARRAY(uint32_t) activities;   /* by place */
+    VT_ARRAY(uint32_t) marked_steps; /* by tag */
     struct vt_map places, rows;
+    struct feed_item cause;
+    struct wait wait; /* of the call that is about to end; `amount` is 0 for none */
 };
 
 const char *place_name(const struct trace *trace, const struct place *place)
@@ -87,21 +91,15 @@ VT_INLINE uint32_t find_place(struct analysis *analysis, struct runner *runner, 
     return VT_LIKELY(found != 0) ? found : add_place(analysis, runner, key);
 }
 
-VT_INLINE uint32_t *last_step(struct analysis *analysis, const struct runner *runner)
-{
-    return &analysis->causality.timelines[runner->thread->index].tag;
-}
-
 VT_INLINE void spend(struct analysis *analysis, struct runner *runner, uint32_t place, int64_t from,
                      int64_t time)
 {
     if (time <= 0)
         return;
-    uint32_t *step = last_step(analysis, runner);
-    *step = paths_extend(&analysis->paths, *step, place, time);
+    runner->step = paths_extend(&analysis->paths, runner->step, place, time);
     analysis->result.places.items[place].time += time;
     blamer_record(
-        &analysis->blamer, runner->thread,
+        &analysis->blamer, runner->thread->index,
         (struct stretch){from, runner->time, time, analysis->activities.items[place], place});
 }
 
@@ -138,18 +136,6 @@ VT_INLINE void end_phase(struct analysis *analysis, struct runner *runner, uint3
     runner->pieces.count = 0;
 }
 
-/* The place of the innermost open item that is, or is not, an MPI call; 0 if there is none. */
-static uint32_t innermost(struct analysis *analysis, struct runner *runner,
-                          const struct cursor *cursor, bool in_mpi)
-{
-    for (size_t i = cursor->open.count; i > 0; i--) {
-        const struct item *item = &cursor->open.items[i - 1];
-        if ((!item->is_range && analysis->causality.roles[item->function] != ROLE_OTHER) == in_mpi)
-            return find_place(analysis, runner, item->function, item->site);
-    }
-    return 0;
-}
-
 /* Keeps the largest causes: a newcomer takes over the smallest one's time. */
 static void add_root(struct wait_row *row, const struct share *share)
 {
@@ -163,42 +149,45 @@ static void add_root(struct wait_row *row, const struct share *share)
     roots[i] = root;
 }
 
-static struct wait_row *find_row(struct analysis *analysis, uint32_t call, const struct wait *wait)
+static struct wait_row *find_row(struct analysis *analysis, uint32_t call, enum wait_kind kind)
 {
     const struct place *place = &analysis->result.places.items[call];
-    uint64_t key = vt_hash_add((uint64_t)call << 8 | wait->kind,
-                               (uint64_t)wait->cause.thread->rank << 32 | wait->cause.site);
+    uint32_t cause_rank = analysis->trace->threads.items[analysis->cause.thread].rank;
+    uint64_t key =
+        vt_hash_add((uint64_t)call << 8 | kind, (uint64_t)cause_rank << 32 | analysis->cause.site);
     uint64_t found = vt_map_get_number(&analysis->rows, key);
     if (VT_LIKELY(found != 0))
         return &analysis->result.rows.items[found - 1];
-    struct wait_row fresh = {.kind = wait->kind,
+    struct wait_row fresh = {.kind = kind,
                              .rank = place->rank,
                              .function = place->function,
                              .site = place->site,
-                             .cause_rank = (int32_t)wait->cause.thread->rank,
-                             .cause_site = wait->cause.site};
+                             .cause_rank = (int32_t)cause_rank,
+                             .cause_site = analysis->cause.site};
     if (analysis->result.rows.count >= MOST_ROWS) {
-        key = vt_hash_add((uint64_t)call << 8 | wait->kind, UINT64_MAX);
+        key = vt_hash_add((uint64_t)call << 8 | kind, UINT64_MAX);
         fresh.cause_rank = SEVERAL_RANKS;
         fresh.cause_site = 0;
     }
     return MUST_FIND(&analysis->result.rows, &analysis->rows, key, fresh);
 }
 
-static void count_wait(struct analysis *analysis, struct runner *runner,
-                       const struct timeline *timeline)
+static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *runner,
+                                   const struct feed_item *item)
 {
-    const struct wait *wait = &timeline->wait;
-    uint32_t fallback = find_place(analysis, &analysis->runners[wait->cause.thread->index],
-                                   FUNCTION_USER_CODE, wait->cause.site);
-    blamer_explain(&analysis->blamer, runner->thread, wait,
-                   activity_of(analysis->trace, timeline->polls.function, 0), fallback);
-    if (!wait->shown || !selection_has_rank(analysis->selection, runner->thread->rank))
+    const struct feed_item *cause = &analysis->cause;
+    analysis->wait = (struct wait){item->thread, cause->thread, cause->time,
+                                   item->time,   cause->amount, item->amount};
+    uint32_t fallback =
+        find_place(analysis, &analysis->runners[cause->thread], FUNCTION_USER_CODE, cause->site);
+    blamer_explain(&analysis->blamer, &analysis->wait,
+                   activity_of(analysis->trace, item->function, 0), fallback);
+    if (!item->flag || !selection_has_rank(analysis->selection, runner->thread->rank))
         return;
-    struct wait_row *row = find_row(analysis, runner->call, wait);
+    struct wait_row *row = find_row(analysis, runner->call, item->kind);
     row->count++;
-    row->time += wait->amount;
-    row->longest = MAX(row->longest, wait->amount);
+    row->time += item->amount;
+    row->longest = MAX(row->longest, item->amount);
     for (size_t i = 0; i < analysis->blamer.shares.count; i++) {
         const struct share *share = &analysis->blamer.shares.items[i];
         struct place *place = &analysis->result.places.items[share->place];
@@ -210,126 +199,115 @@ static void count_wait(struct analysis *analysis, struct runner *runner,
 static void visit_steps(void *holders, void (*visit)(void *context, uint32_t *step), void *context)
 {
     struct analysis *analysis = holders;
-    causality_visit_tags(&analysis->causality, visit, context);
-    for (size_t i = 0; i < analysis->trace->threads.count; i++)
+    for (size_t i = 0; i < analysis->marked_steps.capacity; i++)
+        visit(context, &analysis->marked_steps.items[i]);
+    for (size_t i = 0; i < analysis->trace->threads.count; i++) {
+        visit(context, &analysis->runners[i].step);
         visit(context, &analysis->runners[i].final_step);
+    }
 }
 
-VT_INLINE void enter_call(struct analysis *analysis, struct runner *runner, const struct item *item,
-                          int64_t time, bool nested)
+VT_INLINE void enter_call(struct analysis *analysis, struct runner *runner,
+                          const struct feed_item *item)
 {
-    if (VT_LIKELY(!nested)) {
-        advance(runner, time);
+    if (VT_LIKELY(!item->flag)) {
+        advance(runner, item->time);
         end_phase(analysis, runner, item->site);
     } else {
         int64_t from = runner->time;
-        runner->time = time;
-        spend(analysis, runner, runner->call, from, time - from);
+        runner->time = item->time;
+        spend(analysis, runner, runner->call, from, item->time - from);
     }
     runner->call = find_place(analysis, runner, item->function, item->site);
-    if (VT_UNLIKELY(analysis->causality.roles[item->function] == ROLE_FINALIZE)) {
-        runner->finalized = true;
-        runner->final_step = *last_step(analysis, runner);
-    }
+    analysis->result.places.items[runner->call].calls += item->amount;
 }
 
 /* A wait that began in a polling loop may have ended before the call began. */
 VT_INLINE void leave_call(struct analysis *analysis, struct runner *runner,
-                          struct timeline *timeline, int64_t time)
+                          const struct feed_item *item)
 {
     int64_t from = runner->time;
-    runner->time = runner->phase_start = time;
-    if (timeline->wait.amount > 0) {
-        count_wait(analysis, runner, timeline);
-        timeline->tag = timeline->wait.cause.tag;
-        if (VT_UNLIKELY(timeline->wait.to < from))
-            timeline->tag = paths_extend(&analysis->paths, timeline->tag, runner->call,
-                                         from - timeline->wait.to);
-        from = MAX(from, timeline->wait.to);
+    runner->time = runner->phase_start = item->time;
+    if (analysis->wait.amount > 0) {
+        int64_t to = analysis->wait.to;
+        analysis->wait.amount = 0;
+        runner->step = analysis->marked_steps.items[analysis->cause.function];
+        if (VT_UNLIKELY(to < from))
+            runner->step = paths_extend(&analysis->paths, runner->step, runner->call, from - to);
+        from = MAX(from, to);
     }
-    spend(analysis, runner, runner->call, from, time - from);
+    spend(analysis, runner, runner->call, from, item->time - from);
     struct place *place = &analysis->result.places.items[runner->call];
-    place->bytes += runner->bytes;
-    runner->bytes = 0;
-    if (VT_UNLIKELY(analysis->causality.roles[place->function] == ROLE_INIT) &&
-        timeline->begin == time)
-        timeline->tag = 0;
-    if (VT_UNLIKELY(analysis->paths.steps.count > analysis->paths.limit))
+    place->bytes += item->amount;
+    if (VT_UNLIKELY(item->flag))
+        place->unfinished += item->time - from;
+    if (VT_UNLIKELY(item->function != 0))
+        runner->call = find_place(analysis, runner, item->function, item->site);
+}
+
+static VT_NOINLINE void take_rare(struct analysis *analysis, struct runner *runner,
+                                  const struct feed_item *item)
+{
+    uint32_t place = item->function != 0 || item->type == FEED_ASIDE
+                         ? find_place(analysis, runner, item->function, item->site)
+                         : 0;
+    switch (item->type) {
+    case FEED_REGION:
+        if (!item->flag)
+            advance(runner, item->time);
+        runner->region = place;
+        break;
+    case FEED_ASIDE:
+        advance(runner, item->time);
+        add_piece(runner, place, item->amount);
+        runner->due += item->amount;
+        break;
+    case FEED_CALLS:
+        analysis->result.places.items[place].calls += item->amount;
+        break;
+    case FEED_GAP:
+        end_phase(analysis, runner, 0);
+        runner->time = runner->phase_start = item->time;
+        break;
+    case FEED_SYNCED:
+        analysis->blamer.histories[item->thread].horizon = item->time;
+        break;
+    case FEED_RUN_START:
+        runner->step = 0;
+        break;
+    default:
+        runner->finalized = true;
+        runner->final_step = runner->step;
+    }
+}
+
+static void consume(void *context, const struct feed_item *items, size_t count)
+{
+    struct analysis *analysis = context;
+    for (const struct feed_item *item = items; item < items + count; item++) {
+        struct runner *runner = &analysis->runners[item->thread];
+        if (item->type == FEED_ENTER) {
+            enter_call(analysis, runner, item);
+        } else if (item->type == FEED_LEAVE) {
+            leave_call(analysis, runner, item);
+        } else if (item->type == FEED_MARK) {
+            MUST_RESERVE(&analysis->marked_steps, (size_t)item->site + 1);
+            analysis->marked_steps.items[item->site] = runner->step;
+        } else if (item->type == FEED_CAUSE) {
+            analysis->cause = *item;
+        } else if (item->type == FEED_WAIT) {
+            count_wait(analysis, runner, item);
+        } else {
+            take_rare(analysis, runner, item);
+        }
+    }
+    if (analysis->paths.steps.count > analysis->paths.limit)
         paths_compact(&analysis->paths, analysis->result.places.count, visit_steps, analysis);
 }
 
-/* For POLLS and OVERHEAD, which take `amount` of the `span` that follows them. */
-static void set_aside(struct analysis *analysis, struct runner *runner, const struct event *event,
-                      uint32_t place, int64_t amount, int64_t span)
-{
-    advance(runner, selection_clamp(analysis->selection, event->time));
-    amount = selection_share(analysis->selection, amount, event->time, span);
-    add_piece(runner, place, amount);
-    runner->due += amount;
-}
-
-static void follow_other(struct analysis *analysis, struct runner *runner,
-                         const struct cursor *cursor, const struct event *event)
-{
-    int64_t time = selection_clamp(analysis->selection, event->time);
-    bool in_mpi = analysis->causality.timelines[cursor->thread->index].depth > 0;
-    if (event->kind == EVENT_GAP) {
-        end_phase(analysis, runner, 0);
-        runner->time = runner->phase_start = time;
-    } else if (event->kind == STF_POLLS && !in_mpi) {
-        uint32_t place = find_place(analysis, runner, (uint32_t)event->keys->item.function,
-                                    (uint32_t)event->keys->item.site);
-        set_aside(analysis, runner, event, place, event->values[POLLS_BUSY],
-                  event->values[POLLS_SPAN]);
-        analysis->result.places.items[place].calls +=
-            selection_share(analysis->selection, event->values[POLLS_COUNT], event->time,
-                            event->values[POLLS_SPAN]);
-    } else if (event->kind == STF_OVERHEAD && !in_mpi) {
-        set_aside(analysis, runner, event, find_place(analysis, runner, PLACE_OVERHEAD, 0),
-                  event->values[0], event->values[0]);
-    } else if (event->kind != STF_POLLS && event->kind != STF_OVERHEAD) {
-        if (!in_mpi)
-            advance(runner, time);
-        runner->region = innermost(analysis, runner, cursor, false);
-    }
-}
-
-static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
-{
-    if (event->kind > STF_POP && event->kind != EVENT_GAP)
-        return;
-    struct analysis *analysis = context;
-    struct runner *runner = &analysis->runners[cursor->thread->index];
-    struct timeline *timeline = &analysis->causality.timelines[cursor->thread->index];
-    int64_t time = selection_clamp(analysis->selection, event->time);
-    if ((event->kind != STF_ENTER && event->kind != STF_LEAVE) ||
-        analysis->causality.roles[event->item->function] == ROLE_OTHER) {
-        follow_other(analysis, runner, cursor, event);
-    } else if (event->kind == STF_ENTER) {
-        enter_call(analysis, runner, event->item, time, timeline->depth > 1);
-        analysis->result.places.items[runner->call].calls +=
-            selection_has_time(analysis->selection, event->time);
-    } else {
-        if (VT_UNLIKELY(event->end != ITEM_RETURNED))
-            analysis->result.places.items[runner->call].unfinished += time - runner->time;
-        leave_call(analysis, runner, timeline, time);
-        if (VT_UNLIKELY(timeline->depth > 0))
-            runner->call = innermost(analysis, runner, cursor, true);
-    }
-}
-
-static void follow_finished(void *context, struct operation *operation)
-{
-    struct analysis *analysis = context;
-    if (selection_has_time(analysis->selection, operation->finished))
-        analysis->runners[operation->end.thread->index].bytes +=
-            MAX(operation->sent, operation->received);
-}
-
 /* The path ends in the thread that is the last to be done, of those that use MPI if any does. */
-static void trace_critical_path(struct analysis *analysis)
+static void trace_critical_path(struct analysis *analysis, const struct timeline *timelines)
 {
-    const struct timeline *timelines = analysis->causality.timelines;
     uint32_t step = 0;
     int64_t latest = INT64_MIN;
     for (size_t i = 0; i < analysis->trace->threads.count; i++) {
@@ -339,7 +317,7 @@ static void trace_critical_path(struct analysis *analysis)
         int64_t end = timelines[i].last_work - (timelines[i].uses_mpi ? 0 : INT64_MAX / 2);
         if (end > latest && runner->thread->role == STF_ROLE_THREAD) {
             latest = end;
-            step = runner->finalized ? runner->final_step : timelines[i].tag;
+            step = runner->finalized ? runner->final_step : runner->step;
         }
     }
     for (const struct step *steps = analysis->paths.steps.items; step != 0;
@@ -365,12 +343,7 @@ struct waits waits_compute(struct trace *trace, const struct selection *selectio
     struct analysis analysis = {.trace = trace,
                                 .selection = selection,
                                 .runners = must_allocate(threads, sizeof *analysis.runners)};
-    struct replay_visitor visitors[3] = {
-        causality_begin(&analysis.causality, trace, selection),
-        {.context = &analysis, .event = follow_event, .finished = follow_finished}};
-    if (companion != NULL)
-        visitors[2] = *companion;
-    blamer_begin(&analysis.blamer, &analysis.causality,
+    blamer_begin(&analysis.blamer, threads,
                  FIRST_ACTIVITY + trace->functions.count + trace->sites.count);
     paths_begin(&analysis.paths);
     MUST_PUSH(&analysis.result.places, (struct place){0});
@@ -380,10 +353,17 @@ struct waits waits_compute(struct trace *trace, const struct selection *selectio
         runner->time = runner->phase_start = selection_clamp(selection, runner->thread->first);
     }
 
-    replay_run(trace, "replaying", visitors, companion != NULL ? 3 : 2);
-    causality_finish(&analysis.causality);
-    trace_critical_path(&analysis);
-    analysis.result.efficiency = efficiency_of(&analysis.causality);
+    /* Kept apart from `analysis`, so that the two cores do not write to one cache line. */
+    struct causality *causality = must_allocate(1, sizeof *causality);
+    struct replay_visitor visitors[2] = {causality_begin(causality, trace, selection)};
+    if (companion != NULL)
+        visitors[1] = *companion;
+    causality->feed = feed_open(consume, &analysis);
+    replay_run_timed(trace, "replaying", visitors, companion != NULL ? 2 : 1);
+    feed_close(causality->feed);
+    causality_finish(causality);
+    trace_critical_path(&analysis, causality->timelines);
+    analysis.result.efficiency = efficiency_of(causality);
     SORT_ARRAY(&analysis.result.rows, compare_rows);
 
     for (size_t i = 0; i < threads; i++) {
@@ -397,7 +377,9 @@ struct waits waits_compute(struct trace *trace, const struct selection *selectio
     vt_map_clear(&analysis.places);
     vt_map_clear(&analysis.rows);
     blamer_release(&analysis.blamer);
-    causality_release(&analysis.causality);
+    causality_release(causality);
+    free(causality);
+    free(analysis.marked_steps.items);
     return analysis.result;
 }
 

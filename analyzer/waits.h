@@ -5,8 +5,6 @@
 
 #include "analyzer/efficiency.h"
 
-#define PLACE_OVERHEAD UINT32_MAX /* as a function: VeriTrace's own work */
-
 enum {
     SEVERAL_RANKS = -1,
     ROOT_CAUSES = 4
@@ -44,7 +42,8 @@ struct waits {
     struct efficiency efficiency;
 };
 
-/* `companion`, unless NULL, takes part in the replay; it must leave operations' user fields alone.
+/* `companion`, unless NULL, takes part in replay_run_timed(); it must leave operations' user fields
+ * alone.
  */
 struct waits waits_compute(struct trace *trace, const struct selection *selection,
                            const struct replay_visitor *companion);

@@ -194,6 +194,29 @@ static size_t decode_shape(struct stf_reader *reader, const uint8_t **in)
     return words;
 }
 
+const struct stf_shape *stf_reader_next_new_shape(struct stf_reader *reader)
+{
+    const uint64_t ones = 0x0101010101010101;
+    const uint8_t *in = reader->next[STF_SHAPES];
+    while (in < reader->end[STF_SHAPES]) {
+        /* Eight codes of one byte each, none of them 0 or 1, are passed at once. */
+        uint64_t code;
+        memcpy(&code, in, sizeof code);
+        if (((code | (code - STF_CODE_FIRST_SHAPE * ones)) & 0x80 * ones) == 0) {
+            in += sizeof code;
+            continue;
+        }
+        in = stf_get_unsigned(in, &code);
+        if (code >= STF_CODE_FIRST_SHAPE)
+            continue;
+        if (decode_shape(reader, &in) == 0)
+            return NULL;
+        reader->next[STF_SHAPES] = in;
+        return (const struct stf_shape *)&reader->shapes.items[reader->shapes.count];
+    }
+    return NULL;
+}
+
 static struct stf_shape *decode_record(struct stf_reader *reader)
 {
     uint64_t code;

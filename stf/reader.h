@@ -9,7 +9,7 @@
 struct stf_shape {
     uint8_t kind, traits;
     uint8_t key_count, stored_values, value_count;
-    bool prepared; /* for the client, with the spare keys; false when the shape is new */
+    uint8_t prepared; /* for the client, with the spare keys; 0 when the shape is new */
     /* The keys, as many spare ones, then the text. */
     int64_t keys[];
 };
@@ -65,6 +65,11 @@ struct stf_reader {
 void stf_reader_load(struct stf_reader *reader, const struct stf_block *block);
 void stf_reader_release(struct stf_reader *reader);
 
+/* Skips to the next record that spells out its shape, many times faster than reading the records.
+ * Times and values are not decoded, so it cannot be mixed with stf_reader_next() in one block, and
+ * `window` must be 0. NULL at the end of the block, or where it is damaged. */
+const struct stf_shape *stf_reader_next_new_shape(struct stf_reader *reader);
+
 /* The names of a kind's keys and values, separated by spaces, and the kind's name. Both are ""
  * for a kind that this release does not know. */
 const char *stf_kind_fields(enum stf_kind kind);
@@ -118,18 +123,26 @@ VT_INLINE bool stf_reader_finish(struct stf_reader *reader, const struct stf_sha
     return true;
 }
 
+/* The next record's shape if the block has defined it before, else NULL. Reads nothing: `*after` is
+ * where the record's entry in the shape column ends. */
+VT_INLINE struct stf_shape *stf_reader_peek(const struct stf_reader *reader, const uint8_t **after)
+{
+    uint64_t code;
+    *after = stf_get_unsigned(reader->next[STF_SHAPES], &code);
+    code -= STF_CODE_FIRST_SHAPE;
+    if (VT_UNLIKELY(code >= reader->codes.count || *after > reader->end[STF_SHAPES]))
+        return NULL;
+    return (struct stf_shape *)&reader->shapes.items[reader->codes.items[code]];
+}
+
 /* Decodes the next record and returns its shape, which is valid until the next call. Open polls
  * arrive as the records they stand for. NULL at the end of the block. */
 VT_INLINE struct stf_shape *stf_reader_next(struct stf_reader *reader)
 {
-    uint64_t code;
-    const uint8_t *after = stf_get_unsigned(reader->next[STF_SHAPES], &code);
-    if (VT_LIKELY(code - STF_CODE_FIRST_SHAPE < reader->codes.count)) {
-        size_t position = reader->codes.items[code - STF_CODE_FIRST_SHAPE];
-        struct stf_shape *shape = (struct stf_shape *)&reader->shapes.items[position];
-        if (VT_LIKELY(stf_reader_finish(reader, shape, after)))
-            return shape;
-    }
+    const uint8_t *after;
+    struct stf_shape *shape = stf_reader_peek(reader, &after);
+    if (VT_LIKELY(shape != NULL && stf_reader_finish(reader, shape, after)))
+        return shape;
     return stf_reader_next_slowly(reader);
 }
 

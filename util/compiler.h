@@ -5,6 +5,7 @@
 #define VT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define VT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define VT_INLINE static inline __attribute__((always_inline))
+#define VT_NOINLINE __attribute__((noinline))
 #define VT_COLD __attribute__((cold, noinline))
 #define VT_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define VT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
