@@ -38,11 +38,11 @@ struct vt_config_file vt_config_file(void)
                                    settings->file_path ? settings->file_text : NULL};
 }
 
-const char *vt_config_adopt_file(const char *path, const char *text)
+const char *vt_config_adopt_file(int rank, const char *path, const char *text)
 {
     static struct vt_settings settings;
     static char missed[VT_MISSED_SIZE];
-    vt_settings_take_over(&settings, loaded(), path, text, missed);
+    vt_settings_take_over(&settings, loaded(), rank, path, text, missed);
     current = &settings;
     return missed;
 }

@@ -111,7 +111,7 @@ struct vt_config_file vt_config_file(void);
 
 /* Once, in a process that has no file: takes another's. Earlier results of vt_config() stay valid
  * and unchanged. Returns the names of the options for which it is too late, or "". */
-const char *vt_config_adopt_file(const char *path, const char *text);
+const char *vt_config_adopt_file(int rank, const char *path, const char *text);
 
 /* Prints what was wrong with the settings, at the first call only. Call it on one rank. */
 void vt_config_report(void);

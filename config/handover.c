@@ -15,8 +15,11 @@ static const char *const late_options[] = {
     "STOPFILE-NAME", "CONFIG-RANK",
 };
 
-static bool is_late(const struct vt_option *option)
+static bool is_late(const struct vt_option *option, int rank)
 {
+    /* All ranks of the checker use the options of rank 0. */
+    if (vt_pattern_match("CHECK*", option->name) || vt_pattern_match("DEADLOCK-*", option->name))
+        return rank != 0 && strcmp(option->name, "CHECK-TRACING") != 0;
     for (size_t i = 0; i < VT_COUNT_OF(late_options); i++) {
         if (vt_pattern_match(late_options[i], option->name))
             return true;
@@ -45,7 +48,7 @@ static void copy_problems(struct vt_settings *to, const struct vt_settings *from
                              from->problems.items[i].text);
 }
 
-void vt_settings_take_over(struct vt_settings *settings, const struct vt_settings *own,
+void vt_settings_take_over(struct vt_settings *settings, const struct vt_settings *own, int rank,
                            const char *path, const char *text, char missed[VT_MISSED_SIZE])
 {
     struct vt_settings file;
@@ -56,7 +59,7 @@ void vt_settings_take_over(struct vt_settings *settings, const struct vt_setting
     for (size_t i = 0; i < file.assignments.count; i++) {
         const struct vt_assignment *assignment = &file.assignments.items[i];
         size_t used = strlen(missed);
-        if (is_late(assignment->option))
+        if (is_late(assignment->option, rank))
             repeat(settings, assignment);
         else if (assignment == vt_settings_last(&file, assignment->option) &&
                  is_missed(assignment, own))

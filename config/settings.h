@@ -69,7 +69,7 @@ enum {
 
 /* Makes `settings` those of a running process, `own`, on top of a file that it could not read
  * itself. `missed` lists the options in the file for which it is too late. */
-void vt_settings_take_over(struct vt_settings *settings, const struct vt_settings *own,
+void vt_settings_take_over(struct vt_settings *settings, const struct vt_settings *own, int rank,
                            const char *path, const char *text, char missed[VT_MISSED_SIZE]);
 
 /* Writes a configuration file that reproduces `settings`. */

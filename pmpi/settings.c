@@ -43,7 +43,7 @@ static void hand_over_file(int root, bool speaks)
     struct vt_config_file own = vt_config_file();
     char *path = broadcast_text(own.path, root, own.text == NULL);
     char *text = broadcast_text(own.text, root, own.text == NULL);
-    const char *missed = path && text ? vt_config_adopt_file(path, text) : "";
+    const char *missed = path && text ? vt_config_adopt_file(pmpi_world.rank, path, text) : "";
     if (speaks && *missed != '\0')
         vt_log_warn("this rank has no configuration file and gets %s from rank %d, which is too "
                     "late for %s; use variables, or let every rank read the file",

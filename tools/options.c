@@ -22,19 +22,47 @@ static void print_row(struct table *table, const struct vt_option *option, const
         table_text(table, option->no_effect ? "no effect" : "acts");
 }
 
+static bool share_field(const struct vt_option *a, const struct vt_option *b)
+{
+    return a == b || (a->offset != VT_NO_FIELD && a->offset == b->offset);
+}
+
+/* Two names for one value both show whichever was given last. */
+static void print_value(struct table *table, const struct vt_settings *settings,
+                        const struct vt_option *option)
+{
+    const char *value = option->fallback ? option->fallback : option->unset;
+    const char *source = "default";
+    for (size_t i = 0; i < settings->assignments.count; i++) {
+        const struct vt_assignment *given = &settings->assignments.items[i];
+        if (share_field(given->option, option)) {
+            value = given->value;
+            source = given->source;
+        }
+    }
+    print_row(table, option, value, source);
+}
+
+/* Options that add to one list show their rules together, in the order in which they apply. */
+static void print_rules(struct table *table, const struct vt_settings *settings,
+                        const struct vt_option *option)
+{
+    if (!vt_settings_last(settings, option))
+        print_row(table, option, option->unset, "default");
+    if (option[1].name && share_field(option, option + 1))
+        return;
+    for (size_t i = 0; i < settings->assignments.count; i++) {
+        const struct vt_assignment *given = &settings->assignments.items[i];
+        if (share_field(given->option, option))
+            print_row(table, given->option, given->value, given->source);
+    }
+}
+
 static void print_settings(const struct vt_settings *settings, enum table_format format)
 {
     struct table *table = table_begin(stdout, format, "option value source status");
-    for (const struct vt_option *option = NULL; (option = vt_option_next(option));) {
-        const struct vt_assignment *last = vt_settings_last(settings, option);
-        if (!last)
-            print_row(table, option, option->fallback, "default");
-        for (size_t i = 0; i < settings->assignments.count; i++) {
-            const struct vt_assignment *given = &settings->assignments.items[i];
-            if (given->option == option && (given == last || option->type->parse_rule))
-                print_row(table, option, given->value, given->source);
-        }
-    }
+    for (const struct vt_option *option = NULL; (option = vt_option_next(option));)
+        (option->type->parse_rule ? print_rules : print_value)(table, settings, option);
     table_end(table);
 }
 

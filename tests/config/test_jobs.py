@@ -36,13 +36,14 @@ def test_only_config_rank_needs_the_file(mpi, veritrace, reader):
         Path(str(rank)).mkdir()
     Path(f"{reader}/a.conf").write_text(
         f"# {'long ' * 2000}\nLOGFILE-PREFIX {Path.cwd()}\nSYMBOL MPI_Wait OFF\n"
-        "MEM-BLOCKSIZE 1MB\nALTSTACK on\nVERBOSE 0\n")
+        "MEM-BLOCKSIZE 1MB\nALTSTACK on\nCHECK-TIMEOUT 9s\nVERBOSE 0\n")
     script = 'cd "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" && exec "$0" record "$1" 3'
     result = mpi.run(["sh", "-c", script, veritrace.path, mpi.compile(STEPS)],
                      env={"VT_CONFIG": "a.conf", "VT_CONFIG_RANK": reader})
+    missed = "MEM-BLOCKSIZE" if reader == 0 else "MEM-BLOCKSIZE, CHECK-TIMEOUT"
     assert result.stderr == (
         f"[{1 - reader}] VeriTrace WARNING: this rank has no configuration file and gets a.conf "
-        f"from rank {reader}, which is too late for MEM-BLOCKSIZE; use variables, or let every "
+        f"from rank {reader}, which is too late for {missed}; use variables, or let every "
         "rank read the file\n")
     assert calls(veritrace, result.trace) == {
         rank: {name: count for name, count in steps_calls(rank, 3).items() if name != "MPI_Wait"}

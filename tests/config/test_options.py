@@ -54,6 +54,14 @@ def test_later_sources_win_and_rules_add_up(veritrace):
     ]
 
 
+def test_the_list_shows_what_takes_effect(veritrace):
+    Path("a.conf").write_text("SYMBOL f ON\nACTIVITY MPI OFF\nCOMPRESS-TRACE off\n")
+    assert changed(veritrace, "a.conf") == [
+        ("COMPRESS-RAW-DATA", "off", "a.conf:3"), ("COMPRESS-TRACE", "off", "a.conf:3"),
+        ("SYMBOL", "f ON", "a.conf:1"), ("ACTIVITY", "MPI OFF", "a.conf:2")]
+    assert all(row["value"] != "" for row in veritrace.csv("options"))
+
+
 def test_faults_name_the_line_and_the_remedy(veritrace):
     Path("a.conf").write_bytes(b"# top\r\nCHECK-TIMEOUT soon\r\nLOGFILE-FROMAT STF\r\nFOOBAR 1\r\n"
                                b"LOGFILE-NAME two words\r\nPROGNAME \"open\r\nCHECK-MAX-ERRORS\r\n")
