@@ -15,8 +15,13 @@ AC_SUBST([ARFLAGS])
 AC_PROG_RANLIB
 AC_PROG_LN_S
 AC_CHECK_TOOL([NM], [nm])
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+AC_CHECK_TOOL([OBJDUMP], [objdump])
 AC_PATH_PROG([PYTHON], [python3], [false])
 PKG_PROG_PKG_CONFIG
+AC_ARG_VAR([FC], [Fortran compiler, for the module vt.mod])
+AC_CHECK_PROGS([FC], [gfortran flang ifx])
+AM_CONDITIONAL([HAVE_FORTRAN], [test -n "$FC"])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])

@@ -33,7 +33,7 @@ static const struct {
     {"function", STF_FUNCTION}, {"label", STF_LABEL},  {"site", STF_SITE},   {"comm", STF_COMM},
     {"window", STF_WINDOW},     {"file", STF_FILE},    {"peer", PEER},       {"root", PEER},
     {"target", PEER},           {"busy", DURATION},    {"span", DURATION},   {"duration", DURATION},
-    {"counter", STF_COUNTER},   {"check", STF_STRING}, {"text", STF_STRING},
+    {"counter", STF_COUNTER},   {"check", STF_STRING}, {"text", STF_STRING}, {"member", PEER},
 };
 
 static uint8_t meanings[256][STF_MAX_KEYS + STF_MAX_VALUES];

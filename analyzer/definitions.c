@@ -185,6 +185,11 @@ static void define_comm(struct unifier *unifier, const int64_t *keys, const char
     struct comm *comm = MUST_FIND(&trace->comms, &unifier->comms, key, fresh);
     set_id(unifier->process, STF_COMM, keys[0], (size_t)(comm - trace->comms.items));
     size_t count = comm->members.count;
+    if (keys[1] == STF_LOGGED_WORLD) {
+        for (uint32_t rank = (uint32_t)count; rank < trace->processes.count; rank++)
+            MUST_PUSH(&comm->members, (struct member){0, (int32_t)rank, rank});
+        return;
+    }
     if (count == 0 || comm->members.items[count - 1].world_rank != unifier->rank)
         MUST_PUSH(&comm->members,
                   (struct member){comm->is_inter && keys[5] != 0, (int32_t)keys[2], unifier->rank});
@@ -352,6 +357,10 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
         break;
     case STF_COMM:
         define_comm(unifier, keys, text);
+        break;
+    case STF_GROUP:
+        MUST_PUSH(&trace->groups,
+                  (struct group_part){trace_intern(trace, text), keys[0], keys[1], keys[2]});
         break;
     case STF_COMM_NAME:
         rename_comm(unifier, keys[0], text);

@@ -11,8 +11,8 @@ enum {
 };
 
 /* The keys of each kind, as in stf/records.h. A key that is named function, site, comm, window or
- * file there arrives as an id of the trace, and peer, root and target as world ranks. Values named
- * busy, span or duration arrive in nanoseconds. A counter is a position in
+ * file there arrives as an id of the trace, and peer, member, root and target as world ranks.
+ * Values named busy, span or duration arrive in nanoseconds. A counter is a position in
  * trace->counters, and a label, check or text one in trace->labels. That holds for new kinds too.
  */
 union event_keys {
@@ -44,6 +44,9 @@ union event_keys {
     struct {
         int64_t check, severity, text;
     } report;
+    struct {
+        int64_t comm, record, member, peer, tag, function, site, for_all;
+    } logged;
 };
 
 enum {

@@ -134,6 +134,14 @@ static struct slot slot_for_function(const struct listing *listing, const struct
     return slot;
 }
 
+static void describe_data(struct trace *trace, const struct event *event, struct entry *entry)
+{
+    entry->kind = "data";
+    entry->object = trace_intern(trace, stf_shape_text(event->shape));
+    entry->bytes = (int64_t)strlen(entry->object) / 2;
+    entry->offset = event->keys->at[1];
+}
+
 static void list_event(void *context, const struct cursor *cursor, const struct event *event)
 {
     static const char *const item_statuses[] = {"", "unfinished", "lost"};
@@ -169,6 +177,13 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
         slot.entry.status = NAME_IN(event->keys->report.severity, "warning", "error", "fatal");
         slot.entry.function = event->item ? event->item->function : 0;
         slot.entry.site = event->item ? event->item->site : 0;
+        break;
+    case STF_LOCATION:
+    case STF_DATA:
+        slot = (struct slot){.entry = entry_at(listing, thread, "location", event->time)};
+        slot.entry.site = (uint32_t)event->keys->at[0];
+        if (event->kind == STF_DATA)
+            describe_data(cursor->trace, event, &slot.entry);
         break;
     case EVENT_GAP:
         slot = (struct slot){.entry = entry_at(listing, thread, "gap", event->time)};

@@ -112,13 +112,13 @@ static uint64_t take_ordinal(struct matcher *matcher, const struct operation *op
     return take_numbers(matcher, operation->channel + operation->kind, 1);
 }
 
-static void start_message(struct matcher *matcher, struct operation *operation)
+static void start_message(struct matcher *matcher, struct operation *operation, int64_t series)
 {
     if (operation->voided || operation->peer < 0 || operation->tag == STF_ANY ||
         matcher->trace->processes.items[operation->peer].thread_count == 0)
         return;
-    operation->channel = channel_of(operation);
-    operation->ordinal = take_ordinal(matcher, operation);
+    operation->channel = channel_of(operation) + (uint64_t)series * VT_HASH_MULTIPLIER;
+    operation->ordinal = operation->logged ? 0 : take_ordinal(matcher, operation);
     if (is_placeholder(operation))
         return;
 
@@ -188,7 +188,8 @@ static VT_COLD void describe_from_send(struct matcher *matcher, struct operation
 /* A receive that has its message, though no send has started, will not find one later. */
 static void finish_message(struct matcher *matcher, struct operation *operation)
 {
-    if (operation->queued && operation->kind == STF_POST && operation->outcome == STF_COMPLETED) {
+    if (operation->queued && operation->kind == STF_POST && operation->outcome == STF_COMPLETED &&
+        !operation->logged) {
         struct vt_map_entry *entry = vt_map_find(&matcher->channels, operation->channel);
         struct operation *before = entry->pointer;
         while (before->next != operation)
@@ -277,7 +278,7 @@ static void leave_collective(struct matcher *matcher, struct collective *collect
 void matcher_start(struct matcher *matcher, struct operation *operation, int64_t persistent)
 {
     if (operation->kind == STF_SEND || operation->kind == STF_POST)
-        start_message(matcher, operation);
+        start_message(matcher, operation, persistent);
     else if (operation->kind == STF_COLLECTIVE)
         join_collective(matcher, operation, sequence_of(operation->comm, persistent, 0));
     else if (operation->kind == STF_RMA_SYNC &&

@@ -26,7 +26,7 @@ struct matcher {
 /* Not initialised. The matcher frees it after matcher_finish(). */
 struct operation *matcher_allocate(struct matcher *matcher);
 
-/* `persistent` is the key of a COLLECTIVE record. */
+/* `persistent` is the key of a COLLECTIVE record. Only operations that agree in it match. */
 void matcher_start(struct matcher *matcher, struct operation *operation, int64_t persistent);
 void matcher_finish(struct matcher *matcher, struct operation *operation);
 

@@ -23,6 +23,7 @@ struct operation {
     enum stf_kind kind; /* SEND, POST, PROBE, COLLECTIVE, RMA, RMA_SYNC or IO */
     int outcome;
     bool voided;     /* it will be cancelled or fail; known from the start */
+    bool logged;     /* the program reported it; its other parts may come late or never */
     uint32_t rank;   /* its own */
     uint32_t comm;   /* also that of a window or file */
     uint32_t object; /* the window or file; for a collective, the function that defined it */

@@ -1,5 +1,6 @@
 #include "analyzer/replay.h"
 
+#include "analyzer/logged.h"
 #include "analyzer/matcher.h"
 #include "analyzer/survey.h"
 #include "util/must.h"
@@ -385,6 +386,9 @@ VT_INLINE bool replay_event(struct replay *replay, struct track *track, bool tim
     case STF_DONE:
     case STF_IO_SHORT:
         note_ending(replay, track);
+        break;
+    case STF_LOGGED:
+        logged_replay(&replay->matcher, track->cursor.thread, event);
         break;
     case STF_COLLECTIVE_NUMBER:
         matcher_set_number(&replay->matcher, track->cursor.thread->rank,

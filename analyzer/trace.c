@@ -201,7 +201,7 @@ void trace_close(struct trace *trace)
                       trace->gpu_losses.items, trace->processes.items, trace->threads.items,
                       trace->functions.items,  trace->sites.items,     trace->comms.items,
                       trace->windows.items,    trace->files.items,     trace->properties.items,
-                      trace->notes.items};
+                      trace->notes.items,      trace->groups.items};
     for (size_t i = 0; i < VT_COUNT_OF(arrays); i++)
         free(arrays[i]);
     timebases_release(&trace->timebases);

@@ -64,6 +64,12 @@ struct counter {
     enum stf_counter_target target;
 };
 
+/* Some members of a named group: that thread of each of these ranks, or STF_ANY for all. */
+struct group_part {
+    const char *name;
+    int64_t first, last, thread;
+};
+
 struct thread {
     uint32_t index; /* in trace->threads */
     uint32_t rank;
@@ -151,6 +157,7 @@ struct trace {
     VT_ARRAY(struct comm) comms;
     VT_ARRAY(struct shared_object) windows, files;
     VT_ARRAY(const char *) properties; /* "name=value" */
+    VT_ARRAY(struct group_part) groups;
     VT_ARRAY(struct counter) counters;
     VT_ARRAY(const char *) labels;           /* strings too */
     VT_ARRAY(struct nvtx_scope) nvtx_scopes; /* by rank */

@@ -124,8 +124,11 @@ static void check_collective(struct verifier *verifier, const struct collective 
         count(verifier, differ ? MEMBERS_DIFFER : MEMBERS_MISSING, latest->begin);
 }
 
+/* What a program logs by itself is its own word, and need not be complete. */
 static void check_retired(void *context, struct operation *operation)
 {
+    if (operation->logged)
+        return;
     if (operation_is_message(operation))
         check_message(context, operation);
     else if (operation->collective != NULL && operation->collective->latest == operation)

@@ -118,3 +118,13 @@ uint32_t vt_define_site(const void *return_address)
 {
     return vt_define_site_below(return_address, 0);
 }
+
+uint32_t vt_define_line(const char *file, int line)
+{
+    uint32_t id;
+    vt_lock();
+    if (intern(&sites, vt_hash_text((uint64_t)line, file), &id))
+        VT_DEFINE(STF_SITE, NULL, id, 0, 0, vt_define_string(file), line, 0, 0);
+    vt_unlock();
+    return id;
+}

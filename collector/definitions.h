@@ -26,7 +26,10 @@ uint32_t vt_define_site(const void *return_address);
 /* The same for one level of a call stack: `caller` is the site one level up, or 0. */
 uint32_t vt_define_site_below(const void *return_address, uint32_t caller);
 
-/* The same, but 0 instead of a first use. */
+/* The site of a source line that the program names. */
+uint32_t vt_define_line(const char *file, int line);
+
+/* As vt_define_site_below(), but 0 instead of a first use. */
 uint32_t vt_known_site(const void *return_address, uint32_t caller);
 
 #endif

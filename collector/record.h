@@ -10,7 +10,8 @@
 #include "util/clock.h"
 
 enum {
-    VT_SITE_CACHE_BITS = 8
+    VT_SITE_CACHE_BITS = 8,
+    VT_LAST_THREAD_INDEX = 65535 /* that a program may ask for */
 };
 
 struct vt_cached_site {
@@ -23,12 +24,15 @@ struct vt_thread {
     struct vt_cached_site sites[1 << VT_SITE_CACHE_BITS];
     struct vt_filter *filter;  /* NULL until something is to be left out, counted or unwound */
     uint64_t operation_offset; /* not 0 if the filter has left the last operation out */
-    struct vt_thread *next_idle;
+    uint32_t next_site;        /* from VT_thisloc(), or 0; the filter uses it up */
 };
 
 extern VT_THREAD_LOCAL struct vt_thread *vt_current_thread;
 
 struct vt_thread *vt_thread_register(void);
+
+/* For a thread without a recorder: asks for the stream of that index. False if another has it. */
+bool vt_thread_register_as(int index);
 
 /* The calling thread's recorder. NULL if it has none and cannot get one. */
 VT_INLINE struct vt_thread *vt_thread(void)

@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/map.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -37,7 +38,7 @@ static struct {
     uint64_t run;
     uint32_t rank;
     struct vt_stream *first;
-    uint32_t count;
+    struct vt_map by_id;
     int64_t blocks;            /* of events */
     char loss[PATH_MAX + 128]; /* why recording failed */
 } streams;
@@ -109,12 +110,20 @@ static void alert_owners(void)
         __atomic_store_n(&stream->shapes_limit, NULL, __ATOMIC_RELAXED);
 }
 
+bool vt_stream_exists(uint32_t id)
+{
+    return vt_map_find(&streams.by_id, id) != NULL;
+}
+
 bool vt_stream_add(struct vt_stream *stream)
 {
     vt_lock();
     struct stf_live_header *block = is_recording() ? new_block(block_size(stream)) : NULL;
+    while (vt_stream_exists(stream->id))
+        stream->id++;
+    if (block != NULL && !vt_map_put(&streams.by_id, stream->id, stream))
+        block = NULL;
     if (block != NULL) {
-        stream->id = streams.count++;
         stream->token = (uint64_t)stream->id << 44;
         stream->encoder.time = vt_clock_ticks();
         stream->next = streams.first;

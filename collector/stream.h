@@ -27,9 +27,12 @@ struct vt_stream {
 /* Creates stream 0, which holds the definitions. */
 void vt_streams_start(void);
 
-/* Gives a zeroed stream its id and first block. False without memory, or if recording has stopped.
- * A stream is never freed. */
+/* Gives a zeroed stream its first block and, unless that is set to a free one, the lowest free id.
+ * False without memory, or if recording has stopped. A stream is never freed. */
 bool vt_stream_add(struct vt_stream *stream);
+
+/* With vt_lock() held. */
+bool vt_stream_exists(uint32_t id);
 
 /* With vt_lock() held: stream 0 with room for `needed` bytes, or NULL if it takes no more. */
 struct stf_encoder *vt_definitions_encoder(size_t needed);

@@ -27,6 +27,7 @@ enum stf_trait {
     X(END, 13, 0, 3, 0, "how code ticks")                                                       \
     X(LOSS, 14, STF_TEXT, 1, 0, "ticks")                                                        \
     X(STREAM_END, 15, 0, 2, 0, "stream blocks")                                                 \
+    X(GROUP, 16, STF_TEXT, 3, 0, "first last thread")                                           \
     X(COUNTER, 22, STF_TEXT, 8, 0, "id class unit type display validity target scope")          \
     X(PROFILE, 24, 0, 14, 0,                                                                    \
       "id stream count function record comm peer bytes self self_min self_max total total_min " \
@@ -67,6 +68,10 @@ enum stf_trait {
     X(SKIPPED, 53, 0, 6, 1, "record window comm peer tag flags count")                          \
     X(MOMENT, 54, STF_TIMED, 0, 0, "")                                                          \
     X(PAUSE, 55, STF_TIMED, 1, 0, "paused")                                                     \
+    X(LOCATION, 60, STF_TIMED, 1, 0, "site")                                                    \
+    X(LOGGED, 61, STF_TIMED, 8, 3,                                                              \
+      "comm record member peer tag function site for_all sent received age_ns")                 \
+    X(DATA, 62, STF_TIMED | STF_TEXT, 2, 0, "site offset")                                      \
     X(REPORT, 64, STF_TIMED, 3, 0, "check severity text")
 
 #define STF_KIND_NUMBER(name, number, ...) STF_##name = (number),
@@ -94,6 +99,12 @@ enum {
     STF_ANY = -1,       /* a wildcard; as an RMA_SYNC target, every process */
     STF_NONE = -2,      /* no root, or a process that takes no part */
     STF_LOCAL_ROOT = -3 /* this process is the root of a collective on an intercommunicator */
+};
+
+/* `identity` of the communicators of LOGGED records. All ranks are members of the first. */
+enum {
+    STF_LOGGED_WORLD = 3,
+    STF_LOGGED_SELF = 4
 };
 
 /* `flags` of SEND, POST, COLLECTIVE, RMA and IO. */

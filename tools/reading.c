@@ -60,6 +60,21 @@ static bool parse_time(const struct arguments *arguments, const char *flag, int6
     return false;
 }
 
+static bool select_group(const struct trace *trace, const char *name, bool *ranks)
+{
+    bool found = false;
+    for (size_t i = 0; i < trace->groups.count; i++) {
+        const struct group_part *part = &trace->groups.items[i];
+        if (strcasecmp(part->name, name) != 0)
+            continue;
+        found = true;
+        int64_t last = MIN(part->last, (int64_t)trace->processes.count - 1);
+        for (int64_t rank = MAX(part->first, 0); rank <= last; rank++)
+            ranks[rank] = true;
+    }
+    return found;
+}
+
 static bool parse_ranks(struct reading *reading)
 {
     const char *list = flag_value(reading->arguments, "ranks", NULL);
@@ -85,7 +100,10 @@ static bool parse_ranks(struct reading *reading)
             return true;
         at = end + 1;
     }
-    command_error("--ranks takes a list such as 0-3,8, not '%s'", list);
+    memset(ranks, false, count);
+    if (select_group(reading->trace, list, ranks))
+        return true;
+    command_error("--ranks takes a list such as 0-3,8 or a group of the trace, not '%s'", list);
     return false;
 }
 

@@ -13,7 +13,7 @@
     {"end", 0, "TIME", "Leave out what is at or after this time"}
 #define SELECTION_FLAGS \
     INTERVAL_FLAGS, \
-    {"ranks", 0, "LIST", "Only these ranks: 0-3,8"}, \
+    {"ranks", 0, "LIST", "Only these ranks: 0-3,8, or the name of a group"}, \
     {"filter", 0, "EXPRESSION", "Only what passes: 'funcfilter(fg(MPI)) # p2pfilter(tag(1:9))'"}
 #define GROUPING_FLAGS \
     {"by-rank", 0, NULL, "Keep ranks apart"}, \

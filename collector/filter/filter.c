@@ -182,7 +182,11 @@ static bool begin(struct vt_thread *thread, struct opening *item)
     if (!frame->wanted)
         note_filtering("ACTIVITY, STATE or SYMBOL");
     frame->shown = frame->wanted && is_recording(thread, true);
-    if (frame->shown && item->caller != NULL)
+    uint32_t given_site = thread->next_site;
+    thread->next_site = 0;
+    if (given_site != 0)
+        item->site = given_site;
+    else if (frame->shown && item->caller != NULL)
         item->site = vt_stack_site(thread, &filter->stacks, item->caller,
                                    (struct vt_levels){verdict.skip, verdict.depth});
     frame->counted = frame->wanted && vt_trace_may_keep_statistics();
@@ -281,6 +285,11 @@ static void record_part(struct vt_thread *thread, enum stf_kind kind, const int6
                      call == NULL || call->shown);
 }
 
+static bool is_innermost_shown(const struct vt_filter *filter)
+{
+    return filter->frames.count == 0 || filter->frames.items[filter->frames.count - 1].shown;
+}
+
 static bool passes(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks,
                    const int64_t *fields)
 {
@@ -294,6 +303,8 @@ static bool passes(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks,
         return end(thread, CALLS, ticks);
     case STF_POP:
         return end(thread, fields[0], ticks);
+    case STF_LOCATION:
+        return is_innermost_shown(thread->filter) && is_recording(thread, true);
     default:
         return is_recording(thread, true);
     }

@@ -1,4 +1,5 @@
 /* The calls that start and end MPI. The trace is opened when the process learns its rank. */
+#include "collector/api/api.h"
 #include "collector/collector.h"
 #include "collector/control.h"
 #include "collector/definitions.h"
@@ -92,6 +93,14 @@ static void agree_on_trace(bool placed_by_session)
         open_trace(&plan);
 }
 
+/* Plug-ins are the program's code. */
+static void start_api(void)
+{
+    int state = pmpi_callback_begin();
+    vt_api_start(pmpi_world.rank, pmpi_world.size);
+    pmpi_callback_end(state);
+}
+
 int pmpi_trace_init(struct pmpi_call *call)
 {
     int code = pmpi_proceed(call);
@@ -109,18 +118,24 @@ int pmpi_trace_init(struct pmpi_call *call)
     pmpi_world.threaded |= level == MPI_THREAD_MULTIPLE;
     agree_on_trace(!take_place(rank, size));
     pthread_mutex_unlock(&lock);
+    start_api();
     errno = saved_errno;
     return code;
 }
 
 static void note_end(int code)
 {
-    if (code == MPI_SUCCESS && !pmpi_world.initialized && pmpi_world.sessions == 0)
+    if (code == MPI_SUCCESS && !pmpi_world.initialized && pmpi_world.sessions == 0) {
+        vt_api_stop();
         vt_collector_end(STF_END_FINALIZED, 0);
+    }
 }
 
 int pmpi_trace_finalize(struct pmpi_call *call)
 {
+    int state = pmpi_callback_begin();
+    vt_api_run_finalize_callback();
+    pmpi_callback_end(state);
     int code = pmpi_proceed(call);
     pmpi_world.initialized &= code != MPI_SUCCESS;
     note_end(code);
@@ -183,6 +198,7 @@ int pmpi_trace_session_init(struct pmpi_call *call)
         }
     }
     pthread_mutex_unlock(&lock);
+    start_api();
     errno = saved_errno;
     return code;
 }

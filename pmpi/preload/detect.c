@@ -101,6 +101,10 @@ static __attribute__((constructor)) void find_folder(void)
 
 static const struct pmpi_backend *open_backend(const char *interface, const char **problem)
 {
+    if (&front_builtin != NULL) {
+        *problem = "the static library that the program was linked with is for another MPI";
+        return strcmp(interface, front_builtin.interface) == 0 ? front_builtin.backend : NULL;
+    }
     find_folder();
     char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s/veritrace/%s/%s", folder, interface, front_backend_file);

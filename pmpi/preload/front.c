@@ -52,6 +52,9 @@ static void attach(void)
     if (mpi != NULL || (mpi = front_find_mpi()) == NULL || veritrace_front != NULL)
         return;
     veritrace_front = mpi;
+    const void **shared = dlsym(RTLD_DEFAULT, "veritrace_front");
+    if (shared != NULL) /* a program with a static library does not export its own */
+        *shared = mpi;
     front_clear_weak_references(is_absent);
     for (size_t i = 0; i < SYMBOL_COUNT; i++) {
         if (symbols[i].kind == STANDARD)

@@ -13,6 +13,12 @@
 /* The file name of this library's back end. */
 extern const char front_backend_file[];
 
+/* A static library has its back end linked in, and defines this. */
+extern const struct front_builtin {
+    const char *interface;
+    const struct pmpi_backend *backend;
+} front_builtin __attribute__((weak));
+
 /* stubs.S: each stub takes FRONT_STUB_SIZE bytes, in the order of its index. */
 #define FRONT_STUB_SIZE 16
 extern const char front_stubs[];

@@ -1,3 +1,3 @@
-/* What the linker sees of a front: its soname and no MPI function. Linking against the front itself
+/* What the linker sees of a front: its soname, the API and no MPI function. Linking with the front
  * would satisfy every MPI reference, and --as-needed would drop the MPI library. */
 const void *veritrace_front;

@@ -1,0 +1,178 @@
+/* The functions that a program's results can depend on. They work in libVTnull too. */
+#include "collector/control.h"
+#include "autoconfig.h"
+#include "collector/api/exports/exports.h"
+#include "util/clock.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Alike in Open MPI and MPICH, but for the communicator. NULL in a process without MPI. */
+#define WEAK __attribute__((weak))
+WEAK int MPI_Initialized(int *flag);
+WEAK int MPI_Finalized(int *flag);
+WEAK int MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
+WEAK int MPI_Finalize(void);
+WEAK int MPI_Comm_rank(intptr_t comm, int *rank);
+WEAK extern char ompi_mpi_comm_world;
+
+enum {
+    MPICH_COMM_WORLD = 0x44000000,
+    THREAD_FUNNELED = 1
+};
+
+static double start_time;
+static bool started_mpi;
+static pid_t finalizer;
+
+static __attribute__((constructor)) void note_start_time(void)
+{
+    start_time = vt_clock_seconds();
+}
+
+static bool answers_yes(int (*question)(int *flag))
+{
+    int flag = 0;
+    return question != NULL && question(&flag) == 0 && flag;
+}
+
+/* Asks MPI only if it must, since the questions would be in the trace. */
+static bool is_mpi_running(void)
+{
+    if (RUN_OR(false, vt_api_process.world_size > 0))
+        return RUN_OR(false, vt_api_process.mpi_running);
+    return answers_yes(MPI_Initialized) && !answers_yes(MPI_Finalized);
+}
+
+static int thread_level(void)
+{
+    const char *text = getenv("VT_THREAD_LEVEL");
+    return text && *text >= '0' && *text <= '3' && text[1] == '\0' ? *text - '0' : THREAD_FUNNELED;
+}
+
+int VT_initialize(int *argc, char ***argv)
+{
+    int provided;
+    if (RUN_OR(false, vt_api_is_running()))
+        return VT_OK;
+    if (MPI_Init_thread != NULL && !answers_yes(MPI_Initialized)) {
+        if (MPI_Init_thread(argc, argv, thread_level(), &provided) != 0)
+            return VT_ERR_COMM;
+        started_mpi = true;
+    }
+    return RUN(vt_api_is_running() ? VT_OK : VT_ERR_NOTINITIALIZED);
+}
+
+static void finalize_mpi_if_needed(void)
+{
+    if (getpid() == finalizer && is_mpi_running() && answers_yes(MPI_Initialized))
+        MPI_Finalize();
+}
+
+/* A program that called MPI_Init itself may or may not go on to call MPI_Finalize. */
+int VT_finalize(void)
+{
+    if (started_mpi)
+        return !is_mpi_running() || MPI_Finalize() == 0 ? VT_OK : VT_ERR_COMM;
+    int error = RUN(vt_api_finalize());
+    if (error == VT_OK && finalizer == 0) {
+        finalizer = getpid();
+        atexit(finalize_mpi_if_needed);
+    }
+    return error;
+}
+
+#if VT_NULL_LIBRARY
+static int own_rank(void)
+{
+    int rank = 0;
+    intptr_t world = &ompi_mpi_comm_world ? (intptr_t)&ompi_mpi_comm_world : MPICH_COMM_WORLD;
+    if (is_mpi_running())
+        MPI_Comm_rank(world, &rank);
+    return rank;
+}
+#else
+#define own_rank vt_api_rank
+#endif
+
+int VT_getrank(int *rank)
+{
+    return rank ? give(rank, own_rank()) : VT_ERR_BADARG;
+}
+
+double VT_timestamp(void)
+{
+    return vt_clock_seconds();
+}
+
+double VT_timestart(void)
+{
+    return start_time;
+}
+
+int VT_version(void)
+{
+    return VT_VERSION;
+}
+
+const char *VT_getdescription(int type)
+{
+    (void)type;
+    return VT_NULL_LIBRARY ? PACKAGE_STRING " (libVTnull)" : PACKAGE_STRING;
+}
+
+void VT_traceon(void)
+{
+    RUN_OR((void)0, vt_trace_resume());
+}
+
+void VT_traceoff(void)
+{
+    RUN_OR((void)0, vt_trace_pause());
+}
+
+int VT_tracestate(int *state)
+{
+    return GIVE_OR(VT_TRACE_DISABLED, state, vt_api_trace_state());
+}
+
+/* libVTnull's threads: each has the index that it asks for, or else the next. */
+static __thread int null_number;
+
+static int null_index(int wanted)
+{
+    static int last_number;
+    if (null_number == 0)
+        null_number = wanted >= 0 ? wanted + 1
+                      : gettid() == getpid()
+                          ? 1
+                          : 1 + __atomic_add_fetch(&last_number, 1, __ATOMIC_RELAXED);
+    return null_number - 1;
+}
+
+static int register_thread(const char *name, bool prefixed, int index)
+{
+    if (VT_NULL_LIBRARY && index < INT32_MAX)
+        null_index(index);
+    return RUN(vt_api_register_thread(name, prefixed, index));
+}
+
+int VT_registerthread(int thindex)
+{
+    return register_thread(NULL, false, thindex);
+}
+
+int VT_registernamed(const char *threadname, int thindex)
+{
+    return register_thread(threadname, false, thindex);
+}
+
+int VT_registerprefixed(const char *threadname, int thindex)
+{
+    return register_thread(threadname, true, thindex);
+}
+
+int VT_getthrank(int *thrank)
+{
+    return GIVE_OR(null_index(-1), thrank, vt_api_thread_index());
+}
