@@ -16,8 +16,8 @@ void vt_api_run_finalize_callback(void);
 void vt_api_stop(void);
 
 struct vt_api_process {
-    bool running;     /* from the start of MPI until its end or VT_finalize() */
-    bool mpi_running; /* stays false if no back end serves the process */
+    bool running;         /* from the start of MPI until its end or VT_finalize() */
+    bool mpi_running;     /* stays false if no back end serves the process */
     int rank, world_size; /* the size is 0 until the start */
 };
 

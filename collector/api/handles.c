@@ -37,7 +37,7 @@ bool vt_handle_alias(int number, const struct vt_handle *handle)
     vt_lock();
     const struct vt_handle **page = vt_handle_pages[number / VT_HANDLE_PAGE];
     if (page == NULL)
-        page = calloc(VT_HANDLE_PAGE, sizeof *page);
+        page = calloc(VT_HANDLE_PAGE, sizeof(void *));
     if (page != NULL) {
         __atomic_store_n(&page[number % VT_HANDLE_PAGE], handle, __ATOMIC_RELEASE);
         __atomic_store_n(&vt_handle_pages[number / VT_HANDLE_PAGE], page, __ATOMIC_RELEASE);

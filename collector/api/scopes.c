@@ -99,7 +99,7 @@ int vt_api_end_scope(int scope, int number, int location)
     uint32_t site;
     if (!vt_api_site(location, &site))
         return VT_ERR_BADSCLID;
-    for (size_t i = open.count; i-- > 0;) {
+    for (size_t i = handle ? open.count : 0; i-- > 0;) {
         if (open.items[i].scope == handle && (number == 0 || open.items[i].number == number)) {
             end_instance(i, site);
             return VT_OK;
