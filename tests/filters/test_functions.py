@@ -1,6 +1,6 @@
 """ACTIVITY, STATE and SYMBOL."""
 
-from filters.traces import STEPS, calls, matches, messages, record, steps_calls
+from filters.traces import REGIONS, STEPS, calls, matches, messages, record, steps_calls
 
 
 def test_later_rules_win_and_receives_alone_tell_the_traffic(mpi, veritrace):
@@ -27,3 +27,17 @@ def test_caller_names_a_function_that_is_not_instrumented(mpi, veritrace):
     assert calls(veritrace, trace) == {rank: steps_calls(rank, 20) | {"MPI_Iprobe": 20}
                                        for rank in (0, 1)}
     assert matches(veritrace, trace) == {"messages": (40, 0), "collectives": (20, 0)}
+
+
+def test_folding_and_callers_among_regions(mpi, veritrace):
+    trace = record(mpi, REGIONS, """
+        ACTIVITY Solver FOLD
+        STATE Solver:write_* UNFOLD
+        ACTIVITY Helper OFF
+        SYMBOL MPI_Comm_rank OFF CALLER Main:run
+        SYMBOL MPI_Win_* OFF MPI_File_* OFF MPI_Put OFF MPI_Finalize OFF""").trace
+    assert [(row["depth"], row["function"]) for row in veritrace.csv("events", "--ranks", 0, trace)
+            if row["kind"] == "call"] == [
+        (0, "MPI_Init"), (0, "run"), (1, "solve"), (2, "write_mesh"), (3, "MPI_Comm_size"),
+        (1, "MPI_Comm_rank")]
+    assert matches(veritrace, trace) == {"messages": (0, 0), "collectives": (0, 0)}

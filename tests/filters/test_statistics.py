@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from filters.traces import STEPS, calls, matches, messages, record, steps_calls
+from filters.traces import REGIONS, STEPS, calls, matches, messages, record, steps_calls
 
 ROUNDS = 2000
 
@@ -42,6 +42,19 @@ def test_a_profile_without_events(mpi, veritrace, config):
         if row["function"] not in ("MPI_Init", "MPI_Finalize", "User_Code")))
     assert {section for section, _ in summary} == {"run", "time", "function"}
     assert "cannot be split by time" in veritrace("functions", "--start", "1ms", trace).stderr
+
+
+def test_statistics_of_regions_transfers_and_files(mpi, veritrace):
+    trace = record(mpi, REGIONS, "STATISTICS").trace
+    rows = {row["function"]: row for row in veritrace.csv("functions", trace)}
+    assert [rows[name]["calls"] for name in ("run", "solve", "write_mesh", "log")] == [2, 6, 2, 2]
+    assert rows["solve"]["total_s"] == pytest.approx(sum(
+        rows[name]["self_s"] for name in ("solve", "MPI_Barrier", "write_mesh", "MPI_Comm_size")),
+        abs=1e-7)
+    assert [(row["origin"], row["target"], row["access"], row["bytes"])
+            for row in veritrace.csv("rma", trace)] == [(0, 1, "put", 8), (1, 0, "put", 12)]
+    assert [(row["access"], row["file"], row["count"], row["bytes"])
+            for row in veritrace.csv("io", trace)] == [("write", "data", 2, 24)]
 
 
 def test_one_rank_has_statistics_and_the_other_events(mpi, veritrace):

@@ -4,12 +4,15 @@ import re
 from pathlib import Path
 
 STEPS = "tests/filters/programs/steps.c"
+REGIONS = "tests/filters/programs/regions.c"
 
 
 def record(mpi, source, config="", *, env=None, flags=(), **options):
     """Runs a program under libVT with the text `config` as its configuration file."""
     Path("run.conf").write_text(config)
-    result = mpi.run(mpi.compile(source, flags=flags), preload="VT",
+    uses_api = source == REGIONS
+    result = mpi.run(mpi.compile(source, flags=flags, relink="VT" if uses_api else None),
+                     preload=None if uses_api else "VT",
                      env={"VT_CONFIG": "run.conf"} | (env or {}), **options)
     assert "WARNING" not in result.stderr
     return result
