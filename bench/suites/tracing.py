@@ -7,6 +7,7 @@ and MPI_Finalize all count. A run with no iterations gives the fixed cost, which
 import shutil
 from dataclasses import dataclass
 from functools import partial
+from statistics import median
 
 from measure import Bench, BenchError, Sample, Variant, best
 from mpis import Mpi
@@ -34,19 +35,22 @@ LOOPS = [Loop("null", 1, 1, 1_000_000), Loop("pingpong", 2, 2, 400_000),
 class Cost:
     """Times and memory are per rank."""
 
-    nanoseconds: float  # a call
+    nanoseconds: float  # a call, in the best round
+    median_nanoseconds: float  # far from the best on a machine too noisy to judge by
     fixed_milliseconds: float
     disk_bytes: float  # a call
     megabytes: float
 
     def over(self, plain: "Cost") -> "Cost":
         return Cost(self.nanoseconds - plain.nanoseconds,
+                    self.median_nanoseconds - plain.median_nanoseconds,
                     self.fixed_milliseconds - plain.fixed_milliseconds,
                     self.disk_bytes, self.megabytes - plain.megabytes)
 
 
 def cost_of(full: list[Sample], empty: list[Sample], calls: int, ranks: int) -> Cost:
-    return Cost((best(full).seconds - best(empty).seconds) / calls * 1e9,
+    times = [(sample.seconds - best(empty).seconds) / calls * 1e9 for sample in full]
+    return Cost(min(times), median(times),
                 best(empty).seconds * 1e3, best(full).disk_bytes / (calls * ranks),
                 max(sample.peak_bytes for sample in full) / 1e6)
 
@@ -95,10 +99,11 @@ def run(bench: Bench) -> None:
                 if tool in ("EZTrace", "VeriTrace") and cost.disk_bytes == 0:
                     raise BenchError(f"{tool} wrote no trace under {mpi.name}")
                 figures.append([mpi.name, loop.name, tool, f"{costs[tool].nanoseconds:.0f}",
-                                f"{cost.nanoseconds:.0f}", f"{cost.fixed_milliseconds:.0f}",
+                                f"{cost.nanoseconds:.0f}", f"{cost.median_nanoseconds:.0f}",
+                                f"{cost.fixed_milliseconds:.0f}",
                                 f"{cost.disk_bytes:.2f}", f"{cost.megabytes:.1f}"])
             targets.append([mpi.name, loop.name, *verdicts(added)])
-    print_table("Cost of tracing", ["MPI", "Loop", "Tool", "ns a call", "Added ns",
+    print_table("Cost of tracing", ["MPI", "Loop", "Tool", "ns a call", "Added ns", "Added ns, median",
                                     "Added ms at exit", "Bytes a call", "Added MB a rank"], figures)
     print_table("VeriTrace against its targets",
                 ["MPI", "Loop", f"Share of EZTrace's added time, at most {MAX_SHARE_OF_EZTRACE}",
