@@ -1,40 +1,45 @@
 #include "pmpi/requests.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum {
     SEARCH_LIMIT = 16 /* keeps the cost flat when thousands of requests share a handle */
 };
 
-void *pmpi_requests_add(struct pmpi_requests *table, uint64_t key, const void *variable)
+/* Without memory for more buckets, the old ones go on, only slower. */
+static void double_buckets(struct pmpi_requests *table, size_t count)
 {
-    struct pmpi_request *request = table->spare;
-    if (request != NULL)
-        table->spare = request->older;
-    else if ((request = malloc(table->record_size)) == NULL)
-        return NULL;
-    *request = (struct pmpi_request){key, variable, table->stamp + 1, request, request};
-    __atomic_store_n(&table->stamp, request->stamp, __ATOMIC_RELAXED);
-
-    struct vt_map_entry *entry = vt_map_find(&table->newest, key);
-    if (entry != NULL) {
-        request->older = entry->pointer;
-        request->newer = request->older->newer;
-        request->older->newer = request->newer->older = request;
-        entry->pointer = request;
-    } else if (!vt_map_put(&table->newest, key, request)) {
-        free(request);
-        return NULL;
+    struct pmpi_request **old = table->buckets;
+    struct pmpi_request **buckets = calloc(2 * count, sizeof(struct pmpi_request *));
+    if (buckets == NULL)
+        return;
+    table->buckets = buckets;
+    table->shift--;
+    for (size_t i = 0; i < count; i++) {
+        for (struct pmpi_request *request = old[i], *next; request != NULL; request = next) {
+            next = request->next_handle;
+            request->next_handle = NULL;
+            *pmpi_requests_slot(table, request->key) = request;
+        }
     }
-    return request;
+    if (count > 1 << PMPI_FIRST_BUCKET_BITS)
+        free(old);
 }
 
-void *pmpi_requests_find(const struct pmpi_requests *table, uint64_t key, const void *variable,
-                         uint64_t stamp)
+bool pmpi_requests_grow(struct pmpi_requests *table)
 {
-    struct pmpi_request *newest = vt_map_get(&table->newest, key);
-    if (newest == NULL)
-        return NULL;
+    int saved_errno = errno;
+    size_t buckets = (size_t)1 << (64 - table->shift);
+    if (++table->records > buckets / 2)
+        double_buckets(table, buckets);
+    table->spare = calloc(1, table->record_size);
+    errno = saved_errno;
+    return table->spare != NULL;
+}
+
+void *pmpi_requests_choose(struct pmpi_request *newest, const void *variable, uint64_t stamp)
+{
     struct pmpi_request *oldest = newest->newer;
     if (oldest->stamp > stamp)
         return NULL;
@@ -47,19 +52,4 @@ void *pmpi_requests_find(const struct pmpi_requests *table, uint64_t key, const 
         request = request->older;
     }
     return oldest->variable == variable ? oldest : newest;
-}
-
-void pmpi_requests_remove(struct pmpi_requests *table, struct pmpi_request *request)
-{
-    struct vt_map_entry *entry = vt_map_find(&table->newest, request->key);
-    if (request->older == request) {
-        vt_map_erase(&table->newest, entry);
-    } else {
-        request->older->newer = request->newer;
-        request->newer->older = request->older;
-        if (entry->pointer == request)
-            entry->pointer = request->older;
-    }
-    request->older = table->spare;
-    table->spare = request;
 }

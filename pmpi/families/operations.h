@@ -44,7 +44,22 @@ extern struct pmpi_requests pmpi_traced_requests;
 
 /* Enters the request that `call` has just made, with nothing to end and nothing to start. Only the
  * calling thread knows the handle yet, so it may fill the record in. NULL without memory. */
-struct pmpi_traced_request *pmpi_remember_request(const struct pmpi_call *call);
+VT_INLINE struct pmpi_traced_request *pmpi_remember_request(const struct pmpi_call *call)
+{
+    const MPI_Request *variable = call->args.request;
+    pmpi_lock(&pmpi_traced_requests.lock);
+    struct pmpi_traced_request *request =
+        pmpi_requests_add(&pmpi_traced_requests, PMPI_KEY(*variable), variable);
+    if (request != NULL) {
+        request->receive.number = request->other.number = 0;
+        request->persistent = call->function->flags & PMPI_PERSISTENT;
+        request->cancelling = request->blank_status = request->reads_file = false;
+        request->post.comm = request->send.comm = 0;
+        request->collective.comm = NULL;
+    }
+    pmpi_unlock(&pmpi_traced_requests.lock);
+    return request;
+}
 
 VT_INLINE uint32_t pmpi_operation_flags(const struct pmpi_call *call)
 {
@@ -80,9 +95,21 @@ VT_INLINE void pmpi_record_done(struct vt_thread *thread, struct vt_operation op
         VT_RECORD(thread, STF_DONE, VT_OPERATION_KEYS(thread, operation), outcome);
 }
 
+/* Whether a receive that failed took its message all the same, as with one that was too long. */
+VT_COLD bool pmpi_took_message(int code);
+
 /* Ends a receive that MPI answered with `code` and `status`. */
-void pmpi_record_receipt(struct vt_thread *thread, struct vt_operation receive, uint32_t comm,
-                         int code, const MPI_Status *status);
+VT_INLINE void pmpi_record_receipt(struct vt_thread *thread, struct vt_operation receive,
+                                   uint32_t comm, int code, const MPI_Status *status)
+{
+    if (receive.number == 0)
+        return;
+    if (VT_UNLIKELY(code != MPI_SUCCESS) && (status == NULL || !pmpi_took_message(code)))
+        pmpi_record_done(thread, receive, STF_FAILED);
+    else
+        VT_RECORD(thread, STF_RECV, VT_OPERATION_KEYS(thread, receive), comm, status->MPI_SOURCE,
+                  status->MPI_TAG, pmpi_status_bytes(status));
+}
 
 /* Notes a read that met the end of the file. */
 void pmpi_record_short_read(struct vt_thread *thread, struct vt_operation read, int64_t asked,
@@ -90,8 +117,20 @@ void pmpi_record_short_read(struct vt_thread *thread, struct vt_operation read, 
 
 /* After MPI has answered `code` to the call that began `operation`: notes a failure, or leaves the
  * operation with the call's request, whose record it then returns. */
-struct pmpi_traced_request *pmpi_operation_begun(const struct pmpi_call *call,
-                                                 struct vt_operation operation, int code);
+VT_INLINE struct pmpi_traced_request *pmpi_operation_begun(const struct pmpi_call *call,
+                                                           struct vt_operation operation, int code)
+{
+    if (VT_UNLIKELY(code != MPI_SUCCESS)) {
+        pmpi_record_done(call->thread, operation, STF_FAILED);
+        return NULL;
+    }
+    if (!(call->function->flags & PMPI_NONBLOCKING))
+        return NULL;
+    struct pmpi_traced_request *request = pmpi_remember_request(call);
+    if (request != NULL)
+        request->other = operation;
+    return request;
+}
 
 /* Records that the call makes a communicator, window or file on `comm`, which may be NULL. */
 struct vt_operation pmpi_record_creation(const struct pmpi_call *call, struct pmpi_comm *comm);
