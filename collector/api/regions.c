@@ -15,21 +15,21 @@ enum {
 };
 
 /* The functions of the open regions. */
-static VT_THREAD_LOCAL VT_ARRAY(uint32_t) open;
+static VT_THREAD_LOCAL VT_ARRAY(uint32_t) stack;
 
 static VT_COLD bool grow(void)
 {
     int saved_errno = errno;
-    bool grown = VT_ARRAY_RESERVE(&open, open.count + 1);
+    bool grown = VT_ARRAY_RESERVE(&stack, stack.count + 1);
     errno = saved_errno;
     return grown;
 }
 
 VT_INLINE bool push(uint32_t function)
 {
-    if (VT_UNLIKELY(open.count == open.capacity) && !grow())
+    if (VT_UNLIKELY(stack.count == stack.capacity) && !grow())
         return false;
-    open.items[open.count++] = function;
+    stack.items[stack.count++] = function;
     return true;
 }
 
@@ -64,16 +64,16 @@ int vt_api_begin(int state, int location, const void *caller)
     if (VT_UNLIKELY(handle == NULL))
         return refuse(VT_ERR_BADSYMBOLID);
     struct vt_thread *thread = vt_current_thread;
-    if (VT_UNLIKELY(location != VT_NOSCL || thread == NULL || open.count == open.capacity))
+    if (VT_UNLIKELY(location != VT_NOSCL || thread == NULL || stack.count == stack.capacity))
         return begin_at(handle->function, location, caller);
-    open.items[open.count++] = handle->function;
+    stack.items[stack.count++] = handle->function;
     vt_enter(thread, handle->function, caller);
     return VT_OK;
 }
 
 static bool innermost_is(uint32_t function)
 {
-    return open.count > 0 && open.items[open.count - 1] == function;
+    return stack.count > 0 && stack.items[stack.count - 1] == function;
 }
 
 /* Works after MPI_Finalize too, for the regions that are still open. */
@@ -88,19 +88,19 @@ static __attribute__((noinline)) int end_carefully(int state, int location)
         error = VT_ERR_BADSCLID;
 
     /* The end of an open region, by name, shows that the refused ones above it get no end. */
-    size_t real = open.count;
-    while (real > 0 && open.items[real - 1] == REFUSED)
+    size_t real = stack.count;
+    while (real > 0 && stack.items[real - 1] == REFUSED)
         real--;
-    if (error == VT_OK && state != 0 && real > 0 && open.items[real - 1] == handle->function)
-        open.count = real;
+    if (error == VT_OK && state != 0 && real > 0 && stack.items[real - 1] == handle->function)
+        stack.count = real;
 
-    if (open.count == 0 || innermost_is(REFUSED)) {
-        open.count -= open.count > 0;
+    if (stack.count == 0 || innermost_is(REFUSED)) {
+        stack.count -= stack.count > 0;
         error = error != VT_OK ? error : VT_ERR_BADREQUEST;
     }
     if (error != VT_OK)
         return vt_api_is_running() ? error : VT_ERR_NOTINITIALIZED;
-    open.count--;
+    stack.count--;
     struct vt_thread *thread = vt_thread();
     if (thread != NULL) {
         vt_api_note_end(thread, site);
@@ -112,21 +112,21 @@ static __attribute__((noinline)) int end_carefully(int state, int location)
 int vt_api_end(int state, int location)
 {
     struct vt_thread *thread = vt_current_thread;
-    if (VT_UNLIKELY(thread == NULL || (location | (int)thread->next_site) != 0 || open.count == 0 ||
-                    innermost_is(REFUSED) ||
+    if (VT_UNLIKELY(thread == NULL || (location | (int)thread->next_site) != 0 ||
+                    stack.count == 0 || innermost_is(REFUSED) ||
                     (state != 0 && vt_handle_get(state, VT_HANDLE_STATE) == NULL)))
         return end_carefully(state, location);
-    open.count--;
+    stack.count--;
     vt_leave(thread);
     return VT_OK;
 }
 
 void vt_api_close_regions(void)
 {
-    while (open.count > 0)
+    while (stack.count > 0)
         end_carefully(0, VT_NOSCL);
-    free(open.items);
-    open = (__typeof__(open)){0};
+    free(stack.items);
+    stack = (__typeof__(stack)){0};
 }
 
 /* Levels of detail are separated by slashes: "Solver:exchange/pack/copy" has three. */

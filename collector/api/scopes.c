@@ -18,7 +18,7 @@ struct instance {
 };
 
 /* Oldest first. Behind the open instances lie the lanes that are free again. */
-static VT_THREAD_LOCAL VT_ARRAY(struct instance) open;
+static VT_THREAD_LOCAL VT_ARRAY(struct instance) instances;
 
 int vt_api_scope(const char *name, int class_handle, int start_location, int end_location)
 {
@@ -60,15 +60,15 @@ int vt_api_begin_scope(int scope, int location, const void *caller)
     if (!vt_api_site(location, &site))
         return -VT_ERR_BADSCLID;
     int saved_errno = errno;
-    bool has_room = VT_ARRAY_RESERVE(&open, open.count + 1);
+    bool has_room = VT_ARRAY_RESERVE(&instances, instances.count + 1);
     errno = saved_errno;
     if (!has_room)
         return -VT_ERR_NOMEMORY;
 
-    uint32_t lane = open.items[open.count].lane;
-    lane = lane != 0 ? lane : FIRST_LANE + (uint32_t)open.count;
+    uint32_t lane = instances.items[instances.count].lane;
+    lane = lane != 0 ? lane : FIRST_LANE + (uint32_t)instances.count;
     int number = next_number();
-    open.items[open.count++] = (struct instance){handle, number, lane};
+    instances.items[instances.count++] = (struct instance){handle, number, lane};
     site = site != 0 ? site : handle->site;
     struct vt_thread *thread = vt_thread();
     if (thread != NULL && site != 0)
@@ -81,10 +81,10 @@ int vt_api_begin_scope(int scope, int location, const void *caller)
 
 static void end_instance(size_t position, uint32_t site)
 {
-    struct instance ended = open.items[position];
-    memmove(&open.items[position], &open.items[position + 1],
-            (--open.count - position) * sizeof ended);
-    open.items[open.count] = ended;
+    struct instance ended = instances.items[position];
+    memmove(&instances.items[position], &instances.items[position + 1],
+            (--instances.count - position) * sizeof ended);
+    instances.items[instances.count] = ended;
     struct vt_thread *thread = vt_thread();
     if (thread != NULL) {
         vt_api_note_end(thread, site != 0 ? site : ended.scope->end_site);
@@ -99,8 +99,9 @@ int vt_api_end_scope(int scope, int number, int location)
     uint32_t site;
     if (!vt_api_site(location, &site))
         return VT_ERR_BADSCLID;
-    for (size_t i = handle ? open.count : 0; i-- > 0;) {
-        if (open.items[i].scope == handle && (number == 0 || open.items[i].number == number)) {
+    for (size_t i = handle ? instances.count : 0; i-- > 0;) {
+        if (instances.items[i].scope == handle &&
+            (number == 0 || instances.items[i].number == number)) {
             end_instance(i, site);
             return VT_OK;
         }
@@ -112,8 +113,8 @@ int vt_api_end_scope(int scope, int number, int location)
 
 void vt_api_close_scopes(void)
 {
-    while (open.count > 0)
-        end_instance(open.count - 1, 0);
-    free(open.items);
-    open = (__typeof__(open)){0};
+    while (instances.count > 0)
+        end_instance(instances.count - 1, 0);
+    free(instances.items);
+    instances = (__typeof__(instances)){0};
 }
