@@ -35,6 +35,7 @@ VT_OPTIONAL([xxhash], [XXHASH], [xxhash.h], [XXH3_64bits], [-lxxhash],
     [the checker sums messages with CRC-32, which is slower])
 VT_OPTIONAL([libsupcxx], [DEMANGLER], [stddef.h], [__cxa_demangle],
     [-u __cxa_demangle -lsupc++], [C++ names are demangled only where the program loads libstdc++])
+VT_OPTIONAL([papi], [PAPI], [papi.h], [PAPI_library_init], [-lpapi], [no hardware counters])
 VT_NVTX
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

@@ -264,7 +264,8 @@ static void define_track(struct unifier *unifier, const int64_t *keys)
     struct thread *track = trace_find_thread(unifier->trace, unifier->rank, keys[0]);
     if (track == NULL)
         return;
-    track->role = keys[1] == STF_ROLE_GPU ? STF_ROLE_GPU : STF_ROLE_RANGES;
+    bool is_known = keys[1] == STF_ROLE_GPU || keys[1] == STF_ROLE_COUNTERS;
+    track->role = is_known ? (enum stf_role)keys[1] : STF_ROLE_RANGES;
     track->device = keys[2];
     track->queue = keys[3];
 }

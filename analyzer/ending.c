@@ -69,7 +69,10 @@ static void print_fate(FILE *out, enum fate fate, int64_t code, const struct ran
     else if (fate == ABORTED)
         fprintf(out, "called MPI_Abort with code %" PRId64, code);
     else if (fate == STOPPED)
-        fprintf(out, "%s stopped by VeriTrace", was);
+        fprintf(out, "%s stopped by VeriTrace%s", was,
+                code == STF_STOPPED_BY_FILE    ? " because of the stop file"
+                : code == STF_STOPPED_AS_STUCK ? " because all ranks were stuck"
+                                               : "");
     else if (fate == LEFT_EARLY)
         fprintf(out, "exited with status %" PRId64 " before MPI_Finalize", code);
     else if (fate == VANISHED)

@@ -2,6 +2,7 @@
  * the few entries that would wait too long, and keeps their ends for the real pass. */
 #include "analyzer/listing.h"
 
+#include "analyzer/counters.h"
 #include "analyzer/replay.h"
 #include "util/must.h"
 
@@ -93,8 +94,9 @@ static struct entry entry_at(const struct listing *listing, const struct thread 
 {
     const int64_t none = ENTRY_BLANK;
     return (struct entry){
-        thread, kind, "",   "",   0,    0,    0, listing->depths[thread->index], time, 0,
-        none,   none, none, none, none, none, 1};
+        thread, kind,        "",   "",   0,    0,    0,    listing->depths[thread->index],
+        time,   0,           none, none, none, none, none, none,
+        1,      .counter = 0};
 }
 
 /* Returns the entry's number. */
@@ -184,6 +186,12 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
         slot.entry.site = (uint32_t)event->keys->at[0];
         if (event->kind == STF_DATA)
             describe_data(cursor->trace, event, &slot.entry);
+        break;
+    case STF_COUNT:
+        slot = (struct slot){.entry = entry_at(listing, thread, "counter", event->time)};
+        slot.entry.counter = (uint32_t)event->keys->at[0];
+        slot.entry.object = listing->trace->counters.items[slot.entry.counter].name;
+        slot.entry.value = counter_value(listing->trace, event);
         break;
     case EVENT_GAP:
         slot = (struct slot){.entry = entry_at(listing, thread, "gap", event->time)};

@@ -16,6 +16,8 @@ struct entry {
     uint32_t depth; /* the number of calls and ranges around it */
     int64_t time, duration;
     int64_t peer, tag, bytes, sent, received, offset, count;
+    uint32_t counter; /* of a sample, whose name is `object` */
+    long double value;
 };
 
 void listing_run(struct trace *trace, const struct selection *selection,

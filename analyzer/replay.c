@@ -45,6 +45,7 @@ struct replay {
     VT_ARRAY(struct track *) heap;
     struct replay_totals totals;
     bool tells_untimed;
+    bool has_stale_times; /* TIMER-SKIP: a receive may be stamped long before its send */
 };
 
 static void put_at(struct replay *replay, struct track *track, size_t place)
@@ -275,6 +276,8 @@ static int64_t patience_for(const struct replay *replay, const struct operation 
         return 0;
     const struct process *own = &replay->trace->processes.items[operation->rank];
     const struct process *peer = &replay->trace->processes.items[operation->peer];
+    if (replay->has_stale_times && operation->kind == STF_POST && peer->whole)
+        return 2 * replay->trace->duration + 2;
     bool may_be_skew = operation->kind == STF_POST && own->timebase != peer->timebase &&
                        peer->whole && !replay->trace->filtered;
     return may_be_skew ? 2 * LARGEST_SKEW_NS : operation->kind == STF_POST;
@@ -477,6 +480,7 @@ static struct replay_totals run(struct trace *trace, const char *pass,
         .matcher = {.trace = trace, .visitors = visitors, .visitor_count = count},
         .tracks = must_allocate(threads, sizeof *replay.tracks)};
     replay.tells_untimed = tells_untimed;
+    replay.has_stale_times = trace_property(trace, "timer-skip") != NULL;
     cursors_begin_pass(trace, pass);
     for (size_t i = 0; i < threads; i++) {
         struct track *track = &replay.tracks[i];

@@ -71,10 +71,10 @@ void timebases_finish(struct timebases *timebases, const struct timebase *refere
         int64_t ticks = (int64_t)(timebase->last.ticks - timebase->first.ticks);
         int64_t ns = timebase->last.monotonic_ns - timebase->first.monotonic_ns;
         timebase->tick_ns = ticks > 0 && ns > 0 ? (double)ns / (double)ticks : 1;
-        if (timebase == reference)
-            start_at(timebase, timebase->first.monotonic_ns);
-        else if (timebase->segments.count > 0)
+        if (timebase->segments.count > 0)
             join_syncs(timebase);
+        else if (timebase == reference)
+            start_at(timebase, timebase->first.monotonic_ns);
         if (timebase == reference || (placed == NULL && timebase->segments.count > 0))
             placed = timebase;
     }

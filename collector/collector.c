@@ -2,14 +2,17 @@
 
 #include "autoconfig.h"
 #include "collector/control.h"
+#include "collector/counters/papi.h"
 #include "collector/data_file.h"
 #include "collector/definitions.h"
+#include "collector/environment.h"
 #include "collector/filter/filter.h"
 #include "collector/filter/statistics.h"
 #include "collector/launch.h"
 #include "collector/live_file.h"
 #include "collector/nvtx/slot.h"
 #include "collector/record.h"
+#include "collector/timesync.h"
 #include "config/config.h"
 #include "util/log.h"
 
@@ -35,11 +38,12 @@ static void after_fork_in_child(void)
 static void start(void)
 {
     int saved_errno = errno;
-    vt_clock_init();
+    vt_timer_start();
     pthread_atfork(vt_lock, vt_unlock, after_fork_in_child);
     vt_streams_start();
     vt_trace_start_control();
     vt_define_clock_sample();
+    vt_papi_start();
     errno = saved_errno;
 }
 
@@ -59,9 +63,12 @@ static void define_process(int world_size)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    VT_DEFINE(STF_PROCESS, host, getpid(), world_size, (int64_t)vt_clock_identity());
+    VT_DEFINE(STF_PROCESS, host, getpid(), world_size, (int64_t)vt_timer_identity());
     vt_define_property("program", vt_program_name());
     vt_define_property("veritrace", PACKAGE_VERSION);
+    vt_define_property("timer", vt_timer_name());
+    if (vt_clock.skip > 0)
+        vt_define_property("timer-skip", "on");
     vt_define_clock_sample();
 }
 
@@ -73,6 +80,8 @@ void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_siz
     if (plan->path[0] != '\0' && vt_data_file_open(plan, rank)) {
         owner = getpid();
         define_process(world_size);
+        if (rank == 0 && vt_config()->environment)
+            vt_define_environment();
         vt_live_file_create(plan, rank);
         vt_streams_open(plan->run, (uint32_t)rank,
                         vt_current_thread ? &vt_current_thread->stream : NULL);
@@ -93,6 +102,34 @@ void vt_collector_end(enum stf_ending how, int code)
     vt_statistics_write();
     vt_define_clock_sample();
     VT_DEFINE(STF_END, NULL, how, code, (int64_t)vt_clock_ticks());
+}
+
+void vt_collector_note_signal(int number)
+{
+    if (owner != getpid() || !vt_lock_briefly())
+        return;
+    struct stf_encoder *encoder = vt_definitions_encoder_when_dying();
+    if (encoder != NULL) {
+        const int64_t keys[] = {STF_END_SIGNALLED, number, (int64_t)vt_clock_sample().ticks};
+        stf_encoder_literal(encoder, STF_END, keys, NULL, 0);
+        stf_encoder_publish(encoder);
+    }
+    vt_unlock();
+}
+
+void vt_collector_halt(enum stf_stop_cause cause)
+{
+    enum {
+        SETTLING_US = 20000 /* for a record that is being written */
+    };
+    vt_lock();
+    if (owner != getpid())
+        return;
+    vt_streams_freeze();
+    usleep(SETTLING_US);
+    vt_collector_end(STF_END_STOPPED, (int)cause);
+    if (vt_streams_close())
+        vt_live_file_remove();
 }
 
 static void close_trace(int status, void *unused)

@@ -19,4 +19,11 @@ void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_siz
 /* Notes how the process ends. Recording goes on. */
 void vt_collector_end(enum stf_ending how, int code);
 
+/* The same for a signal handler that is about to end the process. */
+void vt_collector_note_signal(int number);
+
+/* Closes the trace, for a caller that is about to _exit(). Every other thread blocks for good at
+ * its next record, so that no message leaves unrecorded. */
+void vt_collector_halt(enum stf_stop_cause cause);
+
 #endif

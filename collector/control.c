@@ -159,7 +159,7 @@ void vt_trace_start_control(void)
     apply_settings();
 }
 
-bool vt_trace_needs_node(void)
+static bool needs_node(void)
 {
     const vt_process_rules *rules = &vt_config()->processes;
     for (size_t i = 0; i < rules->count; i++) {
@@ -181,7 +181,7 @@ void vt_trace_place(int rank, int rank_count)
     place.rank_count = rank_count;
     if (rank_count == 1)
         vt_trace_set_node(0, 1);
-    if (rank == 0 && place.node < 0 && vt_trace_needs_node())
+    if (rank == 0 && place.node < 0 && needs_node())
         vt_log_warn("CLUSTER is ignored: only MPI_Init can number the nodes; use PROCESS");
     if (rank == 0 && wants_only_statistics(vt_config()) && vt_config()->verbose >= 1)
         vt_log_info("STATISTICS keeps a profile and no events; add PROCESS ON to have both");

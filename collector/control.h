@@ -24,7 +24,6 @@ void vt_trace_set_all_paused(bool paused);
 bool vt_trace_shows(uint32_t function);
 
 /* CLUSTER needs the number of this process's node before vt_collector_open(). */
-bool vt_trace_needs_node(void);
 void vt_trace_set_node(int node, int node_count);
 
 /* For vt_collector_open(): applies PROCESS and CLUSTER, and settings that have just arrived. */

@@ -1,5 +1,6 @@
 #include "collector/definitions.h"
 
+#include "collector/counters/papi.h"
 #include "collector/filter/names.h"
 #include "collector/stream.h"
 #include "config/config.h"
@@ -104,7 +105,9 @@ uint32_t vt_define_site_below(const void *return_address, uint32_t caller)
     if (id != 0 || return_address == NULL)
         return id;
     struct vt_symbol symbol;
+    vt_papi_look_away();
     vt_symbol_of_caller(return_address, vt_config()->demangle, &symbol);
+    vt_papi_look_back();
     vt_lock();
     if (intern(&sites, site_key(return_address, caller), &id))
         VT_DEFINE(STF_SITE, NULL, id, caller, vt_define_string(symbol.function),

@@ -8,13 +8,29 @@ static int depth;
 static int saved_errno;
 static int saved_cancel_state;
 
-void vt_lock(void)
+static void enter(void)
 {
-    pthread_mutex_lock(&mutex);
     if (depth++ == 0) {
         saved_errno = errno;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel_state);
     }
+}
+
+void vt_lock(void)
+{
+    pthread_mutex_lock(&mutex);
+    enter();
+}
+
+bool vt_lock_briefly(void)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_timedlock(&mutex, &deadline) != 0)
+        return false;
+    enter();
+    return true;
 }
 
 void vt_unlock(void)

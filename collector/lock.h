@@ -3,10 +3,16 @@
 #ifndef VT_COLLECTOR_LOCK_H
 #define VT_COLLECTOR_LOCK_H
 
+#include <stdbool.h>
+
 /* errno is the same after the outermost vt_unlock() as before its vt_lock(), and the thread cannot
  * be cancelled in between. */
 void vt_lock(void);
 void vt_unlock(void);
+
+/* For a signal handler, whose thread may have stopped in anything that the holder waits for. False
+ * if the lock was not free within a second. */
+bool vt_lock_briefly(void);
 
 /* In the child of a fork() that was made with the lock held. */
 void vt_lock_reset(void);

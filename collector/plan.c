@@ -42,7 +42,7 @@ static bool descend(char path[PATH_MAX], const char *name)
            PATH_MAX - used;
 }
 
-static bool working_path(char path[PATH_MAX], const char *name)
+bool vt_working_path(char path[PATH_MAX], const char *name)
 {
     if (getcwd(path, PATH_MAX) == NULL)
         snprintf(path, PATH_MAX, ".");
@@ -51,7 +51,7 @@ static bool working_path(char path[PATH_MAX], const char *name)
 
 static bool output_path(char path[PATH_MAX], const char *name)
 {
-    return working_path(path, vt_config()->logfile_prefix) && descend(path, name);
+    return vt_working_path(path, vt_config()->logfile_prefix) && descend(path, name);
 }
 
 /* `mark` goes between the name and its suffix. */
@@ -72,7 +72,7 @@ bool vt_plan_file_name(const struct vt_trace_plan *plan, const char *folder, con
 {
     char moved[PATH_MAX];
     if (folder != NULL &&
-        !(working_path(moved, folder) && descend(moved, strrchr(plan->path, '/') + 1)))
+        !(vt_working_path(moved, folder) && descend(moved, strrchr(plan->path, '/') + 1)))
         return false;
     return snprintf(name, PATH_MAX, "%s.%08x.%s.%d", folder ? moved : plan->path,
                     (uint32_t)plan->run, group, number) < PATH_MAX;
@@ -128,6 +128,8 @@ static void write_protocol(const struct vt_trace_plan *plan, int world_size)
         return;
     vt_config_write_protocol(memory);
     fprintf(memory, "\nINFO NUMPROCS %d\n", world_size);
+    fprintf(memory, "# Sizes in bits, and the byte order\nINFO BINMODE ieee754-long%zu-%s\n",
+            sizeof(long) * CHAR_BIT, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? "big" : "little");
     fclose(memory);
 
     char path[PATH_MAX];
@@ -142,6 +144,16 @@ static void write_protocol(const struct vt_trace_plan *plan, int world_size)
         vt_log_warn("cannot write the protocol file %s: %s", path, strerror(errno));
     }
     free(text);
+}
+
+void vt_plan_extend_protocol(const struct vt_trace_plan *plan, const char *text)
+{
+    char path[PATH_MAX];
+    int file = protocol_path(plan, path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    if (file < 0)
+        return;
+    vt_file_append(file, text, strlen(text));
+    close(file);
 }
 
 /* EAGAIN if a running job has the name and `exclusive` is set. */

@@ -30,6 +30,12 @@ void vt_plan_for_all(struct vt_trace_plan *plan, int world_size, bool spawned);
 /* For each rank, where they cannot communicate: all reach the same plan by themselves. */
 void vt_plan_alone(struct vt_trace_plan *plan, int rank, int world_size);
 
+/* For rank 0: appends lines to the protocol file. */
+void vt_plan_extend_protocol(const struct vt_trace_plan *plan, const char *text);
+
+/* The absolute form of a name that is relative to CURRENT-DIR. False if that is too long. */
+bool vt_working_path(char path[PATH_MAX], const char *name);
+
 /* Gives up this process's share in the claim on the name. */
 void vt_plan_release(void);
 

@@ -1,5 +1,6 @@
 #include "collector/record.h"
 
+#include "collector/counters/counters.h"
 #include "collector/definitions.h"
 #include "collector/filter/filter.h"
 #include "config/config.h"
@@ -54,6 +55,9 @@ void vt_make_room(struct vt_thread *thread)
 
 void vt_write(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks, const int64_t *fields)
 {
+    if (VT_UNLIKELY(thread->is_sampled) && ticks == VT_NOW &&
+        (kind == STF_ENTER || kind == STF_LEAVE || kind == STF_PUSH || kind == STF_POP))
+        vt_counters_sample(thread);
     /* A collective stays in one block with its number. Its caller has reserved room for both. */
     bool reserved = kind == STF_COLLECTIVE &&
                     __atomic_load_n(&thread->stream.shapes_limit, __ATOMIC_RELAXED) != NULL &&

@@ -25,6 +25,7 @@ struct vt_thread {
     struct vt_filter *filter;  /* NULL until something is to be left out, counted or unwound */
     uint64_t operation_offset; /* not 0 if the filter has left the last operation out */
     uint32_t next_site;        /* from VT_thisloc(), or 0; the filter uses it up */
+    bool is_sampled;           /* it reads counters as calls and ranges begin and end */
 };
 
 extern VT_THREAD_LOCAL struct vt_thread *vt_current_thread;

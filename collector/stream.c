@@ -35,6 +35,7 @@ static struct {
         STOPPED
     } state;
     bool diverted;
+    bool frozen;
     uint64_t run;
     uint32_t rank;
     struct vt_stream *first;
@@ -53,6 +54,7 @@ static bool is_recording(void)
 static bool needs_attention(const struct vt_stream *stream)
 {
     return __atomic_load_n(&stream->move_to, __ATOMIC_RELAXED) != NULL ||
+           __atomic_load_n(&streams.frozen, __ATOMIC_RELAXED) ||
            !(is_recording() || stream->is_scratch);
 }
 
@@ -166,6 +168,12 @@ bool vt_stream_empty(struct vt_stream *stream)
         begin_block(stream, stream->encoder.block, 0);
     vt_unlock();
     return possible;
+}
+
+void vt_streams_freeze(void)
+{
+    __atomic_store_n(&streams.frozen, true, __ATOMIC_RELAXED);
+    alert_owners();
 }
 
 static void report_loss(void)
@@ -377,6 +385,15 @@ struct stf_encoder *vt_definitions_encoder(size_t needed)
     if (stf_encoder_room(&definitions.encoder) < needed + sizeof streams.loss + VT_STREAM_MARGIN)
         flush_block(&definitions);
     return stf_encoder_room(&definitions.encoder) >= needed ? &definitions.encoder : NULL;
+}
+
+struct stf_encoder *vt_definitions_encoder_when_dying(void)
+{
+    struct stf_encoder *encoder = &definitions.encoder;
+    if (streams.state == STOPPED || encoder->block == NULL)
+        return NULL;
+    encoder->shapes = stf_live_column(encoder->block, STF_SHAPES) + encoder->block->length;
+    return stf_encoder_room(encoder) >= STF_RECORD_ROOM ? encoder : NULL;
 }
 
 /* Writes a stream's blocks and leaves them as they are, since its owner may be writing. Open polls

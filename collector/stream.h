@@ -37,6 +37,10 @@ bool vt_stream_exists(uint32_t id);
 /* With vt_lock() held: stream 0 with room for `needed` bytes, or NULL if it takes no more. */
 struct stf_encoder *vt_definitions_encoder(size_t needed);
 
+/* The same with room for one record, for a signal handler that will end the process. It never
+ * flushes, and drops a definition that the signal interrupted. */
+struct stf_encoder *vt_definitions_encoder_when_dying(void);
+
 /* For the owner, with no polls open: makes sure that the margin is free, and resets the limits.
  * Returns whether it had to flush. */
 bool vt_stream_make_room(struct vt_stream *stream);
@@ -67,6 +71,9 @@ void vt_streams_open(uint64_t run, uint32_t rank, struct vt_stream *own);
 bool vt_streams_close(void);
 
 void vt_streams_stop(void);
+
+/* With vt_lock() held for good: every thread blocks at its next record. */
+void vt_streams_freeze(void);
 
 /* In a forked child: stops without touching a block that the parent shares. */
 void vt_streams_abandon(struct vt_stream *own);

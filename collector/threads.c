@@ -1,6 +1,7 @@
 /* Gives each thread a stream. That of a thread that has ended goes to the next new one, so memory
  * follows the number of threads alive at once. */
 #include "collector/api/api.h"
+#include "collector/counters/counters.h"
 #include "collector/definitions.h"
 #include "collector/filter/filter.h"
 #include "collector/record.h"
@@ -24,6 +25,7 @@ static void at_thread_exit(void *value)
     thread->next_site = 0;
     vt_filter_settle(thread);
     vt_reserve(thread);
+    vt_counters_end_thread(thread);
     vt_current_thread = NULL;
     vt_lock();
     vt_map_put(&idle, thread->stream.id, thread);
@@ -64,6 +66,8 @@ static void adopt_stream(uint32_t id)
     }
     refused = thread == NULL;
     vt_current_thread = thread;
+    if (thread != NULL)
+        vt_counters_begin_thread(thread);
 }
 
 struct vt_thread *vt_thread_register(void)

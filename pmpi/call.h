@@ -112,14 +112,18 @@ struct pmpi_variant {
     /* Runs once, at the first MPI call and before it. Returns whether to write a trace. */
     bool (*start)(void);
     pmpi_interceptor *intercept; /* or NULL */
+    /* Or NULL. Runs once in a process that traces, when its trace has been opened. */
+    void (*opened)(void);
 };
 
 extern const struct pmpi_variant pmpi_variant;
 
+/* The variant's at first. While MPI starts, a feature may put its own in front. */
+extern pmpi_interceptor *pmpi_intercept;
+
 static inline int pmpi_proceed(struct pmpi_call *call)
 {
-    return VT_UNLIKELY(pmpi_variant.intercept != NULL) ? pmpi_variant.intercept(call)
-                                                       : pmpi_forward(call);
+    return VT_UNLIKELY(pmpi_intercept != NULL) ? pmpi_intercept(call) : pmpi_forward(call);
 }
 
 #endif

@@ -21,10 +21,12 @@ static VT_THREAD_LOCAL struct {
 } self;
 
 bool pmpi_tracing;
+pmpi_interceptor *pmpi_intercept;
 
 void pmpi_dispatch_start(void)
 {
     self.state = IN_MPI;
+    pmpi_intercept = pmpi_variant.intercept;
     pmpi_tracing = pmpi_variant.start();
     self.state = IN_PROGRAM;
     if (pmpi_tracing)

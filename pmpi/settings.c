@@ -1,15 +1,12 @@
 #include "pmpi/settings.h"
 
-#include "collector/control.h"
 #include "config/config.h"
 #include "pmpi/world.h"
-#include "util/hash.h"
 #include "util/log.h"
 
-#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum {
     PIECE_SIZE = 4096
@@ -19,7 +16,6 @@ enum {
 enum question {
     OFFERS_FILE,
     LACKS_FILE,
-    NEEDS_NODE,
     QUESTIONS
 };
 
@@ -52,31 +48,6 @@ static void hand_over_file(int root, bool speaks)
     free(text);
 }
 
-/* Nodes count in the order of their lowest ranks. */
-static void number_nodes(void)
-{
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    uint64_t hash = vt_hash_text(0, host);
-    MPI_Comm alike;
-    MPI_Comm node;
-    /* Two colours, since 31 bits would confuse some hosts of a large machine. */
-    PMPI_REAL(Comm_split)(MPI_COMM_WORLD, (int)(hash & INT_MAX), 0, &alike);
-    PMPI_REAL(Comm_split)(alike, (int)(hash >> 32 & INT_MAX), 0, &node);
-    PMPI_REAL(Comm_free)(&alike);
-
-    int rank_in_node = 0;
-    PMPI_REAL(Comm_rank)(node, &rank_in_node);
-    int leads = rank_in_node == 0;
-    int number = 0;
-    int count = 0;
-    PMPI_REAL(Scan)(&leads, &number, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    PMPI_REAL(Allreduce)(&leads, &count, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    PMPI_REAL(Bcast)(&number, 1, MPI_INT, 0, node);
-    PMPI_REAL(Comm_free)(&node);
-    vt_trace_set_node(number - 1, count);
-}
-
 void pmpi_share_settings(void)
 {
     int rank = pmpi_world.rank;
@@ -92,11 +63,8 @@ void pmpi_share_settings(void)
 
     int yes = size - rank;
     int first[QUESTIONS] = {[OFFERS_FILE] = reads && file.text != NULL ? yes : 0,
-                            [LACKS_FILE] = file.text == NULL ? yes : 0,
-                            [NEEDS_NODE] = vt_trace_needs_node() ? yes : 0};
+                            [LACKS_FILE] = file.text == NULL ? yes : 0};
     PMPI_REAL(Allreduce)(MPI_IN_PLACE, first, QUESTIONS, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     if (first[OFFERS_FILE] != 0 && first[LACKS_FILE] != 0)
         hand_over_file(size - first[OFFERS_FILE], first[LACKS_FILE] == yes);
-    if (first[NEEDS_NODE] != 0)
-        number_nodes();
 }

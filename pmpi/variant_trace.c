@@ -1,9 +1,5 @@
 /* libVT: traces, and does nothing else. */
 #include "pmpi/call.h"
+#include "pmpi/tracer.h"
 
-static bool start(void)
-{
-    return true;
-}
-
-const struct pmpi_variant pmpi_variant = {.start = start};
+const struct pmpi_variant pmpi_variant = {.start = pmpi_tracer_start, .opened = pmpi_tracer_opened};

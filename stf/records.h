@@ -213,8 +213,9 @@ enum stf_severity {
 /* What a stream shows. */
 enum stf_role {
     STF_ROLE_THREAD,
-    STF_ROLE_RANGES, /* ranges that any thread may start and end */
-    STF_ROLE_GPU     /* the work of one queue of a GPU */
+    STF_ROLE_RANGES,  /* ranges that any thread may start and end */
+    STF_ROLE_GPU,     /* the work of one queue of a GPU */
+    STF_ROLE_COUNTERS /* samples of the operating system's counters */
 };
 
 enum stf_gpu_work {
@@ -244,7 +245,13 @@ enum stf_ending {
     STF_END_EXITED,    /* exit() or a return from main; `code` is the status */
     STF_END_ABORTED,   /* MPI_Abort; `code` is its error code */
     STF_END_SIGNALLED, /* `code` is the signal */
-    STF_END_STOPPED    /* VeriTrace ended the job */
+    STF_END_STOPPED    /* VeriTrace ended the job; `code` is an enum stf_stop_cause */
+};
+
+enum stf_stop_cause {
+    STF_STOPPED_BY_CHECKER,
+    STF_STOPPED_BY_FILE = 256, /* beyond every exit status */
+    STF_STOPPED_AS_STUCK
 };
 
 #endif

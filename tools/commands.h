@@ -17,6 +17,7 @@
     X(rma) \
     X(io) \
     X(ranges) \
+    X(counters) \
     X(events) \
     X(idealize) \
     X(compare) \

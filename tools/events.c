@@ -1,7 +1,9 @@
 #include "analyzer/listing.h"
 #include "tools/commands.h"
+#include "tools/counters.h"
 #include "tools/reading.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 struct printer {
@@ -45,6 +47,8 @@ static void print_entry(void *context, const struct entry *entry)
     put_number(table, entry->received);
     table_text(table, entry->object);
     put_number(table, entry->offset);
+    counters_put_value(table, &trace->counters.items[entry->counter],
+                       entry->counter != 0 ? entry->value : NAN);
     reading_put_stack(printer->reading, table, entry->site);
 }
 
@@ -54,7 +58,7 @@ static int print_events(struct reading *reading)
         reading, reading_table(reading, "#rank #thread #time #duration kind class function "
                                         "?location ?#peer ?#tag ?communicator ?#bytes #count "
                                         "?status #depth ?domain ?#communicator_id ?#sent_bytes "
-                                        "?#received_bytes ?object ?#offset ?stack")};
+                                        "?#received_bytes ?object ?#offset ?#value ?stack")};
     listing_run(reading->trace, &reading->selection, print_entry, &printer);
     table_end(printer.table);
     return EXIT_SUCCESS;

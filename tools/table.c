@@ -178,6 +178,13 @@ void table_real(struct table *table, double value, int decimals)
     add_cell(table, isfinite(value) ? text : NULL, isfinite(value));
 }
 
+void table_double(struct table *table, double value)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.15g", value);
+    add_cell(table, isfinite(value) ? text : NULL, isfinite(value));
+}
+
 void table_end(struct table *table)
 {
     if (table->format == TABLE_TEXT && !table->measured)

@@ -34,6 +34,7 @@ struct table *table_begin(FILE *out, enum table_format format, const char *colum
 void table_text(struct table *table, const char *text); /* NULL is blank */
 void table_integer(struct table *table, int64_t value);
 void table_real(struct table *table, double value, int decimals); /* blank unless finite */
+void table_double(struct table *table, double value);             /* the same, in up to 15 digits */
 void table_seconds(struct table *table, int64_t nanoseconds);
 void table_blank(struct table *table); /* null in JSON */
 

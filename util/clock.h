@@ -12,9 +12,18 @@
 
 #define VT_CLOCK_RESOLUTION_NS 40
 
+enum vt_clock_source {
+    VT_CLOCK_BEST,
+    VT_CLOCK_COUNTER, /* the monotonic clock where the CPU has none that we can read */
+    VT_CLOCK_MONOTONIC,
+    VT_CLOCK_TIME_OF_DAY
+};
+
 struct vt_clock {
-    bool use_counter;
+    bool use_counter; /* for every event */
     unsigned shift;
+    enum vt_clock_source source; /* never VT_CLOCK_BEST */
+    int64_t skip;                /* readings that repeat the one before */
 };
 
 extern struct vt_clock vt_clock;
@@ -26,8 +35,8 @@ struct vt_clock_sample {
     int64_t realtime_ns;
 };
 
-/* Chooses the source and the resolution. Call once, before vt_clock_ticks(). */
-void vt_clock_init(void);
+/* Chooses the resolution. Call once, before vt_clock_ticks(). */
+void vt_clock_init(enum vt_clock_source source, int64_t skip);
 
 /* Equal in processes whose ticks can be compared directly. */
 uint64_t vt_clock_identity(void);
@@ -47,13 +56,15 @@ static inline double vt_clock_seconds(void)
     return (double)vt_clock_ns(CLOCK_MONOTONIC) * 1e-9;
 }
 
+uint64_t vt_clock_ticks_slowly(void);
+
 VT_INLINE uint64_t vt_clock_ticks(void)
 {
 #ifdef __x86_64__
     if (VT_LIKELY(vt_clock.use_counter))
         return __builtin_ia32_rdtsc() >> vt_clock.shift;
 #endif
-    return (uint64_t)vt_clock_ns(CLOCK_MONOTONIC) >> vt_clock.shift;
+    return vt_clock_ticks_slowly();
 }
 
 #endif

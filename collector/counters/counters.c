@@ -14,19 +14,39 @@ static struct {
     bool wanted;
 } known[MOST_COUNTERS + 1];
 static int last_id;
-static struct vt_map ids_by_hash;
+static struct vt_map ids_by_hash, matched_patterns;
+
+/* As written, too: the name of a native event may look like a pattern. */
+static bool matches(const char *pattern, const char *class_name, const char *name)
+{
+    char full_name[VT_PATTERN_MAX + 1];
+    snprintf(full_name, sizeof full_name, "%s:%s", class_name ? class_name : "", name);
+    return strcmp(pattern, name) == 0 || vt_pattern_match(pattern, name) ||
+           vt_pattern_match(pattern, full_name);
+}
 
 bool vt_counter_is_wanted(const char *class_name, const char *name, bool fallback)
 {
     const vt_switch_rules *rules = &vt_config()->counters;
-    char full_name[VT_PATTERN_MAX + 1];
-    snprintf(full_name, sizeof full_name, "%s:%s", class_name ? class_name : "", name);
-    for (size_t i = rules->count; i-- > 0;) {
+    bool wanted = fallback;
+    vt_lock();
+    for (size_t i = 0; i < rules->count; i++) {
         const struct vt_switch_rule *rule = &rules->items[i];
-        if (vt_pattern_match(rule->pattern, name) || vt_pattern_match(rule->pattern, full_name))
-            return rule->on;
+        if (matches(rule->pattern, class_name, name)) {
+            wanted = rule->on;
+            vt_map_put_number(&matched_patterns, vt_hash_text(0, rule->pattern), 1);
+        }
     }
-    return fallback;
+    vt_unlock();
+    return wanted;
+}
+
+bool vt_counter_rule_has_matched(const char *pattern)
+{
+    vt_lock();
+    bool matched = vt_map_get_number(&matched_patterns, vt_hash_text(0, pattern)) != 0;
+    vt_unlock();
+    return matched;
 }
 
 static uint64_t hash_of(const struct vt_counter *counter)

@@ -45,6 +45,13 @@ bool vt_counters_set_callback(struct vt_thread *thread, vt_counter_callback *cal
 /* Samples the calling thread's counters now: its callback's and those that COUNTER asks for. */
 void vt_counters_sample(struct vt_thread *thread);
 
+/* For the calling thread, as it gets its recorder and gives it up. */
+void vt_counters_begin_thread(struct vt_thread *thread);
+void vt_counters_end_thread(struct vt_thread *thread);
+
+/* Whether the COUNTER pattern has matched in a call of the next function. */
+bool vt_counter_rule_has_matched(const char *pattern);
+
 /* What the last COUNTER rule says that matches the name or "class:name". */
 bool vt_counter_is_wanted(const char *class_name, const char *name, bool fallback);
 

@@ -2,6 +2,7 @@
  * share one stand-in, and only that is kept. */
 #include "collector/filter/names.h"
 
+#include "collector/filter/filter.h"
 #include "collector/lock.h"
 #include "config/config.h"
 #include "util/compiler.h"
@@ -15,17 +16,20 @@ enum {
     LONGEST_PART = 1024,
     LONGEST_NAME = 2 * LONGEST_PART + 2,
     EARLY_FUNCTIONS = 256, /* keep their own names, as the rules may arrive only in MPI_Init */
-    MOST_DECISIONS = 1 << 15
+    MOST_DECISIONS = 1 << 15,
+    REFUSED = UINT16_MAX /* in place of a position */
 };
 
 static VT_ARRAY(struct vt_state_name) stand_ins;
 static struct vt_map by_signature;     /* to 1 + a position in `stand_ins` */
 static VT_ARRAY(uint16_t) by_function; /* the same; its count is not kept */
 static atomic_uint generation = 1;
+static bool (*restriction)(const char *class_name, const char *name);
+static const char refused[] = "";
 
 static uint16_t keep(struct vt_state_name name)
 {
-    char *copy = stand_ins.count < UINT16_MAX ? strdup(name.text) : NULL;
+    char *copy = stand_ins.count < REFUSED - 1 ? strdup(name.text) : NULL;
     if (copy != NULL && VT_ARRAY_PUSH(&stand_ins, (struct vt_state_name){copy, name.class_length}))
         return (uint16_t)stand_ins.count;
     free(copy);
@@ -40,9 +44,20 @@ static struct vt_state_name join(char text[LONGEST_NAME], const char *class_name
     return (struct vt_state_name){text, strnlen(class_name, LONGEST_PART)};
 }
 
+void vt_names_restrict(bool (*shows)(const char *class_name, const char *name))
+{
+    restriction = shows;
+    vt_filter_start();
+}
+
 void vt_names_add(uint32_t function, const char *class_name, const char *name)
 {
     const vt_state_rules *rules = &vt_config()->states;
+    if (restriction != NULL && !restriction(class_name ? class_name : "", name)) {
+        if (VT_ARRAY_RESERVE(&by_function, (size_t)function + 1))
+            by_function.items[function] = REFUSED;
+        return;
+    }
     if ((rules->count == 0 && function > EARLY_FUNCTIONS) ||
         !VT_ARRAY_RESERVE(&by_function, (size_t)function + 1))
         return;
@@ -68,8 +83,9 @@ static struct vt_state_name name_of(uint32_t function)
 {
     vt_lock();
     uint16_t position = function < by_function.capacity ? by_function.items[function] : 0;
-    struct vt_state_name name =
-        position ? stand_ins.items[position - 1] : (struct vt_state_name){0};
+    struct vt_state_name name = {.text = position == REFUSED ? refused : NULL};
+    if (position != 0 && position != REFUSED)
+        name = stand_ins.items[position - 1];
     vt_unlock();
     return name;
 }
@@ -97,8 +113,8 @@ struct vt_verdict vt_names_judge(uint32_t function, uint32_t outer, const void *
 {
     const struct vt_config *config = vt_config();
     struct vt_state_name name = name_of(function);
-    struct vt_state_effect effect = {.visibility = VT_SHOWN};
-    if (name.text != NULL) {
+    struct vt_state_effect effect = {.visibility = name.text == refused ? VT_HIDDEN : VT_SHOWN};
+    if (name.text != NULL && name.text != refused) {
         char code[LONGEST_NAME];
         bool needs_code = caller != NULL && asks_for_callers(&config->states);
         effect = vt_state_rules_decide(&config->states, name, name_of(outer).text,

@@ -21,6 +21,9 @@ struct vt_decisions {
 /* For vt_define_function(), with vt_lock() held. */
 void vt_names_add(uint32_t function, const char *class_name, const char *name);
 
+/* Before the collector starts: hides what `shows` refuses, whatever the rules say. */
+void vt_names_restrict(bool (*shows)(const char *class_name, const char *name));
+
 /* Outdates all verdicts: the settings have changed. */
 void vt_names_reconsider(void);
 

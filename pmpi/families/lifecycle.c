@@ -2,9 +2,16 @@
 #include "collector/api/api.h"
 #include "collector/collector.h"
 #include "collector/control.h"
+#include "collector/counters/papi.h"
+#include "collector/counters/system.h"
 #include "collector/definitions.h"
+#include "collector/failure/stop.h"
+#include "collector/monitor.h"
 #include "collector/record.h"
+#include "collector/timesync.h"
 #include "config/config.h"
+#include "pmpi/census.h"
+#include "pmpi/clocks.h"
 #include "pmpi/dispatch.h"
 #include "pmpi/families.h"
 #include "pmpi/settings.h"
@@ -35,18 +42,41 @@ static bool take_place(int rank, int size)
 
 static void report_settings(void)
 {
-    if (pmpi_world.rank == 0)
-        vt_config_report();
+    static bool reported;
+    if (pmpi_world.rank != 0 || reported)
+        return;
+    reported = true;
+    vt_config_report();
+    vt_timer_report();
 }
 
-static void open_trace(const struct vt_trace_plan *plan)
+static void open_trace(const struct vt_trace_plan *plan, const struct pmpi_census *census)
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
     int length;
     PMPI_REAL(Get_library_version)(version, &length);
     version[strcspn(version, ",\n")] = '\0';
     vt_define_property("mpi", version);
+    if (census->node_count > 0)
+        vt_trace_set_node(census->node, census->node_count);
     vt_collector_open(plan, pmpi_world.rank, pmpi_world.size);
+    if (plan->path[0] == '\0')
+        return;
+    if (census->first_with_counter_faults)
+        vt_papi_report();
+    vt_system_counters_start(census->first_on_node);
+    vt_stop_watch_file(plan, pmpi_world.rank, pmpi_world.size);
+    if (pmpi_variant.opened != NULL)
+        pmpi_variant.opened();
+    vt_monitor_start();
+}
+
+static void open_trace_alone(void)
+{
+    struct vt_trace_plan plan;
+    vt_plan_alone(&plan, pmpi_world.rank, pmpi_world.size);
+    struct pmpi_census census = pmpi_census_alone();
+    open_trace(&plan, &census);
 }
 
 /* The first exchange of the job, so the place to notice a rank that runs without VeriTrace. */
@@ -74,23 +104,25 @@ static bool true_on_any_rank(bool own)
 /* Every rank takes part whether it traces or not, and rank 0's settings name the trace. */
 static void agree_on_trace(bool placed_by_session)
 {
-    struct vt_trace_plan plan = {0};
     bool apart = true_on_any_rank(placed_by_session);
     if (!apart)
         pmpi_share_settings();
     report_settings();
     if (apart) {
         if (pmpi_tracing && !placed_by_session)
-            vt_plan_alone(&plan, pmpi_world.rank, pmpi_world.size);
-    } else {
-        MPI_Comm parent = MPI_COMM_NULL;
-        PMPI_REAL(Comm_get_parent)(&parent);
-        if (pmpi_tracing && pmpi_world.rank == 0)
-            vt_plan_for_all(&plan, pmpi_world.size, parent != MPI_COMM_NULL);
-        PMPI_REAL(Bcast)(&plan, sizeof plan, MPI_BYTE, 0, MPI_COMM_WORLD);
+            open_trace_alone();
+        return;
     }
-    if (pmpi_tracing && !placed_by_session)
-        open_trace(&plan);
+    struct vt_trace_plan plan = {0};
+    MPI_Comm parent = MPI_COMM_NULL;
+    PMPI_REAL(Comm_get_parent)(&parent);
+    if (pmpi_tracing && pmpi_world.rank == 0)
+        vt_plan_for_all(&plan, pmpi_world.size, parent != MPI_COMM_NULL);
+    PMPI_REAL(Bcast)(&plan, sizeof plan, MPI_BYTE, 0, MPI_COMM_WORLD);
+    struct pmpi_census census = pmpi_census_take(&plan);
+    if (pmpi_tracing)
+        open_trace(&plan, &census);
+    pmpi_clocks_start(&census);
 }
 
 /* Plug-ins are the program's code. */
@@ -125,10 +157,17 @@ int pmpi_trace_init(struct pmpi_call *call)
 
 static void note_end(int code)
 {
-    if (code == MPI_SUCCESS && !pmpi_world.initialized && pmpi_world.sessions == 0) {
-        vt_api_stop();
-        vt_collector_end(STF_END_FINALIZED, 0);
-    }
+    if (code != MPI_SUCCESS || pmpi_world.initialized || pmpi_world.sessions > 0)
+        return;
+    int saved_errno = errno;
+    vt_api_stop();
+    vt_monitor_stop();
+    vt_stop_withdraw();
+    vt_system_counters_sample();
+    if (pmpi_world.rank == 0)
+        vt_papi_report_unknown();
+    vt_collector_end(STF_END_FINALIZED, 0);
+    errno = saved_errno;
 }
 
 int pmpi_trace_finalize(struct pmpi_call *call)
@@ -191,11 +230,8 @@ int pmpi_trace_session_init(struct pmpi_call *call)
         PMPI_REAL(Group_free)(&world);
         bool placed = take_place(rank, size);
         report_settings();
-        if (placed && pmpi_tracing) {
-            struct vt_trace_plan plan;
-            vt_plan_alone(&plan, rank, size);
-            open_trace(&plan);
-        }
+        if (placed && pmpi_tracing)
+            open_trace_alone();
     }
     pthread_mutex_unlock(&lock);
     start_api();

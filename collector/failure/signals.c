@@ -1,0 +1,146 @@
+#include "collector/failure/signals.h"
+
+#include "config/config.h"
+#include "util/compiler.h"
+#include "util/modules.h"
+
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    NEARBY = 64 << 10,
+    STACK_SIZE = 4 << 20 /* the program's handlers may run on it too; untouched pages are free */
+};
+
+static const struct deadly_signal {
+    const char *name;
+    int number;
+    bool crash; /* runtime libraries catch it only to print a backtrace */
+} deadly_signals[] = {
+    {"SIGSEGV", SIGSEGV, true},  {"SIGBUS", SIGBUS, true},    {"SIGFPE", SIGFPE, true},
+    {"SIGILL", SIGILL, true},    {"SIGABRT", SIGABRT, true},  {"SIGSYS", SIGSYS, true},
+    {"SIGQUIT", SIGQUIT, true},  {"SIGXCPU", SIGXCPU, true},  {"SIGXFSZ", SIGXFSZ, true},
+    {"SIGTERM", SIGTERM, false}, {"SIGINT", SIGINT, false},   {"SIGHUP", SIGHUP, false},
+    {"SIGPIPE", SIGPIPE, false}, {"SIGALRM", SIGALRM, false}, {"SIGUSR1", SIGUSR1, false},
+    {"SIGUSR2", SIGUSR2, false}};
+
+static struct sigaction previous[NSIG];
+static vt_last_words *last_words;
+
+const char *vt_signal_name(int number)
+{
+    for (size_t i = 0; i < VT_COUNT_OF(deadly_signals); i++) {
+        if (deadly_signals[i].number == number)
+            return deadly_signals[i].name;
+    }
+    return "a signal";
+}
+
+static bool may_be_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
+}
+
+bool vt_signal_is_fault(const siginfo_t *info)
+{
+    return info->si_code > 0 && may_be_fault(info->si_signo);
+}
+
+/* With the sender and the address as they were, for the next handler to print. */
+static void send_again(siginfo_t *info)
+{
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info->si_signo, info) != 0)
+        raise(info->si_signo);
+}
+
+/* The program has put its own handler in our place, and calls the one that it found, perhaps
+ * without `given`. Where there was none before ours, the process goes on, unless a fault would come
+ * again for ever. */
+static void answer_program(int number, siginfo_t *given, void *context)
+{
+    const struct sigaction *action = &previous[number];
+    if (action->sa_handler == SIG_DFL && !may_be_fault(number))
+        return;
+    siginfo_t made_up = {.si_signo = number, .si_code = SI_TKILL};
+    bool is_on_stack = (uintptr_t)given - (uintptr_t)&made_up < NEARBY;
+    last_words(is_on_stack && given->si_signo == number ? given : &made_up);
+    if (action->sa_handler == SIG_DFL) {
+        sigaction(number, action, NULL);
+        raise(number);
+    } else if (action->sa_flags & SA_SIGINFO) {
+        action->sa_sigaction(number, given, context);
+    } else {
+        action->sa_handler(number);
+    }
+}
+
+static void handle(int number, siginfo_t *given, void *context)
+{
+    int saved_errno = errno;
+    struct sigaction current;
+    sigaction(number, NULL, &current);
+    if (current.sa_sigaction != handle) {
+        answer_program(number, given, context);
+    } else {
+        /* Without the flag, the program has put us back with signal(). */
+        siginfo_t info = current.sa_flags & SA_SIGINFO
+                             ? *given
+                             : (siginfo_t){.si_signo = number, .si_code = SI_TKILL};
+        last_words(&info);
+        sigaction(number, &previous[number], NULL);
+        if (!vt_signal_is_fault(&info)) /* a fault comes again by itself */
+            send_again(&info);
+    }
+    errno = saved_errno;
+}
+
+static bool would_end_process(const struct deadly_signal *signal, const struct sigaction *action)
+{
+    static const char *const runtimes[] = {"libopen-pal", "libmpi.", "libucs",       "libgfortran",
+                                           "libifcore",   "libpsm",  "libinfinipath"};
+    if (action->sa_handler == SIG_DFL)
+        return getpid() != 1 || may_be_fault(signal->number); /* the kernel shields process 1 */
+    const char *owner = vt_module_at((const void *)action->sa_handler).name;
+    for (size_t i = 0; owner != NULL && signal->crash && i < VT_COUNT_OF(runtimes); i++) {
+        if (strncmp(basename(owner), runtimes[i], strlen(runtimes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void provide_stack(size_t needed)
+{
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) != 0 ||
+        (!(stack.ss_flags & SS_DISABLE) && stack.ss_size >= needed))
+        return;
+    stack = (stack_t){.ss_size = needed > STACK_SIZE ? needed : STACK_SIZE};
+    stack.ss_sp = mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack.ss_sp != MAP_FAILED)
+        sigaltstack(&stack, NULL);
+}
+
+void vt_signals_catch(vt_last_words *speak, size_t stack_needed)
+{
+    const struct vt_config *config = vt_config();
+    struct sigaction action = {.sa_sigaction = handle,
+                               .sa_flags =
+                                   SA_SIGINFO | SA_RESTART | (config->altstack ? SA_ONSTACK : 0)};
+    bool any = false;
+    last_words = speak;
+    for (size_t i = 0; i < VT_COUNT_OF(deadly_signals); i++) {
+        int number = deadly_signals[i].number;
+        if (config->handle_signals && !vt_triplets_contain(config->handle_signals, number, NSIG))
+            continue;
+        if (sigaction(number, NULL, &previous[number]) == 0 &&
+            would_end_process(&deadly_signals[i], &previous[number]))
+            any |= sigaction(number, &action, NULL) == 0;
+    }
+    if (any && config->altstack)
+        provide_stack(stack_needed);
+}

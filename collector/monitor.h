@@ -1,0 +1,14 @@
+/* The one thread of our own, for what must happen whatever the program is doing. It exists only if
+ * it has a task, takes no signals and makes no MPI calls. */
+#ifndef VT_COLLECTOR_MONITOR_H
+#define VT_COLLECTOR_MONITOR_H
+
+/* Before the start: has `task` run with pauses of `seconds`. */
+void vt_monitor_add(void (*task)(void), double seconds);
+
+void vt_monitor_start(void);
+
+/* Waits for the task that is running. */
+void vt_monitor_stop(void);
+
+#endif

@@ -1,0 +1,28 @@
+/* Who runs where. Rank 0 hears from all ranks as MPI starts, lists them in the protocol file, and
+ * tells each what it has in common with the others. */
+#ifndef VT_PMPI_CENSUS_H
+#define VT_PMPI_CENSUS_H
+
+#include "collector/plan.h"
+
+struct pmpi_census {
+    int node, node_count; /* nodes are numbered in the order of their lowest ranks */
+    int clock_count;
+    bool first_on_node, first_on_clock, first_with_counter_faults;
+    bool any_threaded;
+    bool all_may_wait; /* see pmpi_clocks_may_wait */
+
+    /* Rank 0's settings, since all must follow the same. */
+    bool synced_cluster;
+    double sync_max_duration, sync_period;
+    int64_t sync_max_messages;
+};
+
+/* Collective over MPI_COMM_WORLD. Exchanges nothing if the plan is to write no trace. */
+struct pmpi_census pmpi_census_take(const struct vt_trace_plan *plan);
+
+/* Where the ranks cannot communicate: there are no node numbers, and each is the first on its node.
+ */
+struct pmpi_census pmpi_census_alone(void);
+
+#endif
