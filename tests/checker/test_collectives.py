@@ -127,3 +127,19 @@ def test_legal_collectives_are_silent(mpi, ranks):
                       args=[name for name in scenarios if threaded or name != "threads"])
     assert_clean(result)
     assert result.stdout == "finished\n"
+
+
+def test_random_exchanges_are_reported_exactly_where_they_were_spoilt(mpi):
+    result, reports = check(mpi, build(mpi, "core/random_collectives.c"), ranks=3, env=GO_ON,
+                            args=["half_spoilt"])
+    spoilt = re.findall(r"element (\d+) from (\d+) to (\d+)", result.stdout)
+    found = [re.search(r"element (\d+) is MPI_FLOAT on rank (\d+), but \w+ on rank (\d+)",
+                       report.text).groups() for report in reports]
+    assert "finished" in result.stdout and len(spoilt) > 10, str(result)
+    assert sorted(found) == sorted(spoilt)
+
+
+def test_by_default_a_rank_that_finalizes_too_early_ends_the_job(mpi):
+    result, reports = check(mpi, build(mpi, WRONG), args=["finalize_too_early"])
+    assert [(report.check, report.severity) for report in reports] == [(OPERATION, "error")]
+    assert result.returncode != 0 and "finished" not in result.stdout

@@ -141,3 +141,28 @@ def test_gdb_stops_at_the_breakpoint(mpi):
         str(result)
     assert re.search(rf"bad_send \(\) at \S+:{line_of(SOURCE, 'the send')}\n", result.stdout)
     assert [report.check for report in parse(result.stderr)] == [CALL_FAILED]
+
+
+@pytest.mark.parametrize("way, size", [("destructor", 2), ("session", 2), ("spawn", 3)])
+def test_legal_ways_to_start_and_end(mpi, way, size):
+    if (way, mpi.name) in (("session", "openmpi"), ("spawn", "mpich")):
+        pytest.skip(f"Debian's {mpi.name} cannot do this")
+    launcher_env = {"LD_PRELOAD": library("VTmc"), "OMPI_MCA_btl": "self,vader,tcp"}
+    result, _ = check(mpi, mpi.compile("core/outside_the_world.c"), args=[way],
+                      launcher_env=launcher_env if way == "spawn" else None)
+    assert_clean(result)
+    assert result.stdout == f"size {size}\n"
+
+
+def test_a_relinked_program_is_checked(mpi):
+    result = mpi.run(mpi.compile(SOURCE, relink="VTmc"), args=["bad_send"], ranks=1, check=False)
+    assert [report.check for report in parse(result.stderr)] == [CALL_FAILED]
+
+
+def test_ranks_with_other_programs_and_checks_follow_rank_0(mpi):
+    program = mpi.compile(SOURCE)
+    other = shutil.copy(program, Path.cwd() / "other")
+    second = [":", "-n", 1, "env", f"LD_PRELOAD={library('VTmc')}", "VT_CHECK=** off", other]
+    result, (report,) = check(mpi, [program, "odd_name", *second, "odd_name"], ranks=1)
+    assert "all use those of rank 0" in result.stderr
+    assert [call.frames[0].function for call in report.calls] == ["odd_name"] * 2
