@@ -32,7 +32,7 @@ typedef void checker_listener(int source, const void *bytes, size_t size);
 
 void checker_control_listen(enum checker_topic topic, checker_listener *listener);
 
-/* Copies the bytes and never blocks. Does nothing while the channel is closed. */
+/* Copies the bytes, and never blocks for more than a moment. Does nothing while the channel is closed. */
 void checker_control_send(int rank, enum checker_topic topic, const void *bytes, size_t size);
 
 /* Hands the control messages that have arrived to their listeners. Never blocks. */

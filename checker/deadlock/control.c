@@ -1,35 +1,35 @@
-/* Control messages travel as frames, which are small enough for any transport to send eagerly and
- * for one receive that is always posted. One tag keeps them in order. */
+/* Control messages travel as frames: through the receiver's mailbox if it has one with room, else
+ * as MPI messages, small enough for any transport to send eagerly and for one receive that is
+ * always posted. Their numbers restore the order between the two ways. */
 #include "checker/deadlock/control.h"
 
+#include "checker/deadlock/mailbox.h"
 #include "checker/deadlock/outbox.h"
 #include "checker/lock.h"
+#include "checker/pool.h"
 #include "util/log.h"
-#include "util/map.h"
-
-#include <stdlib.h>
 
 enum {
     TAG = 0,
-    FRAME_BYTES = 896,
     MOST_IN_FLIGHT = 8192, /* each frame takes one of MPI's requests, which are limited */
+    LONGEST_RUN_FROM_MAILBOX = 64,
     TOPIC_FLUSH = CHECKER_TOPIC_COUNT
-};
-
-struct frame_head {
-    uint16_t topic;
-    uint16_t size;
-    uint32_t more; /* the message goes on in the next frame */
 };
 
 struct frame {
     struct frame *next;
-    int rank;
-    struct frame_head head;
+    int64_t rank;
+    struct checker_frame_head head;
     char bytes[];
 };
 
-typedef VT_ARRAY(char) byte_list;
+/* A rank that we have exchanged frames with. */
+struct link {
+    struct checker_mailbox *mailbox;
+    uint32_t sent, received;
+    bool unflushed; /* frames have gone to it through MPI */
+    VT_ARRAY(char) partial;
+};
 
 static void drop_frame(void *frame, const MPI_Status *status)
 {
@@ -39,18 +39,18 @@ static void drop_frame(void *frame, const MPI_Status *status)
 
 static MPI_Comm comm = MPI_COMM_NULL;
 static bool is_open;
-static checker_listener *listeners[CHECKER_TOPIC_COUNT + 1];
+static checker_listener *listeners[CHECKER_TOPIC_COUNT];
+static struct vt_map links;
 
 static struct checker_outbox in_flight = {.finished = drop_frame};
 static struct frame *backlog, **backlog_end = &backlog;
-static struct vt_map unflushed; /* ranks that we have sent to */
 
 static MPI_Request receiving = MPI_REQUEST_NULL;
 static bool delivering;
-static struct vt_map partial; /* a byte_list by source */
+static struct vt_map early; /* frames that have overtaken others, by source and number */
 static struct {
-    _Alignas(8) struct frame_head head;
-    char bytes[FRAME_BYTES];
+    _Alignas(8) struct checker_frame_head head;
+    char bytes[CHECKER_FRAME_BYTES];
 } arrived;
 
 MPI_Comm checker_control_comm(void)
@@ -63,8 +63,29 @@ void checker_control_listen(enum checker_topic topic, checker_listener *listener
     listeners[topic] = listener;
 }
 
+static struct link *link_to(int rank)
+{
+    struct link *link = vt_map_get(&links, (uint64_t)rank);
+    if (VT_UNLIKELY(!link)) {
+        link = checker_insist(sizeof *link);
+        *link = (struct link){.mailbox = checker_mailbox_of(rank)};
+        checker_insist_put(&links, (uint64_t)rank, link);
+    }
+    return link;
+}
+
+static struct frame *copy_frame(const struct checker_frame_head *head, const void *bytes)
+{
+    struct frame *frame = checker_insist(sizeof *frame + head->size);
+    *frame = (struct frame){.head = *head};
+    if (head->size > 0)
+        memcpy(frame->bytes, bytes, head->size);
+    return frame;
+}
+
 static void send_backlog(void)
 {
+    checker_outbox_tidy(&in_flight);
     while (backlog && in_flight.parcels.count < MOST_IN_FLIGHT) {
         struct frame *frame = backlog;
         backlog = frame->next;
@@ -72,34 +93,18 @@ static void send_backlog(void)
             backlog_end = &backlog;
         MPI_Request request = MPI_REQUEST_NULL;
         (frame->head.topic == TOPIC_FLUSH ? PMPI_REAL(Issend) : PMPI_REAL(Isend))(
-            &frame->head, (int)sizeof frame->head + frame->head.size, MPI_BYTE, frame->rank, TAG,
-            comm, &request);
+            &frame->head, (int)sizeof frame->head + frame->head.size, MPI_BYTE, (int)frame->rank,
+            TAG, comm, &request);
         checker_outbox_add(&in_flight, request, frame);
     }
 }
 
-/* A lost frame would shift every later header, so a shortage of memory is waited out. */
-static struct frame *new_frame(size_t size)
+static void send_through_mpi(int rank, const struct checker_frame_head *head, const void *bytes)
 {
-    struct frame *frame = NULL;
-    while (!(frame = malloc(sizeof *frame + size)))
-        checker_outbox_sweep(&in_flight);
-    return frame;
-}
-
-static void send_message(int rank, unsigned topic, const char *bytes, size_t size)
-{
-    size_t done = 0;
-    do {
-        size_t part = size - done < FRAME_BYTES ? size - done : FRAME_BYTES;
-        struct frame *frame = new_frame(part);
-        *frame = (struct frame){NULL, rank, {(uint16_t)topic, (uint16_t)part, done + part < size}};
-        if (part > 0)
-            memcpy(frame->bytes, bytes + done, part);
-        *backlog_end = frame;
-        backlog_end = &frame->next;
-        done += part;
-    } while (done < size);
+    struct frame *frame = copy_frame(head, bytes);
+    frame->rank = rank;
+    *backlog_end = frame;
+    backlog_end = &frame->next;
     send_backlog();
 }
 
@@ -108,59 +113,98 @@ void checker_control_send(int rank, enum checker_topic topic, const void *bytes,
     CHECKER_LOCK_BLOCK();
     if (!is_open)
         return;
-    checker_outbox_tidy(&in_flight);
-    send_message(rank, topic, bytes, size);
-    if (!vt_map_find(&unflushed, (uint64_t)rank))
-        vt_map_put_number(&unflushed, (uint64_t)rank, 1);
-}
-
-static void deliver(int source, const void *bytes, size_t size)
-{
-    if (listeners[arrived.head.topic])
-        listeners[arrived.head.topic](source, bytes, size);
-}
-
-static void assemble(int source)
-{
-    byte_list *message = vt_map_get(&partial, (uint64_t)source);
-    if (!message) {
-        message = calloc(1, sizeof *message);
-        if (!message || !vt_map_put(&partial, (uint64_t)source, message)) {
-            free(message);
-            return;
+    struct link *link = link_to(rank);
+    for (const char *next = bytes;; next += CHECKER_FRAME_BYTES, size -= CHECKER_FRAME_BYTES) {
+        bool more = size > CHECKER_FRAME_BYTES;
+        struct checker_frame_head head = {checker_job.rank, link->sent++, topic,
+                                          (uint16_t)(more ? CHECKER_FRAME_BYTES : size), more};
+        if (!link->mailbox || !checker_mailbox_put(link->mailbox, &head, next)) {
+            send_through_mpi(rank, &head, next);
+            link->unflushed = true;
         }
+        if (!more)
+            return;
     }
-    if (VT_ARRAY_RESERVE(message, message->count + arrived.head.size)) {
-        memcpy(message->items + message->count, arrived.bytes, arrived.head.size);
-        message->count += arrived.head.size;
-    }
-    if (arrived.head.more)
-        return;
-    vt_map_remove(&partial, (uint64_t)source);
-    deliver(source, message->items, message->count);
-    free(message->items);
-    free(message);
 }
 
-bool checker_control_step(void)
+static void deliver(struct link *link, const struct checker_frame_head *head)
 {
-    if (VT_UNLIKELY(backlog)) {
-        checker_outbox_tidy(&in_flight);
-        send_backlog();
+    checker_listener *listener = listeners[head->topic];
+    link->received++;
+    if (VT_LIKELY(!head->more && link->partial.count == 0)) {
+        if (listener)
+            listener(head->source, head + 1, head->size);
+        return;
     }
-    int done = 0;
-    MPI_Status status;
-    if (receiving == MPI_REQUEST_NULL || delivering ||
-        PMPI_REAL(Test)(&receiving, &done, &status) != MPI_SUCCESS || !done)
-        return false;
+    while (!VT_ARRAY_RESERVE(&link->partial, link->partial.count + head->size))
+        poll(NULL, 0, 1);
+    memcpy(link->partial.items + link->partial.count, head + 1, head->size);
+    link->partial.count += head->size;
+    if (head->more)
+        return;
+    if (listener)
+        listener(head->source, link->partial.items, link->partial.count);
+    free(link->partial.items);
+    memset(&link->partial, 0, sizeof link->partial);
+}
+
+static uint64_t early_key(int source, uint32_t number)
+{
+    return vt_hash_add(0, (uint64_t)source << 32 | number);
+}
+
+static void take_in(const struct checker_frame_head *head)
+{
+    struct link *link = link_to(head->source);
+    if (VT_UNLIKELY(head->number != link->received)) {
+        checker_insist_put(&early, early_key(head->source, head->number),
+                           copy_frame(head, head + 1));
+        return;
+    }
     delivering = true;
-    if (arrived.head.more || vt_map_find(&partial, (uint64_t)status.MPI_SOURCE))
-        assemble(status.MPI_SOURCE);
-    else
-        deliver(status.MPI_SOURCE, arrived.bytes, arrived.head.size);
+    deliver(link, head);
+    for (struct frame *frame = NULL;
+         early.count > 0 &&
+         (frame = vt_map_remove(&early, early_key(head->source, link->received)));
+         free(frame))
+        deliver(link, &frame->head);
     delivering = false;
+}
+
+bool checker_control_glance(void)
+{
+    const struct checker_frame_head *head = delivering ? NULL : checker_mailbox_peek();
+    if (!head)
+        return false;
+    take_in(head);
+    checker_mailbox_drop();
+    return true;
+}
+
+static bool step_in_mpi(void)
+{
+    if (VT_UNLIKELY(backlog))
+        send_backlog();
+    int done = 0;
+    if (receiving == MPI_REQUEST_NULL || delivering ||
+        PMPI_REAL(Test)(&receiving, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || !done)
+        return false;
+    if (arrived.head.topic != TOPIC_FLUSH)
+        take_in(&arrived.head);
     PMPI_REAL(Start)(&receiving);
     return true;
+}
+
+/* A busy mailbox must not starve MPI. */
+bool checker_control_step(void)
+{
+    static unsigned run;
+    if (run < LONGEST_RUN_FROM_MAILBOX && checker_control_glance()) {
+        run++;
+        return true;
+    }
+    run = 0;
+    return step_in_mpi() || checker_control_glance();
 }
 
 void checker_control_poll(void)
@@ -174,11 +218,14 @@ void checker_control_poll(void)
 static void send_flushes(void)
 {
     CHECKER_LOCK_BLOCK();
-    for (size_t i = 0; i < unflushed.capacity; i++) {
-        if (unflushed.entries[i].number != 0)
-            send_message((int)unflushed.entries[i].key, TOPIC_FLUSH, NULL, 0);
+    for (size_t i = 0; i < links.capacity; i++) {
+        struct link *link = links.entries[i].pointer;
+        if (!link || !link->unflushed)
+            continue;
+        link->unflushed = false;
+        send_through_mpi((int)links.entries[i].key,
+                         &(struct checker_frame_head){.topic = TOPIC_FLUSH}, NULL);
     }
-    vt_map_clear(&unflushed);
 }
 
 static bool all_are_sent(void)
@@ -188,7 +235,7 @@ static bool all_are_sent(void)
     return !backlog && in_flight.parcels.count == 0;
 }
 
-/* A synchronous frame behind the others finishes only when they have all been delivered. */
+/* A synchronous frame behind the others finishes only when they have all been taken in. */
 void checker_control_flush(void)
 {
     if (receiving == MPI_REQUEST_NULL)
@@ -212,6 +259,7 @@ void checker_control_open(void)
         return;
     }
     PMPI_REAL(Comm_set_errhandler)(comm, MPI_ERRORS_RETURN);
+    checker_mailboxes_open(comm);
     PMPI_REAL(Recv_init)(&arrived, sizeof arrived, MPI_BYTE, MPI_ANY_SOURCE, TAG, comm, &receiving);
     PMPI_REAL(Start)(&receiving);
     is_open = true;
@@ -224,6 +272,7 @@ void checker_control_close(void)
     is_open = false;
     checker_control_flush();
     CHECKER_LOCK_BLOCK();
+    checker_mailboxes_close();
     PMPI_REAL(Cancel)(&receiving);
     PMPI_REAL(Wait)(&receiving, MPI_STATUS_IGNORE);
     PMPI_REAL(Request_free)(&receiving);

@@ -8,7 +8,9 @@
 void checker_control_open(void);
 void checker_control_close(void);
 
-/* Makes progress in MPI, and takes in at most one frame; returns whether it did. Needs the lock. */
+/* Both take in a frame if there is one, say whether they did, and need the lock. The first makes
+ * progress in MPI if it finds none; the second only looks in the mailbox, and costs one load. */
 bool checker_control_step(void);
+bool checker_control_glance(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "checker/deadlock/control.h"
 #include "checker/deadlock/inquiry.h"
+#include "checker/deadlock/mailbox.h"
 #include "checker/deadlock/threads.h"
 #include "checker/lock.h"
 #include "checker/options.h"
@@ -192,21 +193,32 @@ static void tick(struct waiter *waiter, double now)
 }
 
 /* A wait that is slow to poll must not fall behind the headers. */
-static void step(bool is_long)
+static void step(bool is_slow)
 {
     CHECKER_LOCK_BLOCK();
-    if (checker_control_step() && is_long)
+    if (checker_control_step() && is_slow)
         checker_control_poll();
+}
+
+static void leave(struct waiter *waiter)
+{
+    checker_mailbox_attend(-1);
+    dismiss(waiter);
 }
 
 void checker_wait_run(struct checker_wait *wait)
 {
-    struct waiter waiter __attribute__((cleanup(dismiss)));
+    if (wait->methods->done(wait))
+        return;
+    checker_mailbox_attend(1);
+    struct waiter waiter __attribute__((cleanup(leave)));
     waiter.wait = wait;
     waiter.since = waiter.last_tick = 0;
     waiter.polling = waiter.listed = false;
-    for (unsigned polls = 1; !wait->methods->done(wait); polls++) {
+    for (unsigned polls = 1;; polls++) {
         step(polls > POLLS_PER_CLOCK_READING && wait->gate == CHECKER_ONE_OF);
+        if (wait->methods->done(wait))
+            return;
         if (checker_job.threaded && checker_lock_contenders() > 0)
             sched_yield();
         if (polls % POLLS_PER_CLOCK_READING != 0)

@@ -4,7 +4,7 @@
 #include "checker/errors.h"
 #include "checker/lock.h"
 #include "checker/p2p/holding.h"
-#include "checker/p2p/pool.h"
+#include "checker/pool.h"
 #include "util/clock.h"
 
 #include <inttypes.h>

@@ -4,8 +4,8 @@
 #include "checker/deadlock/wait.h"
 #include "checker/lock.h"
 #include "checker/p2p/holding.h"
-#include "checker/p2p/pool.h"
 #include "checker/p2p/transfer.h"
+#include "checker/pool.h"
 #include "pmpi/families.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "checker/deadlock/control.h"
 #include "checker/memory/valgrind.h"
 #include "checker/p2p/matching.h"
-#include "checker/p2p/pool.h"
+#include "checker/pool.h"
 #include "util/clock.h"
 
 #define LONGEST_WAIT 1.0 /* seconds */

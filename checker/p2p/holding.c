@@ -3,8 +3,8 @@
 #include "checker/deadlock/outbox.h"
 #include "checker/deadlock/wait.h"
 #include "checker/lock.h"
-#include "checker/p2p/pool.h"
 #include "checker/p2p/transfer.h"
+#include "checker/pool.h"
 #include "util/clock.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "checker/p2p/matching.h"
 
-#include "checker/p2p/pool.h"
 #include "checker/p2p/verdict.h"
+#include "checker/pool.h"
 
 enum {
     IN_LANE,

@@ -3,9 +3,9 @@
 
 #include "checker/deadlock/wait.h"
 #include "checker/lock.h"
-#include "checker/p2p/pool.h"
 #include "checker/p2p/transfer.h"
 #include "checker/p2p/verdict.h"
+#include "checker/pool.h"
 
 #include <limits.h>
 

@@ -5,7 +5,7 @@
 #include "checker/leaks.h"
 #include "checker/lock.h"
 #include "checker/options.h"
-#include "checker/p2p/pool.h"
+#include "checker/pool.h"
 
 /* Keeps the partitioned operations of a communicator apart from its other messages. */
 #define PARTITIONED_MARK UINT64_C(0x5041525449544e53)

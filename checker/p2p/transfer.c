@@ -1,5 +1,6 @@
 #include "checker/p2p/transfer.h"
 
+#include "checker/deadlock/control.h"
 #include "checker/deadlock/outbox.h"
 #include "checker/deadlock/wait.h"
 #include "checker/errors.h"
@@ -13,7 +14,8 @@
 #include <limits.h>
 
 enum {
-    LONGEST_SUMMED_AHEAD = 16384 /* bytes */
+    LONGEST_SUMMED_AHEAD = 16384, /* bytes */
+    LONGEST_SURELY_EAGER = 512
 };
 
 #define BY_MODE(flags, suffix)                            \
@@ -121,6 +123,13 @@ static int send_directly(struct checker_request *send)
     return code;
 }
 
+/* A rank that only begins operations would let its mailbox overflow. */
+static void keep_up(const struct checker_request *request)
+{
+    for (int i = 0; i < 2 && request->flags & PMPI_NONBLOCKING && checker_control_glance(); i++)
+        continue;
+}
+
 int checker_send_begin(struct checker_request *send, const struct pmpi_call *call)
 {
     if (!send->copy)
@@ -133,6 +142,7 @@ int checker_send_begin(struct checker_request *send, const struct pmpi_call *cal
             checker_copy_drop(send, true);
     }
     checker_copies_tidy();
+    keep_up(send);
     return code;
 }
 
@@ -166,6 +176,7 @@ int checker_receive_begin(struct checker_request *receive, const struct pmpi_cal
         checker_receive_assume(
             receive, checker_posting_new(checker_request_envelope(receive), receive->flight));
     checker_outbox_tidy(&orphans);
+    keep_up(receive);
     return code;
 }
 
@@ -365,6 +376,10 @@ bool checker_transfer_describe(const struct checker_request *request,
         checker_describe_receiving(snapshot, request->comm, envelope, origin);
         return true;
     }
+    /* MPI will buffer it, and is only busy with what was sent before. */
+    if (!need.doubts && !(request->flags & PMPI_SYNCHRONOUS) &&
+        checker_buffer_bytes(&request->claim.buffer) <= LONGEST_SURELY_EAGER)
+        need.doubts = CHECKER_DOUBT_UNPROVEN;
     if (request->flags & PMPI_BUFFERED || is_complete(request->flight))
         return false;
     checker_snapshot_add(snapshot, need, origin);

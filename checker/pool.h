@@ -1,6 +1,6 @@
-/* Memory for the records of messages. The caller holds the engine's lock. */
-#ifndef VT_CHECKER_P2P_POOL_H
-#define VT_CHECKER_P2P_POOL_H
+/* Memory for frames and for the records of messages. The caller holds the engine's lock. */
+#ifndef VT_CHECKER_POOL_H
+#define VT_CHECKER_POOL_H
 
 #include "util/compiler.h"
 #include "util/map.h"

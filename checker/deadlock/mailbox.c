@@ -1,0 +1,180 @@
+/* Each rank has a ring of slots. A sender takes a turn by counting up `taken`, fills that turn's
+ * slot and then stamps it. The owner reads the slots in turn, and tells now and then how far it has
+ * got. */
+#include "checker/deadlock/mailbox.h"
+
+#include "util/clock.h"
+#include "util/hash.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* How many seconds a sender waits for an owner that takes nothing. One that is polling only lacks
+ * a core. */
+#define STALL_IF_AWAY 0.001
+#define STALL_IF_POLLING 0.2
+
+enum {
+    SLOTS = 128,
+    READS_PER_NOTICE = 16,
+    CACHE_LINE = 64
+};
+
+struct slot {
+    _Alignas(CACHE_LINE) _Atomic uint64_t stamp; /* the turn plus 1 */
+    struct checker_frame_head head;
+    char bytes[CHECKER_FRAME_BYTES];
+};
+
+struct checker_mailbox {
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t taken;
+    _Atomic uint64_t stalled_at; /* `read` plus 1, once a sender has waited in vain */
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t read;
+    _Alignas(2 * CACHE_LINE) _Atomic int pollers;
+    _Alignas(2 * CACHE_LINE) struct slot slots[SLOTS];
+};
+
+static struct checker_mailbox *boxes, *own;
+static int *ranks; /* of the boxes' owners, rising */
+static int box_count;
+static uint64_t frames_read;
+
+/* The space is reserved, or a full file system would show as SIGBUS. */
+static void *map_boxes(const char *name, size_t size, bool creates)
+{
+    int file = shm_open(name, O_RDWR | O_CLOEXEC | (creates ? O_CREAT | O_EXCL : 0), 0600);
+    if (file < 0)
+        return NULL;
+    void *memory = !creates || posix_fallocate(file, 0, (off_t)size) == 0
+                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
+    close(file);
+    if (memory == MAP_FAILED && creates)
+        shm_unlink(name);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static bool share_boxes(MPI_Comm host, bool leads)
+{
+    size_t size = (size_t)box_count * sizeof *boxes;
+    char name[64] = "";
+    if (leads) {
+        snprintf(name, sizeof name, "/veritrace-mail-%016" PRIx64,
+                 vt_hash_add((uint64_t)getpid(), (uint64_t)vt_clock_ns(CLOCK_REALTIME)));
+        if (!(boxes = map_boxes(name, size, true)))
+            name[0] = '\0';
+    }
+    PMPI_REAL(Bcast)(name, sizeof name, MPI_CHAR, 0, host);
+    if (!leads && name[0])
+        boxes = map_boxes(name, size, false);
+    ranks = malloc((size_t)box_count * sizeof *ranks);
+    int ready = boxes && ranks;
+    int all_ready = 0;
+    PMPI_REAL(Allreduce)(&ready, &all_ready, 1, MPI_INT, MPI_LAND, host);
+    if (leads && name[0])
+        shm_unlink(name);
+    return all_ready;
+}
+
+void checker_mailboxes_open(MPI_Comm world)
+{
+    MPI_Comm host = MPI_COMM_NULL;
+    int rank = 0;
+    int place = 0;
+    PMPI_REAL(Comm_rank)(world, &rank);
+    if (PMPI_REAL(Comm_split_type)(world, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host) !=
+        MPI_SUCCESS)
+        return;
+    PMPI_REAL(Comm_rank)(host, &place);
+    PMPI_REAL(Comm_size)(host, &box_count);
+    if (share_boxes(host, place == 0)) {
+        PMPI_REAL(Allgather)(&rank, 1, MPI_INT, ranks, 1, MPI_INT, host);
+        own = &boxes[place];
+    } else {
+        checker_mailboxes_close();
+    }
+    PMPI_REAL(Comm_free)(&host);
+}
+
+void checker_mailboxes_close(void)
+{
+    if (boxes)
+        munmap(boxes, (size_t)box_count * sizeof *boxes);
+    free(ranks);
+    boxes = own = NULL;
+    ranks = NULL;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+struct checker_mailbox *checker_mailbox_of(int rank)
+{
+    const int *found = own ? bsearch(&rank, ranks, (size_t)box_count, sizeof rank, by_value) : NULL;
+    return found ? &boxes[found - ranks] : NULL;
+}
+
+void checker_mailbox_attend(int change)
+{
+    if (own)
+        own->pollers += change;
+}
+
+static VT_COLD bool await_room(struct checker_mailbox *box, uint64_t read)
+{
+    double since = vt_clock_seconds();
+    int pollers = own->pollers;
+    own->pollers -= pollers;
+    while (box != own && box->read == read && box->stalled_at != read + 1) {
+        sched_yield();
+        if (vt_clock_seconds() - since > (box->pollers > 0 ? STALL_IF_POLLING : STALL_IF_AWAY))
+            box->stalled_at = read + 1;
+    }
+    own->pollers += pollers;
+    return box->read != read;
+}
+
+bool checker_mailbox_put(struct checker_mailbox *box, const struct checker_frame_head *head,
+                         const void *bytes)
+{
+    uint64_t turn = 0;
+    for (;;) {
+        uint64_t read = box->read;
+        turn = box->taken;
+        if (VT_UNLIKELY(turn - read >= SLOTS)) {
+            if (!await_room(box, read))
+                return false;
+        } else if (atomic_compare_exchange_weak(&box->taken, &turn, turn + 1)) {
+            break;
+        }
+    }
+    struct slot *slot = &box->slots[turn % SLOTS];
+    if (head->size > 0)
+        memcpy(slot->bytes, bytes, head->size);
+    slot->head = *head;
+    atomic_store_explicit(&slot->stamp, turn + 1, memory_order_release);
+    return true;
+}
+
+const struct checker_frame_head *checker_mailbox_peek(void)
+{
+    if (!own)
+        return NULL;
+    const struct slot *slot = &own->slots[frames_read % SLOTS];
+    bool is_filled = atomic_load_explicit(&slot->stamp, memory_order_acquire) == frames_read + 1;
+    return is_filled ? &slot->head : NULL;
+}
+
+void checker_mailbox_drop(void)
+{
+    if (++frames_read % READS_PER_NOTICE == 0)
+        atomic_store_explicit(&own->read, frames_read, memory_order_release);
+}

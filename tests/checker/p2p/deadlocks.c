@@ -1,0 +1,193 @@
+/* Deadlocks, real and potential. */
+#include "messages.h"
+
+#include <pthread.h>
+
+HELPER void send_first(int count)
+{
+    MPI_Send(out, count, MPI_INT, !rank, 0, WORLD); /* sends first */
+    MPI_Recv(in, count, MPI_INT, !rank, 0, WORLD, IGNORE);
+}
+
+HELPER void wait_first(int count)
+{
+    MPI_Request request;
+    MPI_Isend(out, count, MPI_INT, !rank, 0, WORLD, &request);
+    MPI_Wait(&request, IGNORE);
+    MPI_Recv(in, count, MPI_INT, !rank, 0, WORLD, IGNORE);
+}
+
+/* These work because MPI buffers. */
+
+SCENARIO(short_sends)
+{
+    for (int i = 0; i < 50; i++) {
+        out[0] = rank + i;
+        send_first(1);
+        EXPECT(in[0] == !rank + i);
+    }
+}
+
+SCENARIO(short_waits)
+{
+    wait_first(1);
+}
+
+SCENARIO(send_across_a_barrier)
+{
+    if (rank == 0)
+        send_int(1, 0);
+    MPI_Barrier(WORLD);
+    if (rank == 1)
+        receive_int(0, 0);
+}
+
+SCENARIO(tags_out_of_order)
+{
+    for (int i = 0; i < 2; i++)
+        rank == 0 ? send_int(1, i) : receive_int(0, 1 - i);
+}
+
+SCENARIO(send_to_self)
+{
+    if (rank == 0) {
+        send_int(0, 0);
+        receive_int(0, 0);
+    }
+}
+
+SCENARIO(persistent_sends)
+{
+    MPI_Request request;
+    MPI_Send_init(out, 1, MPI_INT, !rank, 0, WORLD, &request);
+    for (int i = 0; i < 3; i++) {
+        MPI_Start(&request);
+        MPI_Wait(&request, IGNORE);
+        receive_int(!rank, 0);
+    }
+    MPI_Request_free(&request);
+}
+
+SCENARIO(detach_first)
+{
+    static char space[4 + MPI_BSEND_OVERHEAD];
+    MPI_Buffer_attach(space, sizeof space);
+    MPI_Bsend(out, 1, MPI_INT, !rank, 0, WORLD);
+    detach();
+    receive_int(!rank, 0);
+}
+
+/* The checker cannot prove this one, and must let it pass. */
+SCENARIO(tests_first)
+{
+    MPI_Request request;
+    MPI_Isend(out, 1, MPI_INT, !rank, 0, WORLD, &request);
+    for (int done = 0; !done;)
+        MPI_Test(&request, &done, IGNORE);
+    receive_int(!rank, 0);
+}
+
+/* These hang. */
+
+SCENARIO(long_sends)
+{
+    send_first(MEBI_INTS);
+}
+
+SCENARIO(long_waits)
+{
+    wait_first(MEBI_INTS);
+}
+
+SCENARIO(wrong_tag)
+{
+    if (rank == 0)
+        MPI_Send(out, 1, MPI_INT, 1, 2, WORLD); /* sends tag 2 */
+    else
+        MPI_Recv(in, 1, MPI_INT, 0, 1, WORLD, IGNORE); /* waits for tag 1 */
+}
+
+SCENARIO(wrong_communicator)
+{
+    MPI_Comm copy;
+    MPI_Comm_dup(WORLD, &copy);
+    if (rank == 0)
+        MPI_Ssend(out, 1, MPI_INT, 1, 4, copy);
+    else
+        MPI_Probe(MPI_ANY_SOURCE, 4, WORLD, IGNORE);
+}
+
+/* Rank 3 never comes back to MPI. */
+SCENARIO(ring_beside_a_worker)
+{
+    if (rank == 3)
+        sleep(100);
+    receive_int((rank + 1) % 3, 0);
+}
+
+SCENARIO(one_message_short)
+{
+    MPI_Request requests[2];
+    if (rank == 0) {
+        send_int(1, 0);
+        MPI_Barrier(WORLD);
+        return;
+    }
+    MPI_Irecv(in + 1, 1, MPI_INT, 0, 0, WORLD, &requests[1]);
+    MPI_Irecv(in, 1, MPI_INT, 0, 0, WORLD, &requests[0]); /* gets nothing */
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+SCENARIO(all_wait_for_any)
+{
+    MPI_Request requests[2];
+    int index = 0;
+    MPI_Irecv(in, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &requests[0]);
+    MPI_Irecv(in + 1, 1, MPI_INT, (rank + 1) % size, MPI_ANY_TAG, WORLD, &requests[1]);
+    MPI_Waitany(2, requests, &index, IGNORE);
+}
+
+static void *receive(void *unused)
+{
+    int value = 0;
+    MPI_Recv(&value, 1, MPI_INT, !rank, 1, WORLD, IGNORE);
+    return unused;
+}
+
+static void *doze(void *unused)
+{
+    sleep(100);
+    return unused;
+}
+
+SCENARIO(all_threads_wait)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, receive, NULL);
+    receive_int(!rank, 0);
+}
+
+SCENARIO(a_thread_might_send)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, doze, NULL);
+    receive_int(!rank, 0);
+}
+
+SCENARIO(polling)
+{
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Irecv(in, 1, MPI_INT, 1, 0, WORLD, &request);
+        for (int done = 0; !done;)
+            MPI_Test(&request, &done, IGNORE);
+    }
+    receive_int(0, 0);
+}
+
+SCENARIO(absent_rank)
+{
+    if (rank == 0)
+        sleep(100);
+    receive_int(0, 0);
+}
