@@ -30,6 +30,8 @@ struct listing {
     struct slot *queue;
     int64_t added, emitted; /* entries are numbered from 1 */
     uint32_t *depths;       /* by thread */
+    uint32_t
+        *subjects; /* by thread: the function that attributes belong to, or 0 if it is hidden */
     VT_ARRAY(struct outcome) late;
     struct vt_map late_positions;
 };
@@ -94,9 +96,8 @@ static struct entry entry_at(const struct listing *listing, const struct thread 
 {
     const int64_t none = ENTRY_BLANK;
     return (struct entry){
-        thread, kind,        "",   "",   0,    0,    0,    listing->depths[thread->index],
-        time,   0,           none, none, none, none, none, none,
-        1,      .counter = 0};
+        thread, kind, "",   "",   0,    0,    0,         listing->depths[thread->index], time, 0,
+        none,   none, none, none, none, none, .count = 1};
 }
 
 /* Returns the entry's number. */
@@ -144,6 +145,36 @@ static void describe_data(struct trace *trace, const struct event *event, struct
     entry->offset = event->keys->at[1];
 }
 
+static struct slot slot_for_attribute(const struct listing *listing, const struct thread *thread,
+                                      const struct event *event)
+{
+    const struct trace *trace = listing->trace;
+    struct entry entry = entry_at(listing, thread, "attribute", event->time);
+    entry.function = listing->subjects[thread->index];
+    entry.attribute.label = trace->labels.items[event->keys->at[0]];
+    entry.attribute.type = (enum stf_attribute_type)event->keys->at[1];
+    entry.attribute.value = event->values[0];
+    if (entry.attribute.type == STF_ATTRIBUTE_TEXT)
+        entry.attribute.value =
+            trace_global_id(&trace->processes.items[thread->rank], STF_LABEL, event->values[0]);
+    return (struct slot){entry, .hidden = entry.function == 0};
+}
+
+static struct slot slot_for_gpu(const struct listing *listing, const struct thread *thread,
+                                const struct event *event)
+{
+    bool is_work = event->kind == STF_GPU_WORK;
+    struct entry entry =
+        entry_at(listing, thread, is_work ? "gpu_work" : "gpu_launch", event->time);
+    entry.function = event->item ? event->item->function : 0;
+    entry.launch = event->values[0];
+    if (is_work && event->keys->at[0] != STF_GPU_KERNEL)
+        entry.bytes = event->keys->at[1];
+    return (struct slot){entry, .hidden = !selection_shows_call(listing->selection, listing->trace,
+                                                                thread->rank, entry.function,
+                                                                event->time)};
+}
+
 static void list_event(void *context, const struct cursor *cursor, const struct event *event)
 {
     static const char *const item_statuses[] = {"", "unfinished", "lost"};
@@ -154,6 +185,8 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
     case STF_ENTER:
     case STF_PUSH:
         slot = slot_for_function(listing, thread, event->item->is_range ? "range" : "call", event);
+        slot.entry.colour = event->item->colour;
+        listing->subjects[thread->index] = slot.hidden ? 0 : slot.entry.function;
         event->item->user[0] = add(listing, slot);
         listing->depths[thread->index]++;
         return;
@@ -162,6 +195,11 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
         complete(listing, event->item->user[0],
                  (struct outcome){event->time, ENTRY_BLANK, item_statuses[event->end], false});
         listing->depths[thread->index]--;
+        listing->subjects[thread->index] =
+            selection_shows_call(listing->selection, listing->trace, thread->rank,
+                                 event->item->function, event->item->start)
+                ? event->item->function
+                : 0;
         return;
     case STF_POLLS:
         slot = slot_for_function(listing, thread, "polls", event);
@@ -192,6 +230,18 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
         slot.entry.counter = (uint32_t)event->keys->at[0];
         slot.entry.object = listing->trace->counters.items[slot.entry.counter].name;
         slot.entry.value = counter_value(listing->trace, event);
+        break;
+    case STF_MARK:
+        slot = slot_for_function(listing, thread, "mark", event);
+        slot.entry.colour = (uint32_t)event->keys->at[2];
+        listing->subjects[thread->index] = slot.hidden ? 0 : slot.entry.function;
+        break;
+    case STF_ATTRIBUTE:
+        slot = slot_for_attribute(listing, thread, event);
+        break;
+    case STF_GPU_LAUNCH:
+    case STF_GPU_WORK:
+        slot = slot_for_gpu(listing, thread, event);
         break;
     case EVENT_GAP:
         slot = (struct slot){.entry = entry_at(listing, thread, "gap", event->time)};
@@ -273,6 +323,7 @@ void listing_run(struct trace *trace, const struct selection *selection,
                               .queue = must_allocate(QUEUE_LENGTH, sizeof *listing.queue),
                               .depths =
                                   must_allocate(trace->threads.count, sizeof *listing.depths)};
+    listing.subjects = must_allocate(trace->threads.count, sizeof *listing.subjects);
     struct replay_visitor visitor = {&listing, list_event, list_started, list_finished,
                                      list_retired};
     if (!fits_queue(trace))
@@ -283,5 +334,6 @@ void listing_run(struct trace *trace, const struct selection *selection,
     vt_map_clear(&listing.late_positions);
     free(listing.late.items);
     free(listing.depths);
+    free(listing.subjects);
     free(listing.queue);
 }

@@ -18,6 +18,13 @@ struct entry {
     int64_t peer, tag, bytes, sent, received, offset, count;
     uint32_t counter; /* of a sample, whose name is `object` */
     long double value;
+    uint32_t colour; /* of a range or mark */
+    int64_t launch;  /* ties GPU work to its launch; or 0 */
+    struct {
+        const char *label; /* NULL unless the entry is an attribute of `function` */
+        enum stf_attribute_type type;
+        int64_t value; /* of a text: its position among the trace's labels */
+    } attribute;
 };
 
 void listing_run(struct trace *trace, const struct selection *selection,

@@ -17,6 +17,7 @@ struct work {
 /* One opening of a range. */
 struct instance {
     size_t row, holders;
+    struct thread_state *starter; /* of a start/end range */
     struct work work;
 };
 
@@ -33,8 +34,10 @@ struct launch {
 };
 
 struct thread_state {
-    struct nest *nest; /* of the open ranges; NULL until a launch needs it */
-    int64_t launch;    /* on a GPU track: of the open work */
+    struct nest *nest;                   /* of the open ranges; NULL until a launch needs it */
+    int64_t launch;                      /* on a GPU track: of the open work */
+    VT_ARRAY(struct instance *) started; /* the open start/end ranges that it has started */
+    struct instance *pushed;             /* by its last event, or NULL */
 };
 
 struct projection {
@@ -109,12 +112,16 @@ static struct instance *instance_of(const struct item *item)
 
 static void note_launch(struct projection *projection, const struct cursor *cursor, int64_t number)
 {
-    struct nest **nest = &projection->threads[cursor->thread->index].nest;
+    struct thread_state *state = &projection->threads[cursor->thread->index];
+    struct nest **nest = &state->nest;
     if (*nest == NULL) {
-        *nest = must_allocate(1, sizeof **nest + cursor->open.count * sizeof(struct instance *));
+        size_t pushed = cursor->open.count;
+        size_t count = pushed + state->started.count;
+        *nest = must_allocate(1, sizeof **nest + count * sizeof(struct instance *));
         (*nest)->holders = 1;
-        for (size_t i = 0; i < cursor->open.count; i++) {
-            struct instance *instance = instance_of(&cursor->open.items[i]);
+        for (size_t i = 0; i < count; i++) {
+            struct instance *instance =
+                i < pushed ? instance_of(&cursor->open.items[i]) : state->started.items[i - pushed];
             if (instance == NULL)
                 continue;
             instance->holders++;
@@ -150,17 +157,48 @@ static void open_range(struct projection *projection, const struct thread *threa
     item->user[0] = (intptr_t)instance;
 }
 
+/* A start/end range is on a track, and gets the launches of the thread that started it. */
+static void give_to_starter(struct projection *projection, struct instance *instance,
+                            const struct thread *thread)
+{
+    if (thread == NULL)
+        return;
+    instance->starter = &projection->threads[thread->index];
+    MUST_PUSH(&instance->starter->started, instance);
+    drop_nest(projection, &instance->starter->nest);
+}
+
+static void take_from_starter(struct projection *projection, const struct instance *instance)
+{
+    struct thread_state *starter = instance->starter;
+    if (starter == NULL)
+        return;
+    size_t i = starter->started.count - 1;
+    while (starter->started.items[i] != instance)
+        i--;
+    starter->started.items[i] = starter->started.items[--starter->started.count];
+    drop_nest(projection, &starter->nest);
+}
+
 static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
 {
     struct projection *projection = context;
     struct thread_state *state = &projection->threads[cursor->thread->index];
     if (event->kind == STF_PUSH || event->kind == STF_POP)
         drop_nest(projection, &state->nest);
+    struct instance *pushed = state->pushed;
+    state->pushed = NULL;
     if (event->kind == STF_PUSH) {
         open_range(projection, cursor->thread, event->item);
+        state->pushed = instance_of(event->item);
+    } else if (event->kind == STF_ORIGIN && pushed != NULL) {
+        give_to_starter(
+            projection, pushed,
+            trace_find_thread(projection->trace, cursor->thread->rank, event->keys->at[0]));
     } else if (event->kind == STF_POP && instance_of(event->item) != NULL) {
         struct instance *instance = instance_of(event->item);
         projection->rows.items[instance->row].time += event->time - event->item->start;
+        take_from_starter(projection, instance);
         drop_instance(projection, instance);
     } else if (event->kind == STF_GPU_LAUNCH) {
         note_launch(projection, cursor, event->values[0]);
@@ -195,8 +233,10 @@ range_rows ranges_compute(struct trace *trace, const struct selection *selection
                &(struct replay_visitor){.context = &projection, .event = follow_event}, 1);
     for (size_t i = 0; i < projection.launches.count; i++)
         settle_launch(&projection, &projection.launches.items[i]);
-    for (size_t i = 0; i < trace->threads.count; i++)
+    for (size_t i = 0; i < trace->threads.count; i++) {
         drop_nest(&projection, &projection.threads[i].nest);
+        free(projection.threads[i].started.items);
+    }
     SORT_ARRAY(&projection.rows, compare_rows);
     vt_map_clear(&projection.row_positions);
     vt_map_clear(&projection.launch_positions);

@@ -2,6 +2,7 @@
 
 #include "analyzer/cursor.h"
 #include "analyzer/definitions.h"
+#include "analyzer/gpu.h"
 #include "analyzer/statistics.h"
 #include "util/must.h"
 
@@ -181,6 +182,7 @@ struct trace *trace_open(const char *name, char **error)
     definitions_read(trace);
     trace->filtered = trace_property(trace, "filtered") != NULL;
     integrity_assess(trace);
+    gpu_note_losses(trace);
     find_nodes(trace);
     set_clocks(trace);
     find_time_range(trace);

@@ -3,6 +3,7 @@
 #include "autoconfig.h"
 #include "collector/control.h"
 #include "collector/counters/papi.h"
+#include "collector/cupti/cupti.h"
 #include "collector/data_file.h"
 #include "collector/definitions.h"
 #include "collector/environment.h"
@@ -91,12 +92,16 @@ void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_siz
     vt_unlock();
     if (owner != 0 && rank == 0)
         vt_nvtx_report_slot();
+    if (owner != 0)
+        vt_cupti_start(rank);
 }
 
 void vt_collector_end(enum stf_ending how, int code)
 {
     if (owner != getpid())
         return;
+    if (how == STF_END_FINALIZED || how == STF_END_ABORTED)
+        vt_cupti_flush();
     if (how == STF_END_EXITED || how == STF_END_ABORTED)
         vt_filter_settle(vt_current_thread);
     vt_statistics_write();

@@ -116,6 +116,11 @@ bool vt_trace_is_in_window(void)
     return known.inside;
 }
 
+bool vt_trace_records_now(void)
+{
+    return vt_trace_state() == VT_TRACE_RECORDING && vt_trace_is_in_window();
+}
+
 bool vt_trace_keeps_statistics(void)
 {
     return mode == VT_PROCESS_DISCARD || (vt_config()->statistics && mode != VT_PROCESS_NO);

@@ -20,6 +20,9 @@ enum vt_trace_state vt_trace_state(void);
 /* For all threads, those still to come too. */
 void vt_trace_set_all_paused(bool paused);
 
+/* Whether the calling thread is recording, and inside a time window. */
+bool vt_trace_records_now(void);
+
 /* Whether ACTIVITY, STATE and SYMBOL let `function`, an id from vt_define_function(), through. */
 bool vt_trace_shows(uint32_t function);
 

@@ -18,7 +18,7 @@ struct names {
     uint32_t last_id;
 };
 
-static struct names strings, functions, sites;
+static struct names strings, functions, labels, sites;
 
 void vt_define(enum stf_kind kind, const char *text, const int64_t *keys)
 {
@@ -81,6 +81,25 @@ uint32_t vt_define_function(const char *class_name, const char *domain, const ch
         VT_DEFINE(STF_FUNCTION, name, id, vt_define_string(class_name), vt_define_string(domain),
                   0);
     }
+    vt_unlock();
+    return id;
+}
+
+uint32_t vt_define_label(const char *text)
+{
+    uint32_t id;
+    vt_lock();
+    if (intern(&labels, vt_hash_text(0, text), &id))
+        VT_DEFINE(STF_LABEL, text, id);
+    vt_unlock();
+    return id;
+}
+
+uint32_t vt_define_own_label(const char *text)
+{
+    vt_lock();
+    uint32_t id = ++labels.last_id;
+    VT_DEFINE(STF_LABEL, text, id);
     vt_unlock();
     return id;
 }

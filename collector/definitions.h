@@ -18,6 +18,10 @@ void vt_define_clock_sample(void);
  * thousands of names, and then define one anew. A NULL or empty string has id 0. */
 uint32_t vt_define_string(const char *text);
 uint32_t vt_define_function(const char *class_name, const char *domain, const char *name);
+uint32_t vt_define_label(const char *text);
+
+/* A label that no other text shares, so that a later LABEL record may rename it. */
+uint32_t vt_define_own_label(const char *text);
 
 /* The site of a return address, with its function and source line; 0 for NULL. The first use of an
  * address can take milliseconds. Do not hold vt_lock(). */

@@ -4,6 +4,8 @@
 #include "collector/counters/counters.h"
 #include "collector/definitions.h"
 #include "collector/filter/filter.h"
+#include "collector/instrument/instrument.h"
+#include "collector/nvtx/ranges.h"
 #include "collector/record.h"
 #include "util/map.h"
 
@@ -20,6 +22,8 @@ static pthread_key_t exit_key;
 static void at_thread_exit(void *value)
 {
     struct vt_thread *thread = value;
+    vt_instrument_end_thread(thread);
+    vt_ranges_end_thread(thread);
     vt_api_close_scopes();
     vt_api_close_regions();
     thread->next_site = 0;

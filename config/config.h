@@ -64,6 +64,13 @@ struct vt_config {
     vt_word_lists groups;  /* each list: the name, then names or triplets */
     vt_word_lists plugins; /* each list: one or more libraries */
 
+    /* GPU work and instrumented functions */
+    bool cuda;
+    const char *cupti_library;
+    bool throttle;
+    int64_t throttle_calls;
+    double throttle_time;
+
     /* Clocks */
     const char *timer;
     int64_t timer_skip;

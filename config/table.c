@@ -106,6 +106,20 @@ static const struct vt_option recording_options[] = {
     {0},
 };
 
+static const struct vt_option source_options[] = {
+    {"CUDA", &vt_type_switch, FIELD(cuda), "off",
+     .help = "Record CUDA calls, kernels, copies and memsets, through CUPTI."},
+    {"CUPTI-LIBRARY", &vt_type_file, FIELD(cupti_library), NULL,
+     .help = "The CUPTI library to load.", .unset = "searched for"},
+    {"THROTTLE", &vt_type_switch, FIELD(throttle), "on",
+     .help = "Stop recording instrumented functions that are short and frequent."},
+    {"THROTTLE-CALLS", &vt_type_number, FIELD(throttle_calls), "100000",
+     .help = "A function is judged each time that it has had this many more calls.", .min = 1},
+    {"THROTTLE-TIME", &vt_type_time, FIELD(throttle_time), "10us",
+     .help = "A function is throttled if those calls took less than this on average."},
+    {0},
+};
+
 static const struct vt_option clock_options[] = {
     {"TIMER", &vt_type_name, FIELD(timer), NULL, .help = "The clock; LIST prints the choices.",
      .unset = "the best one"},
@@ -207,6 +221,7 @@ const struct vt_option_group vt_option_groups[] = {
     {"The trace", trace_options},
     {"Memory", memory_options},
     {"What is recorded", recording_options},
+    {"GPU work and instrumented functions", source_options},
     {"Clocks", clock_options},
     {"Runs that fail", failure_options},
     {"The checker", checker_options},

@@ -16,6 +16,8 @@
     X(waits) \
     X(rma) \
     X(io) \
+    X(gpu) \
+    X(scopes) \
     X(ranges) \
     X(counters) \
     X(events) \

@@ -3,6 +3,7 @@
 #include "tools/counters.h"
 #include "tools/reading.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -17,6 +18,52 @@ static void put_number(struct table *table, int64_t number)
         table_blank(table);
     else
         table_integer(table, number);
+}
+
+static void put_attribute_value(const struct trace *trace, struct table *table,
+                                const struct entry *entry)
+{
+    int64_t value = entry->attribute.value;
+    char text[32];
+    double real;
+    memcpy(&real, &value, sizeof real);
+    switch (entry->attribute.type) {
+    case STF_ATTRIBUTE_TEXT:
+        table_text(table, trace->labels.items[value]);
+        return;
+    case STF_ATTRIBUTE_DOUBLE:
+        table_double(table, real);
+        return;
+    case STF_ATTRIBUTE_ADDRESS:
+    case STF_ATTRIBUTE_UNSIGNED:
+        snprintf(text, sizeof text,
+                 entry->attribute.type == STF_ATTRIBUTE_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
+                 (uint64_t)value);
+        if (entry->attribute.type == STF_ATTRIBUTE_ADDRESS || value < 0) {
+            table_text(table, text);
+            return;
+        }
+        break;
+    default:
+        break;
+    }
+    table_integer(table, value);
+}
+
+static void put_annotations(const struct trace *trace, struct table *table,
+                            const struct entry *entry)
+{
+    char colour[16] = "";
+    if (entry->colour != 0)
+        snprintf(colour, sizeof colour, "#%08" PRIx32, entry->colour);
+    table_text(table, entry->thread->name);
+    table_text(table, colour);
+    table_text(table, entry->attribute.label);
+    if (entry->attribute.label != NULL)
+        put_attribute_value(trace, table, entry);
+    else
+        table_blank(table);
+    put_number(table, entry->launch != 0 ? entry->launch : ENTRY_BLANK);
 }
 
 static void print_entry(void *context, const struct entry *entry)
@@ -50,15 +97,18 @@ static void print_entry(void *context, const struct entry *entry)
     counters_put_value(table, &trace->counters.items[entry->counter],
                        entry->counter != 0 ? entry->value : NAN);
     reading_put_stack(printer->reading, table, entry->site);
+    put_annotations(trace, table, entry);
 }
 
 static int print_events(struct reading *reading)
 {
     struct printer printer = {
-        reading, reading_table(reading, "#rank #thread #time #duration kind class function "
-                                        "?location ?#peer ?#tag ?communicator ?#bytes #count "
-                                        "?status #depth ?domain ?#communicator_id ?#sent_bytes "
-                                        "?#received_bytes ?object ?#offset ?#value ?stack")};
+        reading,
+        reading_table(reading, "#rank #thread #time #duration kind class function "
+                               "?location ?#peer ?#tag ?communicator ?#bytes #count "
+                               "?status #depth ?domain ?#communicator_id ?#sent_bytes "
+                               "?#received_bytes ?object ?#offset ?#value ?stack "
+                               "?thread_name ?colour ?attribute ?attribute_value ?#launch")};
     listing_run(reading->trace, &reading->selection, print_entry, &printer);
     table_end(printer.table);
     return EXIT_SUCCESS;

@@ -37,7 +37,7 @@ const struct command ranges_command = {
     .name = "ranges",
     .summary = "Sum up NVTX ranges with the GPU work that they launched",
     .operands = "TRACE",
-    .description = "Work belongs to every push/pop range around its launch. gpu_busy_s adds up the "
+    .description = "Work belongs to every range around its launch. gpu_busy_s adds up the "
                    "work's durations; gpu_span_s runs from the start of each range's first work to "
                    "the end of its last.",
     .flags = (const struct flag[]){TABLE_FORMAT_FLAG, GROUPING_FLAGS, SELECTION_FLAGS, {0}},

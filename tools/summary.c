@@ -2,6 +2,7 @@
  * each is a row. */
 #include "analyzer/summary.h"
 #include "analyzer/reports.h"
+#include "analyzer/throttling.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/escape.h"
@@ -315,6 +316,30 @@ static void print_findings(struct printer *printer)
         puts("  No line loses a thousandth of the time to MPI. See 'veritrace functions'.");
 }
 
+static void print_throttling(struct printer *printer)
+{
+    const struct trace *trace = printer->trace;
+    size_t count = 0;
+    for (size_t id = 1; id < trace->functions.count; id++) {
+        if (!trace->functions.items[id].throttled)
+            continue;
+        if (count++ == 0)
+            begin_section(
+                printer, "throttled",
+                "Throttled: short, frequent functions whose later calls are not recorded");
+        if (count <= TOP_FUNCTIONS || printer->table != NULL)
+            put_words(printer, "function", trace->functions.items[id].name, false);
+    }
+    if (count > TOP_FUNCTIONS && printer->table == NULL)
+        printf("  and %zu more\n", count - TOP_FUNCTIONS);
+    char *flag = throttling_flag(trace);
+    if (flag != NULL && printer->table == NULL)
+        puts("  To remove their cost, add this to GCC's flags; it matches parts of names:");
+    if (flag != NULL)
+        put_words(printer, "flag", flag, false);
+    free(flag);
+}
+
 static int print_summary(struct reading *reading)
 {
     struct printer printer = {.reading = reading,
@@ -331,6 +356,7 @@ static int print_summary(struct reading *reading)
     print_functions(&printer);
     print_efficiency(&printer);
     print_findings(&printer);
+    print_throttling(&printer);
     if (printer.table != NULL)
         table_end(printer.table);
     summary_release(&printer.summary);

@@ -14,8 +14,10 @@ static const char *const optional_parts[] = {
 #else
     "libdw: no (call sites have no source lines)",
 #endif
-#ifdef HAVE_NVTX
+#if defined(HAVE_NVTX_EXTENSIONS)
     "NVTX: yes",
+#elif defined(HAVE_NVTX)
+    "NVTX: yes (no schemas, scopes or counters, which need CUDA 13's headers)",
 #else
     "NVTX: no (NVTX ranges are not recorded; configure with --with-nvtx)",
 #endif

@@ -117,31 +117,84 @@ static const char *text_attribute(Dwarf_Die *die, unsigned name)
     return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
+static const char *name_of(Dwarf_Die *function)
+{
+    const char *name = text_attribute(function, DW_AT_linkage_name);
+    return name ? name : text_attribute(function, DW_AT_name);
+}
+
 static const char *inlined_function(Dwarf_Die *unit, uintptr_t address)
 {
     Dwarf_Die *scopes = NULL;
     const char *name = NULL;
     int count = dwarf_getscopes(unit, address, &scopes);
     for (int i = 0; i < count && name == NULL; i++) {
-        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine &&
-            (name = text_attribute(&scopes[i], DW_AT_linkage_name)) == NULL)
-            name = text_attribute(&scopes[i], DW_AT_name);
+        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine)
+            name = name_of(&scopes[i]);
     }
     free(scopes);
     return name;
 }
 
-static void describe_line(Dwarf_Die *unit, struct vt_symbol *symbol)
+static void set_line(Dwarf_Die *unit, struct vt_symbol *symbol, const char *source, int line)
 {
-    Dwarf_Line *line = dwarf_getsrc_die(unit, symbol->offset);
-    const char *source = dwarf_linesrc(line, NULL, NULL);
-    if (source == NULL || dwarf_lineno(line, &symbol->line) != 0 || symbol->line == 0)
+    if (source == NULL || line == 0)
         return;
+    symbol->line = line;
     const char *folder = source[0] == '/' ? NULL : text_attribute(unit, DW_AT_comp_dir);
     if (folder != NULL && folder[0] == '/')
         snprintf(symbol->file, sizeof symbol->file, "%s/%s", folder, source);
     else
         snprintf(symbol->file, sizeof symbol->file, "%s", source);
+}
+
+static void describe_line(Dwarf_Die *unit, struct vt_symbol *symbol)
+{
+    Dwarf_Line *line = dwarf_getsrc_die(unit, symbol->offset);
+    int number;
+    if (dwarf_lineno(line, &number) == 0)
+        set_line(unit, symbol, dwarf_linesrc(line, NULL, NULL), number);
+}
+
+static bool is_in_nvtx(const struct vt_symbol *symbol)
+{
+    return strstr(symbol->file, "/nvtx3/") != NULL;
+}
+
+static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr(die, name, &attribute), &number);
+    return number;
+}
+
+/* NVTX's functions are inlined from its headers, and users look for the line that calls them.
+ * Returns the function that has that line, or NULL if it is not inlined itself. */
+static const char *step_out_of_nvtx(Dwarf_Die *unit, struct vt_symbol *symbol)
+{
+    Dwarf_Die *innermost = NULL;
+    Dwarf_Die *scopes = NULL;
+    Dwarf_Files *files;
+    const char *name = NULL;
+    int count = dwarf_getscopes(unit, symbol->offset, &innermost) > 0 &&
+                        dwarf_getsrcfiles(unit, &files, NULL) == 0
+                    ? dwarf_getscopes_die(innermost, &scopes)
+                    : 0;
+    for (int i = 0; i < count && name == NULL; i++) {
+        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+            continue;
+        if (is_in_nvtx(symbol))
+            set_line(
+                unit, symbol,
+                dwarf_filesrc(files, number_attribute(&scopes[i], DW_AT_call_file), NULL, NULL),
+                (int)number_attribute(&scopes[i], DW_AT_call_line));
+        else
+            name = name_of(&scopes[i]);
+    }
+    free(scopes);
+    free(innermost);
+    return name;
 }
 
 /* The pages are clean and come back on demand; meanwhile they should not count against the job. */
@@ -159,7 +212,8 @@ void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol
     Dwarf_Die unit;
     if (file->dwarf != NULL && find_unit(file->dwarf, symbol->offset, &unit)) {
         describe_line(&unit, symbol);
-        name = inlined_function(&unit, symbol->offset);
+        name = is_in_nvtx(symbol) ? step_out_of_nvtx(&unit, symbol)
+                                  : inlined_function(&unit, symbol->offset);
     }
     if (name == NULL)
         name = function_in_table(file->separate ? file->separate : file->code, SHT_SYMTAB,

@@ -49,21 +49,19 @@ typedef char *demangler(const char *name, char *buffer, size_t *size, int *statu
  * load it could take the place of a newer one that the program needs later. */
 extern demangler linked_demangler __asm__("__cxa_demangle") __attribute__((weak));
 
-static void demangle_function(struct vt_symbol *symbol)
+char *vt_demangle(const char *name)
 {
-    if (strncmp(symbol->function, "_Z", 2) != 0)
-        return;
+    if (strncmp(name, "_Z", 2) != 0)
+        return NULL;
     demangler *demangle = linked_demangler;
     void *runtime = demangle ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
     if (runtime != NULL)
         demangle = dlsym(runtime, "__cxa_demangle");
     int status;
-    char *plain = demangle ? demangle(symbol->function, NULL, NULL, &status) : NULL;
-    if (plain != NULL)
-        snprintf(symbol->function, sizeof symbol->function, "%s", plain);
-    free(plain);
+    char *plain = demangle ? demangle(name, NULL, NULL, &status) : NULL;
     if (runtime != NULL)
         dlclose(runtime);
+    return plain;
 }
 
 void vt_symbol_of_caller(const void *return_address, bool demangle, struct vt_symbol *symbol)
@@ -86,7 +84,9 @@ void vt_symbol_of_caller(const void *return_address, bool demangle, struct vt_sy
     Dl_info exported;
     if (!readable && dladdr(call, &exported) && exported.dli_sname != NULL)
         snprintf(symbol->function, sizeof symbol->function, "%s", exported.dli_sname);
-    if (demangle)
-        demangle_function(symbol);
+    char *plain = demangle ? vt_demangle(symbol->function) : NULL;
+    if (plain != NULL)
+        snprintf(symbol->function, sizeof symbol->function, "%s", plain);
+    free(plain);
     errno = saved_errno;
 }

@@ -19,4 +19,7 @@ struct vt_symbol {
  * loader's lock: hold no lock that a library's constructor could want. */
 void vt_symbol_of_caller(const void *return_address, bool demangle, struct vt_symbol *symbol);
 
+/* For the caller to free; NULL unless `name` is a mangled C++ name. May take the loader's lock. */
+char *vt_demangle(const char *name);
+
 #endif

@@ -299,6 +299,10 @@ static bool passes(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks,
         return begin(thread, &(struct opening){.function = (uint32_t)fields[0],
                                                .lane = kind == STF_PUSH ? fields[2] : CALLS,
                                                .ticks = ticks});
+    case STF_MARK:
+        begin(thread,
+              &(struct opening){.function = (uint32_t)fields[0], .lane = CALLS, .ticks = ticks});
+        return end(thread, CALLS, ticks);
     case STF_LEAVE:
         return end(thread, CALLS, ticks);
     case STF_POP:

@@ -2,35 +2,48 @@
  * per executable or shared object, loads the library that NVTX_INJECTION64_PATH names and lets it
  * fill a table of handlers. */
 #include "collector/collector.h"
-#include "collector/nvtx/ranges.h"
+#include "collector/lock.h"
+#include "collector/nvtx/nvtx.h"
+#include "util/log.h"
 
-struct handler {
-    NvtxCallbackModule module;
-    unsigned slot;
-    NvtxFunctionPointer function;
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    MOST_WARNINGS = 40
 };
 
-#define CORE(name, function)                                                        \
-    {                                                                               \
-        NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_##name, (NvtxFunctionPointer)(function) \
+void nvtx_warn(const char *format, ...)
+{
+    static struct vt_map said;
+    char message[2 * NVTX_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vt_lock();
+    vsnprintf(message, sizeof message, format, arguments);
+    for (char *c = message; *c != '\0'; c++) {
+        if ((unsigned char)*c < ' ' || *c == '\x7f')
+            *c = '?';
     }
-#define CORE2(name, function)                                                         \
-    {                                                                                 \
-        NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_##name, (NvtxFunctionPointer)(function) \
-    }
+    uint64_t hash = vt_hash_text(0, message);
+    if (said.count < MOST_WARNINGS && vt_map_find(&said, hash) == NULL &&
+        vt_map_put_number(&said, hash, 1))
+        vt_log_warn("%s", message);
+    vt_unlock();
+    va_end(arguments);
+}
 
-static const struct handler handlers[] = {
-    CORE(RangePushA, vt_nvtx_push_ascii),
-    CORE(RangePushW, vt_nvtx_push_wide),
-    CORE(RangePushEx, vt_nvtx_push),
-    CORE(RangePop, vt_nvtx_pop),
-    CORE2(DomainRangePushEx, vt_nvtx_domain_push),
-    CORE2(DomainRangePop, vt_nvtx_domain_pop),
-    CORE2(DomainCreateA, vt_nvtx_domain_ascii),
-    CORE2(DomainCreateW, vt_nvtx_domain_wide),
-    CORE2(DomainRegisterStringA, vt_nvtx_string_ascii),
-    CORE2(DomainRegisterStringW, vt_nvtx_string_wide),
-};
+/* Older copies of NVTX have shorter tables. */
+static void attach(const NvtxExportTableCallbacks *callbacks, const struct nvtx_handler *handler)
+{
+    for (; handler->function != NULL; handler++) {
+        NvtxFunctionTable table = NULL;
+        unsigned size = 0;
+        if (callbacks->GetModuleFunctionTable(handler->module, &table, &size) &&
+            handler->slot < size && table[handler->slot] != NULL)
+            *table[handler->slot] = handler->function;
+    }
+}
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
 {
@@ -38,13 +51,7 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
     if (callbacks == NULL)
         return 0;
     vt_collector_start();
-    for (size_t i = 0; i < sizeof handlers / sizeof *handlers; i++) {
-        const struct handler *handler = &handlers[i];
-        NvtxFunctionTable table = NULL;
-        unsigned size = 0;
-        if (callbacks->GetModuleFunctionTable(handler->module, &table, &size) &&
-            handler->slot < size && table[handler->slot] != NULL)
-            *table[handler->slot] = handler->function;
-    }
+    attach(callbacks, nvtx_event_handlers);
+    attach(callbacks, nvtx_name_handlers);
     return 1;
 }

@@ -64,10 +64,15 @@ static bool is_in_library(const void *address, bool front)
     return is_front == front;
 }
 
+bool front_owns(const void *address)
+{
+    return is_in_library(address, true);
+}
+
 void *front_find_next(const char *name)
 {
     void *next = dlsym(RTLD_NEXT, name);
-    if (next != NULL && !is_in_library(next, true))
+    if (next != NULL && !front_owns(next))
         return next;
     void *library = find_library(name);
     if (library == NULL)

@@ -37,6 +37,9 @@ double front_call_fortran_real(unsigned index, void *const *registers, void *con
  */
 void *front_find_next(const char *name);
 
+/* Whether the address is in a front, this one or another. */
+bool front_owns(const void *address);
+
 /* The dlopen() handle of the MPI library, or NULL if none is loaded. */
 void *front_find_mpi(void);
 
