@@ -36,6 +36,8 @@ VT_OPTIONAL([xxhash], [XXHASH], [xxhash.h], [XXH3_64bits], [-lxxhash],
 VT_OPTIONAL([libsupcxx], [DEMANGLER], [stddef.h], [__cxa_demangle],
     [-u __cxa_demangle -lsupc++], [C++ names are demangled only where the program loads libstdc++])
 VT_OPTIONAL([papi], [PAPI], [papi.h], [PAPI_library_init], [-lpapi], [no hardware counters])
+VT_OPTIONAL([otf2], [OTF2], [otf2/otf2.h], [OTF2_GlobalDefWriter_WriteInterComm], [-lotf2 -lm],
+    [no export to OTF2 and no import from it])
 VT_NVTX
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

@@ -147,6 +147,7 @@ static void close_trace(int status, void *unused)
     vt_lock();
     if (vt_streams_close())
         vt_live_file_remove();
+    vt_data_file_finish();
     vt_unlock();
 }
 

@@ -1,5 +1,6 @@
 #include "collector/data_file.h"
 
+#include "collector/ascii.h"
 #include "collector/file.h"
 #include "config/config.h"
 #include "stf/format.h"
@@ -146,6 +147,13 @@ void vt_data_file_close(void)
     if (descriptor_is_ours(&status))
         close(file.descriptor);
     file.descriptor = -1;
+}
+
+void vt_data_file_finish(void)
+{
+    vt_data_file_close();
+    if (file.plan.ascii)
+        vt_ascii_finish(&file.plan, (int)file.rank);
 }
 
 void vt_data_file_warn(bool incomplete, const char *message)

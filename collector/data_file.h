@@ -11,6 +11,9 @@ bool vt_data_file_open(const struct vt_trace_plan *plan, int rank);
  * memory. Returns 0 or an errno value. */
 int vt_data_file_write(uint8_t *chunk, size_t size);
 
+/* Closes the file for good, at the exit of a process that has written everything. */
+void vt_data_file_finish(void);
+
 const char *vt_data_file_path(void);
 void vt_data_file_close(void);
 

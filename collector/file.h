@@ -3,12 +3,14 @@
 #ifndef VT_COLLECTOR_FILE_H
 #define VT_COLLECTOR_FILE_H
 
+#include "stf/format.h"
+
 #include <stdbool.h>
 #include <sys/types.h>
 
 /* The bytes of a trace's files that serve as locks. */
 enum vt_file_lock {
-    VT_LOCK_IN_USE, /* held by rank 0 while the job runs */
+    VT_LOCK_IN_USE = STF_IN_USE_BYTE, /* held by rank 0 while the job runs */
     VT_LOCK_APPEND,
     VT_LOCK_STATE
 };

@@ -1,25 +1,21 @@
 #include "collector/plan.h"
 
+#include "collector/ascii.h"
 #include "collector/file.h"
 #include "collector/launch.h"
 #include "config/config.h"
-#include "stf/format.h"
+#include "stf/names.h"
 #include "util/clock.h"
 #include "util/hash.h"
 #include "util/log.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SUFFIX ".stf"
-#define SINGLE_SUFFIX ".single.stf"
-
 enum {
-    RUN_DIGITS = 8,
     MOST_JOBS_OF_ONE_NAME = 1000
 };
 
@@ -59,11 +55,14 @@ static bool index_path(char path[PATH_MAX], const char *mark)
 {
     const struct vt_config *config = vt_config();
     const char *name = config->logfile_name ? config->logfile_name : vt_program_name();
-    size_t stem = length_without(name, SUFFIX);
-    bool plain = name[stem] != '\0' || config->logfile_format != VT_FORMAT_SINGLESTF;
+    static const char *const suffixes[] = {[VT_FORMAT_STF] = STF_SUFFIX,
+                                           [VT_FORMAT_SINGLESTF] = STF_SINGLE_SUFFIX,
+                                           [VT_FORMAT_ASCII] = STF_ASCII_SUFFIX};
+    const char *suffix =
+        stf_name_ends_in(name, STF_SUFFIX) ? STF_SUFFIX : suffixes[config->logfile_format];
     char file[PATH_MAX];
-    int length = snprintf(file, sizeof file, "%.*s%s%s", (int)stem, name, mark,
-                          plain ? SUFFIX : SINGLE_SUFFIX);
+    int length = snprintf(file, sizeof file, "%.*s%s%s", (int)length_without(name, suffix), name,
+                          mark, suffix);
     return output_path(path, file) && length < PATH_MAX;
 }
 
@@ -78,43 +77,11 @@ bool vt_plan_file_name(const struct vt_trace_plan *plan, const char *folder, con
                     (uint32_t)plan->run, group, number) < PATH_MAX;
 }
 
-/* Only names of our own pattern: "t.stf.tar.gz" is the user's. */
-static bool is_of_another_run(const char *file, const char *index, uint64_t run)
-{
-    size_t length = strlen(index);
-    if (strncmp(file, index, length) != 0 || file[length] != '.')
-        return false;
-    const char *digits = file + length + 1;
-    const char *number = strrchr(digits, '.');
-    if (strspn(digits, "0123456789abcdef") != RUN_DIGITS || digits[RUN_DIGITS] != '.' ||
-        number == digits + RUN_DIGITS)
-        return false;
-    return number[1] != '\0' && number[1 + strspn(number + 1, "0123456789")] == '\0' &&
-           strtoul(digits, NULL, 16) != (uint32_t)run;
-}
-
-static void remove_earlier_runs(const struct vt_trace_plan *plan)
-{
-    const char *index = strrchr(plan->path, '/') + 1;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s", (int)(index - plan->path), plan->path);
-    DIR *folder = opendir(path);
-    if (folder == NULL)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
-        if (is_of_another_run(entry->d_name, index, plan->run))
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    }
-    closedir(folder);
-}
-
 static bool protocol_path(const struct vt_trace_plan *plan, char path[PATH_MAX])
 {
     if (vt_config()->protofile_name != NULL)
         return output_path(path, vt_config()->protofile_name);
-    size_t stem = length_without(plan->path, SINGLE_SUFFIX);
-    if (plan->path[stem] == '\0')
-        stem = length_without(plan->path, SUFFIX);
+    size_t stem = stf_name_stem(plan->path);
     return snprintf(path, PATH_MAX, "%.*s.prot", (int)stem, plan->path) < PATH_MAX;
 }
 
@@ -165,14 +132,17 @@ static int create_index(const struct vt_trace_plan *plan, int world_size, bool e
         return errno;
     int error = vt_file_lock(claim, VT_LOCK_IN_USE, false) == EAGAIN && exclusive ? EAGAIN : 0;
     if (error == 0) {
-        remove_earlier_runs(plan);
-        uint8_t frame[STF_INDEX_SIZE];
-        stf_index_encode(&(struct stf_index){.run = plan->run, .world_size = (uint32_t)world_size},
-                         frame);
+        stf_remove_other_runs(plan->path, plan->run);
+        const struct stf_index index = {.run = plan->run, .world_size = (uint32_t)world_size};
+        char frame[VT_ASCII_INDEX_SIZE];
+        size_t size = STF_INDEX_SIZE;
+        if (plan->ascii)
+            size = vt_ascii_index(&index, frame);
+        else
+            stf_index_encode(&index, (uint8_t *)frame);
         /* A device cannot be truncated; the write then tells what is wrong with it. */
-        error = ftruncate(claim, 0) != 0 && errno != EINVAL
-                    ? errno
-                    : vt_file_append(claim, frame, sizeof frame);
+        error = ftruncate(claim, 0) != 0 && errno != EINVAL ? errno
+                                                            : vt_file_append(claim, frame, size);
     }
     if (error != 0)
         vt_plan_release();
@@ -204,6 +174,7 @@ void vt_plan_for_all(struct vt_trace_plan *plan, int world_size, bool spawned)
     const struct vt_config *config = vt_config();
     *plan = (struct vt_trace_plan){
         .run = fresh_run(),
+        .ascii = config->logfile_format == VT_FORMAT_ASCII,
         .layout = config->stf_use_hw_structure ? VT_FILE_PER_HOST : VT_FILE_PER_RANK_RANGE,
         .ranks_per_file =
             config->stf_procs_per_file < world_size ? (int)config->stf_procs_per_file : world_size};
@@ -229,6 +200,7 @@ void vt_plan_for_all(struct vt_trace_plan *plan, int world_size, bool spawned)
 void vt_plan_alone(struct vt_trace_plan *plan, int rank, int world_size)
 {
     *plan = (struct vt_trace_plan){.run = world_size == 1 ? fresh_run() : vt_launch_identity(),
+                                   .ascii = vt_config()->logfile_format == VT_FORMAT_ASCII,
                                    .layout = VT_FILE_PER_RANK,
                                    .ranks_per_file = 1};
     bool named = index_path(plan->path, "");

@@ -195,13 +195,18 @@ static char *read_index(struct opening *opening, const char *path)
     if (!add_file(opening, path))
         return must_format("%s is not a regular file; name the trace's .stf file", path);
     archive->files.items[0].ours = true;
-    uint8_t bytes[STF_INDEX_SIZE] = {0};
+    uint8_t bytes[STF_TEXT_INDEX_SIZE] = {0};
     uint64_t size = archive->files.items[0].size;
     if (!stf_archive_read(archive, 0, 0, bytes, size < sizeof bytes ? size : sizeof bytes))
         return must_format("cannot read %s: %s", path, strerror(errno));
 
     enum stf_status status = stf_index_decode(bytes, &archive->index);
-    if (size < sizeof bytes && memcmp(bytes, STF_INDEX_MAGIC, size < 8 ? size : 8) == 0)
+    archive->is_ascii = status == STF_FOREIGN && bytes[0] == STF_TEXT_INDEX_MAGIC[0];
+    if (archive->is_ascii)
+        status = stf_index_decode_text((const char *)bytes, &archive->index);
+    if (status == STF_FOREIGN && memcmp(bytes, "CLKPERIOD", 9) == 0)
+        return must_format("%s is a dump as text; name the trace that it was made from", path);
+    if (size < STF_INDEX_SIZE && memcmp(bytes, STF_INDEX_MAGIC, size < 8 ? size : 8) == 0)
         status = STF_DAMAGED;
     if (status == STF_FOREIGN && memcmp(bytes, STF_CHUNK_MAGIC, 2) == 0)
         return must_format("%s is only one part of a trace; name the .stf file", path);
@@ -235,12 +240,16 @@ struct stf_archive *stf_archive_open(const char *name, char **error)
     char *path = resolve_name(name);
     *error = read_index(&opening, path);
     if (*error == NULL) {
-        stf_scan(archive, 0, STF_INDEX_SIZE, &opening.run_known);
+        if (!archive->is_ascii)
+            stf_scan(archive, 0, STF_INDEX_SIZE, &opening.run_known);
         scan_siblings(&opening, path);
         scan_moved_live_files(&opening);
         drop_duplicates(archive);
         drop_harmless_flaws(archive);
-        if (!opening.run_known)
+        if (archive->is_ascii && archive->blocks.count == 0)
+            *error = must_format("%s is text, and the files %s.* that it was made from are gone",
+                                 path, path);
+        else if (!opening.run_known)
             *error = must_format("%s is damaged: its index is %s, and no intact chunk is left",
                                  path, archive->files.items[0].size > 0 ? "broken" : "empty");
     }

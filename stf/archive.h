@@ -37,6 +37,7 @@ struct stf_flaw {
 
 struct stf_archive {
     struct stf_index index;
+    bool is_ascii; /* the index file is text, and the blocks are all in other files */
     VT_ARRAY(struct stf_file) files;   /* the index file first */
     VT_ARRAY(struct stf_block) blocks; /* by rank, stream and number */
     VT_ARRAY(struct stf_flaw) flaws;

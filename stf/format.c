@@ -1,5 +1,8 @@
 #include "stf/format.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -65,6 +68,29 @@ enum stf_status stf_index_decode(const uint8_t in[STF_INDEX_SIZE], struct stf_in
                                 .world_size = (uint32_t)get(in + 12, 4),
                                 .incomplete = in[STF_INDEX_STATE_OFFSET] & STF_STATE_INCOMPLETE};
     return STF_OK;
+}
+
+/* The state is a digit at the same offset as in a frame, so its bits are set in the same way. */
+void stf_index_encode_text(const struct stf_index *index, char out[STF_TEXT_INDEX_SIZE + 1])
+{
+    snprintf(out, STF_TEXT_INDEX_SIZE + 1,
+             STF_TEXT_INDEX_MAGIC "%d %d %016" PRIx64 " %010" PRIu32 "\n", STF_VERSION,
+             index->incomplete ? STF_STATE_INCOMPLETE : 0, index->run, index->world_size);
+}
+
+enum stf_status stf_index_decode_text(const char in[STF_TEXT_INDEX_SIZE], struct stf_index *index)
+{
+    char line[STF_TEXT_INDEX_SIZE + 1] = "";
+    memcpy(line, in, STF_TEXT_INDEX_SIZE);
+    if (strncmp(line, STF_TEXT_INDEX_MAGIC, strlen(STF_TEXT_INDEX_MAGIC)) != 0)
+        return STF_FOREIGN;
+    char *at = line + strlen(STF_TEXT_INDEX_MAGIC);
+    if (strtoul(at, &at, 10) > STF_VERSION)
+        return STF_NEWER;
+    index->incomplete = strtoul(at, &at, 10) & STF_STATE_INCOMPLETE;
+    index->run = strtoull(at, &at, 16);
+    index->world_size = (uint32_t)strtoul(at, &at, 10);
+    return at == line + STF_TEXT_INDEX_SIZE - 1 ? STF_OK : STF_DAMAGED;
 }
 
 void stf_chunk_header_encode(const struct stf_chunk_header *header,

@@ -7,13 +7,16 @@
 #include <stdint.h>
 
 #define STF_INDEX_MAGIC "VTSTF\r\n\x1a"
+#define STF_TEXT_INDEX_MAGIC "C VTSTF "
 #define STF_CHUNK_MAGIC "VTck"
 #define STF_LIVE_MAGIC "VTlv"
 
 enum {
     STF_VERSION = 1,
     STF_INDEX_SIZE = 32,
+    STF_TEXT_INDEX_SIZE = 40,
     STF_INDEX_STATE_OFFSET = 10,
+    STF_IN_USE_BYTE = 0, /* of the index: a running job holds a lock on it */
     STF_CHUNK_HEADER_SIZE = 80,
     STF_LIVE_HEADER_SIZE = 512,
     STF_LIVE_POLLS = 8,
@@ -113,6 +116,10 @@ struct stf_live_header {
 
 void stf_index_encode(const struct stf_index *index, uint8_t out[STF_INDEX_SIZE]);
 enum stf_status stf_index_decode(const uint8_t in[STF_INDEX_SIZE], struct stf_index *index);
+
+/* The index of an ASCII trace is its first line. */
+void stf_index_encode_text(const struct stf_index *index, char out[STF_TEXT_INDEX_SIZE + 1]);
+enum stf_status stf_index_decode_text(const char in[STF_TEXT_INDEX_SIZE], struct stf_index *index);
 
 void stf_chunk_header_encode(const struct stf_chunk_header *header,
                              uint8_t out[STF_CHUNK_HEADER_SIZE]);

@@ -154,10 +154,10 @@ void stf_writer_add_process(struct stf_writer *writer, uint32_t rank, const char
                             int64_t realtime_ns)
 {
     enum {
-        SHARED_CLOCK = 1,
         SECOND = 1000000000
     };
-    STF_WRITE(writer, rank, 0, STF_PROCESS, 0, host, pid, writer->index.world_size, SHARED_CLOCK);
+    STF_WRITE(writer, rank, 0, STF_PROCESS, 0, host, pid, writer->index.world_size,
+              STF_WRITER_CLOCK);
     STF_WRITE(writer, rank, 0, STF_CLOCK, 0, NULL, -SECOND, -SECOND, realtime_ns - SECOND);
     STF_WRITE(writer, rank, 0, STF_CLOCK, 0, NULL, 0, 0, realtime_ns);
 }

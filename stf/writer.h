@@ -7,6 +7,10 @@
 
 struct stf_writer;
 
+enum {
+    STF_WRITER_CLOCK = 1 /* the `clock` of processes from stf_writer_add_process() */
+};
+
 /* NULL, with errno set, if the file cannot be created. */
 struct stf_writer *stf_writer_open(const char *path, uint32_t world_size, enum stf_codec codec);
 

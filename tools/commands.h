@@ -24,6 +24,9 @@
     X(idealize) \
     X(compare) \
     X(verify) \
+    X(export) \
+    X(import) \
+    X(merge) \
     X(options) \
     X(manual) \
     X(completion) \
@@ -32,7 +35,10 @@
 /* Programs of their own in bin/, which are links to `veritrace`. A front's `name` is that of its
  * link; FRONTS in tools/module.am installs it. */
 #define FRONTS(X) \
-    X(traceanalyzer)
+    X(otf2_to_stf) \
+    X(stftool) \
+    X(traceanalyzer) \
+    X(xstftool)
 /* clang-format on */
 
 #define DECLARE_COMMAND(name) extern const struct command name##_command;

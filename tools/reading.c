@@ -1,11 +1,13 @@
 #include "tools/reading.h"
 
+#include "analyzer/export/components.h"
+#include "stf/names.h"
 #include "util/clock.h"
 #include "util/escape.h"
 #include "util/must.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
+#include <signal.h>
 #include <unistd.h>
 
 static double next_progress;
@@ -19,6 +21,14 @@ static void show_progress(const char *pass, double fraction)
     next_progress = now + 0.1;
     progress_visible = true;
     fprintf(stderr, "\r%s: %.0f%%\033[K", pass, 100 * fraction);
+}
+
+progress_report *reading_begin_work(void)
+{
+    /* An output that outgrows `ulimit -f` is then an error like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    next_progress = vt_clock_seconds() + 0.5;
+    return isatty(STDERR_FILENO) ? show_progress : NULL;
 }
 
 void reading_end_progress(void)
@@ -138,15 +148,14 @@ static int open_trace(struct reading *reading, const char *name)
     if (!parse_interval(reading) || !parse_filter(reading))
         return EXIT_USAGE;
     char *error = NULL;
-    next_progress = vt_clock_seconds() + 0.5;
+    progress_report *progress = reading_begin_work();
     reading->trace = trace_open(name, &error);
     if (reading->trace == NULL) {
         print_message("", error);
         free(error);
         return EXIT_FAILURE;
     }
-    if (isatty(STDERR_FILENO))
-        reading->trace->report_progress = show_progress;
+    reading->trace->report_progress = progress;
     return parse_ranks(reading) ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
@@ -187,19 +196,29 @@ int reading_run(const struct arguments *arguments, int (*work)(struct reading *r
 
 bool reading_refuses_output(const struct reading *reading, const char *path)
 {
-    const struct stf_archive *archive = reading->trace->archive;
-    struct stat target;
-    if (stat(path, &target) != 0)
-        return false;
-    for (size_t i = 0; i < archive->files.count; i++) {
-        struct stat part;
-        if (archive->files.items[i].ours && stat(archive->files.items[i].path, &part) == 0 &&
-            part.st_dev == target.st_dev && part.st_ino == target.st_ino) {
-            command_error("%s belongs to the trace that is being read; choose another name", path);
-            return true;
-        }
-    }
-    return false;
+    bool held = components_hold(reading->trace->archive, path);
+    if (held)
+        command_error("%s belongs to the trace that is being read; choose another name", path);
+    return held;
+}
+
+int reading_conclude(char *error)
+{
+    reading_end_progress();
+    if (error == NULL)
+        return EXIT_SUCCESS;
+    print_message("", error);
+    free(error);
+    return EXIT_FAILURE;
+}
+
+char *reading_output_trace(const struct arguments *arguments)
+{
+    const char *name = flag_value(arguments, "output", "");
+    if (*name != '\0' && strcmp(name, "-") != 0)
+        return must_format("%s%s", name, stf_name_ends_in(name, STF_SUFFIX) ? "" : STF_SUFFIX);
+    command_error("name the trace to write: -o TRACE");
+    return NULL;
 }
 
 struct table *reading_table(const struct reading *reading, const char *columns, ...)

@@ -11,9 +11,11 @@
 #define INTERVAL_FLAGS \
     {"start", 0, "TIME", "Leave out what is before this time: seconds, or with ms, us or ns"}, \
     {"end", 0, "TIME", "Leave out what is at or after this time"}
-#define SELECTION_FLAGS \
+#define WINDOW_FLAGS \
     INTERVAL_FLAGS, \
-    {"ranks", 0, "LIST", "Only these ranks: 0-3,8, or the name of a group"}, \
+    {"ranks", 0, "LIST", "Only these ranks: 0-3,8, or the name of a group"}
+#define SELECTION_FLAGS \
+    WINDOW_FLAGS, \
     {"filter", 0, "EXPRESSION", "Only what passes: 'funcfilter(fg(MPI)) # p2pfilter(tag(1:9))'"}
 #define GROUPING_FLAGS \
     {"by-rank", 0, NULL, "Keep ranks apart"}, \
@@ -41,6 +43,16 @@ int reading_run(const struct arguments *arguments, int (*work)(struct reading *r
 
 /* True, after printing an error, if writing to `path` would destroy a file of the trace. */
 bool reading_refuses_output(const struct reading *reading, const char *path);
+
+/* Prints and frees `error`, which may be NULL. Returns the exit status. */
+int reading_conclude(char *error);
+
+/* The value of --output as the name of a trace, for the caller to free. NULL, after printing an
+ * error, if it is missing. */
+char *reading_output_trace(const struct arguments *arguments);
+
+/* Prepares for long work. Returns what shows its progress, or NULL without a terminal. */
+progress_report *reading_begin_work(void);
 
 /* Takes the progress line off the terminal. */
 void reading_end_progress(void);

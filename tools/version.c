@@ -14,6 +14,11 @@ static const char *const optional_parts[] = {
 #else
     "libdw: no (call sites have no source lines)",
 #endif
+#ifdef HAVE_OTF2
+    "OTF2: yes",
+#else
+    "OTF2: no (no export to OTF2 and no import from it; needs libotf2 3)",
+#endif
 #if defined(HAVE_NVTX_EXTENSIONS)
     "NVTX: yes",
 #elif defined(HAVE_NVTX)

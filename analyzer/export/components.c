@@ -1,0 +1,212 @@
+#include "analyzer/export/components.h"
+
+#include "analyzer/export/outfile.h"
+#include "stf/names.h"
+#include "util/must.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool components_include(const struct stf_archive *archive, size_t file)
+{
+    uint32_t run = 0;
+    return file == 0 || (stf_name_is_component(basename(archive->files.items[file].path),
+                                               basename(archive->files.items[0].path), &run) &&
+                         run == (uint32_t)archive->index.run);
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a;
+    struct stat b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool components_hold(const struct stf_archive *archive, const char *path)
+{
+    for (size_t i = 0; i < archive->files.count; i++) {
+        if (archive->files.items[i].ours && is_same_file(archive->files.items[i].path, path))
+            return true;
+    }
+    return false;
+}
+
+char *components_claim(const char *path)
+{
+    struct flock range = {.l_type = F_RDLCK, .l_start = STF_IN_USE_BYTE, .l_len = 1};
+    int index = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC); /* stays open, for the lock */
+    if (index >= 0 && fcntl(index, F_OFD_SETLK, &range) != 0 &&
+        (errno == EAGAIN || errno == EACCES))
+        return must_format("a running job is writing %s; nothing was changed", path);
+    return NULL;
+}
+
+char *components_protocol(const char *path)
+{
+    return must_format("%.*s.prot", (int)stf_name_stem(path), path);
+}
+
+/* t.stf, t.single.stf and t.avt share t.prot, which goes with the last of them. */
+static void remove_protocol(const char *path)
+{
+    static const char *const suffixes[] = {STF_SUFFIX, STF_SINGLE_SUFFIX, STF_ASCII_SUFFIX};
+    bool needed = false;
+    for (size_t i = 0; i < VT_COUNT_OF(suffixes); i++) {
+        char *other = must_format("%.*s%s", (int)stf_name_stem(path), path, suffixes[i]);
+        needed |= access(other, F_OK) == 0;
+        free(other);
+    }
+    char *protocol = components_protocol(path);
+    if (!needed)
+        unlink(protocol);
+    free(protocol);
+}
+
+static char *copy_file(const char *source, const char *target)
+{
+    FILE *in = fopen(source, "re");
+    if (in == NULL)
+        return must_format("cannot read %s: %s", source, strerror(errno));
+    struct outfile out;
+    char *error = outfile_open(&out, target);
+    if (error == NULL) {
+        char buffer[1 << 16];
+        struct stat status;
+        if (fstat(fileno(in), &status) == 0)
+            fchmod(fileno(out.stream), status.st_mode & ACCESSPERMS);
+        for (size_t got; !ferror(out.stream) && (got = fread(buffer, 1, sizeof buffer, in)) > 0;)
+            fwrite(buffer, 1, got, out.stream);
+        if (ferror(in))
+            error = must_format("cannot read %s: %s", source, strerror(errno));
+        error = outfile_close(&out, error);
+    }
+    fclose(in);
+    return error;
+}
+
+/* Gives a file a second name, in one step, by a link if it can. */
+static char *duplicate(const char *source, const char *target)
+{
+    struct stat status;
+    if (stat(target, &status) == 0 && !S_ISREG(status.st_mode))
+        return must_format("cannot write %s: it is not a regular file", target);
+    char *provisional = outfile_provisional_name(target);
+    char *error = NULL;
+    if (linkat(AT_FDCWD, source, AT_FDCWD, provisional, AT_SYMLINK_FOLLOW) != 0)
+        error = copy_file(source, target);
+    else if (rename(provisional, target) != 0)
+        error = outfile_failure(target, errno);
+    unlink(provisional);
+    free(provisional);
+    return error;
+}
+
+/* NULL for a file that the trace does not need. One that it needs, but that is not named as a
+ * component, gets such a name. */
+static char *moved_name(const struct stf_archive *archive, size_t file, const char *target)
+{
+    const struct stf_file *files = archive->files.items;
+    if (components_include(archive, file))
+        return must_format("%s%s", target,
+                           basename(files[file].path) + strlen(basename(files[0].path)));
+    for (size_t i = 0; files[file].ours && i < archive->blocks.count; i++) {
+        if (archive->blocks.items[i].file == file)
+            return must_format("%s.%08x.other.%zu", target, (uint32_t)archive->index.run, file);
+    }
+    return NULL;
+}
+
+/* The index comes last, and makes the copy a trace. */
+static char *duplicate_all(const struct stf_archive *archive, const char *target)
+{
+    VT_ARRAY(char *) created = {0};
+    char *error = NULL;
+    for (size_t file = archive->files.count; error == NULL && file-- > 0;) {
+        char *name = moved_name(archive, file, target);
+        bool is_new = name != NULL && access(name, F_OK) != 0;
+        if (name != NULL)
+            error = duplicate(archive->files.items[file].path, name);
+        if (is_new)
+            MUST_PUSH(&created, name);
+        else
+            free(name);
+    }
+    for (size_t i = 0; i < created.count; i++) {
+        if (error != NULL)
+            unlink(created.items[i]);
+        free(created.items[i]);
+    }
+    free(created.items);
+    return error;
+}
+
+char *components_move(const struct stf_archive *archive, const char *target)
+{
+    const char *source = archive->files.items[0].path;
+    if (components_hold(archive, target))
+        return must_format("%s and %s are the same trace", source, target);
+    char *error = components_claim(source);
+    if (error != NULL || (error = components_claim(target)) != NULL ||
+        (error = duplicate_all(archive, target)) != NULL)
+        return error;
+    stf_remove_other_runs(target, archive->index.run);
+
+    char *old_protocol = components_protocol(source);
+    char *new_protocol = components_protocol(target);
+    if (access(old_protocol, F_OK) == 0 && !is_same_file(old_protocol, new_protocol))
+        error = duplicate(old_protocol, new_protocol);
+    free(old_protocol);
+    free(new_protocol);
+    if (error == NULL && (error = components_remove(archive, true)) == NULL)
+        return NULL;
+    char *longer = must_format("%s; the trace is now also at %s", error, target);
+    free(error);
+    return longer;
+}
+
+static char *doomed_name(const struct stf_archive *archive, size_t file)
+{
+    return must_format("%s.removing", archive->files.items[file].path);
+}
+
+/* Renaming shows whether a file can be removed, and can be undone. Readers still find it. */
+static int mark(const struct stf_archive *archive, size_t file, bool doomed)
+{
+    const char *path = archive->files.items[file].path;
+    char *marked = doomed_name(archive, file);
+    int status = !components_include(archive, file) ? 0
+                 : doomed                           ? rename(path, marked)
+                                                    : rename(marked, path);
+    int error = status != 0 ? errno : 0;
+    free(marked);
+    return error;
+}
+
+char *components_remove(const struct stf_archive *archive, bool with_protocol)
+{
+    const struct stf_file *files = archive->files.items;
+    char *error = components_claim(files[0].path);
+    if (error != NULL)
+        return error;
+    size_t marked = 1;
+    int failure = 0;
+    while (marked < archive->files.count && (failure = mark(archive, marked, true)) == 0)
+        marked++;
+    const char *culprit = files[failure != 0 ? marked : 0].path;
+    if (failure != 0 || (failure = unlink(files[0].path) != 0 ? errno : 0) != 0) {
+        while (--marked > 0)
+            mark(archive, marked, false);
+        return must_format("cannot remove %s: %s; nothing was removed", culprit, strerror(failure));
+    }
+    for (size_t file = 1; file < archive->files.count; file++) {
+        char *name = doomed_name(archive, file);
+        if (components_include(archive, file) && unlink(name) != 0 && error == NULL)
+            error = must_format("cannot remove %s: %s", name, strerror(errno));
+        free(name);
+    }
+    if (with_protocol)
+        remove_protocol(files[0].path);
+    return error;
+}

@@ -1,0 +1,16 @@
+/* The formats of other tools; docs/exchange.md says what becomes what. Each function returns NULL,
+ * or a message for the caller to free. One that fails leaves an earlier export as it was.
+ * `most_polls` is that of timeline_open(). */
+#ifndef VT_ANALYZER_EXPORT_EXPORTS_H
+#define VT_ANALYZER_EXPORT_EXPORTS_H
+
+#include "analyzer/selection.h"
+
+/* Writes `folder`/`name`.otf2 and the files that go with it. Only in a build with HAVE_OTF2. */
+char *export_otf2(struct trace *trace, int64_t most_polls, const char *folder, const char *name);
+
+/* Heeds the selection's interval and ranks. */
+char *export_perfetto(struct trace *trace, int64_t most_polls, const struct selection *selection,
+                      const char *path);
+
+#endif

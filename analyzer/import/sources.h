@@ -1,0 +1,27 @@
+/* The formats that `veritrace import` reads. tools/import.c lists them. */
+#ifndef VT_ANALYZER_IMPORT_SOURCES_H
+#define VT_ANALYZER_IMPORT_SOURCES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct import_request {
+    char *const *paths; /* all of one source */
+    size_t path_count;
+    const char *output;
+    bool only_mpi; /* leave out other functions */
+    void (*note)(const char *text);
+    void (*report_progress)(const char *pass, double fraction); /* or NULL */
+};
+
+struct import_source {
+    const char *description; /* for an error: "an OTF2 anchor file (NAME.otf2)" */
+    bool (*recognises)(const char *path);
+    /* Returns NULL, or a message for the caller to free; then nothing was written. */
+    char *(*run)(const struct import_request *request);
+};
+
+/* Only in a build with HAVE_OTF2. */
+char *import_otf2(const struct import_request *request);
+
+#endif

@@ -1,0 +1,57 @@
+#include "stf/names.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    RUN_DIGITS = 8
+};
+
+bool stf_name_ends_in(const char *name, const char *suffix)
+{
+    size_t length = strlen(name);
+    return length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
+}
+
+size_t stf_name_stem(const char *name)
+{
+    static const char *const suffixes[] = {STF_SINGLE_SUFFIX, STF_SUFFIX, STF_ASCII_SUFFIX, ""};
+    const char *const *suffix = suffixes;
+    while (!stf_name_ends_in(name, *suffix))
+        suffix++;
+    return strlen(name) - strlen(*suffix);
+}
+
+bool stf_name_is_component(const char *file, const char *index, uint32_t *run)
+{
+    size_t length = strlen(index);
+    if (strncmp(file, index, length) != 0 || file[length] != '.')
+        return false;
+    const char *digits = file + length + 1;
+    const char *number = strrchr(digits, '.');
+    if (strspn(digits, "0123456789abcdef") != RUN_DIGITS || digits[RUN_DIGITS] != '.' ||
+        number == digits + RUN_DIGITS)
+        return false;
+    *run = (uint32_t)strtoul(digits, NULL, 16);
+    return number[1] != '\0' && number[1 + strspn(number + 1, "0123456789")] == '\0';
+}
+
+void stf_remove_other_runs(const char *path, uint64_t run)
+{
+    const char *index = basename(path);
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%.*s.", (int)(index - path), path);
+    DIR *folder = opendir(name);
+    if (folder == NULL)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+        uint32_t found = 0;
+        if (stf_name_is_component(entry->d_name, index, &found) && found != (uint32_t)run)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+}

@@ -1,0 +1,25 @@
+/* The names of a trace's files, as docs/format.md gives them. */
+#ifndef VT_STF_NAMES_H
+#define VT_STF_NAMES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define STF_SUFFIX ".stf"
+#define STF_SINGLE_SUFFIX ".single.stf"
+#define STF_ASCII_SUFFIX ".avt"
+
+bool stf_name_ends_in(const char *name, const char *suffix);
+
+/* The length of `name` without any of the three suffixes. */
+size_t stf_name_stem(const char *name);
+
+/* Whether `file` is "<index>.<run>.<group>.<number>", and of which run. Neither has a folder. */
+bool stf_name_is_component(const char *file, const char *index, uint32_t *run);
+
+/* Removes the files beside the index `path` that belong to other runs of that name. Only names of
+ * our own pattern go: "t.stf.tar.gz" is the user's. */
+void stf_remove_other_runs(const char *path, uint64_t run);
+
+#endif

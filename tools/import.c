@@ -1,0 +1,143 @@
+/* `veritrace import` and otf2-to-stf. */
+#include "analyzer/export/copy.h"
+#include "analyzer/import/sources.h"
+#include "autoconfig.h"
+#include "stf/chunk.h"
+#include "stf/names.h"
+#include "tools/commands.h"
+#include "tools/reading.h"
+#include "util/must.h"
+
+#include <unistd.h>
+
+#define OTF2_SUFFIX ".otf2"
+
+static bool is_otf2(const char *path)
+{
+    return stf_name_ends_in(path, OTF2_SUFFIX);
+}
+
+static char *from_otf2(const struct import_request *request)
+{
+#ifdef HAVE_OTF2
+    return import_otf2(request);
+#else
+    return must_format("cannot read %s: this build lacks libotf2", request->paths[0]);
+#endif
+}
+
+/* The first that recognises a file gets it. */
+static const struct import_source sources[] = {
+    {"the anchor file of an OTF2 archive (NAME" OTF2_SUFFIX ")", is_otf2, from_otf2},
+};
+
+static char *refuse(const char *path)
+{
+    char *error = must_format("%s is not", path);
+    for (size_t i = 0; i < VT_COUNT_OF(sources); i++) {
+        char *longer = must_format("%s%s %s", error, i > 0 ? ", nor" : "", sources[i].description);
+        free(error);
+        error = longer;
+    }
+    return error;
+}
+
+static void print_note(const char *text)
+{
+    reading_end_progress();
+    command_error("note: %s", text);
+}
+
+static char *import(struct import_request request)
+{
+    size_t chosen = 0;
+    for (size_t i = 0; i < request.path_count; i++) {
+        const char *path = request.paths[i];
+        size_t source = 0;
+        if (access(path, R_OK) != 0)
+            return must_format("cannot open %s: %s", path, strerror(errno));
+        while (source < VT_COUNT_OF(sources) && !sources[source].recognises(path))
+            source++;
+        if (source == VT_COUNT_OF(sources))
+            return refuse(path);
+        if (i > 0 && source != chosen)
+            return must_format("%s and %s are of different formats; import them apart, and merge "
+                               "the traces",
+                               request.paths[0], path);
+        chosen = source;
+    }
+    request.note = print_note;
+    request.report_progress = reading_begin_work();
+    return sources[chosen].run(&request);
+}
+
+static int run(const struct arguments *arguments)
+{
+    char *output = reading_output_trace(arguments);
+    if (output == NULL)
+        return EXIT_USAGE;
+    char *error = import((struct import_request){
+        arguments->operands, (size_t)arguments->operand_count, .output = output});
+    free(output);
+    return reading_conclude(error);
+}
+
+const struct command import_command = {
+    .name = "import",
+    .summary = "Make a trace from the output of other tools",
+    .operands = "FILE... -o TRACE",
+    .description = "FILE is the anchor file of an OTF2 archive, such as EZTrace writes.",
+    .flags = (const struct flag[]){{"output", 'o', "TRACE", "The trace to write"}, {0}},
+    .min_operands = 1,
+    .max_operands = OPERANDS_UNLIMITED,
+    .run = run,
+};
+
+static char *split_into_files(const char *path)
+{
+    enum {
+        RANKS_PER_FILE = 16
+    };
+    char *error = NULL;
+    struct trace *trace = trace_open(path, &error);
+    if (trace == NULL)
+        return error;
+    struct copy *copy = copy_begin(path, (uint32_t)trace->processes.count, false,
+                                   (struct copy_layout){RANKS_PER_FILE, .codec = stf_best_codec()});
+    copy_trace(copy, trace, 0, NULL);
+    trace_close(trace);
+    return copy_finish(copy);
+}
+
+static int run_front(const struct arguments *arguments)
+{
+    const char *input = arguments->operands[0];
+    bool single = !flag_given(arguments, "singlestf-no");
+    size_t stem = strlen(input) - (is_otf2(input) ? strlen(OTF2_SUFFIX) : 0);
+    char *output = must_format("%.*s%s", (int)stem, input, single ? STF_SINGLE_SUFFIX : STF_SUFFIX);
+    char *error = import((struct import_request){arguments->operands, 1, output,
+                                                 .only_mpi = !flag_given(arguments, "user-func")});
+    if (error == NULL && !single)
+        error = split_into_files(output);
+    if (error == NULL)
+        puts(output);
+    free(output);
+    return reading_conclude(error);
+}
+
+const struct command otf2_to_stf_command = {
+    .name = "otf2-to-stf",
+    .summary = "Convert an OTF2 archive to a trace",
+    .operands = "NAME.otf2",
+    .description = "Writes NAME.single.stf beside the input, and prints that name.",
+    .flags =
+        (const struct flag[]){
+            {"user-func", 0, NULL,
+             "Keep the functions that are not MPI's, instead of one User_Code."},
+            {"singlestf-no", 0, NULL, "Write NAME.stf, as a set of files."},
+            {"p2p", 0, NULL, "No effect: the functions that send and receive are always kept."},
+            {0}},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_front,
+};
