@@ -1,5 +1,6 @@
 #include "analyzer/replay.h"
 
+#include "analyzer/describe.h"
 #include "analyzer/logged.h"
 #include "analyzer/matcher.h"
 #include "analyzer/survey.h"
@@ -46,6 +47,7 @@ struct replay {
     struct replay_totals totals;
     bool tells_untimed;
     bool has_stale_times; /* TIMER-SKIP: a receive may be stamped long before its send */
+    struct operation blank; /* to copy it is much faster than to clear one */
 };
 
 static void put_at(struct replay *replay, struct track *track, size_t place)
@@ -101,12 +103,11 @@ static struct call call_of(const struct track *track, const struct item *item, i
     return (struct call){track->cursor.thread, item->function, item->site, item->start};
 }
 
-static struct operation *new_operation(struct replay *replay, const struct track *track,
-                                       enum stf_kind kind)
+VT_INLINE struct operation *new_operation(struct replay *replay, const struct track *track,
+                                          enum stf_kind kind)
 {
-    static const struct operation blank = {.outcome = OPERATION_UNDER_WAY, .peer = STF_NONE};
     struct operation *operation = matcher_allocate(&replay->matcher);
-    *operation = blank;
+    *operation = replay->blank;
     operation->kind = kind;
     operation->rank = track->cursor.thread->rank;
     operation->begin = call_of(track, track->event->item, track->time);
@@ -114,61 +115,14 @@ static struct operation *new_operation(struct replay *replay, const struct track
     return operation;
 }
 
-static void describe_receive(struct track *track, struct operation *operation)
+static void resolve_wildcard(struct track *track, struct operation *operation)
 {
-    const union event_keys *keys = track->event->keys;
-    operation->flags = keys->post.flags;
-    if (!is_wildcard(keys) || track->wildcards == track->fates->wildcards.count)
+    if (track->wildcards == track->fates->wildcards.count)
         return;
     uint32_t fate = track->fates->wildcards.items[track->wildcards++];
     if (fate > 0) {
         operation->peer = (int32_t)track->fates->envelopes.items[fate - 1].peer;
         operation->tag = track->fates->envelopes.items[fate - 1].tag;
-    }
-}
-
-static void describe(const struct trace *trace, struct track *track, struct operation *operation)
-{
-    const union event_keys *keys = track->event->keys;
-    switch (operation->kind) {
-    case STF_COLLECTIVE:
-        operation->comm = (uint32_t)keys->collective.comm;
-        operation->type = (int32_t)keys->collective.pattern;
-        operation->object = (uint32_t)keys->collective.function;
-        operation->peer = (int32_t)keys->collective.root;
-        operation->sent = keys->collective.sent;
-        operation->received = keys->collective.received;
-        operation->flags = keys->collective.flags;
-        break;
-    case STF_RMA:
-        operation->sent = keys->rma.sent;
-        operation->received = keys->rma.received;
-        operation->flags = keys->rma.flags;
-        /* fall through */
-    case STF_RMA_SYNC:
-        operation->object = (uint32_t)keys->rma.window;
-        operation->comm = trace->windows.items[operation->object].comm;
-        operation->type = (int32_t)keys->rma.access;
-        operation->peer = (int32_t)keys->rma.target;
-        break;
-    case STF_IO:
-        operation->object = (uint32_t)keys->io.file;
-        operation->comm = trace->files.items[operation->object].comm;
-        operation->type = (int32_t)keys->io.access;
-        *(operation->type == STF_WRITE ? &operation->sent : &operation->received) = keys->io.bytes;
-        operation->flags = keys->io.flags;
-        operation->tag = track->event->values[0];
-        break;
-    default:
-        operation->comm = (uint32_t)keys->send.comm;
-        operation->peer = (int32_t)keys->send.peer;
-        operation->tag = keys->send.tag;
-        if (operation->kind == STF_POST)
-            describe_receive(track, operation);
-        if (operation->kind == STF_SEND) {
-            operation->sent = keys->send.bytes;
-            operation->flags = keys->send.flags;
-        }
     }
 }
 
@@ -189,7 +143,9 @@ static void start_operation(struct replay *replay, struct track *track)
 {
     const struct event *event = track->event;
     struct operation *operation = new_operation(replay, track, event->kind);
-    describe(replay->trace, track, operation);
+    describe(replay->trace, event, operation);
+    if (event->kind == STF_POST && is_wildcard(event->keys))
+        resolve_wildcard(track, operation);
     if (event->shape->traits & STF_OPERATION) {
         operation->number = event->operation;
         operation->voided = vt_map_find(&track->fates->voided, operation->number) != NULL;
@@ -296,9 +252,10 @@ static void move_after_send(struct replay *replay, struct track *track,
     replay->totals.furthest_move = MAX(replay->totals.furthest_move, distance);
 }
 
-/* Finishes the operations of the innermost call. Where the call has `returned` but a partner is
- * still to come, this puts the thread off, once, and returns false. */
-static bool settle(struct replay *replay, struct track *track, struct call call, bool returned)
+/* Finishes the operations of the innermost call, `item`. Where the call has `returned` but a
+ * partner is still to come, this puts the thread off, once, and returns false. */
+static bool settle(struct replay *replay, struct track *track, const struct item *item,
+                   bool returned)
 {
     const struct event *event = track->event;
     size_t first = track->endings.count;
@@ -311,7 +268,7 @@ static bool settle(struct replay *replay, struct track *track, struct call call,
             look_up(replay, track, ending);
         if (ending->operation == NULL)
             continue;
-        ending->operation->end = call;
+        ending->operation->end = call_of(track, item, track->time);
         if (returned && ending->outcome == STF_COMPLETED) {
             int64_t wanted = patience_for(replay, ending->operation);
             patience = MAX(patience, wanted);
@@ -355,29 +312,13 @@ static void settle_loose(struct replay *replay, struct track *track)
         track->event->kind == STF_POP)
         item = item->outer_call > 0 ? &track->cursor.open.items[item->outer_call - 1] : NULL;
     if (item == NULL || !replay->trace->functions.items[item->function].is_mpi)
-        settle(replay, track, call_of(track, item, track->time), false);
+        settle(replay, track, item, false);
 }
 
-/* False if the thread was put off. */
-VT_INLINE bool replay_event(struct replay *replay, struct track *track, bool timed)
+static VT_NOINLINE void replay_rare(struct replay *replay, struct track *track)
 {
     const struct event *event = track->event;
-    if (event->kind == STF_LEAVE) {
-        if (track->endings.count > 0 &&
-            !settle(replay, track, call_of(track, event->item, 0), event->end == ITEM_RETURNED))
-            return false;
-        track->depth--;
-    } else if (timed && track->endings.count > 0) {
-        settle_loose(replay, track);
-    }
-    track->time = event->time;
-
     switch (event->kind) {
-    case STF_ENTER:
-        track->depth++;
-        break;
-    case STF_SEND:
-    case STF_POST:
     case STF_PROBE:
     case STF_COLLECTIVE:
     case STF_RMA:
@@ -385,8 +326,6 @@ VT_INLINE bool replay_event(struct replay *replay, struct track *track, bool tim
     case STF_IO:
         start_operation(replay, track);
         break;
-    case STF_RECV:
-    case STF_DONE:
     case STF_IO_SHORT:
         note_ending(replay, track);
         break;
@@ -407,6 +346,30 @@ VT_INLINE bool replay_event(struct replay *replay, struct track *track, bool tim
     default:
         break;
     }
+}
+
+/* False if the thread was put off. */
+VT_INLINE bool replay_event(struct replay *replay, struct track *track, bool timed)
+{
+    const struct event *event = track->event;
+    if (event->kind == STF_LEAVE) {
+        if (track->endings.count > 0 &&
+            !settle(replay, track, event->item, event->end == ITEM_RETURNED))
+            return false;
+        track->depth--;
+    } else if (timed && track->endings.count > 0) {
+        settle_loose(replay, track);
+    }
+    track->time = event->time;
+
+    if (event->kind == STF_ENTER)
+        track->depth++;
+    else if (event->kind == STF_SEND || event->kind == STF_POST)
+        start_operation(replay, track);
+    else if (event->kind == STF_RECV || event->kind == STF_DONE)
+        note_ending(replay, track);
+    else if (event->kind != STF_LEAVE)
+        replay_rare(replay, track);
     replay->totals.events += event->shape != NULL;
     if (timed || replay->tells_untimed)
         MATCHER_TELL(&replay->matcher, event, &track->cursor, event);
@@ -439,7 +402,7 @@ static void end_track(struct replay *replay, struct track *track)
 {
     static const struct event nothing = {0};
     track->event = &nothing;
-    settle(replay, track, call_of(track, NULL, track->time), false);
+    settle(replay, track, NULL, false);
     if (replay->totals.stray_ends == 0)
         replay->totals.stray_rank = track->cursor.thread->rank;
     replay->totals.stray_ends += track->cursor.stray_ends;
@@ -481,6 +444,7 @@ static struct replay_totals run(struct trace *trace, const char *pass,
         .tracks = must_allocate(threads, sizeof *replay.tracks)};
     replay.tells_untimed = tells_untimed;
     replay.has_stale_times = trace_property(trace, "timer-skip") != NULL;
+    replay.blank = (struct operation){.outcome = OPERATION_UNDER_WAY, .peer = STF_NONE};
     cursors_begin_pass(trace, pass);
     for (size_t i = 0; i < threads; i++) {
         struct track *track = &replay.tracks[i];
