@@ -46,7 +46,7 @@ struct replay {
     VT_ARRAY(struct track *) heap;
     struct replay_totals totals;
     bool tells_untimed;
-    bool has_stale_times; /* TIMER-SKIP: a receive may be stamped long before its send */
+    bool has_stale_times;   /* TIMER-SKIP: a receive may be stamped long before its send */
     struct operation blank; /* to copy it is much faster than to clear one */
 };
 

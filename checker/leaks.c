@@ -125,7 +125,7 @@ void checker_leaks_report(const struct checker_leaks *leaks)
     }
     if (sites.count == 0)
         return;
-    qsort(sites.items, sites.count, sizeof *sites.items, by_size);
+    qsort(sites.items, sites.count, sizeof(struct checker_leak_site *), by_size);
 
     struct checker_report *report = checker_report_new(leaks->check);
     checker_report_text(report, "%" PRId64 " %s%s still live in MPI_Finalize.", total, leaks->noun,

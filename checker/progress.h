@@ -16,7 +16,7 @@ enum checker_topic {
     CHECKER_TOPIC_REPORT,     /* merging reports */
     CHECKER_TOPIC_COLLECTIVE, /* this one and the next: checker/collective/ */
     CHECKER_TOPIC_NOTE,
-    CHECKER_TOPIC_HEADER,     /* this one and the next four: checker/p2p/ */
+    CHECKER_TOPIC_HEADER, /* this one and the next four: checker/p2p/ */
     CHECKER_TOPIC_SIGNATURE,
     CHECKER_TOPIC_CHECKSUM,
     CHECKER_TOPIC_RECEIPT,
@@ -32,7 +32,8 @@ typedef void checker_listener(int source, const void *bytes, size_t size);
 
 void checker_control_listen(enum checker_topic topic, checker_listener *listener);
 
-/* Copies the bytes, and never blocks for more than a moment. Does nothing while the channel is closed. */
+/* Copies the bytes, and never blocks for more than a moment. Does nothing while the channel is
+ * closed. */
 void checker_control_send(int rank, enum checker_topic topic, const void *bytes, size_t size);
 
 /* Hands the control messages that have arrived to their listeners. Never blocks. */

@@ -381,8 +381,10 @@ static void take_end(struct otf2_operations *operations, const struct thread *th
     if (event->kind == STF_RECV && !can_be_named(operations->export, STF_RECV, event->keys)) {
         operations->export->left_out++;
     } else if (event->kind == STF_RECV) {
-        if (operation == NULL || operation->kind != STF_POST)
+        if (operation == NULL || operation->kind != STF_POST) {
             operation = must_allocate(1, sizeof *operation);
+            operation->due = false;
+        }
         copy_keys(operation, event);
     } else if (operation != NULL && event->kind == STF_DONE) {
         operation->outcome = event->keys->done.result;

@@ -103,8 +103,9 @@ def run(bench: Bench) -> None:
                                 f"{cost.fixed_milliseconds:.0f}",
                                 f"{cost.disk_bytes:.2f}", f"{cost.megabytes:.1f}"])
             targets.append([mpi.name, loop.name, *verdicts(added)])
-    print_table("Cost of tracing", ["MPI", "Loop", "Tool", "ns a call", "Added ns", "Added ns, median",
-                                    "Added ms at exit", "Bytes a call", "Added MB a rank"], figures)
+    print_table("Cost of tracing",
+                ["MPI", "Loop", "Tool", "ns a call", "Added ns", "Added ns, median",
+                 "Added ms at exit", "Bytes a call", "Added MB a rank"], figures)
     print_table("VeriTrace against its targets",
                 ["MPI", "Loop", f"Share of EZTrace's added time, at most {MAX_SHARE_OF_EZTRACE}",
                  f"Bytes a call, at most {MAX_BYTES_PER_CALL}",

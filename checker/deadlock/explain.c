@@ -260,7 +260,7 @@ struct checker_report *checker_picture_report_stall(const struct checker_picture
     while (absent < end && absent->snapshot)
         absent++;
     struct checker_origin origin;
-    if (absent == end || !checker_snapshot_origin(own, own->facts.items, &origin))
+    if (!own || absent == end || !checker_snapshot_origin(own, own->facts.items, &origin))
         return NULL;
     struct checker_report *report = checker_report_new(CHECK_DEADLOCK_NO_PROGRESS);
     checker_report_text(report,

@@ -50,7 +50,7 @@ static struct farewell finish(struct completion *self, int index, MPI_Request fl
                               const MPI_Status *status)
 {
     struct checker_request *request = self->requests[index];
-    if (!request)
+    if (!request && self->handles)
         self->handles[index] = flight;
     if (!is_active(request))
         return (struct farewell){0};
@@ -95,7 +95,8 @@ static bool test_next(struct completion *self, struct farewell *farewell, int *c
     MPI_Status *status = &self->statuses[self->next];
     if (request && request->unposted && !post(self, request, code))
         return false;
-    MPI_Request flight = request ? request->flight : self->handles[self->next];
+    MPI_Request unknown = self->handles ? self->handles[self->next] : MPI_REQUEST_NULL;
+    MPI_Request flight = request ? request->flight : unknown;
     int done = 0;
     if (*code == MPI_SUCCESS)
         *code = PMPI_REAL(Test)(&flight, &done, status);

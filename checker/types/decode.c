@@ -104,7 +104,7 @@ static bool read_recipe(struct recipe *recipe, MPI_Datatype handle)
     MPI_Aint *addresses = calloc((size_t)sizes->addresses + 1, sizeof *addresses);
     MPI_Count *counts = calloc((size_t)sizes->counts + 1, sizeof *counts);
     MPI_Datatype *types = calloc((size_t)sizes->types + 1, sizeof *types);
-    recipe->parts = calloc((size_t)sizes->types + 1, sizeof *recipe->parts);
+    recipe->parts = calloc((size_t)sizes->types + 1, sizeof(struct checker_type *));
     recipe->numbers = calloc((size_t)(sizes->integers + sizes->addresses + sizes->counts) + 2,
                              sizeof *recipe->numbers);
     bool sound = integers && addresses && counts && types && recipe->parts && recipe->numbers &&

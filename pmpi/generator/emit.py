@@ -3,7 +3,7 @@
 import zlib
 from typing import Iterable, Iterator
 
-from table import MEANINGS, Function, Param
+from calls import MEANINGS, Function, Param
 
 VARIADIC_WORDS = 5
 

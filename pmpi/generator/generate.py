@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import emit
-from table import read_table
+from calls import read_table
 
 
 def main(table: Path, output: Path) -> None:

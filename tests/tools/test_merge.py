@@ -40,8 +40,9 @@ def test_real_jobs(mixed, died, veritrace):
     veritrace("verify", "twice.stf")
     once = pick(veritrace.csv("messages", mixed), "sender receiver count bytes total_s")
     twice = pick(veritrace.csv("messages", "twice.stf"), "sender receiver count bytes total_s")
-    assert sorted(twice) == sorted((a + first, b + first, count, size, pytest.approx(time, abs=1e-4))
-                                   for a, b, count, size, time in once for first in (0, 3))
+    assert sorted(twice) == sorted(
+        (a + first, b + first, count, size, pytest.approx(time, abs=1e-4))
+        for a, b, count, size, time in once for first in (0, 3))
     names = {row["communicator"] for row in veritrace.csv("collectives", "twice.stf")}
     assert {"COMM_WORLD", "COMM_WORLD (job 2)"} <= names
 

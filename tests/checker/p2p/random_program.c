@@ -123,13 +123,14 @@ static void complete_requests(void)
 static struct message draw_message(const MPI_Comm comms[2], int wildcards)
 {
     static const int longest[] = {2, 8, 8, 300, 5000, LONGEST};
-    struct message message = {draw(&shared_state, size), draw(&shared_state, size),
-                              draw(&shared_state, KINDS), 0, 0, comms[draw(&shared_state, 2)]};
+    struct message message = {
+        draw(&shared_state, size),    draw(&shared_state, size), draw(&shared_state, KINDS), 0, 0,
+        comms[draw(&shared_state, 2)]};
     message.length = draw(&shared_state, longest[draw(&shared_state, 6)]);
-    message.kind = wildcards == 0   ? draw(&shared_state, KINDS)
+    message.kind = wildcards == 0            ? draw(&shared_state, KINDS)
                    : wildcards == ANY_SOURCE ? message.tag
-                   : wildcards == ANY_TAG ? message.source % KINDS
-                                  : 0;
+                   : wildcards == ANY_TAG    ? message.source % KINDS
+                                             : 0;
     return message;
 }
 

@@ -381,4 +381,3 @@ SCENARIO(far_too_long)
     else
         MPI_Recv(pages + page - 8, 2, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, IGNORE);
 }
-
