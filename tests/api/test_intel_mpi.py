@@ -25,7 +25,7 @@ def launch(flag, source, *args, **options):
     env = environment({"PATH": f"{INTEL}/bin:{os.environ['PATH']}", "I_MPI_ROOT": INTEL,
                        "I_MPI_FABRICS": "shm", "I_MPI_HYDRA_BOOTSTRAP": "fork"})
     return job.run(["bash", "-c", '. "$0" mpich && exec "$@"', PREFIX / "env/vars.sh",
-                    "mpirun", flag, "-n", 2, "./app", *args], env=env, **options)
+                    "mpirun", *flag.split(), "-n", 2, "./app", *args], env=env, **options)
 
 
 @pytest.mark.parametrize("flag", ["-trace", "-trace-imbalance"])
@@ -35,6 +35,14 @@ def test_trace(flag, veritrace):
     rows = veritrace.csv("functions", trace)
     assert [row["calls"] for row in rows if row["function"] == "MPI_Waitall"] == [100]
     veritrace("verify", trace)
+
+
+@pytest.mark.parametrize("flag, kept", [("-trace-pt2pt", {"MPI_Isend", "MPI_Irecv"}),
+                                        ("-trace-collectives", {"MPI_Allreduce"})])
+def test_intels_stock_filters(flag, kept, veritrace):
+    trace = launch(f"-trace {flag}", ROOT / "mpi-examples/halo.c", 50).trace
+    rows = veritrace.csv("functions", trace)
+    assert {row["function"] for row in rows if row["class"] == "MPI"} == kept
 
 
 def test_check_mpi():
