@@ -46,7 +46,8 @@ struct replay {
     VT_ARRAY(struct track *) heap;
     struct replay_totals totals;
     bool tells_untimed;
-    bool has_stale_times;   /* TIMER-SKIP: a receive may be stamped long before its send */
+    bool has_stale_times; /* TIMER-SKIP: a receive may be stamped long before its send */
+    bool has_all_sends;   /* to wait for a send that is not there would hold up the thread's own */
     struct operation blank; /* to copy it is much faster than to clear one */
 };
 
@@ -235,7 +236,7 @@ static int64_t patience_for(const struct replay *replay, const struct operation 
     if (replay->has_stale_times && operation->kind == STF_POST && peer->whole)
         return 2 * replay->trace->duration + 2;
     bool may_be_skew = operation->kind == STF_POST && own->timebase != peer->timebase &&
-                       peer->whole && !replay->trace->filtered;
+                       peer->whole && replay->has_all_sends;
     return may_be_skew ? 2 * LARGEST_SKEW_NS : operation->kind == STF_POST;
 }
 
@@ -444,6 +445,7 @@ static struct replay_totals run(struct trace *trace, const char *pass,
         .tracks = must_allocate(threads, sizeof *replay.tracks)};
     replay.tells_untimed = tells_untimed;
     replay.has_stale_times = trace_property(trace, "timer-skip") != NULL;
+    replay.has_all_sends = !trace->filtered || trace_property(trace, "all-sends") != NULL;
     replay.blank = (struct operation){.outcome = OPERATION_UNDER_WAY, .peer = STF_NONE};
     cursors_begin_pass(trace, pass);
     for (size_t i = 0; i < threads; i++) {

@@ -9,6 +9,10 @@
 #define VT_OTF2_CREATOR "VeriTrace"
 #define VT_OTF2_RANGES "VERITRACE::RANGES" /* a property of locations that are no threads */
 
+/* OTF2 3.0's Python reader fails on any InterComm definition, so an intercommunicator is written as
+ * a Comm of both sides. Its group has this name, and follows the groups of the two sides. */
+#define VT_OTF2_BOTH_SIDES "Both sides of an intercommunicator"
+
 /* OTF2 has no neighbourhood collectives: they get the operation of their plain form. */
 OTF2_CollectiveOp otf2_operation_of(int64_t pattern);
 enum stf_pattern otf2_pattern_of(OTF2_CollectiveOp operation, bool among_neighbours);

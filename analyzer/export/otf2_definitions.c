@@ -10,7 +10,8 @@ enum {
     LOCATIONS_GROUP,
     FIRST_EPOCH_GROUP,
     MACHINE = 0,
-    MPI_IO = 0
+    MPI_IO = 0,
+    BOTH_SIDES = 2
 };
 
 /* True if `key` is new. */
@@ -66,20 +67,6 @@ OTF2_GroupRef otf2_epoch_group(struct otf2_export *export, const uint64_t *ranks
     return FIRST_EPOCH_GROUP + id;
 }
 
-/* The number of members on side 0. */
-static size_t first_side_size(const struct comm *comm)
-{
-    size_t low = 0;
-    for (size_t high = comm->members.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (comm->members.items[middle].side == 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 uint32_t otf2_rank_in(const struct otf2_export *export, uint32_t comm, int64_t world_rank)
 {
     if (world_rank < 0)
@@ -90,8 +77,7 @@ uint32_t otf2_rank_in(const struct otf2_export *export, uint32_t comm, int64_t w
     const struct member *member = trace_member(export->trace, comm, (uint32_t)world_rank);
     if (member == NULL)
         return OTF2_UNDEFINED_UINT32;
-    return (uint32_t)((size_t)(member - entry->members.items) -
-                      (member->side ? first_side_size(entry) : 0));
+    return (uint32_t)(member - entry->members.items);
 }
 
 static void write_process(struct otf2_export *export, uint32_t id, uint32_t rank, bool is_gpu,
@@ -172,11 +158,11 @@ static void write_side(struct otf2_export *export, OTF2_GroupRef group, uint32_t
     for (; export->like_world[comm] && count < entry->size; count++)
         members[count] = count;
     for (size_t i = 0; !export->like_world[comm] && i < entry->members.count; i++) {
-        if (entry->members.items[i].side == side)
+        if (side == BOTH_SIDES || entry->members.items[i].side == side)
             members[count++] = entry->members.items[i].world_rank;
     }
-    DEFINE(Group, group, STRING(entry->name), OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI,
-           OTF2_GROUP_FLAG_NONE, count, members);
+    DEFINE(Group, group, STRING(side == BOTH_SIDES ? VT_OTF2_BOTH_SIDES : entry->name),
+           OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, count, members);
 }
 
 /* Returns the next free group. */
@@ -203,11 +189,9 @@ static OTF2_GroupRef write_comms(struct otf2_export *export)
         write_side(export, group++, id, 0, members);
         if (comm->is_inter) {
             write_side(export, group++, id, 1, members);
-            DEFINE(InterComm, id - 1, name, group - 2, group - 1, OTF2_UNDEFINED_COMM,
-                   OTF2_COMM_FLAG_NONE);
-        } else {
-            DEFINE(Comm, id - 1, name, group - 1, OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+            write_side(export, group++, id, BOTH_SIDES, members);
         }
+        DEFINE(Comm, id - 1, name, group - 1, OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
     }
     free(members);
     return group;

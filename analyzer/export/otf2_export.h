@@ -45,7 +45,7 @@ OTF2_ParameterRef otf2_parameter(struct otf2_export *export, const char *name);
 OTF2_RegionRef otf2_region(struct otf2_export *export, uint32_t function);
 OTF2_GroupRef otf2_epoch_group(struct otf2_export *export, const uint64_t *ranks, uint32_t count);
 
-/* The rank that a world rank has in its group of `comm`, or OTF2_UNDEFINED_UINT32. */
+/* The rank that a world rank has in the exported `comm`, or OTF2_UNDEFINED_UINT32. */
 uint32_t otf2_rank_in(const struct otf2_export *export, uint32_t comm, int64_t world_rank);
 
 /* All the others, once the events are written. */

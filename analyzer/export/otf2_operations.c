@@ -381,10 +381,8 @@ static void take_end(struct otf2_operations *operations, const struct thread *th
     if (event->kind == STF_RECV && !can_be_named(operations->export, STF_RECV, event->keys)) {
         operations->export->left_out++;
     } else if (event->kind == STF_RECV) {
-        if (operation == NULL || operation->kind != STF_POST) {
+        if (operation == NULL || operation->kind != STF_POST)
             operation = must_allocate(1, sizeof *operation);
-            operation->due = false;
-        }
         copy_keys(operation, event);
     } else if (operation != NULL && event->kind == STF_DONE) {
         operation->outcome = event->keys->done.result;
@@ -393,7 +391,7 @@ static void take_end(struct otf2_operations *operations, const struct thread *th
     }
     if (operation != NULL)
         make_due(state_of(operations, thread), operation);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): the list of due operations owns it */
 
 void otf2_operations_feed(struct otf2_operations *operations, const struct thread *thread,
                           const struct event *event, const struct vt_map *voided)

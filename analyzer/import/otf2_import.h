@@ -41,6 +41,7 @@ struct defined {
     uint64_t parent; /* what it is in or on, or stands for: a node, process, group, region, ... */
     uint64_t other;  /* a process's creator, a location's order, a second group, a file, a source */
     double scale;
+    const struct defined *joined; /* of an intercommunicator of ours: the group of both sides */
     int64_t
         rank; /* of a process or location, once it has one; 0 in a usable communicator; else -1 */
     uint32_t member_count;
@@ -63,6 +64,12 @@ struct stream {
     VT_ARRAY(struct frame) frames;
 };
 
+struct rank_clock {
+    bool met;              /* the process takes part in a collective in which all wait for all */
+    int64_t entered, left; /* the first of those */
+    int64_t shift;         /* added to its times */
+};
+
 struct otf2_import {
     const struct import_request *request;
     OTF2_Reader *reader;
@@ -74,9 +81,10 @@ struct otf2_import {
     VT_ARRAY(struct defined *) locations;
     const struct defined *mpi_locations;
     uint32_t world_size;
-    struct vt_map places;   /* see otf2_peer() */
-    uint64_t left_out;      /* events */
-    uint64_t open_requests; /* that never end */
+    struct rank_clock *clocks; /* by rank */
+    struct vt_map places;      /* see otf2_peer() */
+    uint64_t left_out;         /* events */
+    uint64_t open_requests;    /* that never end */
 
     /* Of the process being read. */
     uint32_t rank;
@@ -85,7 +93,7 @@ struct otf2_import {
     struct spool *fates; /* by the number of the request */
     uint64_t request_count, taken;
     int64_t now;
-    bool died;
+    bool died, reported;
 };
 
 static inline struct defined *otf2_find(const struct otf2_import *import, enum otf2_table table,
@@ -127,6 +135,11 @@ bool otf2_number(const struct otf2_import *import, const OTF2_AttributeList *att
 #define OTF2_PUT(import, stream, kind, ...)                                     \
     STF_WRITE((import)->builder.writer, (import)->rank, (stream)->number, kind, \
               (uint64_t)(import)->now, NULL, __VA_ARGS__)
+
+/* These interrupt the reading once they have what otf2_align_clocks() needs. That returns the
+ * largest shift, in nanoseconds. */
+void otf2_set_clock_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks);
+int64_t otf2_align_clocks(struct otf2_import *import);
 
 /* OTF2 tells what a request was for only when it ends, so a first pass looks for the ends. */
 struct spool *otf2_open_fates(void);

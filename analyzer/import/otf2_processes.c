@@ -51,8 +51,10 @@ static uint64_t read_events(struct otf2_import *import,
     if (otf2_first_error() != NULL || import->streams.count == 0)
         return 0;
     OTF2_GlobalEvtReader *reader = OTF2_Reader_GetGlobalEvtReader(archive);
-    if (otf2_check(OTF2_Reader_RegisterGlobalEvtCallbacks(archive, reader, callbacks, import)) &&
-        otf2_check(OTF2_Reader_ReadAllGlobalEvents(archive, reader, &count)))
+    if (!otf2_check(OTF2_Reader_RegisterGlobalEvtCallbacks(archive, reader, callbacks, import)))
+        return 0;
+    OTF2_ErrorCode code = OTF2_Reader_ReadAllGlobalEvents(archive, reader, &count);
+    if (code == OTF2_ERROR_INTERRUPTED_BY_CALLBACK || otf2_check(code))
         otf2_check(OTF2_Reader_CloseGlobalEvtReader(archive, reader));
     return count;
 }
@@ -90,11 +92,32 @@ static void end_process(struct otf2_import *import)
         free(import->streams.items[i].frames.items);
     import->streams.count = 0;
     import->now = 0;
-    import->died = false;
+    import->died = import->reported = false;
     vt_map_clear(&import->stream_positions);
     vt_map_clear(&import->functions);
     vt_map_clear(&import->requests);
     vt_map_clear(&import->transfers);
+}
+
+/* Reads the start of each rank's main location. Returns the largest shift. */
+static int64_t compare_clocks(struct otf2_import *import)
+{
+    OTF2_GlobalEvtReaderCallbacks *callbacks = OTF2_GlobalEvtReaderCallbacks_New();
+    otf2_set_clock_callbacks(callbacks);
+    for (size_t i = 0; i < import->locations.count && otf2_first_error() == NULL; i++) {
+        const struct defined *location = import->locations.items[i];
+        if (i > 0 && import->locations.items[i - 1]->rank == location->rank)
+            continue;
+        import->rank = (uint32_t)location->rank;
+        MUST_PUSH(&import->streams, (struct stream){.location = location});
+        read_events(import, callbacks);
+        import->streams.count = 0;
+        if (!import->clocks[import->rank].met)
+            break;
+    }
+    import->rank = 0;
+    OTF2_GlobalEvtReaderCallbacks_Delete(callbacks);
+    return otf2_align_clocks(import);
 }
 
 static void read_processes(struct otf2_import *import)
@@ -147,10 +170,14 @@ static char *convert(struct otf2_import *import)
         return error;
     import->fates = otf2_open_fates();
     otf2_define_comms(import);
+    import->clocks = must_allocate(import->world_size, sizeof *import->clocks);
+    int64_t shift = import->is_ours ? 0 : compare_clocks(import);
     read_processes(import);
-    if (import->open_requests > 0)
+    if (import->open_requests > 0) {
         STF_WRITE(import->builder.writer, 0, 0, STF_PROPERTY, 0,
                   "filtered=the OTF2 archive lacks the ends of nonblocking operations", 0);
+        STF_WRITE(import->builder.writer, 0, 0, STF_PROPERTY, 0, "all-sends=yes", 0);
+    }
     error = spool_close(import->fates);
     error = builder_close(&import->builder, error ? error : failure(import));
     if (error == NULL && import->open_requests > 0)
@@ -158,6 +185,11 @@ static char *convert(struct otf2_import *import)
              "%" PRIu64 " nonblocking receives or collectives have no end in %s, and so no "
              "communicator; they are left out",
              import->open_requests, path);
+    if (error == NULL && shift > 0)
+        note(import,
+             "the clocks in %s differ by up to %.6f s; they are aligned at the first barrier or "
+             "allreduce of all ranks",
+             path, (double)shift / 1e9);
     if (error == NULL && import->left_out > 0)
         note(import, "%" PRIu64 " events of kinds that STF does not have are left out",
              import->left_out);
@@ -189,6 +221,7 @@ char *import_otf2(const struct import_request *request)
     for (size_t i = 0; i < DEFINED_TABLES; i++)
         vt_map_clear(&import.tables[i]);
     vt_map_clear(&import.places);
+    free(import.clocks);
     free(import.all.items);
     free(import.locations.items);
     free(import.streams.items);

@@ -1,4 +1,5 @@
 /* Regions, metrics and parameters. */
+#include "analyzer/export/fields.h"
 #include "analyzer/import/otf2_import.h"
 #include "util/must.h"
 
@@ -8,7 +9,7 @@ int64_t otf2_time(const struct otf2_import *import, OTF2_TimeStamp time)
 {
     unsigned __int128 ticks = time - MIN(time, import->offset);
     unsigned __int128 ns = ticks * 1000000000 / import->resolution;
-    return (int64_t)MIN(ns, (unsigned __int128)1 << 60);
+    return (int64_t)MIN(ns, (unsigned __int128)1 << 60) + import->clocks[import->rank].shift;
 }
 
 struct stream *otf2_take(OTF2_EVENT_PARAMETERS)
@@ -131,11 +132,11 @@ static struct frame frame_of(struct otf2_import *import, const struct stream *st
 static void describe_gpu_work(struct otf2_import *import, struct stream *stream,
                               const OTF2_AttributeList *attributes)
 {
-    static const char *const names[] = {"work", "bytes", "blocks", "threads"};
+    static const char *const names[] = {"work", "bytes", "blocks", "threads", "launch"};
     int64_t keys[VT_COUNT_OF(names)] = {0};
     for (size_t i = 0; i < VT_COUNT_OF(names); i++)
         otf2_number(import, attributes, names[i], &keys[i]);
-    OTF2_PUT(import, stream, STF_GPU_WORK, keys[0], keys[1], keys[2], keys[3]);
+    OTF2_PUT(import, stream, STF_GPU_WORK, keys[0], keys[1], keys[2], keys[3], keys[4]);
 }
 
 static void enter(struct otf2_import *import, struct stream *stream,
@@ -297,8 +298,57 @@ static OTF2_CallbackCode mark(struct otf2_import *import, struct stream *stream,
     return OTF2_CALLBACK_SUCCESS;
 }
 
+static const char *text_of(const struct otf2_import *import, const OTF2_AttributeList *attributes,
+                           const char *name)
+{
+    struct attribute each;
+    for (uint32_t i = 0; attribute_at(import, attributes, i, &each); i++) {
+        if (each.type == OTF2_TYPE_STRING && strcmp(each.name, name) == 0)
+            return otf2_text(import, each.value.stringRef);
+    }
+    return "";
+}
+
+static void put_report(struct otf2_import *import, struct stream *stream,
+                       const OTF2_AttributeList *attributes)
+{
+    struct builder *builder = &import->builder;
+    if (!import->reported)
+        STF_WRITE(builder->writer, import->rank, 0, STF_PROPERTY, 0, "reports=yes", 0);
+    import->reported = true;
+    int64_t severity = STF_SEVERITY_FATAL;
+    while (severity > STF_SEVERITY_WARNING &&
+           strcmp(field_severity(severity), text_of(import, attributes, "severity")) != 0)
+        severity--;
+    int64_t check =
+        builder_text(builder, import->rank, STF_STRING, text_of(import, attributes, "check"));
+    int64_t text =
+        builder_text(builder, import->rank, STF_STRING, text_of(import, attributes, "text"));
+    OTF2_PUT(import, stream, STF_REPORT, check, severity, text);
+}
+
+/* Our exports write the records that OTF2 lacks as parameters named after their kind. */
+static bool is_record(const struct otf2_import *import, OTF2_ParameterRef id, enum stf_kind kind)
+{
+    const struct defined *parameter = otf2_find(import, DEFINED_PARAMETERS, id);
+    return import->is_ours && parameter != NULL &&
+           strcmp(otf2_text(import, parameter->name), stf_kind_name(kind)) == 0;
+}
+
 static OTF2_CallbackCode on_text(OTF2_EVENT_PARAMETERS, OTF2_ParameterRef id, OTF2_StringRef text)
 {
+    struct otf2_import *import = context;
+    int64_t launch = 0;
+    if (is_record(import, id, STF_REPORT)) {
+        put_report(import, OTF2_TAKE, attributes);
+        return OTF2_CALLBACK_SUCCESS;
+    }
+    if (is_record(import, id, STF_GPU_LAUNCH) &&
+        otf2_number(import, attributes, "launch", &launch)) {
+        struct stream *stream = OTF2_TAKE;
+        OTF2_PUT(import, stream, STF_GPU_LAUNCH, launch);
+        return OTF2_CALLBACK_SUCCESS;
+    }
     return mark(context, OTF2_TAKE, attributes, id,
                 (struct attribute){"value", OTF2_TYPE_STRING, {.stringRef = text}});
 }

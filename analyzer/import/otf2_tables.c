@@ -120,6 +120,12 @@ static OTF2_CallbackCode on_comm(void *context, OTF2_CommRef self, OTF2_StringRe
                                  OTF2_GroupRef group, OTF2_CommRef parent, OTF2_CommFlag flags)
 {
     (void)parent, (void)flags;
+    const struct otf2_import *import = context;
+    const struct defined *members = otf2_find(import, DEFINED_GROUPS, group);
+    if (import->is_ours && members != NULL &&
+        strcmp(otf2_text(import, members->name), VT_OTF2_BOTH_SIDES) == 0)
+        return DEFINE(DEFINED_COMMS, self, name, .flag = true, .parent = group - 2,
+                      .other = group - 1, .joined = members);
     return DEFINE(DEFINED_COMMS, self, name, .parent = group);
 }
 
@@ -299,6 +305,10 @@ int64_t otf2_peer(const struct otf2_import *import, uint64_t comm, uint64_t peer
 {
     const struct defined *defined = otf2_find(import, DEFINED_COMMS, comm);
     const struct defined *group = defined ? side_of(import, defined, 0) : NULL;
+    if (group != NULL && defined->joined != NULL && peer < defined->joined->member_count) {
+        peer = defined->joined->members[peer];
+        is_global = true;
+    }
     if (group == NULL || !(is_global || group->flag))
         return (int64_t)peer;
     return (int64_t)vt_map_get_number(&import->places, comm << 32 | (uint32_t)peer) - 1;
@@ -308,6 +318,8 @@ static void define_side(struct otf2_import *import, const struct defined *comm, 
 {
     const struct defined *group = side_of(import, comm, side);
     int64_t id = (int64_t)comm->self + 1;
+    /* Small identities have fixed meanings. */
+    int64_t identity = id + ((int64_t)1 << 32);
     int64_t remote_size = comm->flag ? side_of(import, comm, !side)->member_count : 0;
     const char *name = otf2_text(import, comm->name);
     name = strcmp(name, "MPI_COMM_WORLD") == 0 ? "COMM_WORLD" : name;
@@ -317,7 +329,7 @@ static void define_side(struct otf2_import *import, const struct defined *comm, 
         if (rank >= import->world_size)
             continue;
         must(vt_map_put_number(&import->places, comm->self << 32 | rank, is_self ? 1 : i + 1));
-        STF_WRITE(import->builder.writer, (uint32_t)rank, 0, STF_COMM, 0, name, id, id,
+        STF_WRITE(import->builder.writer, (uint32_t)rank, 0, STF_COMM, 0, name, id, identity,
                   is_self ? 0 : i, is_self ? 1 : group->member_count, remote_size, side);
     }
 }

@@ -19,7 +19,8 @@ RANGES = 1  # the role of a track
 
 
 def run_mixed(mpi, folder=None, mode=None, **options):
-    return mpi.run(mpi.compile(MIXED, flags=["-pthread"]), ranks=3, args=[mode] if mode else [],
+    program = mpi.compile(MIXED, flags=["-pthread", "-Wno-stringop-overflow"])
+    return mpi.run(program, ranks=3, args=[mode] if mode else [],
                    preload="VT", cwd=folder, check=mode != "die",
                    env={f"VT_{name}": value for name, value in options.items()})
 

@@ -56,20 +56,18 @@ def attributes(event):
     return {key.name: value for key, value in (event.attributes or {}).items()}
 
 
-def world_rank(comm, rank, peer):
-    groups = [comm.group] if not hasattr(comm, "groupA") else [comm.groupA, comm.groupB]
-    sides = [[int(member.group.name.split()[-1]) for member in group.members] for group in groups]
-    return (sides[-1] if rank in sides[0] else sides[0])[peer]
+def world_rank(comm, peer):
+    return int(comm.group.members[peer].group.name.split()[-1])
 
 
 def test_a_job_keeps_its_counts(mixed, veritrace):
     events = read(export(mixed))
     assert entered(events) == calls(veritrace, mixed)
     assert MESSAGES == sorted(
-        (rank, world_rank(e.communicator, rank, e.receiver), e.msg_tag, e.msg_length)
+        (rank, world_rank(e.communicator, e.receiver), e.msg_tag, e.msg_length)
         for rank, _, kind, e in events if kind in ("MpiSend", "MpiIsend"))
     assert MESSAGES == sorted(
-        (world_rank(e.communicator, rank, e.sender), rank, e.msg_tag, e.msg_length)
+        (world_rank(e.communicator, e.sender), rank, e.msg_tag, e.msg_length)
         for rank, _, kind, e in events if kind in ("MpiRecv", "MpiIrecv"))
 
     kinds = Counter(kind for _, _, kind, _ in events)
@@ -139,6 +137,10 @@ def test_planted_times_survive_the_round_trip(veritrace, flags):
     samples = [[line for line in tool("xstftool", trace).stdout.splitlines() if " SAMP " in line]
                for trace in ("planted.stf", "back.stf")]
     assert samples[0] == samples[1] and len(samples[0]) == 2
+    before, after = (
+        [row for row in pick(veritrace.csv("events", trace), "time kind function")
+         if row[1] == "report"] for trace in ("planted.stf", "back.stf"))
+    assert after == before != []
 
 
 def test_a_job_survives_the_round_trip(mixed, veritrace):
@@ -146,8 +148,8 @@ def test_a_job_survives_the_round_trip(mixed, veritrace):
     veritrace("verify", "back.stf")
     for table, columns in [("messages", "sender receiver count bytes total_s"),
                            ("collectives", "operation communicator calls bytes total_s"),
-                           ("rma", "origin target operation count bytes"),
-                           ("io", "file operation count bytes"),
+                           ("rma", "origin target access count bytes"),
+                           ("io", "file access count bytes"),
                            ("waits", "kind rank function location count seconds")]:
         before, after = (sorted(pick(veritrace.csv(table, trace), columns))
                          for trace in (mixed, "back.stf"))
@@ -194,7 +196,8 @@ def test_a_broken_archive_gives_an_error_and_no_trace(veritrace):
 
 @pytest.mark.skipif(not shutil.which("eztrace"), reason="EZTrace is not installed")
 def test_import_from_eztrace(mpi, veritrace):
-    mpi.run(["eztrace", "-t", mpi.name, mpi.compile("programs/for_eztrace.c")])
+    program = mpi.compile("programs/for_eztrace.c", flags=["-Wno-stringop-overflow"])
+    mpi.run(["eztrace", "-t", mpi.name, program])
     anchor = Path("for_eztrace_trace/eztrace_log.otf2")
     assert "2 nonblocking" in veritrace("import", anchor, "-o", "t.stf").stderr
     veritrace("verify", "t.stf")

@@ -250,7 +250,7 @@ def test_a_damaged_trace_is_not_replaced_by_its_readable_part():
 
 
 def test_the_trace_of_a_running_job_stays(mpi):
-    program = mpi.compile(MIXED, flags=["-pthread"])
+    program = mpi.compile(MIXED, flags=["-pthread", "-Wno-stringop-overflow"])
     small()
     with mpi.start(program, ranks=3, args=["hold"], preload="VT") as job:
         job.wait_for_output("holding", 3)
