@@ -1,0 +1,38 @@
+"""Traces of every format version keep opening, whole. The fixtures are never written anew.
+
+v1/zlib.stf and v1/zstd.stf: mpi-examples/halo.c, 20 steps on 2 ranks, as one file and as several.
+v1/died.stf: a job whose ranks ended without warning, so its last events are in live files.
+"""
+
+from pathlib import Path
+
+import pytest
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def calls(veritrace, trace):
+    return {row["function"]: row["calls"] for row in veritrace.csv("functions", trace)}
+
+
+@pytest.mark.parametrize("codec, waitall_s", [("zlib", 0.001203447), ("zstd", 0.002420166)])
+def test_version_1(veritrace, codec, waitall_s):
+    if codec == "zstd" and "zstd: yes" not in veritrace("version").stdout:
+        pytest.skip("this build lacks zstd")
+    trace = FIXTURES / f"v1/{codec}.stf"
+    assert "records in order: 622" in veritrace("verify", trace).stdout
+    rows = {row["function"]: row for row in veritrace.csv("functions", trace)}
+    assert [rows[name]["calls"] for name in ("MPI_Isend", "MPI_Irecv", "MPI_Waitall")] == [
+        80, 80, 40]
+    assert rows["MPI_Waitall"]["total_s"] == waitall_s
+    assert [(row["sender"], row["receiver"], row["count"], row["bytes"])
+            for row in veritrace.csv("messages", trace)] == [(0, 1, 20, 81920), (1, 0, 20, 81920)]
+
+
+def test_version_1_of_a_job_that_died(veritrace):
+    if "zstd: yes" not in veritrace("version").stdout:
+        pytest.skip("this build lacks zstd")
+    trace = FIXTURES / "v1/died.stf"
+    assert "records in order: 20033" in veritrace("verify", trace).stdout
+    assert calls(veritrace, trace)["MPI_Send"] == 10000
+    assert "rank 1: in MPI_Recv at steps.c:40" in veritrace("summary", trace).stdout
