@@ -1,10 +1,12 @@
 #include "checker/job/board.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -19,6 +21,15 @@ struct board {
 
 static struct board private_board;
 static struct board *board = &private_board;
+
+/* Each process holds a read lock on it, which the kernel drops when the process is gone. */
+static int board_file = -1;
+static struct stat board_identity;
+
+static int lock_board(short type)
+{
+    return fcntl(board_file, F_SETLKW, &(struct flock){.l_type = type, .l_whence = SEEK_SET});
+}
 
 static const char *name_of(uint64_t job, char name[NAME_SIZE])
 {
@@ -37,7 +48,9 @@ void checker_board_open(uint64_t job)
         memory = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory != MAP_FAILED)
         board = memory;
-    close(descriptor);
+    board_file = descriptor;
+    fstat(board_file, &board_identity);
+    lock_board(F_RDLCK);
 }
 
 void checker_board_remove_name(uint64_t job)
@@ -67,4 +80,16 @@ bool checker_board_post(enum checker_notice notice)
 bool checker_board_shows(enum checker_notice notice)
 {
     return (board->notices & notice) != 0;
+}
+
+void checker_board_await_others(void)
+{
+    struct stat now; /* the program may have closed the descriptor, and reused its number */
+    if (fstat(board_file, &now) != 0 || now.st_dev != board_identity.st_dev ||
+        now.st_ino != board_identity.st_ino)
+        return;
+    lock_board(F_UNLCK);
+    while (lock_board(F_WRLCK) != 0 && errno == EINTR)
+        continue;
+    lock_board(F_UNLCK);
 }

@@ -24,4 +24,7 @@ enum checker_notice {
 bool checker_board_post(enum checker_notice notice);
 bool checker_board_shows(enum checker_notice notice);
 
+/* Returns once every other process of the host has ended, or has called this too. */
+void checker_board_await_others(void);
+
 #endif

@@ -190,8 +190,12 @@ static void last_exit_handler(int status, void *unused)
         report_early_exit(status);
     else if (only_sessions && (checker_job.rank == 0 || checker_outcome_failed()))
         checker_outcome_publish_own(true);
-    if ((status & 0xff) == 0 && checker_outcome_failed())
-        exit(EXIT_FAILURE);
+    if ((status & 0xff) != 0 || !checker_outcome_failed())
+        return;
+    /* At the first failure the launcher kills the other ranks, which may still be at work. */
+    if (checker_job.phase == CHECKER_FINALIZED)
+        checker_board_await_others();
+    exit(EXIT_FAILURE);
 }
 
 /* A static destructor may still call MPI_Finalize. A handler that is registered while the

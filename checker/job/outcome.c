@@ -160,6 +160,11 @@ bool checker_outcome_failed(void)
     return failed;
 }
 
+void checker_outcome_hand_over(void)
+{
+    failed = false;
+}
+
 void checker_outcome_begin_dying(void)
 {
     dying = true;

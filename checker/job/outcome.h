@@ -22,6 +22,9 @@ void checker_outcome_was_printed(void);
 /* Whether the findings known here call for a non-zero exit status. */
 bool checker_outcome_failed(void);
 
+/* Rank 0 has this rank's findings, and will fail the job for them. */
+void checker_outcome_hand_over(void);
+
 /* This thread is ending the process and cannot use MPI: its reports are printed at once, and
  * return. It then calls checker_outcome_close(). */
 void checker_outcome_begin_dying(void);

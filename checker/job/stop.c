@@ -249,6 +249,7 @@ static void finish(void)
         checker_ledger_pack(&merged, &packed);
         PMPI_REAL(Send)(packed.data, (int)packed.size, MPI_BYTE, rank - step, LEDGER_TAG, comm);
         checker_text_free(&packed);
+        checker_outcome_hand_over();
     }
     checker_outcome_was_printed();
     checker_ledger_clear(&merged);

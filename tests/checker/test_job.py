@@ -94,6 +94,13 @@ def test_warnings_fail_a_run_only_if_asked(run, env, fails):
     assert (result.returncode != 0) == fails
 
 
+def test_the_failing_status_does_not_cut_other_ranks_short(run):
+    result, _ = run("leak", "late_results", env={"VT_CHECK_FAIL_ON_WARNINGS": "on"},
+                    launcher_env={"OMPI_MCA_odls_base_sigkill_timeout": "0"})
+    assert result.returncode == 1
+    assert sorted(result.stdout.splitlines()) == ["finished", "rank 1 has written its results"]
+
+
 def test_json_junit_and_the_trace(run, veritrace):
     files = {"VT_CHECK_JSON": "out.json", "VT_CHECK_JUNIT": "out.xml", "VT_CHECK_TRACING": "on"}
     result, _ = run("odd_name", "leak", env=GO_ON | files)

@@ -61,7 +61,9 @@ def test_cxx_with_finalize_in_a_static_destructor(mpi, veritrace, way):
     assert result.trace.name == "static_destructor.stf"
     events = veritrace.csv("events", result.trace)
     for rank in (0, 1):
-        assert [row["function"] for row in calls(events, rank)] == [
+        # Open MPI's C++ library, where it is linked, asks MPI_Initialized as it loads.
+        assert [row["function"] for row in calls(events, rank)
+                if row["function"] != "MPI_Initialized"] == [
             "MPI_Init", "MPI_Allreduce", "MPI_Barrier", "MPI_Finalize"]
     assert not list(result.folder.glob("*.live.*"))
 

@@ -68,6 +68,19 @@ SCENARIO(leak)
     MPI_Type_contiguous(2, MPI_INT, &pair);
 }
 
+static void write_results(void)
+{
+    usleep(1500000);
+    printf("rank %d has written its results\n", rank);
+}
+
+/* Rank 1 goes on working after MPI_Finalize. */
+SCENARIO(late_results)
+{
+    if (rank == 1)
+        atexit(write_results);
+}
+
 SCENARIO(odd_name)
 {
     MPI_Comm_set_name(WORLD, "<a href=\"x\">&\n\xff");
