@@ -1,7 +1,7 @@
-/* Times one pattern on two ranks, and prints the seconds that an iteration of its fastest batch
- * took. Usage: checked pingpong|allreduce BYTES ITERATIONS, or checked pending REQUESTS ITERATIONS
- */
-#include "now.h"
+/* Times one pattern on two ranks, and prints for each pair of turns the seconds of an iteration
+ * without and with the tool.
+ * Usage: checked pingpong|allreduce BYTES ITERATIONS, or checked pending REQUESTS ITERATIONS */
+#include "turns.h"
 
 #include <mpi.h>
 #include <stdio.h>
@@ -22,36 +22,28 @@ static void ping_pong(void)
 {
     int count = amount / (int)sizeof *sent;
     if (rank == 0)
-        MPI_Send(sent, count, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
-    MPI_Recv(received, count, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CALL(Send, sent, count, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+    CALL(Recv, received, count, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (rank == 1)
-        MPI_Send(received, count, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+        CALL(Send, received, count, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
 }
 
 static void allreduce(void)
 {
-    MPI_Allreduce(sent, received, amount / (int)sizeof *sent, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    CALL(Allreduce, sent, received, amount / (int)sizeof *sent, MPI_DOUBLE, MPI_SUM,
+         MPI_COMM_WORLD);
 }
 
 /* All receives are posted before the first send, and are matched in that order. */
 static void pending(void)
 {
     for (int i = 0; i < amount && rank == 0; i++)
-        MPI_Irecv(&received[i], 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, &requests[i]);
-    MPI_Barrier(MPI_COMM_WORLD);
+        CALL(Irecv, &received[i], 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, &requests[i]);
+    CALL(Barrier, MPI_COMM_WORLD);
     for (int i = 0; i < amount && rank == 1; i++)
-        MPI_Send(&sent[i], 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+        CALL(Send, &sent[i], 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
     if (rank == 0)
-        MPI_Waitall(amount, requests, statuses);
-}
-
-static double time_batch(void (*iteration)(void), long iterations)
-{
-    MPI_Barrier(MPI_COMM_WORLD);
-    double start = now();
-    for (long i = 0; i < iterations; i++)
-        iteration();
-    return (now() - start) / (double)iterations;
+        CALL(Waitall, amount, requests, statuses);
 }
 
 int main(int argc, char **argv)
@@ -74,13 +66,15 @@ int main(int argc, char **argv)
         return MPI_Abort(MPI_COMM_WORLD, 2);
     memset(sent, rank + 1, (size_t)amount); /* or every page would be the zero page */
 
-    double fastest = 0;
+    long iterations = strtol(argv[3], NULL, 10);
+    double seconds[BATCHES][2];
+    prepare_turns();
     for (int batch = 0; batch < BATCHES; batch++) {
-        double seconds = time_batch(iteration, strtol(argv[3], NULL, 10));
-        fastest = batch == 0 || seconds < fastest ? seconds : fastest;
+        seconds[batch][0] = time_turn(iteration, iterations, true) / (double)iterations;
+        seconds[batch][1] = time_turn(iteration, iterations, false) / (double)iterations;
     }
     MPI_Finalize();
-    if (rank == 0)
-        printf("\niteration %.12f\n", fastest);
+    for (int batch = 0; batch < BATCHES && rank == 0; batch++)
+        printf("\nturns %.12f %.12f\n", seconds[batch][0], seconds[batch][1]);
     return 0;
 }

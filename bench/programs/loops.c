@@ -1,5 +1,7 @@
-/* Loops that do nothing but call MPI. Usage: loops null|pingpong|halo ITERATIONS */
+/* Loops that do nothing but call MPI. Usage: loops null|pingpong|halo ITERATIONS
+ * As many iterations again bypass the tool, in turns with the others, and are timed apart. */
 #include "now.h"
+#include "turns.h"
 
 #include <mpi.h>
 #include <stdio.h>
@@ -7,6 +9,7 @@
 #include <string.h>
 
 #define HALO_DOUBLES 16
+#define BATCH 2000
 
 static int rank;
 static int ranks;
@@ -14,17 +17,17 @@ static int ranks;
 static void send_to_nobody(void)
 {
     double value = 0;
-    MPI_Send(&value, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+    CALL(Send, &value, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
 }
 
 static void ping_pong(void)
 {
     double value = 0;
     if (rank == 0)
-        MPI_Send(&value, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
-    MPI_Recv(&value, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CALL(Send, &value, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+    CALL(Recv, &value, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (rank == 1)
-        MPI_Send(&value, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+        CALL(Send, &value, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
 }
 
 static void exchange_halos(void)
@@ -34,11 +37,11 @@ static void exchange_halos(void)
     int right = (rank + 1) % ranks;
     MPI_Request requests[4];
     MPI_Status statuses[4];
-    MPI_Irecv(edges[0], HALO_DOUBLES, MPI_DOUBLE, left, 0, MPI_COMM_WORLD, &requests[0]);
-    MPI_Irecv(edges[1], HALO_DOUBLES, MPI_DOUBLE, right, 1, MPI_COMM_WORLD, &requests[1]);
-    MPI_Isend(edges[2], HALO_DOUBLES, MPI_DOUBLE, right, 0, MPI_COMM_WORLD, &requests[2]);
-    MPI_Isend(edges[3], HALO_DOUBLES, MPI_DOUBLE, left, 1, MPI_COMM_WORLD, &requests[3]);
-    MPI_Waitall(4, requests, statuses);
+    CALL(Irecv, edges[0], HALO_DOUBLES, MPI_DOUBLE, left, 0, MPI_COMM_WORLD, &requests[0]);
+    CALL(Irecv, edges[1], HALO_DOUBLES, MPI_DOUBLE, right, 1, MPI_COMM_WORLD, &requests[1]);
+    CALL(Isend, edges[2], HALO_DOUBLES, MPI_DOUBLE, right, 0, MPI_COMM_WORLD, &requests[2]);
+    CALL(Isend, edges[3], HALO_DOUBLES, MPI_DOUBLE, left, 1, MPI_COMM_WORLD, &requests[3]);
+    CALL(Waitall, 4, requests, statuses);
 }
 
 int main(int argc, char **argv)
@@ -59,12 +62,15 @@ int main(int argc, char **argv)
         return MPI_Abort(MPI_COMM_WORLD, 2);
     }
 
-    MPI_Barrier(MPI_COMM_WORLD);
+    prepare_turns();
     double start = now();
-    for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
-        iteration();
+    double plain = 0;
+    for (long left = strtol(argv[2], NULL, 10); left > 0; left -= BATCH) {
+        plain += time_turn(iteration, left < BATCH ? left : BATCH, true);
+        time_turn(iteration, left < BATCH ? left : BATCH, false);
+    }
     MPI_Finalize();
     if (rank == 0)
-        printf("\nstart %.6f\n", start);
+        printf("\nstart %.6f\nplain %.9f\n", start, plain);
     return 0;
 }

@@ -4,16 +4,17 @@ import re
 import shutil
 from functools import partial
 from pathlib import Path
+from statistics import median
 
-from measure import Bench, BenchError, Sample, Variant, best
+from measure import Bench, BenchError, Sample, Variant
 from mpis import Mpi
 from table import at_most, print_table
 
 EXAMPLE = Path("/usr/share/lammps/examples/melt/in.melt")
 DEBIANS_MPI = Mpi("openmpi")
 RANKS = 2
-ROUNDS = 9
-MAX_TRACING_PERCENT = 1
+ROUNDS = 21
+MAX_ADDED_PERCENT = {"traced": 1, "checked": 10}
 
 
 def loop_seconds(sample: Sample) -> float:
@@ -30,7 +31,7 @@ def run(bench: Bench) -> None:
         return
     script = bench.scratch / "in.melt"
     text = EXAMPLE.read_text().replace("0 10 0 10 0 10", "0 20 0 20 0 20")
-    steps = 50 if bench.quick else 500
+    steps = 50 if bench.quick else 250
     script.write_text(re.sub(r"^run\s.*", f"run {steps}", text, flags=re.MULTILINE))
 
     variants = [Variant("plain"), bench.preloading("VT", "traced"),
@@ -41,15 +42,17 @@ def run(bench: Bench) -> None:
          for variant in variants}, ROUNDS)
 
     rows = []
-    plain = best(samples["plain"])
+    plain = samples["plain"]
     for name, runs in samples.items():
-        fastest = best(runs)
-        percent = (fastest.seconds / plain.seconds - 1) * 100
-        added = at_most(percent, MAX_TRACING_PERCENT) if name == "traced" else f"{percent:.2f}"
-        rows.append([name, f"{min(map(loop_seconds, runs)):.3f}", f"{fastest.seconds:.3f}",
-                     added, f"{(fastest.peak_bytes - plain.peak_bytes) / 1e6:.1f}",
-                     f"{fastest.disk_bytes / 1e3:.0f}"])
+        percents = sorted((run.seconds / base.seconds - 1) * 100 for run, base in zip(runs, plain))
+        quarter = len(percents) // 4
+        limit = MAX_ADDED_PERCENT.get(name)
+        rows.append([name, f"{median(map(loop_seconds, runs)):.3f}",
+                     f"{median(run.seconds for run in runs):.3f}",
+                     at_most(median(percents), limit) if limit else "", f"{limit or ''}",
+                     f"{percents[quarter]:.1f} to {percents[-1 - quarter]:.1f}" if limit else "",
+                     f"{(runs[0].peak_bytes - plain[0].peak_bytes) / 1e6:.1f}",
+                     f"{runs[0].disk_bytes / 1e3:.0f}"])
     print_table(f"LAMMPS melt, 32,000 atoms, {steps} steps, {RANKS} ranks",
-                ["Run", "Steps, s", "Start to exit, s",
-                 f"Added %, traced at most {MAX_TRACING_PERCENT}", "Added MB a rank", "Trace, kB"],
-                rows)
+                ["Run", "Steps, s", "Start to exit, s", "Added %", "At most", "Quartiles",
+                 "Added MB a rank", "Trace, kB"], rows)

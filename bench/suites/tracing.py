@@ -1,19 +1,21 @@
 """What tracing adds to an MPI call, beside a minimal wrapper and EZTrace.
 
 A run is timed from the start of its loop until its last rank has exited, so flushing, compression
-and MPI_Finalize all count. A run with no iterations gives the fixed cost, which is shown apart.
+and MPI_Finalize all count. The turns that bypass the tool are subtracted, and so is a run with no
+iterations, whose fixed cost is shown apart.
 """
 
+import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 
-from measure import Bench, BenchError, Sample, Variant, best
+from measure import Bench, BenchError, Sample, Variant
 from mpis import Mpi
 from table import at_most, print_table
 
-ROUNDS = 15
+ROUNDS = 9
 MAX_SHARE_OF_EZTRACE = 0.25
 MAX_BYTES_PER_CALL = 4
 MAX_EXTRA_MEGABYTES = 8
@@ -35,23 +37,30 @@ LOOPS = [Loop("null", 1, 1, 1_000_000), Loop("pingpong", 2, 2, 400_000),
 class Cost:
     """Times and memory are per rank."""
 
-    nanoseconds: float  # a call, in the best round
-    median_nanoseconds: float  # far from the best on a machine too noisy to judge by
+    plain_nanoseconds: float  # a call that bypasses the tool
+    nanoseconds: float  # added to a call
+    spread_nanoseconds: float  # between the quartiles of the rounds
     fixed_milliseconds: float
     disk_bytes: float  # a call
     megabytes: float
 
     def over(self, plain: "Cost") -> "Cost":
-        return Cost(self.nanoseconds - plain.nanoseconds,
-                    self.median_nanoseconds - plain.median_nanoseconds,
-                    self.fixed_milliseconds - plain.fixed_milliseconds,
-                    self.disk_bytes, self.megabytes - plain.megabytes)
+        return replace(self, fixed_milliseconds=self.fixed_milliseconds - plain.fixed_milliseconds,
+                       megabytes=self.megabytes - plain.megabytes)
+
+
+def plain_seconds(sample: Sample) -> float:
+    return float(re.findall(r"^plain ([\d.]+)$", sample.output, re.MULTILINE)[0])
 
 
 def cost_of(full: list[Sample], empty: list[Sample], calls: int, ranks: int) -> Cost:
-    times = [(sample.seconds - best(empty).seconds) / calls * 1e9 for sample in full]
-    return Cost(min(times), median(times),
-                best(empty).seconds * 1e3, best(full).disk_bytes / (calls * ranks),
+    fixed = median(sample.seconds for sample in empty)
+    added = sorted((sample.seconds - fixed - 2 * plain_seconds(sample)) / calls * 1e9
+                   for sample in full)
+    quarter = len(added) // 4
+    return Cost(median(map(plain_seconds, full)) / calls * 1e9, median(added),
+                added[-1 - quarter] - added[quarter], fixed * 1e3,
+                max(sample.disk_bytes for sample in full) / (calls * ranks),
                 max(sample.peak_bytes for sample in full) / 1e6)
 
 
@@ -98,13 +107,13 @@ def run(bench: Bench) -> None:
             for tool, cost in added.items():
                 if tool in ("EZTrace", "VeriTrace") and cost.disk_bytes == 0:
                     raise BenchError(f"{tool} wrote no trace under {mpi.name}")
-                figures.append([mpi.name, loop.name, tool, f"{costs[tool].nanoseconds:.0f}",
-                                f"{cost.nanoseconds:.0f}", f"{cost.median_nanoseconds:.0f}",
+                figures.append([mpi.name, loop.name, tool, f"{cost.plain_nanoseconds:.0f}",
+                                f"{cost.nanoseconds:.0f}", f"{cost.spread_nanoseconds:.0f}",
                                 f"{cost.fixed_milliseconds:.0f}",
                                 f"{cost.disk_bytes:.2f}", f"{cost.megabytes:.1f}"])
             targets.append([mpi.name, loop.name, *verdicts(added)])
     print_table("Cost of tracing",
-                ["MPI", "Loop", "Tool", "ns a call", "Added ns", "Added ns, median",
+                ["MPI", "Loop", "Tool", "Plain ns", "Added ns", "Spread",
                  "Added ms at exit", "Bytes a call", "Added MB a rank"], figures)
     print_table("VeriTrace against its targets",
                 ["MPI", "Loop", f"Share of EZTrace's added time, at most {MAX_SHARE_OF_EZTRACE}",
