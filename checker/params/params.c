@@ -302,7 +302,7 @@ static bool check_by_position(const struct pmpi_call *call, struct checker_fault
                checker_params_check_reduction((MPI_Op)ARGUMENT(4).integer, TYPE_ARGUMENT(3), false,
                                               fault);
     default:
-        return true;
+        return checker_params_check_topology(call, fault);
     }
 }
 

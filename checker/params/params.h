@@ -42,6 +42,9 @@ bool checker_params_check_type(MPI_Datatype type, const char *role, struct check
 bool checker_params_check_reduction(MPI_Op op, MPI_Datatype type, bool one_sided,
                                     struct checker_fault *fault);
 
+/* The extents of a new grid, and whether a communicator has the topology that is asked about. */
+bool checker_params_check_topology(const struct pmpi_call *call, struct checker_fault *fault);
+
 /* Deals with a call that has a fault: reports it if errors are fatal, and fails it. `guarded` says
  * that MPI must not get the call behind a handler's back. */
 int checker_params_reject(struct pmpi_call *call, const struct checker_fault *fault,

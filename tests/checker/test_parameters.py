@@ -22,6 +22,9 @@ EXPECTED = {
     "freed_comm": "The communicator has been freed.",
     "freeing_the_world": "MPI_COMM_WORLD is predefined and cannot be freed.",
     "local_reduction": "The operation MPI_MAXLOC is not defined for MPI_INT.",
+    "no_grid": "The communicator has no Cartesian topology.",
+    "negative_extents": "Dimension 0 is negative: -1.",
+    "large_grid": "The grid has 6 places, but the communicator has size 1.",
     "found_by_mpi": "The call failed with error code",
 }
 
@@ -50,7 +53,7 @@ def test_a_report_shows_the_stack_and_the_handles_past(reports):
 
 
 def test_legal_calls_and_handled_errors_are_silent(mpi):
-    scenarios = ["ignored_arguments", "reused_handles", "missing_file", "own_handlers"]
+    scenarios = ["ignored_arguments", "grid", "reused_handles", "missing_file", "own_handlers"]
     assert_clean(check(mpi, mpi.compile(SOURCE), args=scenarios)[0])
 
 

@@ -90,6 +90,21 @@ SCENARIO(local_reduction)
     REFUSED(MPI_Reduce_local(data, data + 4, 1, MPI_INT, MPI_MAXLOC), MPI_ERR_OP);
 }
 
+SCENARIO(no_grid)
+{
+    REFUSED(MPI_Cart_get(WORLD, 1, &data[0], &data[1], &data[2]), MPI_ERR_TOPOLOGY);
+}
+
+SCENARIO(negative_extents)
+{
+    REFUSED(MPI_Cart_map(WORLD, 2, (int[]){-1, -1}, (int[]){0, 0}, data), MPI_ERR_DIMS);
+}
+
+SCENARIO(large_grid)
+{
+    REFUSED(MPI_Cart_map(WORLD, 2, (int[]){3, 2}, (int[]){0, 0}, data), MPI_ERR_ARG);
+}
+
 SCENARIO(found_by_mpi)
 {
     int dims[] = {5, 0};
@@ -106,6 +121,17 @@ SCENARIO(ignored_arguments)
                  WORLD, MPI_STATUS_IGNORE);
     MPI_Request none = MPI_REQUEST_NULL;
     MPI_Wait(&none, MPI_STATUS_IGNORE);
+}
+
+SCENARIO(grid)
+{
+    MPI_Comm line = make_line(1);
+    MPI_Comm copy;
+    MPI_Comm_dup(line, &copy);
+    MPI_Cart_get(copy, 1, &data[0], &data[1], &data[2]);
+    EXPECT(data[0] == size);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&line);
 }
 
 SCENARIO(reused_handles)
