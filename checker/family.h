@@ -46,6 +46,8 @@ struct checker_companion {
     void (*complete)(struct checker_companion *self, const struct pmpi_call *call);
     /* The request is gone. */
     void (*release)(struct checker_companion *self);
+    /* Set before complete() if a buffer overlapped another, so that its contents prove nothing. */
+    bool contested;
 };
 
 #endif

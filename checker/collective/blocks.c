@@ -338,7 +338,7 @@ bool checker_blocks_describe(struct checker_blocks *blocks, const struct pmpi_ca
         return false;
     return !PMPI_HAS(function, op) ||
            checker_params_check_reduction(
-               call->args.op, blocks->count > 0 ? call->args.recvtype : MPI_DATATYPE_NULL, false,
+               call, call->args.op, blocks->count > 0 ? call->args.recvtype : MPI_DATATYPE_NULL,
                fault);
 }
 

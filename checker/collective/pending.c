@@ -46,6 +46,7 @@ static void complete(struct checker_companion *companion, const struct pmpi_call
     if (!self->audit_due)
         return;
     self->audit_due = false;
+    self->part->unsure |= companion->contested;
     checker_part_sum(self->part, true);
     checker_part_audit(self->part);
 }
@@ -77,7 +78,7 @@ static struct pending *new_pending(struct checker_part *part, bool persistent, b
     self->meeting = part->meeting;
     self->audit_due = audited;
     self->companion =
-        (struct checker_companion){persistent ? start : NULL, is_ready, complete, release};
+        (struct checker_companion){persistent ? start : NULL, is_ready, complete, release, false};
     if (persistent) {
         self->meeting.venue = vt_hash_add(~part->meeting.venue, part->meeting.number);
         checker_venue_open(&self->venue, self->meeting.venue);

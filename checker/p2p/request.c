@@ -168,6 +168,8 @@ void checker_request_return_buffers(struct checker_request *request, const struc
     for (size_t i = 0; i < request->more_count; i++) {
         struct checker_claim *claim = &request->more_claims[i];
         checker_claim_return(claim, call, checker_buffer_bytes(&claim->buffer));
+        if (request->companion && claim->contested)
+            request->companion->contested = true;
     }
 }
 

@@ -2,9 +2,11 @@
 #include "checker/params/params.h"
 
 #include "checker/dispatch.h"
+#include "checker/errors.h"
 #include "checker/params/handles.h"
 #include "checker/params/predefined.h"
 #include "checker/types/types.h"
+#include "pmpi/families.h"
 
 #include <stdio.h>
 
@@ -84,9 +86,10 @@ static bool check_own_operation(MPI_Op op, bool one_sided, struct checker_fault 
            checker_fault_set(fault, MPI_ERR_OP, "One-sided calls take only predefined operations.");
 }
 
-bool checker_params_check_reduction(MPI_Op op, MPI_Datatype type, bool one_sided,
+bool checker_params_check_reduction(const struct pmpi_call *call, MPI_Op op, MPI_Datatype type,
                                     struct checker_fault *fault)
 {
+    bool one_sided = call->function->family == PMPI_FAMILY_rma;
     const struct checker_predefined *operation = checker_predefined_find(PMPI_IS_OP, PMPI_KEY(op));
     if (!operation)
         return check_own_operation(op, one_sided, fault);
@@ -102,7 +105,10 @@ bool checker_params_check_reduction(MPI_Op op, MPI_Datatype type, bool one_sided
         return checker_fault_set(fault, MPI_ERR_OP,
                                  "The operation %s is not defined for a derived datatype.",
                                  operation->name);
-    if (!basic || basic->null || (operation->groups & basic->groups))
+    /* Each MPI takes some pairs that the standard does not. Where nothing would be reported, the
+     * program must get MPI's own answer. */
+    if (!basic || basic->null || (operation->groups & basic->groups) ||
+        !checker_errors_are_fatal(call))
         return true;
     return checker_fault_set(fault, MPI_ERR_OP, "The operation %s is not defined for %s.",
                              operation->name, basic->name);

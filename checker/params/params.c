@@ -234,7 +234,7 @@ static bool check_one_sided(const struct pmpi_call *call, struct checker_fault *
         return false;
     return checker_params_check_data(args, counted ? args->target_count : 1, args->target_type,
                                      "target ", fault) &&
-           (!reduces || checker_params_check_reduction(args->op, args->target_type, true, fault));
+           (!reduces || checker_params_check_reduction(call, args->op, args->target_type, fault));
 }
 
 static bool check_request_array(const struct pmpi_call *call, struct checker_fault *fault)
@@ -299,7 +299,7 @@ static bool check_by_position(const struct pmpi_call *call, struct checker_fault
     case PMPI_ID_MPI_Reduce_local:
         return checker_params_check_data(ARGUMENT(1).pointer, ARGUMENT(2).integer, TYPE_ARGUMENT(3),
                                          "", fault) &&
-               checker_params_check_reduction((MPI_Op)ARGUMENT(4).integer, TYPE_ARGUMENT(3), false,
+               checker_params_check_reduction(call, (MPI_Op)ARGUMENT(4).integer, TYPE_ARGUMENT(3),
                                               fault);
     default:
         return checker_params_check_topology(call, fault);

@@ -39,7 +39,7 @@ bool checker_params_check_data(const void *buffer, MPI_Count count, MPI_Datatype
 bool checker_params_check_type(MPI_Datatype type, const char *role, struct checker_fault *fault);
 
 /* An operation, and whether it can reduce that datatype. */
-bool checker_params_check_reduction(MPI_Op op, MPI_Datatype type, bool one_sided,
+bool checker_params_check_reduction(const struct pmpi_call *call, MPI_Op op, MPI_Datatype type,
                                     struct checker_fault *fault);
 
 /* The extents of a new grid, and whether a communicator has the topology that is asked about. */

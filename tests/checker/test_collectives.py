@@ -107,6 +107,18 @@ def test_a_job_that_cannot_go_on_ends(mpi, scenario, name):
     assert result.returncode != 0
 
 
+def test_overlapping_blocks_are_not_also_called_corrupt(mpi):
+    result, reports = check(mpi, build(mpi, WRONG), ranks=3, args=["overlapping_blocks"])
+    assert {report.check for report in reports} == {"LOCAL:MEMORY:OVERLAP"}
+    assert result.returncode == 0
+
+
+def test_a_program_that_handles_errors_gets_mpis_answer_on_an_operation(mpi):
+    result, reports = check(mpi, build(mpi, WRONG), ranks=2, args=["extended_operation"])
+    assert reports == []
+    assert result.stdout == mpi.run(build(mpi, WRONG), args=["extended_operation"]).stdout
+
+
 def test_pointers_one_byte_apart_overlap(mpi):
     _, reports = check(mpi, build(mpi, WRONG), ranks=1, args=["pointers_one_byte_apart"])
     assert reports[0].check == "LOCAL:MEMORY:OVERLAP"  # MPICH then fails an assertion

@@ -56,6 +56,28 @@ SCENARIO(unfit_operation)
     MPI_Allreduce(in, out, 1, MPI_FLOAT, MPI_BAND, WORLD);
 }
 
+/* The displacements of MPI_Ialltoallw are bytes. */
+SCENARIO(overlapping_blocks)
+{
+    MPI_Request request;
+    MPI_Datatype types[] = {MPI_INT, MPI_INT, MPI_INT};
+    int counts[] = {1, 1, 1};
+    int sent[] = {0x01020304, 0x05060708, 0x090a0b0c};
+    MPI_Ialltoallw(sent, counts, (int[]){0, 4, 8}, types, out, counts, (int[]){0, 1, 2}, types,
+                   WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* The standard does not define this pair, but MPICH does. */
+SCENARIO(extended_operation)
+{
+    float value = 1;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    int code = MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_FLOAT, MPI_LXOR, WORLD);
+    if (rank == 0)
+        printf("%s %g\n", code == MPI_SUCCESS ? "done" : "refused", value);
+}
+
 SCENARIO(operation_on_derived_type)
 {
     MPI_Datatype pair;
