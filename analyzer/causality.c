@@ -142,6 +142,10 @@ VT_INLINE void leave_call(const struct causality *causality, struct timeline *ti
     }
     timeline->candidate.cause.thread = NULL;
     timeline->bytes = 0;
+    /* No network would have ended a call that never returned. */
+    if (VT_UNLIKELY(event->end == ITEM_UNFINISHED) && timeline->role == ROLE_NETWORK)
+        timeline->ideal += selection_clamp(causality->selection, timeline->time) -
+                           selection_clamp(causality->selection, timeline->since);
     timeline->ideal = MAX(timeline->ideal, timeline->needed);
     timeline->since = timeline->time;
     /* A probe that ends a polling loop leaves it to the receive to say who was late. */
@@ -186,6 +190,23 @@ static VT_NOINLINE void follow_other(const struct causality *causality, struct t
         digest_other(causality, cursor, event);
 }
 
+static void finish_message(const struct causality *causality, struct timeline *timeline,
+                           const struct operation *operation);
+
+/* MPI_Mprobe waits for the send, although only a later call ends the receive. */
+static VT_NOINLINE void finish_matching(const struct causality *causality,
+                                        struct timeline *timeline)
+{
+    struct operation receive = *timeline->matching;
+    timeline->matching = NULL;
+    if (receive.partner == NULL)
+        return;
+    receive.end = receive.begin;
+    receive.finished = timeline->time;
+    receive.received = receive.partner->sent;
+    finish_message(causality, timeline, &receive);
+}
+
 static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
 {
     const struct causality *causality = context;
@@ -196,6 +217,8 @@ static void follow_event(void *context, const struct cursor *cursor, const struc
         follow_other(causality, timeline, cursor, event);
     } else {
         advance(causality, timeline, event->time);
+        if (VT_UNLIKELY(timeline->matching != NULL) && event->kind == STF_LEAVE)
+            finish_matching(causality, timeline);
         if (event->kind == STF_ENTER)
             enter_call(causality, timeline, cursor->thread, event->item, role);
         else
@@ -209,7 +232,9 @@ static void follow_started(void *context, struct operation *operation)
 {
     struct causality *causality = context;
     const struct thread *thread = operation->begin.thread;
-    const struct timeline *timeline = &causality->timelines[thread->index];
+    struct timeline *timeline = &causality->timelines[thread->index];
+    if (VT_UNLIKELY(operation->begin.function == causality->mprobe) && operation->kind == STF_POST)
+        timeline->matching = operation;
     if (VT_UNLIKELY(causality->free_marks.count == 0)) {
         MUST_PUSH(&causality->free_marks, (uint32_t)causality->marks.count);
         MUST_PUSH(&causality->marks, (struct mark){0});
@@ -331,6 +356,10 @@ static void follow_finished(void *context, struct operation *operation)
     struct causality *causality = context;
     struct timeline *timeline = &causality->timelines[operation->end.thread->index];
     enum stf_kind kind = operation->kind;
+    if (VT_UNLIKELY(operation->begin.function == causality->mprobe)) {
+        struct timeline *prober = &causality->timelines[operation->begin.thread->index];
+        prober->matching = prober->matching == operation ? NULL : prober->matching;
+    }
     if (kind == STF_PROBE || kind == STF_RMA || kind == STF_RMA_SYNC) {
         finish_released(causality, timeline, operation);
         releases_finish(causality, operation);
@@ -338,7 +367,7 @@ static void follow_finished(void *context, struct operation *operation)
     if (operation->outcome != STF_COMPLETED)
         return;
     timeline->finished_some = true;
-    if (selection_has_time(causality->selection, operation->finished))
+    if (timeline->depth > 0 && selection_has_time(causality->selection, operation->finished))
         timeline->bytes += MAX(operation->sent, operation->received);
     timeline->needed = MAX(timeline->needed, mark_of(causality, operation)->ideal);
     if (operation->partner != NULL)
@@ -361,11 +390,16 @@ struct replay_visitor causality_begin(struct causality *causality, const struct 
     *causality = (struct causality){
         .trace = trace,
         .selection = selection,
+        .mprobe = UINT32_MAX,
         .timelines = must_allocate(trace->threads.count, sizeof *causality->timelines),
         .roles = must_allocate(trace->functions.count, sizeof *causality->roles),
         .epochs = must_allocate(trace->windows.count, sizeof *causality->epochs)};
-    for (size_t i = 0; i < trace->functions.count; i++)
-        causality->roles[i] = (uint8_t)call_role_of(&trace->functions.items[i]);
+    for (size_t i = 0; i < trace->functions.count; i++) {
+        const struct function *function = &trace->functions.items[i];
+        causality->roles[i] = (uint8_t)call_role_of(function);
+        if (function->is_mpi && strcmp(function->name, "MPI_Mprobe") == 0)
+            causality->mprobe = (uint32_t)i;
+    }
     for (size_t i = 0; i < trace->threads.count; i++) {
         const struct thread *thread = &trace->threads.items[i];
         const struct thread *first = trace->processes.items[thread->rank].threads;

@@ -87,6 +87,7 @@ struct timeline {
         int64_t from, to, busy;
     } polls;
     const struct operation *probe;
+    const struct operation *matching; /* the receive that the open MPI_Mprobe has begun */
     struct release {
         struct mark mark;
         uint32_t window;
@@ -112,6 +113,7 @@ struct causality {
     VT_ARRAY(uint32_t) free_marks;
     VT_ARRAY(struct epoch) * epochs; /* by window, oldest first */
     size_t probes;
+    uint32_t mprobe; /* the function, or UINT32_MAX */
 };
 
 /* Only time in the selection's interval counts, and only that is made ideal. */

@@ -146,6 +146,27 @@ static const char *advice_for_wait(enum wait_kind kind)
     return advice[kind] ? advice[kind] : "Spread the work before this call more evenly.";
 }
 
+/* The usual advice does not help where the cause is not the program's code. */
+static const char *advice_for_cause(const struct trace *trace, const struct place *root,
+                                    enum wait_kind kind)
+{
+    if (root->function == PLACE_OVERHEAD)
+        return "An untraced run does not lose this time.";
+    switch (call_role_of(&trace->functions.items[root->function])) {
+    case ROLE_OTHER:
+        return advice_for_wait(kind);
+    case ROLE_INIT:
+        return "That rank was the last to start up. This happens once, so it matters only in a "
+               "short run.";
+    case ROLE_IO:
+        return "That rank was busy with a file. Share out the reading and writing, or overlap it "
+               "with work.";
+    default:
+        return "That rank was held up inside MPI: look at what that call transfers, and check "
+               "that each rank has a core to itself.";
+    }
+}
+
 /* The place that the loss's rows blame most. `waiting` gets their ranks. */
 static const struct place *find_root(const struct search *search, const struct loss *loss,
                                      bool *waiting)
@@ -175,16 +196,20 @@ static void explain_wait(const struct search *search, const struct loss *loss, c
     bool *waiting = must_allocate(trace->processes.count, sizeof *waiting);
     const struct place *root = find_root(search, loss, waiting);
     char *cause = describe_code(trace, root->function, root->site);
-    bool in_mpi = root->function != PLACE_OVERHEAD && trace->functions.items[root->function].is_mpi;
     finding->kind = wait_kind_name((enum wait_kind)loss->kind);
     finding->what = must_format("Waiting in %s on %s. The main cause is rank %u, in %s.", code,
                                 describe_ranks(trace, waiting).text, root->rank, cause);
-    finding->advice = must_format(
-        "%s", in_mpi ? "That rank was held up inside MPI: look at what that call transfers, and "
-                       "check that each rank has a core to itself."
-                     : advice_for_wait((enum wait_kind)loss->kind));
+    finding->advice = must_format("%s", advice_for_cause(trace, root, (enum wait_kind)loss->kind));
     free(cause);
     free(waiting);
+}
+
+static bool lacks_events(const struct trace *trace)
+{
+    bool lacks = trace->filtered;
+    for (size_t rank = 0; rank < trace->processes.count; rank++)
+        lacks |= !trace->processes.items[rank].whole;
+    return lacks;
 }
 
 static void explain_call(const struct search *search, const struct loss *loss, const char *code,
@@ -212,6 +237,9 @@ static void explain_call(const struct search *search, const struct loss *loss, c
     } else if (many && loss->bytes > 0 && mean < SMALL_BYTES) {
         finding->kind = "small_messages";
         advice = "Latency dominates. Combine the data into fewer, larger calls.";
+    } else if (lacks_events(search->trace)) {
+        advice = "The trace lacks some events, so this may be waiting for a partner that was not "
+                 "recorded.";
     }
     char size[48] = "";
     if (loss->bytes > 0)

@@ -59,8 +59,11 @@ static void consider(struct standings *standings, const struct operation *operat
 {
     struct standing *standing = &standings->threads[operation->begin.thread->index];
     /* A call's own operation counts more than a request that it may be waiting for. */
-    int relevance = 1 + (operation->kind != STF_SEND) + 2 * (awaited->count > 0) +
-                    4 * (operation->outcome == OPERATION_STUCK);
+    bool own =
+        operation->outcome == OPERATION_STUCK ||
+        (standing->where == STOOD_INSIDE && operation->begin.function == standing->call.function &&
+         operation->begin.entered == standing->call.entered);
+    int relevance = 1 + (operation->kind != STF_SEND) + 2 * (awaited->count > 0) + 4 * own;
     if (relevance < standing->relevance ||
         (relevance == standing->relevance && operation->peer >= standing->peer))
         return;

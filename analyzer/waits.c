@@ -245,6 +245,18 @@ VT_INLINE void leave_call(struct analysis *analysis, struct runner *runner,
         runner->call = find_place(analysis, runner, item->function, item->site);
 }
 
+/* MPI_Init holds up the ranks that start early, so the time before a rank's first event counts as
+ * part of that call. Otherwise the wrong rank would seem to have spent longer in it. */
+static void record_launch(struct analysis *analysis, const struct runner *runner)
+{
+    int64_t from = selection_clamp(analysis->selection, 0);
+    int64_t time = selection_clamp(analysis->selection, runner->thread->first) - from;
+    if (time > 0)
+        blamer_record(&analysis->blamer, runner->thread->index,
+                      (struct stretch){from, runner->time, time,
+                                       analysis->activities.items[runner->call], runner->call});
+}
+
 static VT_NOINLINE void take_rare(struct analysis *analysis, struct runner *runner,
                                   const struct feed_item *item)
 {
@@ -274,6 +286,7 @@ static VT_NOINLINE void take_rare(struct analysis *analysis, struct runner *runn
         break;
     case FEED_RUN_START:
         runner->step = 0;
+        record_launch(analysis, runner);
         break;
     default:
         runner->finalized = true;

@@ -312,6 +312,8 @@ static void print_findings(struct printer *printer)
     }
     if (printer->summary.from_statistics && printer->table == NULL)
         puts("  Statistics do not tell who waited for whom; that takes a trace with all events.");
+    else if (list->count == 0 && printer->table == NULL && !printer->summary.ended_normally)
+        puts("  Where each rank stood, above. Calls that never returned are not ranked here.");
     else if (list->count == 0 && printer->table == NULL)
         puts("  No line loses a thousandth of the time to MPI. See 'veritrace functions'.");
 }

@@ -147,6 +147,12 @@ class Thread(Stream):
             envelope = (ANY, ANY) if wildcard else (source, tag)
             return self.put("POST", WORLD, *envelope, NONBLOCKING), (WORLD, source, tag, size)
 
+    def mprobe(self, at, until, source, size=8, tag=0, line=1, wildcard=False):
+        """Returns a request for wait(name="MPI_Mrecv")."""
+        with self.inside("MPI_Mprobe", at, until, line):
+            envelope = (ANY, ANY) if wildcard else (source, tag)
+            return self.put("POST", WORLD, *envelope, NONBLOCKING), (WORLD, source, tag, size)
+
     def wait(self, at, until, *requests, line=1, name="MPI_Wait", outcome=0):
         with self.inside(name, at, until, line):
             for number, message in requests:

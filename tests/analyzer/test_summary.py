@@ -121,6 +121,50 @@ def test_dead_job_shows_where_each_rank_stood(veritrace):
         "likely deadlock": "each of these ranks waited for the next: 0 -> 1 -> 0"}
 
 
+def test_a_hung_matched_probe_names_its_peer(veritrace):
+    trace = Trace(3)
+    trace[2].irecv(0, source=0)
+    for rank in trace:
+        rank.mprobe(1, None, source=2 if rank is trace[1] else 1, tag=7, line=10)
+        rank.die(signal.SIGTERM)
+    standings = section(veritrace.csv("summary", trace.write()), "standing", "detail")
+    assert standings["rank 2"] == \
+        "in MPI_Mprobe at app.c:10, waiting for rank 1 (tag 7, COMM_WORLD)"
+    assert standings["likely deadlock"].endswith("1 -> 2 -> 1")
+
+
+@pytest.mark.parametrize("starts, ends, cause", [
+    ((0, 50), (100, 110), "MPI_Init at app.c:100. That rank was the last to start up."),
+    ((50, 0), (100, 100), "the code before app.c:12. Spread the work")])
+def test_a_late_start_is_told_from_work(veritrace, starts, ends, cause):
+    trace = Trace(2, bare=True)
+    for rank, start, end, arrival in zip(trace, starts, ends, (101, 111)):
+        rank.call("MPI_Init", start, end, line=100)
+        rank.collective("Barrier", arrival, 111, line=12)
+        rank.finalize(111)
+    found = section(veritrace.csv("summary", trace.write()), "finding", "detail")
+    assert f"The main cause is rank 1, in {cause}" in found["wait_at_barrier"]
+
+
+def test_a_hang_is_not_put_down_to_the_network(veritrace):
+    trace = Trace(1)
+    trace[0].recv(10, None, source=0)
+    trace[0].thread().call("tick", 0, 100)
+    trace[0].die(signal.SIGTERM)
+    path = trace.write()
+    efficiency = section(veritrace.csv("summary", path), "efficiency", "fraction")
+    assert (efficiency["transfer"], efficiency["serialisation"]) == (1, 0.1)
+    assert "No line loses" not in veritrace("summary", path).stdout
+
+
+def test_a_filtered_trace_does_not_rule_out_waiting(veritrace):
+    trace = Trace(2)
+    trace[0].recv(0, 100, source=1)
+    trace[0].definitions.put("PROPERTY", text="filtered=SYMBOL")
+    found = section(veritrace.csv("summary", trace.write()), "finding", "detail")
+    assert "may be waiting for a partner that was not recorded" in found["mpi_call"]
+
+
 def test_many_hung_ranks_share_a_line(veritrace):
     trace = Trace(100)
     for rank in trace:

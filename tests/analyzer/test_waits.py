@@ -81,6 +81,18 @@ def test_probe_waits_for_the_message_that_it_matches(waits):
         ("late_sender", "MPI_Probe", 2, 35)]
 
 
+@pytest.mark.parametrize("wildcard", [False, True])
+def test_a_matched_probe_waits_for_its_message(veritrace, wildcard):
+    trace = Trace(2)
+    trace[0].wait(42, 43, trace[0].mprobe(5, 41, source=1, wildcard=wildcard), name="MPI_Mrecv")
+    trace[1].send(40, 41, to=0)
+    path = trace.write()
+    for flags in ([], ["--filter=p2pfilter(volume(8) && sender(1))"]):
+        assert pick(veritrace.csv("waits", path, *flags), "kind function cause_rank seconds") == [
+            ("late_sender", "MPI_Mprobe", 1, 35)]
+    assert veritrace.csv("waits", path, "--filter=p2pfilter(tag(9))") == []
+
+
 @pytest.mark.parametrize("busy, expected", [(50, [("late_sender", 0, 1, 50)]), (1, [])])
 def test_a_polling_loop_waits_unless_it_mostly_works(waits, busy, expected):
     trace = Trace(2)
