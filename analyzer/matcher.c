@@ -185,6 +185,28 @@ static VT_COLD void describe_from_send(struct matcher *matcher, struct operation
     receive->received = receive->partner->sent;
 }
 
+bool matcher_trade(struct matcher *matcher, struct operation *receive, struct operation *other)
+{
+    if (other == NULL || other->kind != STF_POST || other->partner == NULL ||
+        other->channel != receive->channel || is_finished(other))
+        return false;
+    struct vt_map_entry *entry = vt_map_find(&matcher->channels, receive->channel);
+    struct operation *before = entry->pointer;
+    while (before->next != receive)
+        before = before->next;
+    before->next = other;
+    other->next = receive->next;
+    if (entry->pointer == receive)
+        entry->pointer = other;
+    receive->next = NULL;
+    receive->partner = other->partner;
+    receive->partner->partner = receive;
+    receive->queued = false;
+    other->partner = NULL;
+    other->queued = true;
+    return true;
+}
+
 /* A receive that has its message, though no send has started, will not find one later. */
 static void finish_message(struct matcher *matcher, struct operation *operation)
 {

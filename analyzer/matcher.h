@@ -30,6 +30,10 @@ struct operation *matcher_allocate(struct matcher *matcher);
 void matcher_start(struct matcher *matcher, struct operation *operation, int64_t persistent);
 void matcher_finish(struct matcher *matcher, struct operation *operation);
 
+/* If `other` is an unfinished receive whose message would fit `receive`, which has none yet, the
+ * two change places. Returns whether they did. */
+bool matcher_trade(struct matcher *matcher, struct operation *receive, struct operation *other);
+
 void matcher_set_number(struct matcher *matcher, uint32_t rank, uint32_t comm, int64_t number);
 
 /* Takes the keys and the count of a SKIPPED record. */

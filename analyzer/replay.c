@@ -253,6 +253,27 @@ static void move_after_send(struct replay *replay, struct track *track,
     replay->totals.furthest_move = MAX(replay->totals.furthest_move, distance);
 }
 
+/* Threads that post at once may reach MPI in another order than their records. A receive that ends
+ * with no send left for it then has the message that was given to one that is still under way. */
+static VT_COLD void reclaim_message(struct replay *replay, struct operation *receive)
+{
+    const struct process *own = &replay->trace->processes.items[receive->rank];
+    if (own->thread_count == 1 || replay->trace->filtered || !own->whole ||
+        !replay->trace->processes.items[receive->peer].whole)
+        return;
+    for (uint32_t thread = 0; thread < own->thread_count; thread++) {
+        const struct track *track = &replay->tracks[own->threads[thread].index];
+        for (size_t i = 0; i < track->endings.count; i++) {
+            if (matcher_trade(&replay->matcher, receive, track->endings.items[i].operation))
+                return;
+        }
+        for (size_t i = 0; i < track->requests.capacity; i++) {
+            if (matcher_trade(&replay->matcher, receive, track->requests.entries[i].pointer))
+                return;
+        }
+    }
+}
+
 /* Finishes the operations of the innermost call, `item`. Where the call has `returned` but a
  * partner is still to come, this puts the thread off, once, and returns false. */
 static bool settle(struct replay *replay, struct track *track, const struct item *item,
@@ -285,10 +306,13 @@ static bool settle(struct replay *replay, struct track *track, const struct item
 
     bool leaving = event != NULL && event->kind == STF_LEAVE;
     for (size_t i = first; i < track->endings.count; i++) {
-        const struct ending *ending = &track->endings.items[i];
+        struct ending *ending = &track->endings.items[i];
         struct operation *operation = ending->operation;
         if (operation == NULL)
             continue;
+        ending->operation = NULL;
+        if (VT_UNLIKELY(operation->queued) && ending->is_receive && operation->kind == STF_POST)
+            reclaim_message(replay, operation);
         bool writes = operation->kind == STF_IO && operation->type == STF_WRITE;
         if (ending->bytes >= 0)
             *(writes ? &operation->sent : &operation->received) = ending->bytes;
@@ -409,6 +433,7 @@ static void end_track(struct replay *replay, struct track *track)
     replay->totals.stray_ends += track->cursor.stray_ends;
     cursor_close(&track->cursor);
     free(track->endings.items);
+    track->endings.count = 0;
 }
 
 static void remove_track(struct replay *replay, struct track *track)

@@ -12,6 +12,8 @@
     X(RECEIVE_UNMATCHED, "messages", VERDICT_FAULT, "receives without a send")                    \
     X(RECEIVED_MORE, "messages", VERDICT_FAULT, "receives larger than their sends")               \
     X(RECEIVED_LESS, "messages", VERDICT_NOTE, "receives smaller than their sends")               \
+    X(ORDER_UNKNOWN, "messages", VERDICT_NOTE,                                                    \
+      "pairs of unequal size, where threads may overtake")                                        \
     X(PEER_OUTSIDE, "messages", VERDICT_NOTE, "messages whose peer is not in the trace")          \
     X(END_NOT_RECORDED, "messages", VERDICT_NOTE, "messages of which one end was not recorded")   \
     X(CUT_OFF, "messages", VERDICT_NOTE, "sends that were not received before the job ended")     \
@@ -37,6 +39,10 @@ struct verifier {
     const struct trace *trace;
     bool died, all_whole;
     bool *lets_go; /* by rank: a receive failed or was let go, so it may have taken any message */
+    struct users {
+        const struct thread *first;
+        bool several;
+    } * users; /* by rank: the threads that send or receive */
     uint64_t messages, collectives;
     struct {
         uint64_t count;
@@ -60,6 +66,16 @@ static void check_event(void *context, const struct cursor *cursor, const struct
     if ((event->kind == STF_LEAVE || event->kind == STF_POP) && event->end == ITEM_UNFINISHED)
         count(context, UNFINISHED,
               (struct call){cursor->thread, item->function, item->site, item->start});
+}
+
+static void check_started(void *context, struct operation *operation)
+{
+    struct users *users = &((struct verifier *)context)->users[operation->rank];
+    if (operation->kind != STF_SEND && operation->kind != STF_POST)
+        return;
+    if (users->first == NULL)
+        users->first = operation->begin.thread;
+    users->several |= users->first != operation->begin.thread;
 }
 
 static void check_finished(void *context, struct operation *operation)
@@ -100,6 +116,8 @@ static void check_message(struct verifier *verifier, const struct operation *ope
         return;
     if (!verifier->all_whole)
         count(verifier, END_NOT_RECORDED, receive->begin);
+    else if (verifier->users[operation->rank].several || verifier->users[receive->rank].several)
+        count(verifier, ORDER_UNKNOWN, receive->begin);
     else if (receive->received < operation->sent || verifier->lets_go[receive->rank])
         count(verifier, RECEIVED_LESS, receive->begin);
     else
@@ -205,9 +223,12 @@ bool verify_run(struct trace *trace, verify_report *report, void *context)
         verifier.died |= !trace->processes.items[rank].finalized;
         verifier.all_whole &= trace->processes.items[rank].whole;
     }
-    struct replay_visitor visitor = {&verifier, check_event, NULL, check_finished, check_retired};
+    verifier.users = must_allocate(trace->processes.count, sizeof *verifier.users);
+    struct replay_visitor visitor = {&verifier, check_event, check_started, check_finished,
+                                     check_retired};
     struct replay_totals totals = replay_run(trace, "verifying", &visitor, 1);
     say_all(&verifier, &totals);
     free(verifier.lets_go);
+    free(verifier.users);
     return verifier.sound;
 }

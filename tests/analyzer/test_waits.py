@@ -256,3 +256,24 @@ def test_a_skewed_clock_never_gives_a_receive_before_its_send(veritrace):
     times = dict(pick(veritrace.csv("events", path), "kind time"))
     assert times["recv"] == times["send"] == 15
     assert "receives moved after their sends" in veritrace("verify", path).stdout
+
+
+def test_threads_may_receive_in_another_order_than_they_posted(veritrace):
+    trace = Trace(2)
+    trace[0].recv(1, 51, source=1, size=16, line=10)
+    trace[0].thread().recv(2, 21, source=1, size=8, line=11)
+    trace[1].send(20, 21, to=0, size=8)
+    trace[1].send(50, 51, to=0, size=16)
+    path = trace.write()
+    assert pick(veritrace.csv("waits", path), "location seconds") == [("app.c:10", 49),
+                                                                      ("app.c:11", 18)]
+    assert "matched: 2" in veritrace("verify", path).stdout
+
+
+def test_threads_may_send_in_another_order_than_they_began(veritrace):
+    trace = Trace(2)
+    trace[0].send(1, 9, to=1, size=8)
+    trace[0].thread().send(2, 3, to=1, size=16)
+    trace[1].recv(10, 11, source=0, size=16)
+    trace[1].recv(12, 13, source=0, size=8)
+    assert "where threads may overtake: 2" in veritrace("verify", trace.write()).stdout
