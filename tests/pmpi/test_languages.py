@@ -102,3 +102,17 @@ def test_every_function_of_the_library_is_wrapped(mpi):
     backend = library("VT").parent / "veritrace" / mpi.name / "trace.so"
     recorded = set(re.findall(r"MPIX?_\w+", backend.read_bytes().decode("latin-1")))
     assert sorted(in_c - recorded) == []
+
+
+def test_mpi4py_futures(mpi, veritrace, tmp_path):
+    script = tmp_path / "pool.py"
+    script.write_text("from mpi4py.futures import MPIPoolExecutor\n"
+                      "if __name__ == '__main__':\n"
+                      "    with MPIPoolExecutor() as pool:\n"
+                      "        print(*pool.map(abs, [-1, -2, 3]))\n")
+    result = mpi.run([mpi.python, "-m", "mpi4py.futures", script], preload="VT")
+    assert result.stdout == "1 2 3\n"
+    counts = {(row["sender"], row["receiver"]): row["count"]
+              for row in veritrace.csv("messages", result.trace)}
+    assert counts[0, 1] >= counts[1, 0] >= 3
+    veritrace("verify", result.trace)

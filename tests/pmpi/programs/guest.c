@@ -72,6 +72,52 @@ static void watch_errno(void)
     }
 }
 
+/* Rank 0 sends one buffer twice at once, an empty type, and an absolute address. */
+static void use_odd_buffers(void)
+{
+    int value = rank == 0 ? 7 : 0;
+    MPI_Aint address;
+    MPI_Datatype empty;
+    MPI_Datatype absolute;
+    MPI_Get_address(&value, &address);
+    MPI_Type_contiguous(0, MPI_INT, &empty);
+    MPI_Type_create_hindexed_block(1, 1, &address, MPI_INT, &absolute);
+    MPI_Type_commit(&empty);
+    MPI_Type_commit(&absolute);
+    MPI_Sendrecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, NULL, 0, MPI_INT, MPI_PROC_NULL, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 0) {
+        MPI_Request requests[2];
+        MPI_Status statuses[2];
+        MPI_Isend(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[0]);
+        MPI_Isend(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[1]);
+        MPI_Waitall(2, requests, statuses);
+        MPI_Send(&value, 5, empty, 1, 0, MPI_COMM_WORLD);
+        value++;
+        MPI_Send(MPI_BOTTOM, 1, absolute, 1, 0, MPI_COMM_WORLD);
+    } else {
+        MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(&value, 5, empty, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(MPI_BOTTOM, 1, absolute, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        printf("received %d\n", value);
+    }
+    MPI_Type_free(&empty);
+    MPI_Type_free(&absolute);
+}
+
+static void lock_after_idle_fence(void)
+{
+    MPI_Win win;
+    int *memory;
+    MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &win);
+    MPI_Win_fence(0, win);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1 - rank, 0, win);
+    MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, win);
+    MPI_Win_unlock(1 - rank, win);
+    MPI_Win_free(&win);
+}
+
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
@@ -84,6 +130,10 @@ int main(int argc, char **argv)
         use_callbacks();
     if (strcmp(argv[1], "errno") == 0)
         watch_errno();
+    if (strcmp(argv[1], "buffers") == 0)
+        use_odd_buffers();
+    if (strcmp(argv[1], "lock") == 0)
+        lock_after_idle_fence();
     MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Finalize();
 }
