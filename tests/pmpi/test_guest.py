@@ -79,6 +79,19 @@ def test_callbacks_and_error_handlers(guest, veritrace):
     assert traffic(veritrace, result.trace) == []
 
 
+def test_shared_empty_and_absolute_buffers(guest, veritrace):
+    result = guest("buffers")
+    assert result.stdout == "received 8\n"
+    assert traffic(veritrace, result.trace) == [(0, 1, 4, 12)]
+
+
+def test_a_lock_after_a_fence_with_no_traffic(guest, veritrace):
+    trace = guest("lock").trace
+    assert calls_of(veritrace, trace)["MPI_Win_lock"] == 2
+    assert [(row["origin"], row["target"], row["bytes"])
+            for row in veritrace.csv("rma", trace)] == [(0, 1, 4), (1, 0, 4)]
+
+
 def test_errno_survives_flushes(guest, veritrace):
     assert calls_of(veritrace, guest("errno").trace)["MPI_Comm_rank"] == 400_002
 
@@ -90,6 +103,15 @@ def test_another_tool(mpi, guest, veritrace, order):
     assert result.stdout.count("the other tool saw a barrier") == 2
     assert calls_of(veritrace, result.trace) == dict.fromkeys(PLAIN, 2)
     assert "WARNING" not in result.stderr
+
+
+def test_address_sanitizer(mpi, veritrace):
+    program = mpi.compile("programs/sanitized.c", flags=["-fsanitize=address"])
+    options = {"ranks": 1, "env": {"ASAN_OPTIONS": "detect_leaks=0"}}
+    mpi.run([veritrace.path, "check", program], **options)
+    assert calls_of(veritrace, mpi.run(program, preload="VT", **options).trace)["MPI_Barrier"] == 1
+    wrong = mpi.run(program, args=["overflow"], preload="VT", check=False, **options)
+    assert "AddressSanitizer: heap-buffer-overflow" in wrong.stderr
 
 
 def test_preloaded_into_the_launcher_too(mpi, guest, veritrace):
