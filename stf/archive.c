@@ -1,5 +1,6 @@
 #include "stf/archive.h"
 
+#include "stf/names.h"
 #include "stf/reader.h"
 #include "stf/scan.h"
 #include "util/must.h"
@@ -114,6 +115,17 @@ static void scan_siblings(struct opening *opening, const char *path)
     free(entries);
     free(prefix);
     free(folder);
+}
+
+/* A link to an index, such as latest.stf, has no data files of its own. */
+static void scan_behind_link(struct opening *opening, const char *path)
+{
+    char *target = stf_name_behind_link(path);
+    size_t known = opening->archive->blocks.count;
+    if (target != NULL)
+        scan_siblings(opening, target);
+    opening->archive->is_linked = opening->archive->blocks.count > known;
+    free(target);
 }
 
 static void scan_moved_live_files(struct opening *opening)
@@ -243,6 +255,7 @@ struct stf_archive *stf_archive_open(const char *name, char **error)
         if (!archive->is_ascii)
             stf_scan(archive, 0, STF_INDEX_SIZE, &opening.run_known);
         scan_siblings(&opening, path);
+        scan_behind_link(&opening, path);
         scan_moved_live_files(&opening);
         drop_duplicates(archive);
         drop_harmless_flaws(archive);

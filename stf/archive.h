@@ -37,7 +37,8 @@ struct stf_flaw {
 
 struct stf_archive {
     struct stf_index index;
-    bool is_ascii; /* the index file is text, and the blocks are all in other files */
+    bool is_ascii;  /* the index file is text, and the blocks are all in other files */
+    bool is_linked; /* it was named by a symbolic link, and has data files behind that */
     VT_ARRAY(struct stf_file) files;   /* the index file first */
     VT_ARRAY(struct stf_block) blocks; /* by rank, stream and number */
     VT_ARRAY(struct stf_flaw) flaws;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -38,6 +39,14 @@ bool stf_name_is_component(const char *file, const char *index, uint32_t *run)
         return false;
     *run = (uint32_t)strtoul(digits, NULL, 16);
     return number[1] != '\0' && number[1 + strspn(number + 1, "0123456789")] == '\0';
+}
+
+char *stf_name_behind_link(const char *path)
+{
+    struct stat status;
+    bool is_link = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+    return is_link && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? realpath(path, NULL)
+                                                                          : NULL;
 }
 
 void stf_remove_other_runs(const char *path, uint64_t run)

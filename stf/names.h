@@ -22,4 +22,7 @@ bool stf_name_is_component(const char *file, const char *index, uint32_t *run);
  * our own pattern go: "t.stf.tar.gz" is the user's. */
 void stf_remove_other_runs(const char *path, uint64_t run);
 
+/* The regular file that `path` is a symbolic link to, for the caller to free; or NULL. */
+char *stf_name_behind_link(const char *path);
+
 #endif

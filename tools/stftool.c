@@ -75,10 +75,14 @@ static char *choose_path(const struct stftool *tool, const char *name,
                                            [VT_FORMAT_SINGLESTF] = STF_SINGLE_SUFFIX,
                                            [VT_FORMAT_ASCII] = STF_ASCII_SUFFIX};
     const char *input = tool->reading.trace->path;
-    if (name == NULL)
-        return must_format("%.*s%s", (int)stf_name_stem(input), input, suffixes[format]);
-    const char *prefix = tool->settings.config.logfile_prefix;
-    bool below = is_flag(tool, "LOGFILE-PREFIX") && name[0] != '/' && strcmp(name, "-") != 0;
+    const char *prefix =
+        is_flag(tool, "LOGFILE-PREFIX") ? tool->settings.config.logfile_prefix : NULL;
+    if (name == NULL) {
+        input = prefix ? basename(input) : input;
+        return must_format("%s%s%.*s%s", prefix ? prefix : "", prefix ? "/" : "",
+                           (int)stf_name_stem(input), input, suffixes[format]);
+    }
+    bool below = prefix != NULL && name[0] != '/' && strcmp(name, "-") != 0;
     bool complete = format == VT_FORMAT_ASCII || stf_name_ends_in(name, STF_SUFFIX);
     return must_format("%s%s%s%s", below ? prefix : "", below ? "/" : "", name,
                        complete ? "" : suffixes[format]);
@@ -104,7 +108,7 @@ static char *write_text(struct stftool *tool, const char *path, bool whole)
                            "another name",
                            path);
     struct outfile file;
-    char *error = in_place ? components_claim(path) : NULL;
+    char *error = strcmp(path, "-") != 0 ? components_claim(path) : NULL;
     if (error != NULL || (error = outfile_open(&file, path)) != NULL)
         return error;
     struct ascii ascii = tool->ascii;
@@ -141,7 +145,10 @@ static char *write_copy(struct stftool *tool, const char *path, enum vt_logfile_
         return must_format("%s is damaged, and a copy would lack what cannot be read; convert it "
                            "to another name, and keep it",
                            trace->path);
-    char *error = deletes ? components_claim(trace->path) : NULL;
+    struct stat status;
+    if (deletes && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return must_format("%s is not a regular file, so the trace is not deleted for it", path);
+    char *error = deletes ? components_claim_to_remove(trace->archive) : NULL;
     if (error != NULL)
         return error;
     struct copy *copy = copy_begin(path, (uint32_t)trace->processes.count,

@@ -36,11 +36,22 @@ bool components_hold(const struct stf_archive *archive, const char *path)
 char *components_claim(const char *path)
 {
     struct flock range = {.l_type = F_RDLCK, .l_start = STF_IN_USE_BYTE, .l_len = 1};
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return NULL;
     int index = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC); /* stays open, for the lock */
     if (index >= 0 && fcntl(index, F_OFD_SETLK, &range) != 0 &&
         (errno == EAGAIN || errno == EACCES))
         return must_format("a running job is writing %s; nothing was changed", path);
     return NULL;
+}
+
+char *components_claim_to_remove(const struct stf_archive *archive)
+{
+    const char *path = archive->files.items[0].path;
+    if (archive->is_linked)
+        return must_format("%s is a link; name the trace that it points to", path);
+    return components_claim(path);
 }
 
 char *components_protocol(const char *path)
@@ -147,7 +158,7 @@ char *components_move(const struct stf_archive *archive, const char *target)
     const char *source = archive->files.items[0].path;
     if (components_hold(archive, target))
         return must_format("%s and %s are the same trace", source, target);
-    char *error = components_claim(source);
+    char *error = components_claim_to_remove(archive);
     if (error != NULL || (error = components_claim(target)) != NULL ||
         (error = duplicate_all(archive, target)) != NULL)
         return error;
@@ -187,7 +198,7 @@ static int mark(const struct stf_archive *archive, size_t file, bool doomed)
 char *components_remove(const struct stf_archive *archive, bool with_protocol)
 {
     const struct stf_file *files = archive->files.items;
-    char *error = components_claim(files[0].path);
+    char *error = components_claim_to_remove(archive);
     if (error != NULL)
         return error;
     size_t marked = 1;

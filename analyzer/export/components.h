@@ -14,6 +14,9 @@ bool components_hold(const struct stf_archive *archive, const char *path);
 /* Fails if a job is writing the trace `path`. Otherwise no job takes that name from now on. */
 char *components_claim(const char *path);
 
+/* The same for an open trace. Fails too if it was opened through a link to its index. */
+char *components_claim_to_remove(const struct stf_archive *archive);
+
 /* The protocol file that goes by the trace's name, for the caller to free. */
 char *components_protocol(const char *path);
 

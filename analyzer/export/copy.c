@@ -56,7 +56,9 @@ struct copy *copy_begin(const char *path, uint32_t world_size, bool incomplete,
 {
     struct copy *copy = must_allocate(1, sizeof *copy);
     uint64_t run = vt_hash_add((uint64_t)getpid(), (uint64_t)vt_clock_ns(CLOCK_REALTIME));
-    copy->path = must_format("%s", path);
+    copy->path = stf_name_behind_link(path); /* the data files belong beside the real index */
+    if (copy->path == NULL)
+        copy->path = must_format("%s", path);
     copy->index = (struct stf_index){run, world_size, incomplete};
     copy->layout = layout;
     copy->packer.codec = layout.codec;

@@ -160,6 +160,37 @@ def test_conversion_in_place_and_merge():
     assert Path("u.avt").read_text() == text
 
 
+def test_a_prefix_applies_to_the_default_name():
+    Path("out").mkdir()
+    small()
+    stftool(Path("t.stf").resolve(), "--convert", "--logfile-prefix", "out", "--logfile-format",
+            "SINGLESTF")
+    assert os.listdir("out") == ["t.single.stf"]
+
+
+def test_a_link_stands_for_its_trace():
+    Path("runs").mkdir()
+    text = stftool(small("runs/t.stf", file_per_rank=True)).stdout
+    Path("t.stf").symlink_to("runs/t.stf")
+    assert stftool("t.stf").stdout == text
+    before = snapshot()
+    for flags in (["--remove"], ["--move", "u"], ["--convert", "u", "--delete-raw-data"]):
+        assert "is a link" in stftool("t.stf", *flags, status=1).stderr
+    assert snapshot() == before
+    stftool("runs/t.stf", "--convert", "t.stf")
+    assert sorted(os.listdir()) == ["runs", "t.stf"]
+    assert stftool("runs/t.stf").stdout == stftool("t.stf").stdout == text
+
+
+def test_a_trace_is_not_deleted_for_a_copy_in_a_device():
+    small()
+    Path("sink.stf").symlink_to(os.devnull)
+    before = snapshot()
+    result = stftool("t.stf", "--convert", "sink.stf", "--delete-raw-data", status=1)
+    assert "not a regular file" in result.stderr
+    assert snapshot() == before
+
+
 def test_a_runs_settings_in_the_environment_do_no_harm():
     text = stftool(small()).stdout
     before = snapshot()
@@ -255,7 +286,8 @@ def test_the_trace_of_a_running_job_stays(mpi):
     with mpi.start(program, ranks=3, args=["hold"], preload="VT") as job:
         job.wait_for_output("holding", 3)
         for words in (["mixed.stf", "--remove"], ["mixed.stf", "--move", "u.stf"],
-                      ["t.stf", "--convert", "mixed.stf"], ["t.stf", "--move", "mixed.stf"]):
+                      ["t.stf", "--convert", "mixed.stf"], ["t.stf", "--move", "mixed.stf"],
+                      ["t.stf", "--convert", "mixed.stf", "--logfile-format", "ASCII"]):
             assert "a running job" in stftool(*words, status=1).stderr
         job.signal_ranks(signal.SIGKILL)
     assert len(messages(stftool("mixed.stf").stdout, "SENDMSG")) == 19
