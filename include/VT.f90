@@ -11,6 +11,18 @@ module vt
     subroutine vtfini(ierr)
       integer, intent(out) :: ierr
     end subroutine
+    subroutine vtsetfinalizecallback(callback, ierr)
+      integer, external :: callback
+      integer, intent(out) :: ierr
+    end subroutine
+    subroutine vtversion(version, ierr)
+      integer, intent(out) :: version, ierr
+    end subroutine
+    subroutine vtgetdescription(type, text, ierr)
+      integer, intent(in) :: type
+      character(*), intent(out) :: text
+      integer, intent(out) :: ierr
+    end subroutine
     subroutine vtgetrank(rank, ierr)
       integer, intent(out) :: rank, ierr
     end subroutine
@@ -159,6 +171,14 @@ module vt
       !GCC$ ATTRIBUTES NO_ARG_CHECK :: handles, values
       !DEC$ ATTRIBUTES NO_ARG_CHECK :: handles, values
       type(*), dimension(*) :: handles, values
+      integer, intent(out) :: ierr
+    end subroutine
+    subroutine vtcountsetcallback(callback, custom, ncounters, ierr)
+      integer, external :: callback
+      !GCC$ ATTRIBUTES NO_ARG_CHECK :: custom
+      !DEC$ ATTRIBUTES NO_ARG_CHECK :: custom
+      type(*), dimension(*) :: custom
+      integer, intent(in) :: ncounters
       integer, intent(out) :: ierr
     end subroutine
     subroutine vtlogsendmsg(other_rank, count, tag, commid, sclhandle, ierr)

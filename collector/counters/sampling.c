@@ -1,4 +1,5 @@
 /* The counters that a thread reads as it enters and leaves functions. */
+#include "collector/api/api.h"
 #include "collector/counters/counters.h"
 #include "collector/counters/papi.h"
 #include "collector/filter/filter.h"
@@ -61,7 +62,8 @@ void vt_counters_sample(struct vt_thread *thread)
     int saved_errno = errno;
     self.busy = true;
     vt_papi_sample(thread);
-    if (self.callback != NULL) {
+    /* Not as MPI_Finalize returns: the callback may use MPI. */
+    if (self.callback != NULL && vt_api_is_running()) {
         int *ids = (int *)(self.values + self.most);
         int count = self.callback(ids, self.values, self.custom);
         vt_counters_record(thread, count < self.most ? count : self.most, ids, self.values);

@@ -49,6 +49,15 @@ def test_fortran_module(mpi, veritrace):
         ("energy", 2.5)]
 
 
+def test_fortran_callbacks(mpi, veritrace):
+    if not (PREFIX / "include/vt.mod").exists():
+        pytest.skip("the build found no Fortran compiler")
+    result = mpi.run(mpi.compile("programs/callbacks.f90", relink="VT"), ranks=1)
+    assert re.fullmatch(r"VeriTrace [\d.]+\|\nfarewell\n", result.stdout)
+    assert [(row["counter"], row["samples"], row["last"])
+            for row in veritrace.csv("counters", result.trace)] == [("sampled", 3, 30)]
+
+
 @pytest.mark.parametrize("compiler", [["gcc", "-xc", "-std=c89"], ["g++", "-xc++", "-std=c++98"],
                                       ["g++", "-xc++", "-std=c++20", "-Wshadow"]], ids=" ".join)
 def test_the_header_is_standard_and_leaves_names_free(compiler, tmp_path):

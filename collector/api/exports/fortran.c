@@ -52,6 +52,24 @@ void vtfini_(int *ierr)
     *ierr = VT_finalize();
 }
 
+void vtsetfinalizecallback_(VT_Callback_t callback, int *ierr)
+{
+    *ierr = VT_setfinalizecallback(callback);
+}
+
+void vtversion_(int *version, int *ierr)
+{
+    *ierr = give(version, VT_version());
+}
+
+void vtgetdescription_(const int *type, char *text, int *ierr, int text_length)
+{
+    const char *description = VT_getdescription(*type);
+    for (int i = 0; i < text_length; i++)
+        text[i] = (char)(*description != '\0' ? *description++ : ' ');
+    *ierr = VT_OK;
+}
+
 void vtgetrank_(int *rank, int *ierr)
 {
     *ierr = VT_getrank(rank);
@@ -232,6 +250,12 @@ void vtcountdef_(const char *name, const int *class, const int *genre, const int
 void vtcountval_(const int *count, const int *counters, const void *values, int *ierr)
 {
     *ierr = VT_countval(*count, counters, values);
+}
+
+/* Fortran has no null procedure to pass, so no counters means no callback. */
+void vtcountsetcallback_(VT_CountCallback_t callback, void *custom, const int *count, int *ierr)
+{
+    *ierr = VT_countsetcallback(*count != 0 ? callback : NULL, custom, *count);
 }
 
 void vtlogsendmsg_(const int *peer, const int *bytes, const int *tag, const int *comm,

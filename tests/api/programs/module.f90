@@ -1,4 +1,4 @@
-! Calls every subroutine of the module, on one rank.
+! Calls the subroutines of the module that callbacks.f90 does not, on one rank.
 program with_module
   use mpi
   use vt
