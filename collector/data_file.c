@@ -132,6 +132,8 @@ bool vt_data_file_open(const struct vt_trace_plan *plan, int rank)
                  "cannot write %s: %s; the job runs on, and the trace is incomplete", file.path,
                  strerror(error));
         vt_data_file_warn(true, message);
+    } else if (vt_config()->verbose >= 3) {
+        vt_log_info("process %d writes its events to %s", (int)getpid(), file.path);
     }
     return error == 0;
 }

@@ -77,9 +77,24 @@ bool vt_plan_file_name(const struct vt_trace_plan *plan, const char *folder, con
                     (uint32_t)plan->run, group, number) < PATH_MAX;
 }
 
+static bool is_index(const char *path)
+{
+    struct stat index;
+    struct stat other;
+    return fstat(claim, &index) == 0 && stat(path, &other) == 0 && S_ISREG(index.st_mode) &&
+           index.st_dev == other.st_dev && index.st_ino == other.st_ino;
+}
+
+static bool protocol_names_index(void)
+{
+    char path[PATH_MAX];
+    const char *name = vt_config()->protofile_name;
+    return name != NULL && output_path(path, name) && is_index(path);
+}
+
 static bool protocol_path(const struct vt_trace_plan *plan, char path[PATH_MAX])
 {
-    if (vt_config()->protofile_name != NULL)
+    if (vt_config()->protofile_name != NULL && !protocol_names_index())
         return output_path(path, vt_config()->protofile_name);
     size_t stem = stf_name_stem(plan->path);
     return snprintf(path, PATH_MAX, "%.*s.prot", (int)stem, plan->path) < PATH_MAX;
@@ -158,9 +173,13 @@ static void conclude(struct vt_trace_plan *plan, int world_size, int error)
         plan->path[0] = '\0';
         return;
     }
+    if (protocol_names_index())
+        vt_log_warn("PROTOFILE-NAME names the trace itself; using the default");
     write_protocol(plan, world_size);
     if (vt_config()->verbose >= 1)
         vt_log_info("writing the trace %s", plan->path);
+    if (vt_config()->verbose >= 2)
+        vt_config_log_given();
 }
 
 static uint64_t fresh_run(void)

@@ -66,6 +66,21 @@ void vt_config_report(void)
                     count - MOST_PROBLEMS_SHOWN);
 }
 
+void vt_config_log_given(void)
+{
+    const struct vt_settings *settings = loaded();
+    for (size_t i = 0; i < settings->assignments.count; i++) {
+        const struct vt_assignment *given = &settings->assignments.items[i];
+        if (given->option->type->parse_rule || given == vt_settings_last(settings, given->option))
+            vt_log_info("%s %s (%s)", given->option->name, given->value, given->source);
+    }
+}
+
+bool vt_config_has_arguments(void)
+{
+    return loaded()->has_arguments;
+}
+
 bool vt_config_is_set(const char *name)
 {
     return vt_settings_last(loaded(), vt_option_find(name)) != NULL;

@@ -110,6 +110,13 @@ struct vt_config {
  * errno; never NULL. */
 const struct vt_config *vt_config(void);
 
+/* Whether the process was started with --itc-args. */
+bool vt_config_has_arguments(void);
+
+/* Takes --itc-args and all up to --itc-args-end out of the program's arguments. Writes nothing if
+ * there is none. */
+void vt_config_remove_arguments(int *argc, char **argv);
+
 /* The file VT_CONFIG. `path` is NULL if there is none, and `text` if it cannot be read. */
 struct vt_config_file {
     const char *path, *text;
@@ -122,6 +129,9 @@ const char *vt_config_adopt_file(int rank, const char *path, const char *text);
 
 /* Prints what was wrong with the settings, at the first call only. Call it on one rank. */
 void vt_config_report(void);
+
+/* Prints each setting that the user gave, with its source. */
+void vt_config_log_given(void);
 
 /* Whether the user gave the option `name` ("PCTRACE") a valid value. */
 bool vt_config_is_set(const char *name);

@@ -55,6 +55,7 @@ void vt_settings_take_over(struct vt_settings *settings, const struct vt_setting
     vt_settings_init(&file);
     vt_settings_read_text(&file, path, text);
     vt_settings_init(settings);
+    settings->has_arguments = own->has_arguments;
     missed[0] = '\0';
     for (size_t i = 0; i < file.assignments.count; i++) {
         const struct vt_assignment *assignment = &file.assignments.items[i];

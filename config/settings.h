@@ -28,6 +28,7 @@ struct vt_settings {
     VT_ARRAY(struct vt_problem) problems;
     const char *file_path; /* or NULL */
     const char *file_text; /* NULL if it could not be read; the first problem then says so */
+    bool has_arguments;    /* --itc-args was seen */
     VT_ARRAY(void *) owned;
 };
 

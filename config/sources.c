@@ -220,7 +220,7 @@ void vt_settings_read_arguments(struct vt_settings *settings, char *const *argv)
     while (*argv) {
         char *const *end = argv + 1;
         if (strcmp(*argv, "--itc-args") == 0) {
-            inside = true;
+            inside = settings->has_arguments = true;
         } else if (strcmp(*argv, "--itc-args-end") == 0) {
             inside = false;
         } else if (inside) {
@@ -229,6 +229,23 @@ void vt_settings_read_arguments(struct vt_settings *settings, char *const *argv)
             read_flag(settings, (struct vt_fields){argv, end});
         }
         argv = end;
+    }
+}
+
+void vt_config_remove_arguments(int *argc, char **argv)
+{
+    int kept = 0;
+    bool inside = false;
+    for (int i = 0; i < *argc; i++) {
+        inside |= argv[i] != NULL && strcmp(argv[i], "--itc-args") == 0;
+        if (inside)
+            inside = argv[i] == NULL || strcmp(argv[i], "--itc-args-end") != 0;
+        else if (kept++ != i)
+            argv[kept - 1] = argv[i];
+    }
+    if (kept < *argc) {
+        argv[kept] = NULL;
+        *argc = kept;
     }
 }
 

@@ -37,7 +37,7 @@ static const struct vt_option trace_options[] = {
     {"ENVIRONMENT", &vt_type_switch, FIELD(environment), "on",
      .help = "Record facts about the run, such as its command line."},
     {"VERBOSE", &vt_type_level, FIELD(verbose), "1",
-     .help = "0 prints only problems, 1 adds notices, 2 and 3 add detail."},
+     .help = "0 prints only problems, 1 adds notices, 2 the settings, 3 detail from each rank."},
     {"CONFIG-RANK", &vt_type_number, FIELD(config_rank), "0",
      .help = "The rank whose configuration file goes to the ranks that cannot read one."},
     {0},

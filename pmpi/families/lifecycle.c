@@ -133,11 +133,20 @@ static void start_api(void)
     pmpi_callback_end(state);
 }
 
+static void hide_own_arguments(const struct pmpi_call *call)
+{
+    int *argc = call->args.other[0].pointer;
+    char ***argv = call->args.other[1].pointer;
+    if (vt_config_has_arguments() && argc != NULL && argv != NULL && *argv != NULL)
+        vt_config_remove_arguments(argc, *argv);
+}
+
 int pmpi_trace_init(struct pmpi_call *call)
 {
     int code = pmpi_proceed(call);
     if (code != MPI_SUCCESS || pmpi_world.initialized)
         return code;
+    hide_own_arguments(call);
     int saved_errno = errno;
     int rank;
     int size;

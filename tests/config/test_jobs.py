@@ -48,3 +48,31 @@ def test_only_config_rank_needs_the_file(mpi, veritrace, reader):
     assert calls(veritrace, result.trace) == {
         rank: {name: count for name, count in steps_calls(rank, 3).items() if name != "MPI_Wait"}
         for rank in (0, 1)}
+
+
+def test_the_program_does_not_get_the_collectors_arguments(mpi):
+    words = "a --itc-args --logfile-name x --itc-args-end b --itc-args --verbose 0".split()
+    result = mpi.run(mpi.compile("arguments.c"), ranks=1, args=words, preload="VT")
+    assert (result.output, result.trace.name) == ("3 a b\n", "x.stf")
+
+
+def test_each_level_of_verbose_says_more(mpi):
+    for level in (1, 2, 3):
+        stderr = mpi.run(mpi.compile(STEPS), args=[1], preload="VT",
+                         env={"VT_VERBOSE": level, "VT_PCTRACE": 2}).stderr
+        assert stderr.count("PCTRACE 2 (VT_PCTRACE)") == (level >= 2)
+        assert stderr.count("writes its events to") == 2 * (level >= 3)
+
+
+def test_the_protocol_file_does_not_replace_the_trace(mpi, veritrace):
+    result = mpi.run(mpi.compile(STEPS), args=[1], preload="VT",
+                     env={"VT_PROTOFILE_NAME": "./steps.stf"})
+    assert result.stderr.count("names the trace itself") == 1
+    assert "INFO PROCESS 1" in Path("steps.prot").read_text()
+    veritrace("verify", result.trace)
+
+
+@pytest.mark.parametrize("rule, notices", [("SYSTEM", 1), ("system off", 0)])
+def test_asking_for_system_calls_earns_a_notice(mpi, rule, notices):
+    result = mpi.run(mpi.compile(STEPS), args=[1], preload="VT", env={"VT_ACTIVITY": rule})
+    assert result.stderr.count("does not record system calls") == notices
