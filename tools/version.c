@@ -14,6 +14,11 @@ static const char *const optional_parts[] = {
 #else
     "libdw: no (call sites have no source lines)",
 #endif
+#ifdef HAVE_PAPI
+    "PAPI: yes",
+#else
+    "PAPI: no (no hardware counters)",
+#endif
 #ifdef HAVE_OTF2
     "OTF2: yes",
 #else
