@@ -13,7 +13,7 @@ enum {
 /* How a field is put into the terms of the trace. Ids have their kind of definition as meaning. */
 enum meaning {
     PLAIN = 0,
-    PEER = 64,
+    PEER = 254,
     DURATION
 };
 
@@ -34,6 +34,7 @@ static const struct {
     {"window", STF_WINDOW},     {"file", STF_FILE},    {"peer", PEER},       {"root", PEER},
     {"target", PEER},           {"busy", DURATION},    {"span", DURATION},   {"duration", DURATION},
     {"counter", STF_COUNTER},   {"check", STF_STRING}, {"text", STF_STRING}, {"member", PEER},
+    {"instruction", STF_INSTRUCTION},
 };
 
 static uint8_t meanings[256][STF_MAX_KEYS + STF_MAX_VALUES];

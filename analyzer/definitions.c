@@ -20,6 +20,7 @@ struct local_site {
 struct unifier {
     struct trace *trace;
     struct vt_map functions, sites, comms, windows, files, properties, labels, counters;
+    struct vt_map instructions;
 
     /* Of the process being read. */
     uint32_t rank;
@@ -264,7 +265,7 @@ static void define_track(struct unifier *unifier, const int64_t *keys)
     struct thread *track = trace_find_thread(unifier->trace, unifier->rank, keys[0]);
     if (track == NULL)
         return;
-    bool is_known = keys[1] == STF_ROLE_GPU || keys[1] == STF_ROLE_COUNTERS;
+    bool is_known = keys[1] >= STF_ROLE_GPU && keys[1] <= STF_ROLE_SAMPLES;
     track->role = is_known ? (enum stf_role)keys[1] : STF_ROLE_RANGES;
     track->device = keys[2];
     track->queue = keys[3];
@@ -306,6 +307,25 @@ static void define_nvtx_scope(struct unifier *unifier, const int64_t *keys, cons
     set_id(unifier->process, STF_NVTX_SCOPE, keys[0], trace->nvtx_scopes.count);
 }
 
+static size_t unify_instruction(struct unifier *unifier, const int64_t *keys, const char *text)
+{
+    struct trace *trace = unifier->trace;
+    struct instruction fresh = {.function = string_of(unifier, keys[1]),
+                                .inlined = string_of(unifier, keys[2]),
+                                .file = string_of(unifier, keys[3]),
+                                .line = MAX(keys[4], 0),
+                                .module = string_of(unifier, keys[5]),
+                                .offset = MAX(keys[6], -1),
+                                .build = (uint64_t)keys[7],
+                                .on_gpu = keys[8] != 0,
+                                .text = trace_intern(trace, text)};
+    uint64_t key = vt_hash_add(vt_hash_add(fresh.build, (uint64_t)fresh.offset), (uint64_t)fresh.line);
+    key = add_string(add_string(add_string(key, fresh.function), fresh.file), fresh.module);
+    key = add_string(add_string(key + fresh.on_gpu, fresh.inlined), fresh.text);
+    return (size_t)(MUST_FIND(&trace->instructions, &unifier->instructions, key, fresh) -
+                    trace->instructions.items);
+}
+
 static void name_threads(struct unifier *unifier)
 {
     for (uint32_t i = 0; i < unifier->process->thread_count; i++) {
@@ -332,6 +352,8 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
     case STF_PROPERTY:
         define_property(unifier, text);
         process->paused |= strncmp(text, "paused=", strlen("paused=")) == 0;
+        if (strncmp(text, "suspended=", strlen("suspended=")) == 0)
+            process->suspended_ns = strtoll(text + strlen("suspended="), NULL, 10);
         break;
     case STF_PROFILE:
     case STF_TRAFFIC:
@@ -393,9 +415,13 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
     case STF_NVTX_SCOPE:
         define_nvtx_scope(unifier, keys, text);
         break;
+    case STF_INSTRUCTION:
+        set_id(process, STF_INSTRUCTION, keys[0], unify_instruction(unifier, keys, text));
+        break;
     case STF_GPU_LOSS:
-        MUST_PUSH(&trace->gpu_losses,
-                  (struct gpu_loss){unifier->rank, MIN(MAX(keys[0], 0), UINT32_MAX),
+    case STF_SAMPLE_LOSS:
+        MUST_PUSH(shape->kind == STF_GPU_LOSS ? &trace->gpu_losses : &trace->sample_losses,
+                  (struct loss){unifier->rank, MIN(MAX(keys[0], 0), UINT32_MAX),
                                     trace_intern(trace, text)});
         break;
     case STF_END:
@@ -451,6 +477,7 @@ static void define_unknowns(struct unifier *unifier)
     unify_function(unifier, unknown, "", "");
     unify_function(unifier, "User_Code", "", "");
     MUST_PUSH(&trace->sites, (struct site){0, none, none, none, 0, 0, none, none, none});
+    MUST_PUSH(&trace->instructions, (struct instruction){none, none, none, none, none, .offset = -1});
     MUST_PUSH(&trace->labels, unknown);
     MUST_PUSH(&trace->counters, (struct counter){unknown, none, none, .scope = none});
     MUST_PUSH(&trace->comms, (struct comm){.name = unknown});
@@ -472,7 +499,7 @@ void definitions_read(struct trace *trace)
 
     struct vt_map *maps[] = {&unifier.functions, &unifier.sites,   &unifier.comms,
                              &unifier.windows,   &unifier.files,   &unifier.properties,
-                             &unifier.labels,    &unifier.counters};
+                             &unifier.labels,    &unifier.counters, &unifier.instructions};
     for (size_t i = 0; i < VT_COUNT_OF(maps); i++)
         vt_map_clear(maps[i]);
     free(unifier.local_sites.items);

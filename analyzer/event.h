@@ -47,6 +47,9 @@ union event_keys {
     struct {
         int64_t comm, record, member, peer, tag, function, site, for_all;
     } logged;
+    struct {
+        int64_t instruction, tid, state, label;
+    } sample;
 };
 
 enum {

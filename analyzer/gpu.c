@@ -1,10 +1,7 @@
 #include "analyzer/gpu.h"
 
 #include "analyzer/cursor.h"
-#include "analyzer/ranks.h"
 #include "util/must.h"
-
-#include <inttypes.h>
 
 struct pass {
     struct trace *trace;
@@ -175,34 +172,4 @@ void gpu_list(struct trace *trace, const struct selection *selection,
     }
     free(pass.works.items);
     stf_scratch_release(&pass.scratch);
-}
-
-void gpu_note_losses(struct trace *trace)
-{
-    struct total {
-        const char *cause;
-        int64_t count;
-        struct rank_set ranks;
-    };
-    VT_ARRAY(struct total) totals = {0};
-    struct vt_map positions = {0};
-    for (size_t i = 0; i < trace->gpu_losses.count; i++) {
-        const struct gpu_loss *loss = &trace->gpu_losses.items[i];
-        struct total *total = MUST_FIND(&totals, &positions, (uintptr_t)loss->cause,
-                                        (struct total){.cause = loss->cause});
-        total->count += loss->count;
-        rank_set_add(&total->ranks, loss->rank);
-    }
-    for (size_t i = 0; i < totals.count; i++) {
-        const struct total *total = &totals.items[i];
-        if (total->count == 0)
-            trace_note(trace, NOTE_REMARK, "%s lacks the GPU work of %s: %s", trace->path,
-                       rank_set_text(&total->ranks).text, total->cause);
-        else
-            trace_note(trace, NOTE_REMARK, "%s lacks %" PRId64 " dropped GPU record%s of %s: %s",
-                       trace->path, total->count, total->count == 1 ? "" : "s",
-                       rank_set_text(&total->ranks).text, total->cause);
-    }
-    vt_map_clear(&positions);
-    free(totals.items);
 }

@@ -43,7 +43,4 @@ gpu_rows gpu_compute(struct trace *trace, const struct selection *selection,
 void gpu_list(struct trace *trace, const struct selection *selection,
               void (*visit)(void *context, const struct gpu_work *work), void *context);
 
-/* For trace_open(): writes a note for each cause of missing GPU work. */
-void gpu_note_losses(struct trace *trace);
-
 #endif

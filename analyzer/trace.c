@@ -2,9 +2,11 @@
 
 #include "analyzer/cursor.h"
 #include "analyzer/definitions.h"
-#include "analyzer/gpu.h"
+#include "analyzer/ranks.h"
 #include "analyzer/statistics.h"
 #include "util/must.h"
+
+#include <inttypes.h>
 
 enum {
     MOST_NOTES = 40
@@ -169,6 +171,37 @@ static void find_time_range(struct trace *trace)
     }
 }
 
+/* One note for each cause. */
+static void note_losses(struct trace *trace, const losses *all, const char *whole, const char *piece)
+{
+    struct total {
+        const char *cause;
+        int64_t count;
+        struct rank_set ranks;
+    };
+    VT_ARRAY(struct total) totals = {0};
+    struct vt_map positions = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        const struct loss *loss = &all->items[i];
+        struct total *total = MUST_FIND(&totals, &positions, (uintptr_t)loss->cause,
+                                        (struct total){.cause = loss->cause});
+        total->count += loss->count;
+        rank_set_add(&total->ranks, loss->rank);
+    }
+    for (size_t i = 0; i < totals.count; i++) {
+        const struct total *total = &totals.items[i];
+        if (total->count == 0)
+            trace_note(trace, NOTE_REMARK, "%s lacks the %s of %s: %s", trace->path, whole,
+                       rank_set_text(&total->ranks).text, total->cause);
+        else
+            trace_note(trace, NOTE_REMARK, "%s lacks %" PRId64 " dropped %s%s of %s: %s",
+                       trace->path, total->count, piece, total->count == 1 ? "" : "s",
+                       rank_set_text(&total->ranks).text, total->cause);
+    }
+    vt_map_clear(&positions);
+    free(totals.items);
+}
+
 struct trace *trace_open(const char *name, char **error)
 {
     struct stf_archive *archive = stf_archive_open(name, error);
@@ -182,7 +215,8 @@ struct trace *trace_open(const char *name, char **error)
     definitions_read(trace);
     trace->filtered = trace_property(trace, "filtered") != NULL;
     integrity_assess(trace);
-    gpu_note_losses(trace);
+    note_losses(trace, &trace->gpu_losses, "GPU work", "GPU record");
+    note_losses(trace, &trace->sample_losses, "PC samples", "PC sample");
     find_nodes(trace);
     set_clocks(trace);
     find_time_range(trace);
@@ -203,7 +237,7 @@ void trace_close(struct trace *trace)
                       trace->gpu_losses.items, trace->processes.items, trace->threads.items,
                       trace->functions.items,  trace->sites.items,     trace->comms.items,
                       trace->windows.items,    trace->files.items,     trace->properties.items,
-                      trace->notes.items,      trace->groups.items};
+                      trace->notes.items,      trace->groups.items, trace->instructions.items, trace->sample_losses.items};
     for (size_t i = 0; i < VT_COUNT_OF(arrays); i++)
         free(arrays[i]);
     timebases_release(&trace->timebases);

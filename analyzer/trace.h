@@ -37,6 +37,18 @@ struct site {
     const char *stack; /* "function (file:line) < its caller (file:line) < ...", without folders */
 };
 
+/* A place in the code of a CPU or a GPU. What is not known is empty, line 0 or offset -1. */
+struct instruction {
+    const char *function; /* or kernel */
+    const char *inlined;  /* the function that `file` and `line` are in, if that is another */
+    const char *file, *module;
+    const char *text; /* disassembled */
+    int64_t line;
+    int64_t offset; /* the address as the module's file has it */
+    uint64_t build; /* see vt_debug_file_build() */
+    bool on_gpu;
+};
+
 struct member {
     int32_t side, rank; /* in the communicator */
     uint32_t world_rank;
@@ -116,6 +128,7 @@ struct process {
     VT_ARRAY(struct statistic) statistics;
     struct vt_map statistic_positions;
 
+    int64_t suspended_ns; /* how far CLOCK_BOOTTIME is ahead of its monotonic clock */
     uint64_t clock, last_ticks;
     struct vt_map ids; /* see trace_global_id() */
 };
@@ -127,11 +140,14 @@ struct nvtx_scope {
     const char *domain, *path, *meaning;
 };
 
-struct gpu_loss {
+/* GPU records or PC samples that are missing. */
+struct loss {
     uint32_t rank;
     int64_t count; /* 0 if it is not known */
     const char *cause;
 };
+
+typedef VT_ARRAY(struct loss) losses;
 
 enum note_level {
     NOTE_REMARK,
@@ -161,7 +177,8 @@ struct trace {
     VT_ARRAY(struct counter) counters;
     VT_ARRAY(const char *) labels;           /* strings too */
     VT_ARRAY(struct nvtx_scope) nvtx_scopes; /* by rank */
-    VT_ARRAY(struct gpu_loss) gpu_losses;    /* by rank */
+    losses gpu_losses, sample_losses; /* by rank */
+    VT_ARRAY(struct instruction) instructions;
     int64_t duration;
     int64_t realtime_ns; /* at time 0 */
     bool filtered;       /* the job left events out on purpose */
