@@ -13,6 +13,7 @@
 #include "collector/live_file.h"
 #include "collector/nvtx/slot.h"
 #include "collector/record.h"
+#include "collector/sampler/sampler.h"
 #include "collector/timesync.h"
 #include "config/config.h"
 #include "util/log.h"
@@ -60,6 +61,20 @@ void vt_collector_disable(void)
     vt_streams_stop();
 }
 
+/* rocprofv3 counts from boot, including the time for which the host slept. */
+static void define_suspended_time(void)
+{
+    enum {
+        NOISE_NS = 10000000
+    };
+    int64_t since_boot = vt_clock_ns(CLOCK_BOOTTIME);
+    int64_t suspended = since_boot - vt_clock_ns(CLOCK_MONOTONIC);
+    char text[24];
+    snprintf(text, sizeof text, "%lld", (long long)suspended);
+    if (suspended > NOISE_NS)
+        vt_define_property("suspended", text);
+}
+
 static void define_process(int world_size)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -70,6 +85,7 @@ static void define_process(int world_size)
     vt_define_property("timer", vt_timer_name());
     if (vt_clock.skip > 0)
         vt_define_property("timer-skip", "on");
+    define_suspended_time();
     vt_define_clock_sample();
 }
 
@@ -92,8 +108,10 @@ void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_siz
     vt_unlock();
     if (owner != 0 && rank == 0)
         vt_nvtx_report_slot();
-    if (owner != 0)
+    if (owner != 0) {
         vt_cupti_start(rank);
+        vt_sampler_start(rank);
+    }
 }
 
 void vt_collector_end(enum stf_ending how, int code)
@@ -102,6 +120,8 @@ void vt_collector_end(enum stf_ending how, int code)
         return;
     if (how == STF_END_FINALIZED || how == STF_END_ABORTED)
         vt_cupti_flush();
+    if (how != STF_END_STOPPED)
+        vt_sampler_stop();
     if (how == STF_END_EXITED || how == STF_END_ABORTED)
         vt_filter_settle(vt_current_thread);
     vt_statistics_write();

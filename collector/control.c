@@ -24,6 +24,16 @@ static VT_THREAD_LOCAL struct {
     unsigned after_choice;
 } own_choice;
 
+/* The latest choices of any thread, for records that are written after their time. */
+enum {
+    REMEMBERED_CHOICES = 1024
+};
+static struct {
+    _Atomic double seconds;
+    atomic_bool paused;
+} choices[REMEMBERED_CHOICES];
+static atomic_size_t choice_count;
+
 static void choose(bool paused)
 {
     own_choice.made = true;
@@ -33,6 +43,9 @@ static void choose(bool paused)
 
 static void announce(bool paused)
 {
+    size_t slot = choice_count++ % REMEMBERED_CHOICES;
+    choices[slot].seconds = vt_clock_seconds();
+    choices[slot].paused = paused;
     if (paused)
         vt_filter_start();
     vt_filter_follow_state();
@@ -120,6 +133,27 @@ bool vt_trace_is_in_window(void)
 bool vt_trace_records_now(void)
 {
     return vt_trace_state() == VT_TRACE_RECORDING && vt_trace_is_in_window();
+}
+
+static bool was_paused(double seconds)
+{
+    size_t count = choice_count;
+    for (size_t back = 1; back <= count; back++) {
+        size_t slot = (count - back) % REMEMBERED_CHOICES;
+        if (choices[slot].seconds <= seconds || back == REMEMBERED_CHOICES)
+            return choices[slot].paused;
+    }
+    return mode == VT_PROCESS_OFF || starts_paused;
+}
+
+bool vt_trace_recorded_at(double seconds)
+{
+    bool inside = !has_windows;
+    double from;
+    double to;
+    for (const char *text = vt_config()->time_windows; !inside && vt_windows_next(&text, &from, &to);)
+        inside = seconds - started >= from && seconds - started < to;
+    return inside && !was_paused(seconds);
 }
 
 bool vt_trace_keeps_statistics(void)

@@ -23,6 +23,10 @@ void vt_trace_set_all_paused(bool paused);
 /* Whether the calling thread is recording, and inside a time window. */
 bool vt_trace_records_now(void);
 
+/* Whether the process recorded at a recent time, in seconds on the monotonic clock. The latest
+ * pause or resumption before it counts, whichever thread made it. */
+bool vt_trace_recorded_at(double seconds);
+
 /* Whether ACTIVITY, STATE and SYMBOL let `function`, an id from vt_define_function(), through. */
 bool vt_trace_shows(uint32_t function);
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_TASKS = 4,
+    MOST_TASKS = 8,
     LONGEST_SLEEP_SECONDS = 3600
 };
 
@@ -67,7 +67,7 @@ void vt_monitor_start(void)
     int error = pthread_create(&thread, NULL, run_tasks, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error != 0) {
-        vt_log_warn("cannot start a thread: %s; OS counters, STOPFILE-NAME and DEADLOCK-TIMEOUT do "
+        vt_log_warn("cannot start a thread: %s; OS counters, SAMPLE, STOPFILE-NAME and DEADLOCK-TIMEOUT do "
                     "not work in this process",
                     strerror(error));
         return;

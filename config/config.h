@@ -70,6 +70,8 @@ struct vt_config {
     bool throttle;
     int64_t throttle_calls;
     double throttle_time;
+    bool sample;
+    double sample_period;
 
     /* Clocks */
     const char *timer;

@@ -118,6 +118,10 @@ static const struct vt_option source_options[] = {
      .help = "A function is judged each time that it has had this many more calls.", .min = 1},
     {"THROTTLE-TIME", &vt_type_time, FIELD(throttle_time), "10us",
      .help = "A function is throttled if those calls took less than this on average."},
+    {"SAMPLE", &vt_type_switch, FIELD(sample), "off",
+     .help = "Sample where the threads spend CPU time, for 'veritrace samples'."},
+    {"SAMPLE-PERIOD", &vt_type_time, FIELD(sample_period), "1ms",
+     .help = "With SAMPLE, a thread's CPU time from one sample to the next.", .min = 1e-4, .max = 60},
     {0},
 };
 

@@ -1,6 +1,7 @@
 #include "util/debug_file.h"
 
 #include "autoconfig.h"
+#include "util/hash.h"
 
 #include <stddef.h>
 
@@ -22,6 +23,7 @@ struct vt_debug_file {
     Elf *code;
     Elf *separate; /* the debug data of a stripped file, or NULL */
     Dwarf *dwarf;
+    unsigned located;
 };
 
 static Elf *map_elf(const char *path)
@@ -82,7 +84,7 @@ struct vt_debug_file *vt_debug_file_open(const char *path)
     return file;
 }
 
-static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address)
+static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address, Elf64_Sym *found)
 {
     for (Elf_Scn *section = NULL; elf != NULL && (section = elf_nextscn(elf, section)) != NULL;) {
         const Elf64_Shdr *header = elf64_getshdr(section);
@@ -91,11 +93,20 @@ static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t 
         for (size_t i = 0; data != NULL && i < data->d_size / sizeof(Elf64_Sym); i++) {
             const Elf64_Sym *entry = (const Elf64_Sym *)data->d_buf + i;
             if (address - entry->st_value < entry->st_size &&
-                ELF64_ST_TYPE(entry->st_info) == STT_FUNC)
+                ELF64_ST_TYPE(entry->st_info) == STT_FUNC) {
+                *found = *entry;
                 return elf_strptr(elf, header->sh_link, entry->st_name);
+            }
         }
     }
     return NULL;
+}
+
+static const char *function_at(const struct vt_debug_file *file, uintptr_t address, Elf64_Sym *found)
+{
+    const char *name =
+        function_in_table(file->separate ? file->separate : file->code, SHT_SYMTAB, address, found);
+    return name ? name : function_in_table(file->code, SHT_DYNSYM, address, found);
 }
 
 /* clang writes no address index, so the units may have to be searched. */
@@ -215,15 +226,49 @@ void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol
         name = is_in_nvtx(symbol) ? step_out_of_nvtx(&unit, symbol)
                                   : inlined_function(&unit, symbol->offset);
     }
+    Elf64_Sym entry;
     if (name == NULL)
-        name = function_in_table(file->separate ? file->separate : file->code, SHT_SYMTAB,
-                                 symbol->offset);
-    if (name == NULL)
-        name = function_in_table(file->code, SHT_DYNSYM, symbol->offset);
+        name = function_at(file, symbol->offset, &entry);
     if (name != NULL)
         snprintf(symbol->function, sizeof symbol->function, "%s", name);
     drop_pages(file->code);
     drop_pages(file->separate);
+}
+
+void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *place)
+{
+    enum {
+        LOOK_UPS_PER_DROP = 256 /* samples come in thousands */
+    };
+    uintptr_t address = place->symbol.offset;
+    const char *inlined = NULL;
+    Dwarf_Die unit;
+    if (file->dwarf != NULL && find_unit(file->dwarf, address, &unit)) {
+        describe_line(&unit, &place->symbol);
+        inlined = inlined_function(&unit, address);
+    }
+    Elf64_Sym entry = {0};
+    const char *function = function_at(file, address, &entry);
+    place->function = function ? function : "";
+    place->inlined = inlined ? inlined : "";
+    place->start = entry.st_value;
+    place->end = entry.st_value + entry.st_size;
+    place->build = vt_debug_file_build(file);
+    if (file->located++ % LOOK_UPS_PER_DROP == 0) {
+        drop_pages(file->code);
+        drop_pages(file->separate);
+    }
+}
+
+uint64_t vt_debug_file_build(const struct vt_debug_file *file)
+{
+    const void *id;
+    ssize_t length = dwelf_elf_gnu_build_id(file->code, &id);
+    if (length > 0)
+        return vt_hash_bytes(0, id, (size_t)length);
+    size_t size = 0;
+    elf_rawfile(file->code, &size);
+    return vt_hash_add(0, size);
 }
 
 #else
@@ -238,6 +283,18 @@ void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol
 {
     (void)file;
     (void)symbol;
+}
+
+void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *place)
+{
+    (void)file;
+    (void)place;
+}
+
+uint64_t vt_debug_file_build(const struct vt_debug_file *file)
+{
+    (void)file;
+    return 0;
 }
 
 #endif

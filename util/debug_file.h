@@ -12,4 +12,10 @@ struct vt_debug_file *vt_debug_file_open(const char *path);
 /* Fills in what is known of the function, file and line at symbol->offset. */
 void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol);
 
+/* Fills in what is known of the instruction at place->symbol.offset, but for its module. */
+void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *place);
+
+/* Tells builds of a file apart: a hash of its build id, or else of its size. */
+uint64_t vt_debug_file_build(const struct vt_debug_file *file);
+
 #endif

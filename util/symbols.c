@@ -90,3 +90,20 @@ void vt_symbol_of_caller(const void *return_address, bool demangle, struct vt_sy
     free(plain);
     errno = saved_errno;
 }
+
+void vt_code_place_of(uintptr_t address, struct vt_code_place *place)
+{
+    int saved_errno = errno;
+    const void *pointer = (const void *)address; /* NOLINT(performance-no-int-to-ptr) */
+    struct vt_module loaded = vt_module_at(pointer);
+    *place = (struct vt_code_place){
+        .symbol = {.module = "", .offset = address - loaded.bias}, .function = "", .inlined = ""};
+    pthread_mutex_lock(&lock);
+    const struct module *module = loaded.name ? module_of(&loaded) : NULL;
+    if (module != NULL)
+        place->symbol.module = module->path;
+    if (module != NULL && module->debug != NULL)
+        vt_debug_file_locate(module->debug, place);
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+}

@@ -19,6 +19,19 @@ struct vt_symbol {
  * loader's lock: hold no lock that a library's constructor could want. */
 void vt_symbol_of_caller(const void *return_address, bool demangle, struct vt_symbol *symbol);
 
+/* An instruction and the function that holds it. Names are mangled, valid for good, and empty if
+ * they are not known. */
+struct vt_code_place {
+    struct vt_symbol symbol; /* without `function` */
+    const char *function;    /* from the symbol table */
+    const char *inlined;     /* the innermost function that was inlined here */
+    uintptr_t start, end;    /* of `function` in the module's file */
+    uint64_t build;          /* see vt_debug_file_build() */
+};
+
+/* Describes the instruction at `address`, under the same rules. */
+void vt_code_place_of(uintptr_t address, struct vt_code_place *place);
+
 /* For the caller to free; NULL unless `name` is a mangled C++ name. May take the loader's lock. */
 char *vt_demangle(const char *name);
 
