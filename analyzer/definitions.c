@@ -421,7 +421,7 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
     case STF_GPU_LOSS:
     case STF_SAMPLE_LOSS:
         MUST_PUSH(shape->kind == STF_GPU_LOSS ? &trace->gpu_losses : &trace->sample_losses,
-                  (struct loss){unifier->rank, MIN(MAX(keys[0], 0), UINT32_MAX),
+                  (struct missing){unifier->rank, MIN(MAX(keys[0], 0), UINT32_MAX),
                                     trace_intern(trace, text)});
         break;
     case STF_END:

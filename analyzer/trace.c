@@ -172,7 +172,7 @@ static void find_time_range(struct trace *trace)
 }
 
 /* One note for each cause. */
-static void note_losses(struct trace *trace, const losses *all, const char *whole, const char *piece)
+static void note_losses(struct trace *trace, const missing_list *all, const char *whole, const char *piece)
 {
     struct total {
         const char *cause;
@@ -182,7 +182,7 @@ static void note_losses(struct trace *trace, const losses *all, const char *whol
     VT_ARRAY(struct total) totals = {0};
     struct vt_map positions = {0};
     for (size_t i = 0; i < all->count; i++) {
-        const struct loss *loss = &all->items[i];
+        const struct missing *loss = &all->items[i];
         struct total *total = MUST_FIND(&totals, &positions, (uintptr_t)loss->cause,
                                         (struct total){.cause = loss->cause});
         total->count += loss->count;

@@ -141,13 +141,13 @@ struct nvtx_scope {
 };
 
 /* GPU records or PC samples that are missing. */
-struct loss {
+struct missing {
     uint32_t rank;
     int64_t count; /* 0 if it is not known */
     const char *cause;
 };
 
-typedef VT_ARRAY(struct loss) losses;
+typedef VT_ARRAY(struct missing) missing_list;
 
 enum note_level {
     NOTE_REMARK,
@@ -177,7 +177,7 @@ struct trace {
     VT_ARRAY(struct counter) counters;
     VT_ARRAY(const char *) labels;           /* strings too */
     VT_ARRAY(struct nvtx_scope) nvtx_scopes; /* by rank */
-    losses gpu_losses, sample_losses; /* by rank */
+    missing_list gpu_losses, sample_losses; /* by rank */
     VT_ARRAY(struct instruction) instructions;
     int64_t duration;
     int64_t realtime_ns; /* at time 0 */
