@@ -243,6 +243,15 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
     case STF_GPU_WORK:
         slot = slot_for_gpu(listing, thread, event);
         break;
+    case STF_SAMPLE:
+        slot = (struct slot){.entry = entry_at(listing, thread, "sample", event->time)};
+        slot.entry.sampled = &listing->trace->instructions.items[event->keys->sample.instruction];
+        slot.entry.object = slot.entry.sampled->text;
+        if (slot.entry.sampled->offset >= 0)
+            slot.entry.offset = slot.entry.sampled->offset;
+        if (event->keys->sample.state == STF_SAMPLE_STALLED)
+            slot.entry.status = listing->trace->labels.items[event->keys->sample.label];
+        break;
     case EVENT_GAP:
         slot = (struct slot){.entry = entry_at(listing, thread, "gap", event->time)};
         break;

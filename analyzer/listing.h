@@ -18,6 +18,7 @@ struct entry {
     int64_t peer, tag, bytes, sent, received, offset, count;
     uint32_t counter; /* of a sample, whose name is `object` */
     long double value;
+    const struct instruction *sampled; /* NULL unless the entry is a PC sample */
     uint32_t colour; /* of a range or mark */
     int64_t launch;  /* ties GPU work to its launch; or 0 */
     struct {

@@ -106,7 +106,7 @@ static uint64_t key_of(const struct pass *pass, uint32_t instruction)
         return instruction;
     if (pass->query->grouping == SAMPLES_BY_LINE && at->line > 0)
         return vt_hash_add((uintptr_t)at->file, (uint64_t)at->line);
-    return vt_hash_add(vt_hash_add(at->on_gpu, (uintptr_t)at->function), (uintptr_t)at->module);
+    return vt_hash_add(vt_hash_add(at->on_gpu, (uintptr_t)at->function), at->on_gpu ? 0 : (uintptr_t)at->module);
 }
 
 static void keep_common(struct instruction *kept, const struct instruction *other, const char *none)
@@ -153,6 +153,7 @@ static void add_sample(struct pass *pass, const struct thread *track, const stru
     struct hot_spot *spot = MUST_FIND(&pass->spots.rows, &pass->positions,
                                       vt_hash_add(key_of(pass, id), (uint64_t)party_key(party)),
                                       (struct hot_spot){party, .at = *at});
+    spot->in_several_functions |= spot->at.function != at->function;
     keep_common(&spot->at, at, trace->instructions.items[0].text);
     pass->spots.total++;
     spot->count++;

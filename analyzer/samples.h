@@ -20,6 +20,7 @@ struct stall_count {
 struct hot_spot {
     struct party party;
     struct instruction at;
+    bool in_several_functions;
     int64_t count;
     int64_t in_mpi;                      /* taken on a CPU, inside an MPI call */
     int64_t issued, stalled;             /* both 0 unless the hardware tells */

@@ -14,14 +14,7 @@ enum {
 
 const char *trace_intern(struct trace *trace, const char *text)
 {
-    uint64_t key = vt_hash_text(0, text);
-    for (const char *found; (found = vt_map_get(&trace->strings, key)) != NULL; key++) {
-        if (strcmp(found, text) == 0)
-            return found;
-    }
-    char *copy = must_format("%s", text);
-    must(vt_map_put(&trace->strings, key, copy));
-    return copy;
+    return must_intern(&trace->strings, text);
 }
 
 static void add_note(struct trace *trace, enum note_level level, const char *text)

@@ -19,6 +19,7 @@
     X(gpu) \
     X(scopes) \
     X(ranges) \
+    X(samples) \
     X(counters) \
     X(events) \
     X(idealize) \

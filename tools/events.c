@@ -79,8 +79,13 @@ static void print_entry(void *context, const struct entry *entry)
     table_seconds(table, entry->duration);
     table_text(table, entry->kind);
     table_text(table, entry->function != 0 ? function->class_name : "");
-    table_text(table, entry->function != 0 ? function->name : "");
-    reading_put_location(printer->reading, table, entry->site);
+    if (entry->sampled != NULL) {
+        table_text(table, entry->sampled->function);
+        reading_put_line(printer->reading, table, entry->sampled);
+    } else {
+        table_text(table, entry->function != 0 ? function->name : "");
+        reading_put_location(printer->reading, table, entry->site);
+    }
     put_number(table, entry->peer);
     put_number(table, entry->tag);
     table_text(table, entry->comm != 0 ? trace->comms.items[entry->comm].name : "");

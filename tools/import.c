@@ -19,6 +19,8 @@ static bool is_otf2(const char *path)
 
 static char *from_otf2(const struct import_request *request)
 {
+    if (request->into != NULL || request->code_object_count > 0)
+        return must_format("--into and --code-object are for rocprofv3's files; to join %s to a trace, import it and use 'veritrace merge'", request->paths[0]);
 #ifdef HAVE_OTF2
     return import_otf2(request);
 #else
@@ -29,6 +31,7 @@ static char *from_otf2(const struct import_request *request)
 /* The first that recognises a file gets it. */
 static const struct import_source sources[] = {
     {"the anchor file of an OTF2 archive (NAME" OTF2_SUFFIX ")", is_otf2, from_otf2},
+    {"CSV or JSON from rocprofv3", import_is_rocprof, import_rocprof},
 };
 
 static char *refuse(const char *path)
@@ -45,7 +48,7 @@ static char *refuse(const char *path)
 static void print_note(const char *text)
 {
     reading_end_progress();
-    command_error("note: %s", text);
+    reading_print_message("note: ", text);
 }
 
 static char *import(struct import_request request)
@@ -73,21 +76,46 @@ static char *import(struct import_request request)
 
 static int run(const struct arguments *arguments)
 {
+    long long rank = -1;
+    if (!flag_integer(arguments, "rank", 0, STF_MAX_RANKS, &rank))
+        return EXIT_USAGE;
+    if ((rank >= 0 || flag_given(arguments, "align")) && !flag_given(arguments, "into")) {
+        command_error("--rank and --align need the trace to add to: --into TRACE");
+        return EXIT_USAGE;
+    }
     char *output = reading_output_trace(arguments);
     if (output == NULL)
         return EXIT_USAGE;
-    char *error = import((struct import_request){
-        arguments->operands, (size_t)arguments->operand_count, .output = output});
+    struct import_request request = {
+        arguments->operands, (size_t)arguments->operand_count, output,
+        .into = flag_value(arguments, "into", NULL), .rank = rank,
+        .aligns_starts = strcmp(flag_value(arguments, "align", ""), "start") == 0,
+        .code_objects = must_allocate((size_t)arguments->use_count, sizeof(char *))};
+    for (int i = 0; i < arguments->use_count; i++) {
+        if (strcmp(arguments->uses[i].flag->name, "code-object") == 0)
+            request.code_objects[request.code_object_count++] = arguments->uses[i].value;
+    }
+    char *error = import(request);
+    free(request.code_objects);
     free(output);
     return reading_conclude(error);
 }
 
+static const struct flag flags[] = {
+    {"output", 'o', "TRACE", "The trace to write"},
+    {"into", 0, "TRACE", "Add rocprofv3's records to a copy of this trace, on its clock"},
+    {"rank", 0, "N", "The rank that they belong to; by default, the one with their process id"},
+    {"align", 0, "clock|start", "Place them as they ran, which is the default, or at the rank's start"},
+    {"code-object", 0, "FILE", "A GPU code object, for the samples' lines and instructions; ID=FILE says which one it is. May be repeated."},
+    {0},
+};
+
 const struct command import_command = {
     .name = "import",
-    .summary = "Make a trace from the output of other tools",
+    .summary = "Make a trace from OTF2, or from rocprofv3's samples, kernels and markers",
     .operands = "FILE... -o TRACE",
-    .description = "FILE is the anchor file of an OTF2 archive, such as EZTrace writes.",
-    .flags = (const struct flag[]){{"output", 'o', "TRACE", "The trace to write"}, {0}},
+    .description = "FILE is the anchor file of an OTF2 archive, such as EZTrace writes; or the CSV or JSON files of rocprofv3, with PC samples, kernels, copies and markers.",
+    .flags = flags,
     .min_operands = 1,
     .max_operands = OPERANDS_UNLIMITED,
     .run = run,

@@ -7,6 +7,7 @@
 #include "util/must.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -38,8 +39,7 @@ void reading_end_progress(void)
     progress_visible = false;
 }
 
-/* Messages quote names from the trace, which must not reach a terminal raw. */
-static void print_message(const char *prefix, const char *text)
+void reading_print_message(const char *prefix, const char *text)
 {
     struct must_text message;
     must_text_begin(&message);
@@ -151,7 +151,7 @@ static int open_trace(struct reading *reading, const char *name)
     progress_report *progress = reading_begin_work();
     reading->trace = trace_open(name, &error);
     if (reading->trace == NULL) {
-        print_message("", error);
+        reading_print_message("", error);
         free(error);
         return EXIT_FAILURE;
     }
@@ -175,7 +175,7 @@ void reading_close(struct reading *reading)
     fflush(stdout);
     struct trace *trace = reading->trace;
     for (size_t i = 0; trace != NULL && !reading->notes_shown && i < trace->notes.count; i++)
-        print_message(trace->notes.items[i].level == NOTE_REMARK ? "note: " : "warning: ",
+        reading_print_message(trace->notes.items[i].level == NOTE_REMARK ? "note: " : "warning: ",
                       trace->notes.items[i].text);
     if (trace != NULL)
         trace_close(trace);
@@ -207,7 +207,7 @@ int reading_conclude(char *error)
     reading_end_progress();
     if (error == NULL)
         return EXIT_SUCCESS;
-    print_message("", error);
+    reading_print_message("", error);
     free(error);
     return EXIT_FAILURE;
 }
@@ -271,4 +271,12 @@ void reading_put_location(const struct reading *reading, struct table *table, ui
 {
     const struct site *entry = &reading->trace->sites.items[site];
     table_text(table, reading->format == TABLE_TEXT ? entry->short_location : entry->location);
+}
+
+void reading_put_line(const struct reading *reading, struct table *table, const struct instruction *at)
+{
+    const char *file = reading->format == TABLE_TEXT ? basename(at->file) : at->file;
+    char *text = must_format("%s:%" PRId64, file, at->line);
+    table_text(table, at->line > 0 ? text : "(no line)");
+    free(text);
 }

@@ -44,6 +44,9 @@ int reading_run(const struct arguments *arguments, int (*work)(struct reading *r
 /* True, after printing an error, if writing to `path` would destroy a file of the trace. */
 bool reading_refuses_output(const struct reading *reading, const char *path);
 
+/* For messages that quote names from a trace, which must not reach a terminal raw. */
+void reading_print_message(const char *prefix, const char *text);
+
 /* Prints and frees `error`, which may be NULL. Returns the exit status. */
 int reading_conclude(char *error);
 
@@ -73,5 +76,6 @@ void reading_put_party(const struct reading *reading, struct table *table,
 /* Blank unless the site has callers. */
 void reading_put_stack(const struct reading *reading, struct table *table, uint32_t site);
 void reading_put_location(const struct reading *reading, struct table *table, uint32_t site);
+void reading_put_line(const struct reading *reading, struct table *table, const struct instruction *at);
 
 #endif

@@ -2,6 +2,7 @@
  * each is a row. */
 #include "analyzer/summary.h"
 #include "analyzer/reports.h"
+#include "analyzer/samples.h"
 #include "analyzer/throttling.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
@@ -262,6 +263,26 @@ static void print_functions(struct printer *printer)
     }
 }
 
+static void print_samples(struct printer *printer)
+{
+    struct hot_spots spots = samples_compute(printer->reading->trace, &printer->reading->selection,
+                                             &(struct sample_query){SAMPLES_BY_FUNCTION, .only_user_code = true});
+    reading_end_progress();
+    if (spots.total > 0)
+        begin_section(printer, "sample", "Most PC samples outside MPI; 'veritrace samples' has their lines");
+    for (size_t i = 0; i < MIN(spots.rows.count, TOP_FUNCTIONS); i++) {
+        const struct hot_spot *spot = &spots.rows.items[i];
+        const char *name = *spot->at.function ? spot->at.function : "(unknown)";
+        double fraction = (double)spot->count / (double)spots.total;
+        if (printer->table != NULL)
+            put_row(printer, (struct fact){name, NO_TIME, fraction, 0, spot->at.module});
+        else
+            say(0, 0, "  %14lld %5.1f%%  %s%s", (long long)spot->count, 100 * fraction, name,
+                spot->at.on_gpu ? " (GPU)" : "");
+    }
+    samples_release(&spots);
+}
+
 static void print_efficiency(struct printer *printer)
 {
     const struct efficiency *efficiency = &printer->summary.waits.efficiency;
@@ -356,6 +377,7 @@ static int print_summary(struct reading *reading)
         print_standings(&printer);
     print_split(&printer);
     print_functions(&printer);
+    print_samples(&printer);
     print_efficiency(&printer);
     print_findings(&printer);
     print_throttling(&printer);

@@ -84,6 +84,16 @@ struct vt_debug_file *vt_debug_file_open(const char *path)
     return file;
 }
 
+void vt_debug_file_close(struct vt_debug_file *file)
+{
+    if (file == NULL)
+        return;
+    dwarf_end(file->dwarf);
+    elf_end(file->separate);
+    elf_end(file->code);
+    free(file);
+}
+
 static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address, Elf64_Sym *found)
 {
     for (Elf_Scn *section = NULL; elf != NULL && (section = elf_nextscn(elf, section)) != NULL;) {
@@ -277,6 +287,11 @@ struct vt_debug_file *vt_debug_file_open(const char *path)
 {
     (void)path;
     return NULL;
+}
+
+void vt_debug_file_close(struct vt_debug_file *file)
+{
+    (void)file;
 }
 
 void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol)

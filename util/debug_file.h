@@ -6,8 +6,9 @@
 
 struct vt_debug_file;
 
-/* NULL if the file cannot be read, and always in a build without libdw. Never closed. */
+/* NULL if the file cannot be read, and always in a build without libdw. */
 struct vt_debug_file *vt_debug_file_open(const char *path);
+void vt_debug_file_close(struct vt_debug_file *file); /* takes NULL too */
 
 /* Fills in what is known of the function, file and line at symbol->offset. */
 void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol);

@@ -90,6 +90,19 @@ static inline int first_difference(const int *orders, size_t count)
 #define FIRST_DIFFERENCE(...) \
     first_difference((const int[]){__VA_ARGS__}, sizeof((const int[]){__VA_ARGS__}) / sizeof(int))
 
+/* The one copy of `text` that `strings` holds. */
+static inline const char *must_intern(struct vt_map *strings, const char *text)
+{
+    uint64_t key = vt_hash_text(0, text);
+    for (const char *found; (found = vt_map_get(strings, key)) != NULL; key++) {
+        if (strcmp(found, text) == 0)
+            return found;
+    }
+    char *copy = must_format("%s", text);
+    must(vt_map_put(strings, key, copy));
+    return copy;
+}
+
 /* Frees every value of a map, and the map. */
 static inline void must_free_values(struct vt_map *map)
 {

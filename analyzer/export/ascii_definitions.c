@@ -184,6 +184,16 @@ static void write_extended_objects(const struct ascii *ascii)
         ascii_put_text(ascii, site->function);
         fprintf(out, " caller %u\n", site->caller);
     }
+    for (size_t id = 1; id < trace->instructions.count; id++) {
+        const struct instruction *at = &trace->instructions.items[id];
+        begin_definition(ascii, "DEFINSTRUCTION", id, at->function);
+        ascii_put_text(ascii, at->file);
+        fprintf(out, " %" PRId64, at->line);
+        ascii_put_text(ascii, at->module);
+        fprintf(out, " %" PRId64, at->offset);
+        ascii_put_text(ascii, at->text);
+        fputc('\n', out);
+    }
 }
 
 /* Any kind that the lines above do not stand for. */
@@ -194,7 +204,7 @@ static void write_other(const struct ascii *ascii, uint32_t rank, const struct s
         [STF_SITE] = true,      [STF_COMM] = true,   [STF_COMM_NAME] = true,
         [STF_FILE] = true,      [STF_WINDOW] = true, [STF_STREAM_END] = true,
         [STF_STRING] = true,    [STF_LABEL] = true,  [STF_COUNTER] = true,
-        [STF_NVTX_SCOPE] = true};
+        [STF_NVTX_SCOPE] = true, [STF_INSTRUCTION] = true};
     if (covered[shape->kind] || *stf_kind_name(shape->kind) == '\0')
         return;
     fprintf(ascii->out, "DEF%s CPU", stf_kind_name(shape->kind));

@@ -248,6 +248,15 @@ void copy_trace(struct copy *copy, struct trace *trace, uint32_t first_rank,
     }
 }
 
+void copy_events(struct copy *copy, const struct stf_archive *archive)
+{
+    for (size_t i = 0; i < archive->blocks.count && copy->error == NULL; i++) {
+        const struct stf_block *block = &archive->blocks.items[i];
+        if (block->header.id.stream != STF_DEFINITIONS_STREAM)
+            copy_block(copy, archive, block, block->header.id.rank);
+    }
+}
+
 char *copy_finish(struct copy *copy)
 {
     close_data_file(copy);

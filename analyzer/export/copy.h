@@ -29,6 +29,9 @@ struct copy *copy_begin(const char *path, uint32_t world_size, bool incomplete,
 void copy_trace(struct copy *copy, struct trace *trace, uint32_t first_rank,
                 const struct copy_editor *editor);
 
+/* Adds the streams of events alone, to the same ranks. */
+void copy_events(struct copy *copy, const struct stf_archive *archive);
+
 /* For an editor. `keys` holds as many as the kind has. */
 void copy_define(struct copy *copy, enum stf_kind kind, const int64_t *keys, const char *text);
 

@@ -32,6 +32,8 @@ const char *field_object_name(const struct trace *trace, enum stf_kind kind, int
         return trace->files.items[id].name;
     case STF_COUNTER:
         return trace->counters.items[id].name;
+    case STF_INSTRUCTION:
+        return trace->instructions.items[id].function;
     case STF_LABEL:
     case STF_STRING:
         return trace->labels.items[id];
@@ -53,6 +55,25 @@ static struct detail attribute_detail(const struct trace *trace, const struct th
     return detail;
 }
 
+static size_t sample_details(const struct trace *trace, const struct event *event, struct detail *out)
+{
+    const struct instruction *at = &trace->instructions.items[event->keys->sample.instruction];
+    bool stalled = event->keys->sample.state == STF_SAMPLE_STALLED;
+    const struct detail all[] = {
+        {"function", STF_ATTRIBUTE_TEXT, .text = at->function},
+        {"source", STF_ATTRIBUTE_TEXT, .text = at->file},
+        {"line", STF_ATTRIBUTE_SIGNED, .value = at->line},
+        {"instruction", STF_ATTRIBUTE_TEXT, .text = at->text},
+        {"stall", STF_ATTRIBUTE_TEXT, .text = stalled ? trace->labels.items[event->keys->sample.label] : ""},
+        {"tid", STF_ATTRIBUTE_SIGNED, .value = event->keys->sample.tid}};
+    size_t count = 0;
+    for (size_t i = 0; i < VT_COUNT_OF(all); i++) {
+        if (all[i].text != NULL ? *all[i].text != '\0' : all[i].value != 0)
+            out[count++] = all[i];
+    }
+    return count;
+}
+
 size_t field_details(const struct trace *trace, const struct thread *thread,
                      const struct event *event, struct detail out[STF_MAX_KEYS + STF_MAX_VALUES])
 {
@@ -60,6 +81,8 @@ size_t field_details(const struct trace *trace, const struct thread *thread,
         out[0] = attribute_detail(trace, thread, event);
         return 1;
     }
+    if (event->kind == STF_SAMPLE)
+        return sample_details(trace, event, out);
     const struct stf_layout layout = stf_layout_of(event->kind);
     size_t count = 0;
     for (unsigned i = 0; i < (unsigned)layout.keys + layout.values; i++) {

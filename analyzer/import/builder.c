@@ -7,7 +7,7 @@
 
 char *builder_open(struct builder *builder, const char *path, uint32_t world_size)
 {
-    *builder = (struct builder){.path = path, .world_size = world_size};
+    *builder = (struct builder){.first_id = 1, .path = path, .world_size = world_size};
     if (world_size > STF_MAX_RANKS)
         return must_format("there are more than %d processes, which is the limit", STF_MAX_RANKS);
     char *error = components_claim(path);
@@ -50,7 +50,7 @@ void builder_end_process(struct builder *builder, uint32_t rank, int64_t time)
 bool builder_is_new(struct builder *builder, uint32_t rank, enum stf_kind kind, uint64_t key,
                     int64_t *id)
 {
-    size_t next = builder->ids.count + 1;
+    size_t next = builder->ids.count + (size_t)builder->first_id;
     key = vt_hash_add(vt_hash_add(0, (uint64_t)rank << 8 | kind), key);
     *id = (int64_t)must_index(&builder->ids, key, next);
     return (size_t)*id == next;

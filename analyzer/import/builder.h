@@ -8,6 +8,7 @@
 
 struct builder {
     struct stf_writer *writer;
+    int64_t first_id; /* 1, unless it is raised before the first definition */
 
     /* Private. */
     const char *path;

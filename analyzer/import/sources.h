@@ -4,12 +4,21 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct import_request {
     char *const *paths; /* all of one source */
     size_t path_count;
     const char *output;
     bool only_mpi; /* leave out other functions */
+
+    /* For rocprofv3. */
+    const char *into; /* a trace to add to, or NULL */
+    int64_t rank;     /* of that trace; -1 to go by process ids */
+    bool aligns_starts;
+    const char **code_objects;
+    size_t code_object_count;
+
     void (*note)(const char *text);
     void (*report_progress)(const char *pass, double fraction); /* or NULL */
 };
@@ -23,5 +32,8 @@ struct import_source {
 
 /* Only in a build with HAVE_OTF2. */
 char *import_otf2(const struct import_request *request);
+
+bool import_is_rocprof(const char *path);
+char *import_rocprof(const struct import_request *request);
 
 #endif

@@ -1,0 +1,47 @@
+/* Reads a CSV file with a header row, also as spreadsheets save it: with a byte order mark, any
+ * line ends, semicolons or tabs, a "sep=" line, and rows that are empty. */
+#ifndef VT_ANALYZER_IMPORT_CSV_H
+#define VT_ANALYZER_IMPORT_CSV_H
+
+#include "util/array.h"
+#include "util/compiler.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+struct csv_row {
+    VT_ARRAY(char) text;
+    VT_ARRAY(size_t) starts;
+};
+
+struct csv {
+    const char *path;
+    char *error; /* the first failure; after it there are no more rows */
+
+    /* Private. */
+    FILE *in;
+    int separator;
+    size_t line, next_line;
+    struct csv_row header, row;
+};
+
+void csv_open(struct csv *csv, const char *path, FILE *in);
+
+/* Returns the error, for the caller to free. */
+char *csv_close(struct csv *csv);
+
+/* The position of a column, in any letter case; -1 if there is none, which csv_require() makes an
+ * error. */
+int csv_column(const struct csv *csv, const char *name);
+int csv_require(struct csv *csv, const char *name);
+
+bool csv_next(struct csv *csv);
+
+/* Cells of the current row. Column -1 has "" and 0. A number is whole and not negative. */
+const char *csv_text(const struct csv *csv, int column);
+int64_t csv_number(struct csv *csv, int column);
+
+/* Keeps an error about the current row. */
+void csv_fail(struct csv *csv, const char *format, ...) VT_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,19 @@
+/* Walks a JSON file of any size, with YAJL. Only in a build with HAVE_YAJL.
+ * A value's path joins the keys that lead to it with '.'; an array adds "[]": "agents[].id". */
+#ifndef VT_ANALYZER_IMPORT_JSON_H
+#define VT_ANALYZER_IMPORT_JSON_H
+
+#include <stdio.h>
+
+/* Each returns NULL, or an error that ends the walk. */
+struct json_visitor {
+    void *context;
+    /* A number comes as it is written, so none is rounded; true is "1", false "0" and null "". */
+    char *(*value)(void *context, const char *path, const char *text);
+    char *(*object_ends)(void *context, const char *path);
+};
+
+/* Returns NULL, or a message that starts with `name`, for the caller to free. */
+char *json_walk(FILE *in, const char *name, const struct json_visitor *visitor);
+
+#endif

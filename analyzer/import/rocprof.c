@@ -1,0 +1,274 @@
+/* Sorts rocprofv3's files by format and by process, and drives their import. */
+#include "analyzer/import/rocprof.h"
+
+#include "autoconfig.h"
+#include "stf/names.h"
+#include "util/must.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+enum {
+    HEAD_SIZE = 512
+};
+
+/* The ends of rocprofv3's file names. Before them stands "PID_", or what --output-file said. */
+static const char *const standard_names[] = {
+    "pc_sampling_", "kernel_trace", "memory_copy_trace", "marker_api_trace", "hip_api_trace",
+    "hsa_api_trace", "rccl_api_trace"};
+
+struct file {
+    const char *path;
+    size_t owner_length; /* of the start of the path that names its process */
+    size_t kind;         /* a position in standard_names, or their number */
+    int64_t pid;
+};
+
+static size_t read_head(FILE *in, char head[HEAD_SIZE + 1])
+{
+    size_t size = fread(head, 1, HEAD_SIZE, in);
+    head[size] = '\0';
+    return size;
+}
+
+bool import_is_rocprof(const char *path)
+{
+    static const char *const suffixes[] = {".csv", ".json", ".db", ".xlsx", ".xls", ".ods"};
+    const char *suffix = strrchr(path, '.');
+    for (size_t i = 0; i < VT_COUNT_OF(suffixes) && suffix != NULL; i++) {
+        if (strcasecmp(suffix, suffixes[i]) == 0)
+            return true;
+    }
+    struct stat status;
+    FILE *in = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (in == NULL)
+        return false;
+    char head[HEAD_SIZE + 1];
+    read_head(in, head);
+    fclose(in);
+    return strstr(head, "_Timestamp") != NULL || strstr(head, "rocprofiler-sdk-tool") != NULL ||
+           strncmp(head, "\xff\xfe", 2) == 0;
+}
+
+static const char *foreign_format(const char *head)
+{
+    static const char workbook[] = "a spreadsheet's workbook or an archive, not text; import the "
+                                   "file that rocprofv3 wrote";
+    static const char wide[] = "UTF-16 text, as a spreadsheet may save it; save it as CSV in UTF-8";
+    static const struct {
+        const char *magic, *description;
+    } formats[] = {
+        {"SQLite format", "a rocpd database; run rocprofv3 with --output-format json or csv"},
+        {"PK\3\4", workbook},
+        {"\xd0\xcf\x11\xe0", workbook},
+        {"\x1f\x8b", "compressed; unpack it first"},
+        {"\xff\xfe", wide},
+        {"\xfe\xff", wide}};
+    for (size_t i = 0; i < VT_COUNT_OF(formats); i++) {
+        if (strncmp(head, formats[i].magic, strlen(formats[i].magic)) == 0)
+            return formats[i].description;
+    }
+    return NULL;
+}
+
+static struct file describe_file(const char *path)
+{
+    const char *name = basename(path);
+    struct file file = {path, .owner_length = (size_t)(name - path)};
+    const char *found = NULL;
+    while (file.kind < VT_COUNT_OF(standard_names) &&
+           (found = strstr(name, standard_names[file.kind])) == NULL)
+        file.kind++;
+    if (found != NULL)
+        file.owner_length = (size_t)(found - path);
+    char *end = NULL;
+    int64_t pid = isdigit((unsigned char)*name) ? strtoll(name, &end, 10) : 0;
+    file.pid = pid > 0 && *end == '_' ? pid : 0;
+    return file;
+}
+
+static bool same_owner(const struct file *a, const struct file *b)
+{
+    return a->owner_length == b->owner_length && memcmp(a->path, b->path, a->owner_length) == 0;
+}
+
+struct sorter {
+    struct rocprof *import;
+    struct file *files;
+    struct rocprof_process **owners; /* by file; NULL for JSON */
+    bool several;
+};
+
+/* Files that were renamed or moved are of one process, unless their names tell otherwise. */
+static bool shows_several_processes(const struct file *files, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        for (const struct file *other = files; other < files + i; other++) {
+            bool same_kind = other->kind == files[i].kind && other->kind < VT_COUNT_OF(standard_names);
+            bool other_pid = other->pid != 0 && files[i].pid != 0 && other->pid != files[i].pid;
+            if ((same_kind || other_pid) && !same_owner(other, &files[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static struct rocprof_process *owner_of(struct sorter *sorter, size_t index)
+{
+    const struct file *file = &sorter->files[index];
+    struct rocprof_process *owner = NULL;
+    for (size_t i = 0; i < index && owner == NULL; i++) {
+        if (!sorter->several || same_owner(&sorter->files[i], file))
+            owner = sorter->owners[i];
+    }
+    if (owner == NULL)
+        owner = rocprof_add_process(sorter->import, file->path);
+    if (owner->pid == 0)
+        owner->pid = file->pid;
+    return sorter->owners[index] = owner;
+}
+
+static char *read_json(struct rocprof *import, const char *path, FILE *in)
+{
+#ifdef HAVE_YAJL
+    return rocprof_read_json(import, path, in);
+#else
+    (void)import;
+    (void)in;
+    return must_format("cannot read %s: this build lacks libyajl, which reads JSON", path);
+#endif
+}
+
+static char *read_file(struct sorter *sorter, size_t index)
+{
+    static const char order_mark[] = "\xef\xbb\xbf";
+    const char *path = sorter->files[index].path;
+    FILE *in = fopen(path, "re");
+    if (in == NULL)
+        return must_format("cannot open %s: %s", path, strerror(errno));
+    char head[HEAD_SIZE + 1];
+    read_head(in, head);
+    size_t start = strncmp(head, order_mark, strlen(order_mark)) == 0 ? strlen(order_mark) : 0;
+    char first = head[start + strspn(head + start, " \t\r\n")];
+    char *error = NULL;
+    if (ferror(in) || fseek(in, (long)start, SEEK_SET) != 0)
+        error = must_format("cannot read %s: %s", path, strerror(errno));
+    else if (foreign_format(head) != NULL)
+        error = must_format("%s is %s", path, foreign_format(head));
+    else if (first == '{' || first == '[')
+        error = read_json(sorter->import, path, in);
+    else
+        error = rocprof_read_csv(sorter->import, owner_of(sorter, index), path, in);
+    fclose(in);
+    return error;
+}
+
+static char *find_repeated_file(const struct import_request *request)
+{
+    struct vt_map seen = {0};
+    char *error = NULL;
+    for (size_t i = 0; i < request->path_count && error == NULL; i++) {
+        struct stat status;
+        if (stat(request->paths[i], &status) == 0 &&
+            must_index(&seen, vt_hash_add(vt_hash_add(0, status.st_dev), status.st_ino), i) != i)
+            error = must_format("%s is given twice", request->paths[i]);
+    }
+    vt_map_clear(&seen);
+    return error;
+}
+
+static char *read_files(struct rocprof *import)
+{
+    const struct import_request *request = import->request;
+    size_t count = request->path_count;
+    struct sorter sorter = {import, must_allocate(count, sizeof *sorter.files),
+                            .owners = must_allocate(count, sizeof(struct rocprof_process *))};
+    for (size_t i = 0; i < count; i++)
+        sorter.files[i] = describe_file(request->paths[i]);
+    sorter.several = shows_several_processes(sorter.files, count);
+    char *error = find_repeated_file(request);
+    for (size_t i = 0; i < count && error == NULL; i++) {
+        if (request->report_progress != NULL)
+            request->report_progress("reading", (double)i / (double)count);
+        error = read_file(&sorter, i);
+    }
+    free(sorter.files);
+    free(sorter.owners);
+    return error;
+}
+
+/* Work that was never timed has no place on a timeline. */
+static void drop_untimed(struct rocprof *import, struct rocprof_process *process)
+{
+    size_t before = process->works.count + process->ranges.count;
+    size_t kept = 0;
+    for (size_t i = 0; i < process->works.count; i++) {
+        const struct rocprof_work work = process->works.items[i];
+        if (work.start <= work.end && work.end > 0)
+            process->works.items[kept++] = work;
+    }
+    process->works.count = kept;
+    kept = 0;
+    for (size_t i = 0; i < process->ranges.count; i++) {
+        const struct rocprof_range range = process->ranges.items[i];
+        if (range.start <= range.end && range.end > 0)
+            process->ranges.items[kept++] = range;
+    }
+    process->ranges.count = kept;
+    size_t dropped = before - process->works.count - kept;
+    if (dropped > 0)
+        rocprof_note(import, "%s: %zu records are left out, as they have no times or end before they start",
+                     process->path, dropped);
+}
+
+/* With both output formats, rocprofv3 writes everything twice. */
+static char *find_repeated_process(const struct rocprof *import)
+{
+    for (size_t i = 1; i < import->processes.count; i++) {
+        const struct rocprof_process *process = import->processes.items[i];
+        for (size_t j = 0; j < i && process->pid != 0; j++) {
+            const struct rocprof_process *other = import->processes.items[j];
+            if (other->pid == process->pid &&
+                stf_name_ends_in(other->path, ".json") != stf_name_ends_in(process->path, ".json"))
+                return must_format("%s and %s are both from process %" PRId64
+                                   "; give either the JSON or the CSV files",
+                                   other->path, process->path, process->pid);
+        }
+    }
+    return NULL;
+}
+
+static char *check_processes(struct rocprof *import)
+{
+    size_t kept = 0;
+    struct rocprof_process **all = import->processes.items;
+    for (size_t i = 0; i < import->processes.count; i++) {
+        struct rocprof_process *process = all[i];
+        drop_untimed(import, process);
+        if (process->works.count + process->ranges.count + process->samples.count > 0) {
+            all[i] = all[kept];
+            all[kept++] = process;
+        }
+    }
+    if (kept == 0)
+        return must_format("%s%s no samples, kernels, copies or markers", import->request->paths[0],
+                           import->request->path_count > 1 ? " and the other files have" : " has");
+    while (import->processes.count > kept)
+        rocprof_release_process(all[--import->processes.count]);
+    return find_repeated_process(import);
+}
+
+char *import_rocprof(const struct import_request *request)
+{
+    struct rocprof import = {.request = request};
+    char *error = read_files(&import);
+    if (error == NULL)
+        error = check_processes(&import);
+    if (error == NULL)
+        error = rocprof_map_places(&import);
+    if (error == NULL)
+        error = rocprof_write_trace(&import);
+    rocprof_release(&import);
+    return error;
+}
