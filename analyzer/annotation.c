@@ -83,7 +83,8 @@ static FILE *open_source(const struct annotator *annotator, const struct instruc
         return in;
     in = open_regular(at->file, &status);
     if (in == NULL)
-        trace_note(trace, NOTE_REMARK, "cannot read the source file %s; see --source-dir", at->file);
+        trace_note(trace, NOTE_REMARK, "cannot read the source file %s; see --source-dir",
+                   at->file);
     else if (!at->on_gpu && status.st_mtime > trace->realtime_ns / 1000000000 + 1)
         trace_note(trace, NOTE_REMARK, "%s has changed since the run; its lines may have moved",
                    at->file);
@@ -184,7 +185,8 @@ annotation annotate_function(struct annotator *annotator, const struct hot_spot 
     struct listing listing = {.annotator = annotator};
     for (size_t i = 0; i < instructions->rows.count; i++) {
         const struct hot_spot *spot = &instructions->rows.items[i];
-        if (party_key(spot->party) != party_key(function->party) || !is_in(&spot->at, &function->at))
+        if (party_key(spot->party) != party_key(function->party) ||
+            !is_in(&spot->at, &function->at))
             continue;
         struct annotated_instruction row = {spot->at, spot};
         row.at.text = annotator_text(annotator, &spot->at);

@@ -38,7 +38,8 @@ static bool cut_out(struct code *code, uint64_t offset, uint64_t size)
     int part = memfd_create("code object", 0);
     off_t position = (off_t)offset;
     ssize_t copied = part < 0 ? -1 : 1;
-    for (uint64_t left = size > 0 ? size : INT64_MAX; left > 0 && copied > 0; left -= (uint64_t)copied)
+    for (uint64_t left = size > 0 ? size : INT64_MAX; left > 0 && copied > 0;
+         left -= (uint64_t)copied)
         copied = sendfile(part, code->descriptor, &position, MIN(left, 1 << 30));
     int error = errno;
     close(code->descriptor);

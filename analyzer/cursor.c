@@ -30,10 +30,22 @@ static const struct {
     const char *name;
     int meaning;
 } field_meanings[] = {
-    {"function", STF_FUNCTION}, {"label", STF_LABEL},  {"site", STF_SITE},   {"comm", STF_COMM},
-    {"window", STF_WINDOW},     {"file", STF_FILE},    {"peer", PEER},       {"root", PEER},
-    {"target", PEER},           {"busy", DURATION},    {"span", DURATION},   {"duration", DURATION},
-    {"counter", STF_COUNTER},   {"check", STF_STRING}, {"text", STF_STRING}, {"member", PEER},
+    {"function", STF_FUNCTION},
+    {"label", STF_LABEL},
+    {"site", STF_SITE},
+    {"comm", STF_COMM},
+    {"window", STF_WINDOW},
+    {"file", STF_FILE},
+    {"peer", PEER},
+    {"root", PEER},
+    {"target", PEER},
+    {"busy", DURATION},
+    {"span", DURATION},
+    {"duration", DURATION},
+    {"counter", STF_COUNTER},
+    {"check", STF_STRING},
+    {"text", STF_STRING},
+    {"member", PEER},
     {"instruction", STF_INSTRUCTION},
 };
 

@@ -319,7 +319,8 @@ static size_t unify_instruction(struct unifier *unifier, const int64_t *keys, co
                                 .build = (uint64_t)keys[7],
                                 .on_gpu = keys[8] != 0,
                                 .text = trace_intern(trace, text)};
-    uint64_t key = vt_hash_add(vt_hash_add(fresh.build, (uint64_t)fresh.offset), (uint64_t)fresh.line);
+    uint64_t key =
+        vt_hash_add(vt_hash_add(fresh.build, (uint64_t)fresh.offset), (uint64_t)fresh.line);
     key = add_string(add_string(add_string(key, fresh.function), fresh.file), fresh.module);
     key = add_string(add_string(key + fresh.on_gpu, fresh.inlined), fresh.text);
     return (size_t)(MUST_FIND(&trace->instructions, &unifier->instructions, key, fresh) -
@@ -422,7 +423,7 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
     case STF_SAMPLE_LOSS:
         MUST_PUSH(shape->kind == STF_GPU_LOSS ? &trace->gpu_losses : &trace->sample_losses,
                   (struct missing){unifier->rank, MIN(MAX(keys[0], 0), UINT32_MAX),
-                                    trace_intern(trace, text)});
+                                   trace_intern(trace, text)});
         break;
     case STF_END:
         define_end(process, keys);
@@ -477,7 +478,8 @@ static void define_unknowns(struct unifier *unifier)
     unify_function(unifier, unknown, "", "");
     unify_function(unifier, "User_Code", "", "");
     MUST_PUSH(&trace->sites, (struct site){0, none, none, none, 0, 0, none, none, none});
-    MUST_PUSH(&trace->instructions, (struct instruction){none, none, none, none, none, .offset = -1});
+    MUST_PUSH(&trace->instructions,
+              (struct instruction){none, none, none, none, none, .offset = -1});
     MUST_PUSH(&trace->labels, unknown);
     MUST_PUSH(&trace->counters, (struct counter){unknown, none, none, .scope = none});
     MUST_PUSH(&trace->comms, (struct comm){.name = unknown});
@@ -497,8 +499,8 @@ void definitions_read(struct trace *trace)
     }
     index_members(trace);
 
-    struct vt_map *maps[] = {&unifier.functions, &unifier.sites,   &unifier.comms,
-                             &unifier.windows,   &unifier.files,   &unifier.properties,
+    struct vt_map *maps[] = {&unifier.functions, &unifier.sites,    &unifier.comms,
+                             &unifier.windows,   &unifier.files,    &unifier.properties,
                              &unifier.labels,    &unifier.counters, &unifier.instructions};
     for (size_t i = 0; i < VT_COUNT_OF(maps); i++)
         vt_map_clear(maps[i]);

@@ -79,7 +79,8 @@ static void take_line(disassembly *lines, const char *line)
     if (after == number || *after != ':' ||
         (lines->count > 0 && address <= lines->items[lines->count - 1].address))
         return;
-    char *text = comment ? tidy(line, (size_t)(comment - line)) : tidy(after + 1, strlen(after + 1));
+    char *text =
+        comment ? tidy(line, (size_t)(comment - line)) : tidy(after + 1, strlen(after + 1));
     MUST_PUSH(lines, (struct code_line){address, text});
 }
 

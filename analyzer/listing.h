@@ -19,8 +19,8 @@ struct entry {
     uint32_t counter; /* of a sample, whose name is `object` */
     long double value;
     const struct instruction *sampled; /* NULL unless the entry is a PC sample */
-    uint32_t colour; /* of a range or mark */
-    int64_t launch;  /* ties GPU work to its launch; or 0 */
+    uint32_t colour;                   /* of a range or mark */
+    int64_t launch;                    /* ties GPU work to its launch; or 0 */
     struct {
         const char *label; /* NULL unless the entry is an attribute of `function` */
         enum stf_attribute_type type;

@@ -106,7 +106,8 @@ static uint64_t key_of(const struct pass *pass, uint32_t instruction)
         return instruction;
     if (pass->query->grouping == SAMPLES_BY_LINE && at->line > 0)
         return vt_hash_add((uintptr_t)at->file, (uint64_t)at->line);
-    return vt_hash_add(vt_hash_add(at->on_gpu, (uintptr_t)at->function), at->on_gpu ? 0 : (uintptr_t)at->module);
+    return vt_hash_add(vt_hash_add(at->on_gpu, (uintptr_t)at->function),
+                       at->on_gpu ? 0 : (uintptr_t)at->module);
 }
 
 static void keep_common(struct instruction *kept, const struct instruction *other, const char *none)
@@ -193,8 +194,8 @@ struct hot_spots samples_compute(struct trace *trace, const struct selection *se
     struct pass pass = {trace, selection, query,
                         .wanted = must_allocate(trace->instructions.count, sizeof(bool))};
     for (size_t i = 0; i < trace->instructions.count; i++)
-        pass.wanted[i] =
-            query->function == NULL || matches(query->function, trace->instructions.items[i].function);
+        pass.wanted[i] = query->function == NULL ||
+                         matches(query->function, trace->instructions.items[i].function);
     cursors_begin_pass(trace, "reading samples");
     for (size_t i = 0; i < trace->threads.count; i++) {
         const struct thread *track = &trace->threads.items[i];

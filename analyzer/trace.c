@@ -165,7 +165,8 @@ static void find_time_range(struct trace *trace)
 }
 
 /* One note for each cause. */
-static void note_losses(struct trace *trace, const missing_list *all, const char *whole, const char *piece)
+static void note_losses(struct trace *trace, const missing_list *all, const char *whole,
+                        const char *piece)
 {
     struct total {
         const char *cause;
@@ -226,11 +227,12 @@ void trace_close(struct trace *trace)
     for (size_t i = 0; i < trace->comms.count; i++)
         free(trace->comms.items[i].members.items);
     must_free_values(&trace->strings);
-    void *arrays[] = {trace->labels.items,     trace->counters.items,  trace->nvtx_scopes.items,
-                      trace->gpu_losses.items, trace->processes.items, trace->threads.items,
-                      trace->functions.items,  trace->sites.items,     trace->comms.items,
-                      trace->windows.items,    trace->files.items,     trace->properties.items,
-                      trace->notes.items,      trace->groups.items, trace->instructions.items, trace->sample_losses.items};
+    void *arrays[] = {trace->labels.items,       trace->counters.items,  trace->nvtx_scopes.items,
+                      trace->gpu_losses.items,   trace->processes.items, trace->threads.items,
+                      trace->functions.items,    trace->sites.items,     trace->comms.items,
+                      trace->windows.items,      trace->files.items,     trace->properties.items,
+                      trace->notes.items,        trace->groups.items,    trace->instructions.items,
+                      trace->sample_losses.items};
     for (size_t i = 0; i < VT_COUNT_OF(arrays); i++)
         free(arrays[i]);
     timebases_release(&trace->timebases);

@@ -177,7 +177,7 @@ struct trace {
     VT_ARRAY(struct counter) counters;
     VT_ARRAY(const char *) labels;           /* strings too */
     VT_ARRAY(struct nvtx_scope) nvtx_scopes; /* by rank */
-    missing_list gpu_losses, sample_losses; /* by rank */
+    missing_list gpu_losses, sample_losses;  /* by rank */
     VT_ARRAY(struct instruction) instructions;
     int64_t duration;
     int64_t realtime_ns; /* at time 0 */

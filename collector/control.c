@@ -151,7 +151,8 @@ bool vt_trace_recorded_at(double seconds)
     bool inside = !has_windows;
     double from;
     double to;
-    for (const char *text = vt_config()->time_windows; !inside && vt_windows_next(&text, &from, &to);)
+    for (const char *text = vt_config()->time_windows;
+         !inside && vt_windows_next(&text, &from, &to);)
         inside = seconds - started >= from && seconds - started < to;
     return inside && !was_paused(seconds);
 }

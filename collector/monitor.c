@@ -67,9 +67,10 @@ void vt_monitor_start(void)
     int error = pthread_create(&thread, NULL, run_tasks, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error != 0) {
-        vt_log_warn("cannot start a thread: %s; OS counters, SAMPLE, STOPFILE-NAME and DEADLOCK-TIMEOUT do "
-                    "not work in this process",
-                    strerror(error));
+        vt_log_warn(
+            "cannot start a thread: %s; OS counters, SAMPLE, STOPFILE-NAME and DEADLOCK-TIMEOUT do "
+            "not work in this process",
+            strerror(error));
         return;
     }
     owner = getpid();

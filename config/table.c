@@ -121,7 +121,8 @@ static const struct vt_option source_options[] = {
     {"SAMPLE", &vt_type_switch, FIELD(sample), "off",
      .help = "Sample where the threads spend CPU time, for 'veritrace samples'."},
     {"SAMPLE-PERIOD", &vt_type_time, FIELD(sample_period), "1ms",
-     .help = "With SAMPLE, a thread's CPU time from one sample to the next.", .min = 1e-4, .max = 60},
+     .help = "With SAMPLE, a thread's CPU time from one sample to the next.", .min = 1e-4,
+     .max = 60},
     {0},
 };
 

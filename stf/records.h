@@ -42,7 +42,7 @@ enum stf_trait {
     X(NVTX_SCOPE, 96, STF_TEXT, 4, 0, "id parent domain meaning")                               \
     X(GPU_LOSS, 97, STF_TEXT, 1, 0, "count")                                                    \
     X(INSTRUCTION, 98, STF_TEXT, 9, 0, "id function inlined file line module offset build gpu") \
-    X(SAMPLE_LOSS, 99, STF_TEXT, 1, 0, "count") \
+    X(SAMPLE_LOSS, 99, STF_TEXT, 1, 0, "count")                                                 \
     X(ENTER, 32, STF_TIMED, 2, 0, "function site")                                              \
     X(LEAVE, 33, STF_TIMED, 0, 0, "")                                                           \
     X(POLLS, 34, STF_TIMED, 2, 3, "function site count busy span")                              \
@@ -54,7 +54,7 @@ enum stf_trait {
     X(ORIGIN, 68, 0, 1, 0, "stream")                                                            \
     X(GPU_LAUNCH, 69, STF_TIMED, 0, 1, "launch")                                                \
     X(GPU_WORK, 70, 0, 4, 1, "work bytes blocks threads launch")                                \
-    X(SAMPLE, 71, STF_TIMED, 4, 0, "instruction tid state label") \
+    X(SAMPLE, 71, STF_TIMED, 4, 0, "instruction tid state label")                               \
     X(SEND, 40, STF_OPERATION, 5, 0, "comm peer tag bytes flags")                               \
     X(POST, 41, STF_OPERATION, 4, 0, "comm peer tag flags")                                     \
     X(RECV, 42, 0, 6, 0, "owner operation comm peer tag bytes")                                 \
@@ -216,10 +216,10 @@ enum stf_severity {
 /* What a stream shows. */
 enum stf_role {
     STF_ROLE_THREAD,
-    STF_ROLE_RANGES,  /* ranges that any thread may start and end */
-    STF_ROLE_GPU,     /* the work of one queue of a GPU */
+    STF_ROLE_RANGES,   /* ranges that any thread may start and end */
+    STF_ROLE_GPU,      /* the work of one queue of a GPU */
     STF_ROLE_COUNTERS, /* samples of the operating system's counters */
-    STF_ROLE_SAMPLES /* samples of program counters */
+    STF_ROLE_SAMPLES   /* samples of program counters */
 };
 
 enum stf_sample_state {

@@ -20,7 +20,9 @@ static bool is_otf2(const char *path)
 static char *from_otf2(const struct import_request *request)
 {
     if (request->into != NULL || request->code_object_count > 0)
-        return must_format("--into and --code-object are for rocprofv3's files; to join %s to a trace, import it and use 'veritrace merge'", request->paths[0]);
+        return must_format("--into and --code-object are for rocprofv3's files; to join %s to a "
+                           "trace, import it and use 'veritrace merge'",
+                           request->paths[0]);
 #ifdef HAVE_OTF2
     return import_otf2(request);
 #else
@@ -87,8 +89,11 @@ static int run(const struct arguments *arguments)
     if (output == NULL)
         return EXIT_USAGE;
     struct import_request request = {
-        arguments->operands, (size_t)arguments->operand_count, output,
-        .into = flag_value(arguments, "into", NULL), .rank = rank,
+        arguments->operands,
+        (size_t)arguments->operand_count,
+        output,
+        .into = flag_value(arguments, "into", NULL),
+        .rank = rank,
         .aligns_starts = strcmp(flag_value(arguments, "align", ""), "start") == 0,
         .code_objects = must_allocate((size_t)arguments->use_count, sizeof(char *))};
     for (int i = 0; i < arguments->use_count; i++) {
@@ -105,8 +110,11 @@ static const struct flag flags[] = {
     {"output", 'o', "TRACE", "The trace to write"},
     {"into", 0, "TRACE", "Add rocprofv3's records to a copy of this trace, on its clock"},
     {"rank", 0, "N", "The rank that they belong to; by default, the one with their process id"},
-    {"align", 0, "clock|start", "Place them as they ran, which is the default, or at the rank's start"},
-    {"code-object", 0, "FILE", "A GPU code object, for the samples' lines and instructions; ID=FILE says which one it is. May be repeated."},
+    {"align", 0, "clock|start",
+     "Place them as they ran, which is the default, or at the rank's start"},
+    {"code-object", 0, "FILE",
+     "A GPU code object, for the samples' lines and instructions; ID=FILE says which one it is. "
+     "May be repeated."},
     {0},
 };
 
@@ -114,7 +122,8 @@ const struct command import_command = {
     .name = "import",
     .summary = "Make a trace from OTF2, or from rocprofv3's samples, kernels and markers",
     .operands = "FILE... -o TRACE",
-    .description = "FILE is the anchor file of an OTF2 archive, such as EZTrace writes; or the CSV or JSON files of rocprofv3, with PC samples, kernels, copies and markers.",
+    .description = "FILE is the anchor file of an OTF2 archive, such as EZTrace writes; or the CSV "
+                   "or JSON files of rocprofv3, with PC samples, kernels, copies and markers.",
     .flags = flags,
     .min_operands = 1,
     .max_operands = OPERANDS_UNLIMITED,

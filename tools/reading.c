@@ -176,7 +176,7 @@ void reading_close(struct reading *reading)
     struct trace *trace = reading->trace;
     for (size_t i = 0; trace != NULL && !reading->notes_shown && i < trace->notes.count; i++)
         reading_print_message(trace->notes.items[i].level == NOTE_REMARK ? "note: " : "warning: ",
-                      trace->notes.items[i].text);
+                              trace->notes.items[i].text);
     if (trace != NULL)
         trace_close(trace);
     filter_free((struct filter *)reading->selection.filter);
@@ -273,7 +273,8 @@ void reading_put_location(const struct reading *reading, struct table *table, ui
     table_text(table, reading->format == TABLE_TEXT ? entry->short_location : entry->location);
 }
 
-void reading_put_line(const struct reading *reading, struct table *table, const struct instruction *at)
+void reading_put_line(const struct reading *reading, struct table *table,
+                      const struct instruction *at)
 {
     const char *file = reading->format == TABLE_TEXT ? basename(at->file) : at->file;
     char *text = must_format("%s:%" PRId64, file, at->line);

@@ -76,6 +76,7 @@ void reading_put_party(const struct reading *reading, struct table *table,
 /* Blank unless the site has callers. */
 void reading_put_stack(const struct reading *reading, struct table *table, uint32_t site);
 void reading_put_location(const struct reading *reading, struct table *table, uint32_t site);
-void reading_put_line(const struct reading *reading, struct table *table, const struct instruction *at);
+void reading_put_line(const struct reading *reading, struct table *table,
+                      const struct instruction *at);
 
 #endif

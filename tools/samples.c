@@ -18,7 +18,7 @@ struct printer {
     bool with_source;
     bool is_text;
     struct hot_spots spots;
-    int64_t total;          /* of the party that is being printed */
+    int64_t total; /* of the party that is being printed */
     bool has_mpi, has_stalls;
     struct table *table;
 };
@@ -67,10 +67,12 @@ static void begin_table(struct printer *printer, enum sample_grouping grouping)
 {
     bool has_line = grouping != SAMPLES_BY_FUNCTION;
     printer->table = reading_table(
-        printer->reading, "%s#count #percent ?#in_mpi ?#issued ?#stalled %s%s?stalls ?module function%s%s%s",
+        printer->reading,
+        "%s#count #percent ?#in_mpi ?#issued ?#stalled %s%s?stalls ?module function%s%s%s",
         reading_party_columns(printer->query.processes), has_line ? "location " : "",
-        grouping == SAMPLES_BY_INSTRUCTION ? "?address ?instruction " : "", has_line ? " ?inlined" : "",
-        has_line && !printer->is_text ? " file #line" : "", printer->with_source ? " source" : "");
+        grouping == SAMPLES_BY_INSTRUCTION ? "?address ?instruction " : "",
+        has_line ? " ?inlined" : "", has_line && !printer->is_text ? " file #line" : "",
+        printer->with_source ? " source" : "");
 }
 
 static void put_row(struct printer *printer, enum sample_grouping grouping,
@@ -104,7 +106,8 @@ static void put_row(struct printer *printer, enum sample_grouping grouping,
 
 /* Calls `visit` for the first rows of each party. */
 static void visit_top(struct printer *printer,
-                      void (*visit)(struct printer *printer, const struct hot_spot *spot, void *context),
+                      void (*visit)(struct printer *printer, const struct hot_spot *spot,
+                                    void *context),
                       void *context)
 {
     const struct hot_spot *rows = printer->spots.rows.items;
@@ -114,7 +117,8 @@ static void visit_top(struct printer *printer,
                party_key(rows[end].party) == party_key(rows[first].party);
              end++)
             printer->total += rows[end].count;
-        for (size_t i = first; i < end && (printer->top == 0 || (long long)(i - first) < printer->top); i++)
+        for (size_t i = first;
+             i < end && (printer->top == 0 || (long long)(i - first) < printer->top); i++)
             visit(printer, &rows[i], context);
     }
 }
@@ -155,17 +159,20 @@ static void print_heading(const struct printer *printer, const struct hot_spot *
 {
     enum process_grouping grouping = printer->query.processes;
     if (grouping == BY_NODE)
-        print_line(must_format("On %s:", printer->reading->trace->processes.items[function->party.rank].host));
+        print_line(must_format(
+            "On %s:", printer->reading->trace->processes.items[function->party.rank].host));
     else if (grouping == BY_RANK)
         printf("On rank %d:\n", function->party.rank);
     else if (grouping == BY_THREAD)
         printf("On rank %d, thread %u:\n", function->party.rank, function->party.thread);
     const char *module = basename(function->at.module);
     print_line(must_format("%s%s%s: %" PRId64 " samples, %.1f%%", function_name(&function->at),
-                           *module ? " in " : "", module, function->count, percent(printer, function)));
+                           *module ? " in " : "", module, function->count,
+                           percent(printer, function)));
 }
 
-static void print_instruction(const struct printer *printer, const struct annotated_instruction *row)
+static void print_instruction(const struct printer *printer,
+                              const struct annotated_instruction *row)
 {
     char count[48] = "";
     char address[24] = "";
@@ -188,7 +195,8 @@ static void print_listing(struct printer *printer, const annotation *rows)
         if (before ? at->line != before->line || at->file != before->file : at->line > 0) {
             char *location = location_text(at);
             print_line(must_format("%s%s%s%s  %s", location, *at->inlined ? " (" : "", at->inlined,
-                                   *at->inlined ? ")" : "", annotator_source(&printer->annotator, at)));
+                                   *at->inlined ? ")" : "",
+                                   annotator_source(&printer->annotator, at)));
             free(location);
         }
         print_instruction(printer, &rows->items[i]);
@@ -205,8 +213,8 @@ static void put_annotation(struct printer *printer, const struct hot_spot *funct
     }
     const struct hot_spot none = {.party = function->party};
     for (size_t i = 0; !printer->is_text && i < rows.count; i++)
-        put_row(printer, SAMPLES_BY_INSTRUCTION, rows.items[i].samples ? rows.items[i].samples : &none,
-                &rows.items[i].at);
+        put_row(printer, SAMPLES_BY_INSTRUCTION,
+                rows.items[i].samples ? rows.items[i].samples : &none, &rows.items[i].at);
     free(rows.items);
 }
 
@@ -229,7 +237,8 @@ static void note_emptiness(const struct printer *printer, bool wants_stalls)
     struct trace *trace = printer->reading->trace;
     if (!samples_exist(trace))
         trace_note(trace, NOTE_REMARK,
-                   "%s has no samples; record with --sample, or import those of rocprofv3", trace->path);
+                   "%s has no samples; record with --sample, or import those of rocprofv3",
+                   trace->path);
     else if (printer->spots.total == 0)
         trace_note(trace, NOTE_REMARK, "no sample is selected");
     else if (wants_stalls && !printer->has_stalls)

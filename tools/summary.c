@@ -265,11 +265,13 @@ static void print_functions(struct printer *printer)
 
 static void print_samples(struct printer *printer)
 {
-    struct hot_spots spots = samples_compute(printer->reading->trace, &printer->reading->selection,
-                                             &(struct sample_query){SAMPLES_BY_FUNCTION, .only_user_code = true});
+    struct hot_spots spots =
+        samples_compute(printer->reading->trace, &printer->reading->selection,
+                        &(struct sample_query){SAMPLES_BY_FUNCTION, .only_user_code = true});
     reading_end_progress();
     if (spots.total > 0)
-        begin_section(printer, "sample", "Most PC samples outside MPI; 'veritrace samples' has their lines");
+        begin_section(printer, "sample",
+                      "Most PC samples outside MPI; 'veritrace samples' has their lines");
     for (size_t i = 0; i < MIN(spots.rows.count, TOP_FUNCTIONS); i++) {
         const struct hot_spot *spot = &spots.rows.items[i];
         const char *name = *spot->at.function ? spot->at.function : "(unknown)";

@@ -94,7 +94,8 @@ void vt_debug_file_close(struct vt_debug_file *file)
     free(file);
 }
 
-static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address, Elf64_Sym *found)
+static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address,
+                                     Elf64_Sym *found)
 {
     for (Elf_Scn *section = NULL; elf != NULL && (section = elf_nextscn(elf, section)) != NULL;) {
         const Elf64_Shdr *header = elf64_getshdr(section);
@@ -112,7 +113,8 @@ static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t 
     return NULL;
 }
 
-static const char *function_at(const struct vt_debug_file *file, uintptr_t address, Elf64_Sym *found)
+static const char *function_at(const struct vt_debug_file *file, uintptr_t address,
+                               Elf64_Sym *found)
 {
     const char *name =
         function_in_table(file->separate ? file->separate : file->code, SHT_SYMTAB, address, found);

@@ -200,10 +200,10 @@ static void write_extended_objects(const struct ascii *ascii)
 static void write_other(const struct ascii *ascii, uint32_t rank, const struct stf_shape *shape)
 {
     static const bool covered[256] = {
-        [STF_CLOCK] = true,     [STF_SYNC] = true,   [STF_FUNCTION] = true,
-        [STF_SITE] = true,      [STF_COMM] = true,   [STF_COMM_NAME] = true,
-        [STF_FILE] = true,      [STF_WINDOW] = true, [STF_STREAM_END] = true,
-        [STF_STRING] = true,    [STF_LABEL] = true,  [STF_COUNTER] = true,
+        [STF_CLOCK] = true,      [STF_SYNC] = true,       [STF_FUNCTION] = true,
+        [STF_SITE] = true,       [STF_COMM] = true,       [STF_COMM_NAME] = true,
+        [STF_FILE] = true,       [STF_WINDOW] = true,     [STF_STREAM_END] = true,
+        [STF_STRING] = true,     [STF_LABEL] = true,      [STF_COUNTER] = true,
         [STF_NVTX_SCOPE] = true, [STF_INSTRUCTION] = true};
     if (covered[shape->kind] || *stf_kind_name(shape->kind) == '\0')
         return;

@@ -55,7 +55,8 @@ static struct detail attribute_detail(const struct trace *trace, const struct th
     return detail;
 }
 
-static size_t sample_details(const struct trace *trace, const struct event *event, struct detail *out)
+static size_t sample_details(const struct trace *trace, const struct event *event,
+                             struct detail *out)
 {
     const struct instruction *at = &trace->instructions.items[event->keys->sample.instruction];
     bool stalled = event->keys->sample.state == STF_SAMPLE_STALLED;
@@ -64,7 +65,8 @@ static size_t sample_details(const struct trace *trace, const struct event *even
         {"source", STF_ATTRIBUTE_TEXT, .text = at->file},
         {"line", STF_ATTRIBUTE_SIGNED, .value = at->line},
         {"instruction", STF_ATTRIBUTE_TEXT, .text = at->text},
-        {"stall", STF_ATTRIBUTE_TEXT, .text = stalled ? trace->labels.items[event->keys->sample.label] : ""},
+        {"stall", STF_ATTRIBUTE_TEXT,
+         .text = stalled ? trace->labels.items[event->keys->sample.label] : ""},
         {"tid", STF_ATTRIBUTE_SIGNED, .value = event->keys->sample.tid}};
     size_t count = 0;
     for (size_t i = 0; i < VT_COUNT_OF(all); i++) {

@@ -69,9 +69,12 @@ char *graft(struct trace *trace, const struct stf_archive *additions, const char
 {
     for (size_t i = 0, size = 0; i < additions->blocks.count; i++) {
         const struct stf_chunk_header *header = &additions->blocks.items[i].header;
-        size = header->id.stream == STF_DEFINITIONS_STREAM ? size + header->raw_size[STF_SHAPES] : 0;
+        size =
+            header->id.stream == STF_DEFINITIONS_STREAM ? size + header->raw_size[STF_SHAPES] : 0;
         if (size > STF_MAX_COLUMN / 2)
-            return must_format("the names and instructions for rank %u exceed %d MiB, which is the limit; import them into a trace of their own", header->id.rank, STF_MAX_COLUMN >> 21);
+            return must_format("the names and instructions for rank %u exceed %d MiB, which is the "
+                               "limit; import them into a trace of their own",
+                               header->id.rank, STF_MAX_COLUMN >> 21);
     }
     struct copy *copy =
         copy_begin(path, (uint32_t)trace->processes.count, trace->archive->index.incomplete,

@@ -103,10 +103,15 @@ static char *describe_failure(struct walk *walk, yajl_handle parser, const char 
 
 char *json_walk(FILE *in, const char *name, const struct json_visitor *visitor)
 {
-    static const yajl_callbacks callbacks = {
-        .yajl_null = on_null,         .yajl_boolean = on_boolean,  .yajl_number = on_number,
-        .yajl_string = on_string,     .yajl_start_map = on_object, .yajl_map_key = on_key,
-        .yajl_end_map = on_object_end, .yajl_start_array = on_array, .yajl_end_array = on_array_end};
+    static const yajl_callbacks callbacks = {.yajl_null = on_null,
+                                             .yajl_boolean = on_boolean,
+                                             .yajl_number = on_number,
+                                             .yajl_string = on_string,
+                                             .yajl_start_map = on_object,
+                                             .yajl_map_key = on_key,
+                                             .yajl_end_map = on_object_end,
+                                             .yajl_start_array = on_array,
+                                             .yajl_end_array = on_array_end};
     struct walk walk = {.visitor = visitor};
     put(&walk.path, 0, "", 0);
     yajl_handle parser = yajl_alloc(&callbacks, NULL, &walk);

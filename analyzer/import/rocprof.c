@@ -15,8 +15,8 @@ enum {
 
 /* The ends of rocprofv3's file names. Before them stands "PID_", or what --output-file said. */
 static const char *const standard_names[] = {
-    "pc_sampling_", "kernel_trace", "memory_copy_trace", "marker_api_trace", "hip_api_trace",
-    "hsa_api_trace", "rccl_api_trace"};
+    "pc_sampling_",  "kernel_trace",  "memory_copy_trace", "marker_api_trace",
+    "hip_api_trace", "hsa_api_trace", "rccl_api_trace"};
 
 struct file {
     const char *path;
@@ -105,7 +105,8 @@ static bool shows_several_processes(const struct file *files, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         for (const struct file *other = files; other < files + i; other++) {
-            bool same_kind = other->kind == files[i].kind && other->kind < VT_COUNT_OF(standard_names);
+            bool same_kind =
+                other->kind == files[i].kind && other->kind < VT_COUNT_OF(standard_names);
             bool other_pid = other->pid != 0 && files[i].pid != 0 && other->pid != files[i].pid;
             if ((same_kind || other_pid) && !same_owner(other, &files[i]))
                 return true;
@@ -218,7 +219,8 @@ static void drop_untimed(struct rocprof *import, struct rocprof_process *process
     process->ranges.count = kept;
     size_t dropped = before - process->works.count - kept;
     if (dropped > 0)
-        rocprof_note(import, "%s: %zu records are left out, as they have no times or end before they start",
+        rocprof_note(import,
+                     "%s: %zu records are left out, as they have no times or end before they start",
                      process->path, dropped);
 }
 

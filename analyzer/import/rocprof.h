@@ -45,7 +45,7 @@ struct rocprof_sample {
 struct rocprof_object {
     int64_t id;
     const char *uri;
-    int64_t shift; /* from an offset to an address in the ELF file */
+    int64_t shift;                  /* from an offset to an address in the ELF file */
     VT_ARRAY(const char *) kernels; /* symbols */
 };
 

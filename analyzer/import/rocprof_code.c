@@ -8,8 +8,8 @@
 
 struct candidate {
     const char *path;
-    int64_t id;        /* the only code object that it may be, or 0 */
-    bool is_certain;   /* the user has said so */
+    int64_t id;      /* the only code object that it may be, or 0 */
+    bool is_certain; /* the user has said so */
     bool is_given, used, problem_told;
     struct code *code; /* NULL if it cannot be read */
 };
@@ -101,8 +101,9 @@ static bool fits(struct mapper *mapper, struct code *code)
         code_locate(code, recorded->offset, &place);
         if (*place.function == '\0')
             continue;
-        has_kernel = has_kernel || is_kernel_of(mapper->object,
-                                                rocprof_function_name(mapper->import, place.function));
+        has_kernel =
+            has_kernel ||
+            is_kernel_of(mapper->object, rocprof_function_name(mapper->import, place.function));
         const char *text = code_text(code, recorded->offset);
         agreeing += text != NULL ? *recorded->text == '\0' || same_mnemonic(text, recorded->text)
                                  : code_problem(code) != NULL;
@@ -115,7 +116,8 @@ static struct candidate *choose(struct mapper *mapper, struct candidate *loaded)
     for (int certain = 1; certain >= 0; certain--) {
         for (struct candidate *given = mapper->candidates.items; given < loaded && given->is_given;
              given++) {
-            if (given->is_certain == certain && (given->id == 0 || given->id == mapper->object->id) &&
+            if (given->is_certain == certain &&
+                (given->id == 0 || given->id == mapper->object->id) &&
                 (certain || fits(mapper, given->code)))
                 return given;
         }
@@ -125,7 +127,8 @@ static struct candidate *choose(struct mapper *mapper, struct candidate *loaded)
     if (code_is_for_amd_gpu(loaded->code) && fits(mapper, loaded->code))
         return loaded;
     if (!loaded->problem_told)
-        rocprof_note(mapper->import, "%s does not fit the samples, so it is not read; was it rebuilt?",
+        rocprof_note(mapper->import,
+                     "%s does not fit the samples, so it is not read; was it rebuilt?",
                      loaded->path);
     loaded->problem_told = true;
     return NULL;
@@ -169,7 +172,8 @@ static void map_places(struct mapper *mapper, struct candidate *chosen)
     }
     vt_map_clear(&listed);
     if (code_problem(chosen->code) != NULL && !chosen->used)
-        rocprof_note(import, "only the sampled instructions are listed: %s", code_problem(chosen->code));
+        rocprof_note(import, "only the sampled instructions are listed: %s",
+                     code_problem(chosen->code));
     chosen->used = true;
 }
 
@@ -184,8 +188,9 @@ static void map_object(struct mapper *mapper, const struct rocprof_object *objec
     }
     if (mapper->places.count == 0)
         return;
-    struct candidate *loaded = MUST_FIND(&mapper->candidates, &mapper->by_uri, (uintptr_t)object->uri,
-                                         open_uri(mapper->import, object->uri));
+    struct candidate *loaded =
+        MUST_FIND(&mapper->candidates, &mapper->by_uri, (uintptr_t)object->uri,
+                  open_uri(mapper->import, object->uri));
     char name[48];
     snprintf(name, sizeof name, "code object %" PRId64, object->id);
     for (size_t i = 0; i < mapper->places.count; i++) {

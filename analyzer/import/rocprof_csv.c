@@ -12,16 +12,16 @@ static void read_samples(struct rocprof *import, struct rocprof_process *process
     int comment = csv_require(csv, "Instruction_Comment");
     int dispatch = csv_column(csv, "Dispatch_Id");
     int reason = csv_column(csv, "Stall_Reason");
-    int issued = reason < 0 ? csv_column(csv, "Wave_Issued_Instruction") : csv_require(csv, "Wave_Issued_Instruction");
+    int issued = reason < 0 ? csv_column(csv, "Wave_Issued_Instruction")
+                            : csv_require(csv, "Wave_Issued_Instruction");
     while (csv_next(csv)) {
         struct rocprof_sample sample = {csv_number(csv, time), csv_number(csv, dispatch),
                                         .state = STF_SAMPLE_PLAIN};
         uint64_t key = vt_hash_text(vt_hash_text(0, csv_text(csv, text)), csv_text(csv, comment));
-        const struct rocprof_place *place =
-            MUST_FIND(&process->places, &process->place_positions, key,
-                      (struct rocprof_place){0, -1,
-                                             rocprof_instruction(import, csv_text(csv, text),
-                                                                 csv_text(csv, comment))});
+        const struct rocprof_place *place = MUST_FIND(
+            &process->places, &process->place_positions, key,
+            (struct rocprof_place){
+                0, -1, rocprof_instruction(import, csv_text(csv, text), csv_text(csv, comment))});
         sample.place = (uint32_t)(place - process->places.items);
         if (issued >= 0)
             sample.state = csv_number(csv, issued) ? STF_SAMPLE_ISSUED : STF_SAMPLE_STALLED;
@@ -107,7 +107,8 @@ static void read_ranges(struct rocprof *import, struct rocprof_process *process,
     int tid = csv_column(csv, "Thread_Id");
     while (csv_next(csv)) {
         struct rocprof_range range = {.name = rocprof_text(import, csv_text(csv, name)),
-                                      .class_name = rocprof_class_name(import, csv_text(csv, domain)),
+                                      .class_name =
+                                          rocprof_class_name(import, csv_text(csv, domain)),
                                       .tid = csv_number(csv, tid)};
         read_interval(csv, interval, &range.start, &range.end);
         if (pid >= 0)

@@ -7,8 +7,25 @@
 #define ROOT "rocprofiler-sdk-tool[]"
 
 enum field {
-    ID, START, END, TID, KIND, OPERATION, AGENT, OTHER_AGENT, QUEUE, DISPATCH, BYTES, OBJECT,
-    OFFSET, INDEX, ISSUED, BASE, DELTA, GRID, GROUP = GRID + 3,
+    ID,
+    START,
+    END,
+    TID,
+    KIND,
+    OPERATION,
+    AGENT,
+    OTHER_AGENT,
+    QUEUE,
+    DISPATCH,
+    BYTES,
+    OBJECT,
+    OFFSET,
+    INDEX,
+    ISSUED,
+    BASE,
+    DELTA,
+    GRID,
+    GROUP = GRID + 3,
     NUMBERS = GROUP + 3,
     NAME = NUMBERS, /* the fields from here on are texts */
     OTHER_NAME,
@@ -125,9 +142,9 @@ static void take_kernel(struct parser *parser, const int64_t *numbers)
 
 static void take_copy(struct parser *parser, const int64_t *numbers)
 {
-    MUST_PUSH(&parser->process->works, (struct rocprof_work){numbers[START], numbers[END],
-                                                             .kind = STF_GPU_COPY,
-                                                             .bytes = numbers[BYTES]});
+    MUST_PUSH(&parser->process->works,
+              (struct rocprof_work){numbers[START], numbers[END], .kind = STF_GPU_COPY,
+                                    .bytes = numbers[BYTES]});
     MUST_PUSH(&parser->tables.work_references, references_in(numbers));
 }
 
@@ -144,9 +161,8 @@ static void take_sample(struct parser *parser, const int64_t *numbers)
     struct rocprof_process *process = parser->process;
     int64_t offset = parser->present[OFFSET] ? MAX(numbers[OFFSET], -1) : -1;
     int64_t index = parser->present[INDEX] ? numbers[INDEX] : -1;
-    uint64_t key =
-        vt_hash_add(vt_hash_add(vt_hash_add(0, (uint64_t)numbers[OBJECT]), (uint64_t)offset),
-                    (uint64_t)index);
+    uint64_t key = vt_hash_add(
+        vt_hash_add(vt_hash_add(0, (uint64_t)numbers[OBJECT]), (uint64_t)offset), (uint64_t)index);
     size_t place = must_index(&process->place_positions, key, process->places.count);
     if (place == process->places.count) {
         MUST_PUSH(&process->places, (struct rocprof_place){numbers[OBJECT], .offset = offset});
@@ -161,45 +177,57 @@ static void take_sample(struct parser *parser, const int64_t *numbers)
 }
 
 #define FIELDS_OF(...) ((const struct field_name[]){__VA_ARGS__, {0}})
-#define NEEDS(path, field) {path, field, true}
-#define MAY_HAVE(path, field) {path, field, false}
+#define NEEDS(path, field) \
+    {                      \
+        path, field, true  \
+    }
+#define MAY_HAVE(path, field) \
+    {                         \
+        path, field, false    \
+    }
 #define INTERVAL NEEDS("start_timestamp", START), NEEDS("end_timestamp", END)
 
-static const struct field_name range_fields[] = {
-    INTERVAL, MAY_HAVE("thread_id", TID), MAY_HAVE("kind", KIND), MAY_HAVE("operation", OPERATION),
-    MAY_HAVE("correlation_id.internal", ID), {0}};
+static const struct field_name range_fields[] = {INTERVAL,
+                                                 MAY_HAVE("thread_id", TID),
+                                                 MAY_HAVE("kind", KIND),
+                                                 MAY_HAVE("operation", OPERATION),
+                                                 MAY_HAVE("correlation_id.internal", ID),
+                                                 {0}};
 
-static const struct field_name sample_fields[] = {
-    NEEDS("record.timestamp", START),
-    MAY_HAVE("record.pc.code_object_id", OBJECT),
-    MAY_HAVE("record.pc.code_object_offset", OFFSET),
-    MAY_HAVE("record.dispatch_id", DISPATCH),
-    MAY_HAVE("record.wave_issued", ISSUED),
-    MAY_HAVE("record.snapshot.stall_reason", NAME),
-    MAY_HAVE("inst_index", INDEX),
-    {0}};
+static const struct field_name sample_fields[] = {NEEDS("record.timestamp", START),
+                                                  MAY_HAVE("record.pc.code_object_id", OBJECT),
+                                                  MAY_HAVE("record.pc.code_object_offset", OFFSET),
+                                                  MAY_HAVE("record.dispatch_id", DISPATCH),
+                                                  MAY_HAVE("record.wave_issued", ISSUED),
+                                                  MAY_HAVE("record.snapshot.stall_reason", NAME),
+                                                  MAY_HAVE("inst_index", INDEX),
+                                                  {0}};
 
 static const struct section sections[] = {
     {"metadata",
-     FIELDS_OF(MAY_HAVE("pid", ID), MAY_HAVE("node.hostname", NAME), MAY_HAVE("command[]", OTHER_NAME)),
+     FIELDS_OF(MAY_HAVE("pid", ID), MAY_HAVE("node.hostname", NAME),
+               MAY_HAVE("command[]", OTHER_NAME)),
      .take = take_metadata},
-    {"agents[]", FIELDS_OF(MAY_HAVE("id.handle", ID), MAY_HAVE("logical_node_id", INDEX)), .take = take_agent},
+    {"agents[]", FIELDS_OF(MAY_HAVE("id.handle", ID), MAY_HAVE("logical_node_id", INDEX)),
+     .take = take_agent},
     {"strings.buffer_records[]", FIELDS_OF(MAY_HAVE("kind", NAME)), .take = take_api},
-    {"strings.marker_api[]", FIELDS_OF(NEEDS("key", ID), NEEDS("value", NAME)), .take = take_message},
+    {"strings.marker_api[]", FIELDS_OF(NEEDS("key", ID), NEEDS("value", NAME)),
+     .take = take_message},
     {"code_objects[]",
      FIELDS_OF(NEEDS("code_object_id", ID), MAY_HAVE("uri", NAME), MAY_HAVE("load_base", BASE),
                MAY_HAVE("load_delta", DELTA)),
      .take = take_object},
     {"kernel_symbols[]",
-     FIELDS_OF(NEEDS("kernel_id", ID), MAY_HAVE("code_object_id", OBJECT), MAY_HAVE("kernel_name", NAME),
-               MAY_HAVE("formatted_kernel_name", OTHER_NAME)),
+     FIELDS_OF(NEEDS("kernel_id", ID), MAY_HAVE("code_object_id", OBJECT),
+               MAY_HAVE("kernel_name", NAME), MAY_HAVE("formatted_kernel_name", OTHER_NAME)),
      .take = take_symbol},
     {"buffer_records.kernel_dispatch[]",
      FIELDS_OF(INTERVAL, MAY_HAVE("dispatch_info.kernel_id", ID),
                MAY_HAVE("dispatch_info.agent_id.handle", AGENT),
                MAY_HAVE("dispatch_info.queue_id.handle", QUEUE),
                MAY_HAVE("dispatch_info.dispatch_id", DISPATCH),
-               MAY_HAVE("dispatch_info.grid_size.x", GRID), MAY_HAVE("dispatch_info.grid_size.y", GRID + 1),
+               MAY_HAVE("dispatch_info.grid_size.x", GRID),
+               MAY_HAVE("dispatch_info.grid_size.y", GRID + 1),
                MAY_HAVE("dispatch_info.grid_size.z", GRID + 2),
                MAY_HAVE("dispatch_info.workgroup_size.x", GROUP),
                MAY_HAVE("dispatch_info.workgroup_size.y", GROUP + 1),
@@ -217,7 +245,8 @@ static const struct section sections[] = {
     {"buffer_records.pc_sample_stochastic[]", sample_fields, .take = take_sample},
 };
 
-/* What follows `start` and a '.' in `path`; "" if that is all of it, and NULL if it starts otherwise.
+/* What follows `start` and a '.' in `path`; "" if that is all of it, and NULL if it starts
+ * otherwise.
  */
 static const char *below(const char *path, const char *start)
 {
@@ -310,7 +339,8 @@ static void name_work(struct parser *parser, struct rocprof_work *work, struct r
     if (work->kind == STF_GPU_COPY) {
         bool known = (uint64_t)refers.operation < VT_COUNT_OF(directions);
         rocprof_set_copy(parser->import, work, known ? directions[refers.operation] : "",
-                         agent_number(tables, refers.agent), agent_number(tables, refers.other_agent));
+                         agent_number(tables, refers.agent),
+                         agent_number(tables, refers.other_agent));
         return;
     }
     const char *name = vt_map_get(&tables->kernels, (uint64_t)refers.id);
@@ -325,7 +355,8 @@ static void name_range(struct parser *parser, struct rocprof_range *range, struc
     if (strcmp(range->class_name, "ROCTx") == 0)
         range->name = vt_map_get(&tables->messages, (uint64_t)refers.id);
     if (range->name == NULL)
-        range->name = ITEM_OR(api.operations, refers.operation, rocprof_text(parser->import, "(unnamed)"));
+        range->name =
+            ITEM_OR(api.operations, refers.operation, rocprof_text(parser->import, "(unnamed)"));
 }
 
 static void fill_in_names(struct parser *parser)
@@ -355,10 +386,14 @@ static void clear_tables(struct tables *tables)
 {
     for (size_t i = 0; i < tables->apis.count; i++)
         free(tables->apis.items[i].operations.items);
-    void *arrays[] = {tables->symbols.items,          tables->apis.items,
-                      tables->next_api.operations.items, tables->instructions.items,
-                      tables->comments.items,         tables->work_references.items,
-                      tables->range_references.items, tables->place_indices.items};
+    void *arrays[] = {tables->symbols.items,
+                      tables->apis.items,
+                      tables->next_api.operations.items,
+                      tables->instructions.items,
+                      tables->comments.items,
+                      tables->work_references.items,
+                      tables->range_references.items,
+                      tables->place_indices.items};
     for (size_t i = 0; i < VT_COUNT_OF(arrays); i++)
         free(arrays[i]);
     vt_map_clear(&tables->agents);

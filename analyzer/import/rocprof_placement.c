@@ -48,7 +48,8 @@ static int64_t first_time_on(const struct rocprof *import, const char *host)
 static char *write_alone(struct rocprof *import)
 {
     struct builder builder;
-    char *error = builder_open(&builder, import->request->output, (uint32_t)import->processes.count);
+    char *error =
+        builder_open(&builder, import->request->output, (uint32_t)import->processes.count);
     if (error != NULL)
         return error;
     for (size_t i = 0; i < import->processes.count; i++)
@@ -61,7 +62,8 @@ static char *write_alone(struct rocprof *import)
         STF_WRITE(builder.writer, rank, 0, STF_PROCESS, 0, process->host, process->pid,
                   (int64_t)import->processes.count, (int64_t)vt_hash_text(0, process->host));
         for (int64_t ticks = -SECOND; ticks <= 0; ticks += SECOND)
-            STF_WRITE(builder.writer, rank, 0, STF_CLOCK, 0, NULL, ticks, process->origin + ticks, ticks);
+            STF_WRITE(builder.writer, rank, 0, STF_CLOCK, 0, NULL, ticks, process->origin + ticks,
+                      ticks);
         char *property = must_format("program=%s", process->program);
         if (*process->program != '\0')
             STF_WRITE(builder.writer, rank, 0, STF_PROPERTY, 0, property, 0);
@@ -143,8 +145,8 @@ static char *set_clock(const struct rocprof *import, struct rocprof_process *pro
         return NULL;
     return must_format("%s lies %.1f s %s rank %u of %s ran, so it is from another run or host; "
                        "--align start adds it all the same",
-                       process->path, (double)MAX(early, late) * 1e-9, early > 0 ? "before" : "after",
-                       process->rank, trace->path);
+                       process->path, (double)MAX(early, late) * 1e-9,
+                       early > 0 ? "before" : "after", process->rank, trace->path);
 }
 
 static bool has_markers(const struct trace *trace, uint32_t rank)
@@ -202,7 +204,8 @@ static char *write_into(struct rocprof *import, struct trace *trace)
 {
     const char *output = import->request->output;
     if (components_hold(trace->archive, output))
-        return must_format("%s belongs to the trace that is being read; choose another name", output);
+        return must_format("%s belongs to the trace that is being read; choose another name",
+                           output);
     char *error = NULL;
     for (size_t i = 0; i < import->processes.count && error == NULL; i++) {
         error = find_rank(import, import->processes.items[i], trace);

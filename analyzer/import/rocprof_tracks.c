@@ -16,8 +16,8 @@ struct output {
     uint32_t last_stream;
 };
 
-#define PUT(out, stream, kind, time, ...)                                                    \
-    STF_WRITE((out)->builder->writer, (out)->process->rank, stream, kind,                    \
+#define PUT(out, stream, kind, time, ...)                                 \
+    STF_WRITE((out)->builder->writer, (out)->process->rank, stream, kind, \
               ticks_at((out)->process, time), NULL, __VA_ARGS__)
 
 static uint64_t ticks_at(const struct rocprof_process *process, int64_t time)
@@ -81,7 +81,8 @@ static void write_works(struct output *out)
         uint32_t stream = tracks.items[found].stream;
         tracks.items[found].free_from = work->end;
         PUT(out, stream, STF_ENTER, work->start,
-            builder_function(out->builder, out->process->rank, work->name, classes[work->kind], ""));
+            builder_function(out->builder, out->process->rank, work->name, classes[work->kind],
+                             ""));
         PUT(out, stream, STF_GPU_WORK, work->start, work->kind, work->bytes, work->blocks,
             work->threads);
         PUT(out, stream, STF_LEAVE, work->end, 0);
@@ -126,9 +127,10 @@ static void write_ranges(struct output *out)
         bool is_new_thread = i == 0 || range->tid != range[-1].tid;
         end_ranges(out, stream, &ends, is_new_thread ? INT64_MAX : range->start);
         if (is_new_thread)
-            stream = add_track(out, STF_ROLE_RANGES, 0, 0,
-                               range->tid == 0 ? must_format("ROCm start/end ranges")
-                                               : must_format("ROCm on thread %" PRId64, range->tid));
+            stream =
+                add_track(out, STF_ROLE_RANGES, 0, 0,
+                          range->tid == 0 ? must_format("ROCm start/end ranges")
+                                          : must_format("ROCm on thread %" PRId64, range->tid));
         int64_t function =
             builder_function(out->builder, out->process->rank, range->name, range->class_name, "");
         if (range->start == range->end) {

@@ -39,14 +39,14 @@ struct rocprof_process *rocprof_add_process(struct rocprof *import, const char *
 
 void rocprof_release_process(struct rocprof_process *process)
 {
-        for (size_t object = 0; object < process->objects.count; object++)
-            free(process->objects.items[object].kernels.items);
-        void *arrays[] = {process->works.items,  process->ranges.items,  process->samples.items,
-                          process->places.items, process->objects.items, process->neighbours.items};
-        for (size_t array = 0; array < VT_COUNT_OF(arrays); array++)
-            free(arrays[array]);
-        vt_map_clear(&process->place_positions);
-        free(process);
+    for (size_t object = 0; object < process->objects.count; object++)
+        free(process->objects.items[object].kernels.items);
+    void *arrays[] = {process->works.items,  process->ranges.items,  process->samples.items,
+                      process->places.items, process->objects.items, process->neighbours.items};
+    for (size_t array = 0; array < VT_COUNT_OF(arrays); array++)
+        free(arrays[array]);
+    vt_map_clear(&process->place_positions);
+    free(process);
 }
 
 void rocprof_release(struct rocprof *import)
@@ -102,7 +102,8 @@ void rocprof_set_copy(struct rocprof *import, struct rocprof_work *work, const c
     if (strcmp(direction, "HOST_TO_HOST") == 0)
         work->name = rocprof_text(import, "copy on host");
     else if (strcmp(direction, "DEVICE_TO_DEVICE") == 0)
-        work->name = rocprof_text(import, source == destination ? "copy on device" : "copy between devices");
+        work->name =
+            rocprof_text(import, source == destination ? "copy on device" : "copy between devices");
     work->device = strncmp(direction, "HOST", strlen("HOST")) == 0 ? destination : source;
     work->queue = ROCPROF_COPY_QUEUE;
 }
@@ -121,11 +122,12 @@ void rocprof_set_grid(struct rocprof_work *work, const int64_t grid[3], const in
 }
 
 /* The comment is "path:line", then " -> path:line" for each call that was inlined. */
-struct instruction rocprof_instruction(struct rocprof *import, const char *text, const char *comment)
+struct instruction rocprof_instruction(struct rocprof *import, const char *text,
+                                       const char *comment)
 {
     const char *none = rocprof_text(import, "");
-    struct instruction is = {none, none, none, none, rocprof_text(import, text), .offset = -1,
-                             .on_gpu = true};
+    struct instruction is = {none,         none,          none, none, rocprof_text(import, text),
+                             .offset = -1, .on_gpu = true};
     const char *arrow = strstr(comment, " -> ");
     size_t length = arrow ? (size_t)(arrow - comment) : strlen(comment);
     const char *colon = memrchr(comment, ':', length);

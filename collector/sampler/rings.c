@@ -118,7 +118,8 @@ const char *rings_follow_threads(int64_t period_ns, pid_t spared)
         struct ring *known = find_ring(tid);
         if (known != NULL)
             known->alive = true;
-        else if (tid > 0 && tid != spared && VT_ARRAY_PUSH(&rings, (struct ring){tid, .alive = true}))
+        else if (tid > 0 && tid != spared &&
+                 VT_ARRAY_PUSH(&rings, (struct ring){tid, .alive = true}))
             sound &= open_ring(&rings.items[rings.count - 1], period_ns);
     }
     closedir(folder);

@@ -136,7 +136,8 @@ static void follow_threads(pid_t spared)
     reported = true;
     VT_DEFINE(STF_SAMPLE_LOSS, problem, 0);
     if (own_rank == 0)
-        vt_log_warn("%s: %s", spared ? "some threads are not sampled" : "no samples are taken", problem);
+        vt_log_warn("%s: %s", spared ? "some threads are not sampled" : "no samples are taken",
+                    problem);
 }
 
 static void collect(void)

@@ -18,7 +18,7 @@ static double cpu_seconds(void)
 }
 
 /* Each use is one source line. */
-#define BURN(seconds)                                               \
+#define BURN(seconds)                                                  \
     for (double end = cpu_seconds() + (seconds); cpu_seconds() < end;) \
         for (volatile int i = 0; i < 200000; i++)
 
@@ -43,7 +43,9 @@ static __attribute__((noinline)) void *on_thread(void *unused)
     return unused;
 }
 
-static __attribute__((noinline)) void in_reduction(void *in, void *inout, int *count, MPI_Datatype *type) /* NOLINT(readability-non-const-parameter) */
+static __attribute__((noinline)) void
+in_reduction(void *in, void *inout, int *count,
+             MPI_Datatype *type) /* NOLINT(readability-non-const-parameter) */
 {
     (void)in, (void)inout, (void)count, (void)type;
     BURN(0.1);
