@@ -179,6 +179,17 @@ static int compare_rows(const void *left, const void *right)
                             COMPARE(a->line, b->line), strcmp(a->text, b->text));
 }
 
+void annotator_prepare(struct annotator *annotator, const struct hot_spots *instructions)
+{
+    annotation rows = {0};
+    for (size_t i = 0; i < instructions->rows.count; i++)
+        MUST_PUSH(&rows, (struct annotated_instruction){instructions->rows.items[i].at, NULL});
+    SORT_ARRAY(&rows, compare_rows);
+    for (size_t i = 0; i < rows.count; i++)
+        annotator_text(annotator, &rows.items[i].at);
+    free(rows.items);
+}
+
 annotation annotate_function(struct annotator *annotator, const struct hot_spot *function,
                              const struct hot_spots *instructions)
 {

@@ -25,6 +25,10 @@ typedef VT_ARRAY(struct annotated_instruction) annotation;
 annotation annotate_function(struct annotator *annotator, const struct hot_spot *function,
                              const struct hot_spots *instructions);
 
+/* Makes annotator_text() faster for many instructions, by reading them in the order of the files.
+ */
+void annotator_prepare(struct annotator *annotator, const struct hot_spots *instructions);
+
 /* An instruction's disassembly, or "". */
 const char *annotator_text(struct annotator *annotator, const struct instruction *at);
 

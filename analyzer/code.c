@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    READ_AHEAD = 1 << 15, /* takes about as long to disassemble as the program takes to start */
+    READ_AHEAD = 1 << 16, /* takes about as long to disassemble as the program takes to start */
     LONGEST_INSTRUCTION = 16
 };
 
@@ -180,8 +180,9 @@ struct code_lines code_function(struct code *code, int64_t address)
     /* What lies between a GPU's kernels is no code, and can bring LLVM down. */
     int64_t reach = code->for_amd_gpu ? end : MAX(end, start + READ_AHEAD);
     int64_t stop = code->for_amd_gpu ? reach : reach + LONGEST_INSTRUCTION;
-    MUST_PUSH(&code->pieces, (struct piece){start, reach, disassemble(code, start, stop)});
-    return lines_of(&code->pieces.items[code->pieces.count - 1], start, end);
+    struct piece piece = {start, reach, disassemble(code, start, stop)};
+    MUST_PUSH(&code->pieces, piece);
+    return lines_of(&piece, start, end);
 }
 
 const char *code_text(struct code *code, int64_t address)

@@ -279,6 +279,8 @@ static int print_samples(struct reading *reading)
                                       reading_party_columns(printer.query.processes));
         visit_top(&printer, put_stalls, NULL);
     } else {
+        if (printer.query.grouping == SAMPLES_BY_INSTRUCTION && printer.top == 0)
+            annotator_prepare(&printer.annotator, &printer.spots);
         begin_table(&printer, printer.query.grouping);
         visit_top(&printer, put_spot, NULL);
     }

@@ -23,6 +23,7 @@ struct printer {
     struct summary summary;
     struct table *table; /* NULL for text */
     const char *section;
+    bool only_tracks; /* no threads, as in what rocprofv3 recorded */
 };
 
 struct fact {
@@ -85,7 +86,10 @@ static void put_words(const struct printer *printer, const char *name, const cha
 static void put_time(const struct printer *printer, const char *name, const char *label,
                      int64_t time)
 {
-    double fraction = (double)time / (double)MAX(printer->summary.split.total, 1);
+    int64_t whole = printer->only_tracks ? time_scale(printer->trace->duration,
+                                                      (double)printer->trace->processes.count)
+                                         : printer->summary.split.total;
+    double fraction = (double)time / (double)MAX(whole, 1);
     if (printer->table != NULL)
         put_row(printer, (struct fact){name, time, fraction, 0, NULL});
     else
@@ -100,8 +104,9 @@ static void print_heading(struct printer *printer)
     size_t hosts = 0;
     for (size_t rank = 0; rank < ranks; rank++)
         hosts += trace->processes.items[rank].node == rank && *trace->processes.items[rank].host;
-    char *size = must_format("%zu rank%s on %zu host%s", ranks, ranks == 1 ? "" : "s", hosts,
-                             hosts == 1 ? "" : "s");
+    char *size = hosts == 0 ? must_format("%zu rank%s", ranks, ranks == 1 ? "" : "s")
+                            : must_format("%zu rank%s on %zu host%s", ranks, ranks == 1 ? "" : "s",
+                                          hosts, hosts == 1 ? "" : "s");
     printer->section = "run";
     if (printer->table != NULL) {
         put_row(printer, (struct fact){"duration", trace->duration, NAN, 0, size});
@@ -256,7 +261,8 @@ static void print_split(struct printer *printer)
 static void print_functions(struct printer *printer)
 {
     const profile_rows *rows = &printer->summary.functions;
-    begin_section(printer, "function", "Functions with the most self time");
+    if (rows->count > 0)
+        begin_section(printer, "function", "Functions with the most self time");
     for (size_t i = 0; i < MIN(rows->count, TOP_FUNCTIONS); i++) {
         const char *name = printer->trace->functions.items[rows->items[i].function].name;
         put_time(printer, name, name, rows->items[i].self);
@@ -365,10 +371,20 @@ static void print_throttling(struct printer *printer)
     free(flag);
 }
 
+static bool has_only_tracks(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        if (trace->threads.items[i].role == STF_ROLE_THREAD)
+            return false;
+    }
+    return trace->threads.count > 0;
+}
+
 static int print_summary(struct reading *reading)
 {
     struct printer printer = {.reading = reading,
                               .trace = reading->trace,
+                              .only_tracks = has_only_tracks(reading->trace),
                               .summary = summary_compute(reading->trace, &reading->selection)};
     reading_end_progress();
     if (reading->format != TABLE_TEXT)
@@ -377,11 +393,14 @@ static int print_summary(struct reading *reading)
     print_reports(&printer);
     if (!printer.summary.ended_normally)
         print_standings(&printer);
-    print_split(&printer);
+    if (!printer.only_tracks)
+        print_split(&printer);
     print_functions(&printer);
     print_samples(&printer);
-    print_efficiency(&printer);
-    print_findings(&printer);
+    if (!printer.only_tracks) {
+        print_efficiency(&printer);
+        print_findings(&printer);
+    }
     print_throttling(&printer);
     if (printer.table != NULL)
         table_end(printer.table);

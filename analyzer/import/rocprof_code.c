@@ -19,7 +19,7 @@ struct mapper {
     VT_ARRAY(struct candidate) candidates; /* the given ones first */
     struct vt_map by_uri;
     struct rocprof_process *process;
-    const struct rocprof_object *object;
+    struct rocprof_object object;
     VT_ARRAY(struct rocprof_place *) places; /* in `object` */
 };
 
@@ -94,7 +94,7 @@ static bool same_mnemonic(const char *left, const char *right)
 static bool fits(struct mapper *mapper, struct code *code)
 {
     size_t agreeing = 0;
-    bool has_kernel = mapper->object->kernels.count == 0;
+    bool has_kernel = mapper->object.kernels.count == 0;
     for (size_t i = 0; i < mapper->places.count; i++) {
         const struct instruction *recorded = &mapper->places.items[i]->is;
         struct vt_code_place place;
@@ -103,7 +103,7 @@ static bool fits(struct mapper *mapper, struct code *code)
             continue;
         has_kernel =
             has_kernel ||
-            is_kernel_of(mapper->object, rocprof_function_name(mapper->import, place.function));
+            is_kernel_of(&mapper->object, rocprof_function_name(mapper->import, place.function));
         const char *text = code_text(code, recorded->offset);
         agreeing += text != NULL ? *recorded->text == '\0' || same_mnemonic(text, recorded->text)
                                  : code_problem(code) != NULL;
@@ -117,7 +117,7 @@ static struct candidate *choose(struct mapper *mapper, struct candidate *loaded)
         for (struct candidate *given = mapper->candidates.items; given < loaded && given->is_given;
              given++) {
             if (given->is_certain == certain &&
-                (given->id == 0 || given->id == mapper->object->id) &&
+                (given->id == 0 || given->id == mapper->object.id) &&
                 (certain || fits(mapper, given->code)))
                 return given;
         }
@@ -180,7 +180,7 @@ static void map_places(struct mapper *mapper, struct candidate *chosen)
 static void map_object(struct mapper *mapper, const struct rocprof_object *object)
 {
     struct rocprof_process *process = mapper->process;
-    mapper->object = object;
+    mapper->object = *object;
     mapper->places.count = 0;
     for (size_t i = 0; i < process->places.count; i++) {
         if (process->places.items[i].object == object->id && process->places.items[i].offset >= 0)

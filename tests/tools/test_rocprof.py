@@ -15,7 +15,8 @@ SAMPLES = [SAMPLE_COLUMNS,
            sample_row(T + 30, "s_waitcnt vmcnt(0)", "/src/a.cpp:7", "WAITCNT"),
            sample_row(T + 10, "s_waitcnt vmcnt(0)", "/src/a.cpp:7", "WAITCNT"),
            sample_row(T + 20, "v_add_f32 v0, v1, v2", "/src/a.cpp:7"),
-           sample_row(T + 40, "v_mul_f32 v0, v1, v2", "/inc/b.h:3 -> /src/a.cpp:8", "ALU_DEPENDENCY"),
+           sample_row(T + 40, "v_mul_f32 v0, v1, v2", "/inc/b.h:3 -> /src/a.cpp:8",
+                      "ALU_DEPENDENCY"),
            sample_row(T + 50, "", "Unrecognized code object id: 9", "WAITCNT")]
 KERNELS = [KERNEL_COLUMNS, kernel_row(NAME, T, T + 100)]
 
@@ -179,6 +180,8 @@ def test_json_in_any_order(needs_json, load, table, layout):
             if not row[0].startswith("GPU")} == {
         ("ROCTx", "outer", 50e-9), ("ROCTx", "crossing", 70e-9), ("ROCTx", "here", 0),
         ("HIP", "hipFree", 3e-9)}
+    assert ("function", "scale(float*, int)", 0.9) in table("summary",
+                                                            columns="section name fraction")
 
 
 @pytest.mark.parametrize("change, cause", [

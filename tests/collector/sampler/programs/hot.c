@@ -20,7 +20,8 @@ static double cpu_seconds(void)
 /* Each use is one source line. */
 #define BURN(seconds)                                                  \
     for (double end = cpu_seconds() + (seconds); cpu_seconds() < end;) \
-        for (volatile int i = 0; i < 200000; i++)
+        for (volatile int i = 0; i < 200000; i++)                      \
+    continue
 
 static __attribute__((noinline)) void heavy(void)
 {
