@@ -32,6 +32,8 @@ static void write_event(void *context, const struct cursor *cursor, const struct
 {
     const struct idealizer *idealizer = context;
     const struct thread *thread = cursor->thread;
+    if (thread->role == STF_ROLE_SAMPLES) /* they belong to the real times */
+        return;
     if (event->kind == EVENT_GAP)
         stf_writer_skip(idealizer->writer, thread->rank, thread->number + 1, event->operation);
     if (event->shape == NULL || *stf_kind_name(event->kind) == '\0')
@@ -98,8 +100,10 @@ static void write_definitions(const struct idealizer *idealizer)
     for (uint32_t rank = 0; rank < idealizer->trace->processes.count; rank++) {
         const struct process *process = &idealizer->trace->processes.items[rank];
         int64_t end = 0;
-        for (uint32_t i = 0; i < process->thread_count; i++)
-            end = MAX(end, idealizer->causality.timelines[process->threads[i].index].ideal);
+        for (uint32_t i = 0; i < process->thread_count; i++) {
+            if (process->threads[i].role != STF_ROLE_SAMPLES)
+                end = MAX(end, idealizer->causality.timelines[process->threads[i].index].ideal);
+        }
         for (size_t i = 0; i < process->block_count; i++) {
             stf_reader_load(&reader, &process->blocks[i]);
             for (const struct stf_shape *shape; (shape = stf_reader_next(&reader)) != NULL;)

@@ -1,7 +1,8 @@
 #include "util/debug_file.h"
 
 #include "autoconfig.h"
-#include "util/hash.h"
+#include "util/array.h"
+#include "util/map.h"
 
 #include <stddef.h>
 
@@ -18,12 +19,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* One range of a function's code. */
+struct extent {
+    Dwarf_Addr start, end;
+    Dwarf_Die function;
+};
+
 /* libdwfl would do the searching, but it may ask a debuginfod server, from inside the job. */
 struct vt_debug_file {
     Elf *code;
     Elf *separate; /* the debug data of a stripped file, or NULL */
     Dwarf *dwarf;
     unsigned located;
+    struct vt_map indexed_units;
+    VT_ARRAY(struct extent) extents; /* of those units */
 };
 
 static Elf *map_elf(const char *path)
@@ -88,6 +97,8 @@ void vt_debug_file_close(struct vt_debug_file *file)
 {
     if (file == NULL)
         return;
+    free(file->extents.items);
+    vt_map_clear(&file->indexed_units);
     dwarf_end(file->dwarf);
     elf_end(file->separate);
     elf_end(file->code);
@@ -146,16 +157,50 @@ static const char *name_of(Dwarf_Die *function)
     return name ? name : text_attribute(function, DW_AT_name);
 }
 
-static const char *inlined_function(Dwarf_Die *unit, uintptr_t address)
+static void index_functions(struct vt_debug_file *file, Dwarf_Die *parent, int depth)
 {
-    Dwarf_Die *scopes = NULL;
-    const char *name = NULL;
-    int count = dwarf_getscopes(unit, address, &scopes);
-    for (int i = 0; i < count && name == NULL; i++) {
-        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine)
-            name = name_of(&scopes[i]);
+    enum {
+        DEEPEST = 64
+    };
+    Dwarf_Die die;
+    for (int status = dwarf_child(parent, &die); status == 0 && depth < DEEPEST;
+         status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        struct extent extent = {.function = die};
+        Dwarf_Addr base;
+        for (ptrdiff_t next = 0;
+             tag == DW_TAG_subprogram &&
+             (next = dwarf_ranges(&die, next, &base, &extent.start, &extent.end)) > 0;) {
+            /* The linker leaves the functions that it drops at address 0. */
+            if (extent.start > 0 && !VT_ARRAY_PUSH(&file->extents, extent))
+                return;
+        }
+        if (tag != DW_TAG_inlined_subroutine)
+            index_functions(file, &die, depth + 1);
     }
-    free(scopes);
+}
+
+/* dwarf_getscopes() would search the whole unit each time, which in C++ takes milliseconds. */
+static const char *inlined_function(struct vt_debug_file *file, Dwarf_Die *unit, uintptr_t address)
+{
+    uint64_t key = dwarf_dieoffset(unit);
+    if (vt_map_find(&file->indexed_units, key) == NULL &&
+        vt_map_put_number(&file->indexed_units, key, 1))
+        index_functions(file, unit, 0);
+    const struct extent *extent = file->extents.items;
+    size_t left = file->extents.count;
+    for (; left > 0 && (address < extent->start || address >= extent->end); left--)
+        extent++;
+    if (left == 0)
+        return NULL;
+    const char *name = NULL;
+    Dwarf_Die die = extent->function;
+    for (int status = dwarf_child(&die, &die); status == 0;) {
+        bool inside = dwarf_haspc(&die, address) > 0;
+        if (inside && dwarf_tag(&die) == DW_TAG_inlined_subroutine)
+            name = name_of(&die);
+        status = inside ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die);
+    }
     return name;
 }
 
@@ -236,7 +281,7 @@ void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol
     if (file->dwarf != NULL && find_unit(file->dwarf, symbol->offset, &unit)) {
         describe_line(&unit, symbol);
         name = is_in_nvtx(symbol) ? step_out_of_nvtx(&unit, symbol)
-                                  : inlined_function(&unit, symbol->offset);
+                                  : inlined_function(file, &unit, symbol->offset);
     }
     Elf64_Sym entry;
     if (name == NULL)
@@ -257,7 +302,7 @@ void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *plac
     Dwarf_Die unit;
     if (file->dwarf != NULL && find_unit(file->dwarf, address, &unit)) {
         describe_line(&unit, &place->symbol);
-        inlined = inlined_function(&unit, address);
+        inlined = inlined_function(file, &unit, address);
     }
     Elf64_Sym entry = {0};
     const char *function = function_at(file, address, &entry);

@@ -88,6 +88,9 @@ def test_other_commands_take_the_samples(job, veritrace):
     assert total == sum(row["kind"] == "sample" for row in veritrace.csv("events", job.trace))
     veritrace("export", "--to", "perfetto", "-o", "out.pftrace", job.trace)
     assert b"in_reduction" in Path("out.pftrace").read_bytes()
+    veritrace("idealize", job.trace, "-o", "ideal.stf")
+    veritrace("verify", "ideal.stf")
+    assert veritrace.csv("samples", "ideal.stf") == []
     veritrace("merge", job.trace, job.trace, "-o", "twice.stf")
     assert sum(row["count"] for row in veritrace.csv("samples", "twice.stf")) == 2 * total
 
