@@ -49,6 +49,18 @@ static void set_id(struct process *process, unsigned kind, int64_t id, size_t gl
     must(vt_map_put_number(&process->ids, id_key(kind, id), global));
 }
 
+bool trace_rank_has_class(const struct trace *trace, uint32_t rank, const char *class_name)
+{
+    const struct vt_map *ids = &trace->processes.items[rank].ids;
+    for (size_t i = 0; i < ids->capacity; i++) {
+        const struct vt_map_entry *entry = &ids->entries[i];
+        if (entry->number != 0 && (uint8_t)entry->key == STF_FUNCTION &&
+            strcmp(trace->functions.items[entry->number].class_name, class_name) == 0)
+            return true;
+    }
+    return false;
+}
+
 const struct member *trace_member(const struct trace *trace, uint32_t comm, uint32_t rank)
 {
     const struct vt_map *ids = &trace->processes.items[rank].ids;

@@ -12,7 +12,7 @@ struct follower {
     uint32_t function; /* the innermost before `next` */
     bool in_mpi;
     uint32_t poll; /* the function of the latest failed polls */
-    int64_t polls_end;
+    int64_t polls_end, overhead_end;
 };
 
 struct pass {
@@ -63,6 +63,8 @@ static void follow(struct follower *follower, int64_t time)
         if (event->kind == STF_POLLS) {
             follower->poll = (uint32_t)event->keys->item.function;
             follower->polls_end = MAX(follower->polls_end, event->time + event->values[POLLS_SPAN]);
+        } else if (event->kind == STF_OVERHEAD) {
+ follower->overhead_end = event->time + event->values[0];
         } else if (event->item != NULL) {
             size_t depth = cursor->open.count;
             const struct function *functions = cursor->trace->functions.items;
@@ -143,7 +145,8 @@ static void add_sample(struct pass *pass, const struct thread *track, const stru
     follow(follower, event->time);
     bool polls = is_in_poll(follower, at, event->time);
     bool in_mpi = follower->in_mpi || polls;
-    if ((in_mpi && pass->query->only_user_code) ||
+    bool is_user_code = !in_mpi && event->time >= follower->overhead_end;
+    if ((!is_user_code && pass->query->only_user_code) ||
         !selection_shows_call(pass->selection, trace, track->rank,
                               polls ? follower->poll : follower->function, event->time))
         return;

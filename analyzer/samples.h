@@ -35,7 +35,7 @@ struct hot_spots {
 struct sample_query {
     enum sample_grouping grouping;
     enum process_grouping processes;
-    bool only_user_code;  /* leave out the samples inside MPI calls */
+    bool only_user_code;  /* leave out the samples inside MPI calls and in tracing overhead */
     const char *function; /* a name, with or without its parameters, or a pattern; NULL for all */
 };
 

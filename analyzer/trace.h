@@ -215,6 +215,9 @@ struct thread *trace_find_thread(const struct trace *trace, uint32_t rank, int64
 /* What a process's id of a FUNCTION, SITE, COMM, WINDOW or FILE is called in the whole trace. */
 uint32_t trace_global_id(const struct process *process, enum stf_kind kind, int64_t id);
 
+/* Whether the rank defines a function of that class. */
+bool trace_rank_has_class(const struct trace *trace, uint32_t rank, const char *class_name);
+
 /* The place of `rank` in a communicator, or NULL if it is no member. */
 const struct member *trace_member(const struct trace *trace, uint32_t comm, uint32_t rank);
 

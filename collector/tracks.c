@@ -1,6 +1,7 @@
 #include "collector/tracks.h"
 
 #include "collector/definitions.h"
+#include "collector/record.h"
 
 #include <stdlib.h>
 
@@ -8,6 +9,9 @@ struct vt_stream *vt_track_new(enum stf_role role, int64_t device, int64_t queue
 {
     vt_lock();
     struct vt_stream *track = calloc(1, sizeof *track);
+    /* Samples arrive at any moment, and must not take the number that a thread would have had. */
+    if (track != NULL && role == STF_ROLE_SAMPLES)
+        track->id = VT_LAST_THREAD_INDEX + 2;
     if (track != NULL && vt_stream_add(track)) {
         track->encoder.time = track->encoder.block->start = ticks;
         VT_DEFINE(STF_TRACK, NULL, track->id, role, device, queue);

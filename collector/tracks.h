@@ -6,7 +6,7 @@
 #include "collector/stream.h"
 
 /* A track whose records may be as early as `ticks`. NULL without memory, or if recording has
- * stopped. It is never freed. */
+ * stopped. It is never freed. A process has at most one for samples. */
 struct vt_stream *vt_track_new(enum stf_role role, int64_t device, int64_t queue, uint64_t ticks);
 
 void vt_track_name(const struct vt_stream *track, const char *name);

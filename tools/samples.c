@@ -302,7 +302,7 @@ static const struct flag flags[] = {
      "A row per source line, which is the default; per function or kernel; per instruction; per "
      "stall reason of each kernel; or the disassembly between its source lines"},
     {"function", 0, "PATTERN", "Only this function or kernel; * and ? are wildcards"},
-    {"user-code", 0, NULL, "Leave out the samples inside MPI calls"},
+    {"user-code", 0, NULL, "Leave out the samples inside MPI calls and in tracing overhead"},
     {"top", 0, "N", "Only the first N rows, or N functions of the source view (there 3); 0 is all"},
     {"source-dir", 0, "FOLDER", "Where the source files are now"},
     GROUPING_FLAGS,

@@ -149,23 +149,11 @@ static char *set_clock(const struct rocprof *import, struct rocprof_process *pro
                        early > 0 ? "before" : "after", process->rank, trace->path);
 }
 
-static bool has_markers(const struct trace *trace, uint32_t rank)
-{
-    const struct vt_map *ids = &trace->processes.items[rank].ids;
-    for (size_t i = 0; i < ids->capacity; i++) {
-        const struct vt_map_entry *entry = &ids->entries[i];
-        if (entry->number != 0 && (entry->key & 0xff) == STF_FUNCTION &&
-            strcmp(trace->functions.items[entry->number].class_name, "ROCTx") == 0)
-            return true;
-    }
-    return false;
-}
-
 /* VeriTrace records ROCTx itself, and on the right threads. */
 static void drop_known_markers(struct rocprof *import, struct rocprof_process *process,
                                const struct trace *trace)
 {
-    if (!has_markers(trace, process->rank))
+    if (!trace_rank_has_class(trace, process->rank, "ROCTx"))
         return;
     size_t kept = 0;
     for (size_t i = 0; i < process->ranges.count; i++) {

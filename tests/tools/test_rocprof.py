@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from analyzer.planted import MS, START, Trace
 from harness import shared_file
 from tools import rocprof
 from tools.rocprof import KERNEL_COLUMNS, SAMPLE_COLUMNS, T, kernel_row, sample_row, write_csv
@@ -247,3 +248,23 @@ def test_records_of_another_run_need_a_rank_and_a_time(job, veritrace, load, tab
 
 def test_a_trace_without_samples_says_how_to_get_them(job, veritrace):
     assert "record with --sample" in veritrace("samples", job.trace).stderr
+
+
+def test_markers_are_not_added_twice(veritrace, load, table):
+    markers = write_csv("m.csv", [["Domain", "Function", "Start_Timestamp", "End_Timestamp"],
+                                  ["MARKER_CORE_API", "step", T, T + 50]])
+    veritrace("import", markers, "-o", "first.stf")
+    assert "has its ROCTx ranges already" in load(markers, write_csv("k.csv", KERNELS), "--into",
+                                                  "first.stf")
+    assert table("events", columns="kind time function") == [
+        ("range", 0, "step"), ("call", 0, NAME), ("gpu_work", 0, NAME)]
+
+
+def test_the_time_that_a_host_slept_is_taken_off(load, table):
+    trace = Trace(1, bare=True)
+    trace[0].call("work", 0, 10)
+    trace.processes[0].put("PROPERTY", text=f"suspended={T}")
+    start = T + START + 4 * MS
+    load(write_csv("k.csv", [KERNEL_COLUMNS, kernel_row("k", start, start + MS)]),
+         "--into", trace.write())
+    assert table("gpu", "--view", "work", columns="time duration") == [(0.004, 0.001)]

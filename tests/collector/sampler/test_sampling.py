@@ -48,6 +48,8 @@ def test_functions_get_their_shares(job, veritrace, rank):
     assert rows["heavy"]["count"] == about(300)
     assert rows["light"]["count"] == about(100)
     assert 80 < rows["on_thread"]["count"] < 280
+    assert {row["thread"] for row in veritrace.csv("events", "--ranks", rank, job.trace)
+            if row["kind"] == "sample"} == {65536}
     assert Path(rows["heavy"]["module"]).name.startswith("hot")
 
 
