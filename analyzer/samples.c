@@ -64,7 +64,7 @@ static void follow(struct follower *follower, int64_t time)
             follower->poll = (uint32_t)event->keys->item.function;
             follower->polls_end = MAX(follower->polls_end, event->time + event->values[POLLS_SPAN]);
         } else if (event->kind == STF_OVERHEAD) {
- follower->overhead_end = event->time + event->values[0];
+            follower->overhead_end = event->time + event->values[0];
         } else if (event->item != NULL) {
             size_t depth = cursor->open.count;
             const struct function *functions = cursor->trace->functions.items;

@@ -263,7 +263,7 @@ def test_markers_are_not_added_twice(veritrace, load, table):
 def test_the_time_that_a_host_slept_is_taken_off(load, table):
     trace = Trace(1, bare=True)
     trace[0].call("work", 0, 10)
-    trace.processes[0].put("PROPERTY", text=f"suspended={T}")
+    trace[0].definitions.put("PROPERTY", text=f"suspended={T}")
     start = T + START + 4 * MS
     load(write_csv("k.csv", [KERNEL_COLUMNS, kernel_row("k", start, start + MS)]),
          "--into", trace.write())
