@@ -61,7 +61,7 @@ struct vt_option_phrase vt_option_expected(const struct vt_option *option)
     struct vt_option_phrase phrase;
     const char *kind = option->type->expected;
     if (option->max != 0)
-        snprintf(phrase.text, sizeof phrase.text, "%s, from %.0f to %.0f", kind, option->min,
+        snprintf(phrase.text, sizeof phrase.text, "%s, from %.15g to %.15g", kind, option->min,
                  option->max);
     else if (option->min > 0 || (option->min == 0 && option->type == &vt_type_number))
         snprintf(phrase.text, sizeof phrase.text, "%s, at least %.0f", kind, option->min);

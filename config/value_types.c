@@ -58,7 +58,9 @@ static bool parse_statistics(const struct vt_option *option, const char *text, v
 static bool parse_time(const struct vt_option *option, const char *text, void *field)
 {
     double value = 0;
-    if (!vt_scan_time(&text, &value) || *text != '\0' || !in_range(option, value))
+    const double rounding = 1 + 1e-12; /* 100 * 1e-6 is less than 1e-4 */
+    if (!vt_scan_time(&text, &value) || *text != '\0' ||
+        !(in_range(option, value) || in_range(option, value * rounding)))
         return false;
     *(double *)field = value;
     return true;

@@ -100,7 +100,7 @@ static void emit_text(struct walk *walk, const struct nvtx_entry *entry, const v
 static void read_scalar(struct walk *walk, const struct nvtx_entry *entry, struct nvtx_type type,
                         size_t at)
 {
-    if (type.form == NVTX_OPAQUE)
+    if (type.form == NVTX_OPAQUE || type.form == NVTX_NO_TYPE)
         return;
     if (type.form == NVTX_REAL) {
         emit(walk, entry, STF_ATTRIBUTE_DOUBLE,

@@ -181,6 +181,17 @@ static const char *fault_in_entries(const void *entries, size_t count)
     return count > MOST_ENTRIES ? "it has more than 65536 entries" : NULL;
 }
 
+/* NCCL can register a schema before the enum that it names. Such an entry is skipped, which works
+ * if the next one's offset does not depend on its size. */
+static bool can_skip(const nvtxPayloadSchemaAttr_t *given, size_t position)
+{
+    uint64_t type = given->entries[position].type;
+    return type >= NVTX_PAYLOAD_SCHEMA_ID_STATIC_START &&
+           type < NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START &&
+           (position + 1 < given->numEntries ? given->entries[position + 1].offset != 0
+                                             : given->payloadStaticSize != 0);
+}
+
 static const char *fault_in_schema(const struct nvtx_domain *domain,
                                    const nvtxPayloadSchemaAttr_t *given)
 {
@@ -191,7 +202,7 @@ static const char *fault_in_schema(const struct nvtx_domain *domain,
     for (size_t i = 0; fault == NULL && i < given->numEntries; i++) {
         uint64_t type = given->entries[i].type;
         if (nvtx_predefined_type(type).form == NVTX_NO_TYPE &&
-            nvtx_registered(domain, NVTX_SCHEMAS, type) == NULL)
+            nvtx_registered(domain, NVTX_SCHEMAS, type) == NULL && !can_skip(given, i))
             fault = "the type of an entry is neither predefined nor a schema of this domain";
     }
     return fault ? fault : nvtx_fault_in_id(domain, NVTX_SCHEMAS, given->schemaId);

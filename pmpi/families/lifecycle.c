@@ -48,6 +48,10 @@ static void report_settings(void)
     reported = true;
     vt_config_report();
     vt_timer_report();
+    if (!pmpi_tracing && vt_config()->sample)
+        vt_log_warn("SAMPLE does nothing without a trace; add CHECK-TRACING");
+    if (!pmpi_tracing && vt_config()->cuda)
+        vt_log_warn("CUDA does nothing without a trace; add CHECK-TRACING");
 }
 
 static void open_trace(const struct vt_trace_plan *plan, const struct pmpi_census *census)

@@ -74,3 +74,11 @@ def test_each_invalid_attribute_fails_with_one_warning(mpi, program, veritrace):
     for part, warning in zip(expected, warnings(result), strict=True):
         assert part in warning
     assert [row["path"] for row in veritrace.csv("scopes", result.trace)] == ["once"]
+
+
+@pytest.mark.usefixtures("program")
+def test_an_entry_whose_type_is_still_to_come_is_skipped(mpi, veritrace):
+    result = mpi.run(mpi.compile("programs/nccl_like.c", flags=nvtx_flags()), ranks=1, preload="VT")
+    assert warnings(result) == []
+    assert attributes(veritrace.csv("events", result.trace), "(unnamed)") == [
+        ("bytes", 4096), ("root", 3)]

@@ -129,3 +129,15 @@ def test_one_notice_where_sampling_is_forbidden(mpi, veritrace):
     listing = veritrace("samples", "t.stf")
     assert "lacks the PC samples of ranks 0-1: perf_event_open is forbidden" in listing.stderr
     assert veritrace.csv("samples", "t.stf") == []
+
+
+def test_the_shortest_period_is_100_us(veritrace):
+    assert veritrace("record", "--sample-period", "100us", "true").returncode == 0
+    refused = veritrace("record", "--sample-period", "99us", "true", check=False)
+    assert refused.returncode == 2 and "from 0.0001 to 60" in refused.stderr
+
+
+def test_the_checker_alone_says_that_it_takes_no_samples(mpi):
+    result = mpi.run(mpi.compile(SOURCE, flags=["-pthread"]), preload="VTmc",
+                     env={"VT_SAMPLE": "on"})
+    assert result.stderr.count("SAMPLE does nothing without a trace") == 1
