@@ -156,7 +156,7 @@ static struct code_lines lines_of(const struct piece *piece, int64_t start, int6
 {
     struct code_lines all = {piece->lines.items, piece->lines.count};
     size_t first = first_from(all, start);
-    if (first == all.count || all.items[first].address != start)
+    if (all.items == NULL || first == all.count || all.items[first].address != start)
         return (struct code_lines){0};
     return (struct code_lines){all.items + first, first_from(all, end) - first};
 }

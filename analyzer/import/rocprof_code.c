@@ -30,15 +30,17 @@ static struct candidate open_uri(struct rocprof *import, const char *uri)
     struct candidate candidate = {0};
     if (strncmp(uri, scheme, strlen(scheme)) != 0)
         return candidate;
-    char *path = must_allocate(strlen(uri), 1);
+    char *path = must_format("%s", uri);
+    char *out = path;
     const char *at = uri + strlen(scheme);
-    for (char *out = path; *at != '\0' && *at != '#' && *at != '?'; at++) {
+    for (; *at != '\0' && *at != '#' && *at != '?'; at++) {
         *out++ = *at;
         if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
             out[-1] = (char)strtol((const char[]){at[1], at[2], '\0'}, NULL, 16);
             at += 2;
         }
     }
+    *out = '\0';
     const char *offset = strstr(at, "offset=");
     const char *size = strstr(at, "size=");
     char *error = NULL;
