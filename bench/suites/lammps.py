@@ -25,18 +25,27 @@ def loop_seconds(sample: Sample) -> float:
     return float(found[1])
 
 
-def run(bench: Bench) -> None:
+def melt_steps(bench: Bench) -> int:
+    return 50 if bench.quick else 250
+
+
+def melt_command(bench: Bench) -> list[str] | None:
+    """None, with a notice, where LAMMPS cannot run."""
     if not (EXAMPLE.exists() and shutil.which("lmp") and DEBIANS_MPI in bench.mpis):
-        print("\nSkipping lammps: it needs Open MPI and Debian's lammps and lammps-examples.")
-        return
+        print("\nSkipping LAMMPS: it needs Open MPI and Debian's lammps and lammps-examples.")
+        return None
     script = bench.scratch / "in.melt"
     text = EXAMPLE.read_text().replace("0 10 0 10 0 10", "0 20 0 20 0 20")
-    steps = 50 if bench.quick else 250
-    script.write_text(re.sub(r"^run\s.*", f"run {steps}", text, flags=re.MULTILINE))
+    script.write_text(re.sub(r"^run\s.*", f"run {melt_steps(bench)}", text, flags=re.MULTILINE))
+    return ["lmp", "-log", "none", "-in", str(script)]
 
+
+def run(bench: Bench) -> None:
+    command = melt_command(bench)
+    if not command:
+        return
     variants = [Variant("plain"), bench.preloading("VT", "traced"),
                 bench.preloading("VTmc", "checked")]
-    command = ["lmp", "-log", "none", "-in", str(script)]
     samples = bench.interleave(
         {variant.name: partial(bench.job, DEBIANS_MPI, RANKS, variant, command)
          for variant in variants}, ROUNDS)
@@ -53,6 +62,6 @@ def run(bench: Bench) -> None:
                      f"{percents[quarter]:.1f} to {percents[-1 - quarter]:.1f}" if limit else "",
                      f"{(runs[0].peak_bytes - plain[0].peak_bytes) / 1e6:.1f}",
                      f"{runs[0].disk_bytes / 1e3:.0f}"])
-    print_table(f"LAMMPS melt, 32,000 atoms, {steps} steps, {RANKS} ranks",
+    print_table(f"LAMMPS melt, 32,000 atoms, {melt_steps(bench)} steps, {RANKS} ranks",
                 ["Run", "Steps, s", "Start to exit, s", "Added %", "At most", "Quartiles",
                  "Added MB a rank", "Trace, kB"], rows)
