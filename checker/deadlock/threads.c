@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 static struct vt_map before_init, of_mpi;
@@ -88,6 +89,13 @@ static bool add_usage(struct checker_threads *survey, uint64_t thread)
     return nanoseconds > 0;
 }
 
+/* Its handler may wake a thread. */
+static bool alarm_is_set(void)
+{
+    struct itimerval timer;
+    return getitimer(ITIMER_REAL, &timer) == 0 && timerisset(&timer.it_value);
+}
+
 struct checker_threads checker_threads_survey(bool (*is_waiting)(int thread), const void *lock)
 {
     int saved = errno;
@@ -98,7 +106,7 @@ struct checker_threads checker_threads_survey(bool (*is_waiting)(int thread), co
         if (threads.entries[i].number == 0 || vt_map_find(&of_mpi, thread) ||
             is_waiting((int)thread))
             continue;
-        survey.parked = survey.parked && is_parked(thread, &threads, lock);
+        survey.parked = survey.parked && !alarm_is_set() && is_parked(thread, &threads, lock);
         survey.parked &= add_usage(&survey, thread);
     }
     vt_map_clear(&threads);

@@ -293,12 +293,6 @@ void checker_progress_wait(const struct pmpi_call *call, const struct checker_me
     checker_activity++;
 }
 
-/* The back end is loaded by the program's first MPI call, before that call runs. */
-static __attribute__((constructor)) void prepare(void)
-{
-    checker_threads_before_init();
-}
-
 static void start(void)
 {
     if (checker_job.threaded)

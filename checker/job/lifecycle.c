@@ -1,6 +1,7 @@
 #include "checker/job/lifecycle.h"
 
 #include "checker/collective/collective.h"
+#include "checker/deadlock/threads.h"
 #include "checker/dispatch.h"
 #include "checker/errors.h"
 #include "checker/job.h"
@@ -84,6 +85,7 @@ static int initialize(struct pmpi_call *call)
             report_out_of_place(call, "a second time", &initialized_at);
         return pmpi_forward(call);
     }
+    checker_threads_before_init();
     int code = pmpi_forward(call);
     if (code != MPI_SUCCESS)
         return code;

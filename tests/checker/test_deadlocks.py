@@ -103,6 +103,11 @@ def test_a_thread_that_might_send_leaves_it_to_the_timeout(mpi):
     assert "for 0.4 s (DEADLOCK-TIMEOUT)" in report.text
 
 
+@pytest.mark.parametrize("way", ["early", "alarm"])
+def test_a_thread_that_is_easy_to_overlook_is_no_deadlock(mpi, way):
+    assert_clean(check(mpi, build(mpi, "p2p/hidden_senders.c"), args=[way])[0])
+
+
 def test_a_polling_loop_gives_a_warning_with_both_calls(mpi):
     report = only_report(mpi, "polling", NO_PROGRESS,
                          env={"VT_DEADLOCK_WARNING": "0.3s", "VT_CHECK_MAX_REPORTS": 1})
