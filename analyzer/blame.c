@@ -177,8 +177,11 @@ void blamer_explain(struct blamer *blamer, const struct wait *wait, uint32_t pol
     withdraw_polls(own, wait, polling);
     blamer->shares.count = 0;
     double sum = weigh(blamer, own, &blamer->histories[wait->cause], meet(blamer, wait), wait);
-    if (blamer->shares.count == 0)
-        MUST_PUSH(&blamer->shares, (struct share){fallback, false, 0, sum = 1});
+    if (blamer->shares.count == 0 || wait->unseen > 0) {
+        double weight = (double)MAX(wait->unseen, 1);
+        MUST_PUSH(&blamer->shares, (struct share){fallback, false, 0, weight});
+        sum += weight;
+    }
 
     struct share *shares = blamer->shares.items;
     size_t count = blamer->shares.count;

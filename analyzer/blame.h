@@ -17,6 +17,7 @@ struct wait {
     int64_t met;            /* when both last were in a collective that needs everyone */
     int64_t from, to;
     int64_t amount; /* less than `to` - `from` in a polling loop */
+    int64_t unseen; /* the part of it before the late thread's first event */
 };
 
 /* `time` spent somewhere between `from` and `to`. */
@@ -73,8 +74,8 @@ VT_INLINE void blamer_record(struct blamer *blamer, uint32_t thread, struct stre
 }
 
 /* Splits the wait into blamer->shares, whose times add up to its amount, and records it
- * in the thread's history. If the histories explain nothing, all goes to the place `fallback`.
- * `polling` is the activity of the polls that the wait may begin with. */
+ * in the thread's history. If the histories explain nothing, all goes to the place `fallback`,
+ * as does the unseen part. `polling` is the activity of the polls that the wait may begin with. */
 void blamer_explain(struct blamer *blamer, const struct wait *wait, uint32_t polling,
                     uint32_t fallback);
 

@@ -277,3 +277,14 @@ def test_threads_may_send_in_another_order_than_they_began(veritrace):
     trace[1].recv(10, 11, source=0, size=16)
     trace[1].recv(12, 13, source=0, size=8)
     assert "where threads may overtake: 2" in veritrace("verify", trace.write()).stdout
+
+
+def test_a_new_thread_is_blamed_for_the_time_before_its_first_event(veritrace):
+    trace = Trace(2)
+    trace[0].recv(0, 101, source=1)
+    worker = trace[1].thread()
+    worker.call("pack", 90, 100, line=5)
+    worker.send(100, 101, to=0, line=6)
+    assert pick(veritrace.csv("waits", trace.write(), "--view=causes"),
+                "function location seconds") == [("User_Code", "app.c:6", 90),
+                                                 ("pack", "app.c:5", 10)]
