@@ -48,6 +48,10 @@ static void report_failure(const struct pmpi_call *call, int code)
         checker_report_call(report, call, "Error occurred at:");
     else
         checker_report_stack(report, checker_stack_of_program(), "Error occurred at:");
+    if (call && checker_job.size > 1 && checker_is_collective(call->function)) {
+        checker_report_text(report, "Other ranks may be stuck in it, so the job has to end.");
+        checker_report_set_severity(report, CHECKER_FATAL);
+    }
     if (!checker_report_emit(report)) {
         message[strcspn(message, "\n")] = '\0';
         checker_print_line(checker_job.rank, "INFO", "%s failed under MPI_ERRORS_ARE_FATAL: %s",

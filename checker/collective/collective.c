@@ -200,7 +200,7 @@ static int run(struct pmpi_call *call)
                : run_blocking(part, call, &memory);
 }
 
-static bool is_collective_over_comm(const struct pmpi_function *function)
+bool checker_is_collective(const struct pmpi_function *function)
 {
     switch (function->family) {
     case PMPI_FAMILY_collective:
@@ -217,7 +217,7 @@ static bool is_collective_over_comm(const struct pmpi_function *function)
 
 static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 {
-    if (!is_collective_over_comm(function) ||
+    if (!checker_is_collective(function) ||
         !(members_meet(function) || checker_any_on(local_checks)))
         return NULL;
     checker_params_concern(function);

@@ -24,4 +24,7 @@ bool checker_collective_await_verdicts(void);
 /* Gives the verdicts that are due. Hold no lock. */
 void checker_collective_poll(void);
 
+/* Whether all members of the call's communicator take part in it. */
+bool checker_is_collective(const struct pmpi_function *function);
+
 #endif

@@ -68,6 +68,14 @@ SCENARIO(overlapping_blocks)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+/* Only MPI sees this fault, and only on rank 1. */
+SCENARIO(failed_in_mpi)
+{
+    MPI_Win window;
+    MPI_Win_create(out, 4, rank == 1 ? 0 : 4, MPI_INFO_NULL, WORLD, &window);
+    MPI_Barrier(WORLD);
+}
+
 /* The standard does not define this pair, but MPICH does. */
 SCENARIO(extended_operation)
 {
