@@ -180,11 +180,29 @@ static void release_part(struct checker_part **part)
     checker_part_release(*part);
 }
 
+/* Open MPI begins the later steps of MPI_Comm_idup whenever it makes progress, and mixes them up
+ * with those of the next constructor unless all ranks are equally far. To wait for a ruling is to
+ * make progress. Whether the idup is over may differ between ranks, so only the order counts. */
+static bool may_disturb_idup(const struct checker_comm *comm, const struct pmpi_function *function)
+{
+#ifdef OPEN_MPI
+    bool constructs = function->family == PMPI_FAMILY_comm_create;
+    bool blocks = !(function->flags & PMPI_NONBLOCKING);
+    bool follows_idup = comm->collectives->last_was_idup;
+    comm->collectives->last_was_idup = constructs && !blocks;
+    return follows_idup && constructs && blocks;
+#else
+    (void)comm, (void)function;
+    return false;
+#endif
+}
+
 static int run(struct pmpi_call *call)
 {
     const struct pmpi_function *function = call->function;
     struct checker_comm *comm = checker_comm_of(call->args.comm);
-    if (VT_UNLIKELY(!comm || !comm->collectives || !members_meet(function)))
+    if (VT_UNLIKELY(!comm || !comm->collectives || !members_meet(function) ||
+                    may_disturb_idup(comm, function)))
         return run_alone(call, comm);
 
     struct checker_part *part __attribute__((cleanup(release_part))) = checker_part_new(comm, call);

@@ -15,6 +15,7 @@ struct checker_collectives {
     struct checker_venue venue;
     struct checker_circle circle;
     uint64_t source_weights, target_weights; /* summed over the peers */
+    bool last_was_idup;
 };
 
 /* What a member tells the judge beside its call and its blocks. */

@@ -238,6 +238,20 @@ SCENARIO(persistent)
     MPI_Request_free(&requests[1]);
 }
 
+SCENARIO(constructor_after_idups)
+{
+    for (int round = 0; round < 10; round++) {
+        MPI_Comm copies[3];
+        MPI_Request requests[2];
+        MPI_Comm_idup(WORLD, &copies[0], &requests[0]);
+        MPI_Comm_idup(WORLD, &copies[1], &requests[1]);
+        MPI_Comm_dup(WORLD, &copies[2]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        for (int i = 0; i < 3; i++)
+            MPI_Comm_free(&copies[i]);
+    }
+}
+
 SCENARIO(group_alone)
 {
     MPI_Group world, first;
