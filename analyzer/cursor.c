@@ -118,8 +118,25 @@ void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread
                               .thread = thread,
                               .event = {.time = thread->first, .values = cursor->reader.values},
                               .reader = {.archive = trace->archive, .scratch = scratch},
+                              .end_block = thread->block_count,
                               .timebase = trace->processes.items[thread->rank].timebase,
                               .state = CURSOR_BETWEEN_BLOCKS};
+}
+
+void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end)
+{
+    if (cursor->trace->bookmarks == NULL)
+        return;
+    const struct bookmarks *marks = &cursor->trace->bookmarks[cursor->thread->index];
+    size_t beyond = bookmarks_before(marks, end);
+    if (beyond < marks->blocks.count)
+        cursor->end_block = MAX(beyond, 1);
+    /* One block early, for polls and overhead that reach into the interval. */
+    size_t first = MAX(bookmarks_before(marks, start), 2) - 2;
+    while (first > 0 && !marks->blocks.items[first].usable)
+        first--;
+    cursor->next_block = first;
+    cursor->resuming = first > 0 ? &marks->blocks.items[first] : NULL;
 }
 
 void cursor_close(struct cursor *cursor)
@@ -214,6 +231,8 @@ static void report_block(struct trace *trace)
 
 static void load_block(struct cursor *cursor)
 {
+    if (cursor->marking != NULL)
+        bookmarks_add(cursor->marking, cursor->event.time, cursor->open.items, cursor->open.count);
     stf_reader_load(&cursor->reader, &cursor->thread->blocks[cursor->next_block++]);
     cursor->state = CURSOR_READING;
     report_block(cursor->trace);
@@ -239,21 +258,44 @@ static struct event *cross_gap(struct cursor *cursor)
 static bool ends_whole(const struct cursor *cursor)
 {
     const struct thread *thread = cursor->thread;
-    return cursor->reader.status == STF_OK &&
+    return cursor->reader.status == STF_OK && cursor->next_block == thread->block_count &&
            *cursor->trace->processes.items[thread->rank].loss == '\0' &&
            thread->blocks[thread->block_count - 1].header.id.number + 1 >= thread->blocks_written;
+}
+
+/* Opens the next item of the bookmark, or returns NULL. */
+static struct event *resume(struct cursor *cursor)
+{
+    const struct bookmark *mark = cursor->resuming;
+    struct event *event = &cursor->event;
+    if (cursor->open.count == mark->item_count) {
+        event->time = mark->time;
+        cursor->resuming = NULL;
+        return NULL;
+    }
+    const struct bookmarks *marks = &cursor->trace->bookmarks[cursor->thread->index];
+    const struct item *item = &marks->items.items[mark->first_item + cursor->open.count];
+    cursor->made_up =
+        (union event_keys){.item = {item->function, item->site, item->lane, item->colour}};
+    event->kind = item->is_range ? STF_PUSH : STF_ENTER;
+    event->time = item->start;
+    event->keys = &cursor->made_up;
+    MUST_RESERVE(&cursor->open, cursor->open.count + 1);
+    return open_item(cursor, item->is_range);
 }
 
 /* Goes on where there is no record to read. Returns an event that it made up, or NULL. */
 static VT_COLD struct event *leave_block(struct cursor *cursor)
 {
     const struct thread *thread = cursor->thread;
+    if (cursor->resuming != NULL)
+        return resume(cursor);
     if (cursor->state == CURSOR_READING) {
         if (cursor->reader.status != STF_OK)
             integrity_note_block(cursor->trace, &cursor->reader);
         cursor->state = CURSOR_BETWEEN_BLOCKS;
     }
-    if (cursor->next_block == thread->block_count) {
+    if (cursor->next_block >= cursor->end_block) {
         if (cursor->open.count > 0)
             return make_up_end(cursor, ends_whole(cursor) ? ITEM_UNFINISHED : ITEM_LOST);
         cursor->state = CURSOR_AT_END;

@@ -2,6 +2,7 @@
 #ifndef VT_ANALYZER_CURSOR_H
 #define VT_ANALYZER_CURSOR_H
 
+#include "analyzer/bookmarks.h"
 #include "analyzer/event.h"
 
 struct cursor {
@@ -10,11 +11,12 @@ struct cursor {
     struct event event;
     VT_ARRAY(struct item) open; /* oldest first */
     uint64_t stray_ends;        /* LEAVE and POP records that end nothing; they are skipped */
+    struct bookmarks *marking;  /* if set before the first event, gets one for each block */
 
     /* Private. */
     struct stf_reader reader;
     const struct timebase *timebase;
-    size_t segment, next_block;
+    size_t segment, next_block, end_block;
     struct time_segment line; /* a copy of that segment */
     uint64_t line_ticks;      /* how far it reaches */
     size_t call;              /* 1 + the position of the innermost open call, or 0 */
@@ -24,12 +26,18 @@ struct cursor {
         CURSOR_AT_END
     } state;
     bool after_gap;
+    const struct bookmark *resuming; /* until its items are open again */
+    union event_keys made_up;
 };
 
 /* Cursors that share `scratch` must be used by one thread of execution. */
 void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread *thread,
                  struct stf_scratch *scratch);
 void cursor_close(struct cursor *cursor);
+
+/* Before the first event: lets the cursor skip blocks that lie outside this interval, if the trace
+ * has bookmarks. What is open at either edge gets made-up events, so all within is as it was. */
+void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end);
 
 /* The next event, or NULL after the last. Times never run backwards. Damage that is met on the
  * way becomes a note of the trace and an EVENT_GAP. */

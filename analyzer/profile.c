@@ -219,6 +219,7 @@ static void profile_thread(struct cursor *cursor, void *context)
     if (statistics_stand_in(cursor->trace, selection, (int32_t)thread->rank, false)) {
         build_from_statistics(&builder, thread);
     } else {
+        cursor_narrow(cursor, selection->start, selection->end);
         build(&builder);
         advance(&builder, MAX(thread->last, cursor->event.time));
     }

@@ -38,6 +38,12 @@ static void split_thread(struct time_split *split, const struct profile *profile
 
 struct summary summary_compute(struct trace *trace, const struct selection *selection)
 {
+    return summary_observe(trace, selection, NULL);
+}
+
+struct summary summary_observe(struct trace *trace, const struct selection *selection,
+                               const struct waits_observer *observer)
+{
     struct summary summary = {.ending = ending_describe(trace),
                               .ended_normally = ending_all_normal(trace)};
     struct time_split *split = &summary.split;
@@ -52,10 +58,10 @@ struct summary summary_compute(struct trace *trace, const struct selection *sele
     profile_release(&profile);
 
     if (summary.ended_normally) {
-        summary.waits = waits_compute(trace, selection, NULL);
+        summary.waits = waits_observe(trace, selection, NULL, observer);
     } else {
         struct replay_visitor visitor = standings_visitor(&summary.standings, trace);
-        summary.waits = waits_compute(trace, selection, &visitor);
+        summary.waits = waits_observe(trace, selection, &visitor, observer);
         summary.circle = standings_find_circle(&summary.standings);
     }
     for (size_t i = 0; i < summary.waits.rows.count; i++)

@@ -35,6 +35,9 @@ struct summary {
 };
 
 struct summary summary_compute(struct trace *trace, const struct selection *selection);
+/* The same, with an observer of its replay. */
+struct summary summary_observe(struct trace *trace, const struct selection *selection,
+                               const struct waits_observer *observer);
 void summary_release(struct summary *summary);
 
 #endif

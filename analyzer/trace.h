@@ -168,6 +168,7 @@ struct trace {
 
     VT_ARRAY(struct note) notes; /* passes over the events may add some */
     progress_report *report_progress;
+    const struct bookmarks *bookmarks; /* by thread, or NULL; see analyzer/bookmarks.h */
 
     /* Private. */
     pthread_mutex_t lock;

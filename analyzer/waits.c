@@ -37,6 +37,7 @@ struct runner {
 struct analysis {
     const struct trace *trace;
     const struct selection *selection;
+    const struct waits_observer *observer;
     struct waits result;
     struct blamer blamer;
     struct paths paths;
@@ -182,12 +183,19 @@ static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *run
         find_place(analysis, &analysis->runners[cause->thread], FUNCTION_USER_CODE, cause->site);
     blamer_explain(&analysis->blamer, &analysis->wait,
                    activity_of(analysis->trace, item->function, 0), fallback);
+    if (analysis->observer != NULL)
+        analysis->observer->wait(analysis->observer->visitor.context, &analysis->wait);
     if (!item->flag || !selection_has_rank(analysis->selection, runner->thread->rank))
         return;
     struct wait_row *row = find_row(analysis, runner->call, item->kind);
     row->count++;
     row->time += item->amount;
-    row->longest = MAX(row->longest, item->amount);
+    if (item->amount > row->longest) {
+        row->longest = item->amount;
+        row->longest_thread = item->thread;
+        row->longest_from = analysis->wait.from;
+        row->longest_to = analysis->wait.to;
+    }
     for (size_t i = 0; i < analysis->blamer.shares.count; i++) {
         const struct share *share = &analysis->blamer.shares.items[i];
         struct place *place = &analysis->result.places.items[share->place];
@@ -330,6 +338,8 @@ static void trace_critical_path(struct analysis *analysis, const struct timeline
         int64_t end = timelines[i].last_work - (timelines[i].uses_mpi ? 0 : INT64_MAX / 2);
         if (end > latest && runner->thread->role == STF_ROLE_THREAD) {
             latest = end;
+            analysis->result.critical_thread = (uint32_t)i;
+            analysis->result.critical_end = timelines[i].last_work;
             step = runner->finalized ? runner->final_step : runner->step;
         }
     }
@@ -352,9 +362,17 @@ static int compare_rows(const void *left, const void *right)
 struct waits waits_compute(struct trace *trace, const struct selection *selection,
                            const struct replay_visitor *companion)
 {
+    return waits_observe(trace, selection, companion, NULL);
+}
+
+struct waits waits_observe(struct trace *trace, const struct selection *selection,
+                           const struct replay_visitor *companion,
+                           const struct waits_observer *observer)
+{
     size_t threads = trace->threads.count;
     struct analysis analysis = {.trace = trace,
                                 .selection = selection,
+                                .observer = observer,
                                 .runners = must_allocate(threads, sizeof *analysis.runners)};
     blamer_begin(&analysis.blamer, threads,
                  FIRST_ACTIVITY + trace->functions.count + trace->sites.count);
@@ -368,11 +386,14 @@ struct waits waits_compute(struct trace *trace, const struct selection *selectio
 
     /* Kept apart from `analysis`, so that the two cores do not write to one cache line. */
     struct causality *causality = must_allocate(1, sizeof *causality);
-    struct replay_visitor visitors[2] = {causality_begin(causality, trace, selection)};
+    struct replay_visitor visitors[3] = {causality_begin(causality, trace, selection)};
+    size_t count = 1;
     if (companion != NULL)
-        visitors[1] = *companion;
+        visitors[count++] = *companion;
+    if (observer != NULL)
+        visitors[count++] = observer->visitor;
     causality->feed = feed_open(consume, &analysis);
-    replay_run_timed(trace, "replaying", visitors, companion != NULL ? 2 : 1);
+    replay_run_timed(trace, "replaying", visitors, count);
     feed_close(causality->feed);
     causality_finish(causality);
     trace_critical_path(&analysis, causality->timelines);

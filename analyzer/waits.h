@@ -28,6 +28,8 @@ struct wait_row {
     int32_t cause_rank; /* SEVERAL_RANKS once there are too many rows to keep them apart */
     uint32_t cause_site;
     int64_t count, time, longest;
+    uint32_t longest_thread; /* a position in trace->threads */
+    int64_t longest_from, longest_to;
     /* The places most to blame, the first most of all. Beyond ROOT_CAUSES, times are estimates. */
     struct root_cause {
         uint32_t place;
@@ -39,6 +41,8 @@ struct waits {
     VT_ARRAY(struct wait_row) rows; /* of the selected ranks, by falling time */
     VT_ARRAY(struct place) places;  /* of all ranks */
     int64_t critical_time;          /* the length of the critical path */
+    uint32_t critical_thread;       /* where it ends, and when */
+    int64_t critical_end;
     struct efficiency efficiency;
 };
 
@@ -47,6 +51,20 @@ struct waits {
  */
 struct waits waits_compute(struct trace *trace, const struct selection *selection,
                            const struct replay_visitor *companion);
+
+struct wait;
+
+/* Looks on while waits are computed. `wait` is called on a thread of its own, in the order in which
+ * the calls that waited return. */
+struct waits_observer {
+    struct replay_visitor visitor; /* a second companion */
+    void (*wait)(void *context, const struct wait *wait);
+};
+
+/* `observer` may be NULL. */
+struct waits waits_observe(struct trace *trace, const struct selection *selection,
+                           const struct replay_visitor *companion,
+                           const struct waits_observer *observer);
 void waits_release(struct waits *waits);
 
 const char *place_name(const struct trace *trace, const struct place *place);
