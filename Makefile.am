@@ -22,6 +22,7 @@ include config/module.am
 include stf/module.am
 include collector/module.am
 include analyzer/module.am
+include viewer/module.am
 include tools/module.am
 if HAVE_MPI
 include pmpi/module.am

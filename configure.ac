@@ -38,6 +38,8 @@ VT_OPTIONAL([libsupcxx], [DEMANGLER], [stddef.h], [__cxa_demangle],
 VT_OPTIONAL([papi], [PAPI], [papi.h], [PAPI_library_init], [-lpapi], [no hardware counters])
 VT_OPTIONAL([otf2], [OTF2], [otf2/otf2.h], [OTF2_GlobalDefWriter_WriteInterComm], [-lotf2 -lm],
     [no export to OTF2 and no import from it])
+VT_OPTIONAL([microhttpd], [MICROHTTPD], [microhttpd.h], [MHD_start_daemon], [-lmicrohttpd],
+    [no veritrace view])
 VT_NVTX
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

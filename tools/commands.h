@@ -10,6 +10,8 @@
     X(record) \
     X(check) \
     X(summary) \
+    X(report) \
+    X(view) \
     X(functions) \
     X(messages) \
     X(collectives) \

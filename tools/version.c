@@ -19,6 +19,11 @@ static const char *const optional_parts[] = {
 #else
     "OTF2: no (no export to OTF2 and no import from it; needs libotf2 3)",
 #endif
+#ifdef HAVE_MICROHTTPD
+    "libmicrohttpd: yes",
+#else
+    "libmicrohttpd: no (no veritrace view)",
+#endif
 #if defined(HAVE_NVTX_EXTENSIONS)
     "NVTX: yes",
 #elif defined(HAVE_NVTX)

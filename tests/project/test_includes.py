@@ -14,7 +14,8 @@ DIRECT = {
     "pmpi": ["collector"],
     "checker": ["pmpi"],
     "analyzer": ["stf"],
-    "tools": ["analyzer", "config"],
+    "viewer": ["analyzer"],
+    "tools": ["viewer", "config"],
 }
 BUILT_PER_MPI = {"pmpi", "checker"}
 NEVER_INCLUDED = {"..", "tests", "bench"}

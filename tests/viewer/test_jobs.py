@@ -1,0 +1,40 @@
+"""The page on the traces of real jobs."""
+
+from collector.nvtx.support import nvtx_flags
+from viewer.browser import reported, serving
+
+
+def test_a_deadlock_is_drawn_as_its_cycle(mpi, browser, veritrace):
+    result = mpi.run(mpi.compile("mpi-examples/wrong/deadlock.c"), ranks=3, preload="VTmc",
+                     env={"VT_CHECK_TRACING": "on"}, check=False)
+    stood = [(row["name"].capitalize(), row["detail"]) for row in
+             veritrace.csv("summary", result.trace) if row["name"].startswith("rank ")]
+    with reported(result.trace) as address:
+        browser.open(address)
+    assert browser.text("#ending h2").startswith("Deadlock")
+    assert browser.rows("#ending", ".entry") == [tuple(map("".join, stood))]
+    assert browser.call("page.getAttribute", ".cycle canvas", "aria-label") == \
+        "Rank 0 waits for 2 waits for 1 waits for 0"
+    browser.click("#reports .entry")
+    assert browser.details()["title"] == "GLOBAL:DEADLOCK:HARD"
+    assert "MPI_Recv(" in browser.text("#details .here")
+    assert "rank 0 → 2 → 1 → 0" in browser.text("#timeline .note")
+
+    with reported(result.trace, "--no-source") as address:
+        browser.open(address)
+    browser.click("#ending .entry")
+    assert "it is not in this report" in browser.text("#details")
+
+
+def test_nvtx_ranges_have_their_own_colours(mpi, browser, veritrace):
+    program = mpi.compile("programs/stages.c", flags=nvtx_flags())
+    result = mpi.run([veritrace.path, "record", program])
+    with serving(result.trace) as server:
+        browser.open(server.address, ranks=0)
+        browser.enter("#search", "assemble")
+        place = browser.point("#timeline", 0.65, 72)
+        assert browser.tip(*place)[0] == "assemble"
+        assert browser.colour("#timeline", *place) == [0x76, 0xb9, 0x00, 255]
+        browser.enter("#search", "Sendrecv")
+        assert browser.details()["bytes"] == "2048"
+        assert "MPI_Sendrecv(out" in browser.text("#details .here")

@@ -1,0 +1,73 @@
+#include "viewer/report.h"
+#include "analyzer/export/outfile.h"
+#include "stf/names.h"
+#include "tools/commands.h"
+#include "tools/reading.h"
+
+static int write_report(struct reading *readings, int count, const char *path)
+{
+    const struct arguments *arguments = readings->arguments;
+    for (int side = 0; side < count; side++) {
+        if (reading_refuses_output(&readings[side], path))
+            return EXIT_FAILURE;
+    }
+    if (readings->selection.start > readings->trace->duration) {
+        command_error("--start is after the trace's end, at %.9f s",
+                      (double)readings->trace->duration * 1e-9);
+        return EXIT_USAGE;
+    }
+    struct outfile file;
+    char *error = outfile_open(&file, path);
+    if (error != NULL)
+        return reading_conclude(error);
+    struct report_plan plan = {.filter_text = flag_value(arguments, "filter", NULL),
+                               .with_source = !flag_given(arguments, "no-source")};
+    for (int side = 0; side < count; side++) {
+        plan.models[side] = model_open(readings[side].trace, false);
+        plan.selections[side] = readings[side].selection;
+        model_complete(plan.models[side]);
+    }
+    error = outfile_close(&file, report_write(file.stream, &plan));
+    for (int side = 0; side < count; side++)
+        model_close(plan.models[side]);
+    return reading_conclude(error);
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct reading readings[2];
+    int count = 0;
+    int status = EXIT_SUCCESS;
+    do {
+        status = reading_open(&readings[count], arguments, arguments->operands[count]);
+    } while (status == EXIT_SUCCESS && ++count < arguments->operand_count);
+    if (status == EXIT_SUCCESS) {
+        const char *name = basename(readings[0].trace->path);
+        char *fallback = must_format("%.*s.html", (int)stf_name_stem(name), name);
+        status = write_report(readings, count, flag_value(arguments, "output", fallback));
+        if (status == EXIT_SUCCESS && !flag_given(arguments, "output"))
+            command_error("wrote %s", fallback);
+        free(fallback);
+    }
+    while (count > 0)
+        reading_close(&readings[--count]);
+    return status;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Write the charts of a trace as one HTML file",
+    .operands = "TRACE [SECOND-TRACE]",
+    .description = "The file opens offline and stays under 10 MB; it says where detail was cut. "
+                   "Select a part of a large trace to get more detail of it. A second trace is "
+                   "shown beside the first.",
+    .flags =
+        (const struct flag[]){
+            {"output", 'o', "FILE", "The file to write; the default for app.stf is app.html"},
+            {"no-source", 0, NULL, "Leave out the source lines around each call"},
+            SELECTION_FLAGS,
+            {0}},
+    .min_operands = 1,
+    .max_operands = 2,
+    .run = run,
+};

@@ -1,0 +1,94 @@
+#include "tools/commands.h"
+#include "tools/reading.h"
+#include "viewer/server.h"
+
+#include <limits.h>
+#include <pwd.h>
+#include <signal.h>
+#include <unistd.h>
+
+static void *complete_models(void *argument)
+{
+    struct server *server = argument;
+    for (int side = 0; side < 2 && server->models[side] != NULL; side++)
+        model_complete(server->models[side]);
+    return NULL;
+}
+
+static void print_address(const struct server *server)
+{
+    char host[HOST_NAME_MAX + 1] = "HOST";
+    gethostname(host, sizeof host - 1);
+    const struct passwd *user = getpwuid(geteuid());
+    printf("Open http://127.0.0.1:%d/%s/\n"
+           "From another computer, first run there:\n"
+           "  ssh -N -L %d:127.0.0.1:%d %s%s%s\n"
+           "Ctrl-C ends the server.\n",
+           server->port, server->token, server->port, server->port, user ? user->pw_name : "",
+           user ? "@" : "", host);
+    fflush(stdout);
+}
+
+/* Returns only after an error. */
+static char *serve(struct server *server)
+{
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    sigaddset(&endings, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    char *error = server_start(server);
+    if (error != NULL)
+        return error;
+    print_address(server);
+    pthread_t replayer;
+    if (pthread_create(&replayer, NULL, complete_models, server) != 0)
+        complete_models(server);
+
+    int ending = 0;
+    sigwait(&endings, &ending);
+    for (int side = 0; side < 2 && server->models[side] != NULL; side++)
+        model_abandon(server->models[side]);
+    /* Other threads may be in the middle of a replay. */
+    _exit(EXIT_SUCCESS);
+}
+
+static int run(const struct arguments *arguments)
+{
+    long long port = 0;
+    if (!flag_integer(arguments, "port", 0, UINT16_MAX, &port))
+        return EXIT_USAGE;
+    static struct server server;
+    static struct reading readings[2];
+    server.port = (int)port;
+    int status = reading_conclude(server_listen(&server));
+    for (int side = 0; status == EXIT_SUCCESS && side < arguments->operand_count; side++)
+        status = reading_open(&readings[side], arguments, arguments->operands[side]);
+    if (status != EXIT_SUCCESS)
+        return status;
+    for (int side = 0; side < arguments->operand_count; side++) {
+        server.models[side] = model_open(readings[side].trace, !flag_given(arguments, "no-cache"));
+        readings[side].trace->report_progress = NULL;
+    }
+    reading_end_progress();
+    return reading_conclude(serve(&server));
+}
+
+const struct command view_command = {
+    .name = "view",
+    .summary = "Serve the charts of a trace to a browser, down to the single event",
+    .operands = "TRACE [SECOND-TRACE]",
+    .description = "It prints an address, and the ssh command that reaches it from another "
+                   "computer. The server listens on the loopback interface only, and the address "
+                   "holds a random token. A large trace gets a cache beside it, TRACE-view. A "
+                   "second trace is shown beside the first.",
+    .flags =
+        (const struct flag[]){{"port", 0, "N", "Listen on this port; the default is a free one"},
+                              {"no-cache", 0, NULL, "Neither read nor write the cache"},
+                              {0}},
+    .min_operands = 1,
+    .max_operands = 2,
+    .run = run,
+};

@@ -1,0 +1,97 @@
+/* The function profile of one trace, and that of two side by side. */
+#include "analyzer/compare.h"
+#include "viewer/answers.h"
+
+static int compare_falling(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)right, *(const int64_t *)left);
+}
+
+/* The total time that a row must exceed to be among `most` rows at the most. */
+static int64_t threshold_for(const profile_rows *rows, size_t most)
+{
+    if (rows->count <= most)
+        return INT64_MIN;
+    int64_t *totals = must_allocate(rows->count, sizeof *totals);
+    for (size_t i = 0; i < rows->count; i++)
+        totals[i] = rows->items[i].total;
+    qsort(totals, rows->count, sizeof *totals, compare_falling);
+    int64_t threshold = totals[most];
+    free(totals);
+    return threshold;
+}
+
+/* Frees the rows. True if some were left out. */
+static bool put_rows(struct json *json, const char *key, profile_rows rows, size_t most)
+{
+    int64_t threshold = threshold_for(&rows, most);
+    uint32_t hidden_below = UINT32_MAX;
+    json_open(json, key, '[');
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct profile_row *row = &rows.items[i];
+        if (row->depth > hidden_below)
+            continue;
+        hidden_below = row->total > threshold ? UINT32_MAX : row->depth;
+        if (row->total > threshold)
+            JSON_ROW(json, row->party.rank, row->party.thread, row->depth, row->function,
+                     row->calls, row->self, row->total);
+    }
+    json_close(json, ']');
+    free(rows.items);
+    return threshold != INT64_MIN;
+}
+
+void answer_profile(struct json *json, const char *key, const struct question *question)
+{
+    struct profile profile = profile_compute(question->model->trace, &question->selection);
+    enum function_grouping grouping = question->functions;
+    size_t most = question->most_rows;
+    json_open(json, key, '{');
+    bool cut = put_rows(json, "flat", profile_flat(&profile, BY_JOB, grouping), most);
+    cut |= put_rows(json, "threads", profile_flat(&profile, BY_THREAD, grouping), 4 * most);
+    cut |= put_rows(json, "tree", profile_tree(&profile, BY_JOB, grouping), most);
+    json_flag(json, "cut", cut);
+    json_close(json, '}');
+    profile_release(&profile);
+}
+
+/* The second trace may have more ranks than the selection knows of. */
+static bool *ranks_for_other(const struct question *question)
+{
+    if (question->selection.ranks == NULL)
+        return NULL;
+    size_t count = question->other->trace->processes.count;
+    bool *ranks = must_allocate(count, sizeof *ranks);
+    memcpy(ranks, question->selection.ranks, MIN(count, question->model->trace->processes.count));
+    return ranks;
+}
+
+void answer_compare(struct json *json, const char *key, const struct question *question)
+{
+    struct comparison comparison = {0};
+    struct selection second = question->selection;
+    bool *ranks = ranks_for_other(question);
+    second.ranks = ranks;
+    comparison_add(&comparison, 0, question->model->trace, &question->selection,
+                   COMPARED_FUNCTIONS);
+    comparison_add(&comparison, 1, question->other->trace, &second, COMPARED_FUNCTIONS);
+    json_open(json, key, '{');
+    json_open(json, "runtimes", '[');
+    JSON_ROW(json, comparison.sides[0].runtime, comparison.sides[1].runtime);
+    json_close(json, ']');
+    json_open(json, "rows", '[');
+    for (size_t i = 0; i < MIN(comparison.rows.count, question->most_rows); i++) {
+        const struct comparison_row *row = &comparison.rows.items[i];
+        json_open(json, NULL, '{');
+        json_text(json, "name", row->name);
+        json_real(json, "callsA", row->sides[0].count);
+        json_real(json, "callsB", row->sides[1].count);
+        json_integer(json, "a", row->sides[0].time);
+        json_integer(json, "b", row->sides[1].time);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+    comparison_release(&comparison);
+    free(ranks);
+}

@@ -1,0 +1,177 @@
+#include "viewer/answers.h"
+#include "viewer/search.h"
+
+enum {
+    TOP_FUNCTIONS = 8,
+    MOST_STANDINGS = 4096
+};
+
+static void put_split(struct json *json, const struct time_split *split)
+{
+    json_open(json, "split", '{');
+    json_integer(json, "computation", split->computation);
+    json_integer(json, "mpi", split->mpi);
+    json_integer(json, "waiting", split->waiting);
+    json_integer(json, "mpi_setup", split->mpi_setup);
+    json_integer(json, "gpu_calls", split->gpu_calls);
+    json_integer(json, "overhead", split->overhead);
+    json_integer(json, "total", split->total);
+    json_integer(json, "gpu_kernels", split->gpu_kernels);
+    json_integer(json, "gpu_transfers", split->gpu_transfers);
+    json_close(json, '}');
+}
+
+static void put_efficiency(struct json *json, const struct efficiency *efficiency)
+{
+    json_open(json, "efficiency", '{');
+    json_integer(json, "runtime", efficiency->runtime);
+    json_integer(json, "ideal_runtime", efficiency->ideal_runtime);
+    json_real(json, "parallel", efficiency->parallel);
+    json_real(json, "load_balance", efficiency->load_balance);
+    json_real(json, "communication", efficiency->communication);
+    json_real(json, "serialisation", efficiency->serialisation);
+    json_real(json, "transfer", efficiency->transfer);
+    json_close(json, '}');
+    json_open(json, "ranks", '[');
+    for (size_t i = 0; i < efficiency->ranks.count; i++) {
+        const struct rank_split *split = &efficiency->ranks.items[i];
+        JSON_ROW(json, split->rank, split->computation, split->io, split->overhead,
+                 split->interconnect, split->imbalance);
+    }
+    json_close(json, ']');
+}
+
+static struct instance worst_instance(struct trace *trace, const struct selection *selection,
+                                      const struct waits *waits, const struct finding *finding)
+{
+    struct instance worst = {0};
+    int64_t longest = 0;
+    for (size_t i = 0; i < waits->rows.count; i++) {
+        const struct wait_row *row = &waits->rows.items[i];
+        if (row->function != finding->function || row->site != finding->site ||
+            row->longest <= longest || strcmp(wait_kind_name(row->kind), finding->kind) != 0)
+            continue;
+        longest = row->longest;
+        worst = (struct instance){true,      row->longest_thread, row->function,
+                                  row->site, row->longest_from,   row->longest_to};
+    }
+    return worst.found ? worst : search_longest(trace, selection, finding->function, finding->site);
+}
+
+static void put_findings(struct json *json, struct trace *trace, const struct selection *selection,
+                         const struct summary *summary)
+{
+    json_open(json, "findings", '[');
+    for (size_t i = 0; i < summary->findings.count; i++) {
+        const struct finding *finding = &summary->findings.items[i];
+        struct instance worst = worst_instance(trace, selection, &summary->waits, finding);
+        json_open(json, NULL, '{');
+        json_text(json, "kind", finding->kind);
+        json_integer(json, "site", finding->site);
+        json_integer(json, "time", finding->time);
+        json_real(json, "share", finding->share);
+        json_text(json, "what", finding->what);
+        json_text(json, "advice", finding->advice);
+        instance_put(json, "worst", &worst);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void put_standing(struct json *json, const struct trace *trace, const struct thread *thread,
+                         const struct standing *standing)
+{
+    char *words = standing_describe(trace, standing, true);
+    struct instance call = {
+        standing->where != STOOD_NOWHERE, thread->index,
+        standing->call.function,          standing->call.site,
+        standing->call.entered,           trace->processes.items[thread->rank].last};
+    json_open(json, NULL, '{');
+    json_integer(json, "thread", thread->index);
+    json_text(json, "text", words);
+    json_flag(json, "blocked", standing->where >= STOOD_POLLING);
+    instance_put(json, "call", &call);
+    json_close(json, '}');
+    free(words);
+}
+
+/* The ranks of the circle are always there, however many others are left out. */
+static void put_standings(struct json *json, const struct trace *trace,
+                          const struct selection *selection, const struct summary *summary)
+{
+    bool *in_circle = must_allocate(trace->processes.count, sizeof *in_circle);
+    json_open(json, "circle", '[');
+    for (size_t i = 0; i < summary->circle.count; i++) {
+        json_integer(json, NULL, summary->circle.items[i]);
+        in_circle[summary->circle.items[i]] = i < MOST_STANDINGS;
+    }
+    json_close(json, ']');
+    json_open(json, "standings", '[');
+    for (size_t i = 0, count = 0; !summary->ended_normally && i < trace->threads.count; i++) {
+        const struct thread *thread = &trace->threads.items[i];
+        const struct standing *standing = &summary->standings.threads[i];
+        if (thread->role == STF_ROLE_THREAD &&
+            (thread->number == 0 || standing->where != STOOD_NOWHERE) &&
+            (in_circle[thread->rank] ||
+             (selection_has_rank(selection, thread->rank) && count++ < MOST_STANDINGS)))
+            put_standing(json, trace, thread, standing);
+    }
+    json_close(json, ']');
+    free(in_circle);
+}
+
+/* For each MPI function, its time without waits and its waits. */
+static void put_breakdown(struct json *json, const struct trace *trace,
+                          const struct selection *selection, const struct waits *waits)
+{
+    int64_t(*times)[2] = must_allocate(trace->functions.count, sizeof *times);
+    for (size_t i = 1; i < waits->places.count; i++) {
+        const struct place *place = &waits->places.items[i];
+        if (place->function != PLACE_OVERHEAD && selection_has_rank(selection, place->rank) &&
+            call_role_of(&trace->functions.items[place->function]) == ROLE_NETWORK)
+            times[place->function][0] += place->time;
+    }
+    for (size_t i = 0; i < waits->rows.count; i++)
+        times[waits->rows.items[i].function][1] += waits->rows.items[i].time;
+    json_open(json, "breakdown", '[');
+    for (size_t i = 0; i < trace->functions.count; i++) {
+        if (times[i][0] + times[i][1] > 0)
+            JSON_ROW(json, (int64_t)i, times[i][0], times[i][1]);
+    }
+    json_close(json, ']');
+    free(times);
+}
+
+void summary_put(struct json *json, const char *key, struct model *model,
+                 const struct selection *selection, const struct summary *summary)
+{
+    struct trace *trace = model->trace;
+    json_open(json, key, '{');
+    json_text(json, "ending", summary->ending);
+    json_flag(json, "normal", summary->ended_normally);
+    json_flag(json, "fromStatistics", summary->from_statistics);
+    put_split(json, &summary->split);
+    put_efficiency(json, &summary->waits.efficiency);
+    put_findings(json, trace, selection, summary);
+    put_standings(json, trace, selection, summary);
+    put_breakdown(json, trace, selection, &summary->waits);
+    json_open(json, "functions", '[');
+    for (size_t i = 0; i < MIN(summary->functions.count, TOP_FUNCTIONS); i++)
+        JSON_ROW(json, summary->functions.items[i].function, summary->functions.items[i].self);
+    json_close(json, ']');
+    notes_put(json, trace);
+    json_close(json, '}');
+}
+
+void answer_summary(struct json *json, const char *key, const struct question *question)
+{
+    struct model *model = question->model;
+    model_await(model);
+    if (selection_is_all(&question->selection, model->trace)) {
+        json_raw(json, key, model->summary);
+        return;
+    }
+    struct summary summary = summary_compute(model->trace, &question->selection);
+    summary_put(json, key, model, &question->selection, &summary);
+    summary_release(&summary);
+}

@@ -1,0 +1,73 @@
+/* What the page can ask about a trace. Each answer is one JSON value, put under `key`;
+ * viewer/web/types.js describes them. All are thread-safe. */
+#ifndef VT_VIEWER_ANSWERS_H
+#define VT_VIEWER_ANSWERS_H
+
+#include "analyzer/profile.h"
+#include "analyzer/summary.h"
+#include "viewer/json.h"
+#include "viewer/model.h"
+
+/* Threads that are drawn as one. */
+struct band {
+    char level;     /* 'j' for the job, 'n' for a node, 'r' for a rank, 't' for a thread */
+    uint32_t first; /* the node's lowest rank, the rank, or a position in trace->threads */
+};
+
+struct question {
+    struct model *model;
+    struct model *other; /* the trace to compare it with, or NULL */
+    struct selection selection;
+    const struct filter *tag; /* marks what passes; or NULL */
+
+    VT_ARRAY(struct band) bands;
+    int64_t bins;
+    size_t most_spans; /* of one band */
+    size_t most_links;
+    size_t most_rows; /* of a table */
+    bool thorough;    /* read every link, however long that takes */
+
+    enum function_grouping functions;
+    const char *text;
+    int64_t thread, function, site, counter;
+    int64_t context; /* lines of source on either side */
+};
+
+typedef void answer(struct json *json, const char *key, const struct question *question);
+
+answer answer_meta;    /* names, threads and the checker's reports */
+answer answer_scene;   /* the bands, in bins or as spans */
+answer answer_links;   /* messages, collectives and the critical path */
+answer answer_counter; /* the curves of `counter` */
+answer answer_summary; /* as `veritrace summary` */
+answer answer_profile; /* as `veritrace functions` */
+answer answer_traffic; /* as `veritrace messages` and `collectives` */
+answer answer_compare; /* as `veritrace compare` */
+answer answer_event;   /* the call of `function` on `thread` that starts with the interval */
+answer answer_find;    /* the first call in the interval whose name holds `text` */
+answer answer_source;  /* the lines around `site` */
+
+void summary_put(struct json *json, const char *key, struct model *model,
+                 const struct selection *selection, const struct summary *summary);
+
+/* The lines around one line of a file that the trace names. */
+void source_put(struct json *json, const char *key, const char *path, int64_t wanted,
+                int64_t context);
+
+/* The trace's notes, as an array. */
+void notes_put(struct json *json, struct trace *trace);
+
+static inline bool selection_is_all(const struct selection *selection, const struct trace *trace)
+{
+    return selection->start <= 0 && selection->end > trace->duration && selection->ranks == NULL &&
+           selection->filter == NULL;
+}
+
+/* Where drawing stops: at the end of the interval or of the trace. */
+static inline int64_t question_end(const struct question *question)
+{
+    return MAX(MIN(question->selection.end, question->model->trace->duration + 1),
+               question->selection.start + 1);
+}
+
+#endif

@@ -1,0 +1,105 @@
+#include "viewer/model.h"
+
+#include "analyzer/export/outfile.h"
+#include "viewer/answers.h"
+#include "viewer/cache.h"
+#include "viewer/relations.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    WORTH_A_CACHE = 1 << 21 /* records */
+};
+
+static void begin_empty(struct model *model)
+{
+    states_begin(&model->states, model->trace);
+    pyramid_begin(&model->pyramid, model->trace);
+    model->file = (struct link_file){.descriptor = -1};
+    model->operations.file = model->path.file = &model->file;
+    model->summary = NULL;
+}
+
+static void release_content(struct model *model)
+{
+    states_release(&model->states);
+    pyramid_release(&model->pyramid);
+    links_release(&model->operations);
+    links_release(&model->path);
+    free(model->summary);
+    if (model->file.descriptor >= 0)
+        close(model->file.descriptor);
+}
+
+struct model *model_open(struct trace *trace, bool with_cache)
+{
+    struct model *model = must_allocate(1, sizeof *model);
+    *model = (struct model){
+        .trace = trace, .lock = PTHREAD_MUTEX_INITIALIZER, .completed = PTHREAD_COND_INITIALIZER};
+    begin_empty(model);
+    const struct stf_archive *archive = trace->archive;
+    if (with_cache &&
+        pyramid_weight(archive->blocks.items, archive->blocks.count) >= WORTH_A_CACHE) {
+        model->cache_path = must_format("%s-view", trace->path);
+        model->provisional_path = outfile_provisional_name(model->cache_path);
+        model->complete = cache_read(model, model->cache_path);
+    }
+    if (!model->complete) {
+        release_content(model);
+        begin_empty(model);
+        pyramid_build(&model->pyramid, trace, &model->states);
+    }
+    trace->bookmarks = model->pyramid.bookmarks;
+    return model;
+}
+
+void model_complete(struct model *model)
+{
+    if (model->complete)
+        return;
+    if (model->cache_path != NULL)
+        model->file.descriptor =
+            open(model->provisional_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool caches = model->file.descriptor >= 0;
+    if (!caches)
+        model->file = relations_temporary_file();
+
+    struct summary summary = relations_find(model->trace, &model->operations, &model->path);
+    struct must_text text;
+    must_text_begin(&text);
+    summary_put(&(struct json){.out = text.out}, NULL, model, &SELECTION_ALL, &summary);
+    model->summary = must_text_end(&text);
+    summary_release(&summary);
+
+    if (caches && (model->file.error != 0 || !cache_write(model) ||
+                   rename(model->provisional_path, model->cache_path) != 0))
+        unlink(model->provisional_path);
+    pthread_mutex_lock(&model->lock);
+    model->complete = true;
+    pthread_cond_broadcast(&model->completed);
+    pthread_mutex_unlock(&model->lock);
+}
+
+void model_await(struct model *model)
+{
+    pthread_mutex_lock(&model->lock);
+    while (!model->complete)
+        pthread_cond_wait(&model->completed, &model->lock);
+    pthread_mutex_unlock(&model->lock);
+}
+
+void model_abandon(const struct model *model)
+{
+    if (model->provisional_path != NULL)
+        unlink(model->provisional_path);
+}
+
+void model_close(struct model *model)
+{
+    model->trace->bookmarks = NULL;
+    release_content(model);
+    free(model->cache_path);
+    free(model->provisional_path);
+    free(model);
+}

@@ -1,0 +1,153 @@
+#include "viewer/relations.h"
+
+#include "analyzer/blame.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+struct gathering {
+    const struct trace *trace;
+    struct links *operations;
+    int64_t collectives;
+    char apart[64]; /* another core writes what follows */
+    struct links waits;
+};
+
+struct link_file relations_temporary_file(void)
+{
+    const char *folder = getenv("TMPDIR");
+    char *path = must_format("%s/veritrace-XXXXXX", folder && *folder ? folder : "/tmp");
+    struct link_file file = {.descriptor = mkostemp(path, O_CLOEXEC)};
+    if (file.descriptor < 0)
+        file.error = errno;
+    else
+        unlink(path);
+    free(path);
+    return file;
+}
+
+static int64_t first_thread(const struct trace *trace, int64_t rank)
+{
+    const struct process *process = rank >= 0 ? &trace->processes.items[rank] : NULL;
+    return process != NULL && process->thread_count > 0 ? (int64_t)process->threads->index : -1;
+}
+
+static void add_message(struct gathering *gathering, const struct operation *operation)
+{
+    struct message message = message_of(operation);
+    const struct call *sender = message.send ? &message.send->begin : NULL;
+    const struct call *receiver = message.receive ? &message.receive->end : NULL;
+    links_add(gathering->operations,
+              &(union link){.start = message.start,
+                            .end = message.end,
+                            .kind = LINK_MESSAGE,
+                            .thread = sender ? sender->thread->index
+                                             : first_thread(gathering->trace, message.sender),
+                            .peer_thread = receiver
+                                               ? receiver->thread->index
+                                               : first_thread(gathering->trace, message.receiver),
+                            .rank = message.sender,
+                            .peer = message.receiver,
+                            .function = sender ? sender->function : 0,
+                            .peer_function = receiver ? receiver->function : 0,
+                            .comm = operation->comm,
+                            .tag = operation->tag,
+                            .bytes = message.bytes,
+                            .sent = message.bytes});
+}
+
+static void take_operation(void *context, struct operation *operation)
+{
+    struct gathering *gathering = context;
+    if (operation_is_message(operation))
+        add_message(gathering, operation);
+    bool is_collective = operation->kind == STF_COLLECTIVE;
+    if (operation->voided || (!is_collective && operation->kind != STF_RMA))
+        return;
+    if (is_collective)
+        gathering->collectives +=
+            !operation->collective || operation->collective->latest == operation;
+    links_add(
+        gathering->operations,
+        &(union link){.start = operation->started,
+                      .end = operation->finished,
+                      .kind = is_collective ? LINK_COLLECTIVE : LINK_TRANSFER,
+                      .thread = operation->begin.thread->index,
+                      .peer_thread = first_thread(gathering->trace, operation->peer),
+                      .rank = operation->rank,
+                      .peer = operation->peer,
+                      .function = is_collective ? operation->object : operation->begin.function,
+                      .comm = operation->comm,
+                      .tag = is_collective ? gathering->collectives : 0,
+                      .bytes = operation_payload(operation),
+                      .sent = operation->sent,
+                      .received = operation->received});
+}
+
+static void take_wait(void *context, const struct wait *wait)
+{
+    links_add(&((struct gathering *)context)->waits, &(union link){.start = wait->to,
+                                                                   .end = wait->to,
+                                                                   .kind = LINK_STEP,
+                                                                   .thread = wait->thread,
+                                                                   .peer_thread = wait->cause});
+}
+
+static void add_step(const struct trace *trace, struct links *path, union link step)
+{
+    step.rank = trace->threads.items[step.thread].rank;
+    links_add(path, &step);
+}
+
+/* Back from the end, the path stays on a thread until that has waited, and then goes to the cause.
+ */
+static void follow_path(const struct trace *trace, const struct links *waits,
+                        const struct waits *result, struct links *path)
+{
+    union link step = {
+        .end = result->critical_end, .kind = LINK_STEP, .thread = result->critical_thread};
+    int64_t first = result->critical_end - result->critical_time;
+    link_list list = {0};
+    for (size_t page = waits->pages.count; page-- > 0;) {
+        links_read(waits, &waits->pages.items[page], &list);
+        for (size_t i = list.count; i-- > 0;) {
+            const union link *wait = &list.items[i];
+            if (wait->thread != step.thread || wait->end > step.end || wait->end <= first)
+                continue;
+            step.start = wait->end;
+            step.peer_thread = wait->peer_thread;
+            add_step(trace, path, step);
+            step.thread = wait->peer_thread;
+            step.end = wait->end;
+        }
+    }
+    step.start = first;
+    step.peer_thread = -1;
+    if (step.start < step.end)
+        add_step(trace, path, step);
+    links_flush(path);
+    free(list.items);
+}
+
+struct summary relations_find(struct trace *trace, struct links *operations, struct links *path)
+{
+    struct link_file scratch = relations_temporary_file();
+    struct gathering gathering = {trace, operations, .waits.file = &scratch};
+    const struct waits_observer observer = {{&gathering, .retired = take_operation}, take_wait};
+    struct summary summary = summary_observe(trace, &SELECTION_ALL, &observer);
+    links_flush(operations);
+    links_flush(&gathering.waits);
+    if (scratch.error == 0)
+        follow_path(trace, &gathering.waits, &summary.waits, path);
+    int error = scratch.error != 0 ? scratch.error : operations->file->error;
+    if (error != 0)
+        trace_note(trace, NOTE_INCOMPLETE,
+                   "messages, collectives or the critical path are missing from the charts: cannot "
+                   "write a temporary file (%s); free some space, or set TMPDIR",
+                   strerror(error));
+    path->file->error = error;
+    links_release(&gathering.waits);
+    if (scratch.descriptor >= 0)
+        close(scratch.descriptor);
+    return summary;
+}

@@ -1,0 +1,14 @@
+/* The one replay of a whole trace, which yields its summary and all its links. */
+#ifndef VT_VIEWER_RELATIONS_H
+#define VT_VIEWER_RELATIONS_H
+
+#include "analyzer/summary.h"
+#include "viewer/links.h"
+
+/* The steps of `path` come last first. */
+struct summary relations_find(struct trace *trace, struct links *operations, struct links *path);
+
+/* A file without a name, in $TMPDIR. Sets `error` if there can be none. */
+struct link_file relations_temporary_file(void);
+
+#endif

@@ -1,0 +1,217 @@
+#include "viewer/report.h"
+
+#include "viewer/answers.h"
+#include "viewer/page.h"
+
+#include <zlib.h>
+
+enum {
+    LARGEST_DATA = 7200000, /* compressed; as base64 and with the page that is below 10 MB */
+    LARGEST_TEXT = 1 << 27, /* what a browser parses with ease */
+    /* The limits of the first try. */
+    MOST_SPANS = 1 << 19,
+    MOST_BINS = 1 << 19, /* of all threads */
+    MOST_LINKS = 1 << 17,
+    MOST_ROWS = 1 << 15,
+    MOST_POINTS = 1 << 17,
+    MOST_SOURCES = 1 << 12,
+    LONGEST_TEXT = 1 << 13,
+
+    FINEST = 1 << 16, /* bins of a band */
+    COARSEST = 16,
+    MANY_RANKS = 64, /* from here on the page starts with nodes */
+    SLICES = 32,
+    SOURCE_CONTEXT = 8,
+    LAST_TRY = 12
+};
+
+/* Each try halves the limits of the one before, or more. */
+struct attempt {
+    const struct report_plan *plan;
+    struct json json;
+    unsigned halvings;
+    char *slow_answers[2]; /* they take a replay and do not depend on the limits */
+};
+
+static size_t limit(const struct attempt *attempt, size_t first)
+{
+    return MAX(first >> attempt->halvings, 1);
+}
+
+static int64_t bins_for(size_t all, size_t bands)
+{
+    return (int64_t)MIN(MAX(all / MAX(bands, 1), COARSEST), FINEST);
+}
+
+static void put_scene(struct attempt *attempt, struct question question, char level, size_t bins)
+{
+    const struct trace *trace = question.model->trace;
+    for (uint32_t i = 0; level == 't' && i < trace->threads.count; i++) {
+        if (selection_has_rank(&question.selection, trace->threads.items[i].rank))
+            MUST_PUSH(&question.bands, (struct band){'t', i});
+    }
+    for (uint32_t rank = 0; level == 'n' && rank < trace->processes.count; rank++) {
+        if (trace->processes.items[rank].node == rank)
+            MUST_PUSH(&question.bands, (struct band){'n', rank});
+    }
+    if (level == 'j')
+        MUST_PUSH(&question.bands, (struct band){'j', 0});
+    question.bins = bins_for(bins, question.bands.count);
+    question.most_spans = limit(attempt, MOST_SPANS) / MAX(question.bands.count, 1);
+    if (level == 'j' || question.bands.count <= bins)
+        answer_scene(&attempt->json, NULL, &question);
+    free(question.bands.items);
+}
+
+/* Sums by slice serve for intervals if not every link is in the report. */
+static void put_slices(struct attempt *attempt, struct question question)
+{
+    int64_t start = question.selection.start;
+    int64_t width = (question_end(&question) - start) / SLICES + 1;
+    int64_t end = question_end(&question);
+    question.most_rows = MAX(question.most_rows / SLICES, 1);
+    json_integer(&attempt->json, "sliceWidth", width);
+    json_open(&attempt->json, "slices", '[');
+    for (; start < end; start += width) {
+        question.selection.start = start;
+        question.selection.end = MIN(start + width, end);
+        answer_traffic(&attempt->json, NULL, &question);
+    }
+    json_close(&attempt->json, ']');
+}
+
+static void put_counters(struct attempt *attempt, struct question question)
+{
+    const struct model *model = question.model;
+    size_t curves = 0;
+    for (size_t i = 0; i < model->pyramid.thread_count; i++)
+        curves += model->pyramid.threads[i].base.curves.count;
+    size_t points = limit(attempt, MOST_POINTS);
+    question.bins = (int64_t)MIN(points / MAX(curves, 1), FINEST);
+    json_open(&attempt->json, "counters", '[');
+    for (; question.bins > 0 && (size_t)question.counter < model->trace->counters.count;
+         question.counter++)
+        answer_counter(&attempt->json, NULL, &question);
+    json_close(&attempt->json, ']');
+}
+
+static void put_sources(struct attempt *attempt, struct question question)
+{
+    size_t count = MIN(question.model->trace->sites.count, limit(attempt, MOST_SOURCES));
+    json_open(&attempt->json, "sources", '[');
+    for (; attempt->plan->with_source && (size_t)question.site < count; question.site++)
+        answer_source(&attempt->json, NULL, &question);
+    json_close(&attempt->json, ']');
+}
+
+static struct question question_for(const struct attempt *attempt, int side)
+{
+    const struct report_plan *plan = attempt->plan;
+    return (struct question){.model = plan->models[side],
+                             .other = plan->models[1 - side],
+                             .selection = plan->selections[side],
+                             .most_links = limit(attempt, MOST_LINKS),
+                             .most_rows = limit(attempt, MOST_ROWS),
+                             .thorough = true,
+                             .functions = BY_FUNCTION,
+                             .context = SOURCE_CONTEXT};
+}
+
+static void put_slow_answer(struct attempt *attempt, size_t slot, const char *key, answer *put,
+                            const struct question *question)
+{
+    if (attempt->slow_answers[slot] == NULL) {
+        struct must_text text;
+        must_text_begin(&text);
+        put(&(struct json){.out = text.out, .longest_text = LONGEST_TEXT}, NULL, question);
+        attempt->slow_answers[slot] = must_text_end(&text);
+    }
+    json_raw(&attempt->json, key, attempt->slow_answers[slot]);
+}
+
+/* Of the second trace, only what its timeline needs. */
+static void put_trace(struct attempt *attempt, int side)
+{
+    struct json *json = &attempt->json;
+    struct question question = question_for(attempt, side);
+    size_t bins = limit(attempt, MOST_BINS);
+    json_open(json, NULL, '{');
+    answer_meta(json, "meta", &question);
+    json_open(json, "scenes", '[');
+    put_scene(attempt, question, 't', bins);
+    if (question.model->trace->processes.count > MANY_RANKS) {
+        put_scene(attempt, question, 'n', bins / 4);
+        put_scene(attempt, question, 'j', bins / 64);
+    }
+    json_close(json, ']');
+    answer_links(json, "links", &question);
+    put_sources(attempt, question);
+    if (side == 0) {
+        put_slow_answer(attempt, 0, "summary", answer_summary, &question);
+        answer_profile(json, "profile", &question);
+        question.functions = BY_CLASS;
+        answer_profile(json, "classProfile", &question);
+        answer_traffic(json, "traffic", &question);
+        put_slices(attempt, question);
+        put_counters(attempt, question);
+    }
+    if (side == 0 && question.other != NULL)
+        put_slow_answer(attempt, 1, "compare", answer_compare, &question);
+    json_close(json, '}');
+}
+
+static void put_ranks(struct json *json, const struct report_plan *plan)
+{
+    const bool *ranks = plan->selections[0].ranks;
+    json_open(json, "ranks", '[');
+    for (size_t i = 0; ranks != NULL && i < plan->models[0]->trace->processes.count; i++) {
+        if (ranks[i])
+            json_integer(json, NULL, (int64_t)i);
+    }
+    json_close(json, ']');
+}
+
+static void put_all(struct attempt *attempt, FILE *out)
+{
+    const struct report_plan *plan = attempt->plan;
+    struct json *json = &attempt->json;
+    *json = (struct json){.out = out};
+    json_open(json, NULL, '{');
+    json_integer(json, "start", plan->selections[0].start);
+    json_integer(json, "end", MIN(plan->selections[0].end, (int64_t)1 << 53));
+    json_text(json, "filter", plan->filter_text);
+    put_ranks(json, plan);
+    json->longest_text = MAX(limit(attempt, LONGEST_TEXT), 8);
+    json_open(json, "traces", '[');
+    for (int side = 0; side < 2 && plan->models[side] != NULL; side++)
+        put_trace(attempt, side);
+    json_close(json, ']');
+    json_integer(json, "textCutAt", json->cut_text ? (int64_t)json->longest_text : 0);
+    json_close(json, '}');
+}
+
+char *report_write(FILE *out, const struct report_plan *plan)
+{
+    struct attempt attempt = {.plan = plan};
+    bool fits = false;
+    while (!fits && attempt.halvings <= LAST_TRY) {
+        struct must_text text;
+        must_text_begin(&text);
+        put_all(&attempt, text.out);
+        must_text_end(&text);
+        uLongf size = compressBound(text.size);
+        Bytef *packed = must_allocate(size, 1);
+        must(compress2(packed, &size, (const Bytef *)text.text, text.size, 4) == Z_OK);
+        fits = size <= LARGEST_DATA && text.size <= LARGEST_TEXT;
+        if (fits)
+            page_write(out, packed, size);
+        attempt.halvings += size > 2 * LARGEST_DATA ? 2 : 1;
+        free(packed);
+        free(text.text);
+    }
+    free(attempt.slow_answers[0]);
+    free(attempt.slow_answers[1]);
+    return fits ? NULL
+                : must_format("the trace's ranks and names alone need more than 10 MB; use "
+                              "'veritrace view'");
+}

@@ -1,0 +1,17 @@
+/* The page with its answers inside, in as much detail as fits into 10 MB. */
+#ifndef VT_VIEWER_REPORT_H
+#define VT_VIEWER_REPORT_H
+
+#include "viewer/model.h"
+
+struct report_plan {
+    struct model *models[2]; /* complete; the second may be NULL */
+    struct selection selections[2];
+    const char *filter_text; /* or NULL */
+    bool with_source;
+};
+
+/* Returns NULL, or a message for the caller to free. */
+char *report_write(FILE *out, const struct report_plan *plan);
+
+#endif

@@ -1,0 +1,175 @@
+#include "viewer/request.h"
+
+#include "viewer/answers.h"
+
+#include <ctype.h>
+
+enum {
+    MOST_BANDS = 512,
+    MOST_BINS = 4096,
+    MOST_SPANS = 1 << 16, /* of all bands */
+    SPANS_PER_BIN = 3,
+    MOST_LINKS = 1500,
+    MOST_ROWS = 20000,
+    SOURCE_CONTEXT = 40
+};
+
+static const struct route {
+    const char *name;
+    answer *put;
+    bool replays; /* one such runs at a time, which bounds the memory */
+} routes[] = {
+    {"meta", answer_meta, false},       {"scene", answer_scene, false},
+    {"links", answer_links, false},     {"counter", answer_counter, false},
+    {"summary", answer_summary, true},  {"profile", answer_profile, false},
+    {"traffic", answer_traffic, false}, {"compare", answer_compare, true},
+    {"event", answer_event, false},     {"find", answer_find, false},
+    {"source", answer_source, false},
+};
+
+struct parsing {
+    const struct request *request;
+    char *error;
+};
+
+static VT_PRINTF(2, 3) void fail(struct parsing *parsing, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (parsing->error == NULL)
+        parsing->error = must_vformat(format, arguments);
+    va_end(arguments);
+}
+
+static const char *text_of(const struct parsing *parsing, const char *name)
+{
+    const char *text = parsing->request->parameter(parsing->request->context, name);
+    return text ? text : "";
+}
+
+/* A whole number from 0 to `most`. */
+static int64_t number_of(struct parsing *parsing, const char *name, int64_t most, int64_t fallback)
+{
+    const char *text = text_of(parsing, name);
+    if (*text == '\0')
+        return fallback;
+    char *end = NULL;
+    long long value = strtoll(text, &end, 10);
+    if (*end == '\0' && value >= 0 && value <= most)
+        return value;
+    fail(parsing, "%s must be a whole number from 0 to %lld", name, (long long)most);
+    return fallback;
+}
+
+static struct filter *filter_of(struct parsing *parsing, const char *name)
+{
+    const char *text = text_of(parsing, name);
+    struct filter_error error;
+    struct filter *filter = *text != '\0' ? filter_parse(text, &error) : NULL;
+    if (*text != '\0' && filter == NULL)
+        fail(parsing, "%s, column %zu: %s", name, error.column, error.message);
+    return filter;
+}
+
+/* "0-3,8". Ranks beyond the trace are ignored, as two traces share one list. */
+static bool *ranks_of(struct parsing *parsing, size_t count)
+{
+    const char *at = text_of(parsing, "ranks");
+    bool *ranks = *at != '\0' ? must_allocate(count, sizeof *ranks) : NULL;
+    while (ranks != NULL && isdigit((unsigned char)*at)) {
+        char *end = NULL;
+        unsigned long first = strtoul(at, &end, 10);
+        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+        for (; first <= last && first < count; first++)
+            ranks[first] = true;
+        at = end + (*end == ',');
+    }
+    if (*at != '\0')
+        fail(parsing, "ranks must be a list such as 0-3,8");
+    return ranks;
+}
+
+/* "j0,n64,r3,t7" */
+static void parse_bands(struct parsing *parsing, struct question *question)
+{
+    const struct trace *trace = question->model->trace;
+    const char *at = text_of(parsing, "bands");
+    while (*at != '\0' && strchr("jnrt", *at) != NULL && question->bands.count < MOST_BANDS) {
+        char *end = NULL;
+        unsigned long first = strtoul(at + 1, &end, 10);
+        if (first >= (*at == 't' ? trace->threads.count : MAX(trace->processes.count, *at == 'j')))
+            break;
+        MUST_PUSH(&question->bands, (struct band){*at, (uint32_t)first});
+        at = end + (*end == ',');
+    }
+    if (*at != '\0')
+        fail(parsing, "bands must name at most %d nodes, ranks or threads of the trace",
+             MOST_BANDS);
+}
+
+static struct question parse(struct parsing *parsing, struct model *const models[2])
+{
+    const int64_t latest = (int64_t)1 << 60;
+    int64_t side = number_of(parsing, "trace", models[1] != NULL, 0);
+    const struct trace *trace = models[side]->trace;
+    struct question question = {
+        .model = models[side],
+        .other = models[1 - side],
+        .selection = {number_of(parsing, "start", latest, 0),
+                      number_of(parsing, "end", latest, INT64_MAX),
+                      ranks_of(parsing, trace->processes.count), filter_of(parsing, "filter")},
+        .tag = filter_of(parsing, "tag"),
+        .bins = number_of(parsing, "bins", MOST_BINS, 1024),
+        .most_links = MOST_LINKS,
+        .most_rows = MOST_ROWS,
+        .functions = number_of(parsing, "classes", 1, 0) ? BY_CLASS : BY_FUNCTION,
+        .text = text_of(parsing, "text"),
+        .thread = number_of(parsing, "thread", (int64_t)trace->threads.count - 1, -1),
+        .function = number_of(parsing, "function", UINT32_MAX, 0),
+        .site = number_of(parsing, "site", (int64_t)trace->sites.count - 1, 0),
+        .counter = number_of(parsing, "counter", UINT32_MAX, 0),
+        .context = SOURCE_CONTEXT};
+    parse_bands(parsing, &question);
+    question.most_spans =
+        MIN((size_t)question.bins * SPANS_PER_BIN, MOST_SPANS / MAX(question.bands.count, 1));
+    if (question.selection.end <= question.selection.start)
+        fail(parsing, "end must be later than start");
+    return question;
+}
+
+enum request_outcome request_answer(FILE *out, struct model *const models[2],
+                                    const struct request *request)
+{
+    static pthread_mutex_t replaying = PTHREAD_MUTEX_INITIALIZER;
+    const struct route *route = routes;
+    while (route < routes + VT_COUNT_OF(routes) && strcmp(route->name, request->name) != 0)
+        route++;
+    if (route == routes + VT_COUNT_OF(routes))
+        return REQUEST_UNKNOWN;
+
+    struct parsing parsing = {.request = request};
+    struct question question = parse(&parsing, models);
+    if (route->put == answer_compare && question.other == NULL)
+        fail(&parsing, "there is no second trace");
+    if (route->put == answer_event && question.thread < 0)
+        fail(&parsing, "thread is missing");
+    enum request_outcome outcome = parsing.error ? REQUEST_WRONG : REQUEST_ANSWERED;
+    bool stored = route->put == answer_summary &&
+                  selection_is_all(&question.selection, question.model->trace);
+    bool queues = route->replays && !stored;
+    if (queues)
+        pthread_mutex_lock(&replaying);
+    if (parsing.error != NULL)
+        fputs(parsing.error, out);
+    else
+        route->put(&(struct json){.out = out}, NULL, &question);
+    if (queues)
+        pthread_mutex_unlock(&replaying);
+
+    free(parsing.error);
+    free(question.bands.items);
+    free((bool *)question.selection.ranks);
+    filter_free((struct filter *)question.selection.filter);
+    filter_free((struct filter *)question.tag);
+    return outcome;
+}

@@ -1,0 +1,25 @@
+/* Finds one call among those that start in a selection. Runs of polls and marks count as calls. */
+#ifndef VT_VIEWER_SEARCH_H
+#define VT_VIEWER_SEARCH_H
+
+#include "analyzer/selection.h"
+#include "viewer/json.h"
+
+struct instance {
+    bool found;
+    uint32_t thread, function, site;
+    int64_t start, end;
+};
+
+/* `functions` has a flag for each function of the trace. */
+struct instance search_first(struct trace *trace, const struct selection *selection,
+                             const bool *functions);
+
+/* Function 0 stands for VeriTrace's own work. */
+struct instance search_longest(struct trace *trace, const struct selection *selection,
+                               uint32_t function, uint32_t site);
+
+/* Null unless it was found. */
+void instance_put(struct json *json, const char *key, const struct instance *instance);
+
+#endif

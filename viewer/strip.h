@@ -1,0 +1,55 @@
+/* A strip tells, bin by bin, how much time went to which state. Bin n begins at n << shift
+ * nanoseconds, so the bins of any two strips nest. */
+#ifndef VT_VIEWER_STRIP_H
+#define VT_VIEWER_STRIP_H
+
+#include "util/must.h"
+
+struct grid {
+    unsigned shift;
+    int64_t first, count; /* of bins */
+};
+
+/* The finest grid that covers the interval with about `most_bins` bins or fewer. */
+struct grid grid_covering(int64_t start, int64_t end, int64_t most_bins, unsigned least_shift);
+
+struct part {
+    uint32_t state;
+    float time;
+};
+
+struct strip {
+    struct grid grid;
+    VT_ARRAY(uint32_t) ends; /* by bin: where its parts end */
+    VT_ARRAY(struct part) parts;
+};
+
+static inline size_t strip_bin_start(const struct strip *strip, size_t bin)
+{
+    return bin > 0 ? strip->ends.items[bin - 1] : 0;
+}
+
+void strip_release(struct strip *strip);
+
+/* Sums up one bin. All zeros is ready for use. */
+struct mixer {
+    VT_ARRAY(int64_t) sums; /* by state; reserve room before adding to one */
+    VT_ARRAY(uint32_t) used;
+};
+
+VT_INLINE void mixer_add(struct mixer *mixer, uint32_t state, int64_t time)
+{
+    int64_t *sum = &mixer->sums.items[state];
+    if (VT_UNLIKELY(*sum == 0) && time > 0)
+        MUST_PUSH(&mixer->used, state);
+    *sum += time;
+}
+
+/* Appends the bin to `strip`. Of many states, the briefest are joined as STATE_OTHERS. */
+void mixer_pour(struct mixer *mixer, struct strip *strip);
+void mixer_release(struct mixer *mixer);
+
+/* The sum of strips whose bins are no wider than those of `grid`. */
+struct strip strips_sum(const struct strip *const *strips, size_t count, struct grid grid);
+
+#endif

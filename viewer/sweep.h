@@ -1,0 +1,54 @@
+/* One pass over a thread's events, which turns them into what the timelines draw. Time is charged
+ * as in analyzer/profile.h. */
+#ifndef VT_VIEWER_SWEEP_H
+#define VT_VIEWER_SWEEP_H
+
+#include "analyzer/cursor.h"
+#include "analyzer/filter.h"
+#include "viewer/curve.h"
+#include "viewer/states.h"
+#include "viewer/strip.h"
+
+enum span_form {
+    SPAN_CALL,       /* or range */
+    SPAN_UNFINISHED, /* it never returned */
+    SPAN_LOST,       /* its end is lost */
+    SPAN_CONTINUES,  /* beyond the grid */
+    SPAN_ASIDE,      /* failed polls or overhead, which take `busy` of its time */
+    SPAN_MARK
+};
+
+struct span {
+    int64_t start, end;
+    int64_t calls, busy;
+    uint32_t state, function, site;
+    uint8_t level; /* spans of one level do not overlap */
+    uint8_t form;
+};
+
+/* A report of the checker. `check` and `text` are positions in trace->labels. */
+struct alarm {
+    int64_t time;
+    uint32_t check, severity, text, site;
+};
+
+struct sweep_plan {
+    struct states *states;
+    const struct filter *filter;
+    struct grid grid;
+    size_t most_spans;
+};
+
+struct sketch {
+    struct strip strip;
+    bool has_spans;              /* false if there are more than `most_spans` */
+    VT_ARRAY(struct span) spans; /* by start */
+    uint32_t levels;
+    VT_ARRAY(struct curve) curves;
+    VT_ARRAY(struct alarm) alarms; /* the first few */
+};
+
+struct sketch sweep_run(struct cursor *cursor, const struct sweep_plan *plan);
+void sketch_release(struct sketch *sketch);
+
+#endif

@@ -1,0 +1,42 @@
+/* Two traces: their timelines on one scale, and their profiles side by side. */
+import {largest} from "vt/data.js";
+import {bar, card, figure, fill, legend, make, table} from "vt/dom.js";
+import {count, duration, percent} from "vt/format.js";
+import {Loader} from "vt/loader.js";
+import {SERIES} from "vt/palette.js";
+import {Timeline} from "vt/timeline.js";
+import {query} from "vt/view.js";
+/** @import {Chart, Comparison, Source} from "vt/types.js" */
+
+const MOST_ROWS = 100;
+
+/** @param {Source} source @returns {Chart} */
+export function compareChart(source) {
+    const timelines = source.metas.map(({name}, side) =>
+        new Timeline(source, side, `timeline-${"ab"[side]}`, `${"AB"[side]}: ${name}`, 0.2));
+    const {root, body, note} = card("comparison", "Self time per rank",
+        legend([["A", SERIES[0]], ["B", SERIES[1]]]));
+    /** @type {Loader<Comparison>} */
+    const loader = new Loader(draw, root);
+
+    function draw() {
+        if (!loader.value) return;
+        const {runtimes: [first, second]} = loader.value;
+        const rows = [{name: "Runtime", callsA: NaN, callsB: NaN, a: first, b: second},
+            ...loader.value.rows.slice(0, MOST_ROWS)];
+        const most = largest(rows.flatMap(({a, b}) => [a, b]));
+        note.textContent = loader.value.note ||
+            (first && second ? `B is ${(first / second).toFixed(2)} times as fast as A.` : "");
+        fill(body, table(["Function", "", "#A", "#B", "#Change", "#Calls A", "#Calls B"],
+            rows.map(({name, callsA, callsB, a, b}) => [name,
+                make("div", "pair", ...[a, b].map((time, i) => bar([{fraction: time / most, colour: SERIES[i]}]))),
+                figure(duration(a), a), figure(duration(b), b),
+                `${b > a && a > 0 ? "+" : ""}${percent((b - a) / a)}`, count(callsA), count(callsB)])));
+    }
+    return {root: make("div", "", ...timelines.map((timeline) => timeline.root), root), update() {
+        const asked = query();
+        for (const timeline of timelines) timeline.update();
+        loader.want(asked, () => source.compare(asked));
+        draw();
+    }};
+}

@@ -1,0 +1,167 @@
+/* Unpacks answers, and sums bands up. */
+/** @import {Band, LinkSet, Links, Part, Piece, RawBand, RawLinkSet, RawLinks, RawScene, Span,
+ *           State} from "vt/types.js" */
+
+export const USER_CODE = 1;
+export const ROLE = {thread: 0, ranges: 1, gpu: 2, counters: 3};
+export const FORM = {call: 0, unfinished: 1, lost: 2, continues: 3, aside: 4, mark: 5};
+export const KIND = {message: 0, collective: 1, transfer: 2};
+const WHOLE_BIN = 10000;
+
+/** @param {number[]} table @param {number} width */
+export function rowsOf(table, width) {
+    return Array.from({length: table.length / width},
+        (_, i) => table.slice(i * width, (i + 1) * width));
+}
+
+/** The value for a key, made if it is new.
+ * @template K, V @param {Map<K, V>} map @param {K} key @param {() => NoInfer<V>} fresh */
+export function entry(map, key, fresh) {
+    let value = map.get(key);
+    if (value === undefined) map.set(key, value = fresh());
+    return value;
+}
+
+/** @param {number[]} values */
+export function largest(values) {
+    return values.reduce((most, value) => Math.max(most, value), 0);
+}
+
+/** @param {number[]} values */
+export function sum(values) {
+    return values.reduce((total, value) => total + value, 0);
+}
+
+/** @param {number[]} table @param {State[]} states */
+function unpackSpans(table, states) {
+    let start = 0;
+    return rowsOf(table, 9).map(([gap, length, state, site, level, form, calls, busy, tagged]) => {
+        start += gap;
+        return {start, end: start + length, state: states[state], site, level, form, calls, busy,
+            tagged: tagged > 0};
+    });
+}
+
+/** @param {number[]} table @param {State[]} states */
+function unpackBins(table, states) {
+    /** @type {Part[][]} */
+    const bins = [];
+    for (let at = 0; at < table.length;) {
+        const parts = [];
+        for (let left = table[at++]; left > 0; left--, at += 2) {
+            parts.push({state: states[table[at]], share: Math.abs(table[at + 1]) / WHOLE_BIN,
+                tagged: table[at + 1] < 0});
+        }
+        bins.push(parts);
+    }
+    return bins;
+}
+
+/** @param {RawScene} raw @param {State[]} [states] those of other scenes of the same trace
+ * @returns {Map<string, Band>} */
+export function unpackScene(raw, states = []) {
+    for (const [id, parent, fn, colour] of rowsOf(raw.states, 4).reverse()) {
+        if (states[id]) continue;
+        states[id] = {fn, colour, path: [...(states[parent]?.path ?? [])]};
+        states[id].path.push(states[id]);
+    }
+    /** @param {RawBand} band @returns {Band} */
+    const unpack = ({members, spans, alive, bins}) => ({
+        members, origin: raw.origin, step: raw.step,
+        spans: spans && unpackSpans(spans, states),
+        bins: bins && unpackBins(bins, states),
+        base: alive?.length
+            ? {start: alive[0], end: alive[1], state: states[USER_CODE], share: 1} : undefined,
+    });
+    return new Map(raw.bands.map((band) => [band.key, unpack(band)]));
+}
+
+/** @param {RawLinkSet} raw @returns {LinkSet} */
+function unpackLinkSet({total, estimated, rows}) {
+    let start = 0;
+    const links = rowsOf(rows, 12).map((row) => {
+        const [gap, length, kind, thread, peerThread, rank, peer, fn, comm, tag, bytes] = row;
+        start += gap;
+        return {start, end: start + length, kind, thread, peerThread, rank, peer, fn, comm, tag,
+            bytes, tagged: row[11] > 0};
+    });
+    return {total, estimated, links};
+}
+
+/** @param {RawLinks} raw @returns {Links} */
+export function unpackLinks(raw) {
+    return {operations: unpackLinkSet(raw.operations), path: unpackLinkSet(raw.path)};
+}
+
+/** Time goes to the latest span that is still open. Polls and overhead take their share out of it.
+ * @param {Span[]} spans @param {Piece} [base] */
+function piecesOf(spans, base) {
+    /** @type {Piece[]} */
+    const pieces = [];
+    /** @type {Span[]} */
+    const open = [];
+    let time = base?.start ?? 0;
+    /** @param {number} until */
+    const advance = (until) => {
+        while (time < until) {
+            while (open.length > 0 && open[open.length - 1].end <= time) open.pop();
+            const top = open.at(-1) ?? (base && base.end > time ? base : undefined);
+            const end = Math.min(until, top?.end ?? Infinity);
+            if (top) pieces.push({start: time, end, state: top.state, share: 1});
+            time = end;
+        }
+    };
+    for (const span of spans) {
+        const {start, end, state} = span;
+        advance(start);
+        if (span.form < FORM.aside) open.push(span);
+        if (span.form !== FORM.aside || end === start) continue;
+        const share = span.busy / (end - start);
+        const host = open.findLast((other) => other.end > start) ?? base;
+        pieces.push({start, end, state, share});
+        if (host) pieces.push({start, end, state: host.state, share: -share});
+    }
+    advance(Infinity);
+    return pieces;
+}
+
+/** Tells how the band spends an interval.
+ * @param {Band} band @param {number} start @param {number} end
+ * @param {(from: number, to: number, state: State, share: number) => void} visit */
+export function eachPiece(band, start, end, visit) {
+    const {origin, step, bins = []} = band;
+    const last = Math.min(bins.length, Math.ceil((end - origin) / step));
+    for (let bin = Math.max(0, Math.floor((start - origin) / step)); bin < last; bin++) {
+        const from = origin + bin * step;
+        for (const {state, share} of bins[bin])
+            visit(Math.max(from, start), Math.min(from + step, end), state, share);
+    }
+    for (const piece of band.pieces ??= piecesOf(band.spans ?? [], band.base)) {
+        if (piece.start >= end) break;
+        if (piece.end > start)
+            visit(Math.max(piece.start, start), Math.min(piece.end, end), piece.state, piece.share);
+    }
+}
+
+/** The sum of bands, in at most about `most` bins.
+ * @param {Band[]} bands @param {number} start @param {number} end @param {number} most
+ * @returns {Band} */
+export function summed(bands, start, end, most) {
+    const step = Math.max(2 ** Math.ceil(Math.log2((end - start) / most)), 1,
+        largest(bands.map((band) => band.bins ? band.step : 0)));
+    const origin = Math.floor(start / step) * step;
+    /** @type {Map<State, number>[]} */
+    const sums = Array.from({length: Math.ceil((end - origin) / step)}, () => new Map());
+    for (const band of bands) {
+        eachPiece(band, origin, origin + sums.length * step, (from, to, state, share) => {
+            for (let bin = Math.floor((from - origin) / step); from < to; bin++) {
+                const until = Math.min(to, origin + (bin + 1) * step);
+                sums[bin].set(state, (sums[bin].get(state) ?? 0) + share * (until - from) / step);
+                from = until;
+            }
+        });
+    }
+    const bins = sums.map((shares) => [...shares].filter(([, share]) => share > 1e-9)
+        .map(([state, share]) => ({state, share, tagged: false})));
+    return {members: sum(bands.map((band) => band.members)), origin, step, bins};
+}

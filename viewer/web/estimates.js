@@ -1,0 +1,103 @@
+/* A report's profiles of a selection, from what it stores of the timelines. */
+import {KIND, USER_CODE, eachPiece, entry, rowsOf} from "vt/data.js";
+import {duration, instant, parseRanks} from "vt/format.js";
+/** @import {Band, LinkSet, Matrix, Meta, Profile, Query, State, Traffic} from "vt/types.js" */
+
+/** @typedef {{fn: number, calls: number, self: number, total: number,
+ *             children: Map<string | number, Sums>}} Sums */
+
+/** @param {number} fn @returns {Sums} */
+const sums = (fn) => ({fn, calls: 0, self: 0, total: 0, children: new Map()});
+
+/** The time and the calls of each state. Bins count no calls.
+ * @param {Band} band @param {Query} query */
+function tally(band, query) {
+    /** @type {Map<State, {time: number, calls: number}>} */
+    const states = new Map();
+    /** @param {State} state */
+    const of = (state) => entry(states, state,
+        () => ({time: 0, calls: band.bins ? NaN : Number(state.fn === USER_CODE)}));
+    eachPiece(band, query.start, query.end, (from, to, state, share) => {
+        of(state).time += (to - from) * share;
+    });
+    for (const {start, end, state, calls} of band.spans ?? []) {
+        const inside = Math.min(end, query.end) - Math.max(start, query.start);
+        if (calls > 1 && inside > 0) of(state).calls += Math.round(calls * inside / (end - start));
+        else if (start >= query.start && start < query.end) of(state).calls += calls;
+    }
+    return states;
+}
+
+/** @param {Sums} parent @param {"self" | "total"} order @param {number[]} party
+ * @param {number} depth @returns {number[]} */
+function asTable(parent, order, party = [0, 0], depth = 0) {
+    return [...parent.children.values()].sort((a, b) => b[order] - a[order]).flatMap((node) => [
+        ...party, depth, node.fn, node.calls, Math.round(node.self), Math.round(node.total),
+        ...asTable(node, order, party, depth + 1)]);
+}
+
+/** @param {Meta} meta @param {Map<string, Band>} bands @param {Query} query
+ * @param {boolean} classes @returns {Profile} */
+export function partialProfile(meta, bands, query, classes) {
+    const chosen = parseRanks(query.ranks) ?? (() => true);
+    const tracing = meta.functions.length - 2;
+    /** @param {Sums} parent @param {number} fn */
+    const child = (parent, fn) =>
+        entry(parent.children, classes ? meta.functions[fn][1] : fn, () => sums(fn));
+    const [flat, tree] = [sums(0), sums(0)];
+    let step = 0;
+    const threads = meta.threads.flatMap(({rank, number}, thread) => {
+        const band = bands.get(`t${thread}`);
+        if (!band || !chosen(rank)) return [];
+        if (band.bins) step = band.step;
+        const own = sums(0);
+        for (const [state, {time, calls}] of tally(band, query)) {
+            if (state.fn === tracing) continue;
+            let node = tree;
+            const passed = state.path.flatMap(({fn}) =>
+                [child(flat, fn), child(own, fn), node = child(node, fn)]);
+            for (const outer of new Set(passed)) outer.total += time;
+            for (const inner of passed.slice(-3)) {
+                inner.self += time;
+                inner.calls += calls;
+            }
+        }
+        return asTable(own, "self", [rank, number]);
+    });
+    return {flat: asTable(flat, "self"), tree: asTable(tree, "total"), threads, cut: false,
+        note: step ? `Estimated from timelines with a resolution of ${duration(step)}.` : ""};
+}
+
+/** @param {number[][]} cells @param {Matrix[]} origins @returns {Matrix} */
+function asMatrix(cells, origins = []) {
+    return {cells: cells.flat(), byNode: origins.some((matrix) => matrix.byNode),
+        cut: origins.some((matrix) => matrix.cut)};
+}
+
+/** Cells may repeat; the chart adds them up.
+ * @param {LinkSet} set @param {Traffic[]} slices @param {number} origin @param {number} width
+ * @param {Query} query @returns {Traffic} */
+export function partialTraffic(set, slices, origin, width, query) {
+    const chosen = parseRanks(query.ranks) ?? (() => true);
+    /** @param {(kind: number, name: "messages" | "collectives") => Matrix} matrix */
+    const both = (matrix) => ({messages: matrix(KIND.message, "messages"),
+        collectives: matrix(KIND.collective, "collectives")});
+    /** @param {number} kind @returns {(cell: number[]) => boolean} */
+    const selected = (kind) => ([row, column]) =>
+        chosen(row) || (kind === KIND.message && chosen(column));
+
+    if (set.total === set.links.length) {
+        return both((kind) => asMatrix(set.links
+            .filter((link) => link.kind === kind && link.start >= query.start && link.start < query.end)
+            .map((link) => [link.rank, kind === KIND.message ? link.peer : link.fn, 1, link.bytes,
+                link.end - link.start])
+            .filter(selected(kind))));
+    }
+    const first = Math.floor((query.start - origin) / width);
+    const last = Math.min(Math.ceil((query.end - origin) / width), slices.length);
+    const [from, to] = [first, last].map((slice) => instant(origin + slice * width, width / 10));
+    return {note: `Detail was cut: this is from ${from} to ${to}.`, ...both((kind, name) => {
+        const matrices = slices.slice(first, last).map((slice) => slice[name]);
+        return asMatrix(matrices.flatMap(({cells}) => rowsOf(cells, 5)).filter(selected(kind)), matrices);
+    })};
+}

@@ -1,0 +1,79 @@
+/* Figures as text. */
+
+/** @type {[string, number][]} */
+const TIME_UNITS = [["s", 1e9], ["ms", 1e6], ["µs", 1e3], ["ns", 1]];
+
+/** @param {number} value */
+export function rounded(value) {
+    if (Math.abs(value) >= 1e15 || (value !== 0 && Math.abs(value) < 1e-4))
+        return value.toExponential(2);
+    return Math.abs(value) >= 100 ? count(value) : String(Number(value.toPrecision(3)));
+}
+
+/** @param {number} ns */
+function unitFor(ns) {
+    return TIME_UNITS.find(([, size]) => Math.abs(ns) >= size) ?? TIME_UNITS[3];
+}
+
+/** @param {number} ns */
+export function duration(ns) {
+    const [unit, size] = unitFor(ns);
+    return ns === 0 ? "0" : `${rounded(ns / size)} ${unit}`;
+}
+
+/** A point in time, with the digits to tell apart two that differ by `step`.
+ * @param {number} ns @param {number} step @param {number} [magnitude] picks the unit */
+export function instant(ns, step, magnitude = ns) {
+    const [unit, size] = unitFor(magnitude);
+    const digits = Math.max(0, Math.ceil(Math.log10(size / Math.max(step, 1)) - 1e-9));
+    return `${(ns / size).toFixed(digits)} ${unit}`;
+}
+
+/** Seconds, or a number with a unit. NaN if it is neither. @param {string} text */
+export function parseTime(text) {
+    const match = /^\s*([\d.]+(?:e-?\d+)?)\s*(s|ms|us|µs|ns)?\s*$/.exec(text);
+    const unit = TIME_UNITS.find(([name]) => name === (match?.[2] ?? "s").replace("u", "µ"));
+    return match && unit ? Math.round(Number(match[1]) * unit[1]) : NaN;
+}
+
+/** @param {number} value */
+export function count(value) {
+    return Number.isNaN(value) ? "–" : Math.round(value).toLocaleString("en-US");
+}
+
+/** @param {number} value */
+export function bytes(value) {
+    const power = Math.min(Math.floor(Math.log10(Math.max(value, 1)) / 3), 5);
+    return `${rounded(value / 1000 ** power)} ${["B", "kB", "MB", "GB", "TB", "PB"][power]}`;
+}
+
+/** @param {number} fraction */
+export function percent(fraction) {
+    return Number.isFinite(fraction) ? `${(100 * fraction).toFixed(1)}%` : "–";
+}
+
+/** @param {number} number @param {string} noun */
+export function several(number, noun) {
+    return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** 1, 2 or 5 times a power of ten, and at least `least`. @param {number} least */
+export function roundStep(least) {
+    const power = 10 ** Math.floor(Math.log10(least));
+    return ([1, 2, 5].find((factor) => factor * power >= least) ?? 10) * power;
+}
+
+/** "0-3,8" for a rising list. @param {number[]} ranks */
+export function rankList(ranks) {
+    return ranks.map((rank, i) => ranks[i - 1] !== rank - 1 ? `,${rank}`
+        : ranks[i + 1] !== rank + 1 ? `-${rank}` : "").join("").slice(1);
+}
+
+/** A test for the ranks of "0-3,8"; for "" all pass. Null if it is no such list.
+ * @param {string} text @returns {((rank: number) => boolean) | null} */
+export function parseRanks(text) {
+    if (text === "") return () => true;
+    if (!/^\d+(-\d+)?(,\d+(-\d+)?)*$/.test(text)) return null;
+    const ranges = text.split(",").map((range) => range.split("-").map(Number));
+    return (rank) => ranges.some(([first, last = first]) => rank >= first && rank <= last);
+}

@@ -1,0 +1,90 @@
+/* The function profile: flat, as load balance, and as a flame graph of the call tree. */
+import {entry, largest, rowsOf, sum} from "vt/data.js";
+import {bar, card, figure, fill, make, nothing, swatch, table} from "vt/dom.js";
+import {flameGraph} from "vt/flame.js";
+import {count, duration} from "vt/format.js";
+import {grouping, nodesOf, partyName} from "vt/layout.js";
+import {Loader} from "vt/loader.js";
+import {looks} from "vt/palette.js";
+import {query, view} from "vt/view.js";
+/** @import {Look} from "vt/palette.js" */
+/** @import {Chart, Meta, Profile, Source} from "vt/types.js" */
+
+const MOST_ROWS = 300;
+
+/** @param {Meta} meta @param {Profile} profile */
+function flatTable(meta, profile) {
+    const lookOf = looks(meta);
+    const all = rowsOf(profile.flat, 7);
+    const most = largest(all.map((row) => row[5]));
+    const rows = all.filter((row, i) => i < MOST_ROWS || lookOf({fn: row[3]}).tagged).slice(0, 2 * MOST_ROWS);
+    return [table(["Function", "", "#Self", "#Total", "#Calls"], rows.map(([, , , fn, calls, self, total]) => {
+        const look = lookOf({fn});
+        const name = make(look.tagged ? "mark" : "span", "", swatch(look.colour), look.name);
+        name.dataset.tip = `${look.name}\n${meta.functions[fn][1]}`;
+        return [name, bar([{fraction: self / most, colour: look.colour}]), figure(duration(self), self),
+            figure(duration(total), total), figure(count(calls), calls)];
+    })), all.length > rows.length && nothing(`${count(all.length - rows.length)} more; tag a name to see it.`)];
+}
+
+/** Of more rows than fit, those at either extreme of time in MPI stay.
+ * @template {{mpi: number}} T @param {T[]} rows @returns {[T[], HTMLElement | false]} */
+export function extremes(rows) {
+    if (rows.length <= MOST_ROWS) return [rows, false];
+    const sorted = [...rows].sort((a, b) => a.mpi - b.mpi);
+    return [[...sorted.slice(0, MOST_ROWS / 2), ...sorted.slice(-MOST_ROWS / 2)],
+        nothing(`Of ${count(rows.length)} rows, those with the least and the most time in MPI are shown.`)];
+}
+
+/** @param {Meta} meta @param {Profile} profile */
+function balanceTable(meta, profile) {
+    const lookOf = looks(meta);
+    const nodes = nodesOf(meta);
+    const level = grouping(meta);
+    /** @type {Map<string, {name: string, mpi: number, times: Map<Look, number>}>} */
+    const parties = new Map();
+    for (const [rank, thread, , fn, , self] of rowsOf(profile.threads, 7)) {
+        const name = partyName(meta, level === "node" ? nodes[rank] : rank) +
+            (level === "thread" && thread > 0 ? `, thread ${thread}` : "");
+        const party = entry(parties, name, () => ({name, mpi: 0, times: new Map()}));
+        const look = lookOf({fn});
+        party.times.set(look, (party.times.get(look) ?? 0) + self);
+        party.mpi += meta.functions[fn][1] === "MPI" ? self : 0;
+    }
+    const [rows, remark] = extremes([...parties.values()]);
+    const most = largest(rows.map(({times}) => sum([...times.values()])));
+    return [table(["Who", "", "#In MPI"], rows.map(({name, mpi, times}) => [name,
+        bar([...times].filter(([, time]) => time > most / 2000).sort(([a], [b]) => b.order - a.order)
+            .map(([look, time]) => ({fraction: time / most,
+                colour: look.colour + (view.tag && !look.tagged ? "33" : ""),
+                tip: `${look.name}\n${duration(time)} on ${name}`}))),
+        figure(duration(mpi), mpi)])), remark];
+}
+
+/** @param {Source} source @returns {Chart} */
+export function profileChart(source) {
+    const [meta] = source.metas;
+    const [tree, flat, balance] =
+        [card("tree", "Call tree"), card("flat", "Flat profile"), card("balance", "Load balance")];
+    const flame = flameGraph(meta);
+    tree.body.append(flame.canvas);
+    const root = make("div", "grid", tree.root, flat.root, balance.root);
+    /** @type {Loader<Profile>} */
+    const loader = new Loader(draw, root);
+
+    function draw() {
+        const profile = loader.value;
+        if (!profile) return;
+        tree.note.textContent = "Widths are total times. Click to focus on a function.";
+        flat.note.textContent = profile.note || (profile.cut ? "Detail was cut: the briefest rows are left out." : "");
+        flame.show(profile.tree);
+        fill(flat.body, ...flatTable(meta, profile));
+        fill(balance.body, ...balanceTable(meta, profile));
+    }
+    return {root, update() {
+        const asked = query();
+        const classes = view.functions === "class";
+        loader.want([asked, classes], () => source.profile(asked, classes));
+        draw();
+    }};
+}

@@ -1,0 +1,81 @@
+/* A canvas that fills its parent's width, with tooltips and clicks. */
+import {byId, fill, make} from "vt/dom.js";
+
+export const FONT = "12px system-ui, sans-serif";
+
+/** @typedef {{tip: string[], click?: () => void}} Target what lies under the pointer */
+
+/** The first line is the title. @param {MouseEvent} [event] @param {string[]} [lines] */
+export function showTip(event, lines) {
+    const tip = byId("tip");
+    tip.hidden = !lines;
+    if (!event || !lines) return;
+    fill(tip, ...lines.filter(Boolean).map((line) => make("div", "", line)));
+    const left = Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8);
+    const below = event.clientY + 18;
+    const top = below + tip.offsetHeight < innerHeight ? below : event.clientY - tip.offsetHeight - 10;
+    tip.style.translate = `${Math.max(left, 0)}px ${Math.max(top, 0)}px`;
+}
+
+/** Writes as much of the text as fits, by the pen's alignment.
+ * @param {CanvasRenderingContext2D} pen @param {string} text @param {number} x @param {number} y
+ * @param {number} room */
+export function write(pen, text, x, y, room) {
+    if (room < 18) return;
+    let shown = text.slice(0, Math.ceil(room / 3));
+    for (let keep = shown.length, width; (width = pen.measureText(shown).width) > room;) {
+        keep = Math.min(keep - 1, Math.floor(keep * room / width));
+        if (keep < 2) return;
+        shown = `${text.slice(0, keep)}…`;
+    }
+    pen.fillText(shown, x, y);
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {number} x @param {number} y the tip
+ * @param {number} angle @param {number} size */
+export function arrowHead(pen, x, y, angle, size) {
+    pen.beginPath();
+    pen.moveTo(x, y);
+    for (const turn of [-0.42, 0.42])
+        pen.lineTo(x - size * Math.cos(angle + turn), y - size * Math.sin(angle + turn));
+    pen.fill();
+}
+
+export class Surface {
+    canvas = make("canvas");
+    pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    width = 0;
+    height = 0;
+    dragged = false;
+
+    /** @param {string} label @param {(x: number, y: number) => Target | undefined} locate */
+    constructor(label, locate) {
+        const {canvas} = this;
+        canvas.role = "img";
+        canvas.ariaLabel = label;
+        canvas.addEventListener("mousemove", (event) => {
+            const target = event.buttons ? undefined : locate(event.offsetX, event.offsetY);
+            canvas.style.cursor = target?.click ? "pointer" : "";
+            showTip(event, target?.tip);
+            event.stopPropagation();
+        });
+        canvas.addEventListener("mouseleave", () => showTip());
+        canvas.addEventListener("click", (event) => {
+            if (!this.dragged) locate(event.offsetX, event.offsetY)?.click?.();
+        });
+    }
+
+    /** Clears it for a new picture. @param {number} height */
+    begin(height) {
+        const {canvas, pen} = this;
+        this.width = canvas.clientWidth;
+        this.height = height;
+        canvas.style.height = `${height}px`;
+        canvas.width = Math.round(this.width * devicePixelRatio);
+        canvas.height = Math.round(height * devicePixelRatio);
+        pen.scale(devicePixelRatio, devicePixelRatio);
+        pen.font = FONT;
+        pen.textBaseline = "middle";
+        return pen;
+    }
+}
