@@ -1,5 +1,4 @@
 /* The function profile of one trace, and that of two side by side. */
-#include "analyzer/compare.h"
 #include "viewer/answers.h"
 
 static int compare_falling(const void *left, const void *right)
@@ -73,8 +72,8 @@ void answer_compare(struct json *json, const char *key, const struct question *q
     bool *ranks = ranks_for_other(question);
     second.ranks = ranks;
     comparison_add(&comparison, 0, question->model->trace, &question->selection,
-                   COMPARED_FUNCTIONS);
-    comparison_add(&comparison, 1, question->other->trace, &second, COMPARED_FUNCTIONS);
+                   question->compared);
+    comparison_add(&comparison, 1, question->other->trace, &second, question->compared);
     json_open(json, key, '{');
     json_open(json, "runtimes", '[');
     JSON_ROW(json, comparison.sides[0].runtime, comparison.sides[1].runtime);

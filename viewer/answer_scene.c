@@ -23,7 +23,15 @@ struct scene {
     VT_ARRAY(bool) used; /* by state */
 };
 
-/* A node or the job stands for its processes' threads, without their tracks. */
+static void add_members(struct scene *scene, const struct process *process, enum stf_role role)
+{
+    for (size_t i = 0; i < process->thread_count; i++) {
+        if (process->threads[i].role == role)
+            MUST_PUSH(&scene->members, process->threads[i].index);
+    }
+}
+
+/* A node or the job stands for its processes' threads, or the GPU queues of one that has none. */
 static void find_members(struct scene *scene, struct band band)
 {
     const struct trace *trace = scene->trace;
@@ -38,10 +46,10 @@ static void find_members(struct scene *scene, struct band band)
         if ((band.level == 'n' && process->node != band.first) ||
             !selection_has_rank(&scene->question->selection, (int64_t)rank))
             continue;
-        for (size_t i = 0; i < process->thread_count; i++) {
-            if (process->threads[i].role == STF_ROLE_THREAD)
-                MUST_PUSH(&scene->members, process->threads[i].index);
-        }
+        size_t before = scene->members.count;
+        add_members(scene, process, STF_ROLE_THREAD);
+        if (scene->members.count == before)
+            add_members(scene, process, STF_ROLE_GPU);
     }
 }
 

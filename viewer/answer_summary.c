@@ -41,10 +41,10 @@ static void put_efficiency(struct json *json, const struct efficiency *efficienc
     json_close(json, ']');
 }
 
-static struct instance worst_instance(struct trace *trace, const struct selection *selection,
-                                      const struct waits *waits, const struct finding *finding)
+/* Not found, unless the finding is a kind of wait. */
+static struct instance longest_wait(const struct waits *waits, const struct finding *finding)
 {
-    struct instance worst = {0};
+    struct instance worst = {.function = finding->function, .site = finding->site};
     int64_t longest = 0;
     for (size_t i = 0; i < waits->rows.count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
@@ -55,16 +55,19 @@ static struct instance worst_instance(struct trace *trace, const struct selectio
         worst = (struct instance){true,      row->longest_thread, row->function,
                                   row->site, row->longest_from,   row->longest_to};
     }
-    return worst.found ? worst : search_longest(trace, selection, finding->function, finding->site);
+    return worst;
 }
 
 static void put_findings(struct json *json, struct trace *trace, const struct selection *selection,
                          const struct summary *summary)
 {
+    struct instance worst[MOST_FINDINGS] = {0};
+    for (size_t i = 0; i < summary->findings.count; i++)
+        worst[i] = longest_wait(&summary->waits, &summary->findings.items[i]);
+    search_longest(trace, selection, worst, summary->findings.count);
     json_open(json, "findings", '[');
     for (size_t i = 0; i < summary->findings.count; i++) {
         const struct finding *finding = &summary->findings.items[i];
-        struct instance worst = worst_instance(trace, selection, &summary->waits, finding);
         json_open(json, NULL, '{');
         json_text(json, "kind", finding->kind);
         json_integer(json, "site", finding->site);
@@ -72,7 +75,7 @@ static void put_findings(struct json *json, struct trace *trace, const struct se
         json_real(json, "share", finding->share);
         json_text(json, "what", finding->what);
         json_text(json, "advice", finding->advice);
-        instance_put(json, "worst", &worst);
+        instance_put(json, "worst", &worst[i]);
         json_close(json, '}');
     }
     json_close(json, ']');

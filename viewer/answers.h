@@ -3,6 +3,7 @@
 #ifndef VT_VIEWER_ANSWERS_H
 #define VT_VIEWER_ANSWERS_H
 
+#include "analyzer/compare.h"
 #include "analyzer/profile.h"
 #include "analyzer/summary.h"
 #include "viewer/json.h"
@@ -28,6 +29,7 @@ struct question {
     bool thorough;    /* read every link, however long that takes */
 
     enum function_grouping functions;
+    enum compared compared;
     const char *text;
     int64_t thread, function, site, counter;
     int64_t context; /* lines of source on either side */

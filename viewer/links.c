@@ -1,5 +1,5 @@
 /* A page has two columns of varints. The first holds each link's start, as a difference, and its
- * length. The second, which repeats and is compressed, holds a mask of the other fields that differ
+ * length. The second holds a mask of the other fields that differ
  * from the link before, and those differences. */
 #include "viewer/links.h"
 
@@ -14,7 +14,7 @@
 enum {
     FIRST_REST = 2,
     LONGEST_VARINT = 10,
-    COLUMN_ROOM = LINKS_IN_A_PAGE * LINK_FIELDS * LONGEST_VARINT
+    PAGE_ROOM = LINKS_IN_A_PAGE * (LINK_FIELDS + 1) * LONGEST_VARINT
 };
 
 static uint8_t *put_difference(uint8_t *out, int64_t value, int64_t before)
@@ -35,6 +35,7 @@ static const uint8_t *add_difference(const uint8_t *in, int64_t *value)
     return in;
 }
 
+/* Leaves both columns at `times`; `rest` is room to work in. */
 static void encode(const link_list *list, struct link_page *page, uint8_t *times, uint8_t *rest)
 {
     uint8_t *time_at = times;
@@ -57,7 +58,8 @@ static void encode(const link_list *list, struct link_page *page, uint8_t *times
         memcpy(mask_at, &mask, sizeof mask);
     }
     page->time_size = (uint32_t)(time_at - times);
-    page->rest_size = page->stored_rest_size = (uint32_t)(rest_at - rest);
+    page->size = page->time_size + (uint32_t)(rest_at - rest);
+    memcpy(time_at, rest, (size_t)(rest_at - rest));
 }
 
 static void describe_page(const link_list *list, struct link_page *page)
@@ -75,33 +77,38 @@ static void describe_page(const link_list *list, struct link_page *page)
     }
 }
 
+/* Returns the page's bytes as they are stored, which may be `raw` itself. */
+static const uint8_t *pack(struct link_page *page, const uint8_t *raw, uint8_t *room)
+{
+    page->stored_size = page->size;
+#ifdef HAVE_ZSTD
+    size_t packed = ZSTD_compress(room, page->size - 1, raw, page->size, 1);
+    if (!ZSTD_isError(packed))
+        page->stored_size = (uint32_t)packed;
+#endif
+    return page->stored_size < page->size ? room : raw;
+}
+
 void links_flush(struct links *links)
 {
     struct link_file *file = links->file;
     if (links->pending.count > 0 && file->error == 0) {
         struct link_page page;
-        uint8_t *stored = malloc(3 * COLUMN_ROOM);
-        must(stored != NULL);
-        uint8_t *rest = stored + 2 * COLUMN_ROOM;
+        uint8_t *raw = malloc(2 * PAGE_ROOM);
+        must(raw != NULL);
         describe_page(&links->pending, &page);
-        encode(&links->pending, &page, stored, rest);
-#ifdef HAVE_ZSTD
-        size_t packed =
-            ZSTD_compress(stored + page.time_size, page.rest_size - 1, rest, page.rest_size, 1);
-        page.stored_rest_size = ZSTD_isError(packed) ? page.rest_size : (uint32_t)packed;
-#endif
-        if (page.stored_rest_size == page.rest_size)
-            memcpy(stored + page.time_size, rest, page.rest_size);
-        size_t size = page.time_size + page.stored_rest_size;
-        page.crc = stf_crc(stored, size);
+        encode(&links->pending, &page, raw, raw + PAGE_ROOM);
+        const uint8_t *stored = pack(&page, raw, raw + PAGE_ROOM);
+        page.crc = stf_crc(stored, page.stored_size);
         page.offset = file->size;
         errno = ENOSPC;
-        if (pwrite(file->descriptor, stored, size, (off_t)page.offset) == (ssize_t)size)
+        if (pwrite(file->descriptor, stored, page.stored_size, (off_t)page.offset) ==
+            page.stored_size)
             MUST_PUSH(&links->pages, page);
         else
             file->error = errno;
-        file->size += size;
-        free(stored);
+        file->size += page.stored_size;
+        free(raw);
     }
     links->pending.count = 0;
 }
@@ -138,22 +145,17 @@ static void decode(const uint8_t *times, const uint8_t *rest, size_t count, link
 
 bool links_read(const struct links *links, const struct link_page *page, link_list *out)
 {
-    size_t size = page->time_size + page->stored_rest_size;
-    uint8_t *stored = must_allocate(size + page->rest_size, 1);
-    const uint8_t *rest = stored + page->time_size;
+    size_t size = page->stored_size;
+    uint8_t *stored = must_allocate(size + page->size, 1);
+    const uint8_t *raw = size < page->size ? stored + size : stored;
     bool sound =
         pread(links->file->descriptor, stored, size, (off_t)page->offset) == (ssize_t)size &&
         stf_crc(stored, size) == page->crc;
-    if (sound && page->stored_rest_size != page->rest_size) {
 #ifdef HAVE_ZSTD
-        sound = ZSTD_decompress(stored + size, page->rest_size, rest, page->stored_rest_size) ==
-                page->rest_size;
-        rest = stored + size;
-#else
-        sound = false;
+    if (sound && raw != stored)
+        sound = ZSTD_decompress(stored + size, page->size, stored, size) == page->size;
 #endif
-    }
-    decode(stored, rest, sound ? page->count : 0, out);
+    decode(raw, raw + page->time_size, sound ? page->count : 0, out);
     free(stored);
     return sound;
 }

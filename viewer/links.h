@@ -38,7 +38,7 @@ struct link_page {
     int64_t start, end; /* of all its links */
     uint64_t offset;
     uint32_t count, crc;
-    uint32_t time_size, rest_size, stored_rest_size;
+    uint32_t time_size, size, stored_size; /* bytes of the first column, of both, and in the file */
     union link samples[SAMPLES_IN_A_PAGE]; /* the longest of each stretch of its links */
 };
 

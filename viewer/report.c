@@ -22,7 +22,8 @@ enum {
     MANY_RANKS = 64, /* from here on the page starts with nodes */
     SLICES = 32,
     SOURCE_CONTEXT = 8,
-    LAST_TRY = 12
+    LAST_TRY = 12,
+    SLOW_ANSWERS = 4 /* the summary, and three comparisons */
 };
 
 /* Each try halves the limits of the one before, or more. */
@@ -30,7 +31,7 @@ struct attempt {
     const struct report_plan *plan;
     struct json json;
     unsigned halvings;
-    char *slow_answers[2]; /* they take a replay and do not depend on the limits */
+    char *slow_answers[SLOW_ANSWERS]; /* they take a replay and do not depend on the limits */
 };
 
 static size_t limit(const struct attempt *attempt, size_t first)
@@ -155,8 +156,11 @@ static void put_trace(struct attempt *attempt, int side)
         put_slices(attempt, question);
         put_counters(attempt, question);
     }
-    if (side == 0 && question.other != NULL)
-        put_slow_answer(attempt, 1, "compare", answer_compare, &question);
+    json_open(json, "comparisons", '[');
+    for (; side == 0 && question.other != NULL && question.compared <= COMPARED_COLLECTIVES;
+         question.compared++)
+        put_slow_answer(attempt, 1 + question.compared, NULL, answer_compare, &question);
+    json_close(json, ']');
     json_close(json, '}');
 }
 
@@ -209,8 +213,8 @@ char *report_write(FILE *out, const struct report_plan *plan)
         free(packed);
         free(text.text);
     }
-    free(attempt.slow_answers[0]);
-    free(attempt.slow_answers[1]);
+    for (size_t i = 0; i < SLOW_ANSWERS; i++)
+        free(attempt.slow_answers[i]);
     return fits ? NULL
                 : must_format("the trace's ranks and names alone need more than 10 MB; use "
                               "'veritrace view'");

@@ -10,6 +10,7 @@ enum {
     MOST_SPANS = 1 << 16, /* of all bands */
     SPANS_PER_BIN = 3,
     MOST_LINKS = 1500,
+    LINKS_PER_RANK = 4,
     MOST_ROWS = 20000,
     SOURCE_CONTEXT = 40
 };
@@ -120,9 +121,10 @@ static struct question parse(struct parsing *parsing, struct model *const models
                       ranks_of(parsing, trace->processes.count), filter_of(parsing, "filter")},
         .tag = filter_of(parsing, "tag"),
         .bins = number_of(parsing, "bins", MOST_BINS, 1024),
-        .most_links = MOST_LINKS,
+        .most_links = MAX(MOST_LINKS, LINKS_PER_RANK * trace->processes.count),
         .most_rows = MOST_ROWS,
         .functions = number_of(parsing, "classes", 1, 0) ? BY_CLASS : BY_FUNCTION,
+        .compared = (enum compared)number_of(parsing, "compared", COMPARED_COLLECTIVES, 0),
         .text = text_of(parsing, "text"),
         .thread = number_of(parsing, "thread", (int64_t)trace->threads.count - 1, -1),
         .function = number_of(parsing, "function", UINT32_MAX, 0),

@@ -6,9 +6,9 @@
 struct hunt {
     const struct selection *selection;
     const bool *functions; /* NULL when the longest is wanted */
-    uint32_t function, site;
+    struct instance *best;
+    size_t count;
     pthread_mutex_t lock;
-    struct instance best;
 };
 
 /* What the event ends, or stands for by itself. */
@@ -40,56 +40,84 @@ static bool is_better(const struct hunt *hunt, const struct instance *one,
            (!other->found || order < 0 || (order == 0 && one->thread < other->thread));
 }
 
+static void offer(const struct hunt *hunt, const struct cursor *cursor,
+                  const struct instance *instance, struct instance *best)
+{
+    for (size_t i = 0; i < hunt->count; i++) {
+        bool wanted = hunt->functions ? hunt->functions[instance->function]
+                                      : instance->function == best[i].function &&
+                                            instance->site == best[i].site;
+        if (wanted && is_better(hunt, instance, &best[i]) &&
+            selection_has_time(hunt->selection, instance->start) &&
+            selection_shows_call(hunt->selection, cursor->trace, cursor->thread->rank,
+                                 instance->function, instance->start))
+            best[i] = *instance;
+    }
+}
+
+/* Whether a call that started in this interval is still open. */
+static bool has_open(const struct cursor *cursor, int64_t first, int64_t last)
+{
+    size_t top = cursor->open.count;
+    while (top > 0 && cursor->open.items[top - 1].start > last)
+        top--;
+    return top > 0 && cursor->open.items[top - 1].start >= first;
+}
+
 static void hunt_thread(struct cursor *cursor, void *context)
 {
     struct hunt *hunt = context;
     const struct selection *selection = hunt->selection;
-    uint32_t rank = cursor->thread->rank;
-    if (!selection_has_rank(selection, rank))
+    if (!selection_has_rank(selection, cursor->thread->rank))
         return;
-    struct instance best = {0};
+    struct instance *best = must_allocate(hunt->count, sizeof *best);
+    pthread_mutex_lock(&hunt->lock);
+    memcpy(best, hunt->best, hunt->count * sizeof *best);
+    pthread_mutex_unlock(&hunt->lock);
     cursor_narrow(cursor, selection->start, INT64_MAX);
     for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
         struct instance instance = instance_of(cursor->thread, event);
         if (!instance.found)
             continue;
-        bool wanted = hunt->functions
-                          ? hunt->functions[instance.function]
-                          : instance.function == hunt->function && instance.site == hunt->site;
-        if (wanted && selection_has_time(selection, instance.start) &&
-            is_better(hunt, &instance, &best) &&
-            selection_shows_call(selection, cursor->trace, rank, instance.function, instance.start))
-            best = instance;
-        if (event->time < selection->end && !(hunt->functions && best.found))
-            continue;
-        /* Only what is still open can be better. */
-        size_t top = cursor->open.count;
-        int64_t latest = hunt->functions && best.found ? best.start : selection->end - 1;
-        while (top > 0 && cursor->open.items[top - 1].start > latest)
-            top--;
-        if (top == 0 || cursor->open.items[top - 1].start < selection->start)
+        offer(hunt, cursor, &instance, best);
+        int64_t last = hunt->functions && best->found ? best->start : selection->end - 1;
+        if (event->time > last && !has_open(cursor, selection->start, last))
             break;
     }
     pthread_mutex_lock(&hunt->lock);
-    if (is_better(hunt, &best, &hunt->best))
-        hunt->best = best;
+    for (size_t i = 0; i < hunt->count; i++) {
+        if (is_better(hunt, &best[i], &hunt->best[i]))
+            hunt->best[i] = best[i];
+    }
     pthread_mutex_unlock(&hunt->lock);
+    free(best);
 }
 
 struct instance search_first(struct trace *trace, const struct selection *selection,
                              const bool *functions)
 {
-    struct hunt hunt = {selection, functions, .lock = PTHREAD_MUTEX_INITIALIZER};
-    cursors_run(trace, "searching", hunt_thread, &hunt);
-    return hunt.best;
+    struct instance first = {0};
+    cursors_run(trace, "searching", hunt_thread,
+                &(struct hunt){selection, functions, &first, 1, PTHREAD_MUTEX_INITIALIZER});
+    return first;
 }
 
-struct instance search_longest(struct trace *trace, const struct selection *selection,
-                               uint32_t function, uint32_t site)
+void search_longest(struct trace *trace, const struct selection *selection,
+                    struct instance *instances, size_t count)
 {
-    struct hunt hunt = {selection, NULL, function, site, .lock = PTHREAD_MUTEX_INITIALIZER};
-    cursors_run(trace, "searching", hunt_thread, &hunt);
-    return hunt.best;
+    struct hunt hunt = {selection, NULL, must_allocate(count, sizeof *instances), 0,
+                        PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < count; i++) {
+        if (!instances[i].found)
+            hunt.best[hunt.count++] = instances[i];
+    }
+    if (hunt.count > 0)
+        cursors_run(trace, "searching", hunt_thread, &hunt);
+    for (size_t i = 0, next = 0; i < count; i++) {
+        if (!instances[i].found)
+            instances[i] = hunt.best[next++];
+    }
+    free(hunt.best);
 }
 
 void instance_put(struct json *json, const char *key, const struct instance *instance)

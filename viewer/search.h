@@ -15,9 +15,10 @@ struct instance {
 struct instance search_first(struct trace *trace, const struct selection *selection,
                              const bool *functions);
 
-/* Function 0 stands for VeriTrace's own work. */
-struct instance search_longest(struct trace *trace, const struct selection *selection,
-                               uint32_t function, uint32_t site);
+/* Replaces each instance that is not yet found with the longest call of its function at its site.
+ * Function 0 stands for VeriTrace's own work. */
+void search_longest(struct trace *trace, const struct selection *selection,
+                    struct instance *instances, size_t count);
 
 /* Null unless it was found. */
 void instance_put(struct json *json, const char *key, const struct instance *instance);

@@ -137,6 +137,10 @@ def test_two_traces(browser, show, trace, veritrace):
         assert [row[:3] for row in browser.rows("#comparison tr")] == [
             (row["function"], ns(row["seconds_a"]), ns(row["seconds_b"]))
             for row in veritrace.csv("compare", trace, slower)]
+        browser.do("page.selectOption", "#comparison select", "1")
+        assert [row[:3] for row in browser.rows("#comparison tr")] == [
+            (row["sizes"], ns(row["seconds_a"]), ns(row["seconds_b"]))
+            for row in veritrace.csv("compare", trace, slower, "--view", "messages")]
         assert ("compute", "4 ms") in [tip[:2] for tip in column(browser, "#timeline-b", 0.03)]
 
 

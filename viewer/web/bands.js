@@ -36,7 +36,8 @@ function label(surface, look, left, right, y) {
     right = Math.min(right, GUTTER + surface.plotWidth);
     if (right - left < 30) return;
     surface.pen.fillStyle = surface.pen.globalAlpha < 1 ? ink("text") : inkOn(look.colour);
-    write(surface.pen, look.name, left + 5, y + 0.5, right - left - 8);
+    const tight = surface.pen.measureText(look.name.slice(0, 40)).width > right - left - 8;
+    write(surface.pen, tight ? look.name.replace(/^MPI_/, "") : look.name, left + 5, y + 0.5, right - left - 8);
 }
 
 /** @param {TimeSurface} surface @param {Band} band @param {Looks} lookOf @param {number} lane

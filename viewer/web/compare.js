@@ -1,21 +1,24 @@
 /* Two traces: their timelines on one scale, and their profiles side by side. */
 import {largest} from "vt/data.js";
-import {bar, card, figure, fill, legend, make, table} from "vt/dom.js";
+import {bar, card, figure, fill, legend, make, menu, table} from "vt/dom.js";
 import {count, duration, percent} from "vt/format.js";
 import {Loader} from "vt/loader.js";
 import {SERIES} from "vt/palette.js";
 import {Timeline} from "vt/timeline.js";
-import {query} from "vt/view.js";
+import {change, query, view} from "vt/view.js";
 /** @import {Chart, Comparison, Source} from "vt/types.js" */
 
 const MOST_ROWS = 100;
+const COMPARED = ["Functions", "Messages", "Collectives"];
 
 /** @param {Source} source @returns {Chart} */
 export function compareChart(source) {
     const timelines = source.metas.map(({name}, side) =>
         new Timeline(source, side, `timeline-${"ab"[side]}`, `${"AB"[side]}: ${name}`, 0.2));
-    const {root, body, note} = card("comparison", "Self time per rank",
-        legend([["A", SERIES[0]], ["B", SERIES[1]]]));
+    const choice = menu("What to compare", COMPARED.map((name, i) => [String(i), name]),
+        (value) => change({compared: Number(value)}));
+    const {root, body, note} = card("comparison", "Time per rank",
+        legend([["A", SERIES[0]], ["B", SERIES[1]]]), choice);
     /** @type {Loader<Comparison>} */
     const loader = new Loader(draw, root);
 
@@ -27,7 +30,7 @@ export function compareChart(source) {
         const most = largest(rows.flatMap(({a, b}) => [a, b]));
         note.textContent = loader.value.note ||
             (first && second ? `B is ${(first / second).toFixed(2)} times as fast as A.` : "");
-        fill(body, table(["Function", "", "#A", "#B", "#Change", "#Calls A", "#Calls B"],
+        fill(body, table(["Name", "", "#A", "#B", "#Change", "#Count A", "#Count B"],
             rows.map(({name, callsA, callsB, a, b}) => [name,
                 make("div", "pair", ...[a, b].map((time, i) => bar([{fraction: time / most, colour: SERIES[i]}]))),
                 figure(duration(a), a), figure(duration(b), b),
@@ -36,7 +39,9 @@ export function compareChart(source) {
     return {root: make("div", "", ...timelines.map((timeline) => timeline.root), root), update() {
         const asked = query();
         for (const timeline of timelines) timeline.update();
-        loader.want(asked, () => source.compare(asked));
+        const compared = COMPARED[view.compared] ? view.compared : 0;
+        choice.value = String(compared);
+        loader.want([asked, compared], () => source.compare(asked, compared));
         draw();
     }};
 }

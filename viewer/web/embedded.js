@@ -19,7 +19,7 @@ import {duration, parseRanks, rankList} from "vt/format.js";
  * @property {Traffic[]} slices
  * @property {number} sliceWidth
  * @property {Curve[][]} counters
- * @property {Comparison} compare
+ * @property {Comparison[]} comparisons
  */
 
 const SPANS_PER_BIN = 3;
@@ -43,9 +43,10 @@ class StoredTrace {
         /** @type {Map<string, number>} */
         const nodes = new Map();
         this.meta.hosts.forEach((host, rank) => entry(nodes, host, () => rank));
+        const withThreads = new Set(this.meta.threads.filter(({role}) => role === ROLE.thread).map(({rank}) => rank));
         this.meta.threads.forEach(({rank, role}, thread) => {
             const keys = ["j0", `n${nodes.get(this.meta.hosts[rank])}`, `r${rank}`];
-            for (const key of role === ROLE.thread ? keys : [])
+            for (const key of role === (withThreads.has(rank) ? ROLE.thread : ROLE.gpu) ? keys : [])
                 entry(this.members, key, () => []).push(thread);
         });
     }
@@ -185,7 +186,7 @@ export async function embeddedSource(base64) {
         traffic: async (query) => isWhole(query) ? stored.traffic
             : partialTraffic(traces[0].links.operations, stored.slices, report.start,
                 stored.sliceWidth, within(query)),
-        compare: (query) => ofWhole(stored.compare, query),
+        compare: (query, compared) => ofWhole(stored.comparisons[compared], query),
         event: async (side, call) => ({records: [], end: traces[side].endOf(call)}),
         find: async (query, text) => traces[0].find(query, text),
         source: async (side, site) => report.traces[side].sources[site] ??

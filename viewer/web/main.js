@@ -9,6 +9,7 @@ import {duration, several} from "vt/format.js";
 import {imbalanceChart} from "vt/imbalance.js";
 import {complain, during} from "vt/loader.js";
 import {matrixChart} from "vt/matrix.js";
+import {assignShades} from "vt/palette.js";
 import {profileChart} from "vt/profile.js";
 import {qualitativeChart} from "vt/qualitative.js";
 import {overview, quantitativeChart} from "vt/quantitative.js";
@@ -56,6 +57,7 @@ async function start() {
     const strip = overview(source);
     const dark = matchMedia("(prefers-color-scheme: dark)");
     const buttons = [...tabs.keys()].map((name) => button("", () => change({tab: name.toLowerCase()}), name));
+    source.metas.forEach(assignShades);
     introduce(source);
     bindToolbar(source);
     fill(byId("tabs"), ...buttons);

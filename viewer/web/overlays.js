@@ -25,6 +25,7 @@ import {tagIsExpression} from "vt/view.js";
  */
 
 const MOST_ARROWS = 400;
+const MOST_COLLECTIVES = 100;
 const LONGEST_ARROWS = 24;
 
 /** @param {Hit} hit @param {number} x @param {number} y */
@@ -43,12 +44,18 @@ export function linkTip(meta, link) {
         `${link.kind === KIND.message ? `tag ${link.tag}, ` : ""}${meta.comms[link.comm]}`];
 }
 
-/** Too many arrows would hide the rows, so then only the longest and the tagged are drawn.
+/** Too many lines would hide the rows. Then only long and tagged messages are drawn, and a
+ * collective only if it is tagged and all its members are known.
  * @param {LinkSet} set */
 export function arrowsOf(set) {
-    if (set.total <= MOST_ARROWS) return set.links;
-    const sorted = [...set.links].sort((a, b) => b.end - b.start - a.end + a.start);
-    return sorted.filter((link, i) => i < LONGEST_ARROWS || link.tagged).slice(0, MOST_ARROWS);
+    const complete = set.links.length === set.total;
+    const messages = set.links.filter((link) => link.kind !== KIND.collective);
+    const members = complete ? set.links.filter((link) => link.kind === KIND.collective) : [];
+    const few = new Set(members.map((link) => link.tag)).size <= MOST_COLLECTIVES;
+    const longest = () => messages.sort((a, b) => b.end - b.start - a.end + a.start)
+        .filter((link, i) => i < LONGEST_ARROWS || link.tagged).slice(0, MOST_ARROWS);
+    return [...complete && messages.length <= MOST_ARROWS ? messages : longest(),
+        ...members.filter((link) => few || link.tagged)];
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {number[]} points */

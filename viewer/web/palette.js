@@ -1,6 +1,6 @@
 /* Names and colours of functions. The hues are Okabe and Ito's, which the colour-blind can tell
  * apart: MPI is warm, the program's own code is cool, and the GPU is green. */
-import {USER_CODE} from "vt/data.js";
+import {USER_CODE, entry} from "vt/data.js";
 import {tagIsExpression, view} from "vt/view.js";
 /** @import {Meta} from "vt/types.js" */
 
@@ -20,7 +20,7 @@ const SHADES = {
     own: [HUES.own],
     driver: [HUES.driver, "#66c2a5", "#b7e6d6"],
     gpu: [HUES.gpu, "#00785a", "#35bd95"],
-    user: [HUES.blue, "#56b4e9", "#3f5fae", "#7f9fe0", "#2b93b8", "#1d4f7c", "#a5b8ee"],
+    user: ["#2f5e94", "#56b4e9", HUES.blue, "#a5b8ee", "#1d3f66", "#2b93b8", "#6f86d6"],
     computation: [HUES.computation],
 };
 const ORDER = Object.keys(SHADES);
@@ -57,11 +57,24 @@ function familyOf(name, family, classes) {
     return /^MPI_(Wait|Test|Recv|M?probe|Im?probe|Sendrecv)/i.test(name) ? "waiting" : "mpi";
 }
 
-/** The same name has the same shade in every trace. @param {string} name */
-function hash(name) {
-    let value = 0;
-    for (let i = 0; i < name.length; i++) value = (value * 31 + name.charCodeAt(i)) % 1000003;
-    return value;
+/** @type {Map<string, Map<string, number>>} by family, then by name */
+const turns = new Map();
+
+/** The names of a family take its shades in turn, and keep them in both traces.
+ * @param {string} family @param {string} name */
+function shadeOf(family, name) {
+    const names = entry(turns, family, () => new Map());
+    return SHADES[family][entry(names, name, () => names.size) % SHADES[family].length];
+}
+
+/** Hands the shades out in the trace's order, so that they do not depend on what is seen first.
+ * @param {Meta} meta */
+export function assignShades(meta) {
+    for (const [name, , family] of meta.functions.slice(USER_CODE + 1))
+        shadeOf(familyOf(name, family, false), name);
+    for (const [, className, family] of meta.functions.slice(USER_CODE + 1)) {
+        if (family === "user") shadeOf(family, className);
+    }
 }
 
 /** How functions look under the present grouping and tag. Functions of one group share a Look.
@@ -81,13 +94,12 @@ export function looks(meta) {
         const name = classes ? className : own;
         const plain = classes ? className === meta.functions[USER_CODE][1] : fn === USER_CODE;
         const family = plain ? "computation" : familyOf(own, given, classes);
-        const shades = SHADES[family];
-        const shade = classes && family !== "user" ? 0 : hash(name) % shades.length;
+        const shade = classes && family !== "user" ? SHADES[family][0] : shadeOf(family, name);
         const key = classes ? className : String(id);
         look = groups.get(key) ?? {
             name,
             colour: colour && !classes
-                ? `#${(colour & 0xffffff).toString(16).padStart(6, "0")}` : shades[shade],
+                ? `#${(colour & 0xffffff).toString(16).padStart(6, "0")}` : shade,
             order: ORDER.indexOf(family) * 2 ** 32 + fn,
             tagged: tag !== "" && name.toLowerCase().includes(tag),
         };

@@ -1,6 +1,7 @@
 /* The first tab: how the run ended, where time went, and what to look at first. */
+import {stackOf} from "vt/bands.js";
 import {cycleChart, verdict} from "vt/cycle.js";
-import {entry, rowsOf} from "vt/data.js";
+import {entry, rowsOf, sum} from "vt/data.js";
 import {showAlarm} from "vt/details.js";
 import {bar, button, card, figure, fill, make, nothing, swatch, table} from "vt/dom.js";
 import {count, duration, percent} from "vt/format.js";
@@ -9,9 +10,10 @@ import {Loader} from "vt/loader.js";
 import {HUES, looks} from "vt/palette.js";
 import {change, goTo, query} from "vt/view.js";
 /** @import {Child} from "vt/dom.js" */
-/** @import {Alarm, Chart, Meta, Source, Summary} from "vt/types.js" */
+/** @import {Alarm, Chart, Meta, Scene, Source, Summary} from "vt/types.js" */
 
 const MOST_STANDINGS = 32;
+const OUTLINE_BINS = 1024;
 
 /** @param {string} id @param {string} title @param {string} remark @param {Child[]} children */
 function box(id, title, remark, ...children) {
@@ -91,6 +93,16 @@ function topFunctions(meta, {functions, split}) {
             figure(duration(time), time), percent(time / split.total)])));
 }
 
+/** What is known before the replay is done. @param {Meta} meta @param {Scene} [scene] */
+function firstLook(meta, scene) {
+    const layers = stackOf(scene?.bands.get("j0")?.bins?.flat() ?? [], looks(meta), -1)
+        .sort((a, b) => b.share - a.share);
+    const whole = sum(layers.map(({share}) => share));
+    return box("first-look", "Where time went", "Efficiencies and findings follow when the trace has been replayed.",
+        table(["Function", "", "#Share"], layers.slice(0, 8).map(({look, share}) =>
+            [look.name, bar([{fraction: share / layers[0].share, colour: look.colour}]), percent(share / whole)])));
+}
+
 /** @param {Meta} meta @param {Summary} summary @param {Chart | false} cycle */
 function ending(meta, summary, cycle) {
     const inCycle = new Set(summary.circle);
@@ -128,6 +140,8 @@ export function summaryChart(source) {
     const root = make("div", "grid");
     /** @type {Loader<Summary>} */
     const loader = new Loader(draw, root);
+    /** @type {Loader<Scene>} */
+    const outline = new Loader(draw);
 
     function draw() {
         const summary = loader.value;
@@ -138,12 +152,13 @@ export function summaryChart(source) {
             meta.alarms.length > 0 && reports(meta),
             ...summary ? [timeSplit(summary), efficiencies(summary), findings(summary),
                 topFunctions(meta, summary)]
-                : [nothing("Replaying the trace for its waits. The timeline and the functions are ready.")]);
+                : [firstLook(meta, outline.value)]);
         if (cycle) cycle.update();
     }
     return {root, update() {
         const asked = query();
         loader.want(asked, () => source.summary(asked));
+        if (!loader.value) outline.want(asked, () => source.scene(0, asked, ["j0"], OUTLINE_BINS));
         draw();
     }};
 }

@@ -212,8 +212,8 @@ export class Timeline {
             this.rows.some((row) => row.outlier) && "◆ marks outliers by time in MPI.",
             this.#scene.value?.note,
             !set ? "Matching messages…" : drawn < set.total &&
-                `The ${drawn} longest of ${set.estimated ? "about " : ""}${count(set.total)} ` +
-                "messages and collective calls are drawn.",
+                `${count(drawn)} of ${set.estimated ? "about " : ""}${count(set.total)} ` +
+                "messages and collective calls are drawn; zoom in for all.",
         ].filter(Boolean).join(" ");
     }
 

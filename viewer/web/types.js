@@ -115,7 +115,7 @@
  * @property {(query: Query) => Promise<Summary>} summary
  * @property {(query: Query, classes: boolean) => Promise<Profile>} profile
  * @property {(query: Query) => Promise<Traffic>} traffic
- * @property {(query: Query) => Promise<Comparison>} compare
+ * @property {(query: Query, compared: number) => Promise<Comparison>} compare
  * @property {(side: number, call: Instance) => Promise<EventDetails>} event
  * @property {(query: Query, text: string) => Promise<Instance | null>} find
  * @property {(side: number, site: number) => Promise<Listing>} source
