@@ -21,6 +21,7 @@
     X(gpu) \
     X(scopes) \
     X(ranges) \
+    X(samples) \
     X(counters) \
     X(events) \
     X(idealize) \

@@ -24,6 +24,11 @@ static const char *const optional_parts[] = {
 #else
     "libmicrohttpd: no (no veritrace view)",
 #endif
+#ifdef HAVE_YAJL
+    "YAJL: yes",
+#else
+    "YAJL: no (no import of JSON from rocprofv3)",
+#endif
 #if defined(HAVE_NVTX_EXTENSIONS)
     "NVTX: yes",
 #elif defined(HAVE_NVTX)

@@ -1,6 +1,8 @@
 #include "util/debug_file.h"
 
 #include "autoconfig.h"
+#include "util/array.h"
+#include "util/map.h"
 
 #include <stddef.h>
 
@@ -17,11 +19,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* One range of a function's code. */
+struct extent {
+    Dwarf_Addr start, end;
+    Dwarf_Die function;
+};
+
 /* libdwfl would do the searching, but it may ask a debuginfod server, from inside the job. */
 struct vt_debug_file {
     Elf *code;
     Elf *separate; /* the debug data of a stripped file, or NULL */
     Dwarf *dwarf;
+    unsigned located;
+    struct vt_map indexed_units;
+    VT_ARRAY(struct extent) extents; /* of those units */
 };
 
 static Elf *map_elf(const char *path)
@@ -82,7 +93,20 @@ struct vt_debug_file *vt_debug_file_open(const char *path)
     return file;
 }
 
-static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address)
+void vt_debug_file_close(struct vt_debug_file *file)
+{
+    if (file == NULL)
+        return;
+    free(file->extents.items);
+    vt_map_clear(&file->indexed_units);
+    dwarf_end(file->dwarf);
+    elf_end(file->separate);
+    elf_end(file->code);
+    free(file);
+}
+
+static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address,
+                                     Elf64_Sym *found)
 {
     for (Elf_Scn *section = NULL; elf != NULL && (section = elf_nextscn(elf, section)) != NULL;) {
         const Elf64_Shdr *header = elf64_getshdr(section);
@@ -91,11 +115,21 @@ static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t 
         for (size_t i = 0; data != NULL && i < data->d_size / sizeof(Elf64_Sym); i++) {
             const Elf64_Sym *entry = (const Elf64_Sym *)data->d_buf + i;
             if (address - entry->st_value < entry->st_size &&
-                ELF64_ST_TYPE(entry->st_info) == STT_FUNC)
+                ELF64_ST_TYPE(entry->st_info) == STT_FUNC) {
+                *found = *entry;
                 return elf_strptr(elf, header->sh_link, entry->st_name);
+            }
         }
     }
     return NULL;
+}
+
+static const char *function_at(const struct vt_debug_file *file, uintptr_t address,
+                               Elf64_Sym *found)
+{
+    const char *name =
+        function_in_table(file->separate ? file->separate : file->code, SHT_SYMTAB, address, found);
+    return name ? name : function_in_table(file->code, SHT_DYNSYM, address, found);
 }
 
 /* clang writes no address index, so the units may have to be searched. */
@@ -123,16 +157,50 @@ static const char *name_of(Dwarf_Die *function)
     return name ? name : text_attribute(function, DW_AT_name);
 }
 
-static const char *inlined_function(Dwarf_Die *unit, uintptr_t address)
+static void index_functions(struct vt_debug_file *file, Dwarf_Die *parent, int depth)
 {
-    Dwarf_Die *scopes = NULL;
-    const char *name = NULL;
-    int count = dwarf_getscopes(unit, address, &scopes);
-    for (int i = 0; i < count && name == NULL; i++) {
-        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine)
-            name = name_of(&scopes[i]);
+    enum {
+        DEEPEST = 64
+    };
+    Dwarf_Die die;
+    for (int status = dwarf_child(parent, &die); status == 0 && depth < DEEPEST;
+         status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        struct extent extent = {.function = die};
+        Dwarf_Addr base;
+        for (ptrdiff_t next = 0;
+             tag == DW_TAG_subprogram &&
+             (next = dwarf_ranges(&die, next, &base, &extent.start, &extent.end)) > 0;) {
+            /* The linker leaves the functions that it drops at address 0. */
+            if (extent.start > 0 && !VT_ARRAY_PUSH(&file->extents, extent))
+                return;
+        }
+        if (tag != DW_TAG_inlined_subroutine)
+            index_functions(file, &die, depth + 1);
     }
-    free(scopes);
+}
+
+/* dwarf_getscopes() would search the whole unit each time, which in C++ takes milliseconds. */
+static const char *inlined_function(struct vt_debug_file *file, Dwarf_Die *unit, uintptr_t address)
+{
+    uint64_t key = dwarf_dieoffset(unit);
+    if (vt_map_find(&file->indexed_units, key) == NULL &&
+        vt_map_put_number(&file->indexed_units, key, 1))
+        index_functions(file, unit, 0);
+    const struct extent *extent = file->extents.items;
+    size_t left = file->extents.count;
+    for (; left > 0 && (address < extent->start || address >= extent->end); left--)
+        extent++;
+    if (left == 0)
+        return NULL;
+    const char *name = NULL;
+    Dwarf_Die die = extent->function;
+    for (int status = dwarf_child(&die, &die); status == 0;) {
+        bool inside = dwarf_haspc(&die, address) > 0;
+        if (inside && dwarf_tag(&die) == DW_TAG_inlined_subroutine)
+            name = name_of(&die);
+        status = inside ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die);
+    }
     return name;
 }
 
@@ -213,17 +281,51 @@ void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol
     if (file->dwarf != NULL && find_unit(file->dwarf, symbol->offset, &unit)) {
         describe_line(&unit, symbol);
         name = is_in_nvtx(symbol) ? step_out_of_nvtx(&unit, symbol)
-                                  : inlined_function(&unit, symbol->offset);
+                                  : inlined_function(file, &unit, symbol->offset);
     }
+    Elf64_Sym entry;
     if (name == NULL)
-        name = function_in_table(file->separate ? file->separate : file->code, SHT_SYMTAB,
-                                 symbol->offset);
-    if (name == NULL)
-        name = function_in_table(file->code, SHT_DYNSYM, symbol->offset);
+        name = function_at(file, symbol->offset, &entry);
     if (name != NULL)
         snprintf(symbol->function, sizeof symbol->function, "%s", name);
     drop_pages(file->code);
     drop_pages(file->separate);
+}
+
+void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *place)
+{
+    enum {
+        LOOK_UPS_PER_DROP = 256 /* samples come in thousands */
+    };
+    uintptr_t address = place->symbol.offset;
+    const char *inlined = NULL;
+    Dwarf_Die unit;
+    if (file->dwarf != NULL && find_unit(file->dwarf, address, &unit)) {
+        describe_line(&unit, &place->symbol);
+        inlined = inlined_function(file, &unit, address);
+    }
+    Elf64_Sym entry = {0};
+    const char *function = function_at(file, address, &entry);
+    place->function = function ? function : "";
+    place->inlined = inlined ? inlined : "";
+    place->start = entry.st_value;
+    place->end = entry.st_value + entry.st_size;
+    place->build = vt_debug_file_build(file);
+    if (file->located++ % LOOK_UPS_PER_DROP == 0) {
+        drop_pages(file->code);
+        drop_pages(file->separate);
+    }
+}
+
+uint64_t vt_debug_file_build(const struct vt_debug_file *file)
+{
+    const void *id;
+    ssize_t length = dwelf_elf_gnu_build_id(file->code, &id);
+    if (length > 0)
+        return vt_hash_bytes(0, id, (size_t)length);
+    size_t size = 0;
+    elf_rawfile(file->code, &size);
+    return vt_hash_add(0, size);
 }
 
 #else
@@ -234,10 +336,27 @@ struct vt_debug_file *vt_debug_file_open(const char *path)
     return NULL;
 }
 
+void vt_debug_file_close(struct vt_debug_file *file)
+{
+    (void)file;
+}
+
 void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol)
 {
     (void)file;
     (void)symbol;
+}
+
+void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *place)
+{
+    (void)file;
+    (void)place;
+}
+
+uint64_t vt_debug_file_build(const struct vt_debug_file *file)
+{
+    (void)file;
+    return 0;
 }
 
 #endif
