@@ -1,5 +1,6 @@
 #include "analyzer/export/fields.h"
 #include "analyzer/findings.h"
+#include "analyzer/samples.h"
 #include "viewer/answers.h"
 
 void notes_put(struct json *json, struct trace *trace)
@@ -148,6 +149,7 @@ void answer_meta(struct json *json, const char *key, const struct question *ques
     json_text(json, "program", trace_property(model->trace, "program"));
     json_integer(json, "duration", model->trace->duration);
     json_flag(json, "compared", question->other != NULL);
+    json_flag(json, "sampled", samples_exist(model->trace));
     put_definitions(json, model->trace);
     put_counters(json, model);
     put_threads(json, model);

@@ -30,6 +30,7 @@ struct question {
 
     enum function_grouping functions;
     enum compared compared;
+    bool only_user_code; /* of samples */
     const char *text;
     int64_t thread, function, site, counter;
     int64_t context; /* lines of source on either side */
@@ -44,6 +45,7 @@ answer answer_counter; /* the curves of `counter` */
 answer answer_summary; /* as `veritrace summary` */
 answer answer_profile; /* as `veritrace functions` */
 answer answer_traffic; /* as `veritrace messages` and `collectives` */
+answer answer_samples; /* as `veritrace samples` */
 answer answer_compare; /* as `veritrace compare` */
 answer answer_event;   /* the call of `function` on `thread` that starts with the interval */
 answer answer_find;    /* the first call in the interval whose name holds `text` */

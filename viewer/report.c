@@ -105,6 +105,14 @@ static void put_sources(struct attempt *attempt, struct question question)
     json_close(&attempt->json, ']');
 }
 
+static void put_samples(struct attempt *attempt, struct question question)
+{
+    question.context = attempt->plan->with_source ? SOURCE_CONTEXT : 0;
+    answer_samples(&attempt->json, "samples", &question);
+    question.only_user_code = true;
+    answer_samples(&attempt->json, "userSamples", &question);
+}
+
 static struct question question_for(const struct attempt *attempt, int side)
 {
     const struct report_plan *plan = attempt->plan;
@@ -155,6 +163,7 @@ static void put_trace(struct attempt *attempt, int side)
         answer_traffic(json, "traffic", &question);
         put_slices(attempt, question);
         put_counters(attempt, question);
+        put_samples(attempt, question);
     }
     json_open(json, "comparisons", '[');
     for (; side == 0 && question.other != NULL && question.compared <= COMPARED_COLLECTIVES;

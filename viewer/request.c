@@ -25,7 +25,7 @@ static const struct route {
     {"summary", answer_summary, true},  {"profile", answer_profile, false},
     {"traffic", answer_traffic, false}, {"compare", answer_compare, true},
     {"event", answer_event, false},     {"find", answer_find, false},
-    {"source", answer_source, false},
+    {"source", answer_source, false},   {"samples", answer_samples, false},
 };
 
 struct parsing {
@@ -125,6 +125,7 @@ static struct question parse(struct parsing *parsing, struct model *const models
         .most_rows = MOST_ROWS,
         .functions = number_of(parsing, "classes", 1, 0) ? BY_CLASS : BY_FUNCTION,
         .compared = (enum compared)number_of(parsing, "compared", COMPARED_COLLECTIVES, 0),
+        .only_user_code = number_of(parsing, "user", 1, 0),
         .text = text_of(parsing, "text"),
         .thread = number_of(parsing, "thread", (int64_t)trace->threads.count - 1, -1),
         .function = number_of(parsing, "function", UINT32_MAX, 0),

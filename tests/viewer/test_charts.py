@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from analyzer.planted import MS, Trace
+from tools import rocprof
 from viewer import traces
 from viewer.browser import reported, serving
 
@@ -142,6 +143,27 @@ def test_two_traces(browser, show, trace, veritrace):
             (row["sizes"], ns(row["seconds_a"]), ns(row["seconds_b"]))
             for row in veritrace.csv("compare", trace, slower, "--view", "messages")]
         assert ("compute", "4 ms") in [tip[:2] for tip in column(browser, "#timeline-b", 0.03)]
+
+
+def test_hot_spots(browser, show, veritrace):
+    source = Path("kernel.cpp").resolve()
+    source.write_text("first\nsecond\nthird\n")
+    samples = [rocprof.sample_row(rocprof.T + 10 * i, "v_add_f32", f"{source}:{line}", stall)
+               for i, (line, stall) in enumerate([(2, "WAITCNT"), (2, "WAITCNT"), (2, None),
+                                                  (3, None)])]
+    kernels = [rocprof.KERNEL_COLUMNS, rocprof.kernel_row("add", rocprof.T, rocprof.T + 100)]
+    veritrace("import", rocprof.write_csv("s.csv", [rocprof.SAMPLE_COLUMNS, *samples]),
+              rocprof.write_csv("k.csv", kernels), "-o", "gpu.stf")
+    with show("gpu.stf") as address:
+        browser.open(address, tab="samples")
+        assert [row[:2] for row in browser.rows("#hot-lines tr")] == [
+            (f"kernel.cpp:{row['line']}", row["count"])
+            for row in veritrace.csv("samples", "gpu.stf")]
+        assert browser.rows("#hot-functions tr") == [("add", 4, "100.0%")]
+        assert browser.tip(*browser.point("#overview", 0.5, 35))[1] == "100.0%  add"
+        browser.click("#hot-lines .link")
+        assert browser.rows("#details tr") == [("WAITCNT", 2)]
+        assert browser.text("#details .here") == "75.0%2second"
 
 
 def test_the_server_follows_the_interval_and_the_filter(browser, trace, veritrace):

@@ -3,7 +3,7 @@
  *           State} from "vt/types.js" */
 
 export const USER_CODE = 1;
-export const ROLE = {thread: 0, ranges: 1, gpu: 2, counters: 3};
+export const ROLE = {thread: 0, ranges: 1, gpu: 2, counters: 3, samples: 4};
 export const FORM = {call: 0, unfinished: 1, lost: 2, continues: 3, aside: 4, mark: 5};
 export const KIND = {message: 0, collective: 1, transfer: 2};
 const WHOLE_BIN = 10000;

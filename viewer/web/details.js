@@ -21,12 +21,12 @@ function list(facts) {
         value ? [make("dt", "", name), make("dd", "", value)] : []));
 }
 
-/** @param {Listing} listing */
-export function listingOf({file, line, first, lines, trouble}) {
+/** @param {Listing} listing @param {(line: number) => string} [remark] */
+export function listingOf({file, line, first, lines, trouble}, remark) {
     if (trouble) return nothing(`No source${file ? ` from ${file}` : ""}: ${trouble}.`);
     return make("div", "", make("h3", "", `${file}:${line}`), make("pre", "listing",
         ...lines.map((text, i) => make("div", first + i === line ? "here" : "",
-            make("span", "", String(first + i)), text))));
+            remark && make("b", "", remark(first + i)), make("span", "", String(first + i)), text))));
 }
 
 /** @param {string} title @param {Promise<Child[]> | Child[]} content */

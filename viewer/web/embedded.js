@@ -4,7 +4,7 @@ import {FORM, ROLE, entry, rowsOf, summed, unpackLinks, unpackScene} from "vt/da
 import {partialProfile, partialTraffic} from "vt/estimates.js";
 import {duration, parseRanks, rankList} from "vt/format.js";
 /** @import {Band, Comparison, Curve, Instance, LinkSet, Listing, Meta, Profile, Query, RawLinks,
- *           RawScene, Scene, Source, State, Summary, Traffic} from "vt/types.js" */
+ *           RawScene, Samples, Scene, Source, State, Summary, Traffic} from "vt/types.js" */
 
 /**
  * @typedef {object} Stored The second trace has only the first four.
@@ -19,6 +19,8 @@ import {duration, parseRanks, rankList} from "vt/format.js";
  * @property {Traffic[]} slices
  * @property {number} sliceWidth
  * @property {Curve[][]} counters
+ * @property {Samples} samples
+ * @property {Samples} userSamples
  * @property {Comparison[]} comparisons
  */
 
@@ -186,6 +188,7 @@ export async function embeddedSource(base64) {
         traffic: async (query) => isWhole(query) ? stored.traffic
             : partialTraffic(traces[0].links.operations, stored.slices, report.start,
                 stored.sliceWidth, within(query)),
+        samples: (query, user) => ofWhole(user ? stored.userSamples : stored.samples, query),
         compare: (query, compared) => ofWhole(stored.comparisons[compared], query),
         event: async (side, call) => ({records: [], end: traces[side].endOf(call)}),
         find: async (query, text) => traces[0].find(query, text),

@@ -81,7 +81,7 @@ export function layOut(meta, side, fixedRanks, notable) {
     /** @type {Map<number, number[]>} */
     const ranks = new Map();
     meta.threads.forEach(({rank, role}, thread) => {
-        if (role !== ROLE.counters && tests.every((test) => test(rank)))
+        if (role !== ROLE.counters && role !== ROLE.samples && tests.every((test) => test(rank)))
             entry(ranks, rank, () => []).push(thread);
     });
     if (grouping(meta) === "thread")

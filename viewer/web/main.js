@@ -13,6 +13,7 @@ import {assignShades} from "vt/palette.js";
 import {profileChart} from "vt/profile.js";
 import {qualitativeChart} from "vt/qualitative.js";
 import {overview, quantitativeChart} from "vt/quantitative.js";
+import {samplesChart} from "vt/samples.js";
 import {servedSource} from "vt/served.js";
 import {summaryChart} from "vt/summary.js";
 import {showTip} from "vt/surface.js";
@@ -34,6 +35,7 @@ function tabsOf(source) {
         ["Collectives", [matrixChart(source, "collectives")]],
         ["Imbalance", [imbalanceChart(source)]],
     ]);
+    if (meta.sampled) tabs.set("Samples", [samplesChart(source)]);
     if (meta.compared) tabs.set("Compare", [compareChart(source)]);
     return tabs;
 }

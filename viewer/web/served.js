@@ -31,6 +31,7 @@ export async function servedSource() {
         summary: (query) => replays[0].then(() => ask("summary", query)),
         profile: (query, classes) => ask("profile", {...query, classes: Number(classes)}),
         traffic: (query) => replays[0].then(() => ask("traffic", query)),
+        samples: (query, user) => ask("samples", {...query, user: Number(user)}),
         compare: (query, compared) => ask("compare", {...query, compared}),
         event: (trace, call) =>
             ask("event", {trace, thread: call.thread, function: call.function, start: call.start}),

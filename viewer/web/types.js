@@ -7,6 +7,7 @@
  * @property {string | null} program
  * @property {number} duration
  * @property {boolean} compared
+ * @property {boolean} sampled
  * @property {[name: string, className: string, family: string][]} functions
  * @property {string[]} sites
  * @property {string[]} comms
@@ -103,6 +104,10 @@
  * @typedef {{records: string[][], end: number}} EventDetails
  * @typedef {{file: string, line: number, first: number, trouble: string | null,
  *            lines: string[]}} Listing
+ * @typedef {{function: string, module: string, file: string, line: number, gpu: boolean,
+ *            count: number, inMpi: number, stalls: [string, number][], listing?: Listing}} Spot
+ * @typedef {{total: number, places: number, spots: Spot[]}} Spots
+ * @typedef {{functions: Spots, lines: Spots, note?: string}} Samples
  */
 
 /**
@@ -115,6 +120,7 @@
  * @property {(query: Query) => Promise<Summary>} summary
  * @property {(query: Query, classes: boolean) => Promise<Profile>} profile
  * @property {(query: Query) => Promise<Traffic>} traffic
+ * @property {(query: Query, onlyUserCode: boolean) => Promise<Samples>} samples
  * @property {(query: Query, compared: number) => Promise<Comparison>} compare
  * @property {(side: number, call: Instance) => Promise<EventDetails>} event
  * @property {(query: Query, text: string) => Promise<Instance | null>} find

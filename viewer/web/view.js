@@ -8,7 +8,7 @@ const DEFAULTS = {
     opened: "", // nodes whose ranks are shown
     hidden: "", // layers and charts of the timeline
     pick: "",   // side, thread, function, site, start and end of the chosen call
-    measure: "bytes", attribute: "duration", counter: 0, compared: 0, theme: "",
+    measure: "bytes", attribute: "duration", counter: 0, compared: 0, samples: "all", theme: "",
 };
 const NARROWEST = 20;
 const GESTURE_MS = 500;
