@@ -14,12 +14,13 @@ void notes_put(struct json *json, struct trace *trace)
 }
 
 static void put_function(struct json *json, const char *name, const char *class_name,
-                         const char *family)
+                         const char *family, uint32_t colour)
 {
     json_open(json, NULL, '[');
     json_text(json, NULL, name);
     json_text(json, NULL, class_name);
     json_text(json, NULL, family);
+    json_integer(json, NULL, colour);
     json_close(json, ']');
 }
 
@@ -34,15 +35,31 @@ static const char *family_of(const struct function *function)
     return function_calls_gpu(function) ? "driver" : "user";
 }
 
-static void put_definitions(struct json *json, const struct trace *trace)
+/* A colour that each function's ranges have, or 0. The caller frees them. */
+static uint32_t *find_colours(struct model *model)
 {
+    uint32_t *colours = must_allocate(model->trace->functions.count, sizeof *colours);
+    pthread_mutex_lock(&model->states.lock);
+    for (size_t i = FIRST_FREE_STATE; i < model->states.all.count; i++) {
+        const struct state *state = &model->states.all.items[i];
+        colours[state->function] = MAX(colours[state->function], state->colour);
+    }
+    pthread_mutex_unlock(&model->states.lock);
+    return colours;
+}
+
+static void put_definitions(struct json *json, struct model *model)
+{
+    const struct trace *trace = model->trace;
+    uint32_t *colours = find_colours(model);
     json_open(json, "functions", '[');
     for (size_t i = 0; i < trace->functions.count; i++) {
         const struct function *function = &trace->functions.items[i];
-        put_function(json, function->name, function->class_name, family_of(function));
+        put_function(json, function->name, function->class_name, family_of(function), colours[i]);
     }
-    put_function(json, "Tracing", "VeriTrace", "own");
-    put_function(json, "Other brief calls", "Other", "own");
+    free(colours);
+    put_function(json, "Tracing", "VeriTrace", "own", 0);
+    put_function(json, "Other brief calls", "Other", "own", 0);
     json_close(json, ']');
     json_open(json, "sites", '[');
     for (size_t i = 0; i < trace->sites.count; i++)
@@ -150,7 +167,7 @@ void answer_meta(struct json *json, const char *key, const struct question *ques
     json_integer(json, "duration", model->trace->duration);
     json_flag(json, "compared", question->other != NULL);
     json_flag(json, "sampled", samples_exist(model->trace));
-    put_definitions(json, model->trace);
+    put_definitions(json, model);
     put_counters(json, model);
     put_threads(json, model);
     put_alarms(json, question);

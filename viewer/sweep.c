@@ -245,8 +245,11 @@ static void skip_to(struct sweeper *sweeper, int64_t time)
 static VT_NOINLINE void take_rare(struct sweeper *sweeper, const struct event *event)
 {
     bool resumes = event->kind == STF_PAUSE && event->keys->at[0] == 0;
-    if (event->kind == EVENT_GAP || (resumes && sweeper->current == sweeper->base))
+    if (event->kind == EVENT_GAP || (resumes && sweeper->current == sweeper->base)) {
+        if (event->time > sweeper->time)
+            add_span(sweeper, (struct span){sweeper->time, event->time, .form = SPAN_GAP}, 1);
         skip_to(sweeper, event->time);
+    }
     advance(sweeper, event->time);
     if (event->kind == STF_POLLS || event->kind == STF_MARK)
         add_polls_or_mark(sweeper, event);

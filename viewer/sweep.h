@@ -15,7 +15,8 @@ enum span_form {
     SPAN_LOST,       /* its end is lost */
     SPAN_CONTINUES,  /* beyond the grid */
     SPAN_ASIDE,      /* failed polls or overhead, which take `busy` of its time */
-    SPAN_MARK
+    SPAN_MARK,
+    SPAN_GAP /* events are lost, or recording was paused; it has no state */
 };
 
 struct span {

@@ -223,6 +223,21 @@ def test_names_stay_text(browser, show):
         browser.call("download", "#save", str(Path("names.png").resolve()))
 
 
+def test_lost_events_are_not_drawn_as_user_code(browser, show):
+    trace = Trace(1)
+    for at in (10, 40, 70):
+        trace[0].call("work", at, at + 20)
+        trace[0].flush()
+    trace[0].chunks[1] = b""
+    with show(trace.write()) as address:
+        browser.open(address, tab="timeline")
+        assert [browser.tip(*browser.point("#quantitative", at / 90, 50))[1:]
+                for at in (20, 50, 65, 80)] == [
+            ["100.0%  work"], [], ["100.0%  User_Code"], ["100.0%  work"]]
+        assert browser.colour("#timeline", *browser.point("#timeline", 55 / 90, 32)) == [
+            0xf2, 0xf4, 0xf7, 255]
+
+
 def test_a_trace_without_events(browser, show):
     with show(Trace(2, bare=True).write()) as address:
         for tab in ("summary", "timeline", "functions", "messages", "collectives", "imbalance"):

@@ -11,6 +11,7 @@ import {view} from "vt/view.js";
 /** @typedef {{top: number, laneHeight: number, lanes: number, nested: boolean}} Frame */
 /** @typedef {(state: State) => Look} Looks */
 
+const FEW_SPANS = 300;
 const UNTAGGED_ALPHA = 0.2;
 
 /** What a bin shows in one lane, bottom first. @param {Part[]} parts @param {Looks} lookOf
@@ -108,6 +109,14 @@ function paintSpans(surface, band, lookOf, frame) {
             left = Math.max(left, edge(end));
         }
     }
+    for (const {start, end} of band.gaps ?? []) {
+        pen.globalAlpha = 1;
+        pen.fillStyle = ink("page");
+        pen.fillRect(edge(start), frame.top, edge(end) - edge(start), height);
+        label(surface, {name: "Not recorded", colour: ink("page"), order: 0, tagged: false}, edge(start), edge(end),
+            frame.top + height / 2);
+    }
+    const thinnest = spans.length < FEW_SPANS ? 1.5 : 0.4;
     spans.forEach((span, i) => {
         const look = lookOf(span.state);
         const top = frame.top + laneOf(span, frame) * frame.laneHeight;
@@ -120,7 +129,7 @@ function paintSpans(surface, band, lookOf, frame) {
         }
         dip(look, span.tagged);
         const gap = right - left > 8 ? 0.5 : 0;
-        pen.fillRect(left + gap, top, Math.max(right - left - 2 * gap, 0.4), height);
+        pen.fillRect(left + gap, top, Math.max(right - left - 2 * gap, thinnest), height);
         if (span.form === FORM.unfinished || span.form === FORM.lost || span.calls > 1)
             hatch(pen, left, right, top, height);
         const inner = spans[i + 1];

@@ -4,7 +4,7 @@
 
 export const USER_CODE = 1;
 export const ROLE = {thread: 0, ranges: 1, gpu: 2, counters: 3, samples: 4};
-export const FORM = {call: 0, unfinished: 1, lost: 2, continues: 3, aside: 4, mark: 5};
+export const FORM = {call: 0, unfinished: 1, lost: 2, continues: 3, aside: 4, mark: 5, gap: 6};
 export const KIND = {message: 0, collective: 1, transfer: 2};
 const WHOLE_BIN = 10000;
 
@@ -66,13 +66,17 @@ export function unpackScene(raw, states = []) {
         states[id].path.push(states[id]);
     }
     /** @param {RawBand} band @returns {Band} */
-    const unpack = ({members, spans, alive, bins}) => ({
-        members, origin: raw.origin, step: raw.step,
-        spans: spans && unpackSpans(spans, states),
-        bins: bins && unpackBins(bins, states),
-        base: alive?.length
-            ? {start: alive[0], end: alive[1], state: states[USER_CODE], share: 1} : undefined,
-    });
+    const unpack = ({members, spans, alive, bins}) => {
+        const all = spans && unpackSpans(spans, states);
+        return {
+            members, origin: raw.origin, step: raw.step,
+            spans: all?.filter(({form}) => form !== FORM.gap),
+            gaps: all?.filter(({form}) => form === FORM.gap),
+            bins: bins && unpackBins(bins, states),
+            base: alive?.length
+                ? {start: alive[0], end: alive[1], state: states[USER_CODE], share: 1} : undefined,
+        };
+    };
     return new Map(raw.bands.map((band) => [band.key, unpack(band)]));
 }
 
@@ -135,6 +139,10 @@ export function eachPiece(band, start, end, visit) {
         const from = origin + bin * step;
         for (const {state, share} of bins[bin])
             visit(Math.max(from, start), Math.min(from + step, end), state, share);
+    }
+    for (const gap of band.gaps ?? []) {
+        if (band.base && gap.end > start && gap.start < end)
+            visit(Math.max(gap.start, start), Math.min(gap.end, end), band.base.state, -1);
     }
     for (const piece of band.pieces ??= piecesOf(band.spans ?? [], band.base)) {
         if (piece.start >= end) break;

@@ -87,7 +87,7 @@ export function paintMessages({surface, meta, side, place}, links) {
     return hits;
 }
 
-/** Joins the starts of a collective's members, and their ends.
+/** Joins the starts of a collective's members, and their ends. A row shows its last to arrive.
  * @param {Stage} stage @param {Link[]} links @returns {Hit[]} */
 export function paintCollectives({surface, meta, side, place}, links) {
     const {pen} = surface;
@@ -98,8 +98,9 @@ export function paintCollectives({surface, meta, side, place}, links) {
         if (y !== undefined) entry(collectives, link.tag, () => []).push({link, y});
     }
     pen.strokeStyle = pen.fillStyle = ink("collective");
-    return [...collectives.values()].flatMap((members) => {
-        members.sort((a, b) => a.y - b.y);
+    return [...collectives.values()].flatMap((all) => {
+        const members = all.sort((a, b) => a.y - b.y || b.link.start - a.link.start)
+            .filter(({y}, i) => y !== all[i - 1]?.y);
         pen.lineWidth = members.some(({link}) => link.tagged) ? 3 : 1.2;
         stroke(pen, members.flatMap(({link, y}) => [surface.x(link.start), y]));
         stroke(pen, members.flatMap(({link, y}) => [surface.x(link.end), y]));

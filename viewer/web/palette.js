@@ -86,7 +86,7 @@ export function looks(meta) {
     const groups = new Map();
     /** @type {Map<number, Look>} */
     const known = new Map();
-    return ({fn, colour = 0}) => {
+    return ({fn, colour = meta.functions[fn][3]}) => {
         const id = fn * 2 ** 25 + (colour ? 2 ** 24 + (colour & 0xffffff) : 0);
         let look = known.get(id);
         if (look) return look;

@@ -19,6 +19,12 @@ function lineName(spot) {
     return spot.line > 0 ? `${spot.file.split("/").at(-1)}:${spot.line}` : functionName(spot);
 }
 
+/** @param {HTMLElement} element @param {Spot} spot */
+function tipped(element, spot) {
+    element.dataset.tip = [functionName(spot), spot.file, spot.module].join("\n");
+    return element;
+}
+
 /** @param {Spot} spot @param {number} most */
 function spotBar(spot, most) {
     const stalled = sum(spot.stalls.map(([, number]) => number));
@@ -63,8 +69,9 @@ export function samplesChart(source) {
         if (!samples) return;
         lines.note.textContent = samples.note ?? "";
         fill(lines.body, ...spotTable("Line", samples.lines,
-            (spot) => button("link", () => showSpot(spot, samples.lines), lineName(spot))));
-        fill(functions.body, ...spotTable("Function", samples.functions, functionName));
+            (spot) => tipped(button("link", () => showSpot(spot, samples.lines), lineName(spot)), spot)));
+        fill(functions.body, ...spotTable("Function", samples.functions,
+            (spot) => tipped(make("span", "", functionName(spot)), spot)));
     }
     return {root, update() {
         const asked = query();

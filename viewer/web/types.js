@@ -8,7 +8,7 @@
  * @property {number} duration
  * @property {boolean} compared
  * @property {boolean} sampled
- * @property {[name: string, className: string, family: string][]} functions
+ * @property {[name: string, className: string, family: string, colour: number][]} functions
  * @property {string[]} sites
  * @property {string[]} comms
  * @property {string[]} hosts by rank
@@ -52,6 +52,7 @@
  * @property {number} step
  * @property {Part[][]} [bins]
  * @property {Span[]} [spans]
+ * @property {{start: number, end: number}[]} [gaps] where nothing is known of User_Code
  * @property {Piece} [base] User_Code, beneath the spans
  * @property {Piece[]} [pieces] made from the spans when they are first needed
  *
