@@ -205,6 +205,7 @@ export class Timeline {
     #note() {
         const circle = this.#summary.value?.circle ?? [];
         const set = this.#links.value?.operations;
+        const path = this.#links.value?.path;
         const drawn = set ? arrowsOf(set).length : 0;
         return [
             circle.length > 0 && `${verdict(this.meta)}: rank ${circle.slice(0, 12).join(" → ")} → ` +
@@ -214,6 +215,8 @@ export class Timeline {
             !set ? "Matching messages…" : drawn < set.total &&
                 `${count(drawn)} of ${set.estimated ? "about " : ""}${count(set.total)} ` +
                 "messages and collective calls are drawn; zoom in for all.",
+            path && path.links.length < path.total && !holds("hidden", "path") &&
+                "The critical path shows only its longest steps.",
         ].filter(Boolean).join(" ");
     }
 
