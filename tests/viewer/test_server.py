@@ -164,6 +164,14 @@ def test_a_report_says_where_detail_was_cut(large, browser, veritrace):
     browser.click("#tabs >> text=Timeline")
     browser.enter("#end", "50ms")
     assert "Detail was cut to" in browser.text("#timeline .note")
+    browser.click("#tabs >> text=Functions")
+    estimate = {row[0]: row[1] for row in browser.rows("#flat tr")}["work"]
+    exact = {row["function"]: row["self_s"] for row in
+             veritrace.csv("functions", large, "--end", "50ms")}["work"]
+    assert estimate == pytest.approx(exact * 1e9, rel=0.2)
+    assert browser.text("#flat .note").startswith("Estimated")
+    browser.enter("#search", "work")
+    assert "at some time between" in browser.text("#details")
 
 
 def test_a_report_stays_under_10_mb_whatever_the_names(veritrace):

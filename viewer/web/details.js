@@ -76,6 +76,10 @@ function describeRecord(kind, fields) {
 /** @param {number} side @param {Instance} call */
 async function describeCall(side, call) {
     const meta = source.metas[side];
+    if (call.site < 0) {
+        return [nothing(`Detail was cut: ${threadName(meta, call.thread)} is in it at some time between ` +
+            `${instant(call.start, 1)} and ${instant(call.end, 1)}.`)];
+    }
     const [details, listing] =
         await Promise.all([source.event(side, call), source.source(side, call.site)]);
     const end = details.end >= 0 ? details.end : call.end;

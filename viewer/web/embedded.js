@@ -85,8 +85,7 @@ class StoredTrace {
         const chosen = ranksOf(query);
         const links = set.links.filter((link) => link.end >= query.start && link.start < query.end &&
             (chosen(link.rank) || (link.kind === 0 && chosen(link.peer))));
-        const total = Math.round(links.length * set.total / Math.max(set.links.length, 1));
-        return {links, total, estimated: set.total > set.links.length && !isWhole(query)};
+        return {links, total: set.total > set.links.length ? Infinity : links.length, estimated: false};
     }
 
     /** @param {Query} query @param {string} text */
@@ -106,7 +105,7 @@ class StoredTrace {
                 const start = band.origin + bin * band.step;
                 const state = parts.flatMap((part) => part.state.path).find(({fn}) => fits[fn]);
                 return start >= query.start && state &&
-                    found.push({thread, function: state.fn, site: 0, start, end: start + band.step});
+                    found.push({thread, function: state.fn, site: -1, start, end: start + band.step});
             });
         });
         return found.sort((a, b) => a.start - b.start)[0] ?? null;

@@ -24,6 +24,7 @@ import {tagIsExpression} from "vt/view.js";
  * @typedef {{line: number[], reach: number, target: () => Target}} Hit
  */
 
+export const ONLY_LONGEST = "This report keeps only the longest messages of each stretch.";
 const MOST_ARROWS = 400;
 const MOST_COLLECTIVES = 100;
 const LONGEST_ARROWS = 24;

@@ -5,7 +5,7 @@ import {showLink} from "vt/details.js";
 import {card, legend, menu} from "vt/dom.js";
 import {bytes, count, duration} from "vt/format.js";
 import {Loader} from "vt/loader.js";
-import {linkTip} from "vt/overlays.js";
+import {ONLY_LONGEST, linkTip} from "vt/overlays.js";
 import {HUES} from "vt/palette.js";
 import {change, tagIsExpression, taggedQuery, view} from "vt/view.js";
 /** @import {Chart, Link, Links, Source} from "vt/types.js" */
@@ -59,6 +59,7 @@ export function qualitativeChart(source) {
             }
         });
         note.textContent = !set ? "" : set.total === 0 ? "No message or collective in this selection."
+            : set.total === Infinity ? ONLY_LONGEST
             : shown.length < set.total ? `${count(shown.length)} of ${set.estimated ? "about " : ""}` +
                 `${count(set.total)}, the longest of each stretch; zoom in for all.` : "";
     }

@@ -7,7 +7,7 @@ import {button, card, make} from "vt/dom.js";
 import {count, duration, instant, percent} from "vt/format.js";
 import {layOut} from "vt/layout.js";
 import {Loader} from "vt/loader.js";
-import {arrowsOf, paintAlarms, paintCollectives, paintDeadlock, paintMessages, paintPath,
+import {ONLY_LONGEST, arrowsOf, paintAlarms, paintCollectives, paintDeadlock, paintMessages, paintPath,
     touches} from "vt/overlays.js";
 import {ink, looks} from "vt/palette.js";
 import {FONT, write} from "vt/surface.js";
@@ -212,7 +212,7 @@ export class Timeline {
                 `${circle.length > 12 ? "… → " : ""}${circle[0]}.`,
             this.rows.some((row) => row.outlier) && "◆ marks outliers by time in MPI.",
             this.#scene.value?.note,
-            !set ? "Matching messages…" : drawn < set.total &&
+            !set ? "Matching messages…" : set.total === Infinity ? ONLY_LONGEST : drawn < set.total &&
                 `${count(drawn)} of ${set.estimated ? "about " : ""}${count(set.total)} ` +
                 "messages and collective calls are drawn; zoom in for all.",
             path && path.links.length < path.total && !holds("hidden", "path") &&

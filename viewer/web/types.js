@@ -24,6 +24,7 @@
  * @typedef {{thread: number, time: number, check: string, severity: string, text: string,
  *            site: number}} Alarm
  * @typedef {{thread: number, function: number, site: number, start: number, end: number}} Instance
+ *     `site` is -1 for a call of which a report knows only that it lies between the two times
  */
 
 /**
@@ -66,6 +67,7 @@
  *            rank: number, peer: number, fn: number, comm: number, tag: number, bytes: number,
  *            tagged: boolean}} Link
  * @typedef {{total: number, estimated: boolean, links: Link[]}} LinkSet
+ *     `total` is Infinity where a report lacks some
  * @typedef {{operations: LinkSet, path: LinkSet}} Links
  */
 
