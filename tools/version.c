@@ -24,6 +24,11 @@ static const char *const optional_parts[] = {
 #else
     "OTF2: no (no export to OTF2 and no import from it; needs libotf2 3)",
 #endif
+#ifdef HAVE_MICROHTTPD
+    "libmicrohttpd: yes",
+#else
+    "libmicrohttpd: no (no veritrace view)",
+#endif
 #ifdef HAVE_YAJL
     "YAJL: yes",
 #else
