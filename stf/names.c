@@ -49,7 +49,20 @@ char *stf_name_behind_link(const char *path)
                                                                           : NULL;
 }
 
-void stf_remove_other_runs(const char *path, uint64_t run)
+/* "<index>-view", or "<index>-view-<8 digits>.part" */
+static bool is_cache(const char *file, const char *index)
+{
+    size_t length = strlen(index);
+    if (strncmp(file, index, length) != 0 ||
+        strncmp(file + length, STF_CACHE_SUFFIX, strlen(STF_CACHE_SUFFIX)) != 0)
+        return false;
+    const char *rest = file + length + strlen(STF_CACHE_SUFFIX);
+    return *rest == '\0' || (*rest == '-' && strspn(rest + 1, "0123456789abcdef") == RUN_DIGITS &&
+                             strcmp(rest + 1 + RUN_DIGITS, ".part") == 0);
+}
+
+/* Without `kept_run`, all components stay. */
+static void remove_leftovers(const char *path, const uint64_t *kept_run)
 {
     const char *index = basename(path);
     char name[PATH_MAX];
@@ -59,8 +72,20 @@ void stf_remove_other_runs(const char *path, uint64_t run)
         return;
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         uint32_t found = 0;
-        if (stf_name_is_component(entry->d_name, index, &found) && found != (uint32_t)run)
+        if (is_cache(entry->d_name, index) ||
+            (kept_run != NULL && stf_name_is_component(entry->d_name, index, &found) &&
+             found != (uint32_t)*kept_run))
             unlinkat(dirfd(folder), entry->d_name, 0);
     }
     closedir(folder);
+}
+
+void stf_remove_other_runs(const char *path, uint64_t run)
+{
+    remove_leftovers(path, &run);
+}
+
+void stf_remove_cache(const char *path)
+{
+    remove_leftovers(path, NULL);
 }

@@ -1,11 +1,13 @@
 #include "viewer/model.h"
 
 #include "analyzer/export/outfile.h"
+#include "stf/names.h"
 #include "viewer/answers.h"
 #include "viewer/cache.h"
 #include "viewer/relations.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <unistd.h>
 
 enum {
@@ -41,7 +43,7 @@ struct model *model_open(struct trace *trace, bool with_cache)
     const struct stf_archive *archive = trace->archive;
     if (with_cache &&
         pyramid_weight(archive->blocks.items, archive->blocks.count) >= WORTH_A_CACHE) {
-        model->cache_path = must_format("%s-view", trace->path);
+        model->cache_path = must_format("%s" STF_CACHE_SUFFIX, trace->path);
         model->provisional_path = outfile_provisional_name(model->cache_path);
         model->complete = cache_read(model, model->cache_path);
     }
@@ -54,13 +56,36 @@ struct model *model_open(struct trace *trace, bool with_cache)
     return model;
 }
 
+/* Where the file system allows it, the file has no name until it is complete, so a server that is
+ * killed leaves nothing. Elsewhere the next one removes what is left. Another server that is
+ * writing such a file can still read it. */
+static int create_cache(const struct model *model, bool *nameless)
+{
+    stf_remove_cache(model->trace->path);
+    char *path = must_format("%s", model->cache_path);
+    int descriptor = open(dirname(path), O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
+    free(path);
+    *nameless = descriptor >= 0;
+    return *nameless ? descriptor
+                     : open(model->provisional_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static bool publish_cache(const struct model *model, bool nameless)
+{
+    if (!nameless)
+        return rename(model->provisional_path, model->cache_path) == 0;
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", model->file.descriptor);
+    return linkat(AT_FDCWD, link, AT_FDCWD, model->cache_path, AT_SYMLINK_FOLLOW) == 0;
+}
+
 void model_complete(struct model *model)
 {
     if (model->complete)
         return;
+    bool nameless = false;
     if (model->cache_path != NULL)
-        model->file.descriptor =
-            open(model->provisional_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        model->file.descriptor = create_cache(model, &nameless);
     bool caches = model->file.descriptor >= 0;
     if (!caches)
         model->file = relations_temporary_file();
@@ -72,8 +97,8 @@ void model_complete(struct model *model)
     model->summary = must_text_end(&text);
     summary_release(&summary);
 
-    if (caches && (model->file.error != 0 || !cache_write(model) ||
-                   rename(model->provisional_path, model->cache_path) != 0))
+    if (caches &&
+        (model->file.error != 0 || !cache_write(model) || !publish_cache(model, nameless)))
         unlink(model->provisional_path);
     pthread_mutex_lock(&model->lock);
     model->complete = true;

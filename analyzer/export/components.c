@@ -217,6 +217,7 @@ char *components_remove(const struct stf_archive *archive, bool with_protocol)
             error = must_format("cannot remove %s: %s", name, strerror(errno));
         free(name);
     }
+    stf_remove_cache(files[0].path);
     if (with_protocol)
         remove_protocol(files[0].path);
     return error;

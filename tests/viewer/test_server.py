@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import re
+import subprocess
 import urllib.error
 import zlib
 from collections import Counter
@@ -155,6 +156,23 @@ def test_the_cache_is_used_unless_it_is_damaged(large):
     assert answers(large)[:3] == expected[:3]
     assert cache.read_bytes() != content
     assert list(large.parent.glob("*.part")) == []
+
+
+def test_a_new_cache_clears_away_that_of_a_killed_server(large):
+    Path(f"{large}-view").unlink(missing_ok=True)
+    Path(f"{large}-view-0123abcd.part").write_text("unfinished")
+    answers(large)
+    assert [path.name for path in large.parent.glob("large.stf-*")] == ["large.stf-view"]
+
+
+@pytest.mark.parametrize("flags", [["--remove"], ["--move", "moved.stf"]])
+def test_the_cache_goes_with_its_trace(veritrace, flags):
+    trace = traces.solver("gone.stf")
+    for suffix in ("-view", "-view-0123abcd.part", "-view.png", "-view-notes.part"):
+        Path(f"{trace}{suffix}").write_text("x")
+    subprocess.run([veritrace.path.with_name("stftool"), trace, *flags], check=True)
+    assert sorted(path.name for path in trace.parent.glob("gone.stf*")) == [
+        "gone.stf-view-notes.part", "gone.stf-view.png"]
 
 
 def test_a_report_says_where_detail_was_cut(large, browser, veritrace):
