@@ -5,6 +5,12 @@ enum {
     MOST_PAGES_READ = 24 /* beyond this their samples stand in, unless that would mislead */
 };
 
+/* The bits of a row's last column. */
+enum {
+    TAGGED = 1,
+    UNRECEIVED = 2
+};
+
 struct choice {
     const struct question *question;
     int64_t start, end;
@@ -107,9 +113,11 @@ static void put_links(struct json *json, const char *key, const struct question 
         const union link *link = &chosen[i];
         if (link->end < 0)
             continue;
+        int flags = (is_tagged(question, link) ? TAGGED : 0) |
+                    (link->kind == LINK_MESSAGE && link->received < 0 ? UNRECEIVED : 0);
         JSON_ROW(json, link->start - before, link->end - link->start, link->kind, link->thread,
                  link->peer_thread, link->rank, link->peer, link->function, link->comm, link->tag,
-                 link->bytes, is_tagged(question, link));
+                 link->bytes, flags);
         before = link->start;
     }
     json_close(json, ']');

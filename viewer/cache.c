@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 /* Raise the number when what is stored changes its meaning. */
-#define LAYOUT PACKAGE_VERSION " 2"
+#define LAYOUT PACKAGE_VERSION " 3"
 
 struct seal {
     uint64_t key, offset, crc;

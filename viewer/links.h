@@ -28,9 +28,9 @@ union link {
         int64_t rank, peer; /* of a collective, `peer` is the root */
         int64_t function, peer_function;
         int64_t comm;
-        int64_t tag;   /* all members of one collective share a number here */
-        int64_t bytes; /* as operation_payload() */
-        int64_t sent, received;
+        int64_t tag;            /* all members of one collective share a number here */
+        int64_t bytes;          /* as operation_payload() */
+        int64_t sent, received; /* of a message, `received` is 0, or -1 if no receive completed */
     };
 };
 

@@ -37,6 +37,7 @@ static void add_message(struct gathering *gathering, const struct operation *ope
     struct message message = message_of(operation);
     const struct call *sender = message.send ? &message.send->begin : NULL;
     const struct call *receiver = message.receive ? &message.receive->end : NULL;
+    bool arrived = message.receive != NULL && message.receive->outcome == STF_COMPLETED;
     links_add(gathering->operations,
               &(union link){.start = message.start,
                             .end = message.end,
@@ -53,7 +54,8 @@ static void add_message(struct gathering *gathering, const struct operation *ope
                             .comm = operation->comm,
                             .tag = operation->tag,
                             .bytes = message.bytes,
-                            .sent = message.bytes});
+                            .sent = message.bytes,
+                            .received = arrived ? 0 : -1});
 }
 
 static void take_operation(void *context, struct operation *operation)

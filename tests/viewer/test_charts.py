@@ -238,6 +238,24 @@ def test_lost_events_are_not_drawn_as_user_code(browser, show):
             0xf2, 0xf4, 0xf7, 255]
 
 
+def test_a_message_that_nobody_received_is_not_drawn_as_delivered(browser, show):
+    trace = Trace(2)
+    for rank in trace:
+        rank.call("start", 0, 1)
+    trace[0].send(10, 30, to=1)
+    trace[1].recv(10, 30, source=0)
+    trace[0].send(60, 80, to=1, tag=7)
+    for rank in trace:
+        rank.call("end", 99, 100)
+    with show(trace.write()) as address:
+        browser.open(address, tab="timeline", hidden="path")
+        assert [tip[1] for at in (0.2, 0.7) for tip in column(browser, "#timeline", at)
+                if tip[0].startswith("Message")] == ["8 B, 20 ms", "8 B, no receive recorded"]
+        browser.do("page.mouse.click", *browser.point("#qualitative", 0.6, 7))
+        assert browser.details()["Receive"].startswith("none recorded")
+        assert "Rate" not in browser.details()
+
+
 def test_a_trace_without_events(browser, show):
     with show(Trace(2, bare=True).write()) as address:
         for tab in ("summary", "timeline", "functions", "messages", "collectives", "imbalance"):

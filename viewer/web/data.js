@@ -87,7 +87,7 @@ function unpackLinkSet({total, estimated, rows}) {
         const [gap, length, kind, thread, peerThread, rank, peer, fn, comm, tag, bytes] = row;
         start += gap;
         return {start, end: start + length, kind, thread, peerThread, rank, peer, fn, comm, tag,
-            bytes, tagged: row[11] > 0};
+            bytes, tagged: (row[11] & 1) > 0, unreceived: (row[11] & 2) > 0};
     });
     return {total, estimated, links};
 }

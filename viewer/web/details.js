@@ -104,7 +104,9 @@ export function showLink(side, link) {
             ["Size", figure(`${count(link.bytes)} bytes`, link.bytes)],
             ["Tag", link.kind === KIND.message && String(link.tag)],
             ["Communicator", meta.comms[link.comm]], ...times(link.start, link.end),
-            ["Rate", link.end > link.start && `${bytes(link.bytes * 1e9 / (link.end - link.start))}/s`]]),
+            ["Receive", link.unreceived && "none recorded; the duration is that of the send"],
+            ["Rate", !link.unreceived && link.end > link.start &&
+                `${bytes(link.bytes * 1e9 / (link.end - link.start))}/s`]]),
         zoomButton(link.start, link.end)]);
 }
 

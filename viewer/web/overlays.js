@@ -41,7 +41,7 @@ export function linkTip(meta, link) {
     const [from, to] = [link.rank, link.peer].map((rank) => partyName(meta, rank, false));
     const name = link.kind === KIND.message ? "Message" : meta.functions[link.fn][0];
     return [link.kind === KIND.collective ? `${name} on ${from}` : `${name}: ${from} → ${to}`,
-        `${bytes(link.bytes)}, ${duration(link.end - link.start)}`,
+        `${bytes(link.bytes)}, ${link.unreceived ? "no receive recorded" : duration(link.end - link.start)}`,
         `${link.kind === KIND.message ? `tag ${link.tag}, ` : ""}${meta.comms[link.comm]}`];
 }
 
@@ -79,7 +79,13 @@ export function paintMessages({surface, meta, side, place}, links) {
         pen.lineWidth = link.tagged ? 2 : 1;
         pen.setLineDash(link.kind === KIND.transfer ? [4, 3] : []);
         stroke(pen, line);
-        arrowHead(pen, line[2], line[3], Math.atan2(line[3] - line[1], line[2] - line[0]), 7);
+        const [, , x, y] = line;
+        if (link.unreceived) {
+            pen.lineWidth = 2;
+            for (const rise of [-4, 4]) stroke(pen, [x - 4, y - rise, x + 4, y + rise]);
+        } else {
+            arrowHead(pen, x, y, Math.atan2(y - line[1], x - line[0]), 7);
+        }
         return {line, reach: 3,
             target: () => ({tip: linkTip(meta, link), click: () => showLink(side, link)})};
     });

@@ -55,7 +55,7 @@ function efficiencies({efficiency}) {
         ["transfer", "Transfer", 2, "The runtime on an ideal network, divided by the real one"]];
     if (!efficiency.runtime) return box("efficiency", "Efficiency", "", nothing("Nothing to measure."));
     return box("efficiency", "Efficiency",
-        `${duration(efficiency.runtime)} between MPI_Init and MPI_Finalize; on an ideal network ` +
+        `${duration(efficiency.runtime)} without MPI_Init and MPI_Finalize; on an ideal network ` +
         duration(efficiency.ideal_runtime ?? 0),
         table(["Factor", "", "#"], rows.map(([key, name, depth, meaning]) => {
             const value = efficiency[key] ?? NaN;

@@ -65,7 +65,7 @@
  * @typedef {{operations: RawLinkSet, path: RawLinkSet}} RawLinks
  * @typedef {{start: number, end: number, kind: number, thread: number, peerThread: number,
  *            rank: number, peer: number, fn: number, comm: number, tag: number, bytes: number,
- *            tagged: boolean}} Link
+ *            tagged: boolean, unreceived: boolean}} Link
  * @typedef {{total: number, estimated: boolean, links: Link[]}} LinkSet
  *     `total` is Infinity where a report lacks some
  * @typedef {{operations: LinkSet, path: LinkSet}} Links
