@@ -4,6 +4,35 @@
 #include "tools/commands.h"
 #include "tools/reading.h"
 
+#include <limits.h>
+#include <signal.h>
+#include <unistd.h>
+
+static char unfinished_path[PATH_MAX];
+
+static void remove_and_end(int ending)
+{
+    unlink(unfinished_path);
+    raise(ending);
+}
+
+/* A report can take minutes. Ctrl-C in that time leaves no unfinished file. */
+static char *open_output(struct outfile *file, const char *path)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = remove_and_end, .sa_flags = (int)SA_RESETHAND};
+    char *error = outfile_open(file, path);
+    if (error != NULL || file->provisional_path == NULL)
+        return error;
+    snprintf(unfinished_path, sizeof unfinished_path, "%s", file->provisional_path);
+    for (size_t i = 0; i < VT_COUNT_OF(endings); i++) {
+        struct sigaction before;
+        if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(endings[i], &action, NULL);
+    }
+    return NULL;
+}
+
 static int write_report(struct reading *readings, int count, const char *path)
 {
     const struct arguments *arguments = readings->arguments;
@@ -17,7 +46,7 @@ static int write_report(struct reading *readings, int count, const char *path)
         return EXIT_USAGE;
     }
     struct outfile file;
-    char *error = outfile_open(&file, path);
+    char *error = open_output(&file, path);
     if (error != NULL)
         return reading_conclude(error);
     struct report_plan plan = {.filter_text = flag_value(arguments, "filter", NULL),

@@ -5,10 +5,12 @@ import json
 import random
 import re
 import subprocess
+import time
 import urllib.error
 import zlib
 from collections import Counter
 from pathlib import Path
+from signal import SIGTERM
 
 import pytest
 
@@ -173,6 +175,18 @@ def test_the_cache_goes_with_its_trace(veritrace, flags):
     subprocess.run([veritrace.path.with_name("stftool"), trace, *flags], check=True)
     assert sorted(path.name for path in trace.parent.glob("gone.stf*")) == [
         "gone.stf-view-notes.part", "gone.stf-view.png"]
+
+
+def test_an_interrupted_report_leaves_the_old_one_and_nothing_else(large, veritrace):
+    Path("r.html").write_text("old")
+    with subprocess.Popen([veritrace.path, "report", large, "-o", "r.html"]) as process:
+        status = Path(f"/proc/{process.pid}/status")
+        while process.poll() is None and not (
+                int(re.search(r"SigCgt:\s*(\w+)", status.read_text())[1], 16) >> SIGTERM - 1 & 1):
+            time.sleep(0.001)
+        process.terminate()
+    assert process.returncode == -SIGTERM
+    assert [(path.name, path.read_text()) for path in Path().glob("r.html*")] == [("r.html", "old")]
 
 
 def test_a_report_says_where_detail_was_cut(large, browser, veritrace):
