@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from mpis import ROOT, Mpi
 
-__all__ = ["ROOT", "Bench", "BenchError", "Sample", "Variant", "best"]
+__all__ = ["ROOT", "Bench", "BenchError", "Sample", "Variant", "best", "quartiles"]
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
@@ -45,9 +45,22 @@ class Sample:
     disk_bytes: int  # of all that the job left in its folder
     output: str
 
+    def figure(self, label: str) -> float:
+        """The number that follows `label` at the start of a line of the output."""
+        found = re.search(rf"^{re.escape(label)} ([\d.]+)(?!\S)", self.output, re.MULTILINE)
+        if not found:
+            raise BenchError(f"the program printed no '{label}':\n{self.output}")
+        return float(found[1])
+
 
 def best(samples: Sequence[Sample]) -> Sample:
     return min(samples, key=lambda sample: sample.seconds)
+
+
+def quartiles(values: Sequence[float]) -> tuple[float, float]:
+    """The lower and the upper one."""
+    ordered, quarter = sorted(values), len(values) // 4
+    return ordered[quarter], ordered[-1 - quarter]
 
 
 def execute(command: Words, folder: Path) -> str:

@@ -4,10 +4,9 @@ One program, linked with libVTnull, runs without and with libVT preloaded. The l
 enough that flushing and compression count.
 """
 
-import re
 from functools import partial
 
-from measure import Bench, BenchError, Sample, Variant
+from measure import Bench, BenchError, Variant
 from mpis import Mpi
 from table import at_most, print_table
 
@@ -15,13 +14,6 @@ ROUNDS = 15
 ITERATIONS = 4_000_000
 LOOPS = {"send": "MPI_Send to MPI_PROC_NULL", "region": "VT_begin and VT_end",
          "define": "VT_funcdef of a known name"}
-
-
-def nanoseconds(sample: Sample) -> float:
-    found = re.search(r"^nanoseconds ([\d.]+)$", sample.output, re.MULTILINE)
-    if not found:
-        raise BenchError(f"no time was printed:\n{sample.output}")
-    return float(found[1])
 
 
 def measure(bench: Bench, mpi: Mpi) -> dict[tuple[str, str], float]:
@@ -34,7 +26,8 @@ def measure(bench: Bench, mpi: Mpi) -> dict[tuple[str, str], float]:
     samples = bench.interleave(runs, ROUNDS)
     if samples["region", "libVT"][0].disk_bytes <= samples["define", "libVT"][0].disk_bytes:
         raise BenchError(f"no region was recorded under {mpi.name}")
-    return {key: min(map(nanoseconds, taken)) for key, taken in samples.items()}
+    return {key: min(sample.figure("nanoseconds") for sample in taken)
+            for key, taken in samples.items()}
 
 
 def run(bench: Bench) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from measure import Bench, BenchError, Sample, Variant
+from measure import Bench, Sample, Variant, quartiles
 from mpis import Mpi
 from table import at_most, print_table
 
@@ -19,10 +19,7 @@ MAX_ADDED_PERCENT = {"traced": 1, "checked": 10}
 
 def loop_seconds(sample: Sample) -> float:
     """The time of the simulation's steps, by LAMMPS's own clock."""
-    found = re.search(r"^Loop time of ([\d.]+)", sample.output, re.MULTILINE)
-    if not found:
-        raise BenchError(f"LAMMPS did not finish:\n{sample.output}")
-    return float(found[1])
+    return sample.figure("Loop time of")
 
 
 def melt_steps(bench: Bench) -> int:
@@ -53,13 +50,13 @@ def run(bench: Bench) -> None:
     rows = []
     plain = samples["plain"]
     for name, runs in samples.items():
-        percents = sorted((run.seconds / base.seconds - 1) * 100 for run, base in zip(runs, plain))
-        quarter = len(percents) // 4
+        percents = [(run.seconds / base.seconds - 1) * 100 for run, base in zip(runs, plain)]
+        low, high = quartiles(percents)
         limit = MAX_ADDED_PERCENT.get(name)
         rows.append([name, f"{median(map(loop_seconds, runs)):.3f}",
                      f"{median(run.seconds for run in runs):.3f}",
                      at_most(median(percents), limit) if limit else "", f"{limit or ''}",
-                     f"{percents[quarter]:.1f} to {percents[-1 - quarter]:.1f}" if limit else "",
+                     f"{low:.1f} to {high:.1f}" if limit else "",
                      f"{(runs[0].peak_bytes - plain[0].peak_bytes) / 1e6:.1f}",
                      f"{runs[0].disk_bytes / 1e3:.0f}"])
     print_table(f"LAMMPS melt, 32,000 atoms, {melt_steps(bench)} steps, {RANKS} ranks",

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from measure import ROOT, Bench, BenchError, Sample, Variant
+from measure import ROOT, Bench, BenchError, Variant
 from mpis import Mpi
 from table import at_most, print_table
 
@@ -22,13 +22,6 @@ def nvtx_flags() -> list[str]:
     return []
 
 
-def nanoseconds(sample: Sample) -> float:
-    found = re.search(r"^ns ([\d.]+)$", sample.output, re.MULTILINE)
-    if not found:
-        raise BenchError(f"the program printed no time:\n{sample.output}")
-    return float(found[1])
-
-
 def measure(bench: Bench, mpi: Mpi) -> dict[tuple[str, bool], float]:
     """The best time of an iteration, by loop and by whether it was traced."""
     programs = {"function": bench.compile(mpi, "ranges.c", "-finstrument-functions")}
@@ -41,7 +34,7 @@ def measure(bench: Bench, mpi: Mpi) -> dict[tuple[str, bool], float]:
     samples = bench.interleave(runs, ROUNDS)
     if ("range", True) in samples and samples["range", True][0].disk_bytes < 100_000:
         raise BenchError("the ranges were not recorded")
-    return {key: min(map(nanoseconds, values)) for key, values in samples.items()}
+    return {key: min(sample.figure("ns") for sample in values) for key, values in samples.items()}
 
 
 def run(bench: Bench) -> None:

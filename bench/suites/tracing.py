@@ -5,13 +5,12 @@ and MPI_Finalize all count. The turns that bypass the tool are subtracted, and s
 iterations, whose fixed cost is shown apart.
 """
 
-import re
 import shutil
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 
-from measure import Bench, BenchError, Sample, Variant
+from measure import Bench, BenchError, Sample, Variant, quartiles
 from mpis import Mpi
 from table import at_most, print_table
 
@@ -49,17 +48,13 @@ class Cost:
                        megabytes=self.megabytes - plain.megabytes)
 
 
-def plain_seconds(sample: Sample) -> float:
-    return float(re.findall(r"^plain ([\d.]+)$", sample.output, re.MULTILINE)[0])
-
-
 def cost_of(full: list[Sample], empty: list[Sample], calls: int, ranks: int) -> Cost:
     fixed = median(sample.seconds for sample in empty)
-    added = sorted((sample.seconds - fixed - 2 * plain_seconds(sample)) / calls * 1e9
-                   for sample in full)
-    quarter = len(added) // 4
-    return Cost(median(map(plain_seconds, full)) / calls * 1e9, median(added),
-                added[-1 - quarter] - added[quarter], fixed * 1e3,
+    plain = [sample.figure("plain") for sample in full]
+    added = [(sample.seconds - fixed - 2 * bypassed) / calls * 1e9
+             for sample, bypassed in zip(full, plain)]
+    low, high = quartiles(added)
+    return Cost(median(plain) / calls * 1e9, median(added), high - low, fixed * 1e3,
                 max(sample.disk_bytes for sample in full) / (calls * ranks),
                 max(sample.peak_bytes for sample in full) / 1e6)
 
