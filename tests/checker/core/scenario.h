@@ -83,7 +83,7 @@ int main(int argc, char **argv)
     }
     MPI_Finalize();
     if (rank == 0)
-        puts("finished");
+        fputs("finished\n", stdout);
     return 0;
 }
 

@@ -13,7 +13,7 @@ HELPER void exchange_halves(int used)
         values[0] = values[1] = 0;
         MPI_Recv(values, 2, MPI_INT, 0, 0, WORLD, IGNORE);
         if (values[used] == 12345)
-            puts("unlikely");
+            fputs("unlikely\n", stdout);
     }
     free(values);
 }

@@ -44,7 +44,7 @@ int main(int argc, char **argv)
         reduce();
     }
     if (argc > 2 && argv[2][0] == 'k') {
-        puts("done");
+        fputs("done\n", stdout);
         fflush(stdout);
         for (;;)
             reduce();

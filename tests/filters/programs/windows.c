@@ -18,7 +18,7 @@ int main(int argc, char **argv)
     MPI_Initialized(&value);
     double started = now();
     MPI_Finalized(&value);
-    puts(now() - before < 0.5 ? "in time" : "late");
+    fputs(now() - before < 0.5 ? "in time\n" : "late\n", stdout);
     MPI_Init(&argc, &argv);
     while (now() - started < 0.6)
         usleep(10000);

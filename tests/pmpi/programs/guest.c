@@ -55,7 +55,7 @@ static void use_callbacks(void)
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     if (MPI_Send(&key, 1, MPI_INT, 99, 0, MPI_COMM_WORLD) != MPI_SUCCESS)
-        puts("the error came back");
+        fputs("the error came back\n", stdout);
     MPI_Comm_create_errhandler(on_error, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     if (setjmp(recovery) == 0)

@@ -242,7 +242,7 @@ int main(int argc, char **argv)
     other_communicators();
 #if MPI_VERSION >= 4
     version_4();
-    puts("MPI 4");
+    fputs("MPI 4\n", stdout);
 #endif
     return MPI_Finalize();
 }

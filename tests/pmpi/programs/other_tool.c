@@ -4,6 +4,6 @@
 
 int MPI_Barrier(MPI_Comm comm)
 {
-    puts("the other tool saw a barrier");
+    fputs("the other tool saw a barrier\n", stdout);
     return PMPI_Barrier(comm);
 }

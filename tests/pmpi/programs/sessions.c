@@ -19,7 +19,7 @@ int main(void)
     MPI_Group_free(&group);
     MPI_Session_finalize(&session);
 #else
-    puts("no sessions");
+    fputs("no sessions\n", stdout);
 #endif
     return 0;
 }

@@ -39,7 +39,7 @@ static void files(void)
     MPI_File file;
     MPI_Request request;
     if (MPI_File_open(MPI_COMM_WORLD, "absent", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) != 0)
-        puts("no such file");
+        fputs("no such file\n", stdout);
     MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
     MPI_File_write_at_all(file, 40L * rank, out, 10, MPI_INT, MPI_STATUS_IGNORE);
     MPI_File_sync(file);

@@ -118,7 +118,7 @@ int main(int argc, char **argv)
         MPI_Barrier(MPI_COMM_WORLD);
     }
     if (argc > 1 && strcmp(argv[1], "hold") == 0) {
-        puts("holding");
+        fputs("holding\n", stdout);
         fflush(stdout);
         pause();
     }

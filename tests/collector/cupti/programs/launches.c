@@ -154,6 +154,6 @@ int main(int argc, char **argv)
     else
         launch_and_die();
     MPI_Finalize();
-    puts("done");
+    fputs("done\n", stdout);
     return 0;
 }

@@ -32,7 +32,7 @@ static void exchange(void)
 static void run_for_ever(void)
 {
     exchange();
-    puts("running");
+    fputs("running\n", stdout);
     fflush(stdout);
     for (;;) {
         exchange();

@@ -3,6 +3,6 @@
 int InitializeInjectionNvtx2(void *get_table)
 {
     (void)get_table;
-    puts("the other tool is attached");
+    fputs("the other tool is attached\n", stdout);
     return 1;
 }

@@ -18,7 +18,7 @@ int roctxRangePushA(const char *name)
 
 int roctxRangePop(void)
 {
-    puts("pop");
+    fputs("pop\n", stdout);
     return --depth;
 }
 

@@ -96,6 +96,6 @@ int main(int argc, char **argv)
     if (usleep(50000) != 0)
         printf("interrupted: %s\n", strerror(errno));
     MPI_Finalize();
-    puts("done");
+    fputs("done\n", stdout);
     return 0;
 }
