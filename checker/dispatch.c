@@ -19,13 +19,15 @@
 static const struct checker_family *const families[] = {
     &checker_progress_family,   &checker_stop_family,   &checker_errors_family,
     &checker_signals_family,    &checker_memory_family, &checker_types_family,
-    &checker_collective_family, &checker_p2p_family};
+    &checker_collective_family, &checker_p2p_family,
+};
 
 /* What to do for each function. */
 static struct route {
     pmpi_interceptor *handler;
     bool check_parameters;
     bool track_handles;
+    uint32_t watchers; /* a bit for each family */
 } routes[PMPI_FUNCTION_COUNT];
 
 VT_THREAD_LOCAL struct checker_frame checker_frame;
@@ -44,6 +46,12 @@ static struct route route_for(const struct pmpi_function *function, bool world)
     route.check_parameters = !own_checks && (route.handler || checker_on(CHECK_CALL_FAILED)) &&
                              checker_params_concern(function);
     route.track_handles = checker_handles_concern(function);
+    for (size_t i = 0; i < VT_COUNT_OF(families) && world; i++) {
+        if (families[i]->watches && families[i]->watches(function))
+            route.watchers |= 1U << i;
+    }
+    if (route.watchers && !own_checks)
+        route.check_parameters = checker_params_concern(function);
     return route;
 }
 
@@ -115,6 +123,29 @@ static int run_with_handles(struct pmpi_call *call, const struct route *route)
     return code;
 }
 
+VT_INLINE int run_handler(struct pmpi_call *call, const struct route *route)
+{
+    if (VT_UNLIKELY(route->track_handles))
+        return run_with_handles(call, route);
+    return route->handler ? route->handler(call) : pmpi_forward(call);
+}
+
+static int run_watched(struct pmpi_call *call, const struct route *route)
+{
+    uint32_t watchers = route->watchers;
+    for (size_t i = 0; i < VT_COUNT_OF(families); i++) {
+        int verdict = watchers >> i & 1 && families[i]->before ? families[i]->before(call) : 0;
+        if (verdict != MPI_SUCCESS)
+            return verdict;
+    }
+    int code = run_handler(call, route);
+    for (size_t i = VT_COUNT_OF(families); i-- > 0;) {
+        if (watchers >> i & 1 && families[i]->after)
+            families[i]->after(call, code);
+    }
+    return code;
+}
+
 VT_INLINE int run(struct pmpi_call *call)
 {
     const struct route *route = &routes[call->function->id];
@@ -123,9 +154,7 @@ VT_INLINE int run(struct pmpi_call *call)
     struct checker_fault fault;
     if (route->check_parameters && VT_UNLIKELY(!checker_params_check(call, &fault)))
         return checker_params_reject(call, &fault, route->handler != NULL);
-    if (VT_UNLIKELY(route->track_handles))
-        return run_with_handles(call, route);
-    return route->handler ? route->handler(call) : pmpi_forward(call);
+    return VT_UNLIKELY(route->watchers) ? run_watched(call, route) : run_handler(call, route);
 }
 
 /* A rank that only polls has to hear of the job's end too. */

@@ -1,6 +1,7 @@
 /* How a family of checks plugs into the interceptor. checker/dispatch.c lists the families.
  *
- *   pmpi_proceed() -> parameter checks -> the handler of the call's family, or pmpi_forward()
+ *   pmpi_proceed() -> parameter checks -> before() of the families that watch the call
+ *                  -> the handler of the call's family, or pmpi_forward() -> after()
  *                  -> LOCAL:MPI:CALL_FAILED, if it failed under a fatal handler
  *
  * A handler gets only calls whose parameters passed: handles are not null or freed, datatypes are
@@ -26,6 +27,17 @@ struct checker_family {
     /* The handler for `function`, or NULL. Asked once for each function, after start(); the first
      * family that answers gets the calls. */
     pmpi_interceptor *(*handler_for)(const struct pmpi_function *function);
+
+    /* Whether before() and after() get the calls of `function`, whichever family handles them.
+     * Asked once for each function, after start(). Calls that nobody watches pay nothing. */
+    bool (*watches)(const struct pmpi_function *function);
+
+    /* Runs once the parameters have passed. Any result but MPI_SUCCESS skips the operation and
+     * becomes the call's result; after() is then called for no family. */
+    int (*before)(struct pmpi_call *call);
+
+    /* Runs in reverse order, with the handler's result, once new communicators are known. */
+    void (*after)(struct pmpi_call *call, int code);
 
     /* Its handlers also work with no MPI_COMM_WORLD, so they are asked for at the first MPI call
      * too, before start(). */
