@@ -2,9 +2,11 @@
 
 #include "checker/collective/collective.h"
 #include "checker/job.h"
+#include "checker/pool.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static void destroy(void *data)
@@ -74,19 +76,52 @@ void checker_comm_created(const struct pmpi_call *call)
         create(tracked, makes_foreign(call));
 }
 
+struct checker_comm *checker_comm_for_object(struct checker_comm *parent, const char *noun)
+{
+    enum {
+        NAME_SIZE = PMPI_COMM_NAME_SIZE + 32
+    };
+    if (!parent || parent->foreign || parent->inter)
+        return NULL;
+    for (int rank = 0; rank < parent->size; rank++) /* while the parent can still be asked */
+        checker_comm_world_rank(parent, rank);
+    struct checker_comm *comm = checker_insist(sizeof *comm + NAME_SIZE);
+    *comm = (struct checker_comm){.handle = MPI_COMM_NULL,
+                                  .identity = vt_hash_add(~parent->identity, ++parent->objects),
+                                  .rank = parent->rank,
+                                  .size = parent->size,
+                                  .peers = parent->peers,
+                                  .tracked = parent->tracked,
+                                  .object_name = (char *)(comm + 1),
+                                  .references = 1};
+    snprintf(comm->object_name, NAME_SIZE, "a %s on %s", noun, checker_comm_name(parent));
+    comm->collectives = checker_collectives_new(comm);
+    pmpi_comm_retain(comm->tracked);
+    return comm;
+}
+
 const char *checker_comm_name(const struct checker_comm *comm)
 {
-    return comm->tracked->name;
+    return comm->object_name ? comm->object_name : comm->tracked->name;
 }
 
 void checker_comm_hold(struct checker_comm *comm)
 {
-    pmpi_comm_retain(comm->tracked);
+    if (VT_UNLIKELY(comm->object_name))
+        comm->references++;
+    else
+        pmpi_comm_retain(comm->tracked);
 }
 
 void checker_comm_release(struct checker_comm *comm)
 {
-    pmpi_comm_release(comm->tracked);
+    struct pmpi_comm *tracked = comm->tracked;
+    if (VT_UNLIKELY(comm->object_name)) {
+        if (--comm->references > 0)
+            return;
+        destroy(comm);
+    }
+    pmpi_comm_release(tracked);
 }
 
 int checker_comm_world_rank(const struct checker_comm *comm, int peer)

@@ -20,6 +20,11 @@ struct checker_comm {
     void *p2p;                               /* belongs to checker/p2p/; released with free() */
 
     struct pmpi_comm *tracked;
+    uint64_t objects; /* how many windows and files have been made on it */
+
+    /* Only in the record of a window's or a file's members. */
+    char *object_name;
+    _Atomic int references;
 };
 
 /* NULL for MPI_COMM_NULL and for a communicator that we never saw made: let such calls pass.
@@ -28,6 +33,12 @@ struct checker_comm *checker_comm_of(MPI_Comm handle);
 
 /* The dispatcher calls this after MPI has made `*call->args.newcomm`. */
 void checker_comm_created(const struct pmpi_call *call);
+
+/* The members of a window or file that has just been made on `parent`, as a record with an
+ * identity and a series of collectives of its own. It costs no communicator of MPI's, has no handle
+ * and outlives the parent. `noun` is "window" or "file". All members must call this, in the same
+ * order. Drop it with checker_comm_release(). NULL if the parent is NULL, foreign or `inter`. */
+struct checker_comm *checker_comm_for_object(struct checker_comm *parent, const char *noun);
 
 /* "COMM_WORLD", "SPLIT COMM_WORLD", or what the program has named it. */
 const char *checker_comm_name(const struct checker_comm *comm);

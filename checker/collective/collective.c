@@ -218,6 +218,28 @@ static int run(struct pmpi_call *call)
                : run_blocking(part, call, &memory);
 }
 
+int checker_collective_meet(struct pmpi_call *call, struct checker_comm *members,
+                            const struct checker_object_call *side)
+{
+    const struct checker_fault *fault = side->fault;
+    if (!members || !(checker_any_on(meeting_checks) || checker_on(CHECK_DEADLOCK_HARD))) {
+        if (!fault)
+            return MPI_SUCCESS;
+        return *fault->text ? checker_params_reject(call, fault, true)
+                            : checker_refuse(call, fault->code);
+    }
+    struct checker_part *part __attribute__((cleanup(release_part))) =
+        checker_part_new(members, call);
+    if (VT_UNLIKELY(fault))
+        return plead_guilty(part, call, fault);
+    part->terms = checker_on(CHECK_COLLECTIVE_PARAMETER) ? side->terms : NULL;
+    checker_part_enter(part, call);
+    if (side->may_not_wait)
+        part->meeting.needs = CHECKER_NEEDS_NOBODY;
+    int code = await_ruling(part, call);
+    return VT_LIKELY(code == MPI_SUCCESS) ? code : checker_refuse(call, code);
+}
+
 bool checker_is_collective(const struct pmpi_function *function)
 {
     switch (function->family) {

@@ -14,6 +14,26 @@ void checker_collectives_free(struct checker_collectives *collectives);
 /* `call` has freed `comm`. Never waits. */
 void checker_collective_announce_free(struct checker_comm *comm, const struct pmpi_call *call);
 
+struct checker_fault;
+
+/* One member's side of a collective call on a window or a file. All zeros will do. */
+struct checker_object_call {
+    /* An invalid argument, or NULL. With an empty text it has been reported already. */
+    const struct checker_fault *fault;
+    /* Or NULL. Words for the arguments that must be the same on all members, such as "The size is
+     * 8". The texts are compared, under GLOBAL:COLLECTIVE:INVALID_PARAMETER. */
+    const char *terms;
+    /* MPI may end the call before all members have begun it: a deadlock is only a potential one. */
+    bool may_not_wait;
+};
+
+/* Compares `call` among `members`, from checker_comm_for_object(), and waits for them all as a
+ * blocking collective does, in view of the search for deadlocks. If the result is MPI_SUCCESS, run
+ * the call; else it has been dealt with: return the code. Hold no lock. `members` may be NULL.
+ * The nonblocking calls on an object must not come here. */
+int checker_collective_meet(struct pmpi_call *call, struct checker_comm *members,
+                            const struct checker_object_call *side);
+
 /* Returns once all ranks are in MPI_Finalize. */
 void checker_collective_finalize(const struct pmpi_call *call);
 

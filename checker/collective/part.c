@@ -63,6 +63,7 @@ struct checker_part *checker_part_new(struct checker_comm *comm, const struct pm
     checker_origin_capture(&part->origin, call);
     checker_blocks_init(&part->blocks);
     part->fault = NULL;
+    part->terms = NULL;
     atomic_init(&part->settled, false);
     part->unsure = part->holds_types = part->audit_due = false;
     part->references = 1;
@@ -197,6 +198,8 @@ static void write_note(struct checker_part *part, const struct pmpi_call *call)
     }
     if (checker_on(CHECK_COLLECTIVE_PARAMETER) && function->family == PMPI_FAMILY_comm_create)
         note->views[CHECKER_VIEW_SHAPE] = shape_of(call);
+    if (part->terms)
+        note->views[CHECKER_VIEW_SHAPE] = (uint32_t)vt_hash_text(0, part->terms) | 1;
     if (checker_on(CHECK_COLLECTIVE_SIZE) || checker_on(CHECK_COLLECTIVE_DATATYPE))
         weigh_blocks(part);
 }

@@ -36,6 +36,7 @@ struct checker_part {
     struct checker_origin origin;
     struct checker_blocks blocks;
     const struct checker_fault *fault; /* its own copy, or NULL */
+    const char *terms;                 /* or NULL: see struct checker_object_call */
     _Atomic bool settled;
     int ruling;  /* once settled: MPI_SUCCESS, or the error class with which the call fails */
     bool unsure; /* the checksums prove nothing */

@@ -1,4 +1,4 @@
-/* A testimony is a struct heading, three strings, one or two packed calls, and then each exhibit
+/* A testimony is a struct heading, four strings, one or two packed calls, and then each exhibit
  * with its signature, which is left out if it is that of the one before. */
 #include "checker/collective/trial.h"
 
@@ -85,6 +85,7 @@ void checker_trial_testify(struct checker_part *part)
     struct checker_text text = {0};
     checker_text_append(&text, &heading, sizeof heading);
     add_string(&text, checker_comm_name(part->comm));
+    add_string(&text, part->terms);
     add_string(&text, fault ? fault->text : NULL);
     add_string(&text, fault ? fault->history : NULL);
     add_origin(&text, &part->origin);
@@ -113,6 +114,7 @@ static int compare_exhibits(const void *left, const void *right)
 static void read_testimony(struct checker_witness *witness, struct checker_reader reader)
 {
     witness->comm_name = checker_reader_string(&reader);
+    witness->terms = checker_reader_string(&reader);
     witness->fault = checker_reader_string(&reader);
     witness->history = checker_reader_string(&reader);
     read_origin(&reader, &witness->origin);

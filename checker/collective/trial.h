@@ -29,7 +29,8 @@ struct checker_witness {
     int first_peer, peers;
     struct checker_stance stance;
     struct checker_origin origin, earlier;
-    const char *comm_name, *fault, *history;   /* `history` introduces `earlier`, unless empty */
+    const char *comm_name, *terms, *fault,
+        *history;                              /* `history` introduces `earlier`, unless empty */
     VT_ARRAY(struct checker_exhibit) exhibits; /* outgoing ones first, each kind by peer */
     char *bytes;                               /* what the pointers lead into */
 };

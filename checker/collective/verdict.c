@@ -157,6 +157,19 @@ static int judge_shapes(const struct hearing *hearing)
     return conclude(hearing, report, MPI_ERR_TOPOLOGY);
 }
 
+static int judge_terms(const struct hearing *hearing)
+{
+    struct checker_report *report = checker_report_new(CHECK_COLLECTIVE_PARAMETER);
+    checker_report_text(report, "The ranks of %s disagree on the arguments of %s.",
+                        hearing->members->comm_name, function_of(hearing->members));
+    for (int i = 0; i < hearing->count; i++) {
+        const struct checker_witness *member = &hearing->members[i];
+        if (*member->terms)
+            checker_report_member(report, &member->origin, "%s at:", member->terms);
+    }
+    return conclude(hearing, report, MPI_ERR_ARG);
+}
+
 int checker_verdict(const struct checker_witness *members, int count)
 {
     const struct hearing hearing = {members, count};
@@ -169,7 +182,9 @@ int checker_verdict(const struct checker_witness *members, int count)
     if (roots_differ(&hearing))
         return judge_roots(&hearing);
     if (views_differ(&hearing, CHECKER_VIEW_SHAPE))
-        return judge_shapes(&hearing);
+        return pmpi_functions[members->origin.function]->family == PMPI_FAMILY_comm_create
+                   ? judge_shapes(&hearing)
+                   : judge_terms(&hearing);
     int code = MPI_ERR_COUNT;
     struct checker_report *report = checker_transfers_report(members, count, &code);
     if (report && conclude(&hearing, report, code) != MPI_SUCCESS)
