@@ -7,19 +7,22 @@
 #include "checker/job/lifecycle.h"
 #include "checker/job/signals.h"
 #include "checker/job/stop.h"
+#include "checker/objects/objects.h"
 #include "checker/options.h"
 #include "checker/p2p/p2p.h"
 #include "checker/params/handles.h"
 #include "checker/params/params.h"
+#include "checker/params/portability.h"
 #include "checker/params/predefined.h"
 #include "config/config.h"
 
 #include <errno.h>
 
 static const struct checker_family *const families[] = {
-    &checker_progress_family,   &checker_stop_family,   &checker_errors_family,
-    &checker_signals_family,    &checker_memory_family, &checker_types_family,
-    &checker_collective_family, &checker_p2p_family,
+    &checker_progress_family,    &checker_stop_family,   &checker_errors_family,
+    &checker_signals_family,     &checker_memory_family, &checker_objects_family,
+    &checker_portability_family, &checker_types_family,  &checker_collective_family,
+    &checker_p2p_family,
 };
 
 /* What to do for each function. */
@@ -194,6 +197,14 @@ static int intercept(struct pmpi_call *call)
     return code;
 }
 
+static void bypassed(const struct pmpi_function *function)
+{
+    for (size_t i = 0; i < VT_COUNT_OF(families); i++) {
+        if (families[i]->bypassed)
+            families[i]->bypassed(function);
+    }
+}
+
 static bool start(void)
 {
     int saved_errno = errno;
@@ -205,4 +216,5 @@ static bool start(void)
     return vt_config()->check_tracing;
 }
 
-const struct pmpi_variant pmpi_variant = {.start = start, .intercept = intercept};
+const struct pmpi_variant pmpi_variant = {
+    .start = start, .intercept = intercept, .bypassed = bypassed};

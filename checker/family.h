@@ -39,6 +39,10 @@ struct checker_family {
     /* Runs in reverse order, with the handler's result, once new communicators are known. */
     void (*after)(struct pmpi_call *call, int code);
 
+    /* A Fortran binding has done the work of `function` without the C call, as those for attributes
+     * do. Its arguments are unknown. */
+    void (*bypassed)(const struct pmpi_function *function);
+
     /* Its handlers also work with no MPI_COMM_WORLD, so they are asked for at the first MPI call
      * too, before start(). */
     bool without_world;

@@ -88,7 +88,8 @@ struct checker_leak_site *checker_leaks_add(struct checker_leaks *leaks,
                                        : SUSPICION_IF_KEPT;
     /* One object for every other rank, or a few, is a common way to exchange data. */
     if (VT_UNLIKELY(site->suspicion / FULL_SUSPICION >= leaks->limit) && leaks->limit > 0 &&
-        (leaks->is_exact || site->streak > 4 * (int64_t)checker_job.size) && !site->reported) {
+        (leaks->is_exact || leaks->is_scarce || site->streak > 4 * (int64_t)checker_job.size) &&
+        !site->reported) {
         site->reported = true;
         report_growth(leaks, site);
     }

@@ -15,6 +15,7 @@ struct checker_leaks {
     const char *cure; /* a sentence */
     int64_t limit;    /* 0 for no reports during the run */
     bool is_exact;    /* the user has set the limit */
+    bool is_scarce;   /* MPI runs out of them before there is one for every rank */
     struct vt_map sites;
 };
 

@@ -80,6 +80,7 @@ void checker_options_load(void)
     options->max_pending = (uint64_t)config->check_max_pending;
     options->max_requests = (uint64_t)config->check_max_requests;
     options->max_datatypes = (uint64_t)config->check_max_datatypes;
+    options->max_objects = (uint64_t)config->check_max_objects;
     options->leak_report_size = (uint64_t)config->check_leak_report_size;
     options->timeout = config->check_timeout;
     options->deadlock_timeout = config->deadlock_timeout;

@@ -10,7 +10,7 @@
 struct checker_options {
     uint64_t enabled; /* becomes checker_enabled */
     uint64_t max_errors, max_reports, suppression_limit;
-    uint64_t max_pending, max_requests, max_datatypes, leak_report_size;
+    uint64_t max_pending, max_requests, max_datatypes, max_objects, leak_report_size;
     double timeout, deadlock_timeout, deadlock_warning; /* in seconds */
     int verbosity;
     int stack_skip, stack_depth;

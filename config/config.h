@@ -98,6 +98,7 @@ struct vt_config {
     int64_t check_max_pending;
     int64_t check_max_requests;
     int64_t check_max_datatypes;
+    int64_t check_max_objects;
     int64_t check_leak_report_size;
     bool check_tracing;
     bool check_fail_on_warnings;

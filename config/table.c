@@ -178,6 +178,8 @@ static const struct vt_option checker_options[] = {
      .help = "Live requests at which a leak is suspected."},
     {"CHECK-MAX-DATATYPES", &vt_type_number, FIELD(check_max_datatypes), "1000",
      .help = "Live datatypes at which a leak is suspected."},
+    {"CHECK-MAX-OBJECTS", &vt_type_number, FIELD(check_max_objects), "40",
+     .help = "Live communicators, or other objects of one kind, at which a leak is suspected."},
     {"CHECK-LEAK-REPORT-SIZE", &vt_type_number, FIELD(check_leak_report_size), "10",
      .help = "Call sites listed in a leak report."},
     {"CHECK-TRACING", &vt_type_switch, FIELD(check_tracing), "off",

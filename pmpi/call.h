@@ -114,6 +114,8 @@ struct pmpi_variant {
     pmpi_interceptor *intercept; /* or NULL */
     /* Or NULL. Runs once in a process that traces, when its trace has been opened. */
     void (*opened)(void);
+    /* Or NULL. A Fortran binding has returned without calling `function`. */
+    void (*bypassed)(const struct pmpi_function *function);
 };
 
 extern const struct pmpi_variant pmpi_variant;

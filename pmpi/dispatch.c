@@ -157,12 +157,14 @@ void pmpi_fortran_end(struct pmpi_binding *binding)
     self.binding = binding->outer;
     if (self.state == IN_BINDING && self.binding->id == binding->id)
         self.binding->reached_c = true; /* one binding is built on another */
-    if (binding->reached_c || !pmpi_tracing)
-        return;
-    struct vt_thread *thread = vt_thread();
-    if (thread == NULL)
+    if (binding->reached_c)
         return;
     const struct pmpi_function *function = pmpi_functions[binding->id];
+    if (function != NULL && pmpi_variant.bypassed != NULL)
+        pmpi_variant.bypassed(function);
+    struct vt_thread *thread = pmpi_tracing ? vt_thread() : NULL;
+    if (thread == NULL)
+        return;
     uint32_t id = function ? traced_id(function) : vt_define_function("MPI", NULL, binding->name);
     vt_enter_at(thread, id, binding->caller, binding->entered);
     vt_leave(thread);

@@ -4,6 +4,7 @@
 #include "checker/dispatch.h"
 #include "checker/errors.h"
 #include "checker/params/handles.h"
+#include "checker/params/portability.h"
 #include "checker/params/predefined.h"
 #include "checker/types/types.h"
 #include "pmpi/families.h"
@@ -105,6 +106,9 @@ bool checker_params_check_reduction(const struct pmpi_call *call, MPI_Op op, MPI
         return checker_fault_set(fault, MPI_ERR_OP,
                                  "The operation %s is not defined for a derived datatype.",
                                  operation->name);
+    if (VT_UNLIKELY(type == MPI_CHAR) && basic && op != MPI_REPLACE && op != MPI_NO_OP &&
+        (operation->groups & basic->groups))
+        checker_portability_note_char(call, operation->name);
     /* Each MPI takes some pairs that the standard does not. Where nothing would be reported, the
      * program must get MPI's own answer. */
     if (!basic || basic->null || (operation->groups & basic->groups) ||

@@ -4,6 +4,7 @@
 #include "checker/errors.h"
 #include "checker/job.h"
 #include "checker/params/handles.h"
+#include "checker/params/portability.h"
 #include "checker/params/predefined.h"
 #include "checker/report/report.h"
 #include "pmpi/families.h"
@@ -163,10 +164,13 @@ static bool check_param(const struct pmpi_call *call, int position, struct check
     return true;
 }
 
-static bool check_tag(int tag, struct checker_fault *fault)
+static bool check_tag(const struct pmpi_call *call, int tag, struct checker_fault *fault)
 {
-    if (tag >= 0 && tag <= checker_job.tag_limit)
+    if (tag >= 0 && tag <= checker_job.tag_limit) {
+        if (VT_UNLIKELY(tag > CHECKER_PORTABLE_TAG_LIMIT))
+            checker_portability_note_tag(call, tag);
         return true;
+    }
     if (tag == MPI_ANY_TAG)
         return checker_fault_set(fault, MPI_ERR_TAG, "MPI_ANY_TAG is only for receiving.");
     return checker_fault_set(fault, MPI_ERR_TAG, "Tag %d is %s.", tag,
@@ -193,7 +197,8 @@ static bool check_send(const struct pmpi_call *call, struct checker_fault *fault
     return args->dest == MPI_PROC_NULL ||
            (checker_params_check_data(args->sendbuf, args->sendcount, args->sendtype, "send ",
                                       fault) &&
-            check_peer(call, "Destination", args->dest, fault) && check_tag(args->sendtag, fault));
+            check_peer(call, "Destination", args->dest, fault) &&
+            check_tag(call, args->sendtag, fault));
 }
 
 static bool check_envelope(const struct pmpi_call *call, struct checker_fault *fault)
@@ -201,7 +206,7 @@ static bool check_envelope(const struct pmpi_call *call, struct checker_fault *f
     const struct pmpi_args *args = &call->args;
     return args->source == MPI_PROC_NULL ||
            ((args->source == MPI_ANY_SOURCE || check_peer(call, "Source", args->source, fault)) &&
-            (args->recvtag == MPI_ANY_TAG || check_tag(args->recvtag, fault)));
+            (args->recvtag == MPI_ANY_TAG || check_tag(call, args->recvtag, fault)));
 }
 
 static bool check_received_data(const struct pmpi_args *args, struct checker_fault *fault)
