@@ -15,7 +15,8 @@ enum checker_severity {
 enum checker_preset {
     CHECKER_ALWAYS,
     CHECKER_VALGRIND, /* under Valgrind, and never without it */
-    CHECKER_STRICT    /* costly: only if a rule asks for it */
+    CHECKER_STRICT,   /* costly: only if a rule asks for it */
+    CHECKER_VALGRIND_OR_STRICT
 };
 
 /* X(id, name, severity, preset), in the order of the banner. docs/checks.md explains each one. */
@@ -28,7 +29,7 @@ enum checker_preset {
     X(MEMORY_OVERLAP, "LOCAL:MEMORY:OVERLAP", WARNING, ALWAYS)                               \
     X(MEMORY_MODIFICATION, "LOCAL:MEMORY:ILLEGAL_MODIFICATION", ERROR, ALWAYS)               \
     X(MEMORY_INACCESSIBLE, "LOCAL:MEMORY:INACCESSIBLE", ERROR, ALWAYS)                       \
-    X(MEMORY_ILLEGAL_ACCESS, "LOCAL:MEMORY:ILLEGAL_ACCESS", ERROR, VALGRIND)                 \
+    X(MEMORY_ILLEGAL_ACCESS, "LOCAL:MEMORY:ILLEGAL_ACCESS", ERROR, VALGRIND_OR_STRICT)       \
     X(MEMORY_INITIALIZATION, "LOCAL:MEMORY:INITIALIZATION", ERROR, VALGRIND)                 \
     X(MEMORY_OUT_OF_BOUNDS, "LOCAL:MEMORY:OUT_OF_BOUNDS", ERROR, ALWAYS)                     \
     X(MEMORY_TYPE_MISMATCH, "LOCAL:MEMORY:TYPE_MISMATCH", WARNING, ALWAYS)                   \

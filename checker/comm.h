@@ -19,6 +19,8 @@ struct checker_comm {
     struct checker_collectives *collectives; /* belongs to checker/collective/ */
     void *p2p;                               /* belongs to checker/p2p/; released with free() */
 
+    const void *_Atomic collective_caller; /* belongs to checker/job/threading.c */
+
     struct pmpi_comm *tracked;
     uint64_t objects; /* how many windows and files have been made on it */
 

@@ -3,27 +3,37 @@
 #include "checker/checks.h"
 #include "checker/collective/collective.h"
 #include "checker/errors.h"
+#include "checker/host.h"
+#include "checker/io/io.h"
 #include "checker/job.h"
 #include "checker/job/lifecycle.h"
 #include "checker/job/signals.h"
 #include "checker/job/stop.h"
+#include "checker/job/threading.h"
 #include "checker/objects/objects.h"
 #include "checker/options.h"
+#include "checker/order/clock.h"
 #include "checker/p2p/p2p.h"
 #include "checker/params/handles.h"
 #include "checker/params/params.h"
 #include "checker/params/portability.h"
 #include "checker/params/predefined.h"
+#include "checker/rma/rma.h"
 #include "config/config.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
 static const struct checker_family *const families[] = {
-    &checker_progress_family,    &checker_stop_family,   &checker_errors_family,
-    &checker_signals_family,     &checker_memory_family, &checker_objects_family,
-    &checker_portability_family, &checker_types_family,  &checker_collective_family,
-    &checker_p2p_family,
+    &checker_progress_family,    &checker_stop_family,       &checker_errors_family,
+    &checker_signals_family,     &checker_memory_family,     &checker_objects_family,
+    &checker_portability_family, &checker_types_family,      &checker_order_family,
+    &checker_threading_family,   &checker_collective_family, &checker_rma_family,
+    &checker_io_family,          &checker_p2p_family,
 };
+
+static const uint64_t bracketing_checks =
+    CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS) | CHECKER_BIT(CHECK_RMA_RACE);
 
 /* What to do for each function. */
 static struct route {
@@ -72,6 +82,7 @@ void checker_families_start(void)
         if (families[i]->start)
             families[i]->start();
     }
+    checker_host_close();
     plan_routes(true);
 }
 
@@ -177,18 +188,21 @@ static void count_poll(void)
 static void leave(const struct checker_frame *outer)
 {
     if (VT_UNLIKELY(checker_frame.bracketed))
-        checker_memory_leave_mpi();
+        checker_memory_leave_mpi(checker_frame.call);
+    if (VT_UNLIKELY(checker_frame.occupied))
+        atomic_store_explicit(checker_frame.occupied, NULL, memory_order_release);
     checker_frame = *outer;
 }
 
 static int intercept(struct pmpi_call *call)
 {
     __attribute__((cleanup(leave))) const struct checker_frame outer = checker_frame;
-    checker_frame = (struct checker_frame){.call = call,
-                                           .nested = outer.call != NULL,
-                                           .bracketed = checker_on(CHECK_MEMORY_ILLEGAL_ACCESS)};
+    checker_frame = (struct checker_frame){
+        .call = call, .nested = outer.call != NULL, .bracketed = checker_any_on(bracketing_checks)};
     if (VT_UNLIKELY(checker_frame.bracketed))
         checker_memory_enter_mpi();
+    if (VT_UNLIKELY(!checker_thread_is_free) && !outer.call)
+        checker_threading_enter(call);
     int code = run(call);
     if (VT_UNLIKELY(checker_frame.raised))
         checker_errors_raised(call, code);

@@ -181,6 +181,23 @@ int checker_refuse(const struct pmpi_call *call, int code)
     return checker_fail(call, code);
 }
 
+bool checker_errors_object(const struct pmpi_call *call, struct checker_report **report)
+{
+    if (VT_LIKELY(!*report) || !checker_errors_are_fatal(call))
+        return false;
+    struct checker_report *taken = *report;
+    *report = NULL;
+    return checker_report_emit(taken);
+}
+
+void checker_errors_conclude(struct checker_report *report, int code)
+{
+    if (code == MPI_SUCCESS)
+        checker_report_emit(report);
+    else
+        checker_report_drop(report);
+}
+
 void checker_errors_covered(void)
 {
     checker_frame.covered = true;

@@ -21,6 +21,13 @@ int checker_fail(const struct pmpi_call *call, int code) VT_COLD;
  * communicator that it should have made becomes null, so that the program can go on. */
 int checker_refuse(const struct pmpi_call *call, int code) VT_COLD;
 
+/* For a report, which may be NULL, on a call that MPI may or may not fail. If errors are fatal the
+ * first emits it, and returns whether to refuse the call. If not, the program may count on MPI's
+ * error code, so the second emits it only if MPI has let the call pass. */
+struct checker_report;
+bool checker_errors_object(const struct pmpi_call *call, struct checker_report **report);
+void checker_errors_conclude(struct checker_report *report, int code);
+
 /* Says that a report, of any rank, covers the failure of the current call. */
 void checker_errors_covered(void);
 

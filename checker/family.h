@@ -58,7 +58,7 @@ struct checker_companion {
     void (*start)(struct checker_companion *self);
     /* Makes progress. A blocking wait for the request does not end before this returns true. */
     bool (*ready)(struct checker_companion *self);
-    /* MPI has completed the request in `call`. It may come before ready() says so. */
+    /* MPI has completed the request in `call`. It may come before ready() says so, and twice. */
     void (*complete)(struct checker_companion *self, const struct pmpi_call *call);
     /* The request is gone. */
     void (*release)(struct checker_companion *self);

@@ -27,8 +27,10 @@ bool checker_under_valgrind(void)
 static void enable(enum checker_preset preset)
 {
     for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
-        if (checker_checks[check].preset == preset &&
-            vt_config_check_enabled(checker_checks[check].name, preset != CHECKER_STRICT))
+        enum checker_preset its = checker_checks[check].preset;
+        if ((its == preset || (its == CHECKER_VALGRIND_OR_STRICT && preset != CHECKER_ALWAYS)) &&
+            vt_config_check_enabled(checker_checks[check].name,
+                                    preset != CHECKER_STRICT || vt_config()->check_strict))
             checker_options.enabled |= CHECKER_BIT(check);
     }
     checker_enabled = checker_options.enabled;

@@ -23,6 +23,11 @@ enum checker_topic {
     CHECKER_TOPIC_CANCEL,
     CHECKER_TOPIC_QUESTION, /* this one and the next: checker/deadlock/ */
     CHECKER_TOPIC_ANSWER,
+    CHECKER_TOPIC_CLOCK, /* this one and the next: checker/order/ */
+    CHECKER_TOPIC_ACCESSES,
+    CHECKER_TOPIC_EPOCH, /* this one and the next two: checker/rma/ */
+    CHECKER_TOPIC_REACH,
+    CHECKER_TOPIC_WRITING,
     CHECKER_TOPIC_COUNT
 };
 

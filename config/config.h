@@ -102,6 +102,7 @@ struct vt_config {
     int64_t check_leak_report_size;
     bool check_tracing;
     bool check_fail_on_warnings;
+    bool check_strict;
     const char *check_json;
     const char *check_junit;
     const char *check_suppressions; /* files, separated by colons */

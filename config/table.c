@@ -182,6 +182,8 @@ static const struct vt_option checker_options[] = {
      .help = "Live communicators, or other objects of one kind, at which a leak is suspected."},
     {"CHECK-LEAK-REPORT-SIZE", &vt_type_number, FIELD(check_leak_report_size), "10",
      .help = "Call sites listed in a leak report."},
+    {"CHECK-STRICT", &vt_type_switch, FIELD(check_strict), "off",
+     .help = "The costly checks are on too, unless a CHECK rule switches them off."},
     {"CHECK-TRACING", &vt_type_switch, FIELD(check_tracing), "off",
      .help = "The checker also writes a trace, with its reports in it."},
     {"CHECK-FAIL-ON-WARNINGS", &vt_type_switch, FIELD(check_fail_on_warnings), "off",

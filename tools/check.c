@@ -1,8 +1,15 @@
 #include "tools/commands.h"
 #include "tools/launch.h"
 
+#include <stdlib.h>
+
+static const struct flag flags[] = {
+    {"strict", 0, NULL, "Switch the costly checks on too; short for --check-strict."}, {0}};
+
 static int run(const struct arguments *arguments)
 {
+    if (flag_given(arguments, "strict"))
+        setenv("VT_CHECK_STRICT", "on", 1);
     return launch("libVTmc.so", arguments->operands);
 }
 
@@ -12,6 +19,7 @@ const struct command check_command = {
     .description = "Start it through the MPI launcher: mpirun -n 4 veritrace check ./app\n\n"
                    "Reports go to standard error, and a run with an error exits with a status "
                    "other than 0. The options are those of 'veritrace record'.",
+    .flags = flags,
     .run = run,
     LAUNCH_COMMAND,
 };

@@ -105,23 +105,65 @@ void vt_debug_file_close(struct vt_debug_file *file)
     free(file);
 }
 
-static const char *function_in_table(Elf *elf, Elf64_Word table_type, uintptr_t address,
-                                     Elf64_Sym *found)
+struct symbol_table {
+    Elf *elf;
+    const Elf64_Sym *entries;
+    size_t count;
+    Elf64_Word names;
+};
+
+static struct symbol_table table_of(Elf *elf, Elf64_Word type)
 {
-    for (Elf_Scn *section = NULL; elf != NULL && (section = elf_nextscn(elf, section)) != NULL;) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         const Elf_Data *data =
-            header && header->sh_type == table_type ? elf_getdata(section, NULL) : NULL;
-        for (size_t i = 0; data != NULL && i < data->d_size / sizeof(Elf64_Sym); i++) {
-            const Elf64_Sym *entry = (const Elf64_Sym *)data->d_buf + i;
-            if (address - entry->st_value < entry->st_size &&
-                ELF64_ST_TYPE(entry->st_info) == STT_FUNC) {
-                *found = *entry;
-                return elf_strptr(elf, header->sh_link, entry->st_name);
-            }
+            header && header->sh_type == type ? elf_getdata(section, NULL) : NULL;
+        if (data != NULL && data->d_buf != NULL)
+            return (struct symbol_table){elf, data->d_buf, data->d_size / sizeof(Elf64_Sym),
+                                         header->sh_link};
+    }
+    return (struct symbol_table){0};
+}
+
+static const char *function_in_table(Elf *elf, Elf64_Word type, uintptr_t address, Elf64_Sym *found)
+{
+    struct symbol_table table = table_of(elf, type);
+    for (const Elf64_Sym *entry = table.entries; table.count > 0; table.count--, entry++) {
+        if (address - entry->st_value < entry->st_size &&
+            ELF64_ST_TYPE(entry->st_info) == STT_FUNC) {
+            *found = *entry;
+            return elf_strptr(elf, table.names, entry->st_name);
         }
     }
     return NULL;
+}
+
+const char *vt_debug_file_object(const struct vt_debug_file *file, uintptr_t offset,
+                                 uintptr_t *start, uintptr_t *end)
+{
+    struct symbol_table table = table_of(file->separate ? file->separate : file->code, SHT_SYMTAB);
+    if (table.count == 0)
+        table = table_of(file->code, SHT_DYNSYM);
+    const Elf64_Sym *best = NULL;
+    uintptr_t page = offset & ~(uintptr_t)(getpagesize() - 1);
+    *start = page;
+    *end = page + (uintptr_t)getpagesize();
+    for (const Elf64_Sym *entry = table.entries; table.count > 0; table.count--, entry++) {
+        uintptr_t its_end = entry->st_value + entry->st_size;
+        if (ELF64_ST_TYPE(entry->st_info) != STT_OBJECT || entry->st_shndx == SHN_UNDEF)
+            continue;
+        if (its_end <= offset)
+            *start = its_end > *start ? its_end : *start;
+        else if (entry->st_value > offset)
+            *end = entry->st_value < *end ? entry->st_value : *end;
+        else if (best == NULL || entry->st_size > best->st_size)
+            best = entry;
+    }
+    if (best == NULL)
+        return NULL;
+    *start = best->st_value;
+    *end = best->st_value + best->st_size;
+    return elf_strptr(table.elf, table.names, best->st_name);
 }
 
 static const char *function_at(const struct vt_debug_file *file, uintptr_t address,
@@ -181,7 +223,8 @@ static void index_functions(struct vt_debug_file *file, Dwarf_Die *parent, int d
 }
 
 /* dwarf_getscopes() would search the whole unit each time, which in C++ takes milliseconds. */
-static const char *inlined_function(struct vt_debug_file *file, Dwarf_Die *unit, uintptr_t address)
+static bool find_function(struct vt_debug_file *file, Dwarf_Die *unit, uintptr_t address,
+                          Dwarf_Die *function)
 {
     uint64_t key = dwarf_dieoffset(unit);
     if (vt_map_find(&file->indexed_units, key) == NULL &&
@@ -191,10 +234,24 @@ static const char *inlined_function(struct vt_debug_file *file, Dwarf_Die *unit,
     size_t left = file->extents.count;
     for (; left > 0 && (address < extent->start || address >= extent->end); left--)
         extent++;
-    if (left == 0)
-        return NULL;
+    if (left > 0)
+        *function = extent->function;
+    return left > 0;
+}
+
+bool vt_debug_file_function(struct vt_debug_file *file, uintptr_t offset, void *unit,
+                            void *function)
+{
+    return file->dwarf != NULL && find_unit(file->dwarf, offset, unit) &&
+           find_function(file, unit, offset, function);
+}
+
+static const char *inlined_function(struct vt_debug_file *file, Dwarf_Die *unit, uintptr_t address)
+{
     const char *name = NULL;
-    Dwarf_Die die = extent->function;
+    Dwarf_Die die;
+    if (!find_function(file, unit, address, &die))
+        return NULL;
     for (int status = dwarf_child(&die, &die); status == 0;) {
         bool inside = dwarf_haspc(&die, address) > 0;
         if (inside && dwarf_tag(&die) == DW_TAG_inlined_subroutine)

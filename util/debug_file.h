@@ -16,6 +16,17 @@ void vt_debug_file_describe(struct vt_debug_file *file, struct vt_symbol *symbol
 /* Fills in what is known of the instruction at place->symbol.offset, but for its module. */
 void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *place);
 
+/* The next two are only in builds with libdw. */
+
+/* The largest data object that holds `offset`: its name, or NULL. Either way [*start, *end) becomes
+ * a range with the same answer. */
+const char *vt_debug_file_object(const struct vt_debug_file *file, uintptr_t offset,
+                                 uintptr_t *start, uintptr_t *end);
+
+/* Sets two of libdw's Dwarf_Die to the unit and the function that hold `offset`, if it can. */
+bool vt_debug_file_function(struct vt_debug_file *file, uintptr_t offset, void *unit,
+                            void *function);
+
 /* Tells builds of a file apart: a hash of its build id, or else of its size. */
 uint64_t vt_debug_file_build(const struct vt_debug_file *file);
 

@@ -107,3 +107,17 @@ void vt_code_place_of(uintptr_t address, struct vt_code_place *place)
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
 }
+
+void vt_with_debug_file(const void *address,
+                        void (*work)(struct vt_debug_file *file, uintptr_t offset, void *context),
+                        void *context)
+{
+    int saved_errno = errno;
+    struct vt_module loaded = vt_module_at(address);
+    pthread_mutex_lock(&lock);
+    const struct module *module = loaded.name ? module_of(&loaded) : NULL;
+    if (module != NULL && module->debug != NULL)
+        work(module->debug, (uintptr_t)address - loaded.bias, context);
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+}

@@ -32,6 +32,13 @@ struct vt_code_place {
 /* Describes the instruction at `address`, under the same rules. */
 void vt_code_place_of(uintptr_t address, struct vt_code_place *place);
 
+/* Runs `work` on the file of the module that holds `address`, if that can be read, under the same
+ * rules. `offset` is the address as the file has it. */
+struct vt_debug_file;
+void vt_with_debug_file(const void *address,
+                        void (*work)(struct vt_debug_file *file, uintptr_t offset, void *context),
+                        void *context);
+
 /* For the caller to free; NULL unless `name` is a mangled C++ name. May take the loader's lock. */
 char *vt_demangle(const char *name);
 

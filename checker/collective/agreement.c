@@ -1,5 +1,7 @@
 #include "checker/collective/agreement.h"
 
+#include "checker/order/clock.h"
+#include "checker/pool.h"
 #include "checker/progress.h"
 #include "pmpi/comms.h"
 #include "util/map.h"
@@ -15,10 +17,12 @@ enum {
 struct letter {
     uint64_t address; /* the agreement's key plus the step's label */
     struct checker_note note;
+    uint64_t clock[]; /* if clocks run */
 };
 
 static struct vt_map expected; /* agreements, by the address of the letter that they wait for */
 static struct vt_map early;    /* letters that nobody waits for yet */
+static struct letter *outgoing;
 static uint64_t traffic;
 
 static int world_rank_of(const struct checker_circle *circle, const struct checker_comm *comm,
@@ -63,9 +67,12 @@ void checker_circle_draw(struct checker_circle *circle, const struct checker_com
 }
 
 /* Commutative, so that all members end with the same note. */
-static void absorb(struct checker_agreement *agreement, const struct checker_note *other)
+static void absorb(struct checker_agreement *agreement, const struct letter *letter)
 {
     struct checker_note *note = &agreement->note;
+    const struct checker_note *other = &letter->note;
+    if (agreement->clock)
+        checker_clock_merge(agreement->clock, letter->clock);
     if (agreement->circle->steps[agreement->step].label == RESULT) {
         *note = *other;
         return;
@@ -82,21 +89,33 @@ static void absorb(struct checker_agreement *agreement, const struct checker_not
     note->contents += other->contents;
 }
 
+/* Members that disagree on the operation may disagree on the clock too, so all letters have one. */
+static void send_letter(int rank, uint64_t address, const struct checker_agreement *agreement)
+{
+    outgoing->address = address;
+    outgoing->note = agreement->note;
+    if (agreement->clock)
+        memcpy(outgoing->clock, agreement->clock, checker_clock_bytes);
+    else if (checker_clock_bytes > 0)
+        memset(outgoing->clock, 0, checker_clock_bytes);
+    checker_control_send(rank, CHECKER_TOPIC_NOTE, outgoing,
+                         sizeof *outgoing + checker_clock_bytes);
+    traffic++;
+}
+
 static void advance(struct checker_agreement *agreement)
 {
     for (; agreement->step < agreement->circle->step_count; agreement->step++) {
         const struct checker_step *step = &agreement->circle->steps[agreement->step];
-        struct letter letter = {agreement->key + step->label, agreement->note};
-        if (step->target >= 0) {
-            checker_control_send(step->target, CHECKER_TOPIC_NOTE, &letter, sizeof letter);
-            traffic++;
-        }
+        uint64_t address = agreement->key + step->label;
+        if (step->target >= 0)
+            send_letter(step->target, address, agreement);
         if (!step->receives)
             continue;
-        struct checker_note *arrived = early.count ? vt_map_remove(&early, letter.address) : NULL;
+        struct letter *arrived = early.count ? vt_map_remove(&early, address) : NULL;
         if (!arrived) {
             /* The other members count on this one, so a shortage of memory is waited out. */
-            while (!vt_map_put(&expected, letter.address, agreement))
+            while (!vt_map_put(&expected, address, agreement))
                 continue;
             return;
         }
@@ -114,25 +133,21 @@ void checker_agreement_begin(struct checker_agreement *agreement)
 
 static void hear_letter(int source, const void *bytes, size_t size)
 {
-    (void)source, (void)size;
+    (void)source;
     const struct letter *letter = bytes;
     struct checker_agreement *agreement = vt_map_remove(&expected, letter->address);
     if (agreement) {
-        absorb(agreement, &letter->note);
+        absorb(agreement, letter);
         agreement->step++;
         advance(agreement);
         return;
     }
-    struct checker_note *copy = NULL;
-    while (!(copy = malloc(sizeof *copy)))
-        continue;
-    *copy = letter->note;
-    while (!vt_map_put(&early, letter->address, copy))
-        continue;
+    checker_insist_put(&early, letter->address, memcpy(checker_insist(size), letter, size));
 }
 
 void checker_agreements_start(void)
 {
+    outgoing = checker_insist(sizeof *outgoing + checker_clock_bytes);
     checker_control_listen(CHECKER_TOPIC_NOTE, hear_letter);
 }
 

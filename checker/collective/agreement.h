@@ -56,6 +56,7 @@ struct checker_agreement {
     const struct checker_circle *circle;
     uint64_t key; /* the same on all members, and in no other agreement */
     struct checker_note note;
+    uint64_t *clock; /* or NULL; one member's, and in the end that of all */
     void (*reached)(struct checker_agreement *agreement);
     int step;
 };

@@ -3,7 +3,9 @@
 #include "checker/collective/pending.h"
 #include "checker/collective/trial.h"
 #include "checker/errors.h"
+#include "checker/io/io.h"
 #include "checker/lock.h"
+#include "checker/order/clock.h"
 #include "pmpi/families.h"
 #include "util/clock.h"
 
@@ -16,12 +18,14 @@ static const uint64_t meeting_checks =
     CHECKER_BIT(CHECK_COLLECTIVE_OPERATION) | CHECKER_BIT(CHECK_COLLECTIVE_SIZE) |
     CHECKER_BIT(CHECK_COLLECTIVE_REDUCTION) | CHECKER_BIT(CHECK_COLLECTIVE_ROOT) |
     CHECKER_BIT(CHECK_COLLECTIVE_PARAMETER) | CHECKER_BIT(CHECK_COLLECTIVE_COMM_FREE) |
-    CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL);
+    CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL) | CHECKER_BIT(CHECK_MSG_RACE) |
+    CHECKER_BIT(CHECK_RMA_RACE) | CHECKER_BIT(CHECK_IO_RACE);
 
 static const uint64_t local_checks =
     CHECKER_BIT(CHECK_CALL_FAILED) | CHECKER_BIT(CHECK_MEMORY_OVERLAP) |
     CHECKER_BIT(CHECK_MEMORY_MODIFICATION) | CHECKER_BIT(CHECK_MEMORY_INACCESSIBLE) |
-    CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS);
+    CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS) | CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS) |
+    CHECKER_BIT(CHECK_MEMORY_TYPE_MISMATCH);
 
 /* The memory that a call names. */
 struct memory {
@@ -79,14 +83,27 @@ static void drop_memory(struct memory *memory)
         free(memory->buffers);
 }
 
-static bool is_readable(const struct pmpi_call *call, const struct memory *memory)
+static bool is_sound(const struct pmpi_call *call, const struct checker_buffer *buffer)
 {
-    for (size_t i = 0; i < memory->count && !(call->function->flags & PMPI_PERSISTENT); i++) {
-        if (!memory->buffers[i].written &&
-            !checker_memory_check_readable(call, &memory->buffers[i]))
+    const struct pmpi_function *function = call->function;
+    const void *argument = buffer->written ? call->args.recvbuf : call->args.sendbuf;
+    bool is_displaced =
+        buffer->base != argument && !PMPI_HAS(function, sendtypes) &&
+        (buffer->written ? PMPI_HAS(function, rdispls) : PMPI_HAS(function, sdispls));
+    return (!is_displaced || checker_memory_check_displaced(call, buffer, argument)) &&
+           (function->flags & PMPI_PERSISTENT || checker_memory_check_readable(call, buffer)) &&
+           checker_memory_check_place(call, buffer);
+}
+
+static bool is_usable(const struct pmpi_call *call, const struct memory *memory)
+{
+    for (size_t i = 0; i < memory->count; i++) {
+        if (!is_sound(call, &memory->buffers[i]))
             return false;
     }
-    return true;
+    return call->function->base != PMPI_ID_MPI_Win_create ||
+           checker_memory_check_mapped(call, pmpi_argument(call, 0).pointer,
+                                       pmpi_argument(call, 1).integer);
 }
 
 static bool check_arguments(struct checker_blocks *blocks, const struct pmpi_call *call,
@@ -110,13 +127,15 @@ static int run_alone(struct pmpi_call *call, const struct checker_comm *comm)
     checker_blocks_free(&blocks);
     if (!sound)
         return checker_params_reject(call, &fault, PMPI_HAS(call->function, request));
-    if (!is_readable(call, &memory))
+    if (!is_usable(call, &memory))
         return checker_refuse(call, MPI_ERR_BUFFER);
     if (!PMPI_HAS(call->function, request))
         checker_memory_check_overlap(call, memory.buffers, memory.count);
     int code = pmpi_forward(call);
     if (code == MPI_SUCCESS && PMPI_HAS(call->function, request))
         checker_pending_adopt(call, NULL, false, memory.buffers, memory.count);
+    CHECKER_LOCK_BLOCK();
+    checker_clock_blind();
     return code;
 }
 
@@ -211,8 +230,11 @@ static int run(struct pmpi_call *call)
         return plead_guilty(part, call, &fault);
     struct memory memory __attribute__((cleanup(drop_memory)));
     list_memory(&memory, &part->blocks);
-    if (VT_UNLIKELY(!is_readable(call, &memory)))
+    if (VT_UNLIKELY(!is_usable(call, &memory)))
         return plead_guilty(part, call, &(struct checker_fault){.code = MPI_ERR_BUFFER});
+    char terms[CHECKER_TERMS_SIZE];
+    if (function->family == PMPI_FAMILY_file_open && checker_on(CHECK_COLLECTIVE_PARAMETER))
+        part->terms = checker_io_mode_terms(call->args.mode, terms);
     return (function->flags & (PMPI_NONBLOCKING | PMPI_PERSISTENT)) == PMPI_NONBLOCKING
                ? run_nonblocking(part, call, &memory)
                : run_blocking(part, call, &memory);

@@ -16,6 +16,10 @@ void checker_collective_announce_free(struct checker_comm *comm, const struct pm
 
 struct checker_fault;
 
+enum {
+    CHECKER_TERMS_SIZE = 256
+};
+
 /* One member's side of a collective call on a window or a file. All zeros will do. */
 struct checker_object_call {
     /* An invalid argument, or NULL. With an empty text it has been reported already. */

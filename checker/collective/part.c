@@ -3,7 +3,9 @@
 #include "checker/collective/collective.h"
 #include "checker/collective/trial.h"
 #include "checker/lock.h"
+#include "checker/order/clock.h"
 #include "checker/params/predefined.h"
+#include "checker/pool.h"
 #include "pmpi/families.h"
 #include "util/hash.h"
 
@@ -64,6 +66,7 @@ struct checker_part *checker_part_new(struct checker_comm *comm, const struct pm
     checker_blocks_init(&part->blocks);
     part->fault = NULL;
     part->terms = NULL;
+    part->clock = NULL;
     atomic_init(&part->settled, false);
     part->unsure = part->holds_types = part->audit_due = false;
     part->references = 1;
@@ -80,6 +83,7 @@ void checker_part_release(struct checker_part *part)
     checker_blocks_free(&part->blocks);
     checker_comm_release(part->comm);
     free((void *)part->fault);
+    free(part->clock);
     free(part);
 }
 
@@ -246,6 +250,11 @@ static bool is_disputed(const struct checker_note *note, bool audit)
 static void reached(struct checker_agreement *agreement)
 {
     struct checker_part *part = (struct checker_part *)agreement;
+    if (VT_UNLIKELY(agreement->clock) && part->learns) {
+        checker_clock_learn(agreement->clock);
+        if (part->joins_all)
+            checker_clock_met_all();
+    }
     if (VT_LIKELY(!is_disputed(&agreement->note, part->stance.audit))) {
         checker_part_settle(part, MPI_SUCCESS);
         return;
@@ -261,9 +270,30 @@ static void begin(struct checker_part *part)
     part->agreement = (struct checker_agreement){.circle = &part->comm->collectives->circle,
                                                  .key = vt_hash_add(part->meeting.venue, number),
                                                  .note = part->stance.note,
+                                                 .clock = part->stance.audit ? NULL : part->clock,
                                                  .reached = reached};
     part->references++;
     checker_agreement_begin(&part->agreement);
+}
+
+/* In an operation with a root, news travels only the way that the data does. */
+static void take_clock(struct checker_part *part, const struct pmpi_call *call)
+{
+    const struct pmpi_function *function = call->function;
+    const struct checker_comm *comm = part->comm;
+    if (function->family == PMPI_FAMILY_comm_free)
+        return;
+    bool is_rooted = function->family == PMPI_FAMILY_collective && PMPI_HAS(function, root) &&
+                     !comm->inter && !(function->flags & PMPI_PERSISTENT);
+    bool spreads = function->subtype == STF_BCAST || function->subtype == STF_SCATTER ||
+                   function->subtype == STF_SCATTERV;
+    bool tells = !is_rooted || spreads == (call->args.root == comm->rank);
+    part->learns = !is_rooted || !tells;
+    part->joins_all = !is_rooted && !comm->inter && comm->size == checker_job.size &&
+                      !(function->flags & PMPI_NONBLOCKING);
+    part->clock = memset(checker_insist(checker_clock_bytes), 0, checker_clock_bytes);
+    if (tells)
+        checker_clock_merge(part->clock, checker_clock_now());
 }
 
 void checker_part_enter(struct checker_part *part, const struct pmpi_call *call)
@@ -272,6 +302,8 @@ void checker_part_enter(struct checker_part *part, const struct pmpi_call *call)
     write_note(part, call);
     int needs = whom_it_needs(part, call->function);
     CHECKER_LOCK_BLOCK();
+    if (VT_UNLIKELY(checker_clock_bytes > 0))
+        take_clock(part, call);
     uint64_t number = atomic_load_explicit(&venue->entered, memory_order_relaxed) + 1;
     atomic_store_explicit(&venue->entered, number, memory_order_relaxed);
     part->meeting = (struct checker_meeting){part->comm, venue->identity, number, needs};

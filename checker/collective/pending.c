@@ -2,6 +2,7 @@
 
 #include "checker/collective/collective.h"
 #include "checker/lock.h"
+#include "checker/order/clock.h"
 #include "checker/p2p/p2p.h"
 #include "util/clock.h"
 #include "util/hash.h"
@@ -43,6 +44,10 @@ static void complete(struct checker_companion *companion, const struct pmpi_call
 {
     (void)call;
     struct pending *self = (struct pending *)companion;
+    if (!self->part->settled) {
+        CHECKER_LOCK_BLOCK();
+        checker_clock_blind();
+    }
     if (!self->audit_due)
         return;
     self->audit_due = false;

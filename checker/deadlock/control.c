@@ -5,6 +5,7 @@
 
 #include "checker/deadlock/mailbox.h"
 #include "checker/deadlock/outbox.h"
+#include "checker/host.h"
 #include "checker/lock.h"
 #include "checker/pool.h"
 #include "util/log.h"
@@ -259,7 +260,8 @@ void checker_control_open(void)
         return;
     }
     PMPI_REAL(Comm_set_errhandler)(comm, MPI_ERRORS_RETURN);
-    checker_mailboxes_open(comm);
+    checker_host_open(comm);
+    checker_mailboxes_open();
     PMPI_REAL(Recv_init)(&arrived, sizeof arrived, MPI_BYTE, MPI_ANY_SOURCE, TAG, comm, &receiving);
     PMPI_REAL(Start)(&receiving);
     is_open = true;

@@ -1,6 +1,7 @@
 /* Puts a knot into words. */
 #include "checker/deadlock/picture.h"
 
+#include "checker/lock.h"
 #include "checker/options.h"
 
 #include <stdio.h>
@@ -104,6 +105,11 @@ static const char *need_phrase(const struct checker_fact *need, char text[PHRASE
         snprintf(text, PHRASE, "rank %d to receive tag %d", need->rank, need->tag);
     else if (need->kind == CHECKER_NEED_PARTNER)
         snprintf(text, PHRASE, "rank %d to go on with a partitioned transfer", need->rank);
+    else if (need->kind == CHECKER_NEED_POST || need->kind == CHECKER_NEED_COMPLETE)
+        snprintf(text, PHRASE, "rank %d to call MPI_Win_%s", need->rank,
+                 need->kind == CHECKER_NEED_POST ? "post" : "complete");
+    else if (need->kind == CHECKER_NEED_UNLOCK)
+        snprintf(text, PHRASE, "rank %d to unlock the window", need->rank);
     else if (need->kind == CHECKER_NEED_MESSAGE && need->rank >= 0)
         snprintf(text, PHRASE, "rank %d to send %.32s", need->rank, tag_phrase(need->tag, tag));
     else if (need->kind == CHECKER_NEED_MESSAGE)
@@ -194,6 +200,45 @@ static int add_near_misses(struct checker_report *report, const struct cast *cas
     return 0;
 }
 
+/* Warns of a receive from any source that has taken what `need` waits for. */
+static bool blame_race(const struct checker_figure *figure, const struct checker_fact *need)
+{
+    const struct checker_snapshot *snapshot = figure->snapshot;
+    for (size_t i = 0; i < snapshot->facts.count; i++) {
+        const struct checker_fact *race = &snapshot->facts.items[i];
+        struct checker_origin origin;
+        if (race->kind != CHECKER_FACT_RACE || race->identity != need->identity ||
+            (need->rank >= 0 && need->rank != race->rank) ||
+            (need->tag >= 0 && need->tag != race->tag) ||
+            !checker_snapshot_origin(snapshot, race, &origin))
+            continue;
+        struct checker_report *report = checker_report_new(CHECK_MSG_RACE);
+        checker_report_text(report,
+                            "A receive from any source took tag %d from rank %d, and a later one "
+                            "now waits in vain for such\na message. It could have taken one from "
+                            "rank %d, which is left over.",
+                            race->tag, race->rank, (int)race->number);
+        checker_report_origin(report, &origin, "The receive from any source is at:");
+        checker_report_on_unlock(report);
+        return true;
+    }
+    return false;
+}
+
+static void blame_races(const struct cast *cast)
+{
+    for (size_t i = 0; i < cast->figures.count; i++) {
+        const struct checker_figure *figure = &cast->figures.items[i];
+        size_t end = checker_picture_needs_end(figure->snapshot);
+        for (size_t need = 0; need < end; need++) {
+            if (figure->snapshot->facts.items[need].kind == CHECKER_NEED_MESSAGE &&
+                checker_picture_in_knot(cast->picture, figure->first_node + need) &&
+                blame_race(figure, &figure->snapshot->facts.items[need]))
+                return;
+        }
+    }
+}
+
 static struct checker_report *open_report(unsigned doubts)
 {
     struct checker_report *report = NULL;
@@ -236,6 +281,8 @@ struct checker_report *checker_picture_report(const struct checker_picture *pict
     gather_cast(&cast);
     if (cast.figures.count == 0)
         return report;
+    if (checker_on(CHECK_MSG_RACE) && !(checker_picture_doubts(picture) & CHECKER_DOUBT_ACTIVE))
+        blame_races(&cast);
     add_cycle(report, &cast);
     const struct checker_figure *end = cast.figures.items + cast.figures.count;
     for (const struct checker_figure *figure = cast.figures.items; figure < end; figure++) {

@@ -3,17 +3,13 @@
  * got. */
 #include "checker/deadlock/mailbox.h"
 
+#include "checker/host.h"
 #include "util/clock.h"
-#include "util/hash.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <string.h>
 
 /* How many seconds a sender waits for an owner that takes nothing. One that is polling only lacks
  * a core. */
@@ -41,74 +37,17 @@ struct checker_mailbox {
 };
 
 static struct checker_mailbox *boxes, *own;
-static int *ranks; /* of the boxes' owners, rising */
-static int box_count;
 static uint64_t frames_read;
 
-/* The space is reserved, or a full file system would show as SIGBUS. */
-static void *map_boxes(const char *name, size_t size, bool creates)
+void checker_mailboxes_open(void)
 {
-    int file = shm_open(name, O_RDWR | O_CLOEXEC | (creates ? O_CREAT | O_EXCL : 0), 0600);
-    if (file < 0)
-        return NULL;
-    void *memory = !creates || posix_fallocate(file, 0, (off_t)size) == 0
-                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                       : MAP_FAILED;
-    close(file);
-    if (memory == MAP_FAILED && creates)
-        shm_unlink(name);
-    return memory == MAP_FAILED ? NULL : memory;
-}
-
-static bool share_boxes(MPI_Comm host, bool leads)
-{
-    size_t size = (size_t)box_count * sizeof *boxes;
-    char name[64] = "";
-    if (leads) {
-        snprintf(name, sizeof name, "/veritrace-mail-%016" PRIx64,
-                 vt_hash_add((uint64_t)getpid(), (uint64_t)vt_clock_ns(CLOCK_REALTIME)));
-        if (!(boxes = map_boxes(name, size, true)))
-            name[0] = '\0';
-    }
-    PMPI_REAL(Bcast)(name, sizeof name, MPI_CHAR, 0, host);
-    if (!leads && name[0])
-        boxes = map_boxes(name, size, false);
-    ranks = malloc((size_t)box_count * sizeof *ranks);
-    int ready = boxes && ranks;
-    int all_ready = 0;
-    PMPI_REAL(Allreduce)(&ready, &all_ready, 1, MPI_INT, MPI_LAND, host);
-    if (leads && name[0])
-        shm_unlink(name);
-    return all_ready;
-}
-
-void checker_mailboxes_open(MPI_Comm world)
-{
-    MPI_Comm host = MPI_COMM_NULL;
-    int rank = 0;
-    int place = 0;
-    PMPI_REAL(Comm_rank)(world, &rank);
-    if (PMPI_REAL(Comm_split_type)(world, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host) !=
-        MPI_SUCCESS)
-        return;
-    PMPI_REAL(Comm_rank)(host, &place);
-    PMPI_REAL(Comm_size)(host, &box_count);
-    if (share_boxes(host, place == 0)) {
-        PMPI_REAL(Allgather)(&rank, 1, MPI_INT, ranks, 1, MPI_INT, host);
-        own = &boxes[place];
-    } else {
-        checker_mailboxes_close();
-    }
-    PMPI_REAL(Comm_free)(&host);
+    boxes = checker_host_share((size_t)checker_host.size * sizeof *boxes);
+    own = boxes ? &boxes[checker_host.place] : NULL;
 }
 
 void checker_mailboxes_close(void)
 {
-    if (boxes)
-        munmap(boxes, (size_t)box_count * sizeof *boxes);
-    free(ranks);
-    boxes = own = NULL;
-    ranks = NULL;
+    own = NULL;
 }
 
 static int by_value(const void *left, const void *right)
@@ -118,7 +57,9 @@ static int by_value(const void *left, const void *right)
 
 struct checker_mailbox *checker_mailbox_of(int rank)
 {
-    const int *found = own ? bsearch(&rank, ranks, (size_t)box_count, sizeof rank, by_value) : NULL;
+    const int *ranks = checker_host.ranks;
+    const int *found =
+        own ? bsearch(&rank, ranks, (size_t)checker_host.size, sizeof rank, by_value) : NULL;
     return found ? &boxes[found - ranks] : NULL;
 }
 

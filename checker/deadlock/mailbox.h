@@ -23,8 +23,8 @@ struct checker_frame_head {
 
 struct checker_mailbox;
 
-/* Collective over `world`. Where it fails, no rank of the host has a mailbox. */
-void checker_mailboxes_open(MPI_Comm world);
+/* Collective over the host. Where it fails, no rank of the host has a mailbox. */
+void checker_mailboxes_open(void);
 void checker_mailboxes_close(void);
 
 /* NULL unless that world rank is on this host. */

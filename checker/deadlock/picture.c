@@ -69,6 +69,18 @@ static uint32_t absentee_node(struct checker_picture *picture, const struct chec
     return venue && venue->number < need->number ? member.node : FREE_NODE;
 }
 
+static uint32_t window_node(struct checker_picture *picture, const struct checker_fact *need)
+{
+    struct checker_figure peer = figure_of(picture, need->rank);
+    if (!peer.snapshot)
+        return FREE_NODE;
+    const struct checker_fact *venue =
+        checker_snapshot_find(peer.snapshot, CHECKER_FACT_VENUE, 0, need->identity);
+    bool is_owed =
+        need->kind == CHECKER_NEED_UNLOCK ? venue != NULL : !venue || venue->number < need->number;
+    return is_owed ? peer.node : FREE_NODE;
+}
+
 /* The node that waits for all who have not entered the meeting. */
 static uint32_t meeting_node(struct checker_picture *picture, const struct checker_figure *waiter,
                              const struct checker_fact *need)
@@ -105,6 +117,8 @@ static void draw_need(struct checker_picture *picture, const struct checker_figu
     struct checker_graph *graph = &picture->graph;
     if (need->kind == CHECKER_NEED_MEETING) {
         draw_meeting(picture, waiter, need, node);
+    } else if (need->kind >= CHECKER_NEED_POST) {
+        checker_graph_link(graph, node, window_node(picture, need));
     } else if (need->kind == CHECKER_NEED_RECEIVER) {
         checker_graph_link(graph, node, receiver_node(picture, waiter, need));
     } else if (need->kind == CHECKER_NEED_PARTNER ||

@@ -21,11 +21,15 @@ enum checker_fact_kind {
     CHECKER_NEED_MESSAGE,  /* from `rank`, or if that is -1 from one of the members that follow */
     CHECKER_NEED_RECEIVER, /* `rank` must take message `number` of ours */
     CHECKER_NEED_PARTNER,  /* `rank` must do its part of a partitioned transfer */
+    CHECKER_NEED_POST,     /* `rank` must bring the venue `identity`, if new, up to `number` */
+    CHECKER_NEED_COMPLETE, /* likewise */
+    CHECKER_NEED_UNLOCK,   /* `rank` must close the venue `identity`, its lock on rank `tag` */
     CHECKER_NEED_MEETING,  /* the members that follow must enter meeting `number` at `identity`;
                               `rank` is its `needs` */
     CHECKER_FACT_MEMBERS,  /* `tag` world ranks from `rank` on */
     CHECKER_FACT_TRAFFIC,  /* `identity` headers were sent to `rank`, and `number` received */
     CHECKER_FACT_STRAY,    /* message `number` from `rank` fits no receive */
+    CHECKER_FACT_RACE,     /* a receive took this message, and not a stray one from rank `number` */
     CHECKER_FACT_VENUE     /* `number` meetings have been entered at `identity` */
 };
 

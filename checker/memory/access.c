@@ -1,5 +1,6 @@
 #include "checker/memory/access.h"
 
+#include "checker/memory/pages.h"
 #include "util/compiler.h"
 
 #include <setjmp.h>
@@ -18,6 +19,8 @@ static VT_THREAD_LOCAL struct attempt *volatile current;
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     bool from_the_cpu = info->si_code > 0;
+    if (number == SIGSEGV && from_the_cpu && checker_pages_fault(info->si_addr, context))
+        return;
     if (current && from_the_cpu) {
         current->fault = info->si_addr;
         siglongjmp(current->escape, 1);

@@ -22,9 +22,9 @@ struct owners {
 static struct owners active;
 
 /* An overlap that is not reported still explains why a buffer has changed. */
-static const uint64_t listing_checks = CHECKER_BIT(CHECK_MEMORY_OVERLAP) |
-                                       CHECKER_BIT(CHECK_MSG_CORRUPTED) |
-                                       CHECKER_BIT(CHECK_COLLECTIVE_CORRUPTED);
+static const uint64_t listing_checks =
+    CHECKER_BIT(CHECK_MEMORY_OVERLAP) | CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS) |
+    CHECKER_BIT(CHECK_MSG_CORRUPTED) | CHECKER_BIT(CHECK_COLLECTIVE_CORRUPTED);
 
 struct search {
     struct checker_region region;
@@ -126,6 +126,8 @@ static bool check_buffer(const struct pmpi_call *call, const struct checker_buff
         return false;
     if (search.found)
         search.found->contested = true;
+    if (search.found && search.found->owner && search.found->guard)
+        checker_guard_relax(search.found->guard);
     report_overlap(call, buffer, &search);
     return true;
 }
@@ -169,7 +171,12 @@ static void guard(struct checker_claim *claim, const struct pmpi_call *call)
     if (!buffer->written && checker_on(CHECK_MEMORY_MODIFICATION))
         claim->summed = checker_memory_checksum(buffer, checker_buffer_bytes(buffer),
                                                 &claim->checksum) == CHECKER_READ;
-    if (buffer->written && checker_on(CHECK_MEMORY_ILLEGAL_ACCESS)) {
+    if (!buffer->written || !checker_on(CHECK_MEMORY_ILLEGAL_ACCESS))
+        return;
+    if (checker_guards_are_on()) {
+        if (claim->owner->args[0].pointer != MPI_IN_PLACE) /* part of which is only read */
+            claim->guard = checker_guard_new(buffer, claim->owner);
+    } else {
         claim->validity = checker_valgrind_validity(buffer);
         claim->lock = checker_valgrind_lock(buffer, call->function->name);
         claim->locked = true;
@@ -180,6 +187,8 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
                          const struct checker_origin *owner, bool untouched)
 {
     bool listing = checker_any_on(listing_checks);
+    bool outlasts_call = checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) &&
+                         (untouched || pmpi_functions[owner->function]->flags & PMPI_NONBLOCKING);
     bool contested = listing && check_claims(call, claims, count);
     for (struct checker_claim *claim = claims; claim < claims + count; claim++) {
         claim->owner = owner;
@@ -189,6 +198,9 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
             list(&active, claim);
         if (untouched && !contested)
             guard(claim, call);
+        struct checker_region region;
+        if (outlasts_call && checker_buffer_region(&claim->buffer, &region))
+            checker_lease_take(&claim->lease, call, checker_region_first(&region));
     }
 }
 
@@ -199,8 +211,36 @@ static VT_COLD void report_modification(const struct checker_claim *claim,
     checker_report_text(report, "The send buffer at %p was %s while MPI owned it.",
                         claim->buffer.base, unreadable ? "unmapped" : "changed");
     checker_report_origin(report, claim->owner, "MPI has owned it since:");
-    checker_report_call(report, call, "The request is completed at:");
+    checker_report_call(report, call, "The operation is completed at:");
     checker_report_on_unlock(report);
+}
+
+void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *call)
+{
+    struct checker_report *report = checker_lease_inspect(&claim->lease, "A buffer");
+    if (VT_LIKELY(!report))
+        return;
+    checker_report_origin(report, claim->owner, "MPI has owned it since:");
+    checker_report_call(report, call, "That was noticed at:");
+    checker_report_on_unlock(report);
+    claim->contested = true;
+    if (claim->guard)
+        checker_guard_relax(claim->guard);
+}
+
+void checker_claim_judge(struct checker_claim *claim, const struct pmpi_call *call)
+{
+    const struct checker_buffer *buffer = &claim->buffer;
+    if (claim->guard)
+        checker_guard_judge(claim->guard, call);
+    if (!claim->summed || claim->contested)
+        return;
+    claim->summed = false;
+    uint64_t checksum = 0;
+    enum checker_reading reading =
+        checker_memory_checksum(buffer, checker_buffer_bytes(buffer), &checksum);
+    if (reading == CHECKER_UNREADABLE || (reading == CHECKER_READ && checksum != claim->checksum))
+        report_modification(claim, call, reading == CHECKER_UNREADABLE);
 }
 
 void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *call,
@@ -215,14 +255,13 @@ void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *c
         checker_valgrind_unlock(buffer, claim->lock, written, claim->validity);
         free(claim->validity);
     }
-    if (call && claim->summed && !claim->contested) {
-        uint64_t checksum = 0;
-        enum checker_reading reading =
-            checker_memory_checksum(buffer, checker_buffer_bytes(buffer), &checksum);
-        if (reading == CHECKER_UNREADABLE ||
-            (reading == CHECKER_READ && checksum != claim->checksum))
-            report_modification(claim, call, reading == CHECKER_UNREADABLE);
-    }
+    if (call)
+        checker_claim_judge(claim, call);
+    if (claim->guard)
+        checker_guard_end(claim->guard, written);
+    claim->contested |= claim->lease.pin && claim->lease.pin->freed_by;
+    checker_lease_end(&claim->lease);
     claim->owner = NULL;
+    claim->guard = NULL;
     claim->listed = claim->locked = false;
 }

@@ -2,7 +2,9 @@
 #ifndef VT_CHECKER_MEMORY_CLAIMS_H
 #define VT_CHECKER_MEMORY_CLAIMS_H
 
+#include "checker/memory/guard.h"
 #include "checker/memory/intervals.h"
+#include "checker/memory/lease.h"
 #include "checker/memory/memory.h"
 #include "checker/report/origin.h"
 
@@ -18,6 +20,8 @@ struct checker_claim {
     bool locked; /* in Valgrind */
     unsigned lock;
     void *validity;
+    struct checker_guard *guard; /* or NULL */
+    struct checker_lease lease;
 };
 
 /* Checks the buffers of one request for overlap, and makes them its own. `owner` must last until
@@ -25,8 +29,14 @@ struct checker_claim {
 void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,
                          const struct checker_origin *owner, bool untouched);
 
-/* Gives a buffer back, if it is taken; MPI has written its first `written` bytes. Checks that a
- * send buffer is unchanged, unless `call`, which completes the request, is NULL. */
+/* Reports a buffer that is gone. Call it before MPI gets a chance to write there. */
+void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *call);
+
+/* Reports what the program has done to the buffer so far, and looks no more. */
+void checker_claim_judge(struct checker_claim *claim, const struct pmpi_call *call);
+
+/* Gives a buffer back, if it is taken; MPI has written its first `written` bytes. Judges it
+ * first, unless `call`, which completes the request, is NULL. */
 void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *call,
                           int64_t written);
 

@@ -1,12 +1,16 @@
 /* Reading buffers. claims.c has the checks on who owns them. */
 #include "checker/memory/memory.h"
 
+#include "checker/errors.h"
 #include "checker/lock.h"
 #include "checker/memory/access.h"
 #include "checker/memory/checksum.h"
 #include "checker/memory/device.h"
 #include "checker/memory/region.h"
 #include "checker/memory/valgrind.h"
+#include "checker/memory/watch.h"
+#include "checker/options.h"
+#include "checker/variables/home.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,7 +22,12 @@ enum {
 static const uint64_t reading_checks =
     CHECKER_BIT(CHECK_MEMORY_INACCESSIBLE) | CHECKER_BIT(CHECK_MEMORY_MODIFICATION) |
     CHECKER_BIT(CHECK_MSG_CORRUPTED) | CHECKER_BIT(CHECK_COLLECTIVE_CORRUPTED) |
-    CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL);
+    CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL) | CHECKER_BIT(CHECK_RMA_RACE) |
+    CHECKER_BIT(CHECK_IO_RACE);
+
+static const uint64_t placing_checks = CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS) |
+                                       CHECKER_BIT(CHECK_MEMORY_TYPE_MISMATCH) |
+                                       CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS);
 
 struct reading {
     struct checker_region region;
@@ -90,6 +99,37 @@ enum checker_reading checker_memory_pack(const struct checker_buffer *buffer, vo
     return read_buffer(buffer, pack, &reading);
 }
 
+static void unpack_segment(void *context, char *start, size_t length)
+{
+    struct reading *reading = context;
+    memcpy(start, reading->packed, length);
+    reading->packed += length;
+}
+
+static void unpack(void *context)
+{
+    struct reading *reading = context;
+    checker_region_visit(&reading->region, reading->bytes, unpack_segment, reading);
+}
+
+void checker_memory_unpack(const struct checker_buffer *buffer, const void *packed, int64_t bytes)
+{
+    struct reading reading = {.bytes = bytes, .packed = (char *)packed};
+    if (checker_buffer_region(buffer, &reading.region))
+        checker_access_try(unpack, &reading, &reading.fault);
+}
+
+static void touch_byte(void *address)
+{
+    (void)*(volatile char *)address;
+}
+
+bool checker_memory_is_unmapped(int64_t address)
+{
+    void *fault = NULL;
+    return !has_device() && !checker_access_try(touch_byte, checker_pointer(address), &fault);
+}
+
 static void touch_segment(void *context, char *start, size_t length)
 {
     struct reading *reading = context;
@@ -111,7 +151,9 @@ static void touch(void *context)
 bool checker_memory_check_readable(const struct pmpi_call *call,
                                    const struct checker_buffer *buffer)
 {
-    if (checker_on(CHECK_MEMORY_ILLEGAL_ACCESS))
+    if (buffer->written)
+        return true;
+    if (checker_on(CHECK_MEMORY_ILLEGAL_ACCESS) && checker_under_valgrind())
         checker_valgrind_check_addressable(buffer);
     struct reading reading = {.bytes = checker_buffer_bytes(buffer), .last_page = UINTPTR_MAX};
     if (!checker_on(CHECK_MEMORY_INACCESSIBLE) ||
@@ -125,11 +167,61 @@ bool checker_memory_check_readable(const struct pmpi_call *call,
     return !checker_report_emit(report);
 }
 
-static void start(void)
+static VT_THREAD_LOCAL const void *last_poll;
+
+void checker_memory_enter_mpi(void)
 {
-    if (checker_any_on(reading_checks))
-        checker_access_start();
+    checker_valgrind_mute();
+    checker_watches_deliver(last_poll);
 }
 
-const struct checker_family checker_memory_family = {.start = start,
-                                                     .finish = checker_access_finish};
+void checker_memory_leave_mpi(const struct pmpi_call *call)
+{
+    last_poll = call->function->flags & PMPI_POLL ? call->caller : NULL;
+    checker_watches_resume();
+    checker_valgrind_unmute();
+}
+
+static void start(void)
+{
+    if (checker_any_on(reading_checks | placing_checks))
+        checker_access_start();
+    if (checker_any_on(placing_checks))
+        checker_homes_start();
+}
+
+static void finish(void)
+{
+    CHECKER_LOCK_BLOCK();
+    checker_watches_finish();
+    checker_access_finish();
+}
+
+/* The calls with buffers that no other family handles. */
+static bool watches(const struct pmpi_function *function)
+{
+    return checker_any_on(placing_checks) &&
+           (function->base == PMPI_ID_MPI_Pack || function->base == PMPI_ID_MPI_Unpack ||
+            function->base == PMPI_ID_MPI_Reduce_local);
+}
+
+static bool is_sound(const struct pmpi_call *call, int position, int count_position, bool written)
+{
+    struct checker_buffer buffer = checker_buffer_of(
+        pmpi_argument(call, position).pointer, pmpi_argument(call, count_position).integer,
+        (MPI_Datatype)pmpi_argument(call, count_position + 1).integer, written);
+    return checker_memory_check_place(call, &buffer);
+}
+
+static int before(struct pmpi_call *call)
+{
+    enum pmpi_id id = call->function->base;
+    bool sound = id == PMPI_ID_MPI_Pack ? is_sound(call, 0, 1, false)
+                 : id == PMPI_ID_MPI_Unpack
+                     ? is_sound(call, 3, 4, true)
+                     : is_sound(call, 0, 2, false) && is_sound(call, 1, 2, true);
+    return sound ? MPI_SUCCESS : checker_refuse(call, MPI_ERR_BUFFER);
+}
+
+const struct checker_family checker_memory_family = {
+    .start = start, .finish = finish, .watches = watches, .before = before};

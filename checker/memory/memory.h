@@ -16,6 +16,14 @@ struct checker_buffer {
     bool written;              /* MPI writes it; else it only reads it */
 };
 
+/* The datatype of an empty buffer may be junk. */
+static inline struct checker_buffer checker_buffer_of(const void *base, MPI_Count count,
+                                                      MPI_Datatype datatype, bool written)
+{
+    return (struct checker_buffer){base, count, count > 0 ? checker_type_of(datatype) : NULL,
+                                   written};
+}
+
 static inline int64_t checker_buffer_bytes(const struct checker_buffer *buffer)
 {
     return buffer->type ? buffer->count * buffer->type->size : 0;
@@ -38,17 +46,46 @@ enum checker_reading {
 enum checker_reading checker_memory_checksum(const struct checker_buffer *buffer, int64_t bytes,
                                              uint64_t *checksum);
 
-/* Tries a byte of each page of a buffer that MPI will read. False if it has reported
- * LOCAL:MEMORY:INACCESSIBLE: skip the operation and fail with MPI_ERR_BUFFER. */
+/* The next five return false if they have reported an error: skip the operation and fail with
+ * MPI_ERR_BUFFER. Hold no lock. */
+
+/* Tries a byte of each page, if MPI will read the buffer. */
 bool checker_memory_check_readable(const struct pmpi_call *call,
                                    const struct checker_buffer *buffer);
+
+/* Compares the buffer with the variable or the heap block that it starts in. */
+bool checker_memory_check_place(const struct pmpi_call *call, const struct checker_buffer *buffer);
+
+/* For a block that a displacement has taken away from the call's buffer `argument`. */
+bool checker_memory_check_displaced(const struct pmpi_call *call,
+                                    const struct checker_buffer *block, const void *argument);
+
+static inline bool checker_memory_check(const struct pmpi_call *call,
+                                        const struct checker_buffer *buffer)
+{
+    return checker_memory_check_readable(call, buffer) && checker_memory_check_place(call, buffer);
+}
+
+/* Tries the first byte of memory that MPI is to use as it likes, such as that of a window. */
+bool checker_memory_check_mapped(const struct pmpi_call *call, const void *base, int64_t size);
+
+/* The check of place for a buffer that MPI may fill only in part, which gives a warning at most.
+ * Returns how many bytes surely fit if not all do, else INT64_MAX. */
+int64_t checker_memory_check_room(const struct pmpi_call *call,
+                                  const struct checker_buffer *buffer);
+
+/* Whether host memory surely has nothing at that address. */
+bool checker_memory_is_unmapped(int64_t address);
 
 /* Copies all of the buffer's bytes, in type map order, to `packed`. Reports nothing. */
 enum checker_reading checker_memory_pack(const struct checker_buffer *buffer, void *packed);
 
+/* The way back, for the first `bytes` bytes of a buffer that has been read before. */
+void checker_memory_unpack(const struct checker_buffer *buffer, const void *packed, int64_t bytes);
+
 /* While LOCAL:MEMORY:ILLEGAL_ACCESS is on, the dispatcher brackets every call with these, so that
- * Valgrind lets MPI touch the buffers that it owns. */
+ * MPI may touch the buffers that it owns. */
 void checker_memory_enter_mpi(void);
-void checker_memory_leave_mpi(void);
+void checker_memory_leave_mpi(const struct pmpi_call *call);
 
 #endif

@@ -22,18 +22,12 @@ int checker_complete_blocking(const struct pmpi_call *call, struct checker_reque
                               struct checker_request *second, MPI_Status *status);
 
 /* request_calls.c */
-pmpi_interceptor checker_call_start, checker_call_cancel, checker_call_free, checker_call_partition;
+pmpi_interceptor checker_call_start, checker_call_cancel, checker_call_free;
 
-/* Any other function that makes a request. */
-pmpi_interceptor checker_call_other;
-
-/* The datatype of an empty buffer may be junk. */
-static inline struct checker_buffer checker_buffer_of(const void *base, MPI_Count count,
-                                                      MPI_Datatype datatype, bool written)
-{
-    return (struct checker_buffer){base, count, count > 0 ? checker_type_of(datatype) : NULL,
-                                   written};
-}
+/* partitions.c. The last two need the lock. */
+pmpi_interceptor checker_call_partition;
+void checker_partitions_start(struct checker_request *send);
+bool checker_partitions_are_ready(const struct checker_request *send);
 
 /* NULL if no headers are exchanged on it. */
 static inline struct checker_comm *checker_comm_with_headers(MPI_Comm handle)

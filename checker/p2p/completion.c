@@ -2,11 +2,15 @@
 #include "checker/p2p/calls.h"
 
 #include "checker/deadlock/wait.h"
+#include "checker/dispatch.h"
 #include "checker/lock.h"
 #include "checker/p2p/holding.h"
 #include "checker/p2p/transfer.h"
 #include "checker/pool.h"
+#include "checker/report/intern.h"
 #include "pmpi/families.h"
+
+#include <stdatomic.h>
 
 enum {
     ON_STACK = 16
@@ -57,11 +61,12 @@ static struct farewell finish(struct completion *self, int index, MPI_Request fl
     struct farewell farewell = {request->companion, request->persistent == MPI_REQUEST_NULL};
     checker_transfer_conclude(request, self->wait.call, code, status);
     /* Open MPI frees a persistent request that has failed. */
-    farewell.is_last |= flight == MPI_REQUEST_NULL && !request->copy;
+    farewell.is_last |= flight == MPI_REQUEST_NULL && !request->copy && !request->is_staged;
     if (request->copy)
         checker_copy_drop(request, true);
     self->requests[index] = NULL;
-    request->active = false;
+    request->active = request->is_staged = false;
+    atomic_store_explicit(&request->awaited_in, NULL, memory_order_relaxed);
     request->flight = request->persistent;
     if (farewell.is_last) {
         checker_request_delete(request);
@@ -367,22 +372,69 @@ static const char *look_up(struct completion *self, const struct checker_request
         if (request->last_call == calls)
             return "The array holds one active request twice.";
         request->last_call = calls;
+        if (VT_UNLIKELY(request->ready) && !checker_job.threaded &&
+            !checker_partitions_are_ready(request) &&
+            !(self->wait.call->function->flags & PMPI_POLL) && self->wait.gate == CHECKER_ALL_OF)
+            return "The wait can never end: not all partitions have been marked as ready.";
+        checker_request_inspect(request, self->wait.call);
         self->has_companions |= request->companion != NULL;
     }
     return NULL;
+}
+
+/* Returns a report if another thread waits for, or tests, one of the requests. */
+static struct checker_report *occupy(struct completion *self)
+{
+    const struct pmpi_call *call = self->wait.call;
+    CHECKER_LOCK_BLOCK();
+    for (int i = 0; i < self->count; i++) {
+        const struct checker_request *request = self->requests[i];
+        if (!is_active(request) || !request->awaited_in)
+            continue;
+        const void *other = request->awaited_in->caller;
+        struct checker_report *report = checker_report_new(CHECK_THREAD_LEVEL);
+        checker_report_set_severity(report, CHECKER_FATAL);
+        checker_report_text(report, "Two threads wait for, or test, one request at once.");
+        checker_report_call(report, call, "Error occurred at:");
+        checker_report_stack(report, checker_stack_intern(&other, 1), "The other thread is at:");
+        checker_report_origin(report, &request->origin, "The request was made at:");
+        return report;
+    }
+    for (int i = 0; i < self->count; i++) {
+        if (is_active(self->requests[i]))
+            self->requests[i]->awaited_in = call;
+    }
+    return NULL;
+}
+
+static void vacate(struct completion *const *occupant)
+{
+    if (VT_LIKELY(!*occupant))
+        return;
+    CHECKER_LOCK_BLOCK();
+    for (int i = 0; i < (*occupant)->count; i++) {
+        struct checker_request *request = (*occupant)->requests[i];
+        if (is_active(request) && request->awaited_in == (*occupant)->wait.call)
+            request->awaited_in = NULL;
+    }
 }
 
 static int run(struct completion *self)
 {
     const struct pmpi_function *function = self->wait.call->function;
     const struct checker_request *culprit = NULL;
-    const char *fault = look_up(self, &culprit);
-    if (VT_UNLIKELY(fault))
-        return checker_request_refuse(self->wait.call, culprit, fault);
     bool needs_all =
         function->subtype == PMPI_COMPLETE_ONE || function->subtype == PMPI_COMPLETE_ALL;
     self->wait.gate = needs_all ? CHECKER_ALL_OF : CHECKER_ONE_OF;
     self->wait.methods = needs_all ? &one_by_one : &together;
+    const char *fault = look_up(self, &culprit);
+    if (VT_UNLIKELY(fault))
+        return checker_request_refuse(self->wait.call, culprit, fault);
+    __attribute__((cleanup(vacate))) struct completion *const occupant =
+        checker_job.threaded && checker_on(CHECK_THREAD_LEVEL) && !checker_frame.nested ? self
+                                                                                        : NULL;
+    if (VT_UNLIKELY(occupant))
+        checker_report_emit(occupy(occupant));
     if (!(function->flags & PMPI_POLL))
         checker_wait_run(&self->wait);
     else if (!test_together(&self->wait))
@@ -442,19 +494,21 @@ int checker_call_get_status(struct pmpi_call *call)
     companion_is_ready(request);
     MPI_Status own;
     MPI_Status *status = call->args.status == MPI_STATUS_IGNORE ? &own : call->args.status;
+    int code = MPI_SUCCESS;
     {
         CHECKER_LOCK_BLOCK();
         if (checker_is_held(request))
             checker_hold_tested(request);
         *call->args.flag = 0;
-        int code = PMPI_REAL(Request_get_status)(request->flight, call->args.flag, status);
+        code = PMPI_REAL(Request_get_status)(request->flight, call->args.flag, status);
         if (*call->args.flag) {
             checker_transfer_learn(request, code, status);
             checker_transfer_conclude(request, call, code, status);
         }
-        if (*call->args.flag || code != MPI_SUCCESS)
-            return code;
     }
-    checker_wait_missed(&self.wait);
-    return MPI_SUCCESS;
+    if (*call->args.flag && is_active(request))
+        say_farewell((struct farewell){request->companion, false}, call);
+    else if (!*call->args.flag && code == MPI_SUCCESS)
+        checker_wait_missed(&self.wait);
+    return code;
 }

@@ -4,6 +4,7 @@
 #include "checker/deadlock/control.h"
 #include "checker/memory/valgrind.h"
 #include "checker/p2p/matching.h"
+#include "checker/p2p/races.h"
 #include "checker/pool.h"
 #include "util/clock.h"
 
@@ -32,7 +33,8 @@ struct fate_note {
 static struct vt_map peers;
 static struct vt_map doubts; /* counts, by communicator */
 static struct checker_pool messages;
-static bool gave_up; /* we have waited in vain, and no header has come since */
+static char *outgoing; /* room for a header and its tail */
+static bool gave_up;   /* we have waited in vain, and no header has come since */
 
 static struct peer *peer_of(int rank)
 {
@@ -116,11 +118,17 @@ uint64_t checker_header_send(int rank, struct checker_header *header,
                              const struct checker_origin *origin)
 {
     struct peer *peer = peer_of(rank);
-    char bytes[sizeof *header + CHECKER_ORIGIN_MAX_PACKED];
+    char *bytes = outgoing;
+    size_t size = sizeof *header + checker_clock_bytes;
+    if (VT_UNLIKELY(checker_clock_bytes > 0)) {
+        const uint64_t *clock = checker_clock_now();
+        memcpy(bytes + sizeof *header, clock, checker_clock_bytes);
+        checker_races_sending(rank);
+    }
     describe_contents(header, peer, buffer);
-    header->origin_size = (uint32_t)checker_origin_pack(origin, bytes + sizeof *header);
+    header->origin_size = (uint32_t)checker_origin_pack(origin, bytes + size);
     memcpy(bytes, header, sizeof *header);
-    size_t size = sizeof *header + header->origin_size;
+    size += header->origin_size;
     if (!checker_on(CHECK_MEMORY_INITIALIZATION) || header->flags & CHECKER_HEADER_PARTITIONED ||
         !send_with_validity(rank, bytes, size, buffer))
         checker_control_send(rank, CHECKER_TOPIC_HEADER, bytes, size);
@@ -162,7 +170,8 @@ void checker_message_free(struct checker_message *message)
 
 bool checker_message_origin(const struct checker_message *message, struct checker_origin *origin)
 {
-    return checker_origin_unpack(origin, message->tail, message->header.origin_size) > 0;
+    return checker_origin_unpack(origin, checker_message_call(message),
+                                 message->header.origin_size) > 0;
 }
 
 void checker_header_send_checksum(int rank, const uint64_t *checksum)
@@ -246,6 +255,8 @@ void checker_headers_describe(struct checker_snapshot *snapshot)
 
 void checker_headers_start(void)
 {
+    outgoing = checker_insist(sizeof(struct checker_header) + checker_clock_bytes +
+                              CHECKER_ORIGIN_MAX_PACKED);
     checker_control_listen(CHECKER_TOPIC_HEADER, on_header);
     checker_control_listen(CHECKER_TOPIC_SIGNATURE, on_signature);
     checker_control_listen(CHECKER_TOPIC_CHECKSUM, on_checksum);

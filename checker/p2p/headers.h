@@ -5,6 +5,7 @@
 
 #include "checker/deadlock/snapshot.h"
 #include "checker/memory/memory.h"
+#include "checker/order/clock.h"
 
 /* In a receive, `source` and `tag` may be CHECKER_ANY. */
 struct checker_address {
@@ -17,6 +18,13 @@ enum {
     CHECKER_ANY = -1
 };
 
+static inline bool checker_address_fits(struct checker_address wanted, struct checker_address given)
+{
+    return wanted.identity == given.identity &&
+           (wanted.source == CHECKER_ANY || wanted.source == given.source) &&
+           (wanted.tag == CHECKER_ANY || wanted.tag == given.tag);
+}
+
 enum checker_header_flag {
     CHECKER_HEADER_SUMMED = 1,
     CHECKER_HEADER_SUM_FOLLOWS = 2, /* a long message travels while it is summed */
@@ -25,7 +33,8 @@ enum checker_header_flag {
     CHECKER_HEADER_VALIDITY = 16
 };
 
-/* Followed by the packed call, and with CHECKER_HEADER_VALIDITY by Memcheck's view of the data. */
+/* Followed by the sender's clock, if clocks run, by the packed call, and with
+ * CHECKER_HEADER_VALIDITY by Memcheck's view of the data. */
 struct checker_header {
     struct checker_address envelope;
     uint64_t signature; /* the hash of one that was sent before, or 0 */
@@ -46,8 +55,18 @@ struct checker_message {
     bool pooled;
     struct checker_signature *signature; /* NULL if it is empty or unknown */
     struct checker_header header;
-    char tail[];
+    uint64_t tail[];
 };
+
+static inline const uint64_t *checker_message_clock(const struct checker_message *message)
+{
+    return message->tail;
+}
+
+static inline const char *checker_message_call(const struct checker_message *message)
+{
+    return (const char *)message->tail + checker_clock_bytes;
+}
 
 void checker_headers_start(void);
 

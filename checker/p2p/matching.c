@@ -1,5 +1,7 @@
 #include "checker/p2p/matching.h"
 
+#include "checker/checks.h"
+#include "checker/p2p/races.h"
 #include "checker/p2p/verdict.h"
 #include "checker/pool.h"
 
@@ -36,13 +38,6 @@ static struct checker_pool lane_pool, posting_pool;
 static bool is_wild(struct checker_address envelope)
 {
     return envelope.source == CHECKER_ANY || envelope.tag == CHECKER_ANY;
-}
-
-static bool fits(struct checker_address wanted, struct checker_address given)
-{
-    return wanted.identity == given.identity &&
-           (wanted.source == CHECKER_ANY || wanted.source == given.source) &&
-           (wanted.tag == CHECKER_ANY || wanted.tag == given.tag);
 }
 
 static uint64_t key_of(struct checker_address envelope)
@@ -143,7 +138,7 @@ struct checker_posting *checker_posting_new(struct checker_address envelope, MPI
     struct checker_posting *posting = checker_pool_take(&posting_pool, sizeof *posting);
     posting->lane = open_lane(envelope);
     posting->order = ++postings_made;
-    posting->envelope = envelope;
+    posting->envelope = posting->asked = envelope;
     posting->matched = posting->cancelling = posting->abandoned = posting->summed = false;
     posting->request = request;
     posting->message = NULL;
@@ -227,6 +222,15 @@ static struct checker_posting *first_in_line(struct checker_address envelope)
     return first;
 }
 
+/* Nobody concludes a receive that has been given up. */
+static void follow_order(const struct checker_posting *posting)
+{
+    if (posting->abandoned)
+        checker_clock_learn(checker_message_clock(posting->message));
+    if (checker_on(CHECK_MSG_RACE))
+        checker_races_paired(posting);
+}
+
 static bool take_header(struct checker_posting *posting)
 {
     struct checker_lane *lane =
@@ -238,6 +242,8 @@ static bool take_header(struct checker_posting *posting)
     if (VT_UNLIKELY(message->header.flags & CHECKER_HEADER_WANTS_RECEIPT))
         checker_control_send(message->sender, CHECKER_TOPIC_RECEIPT, &message->number,
                              sizeof message->number);
+    if (VT_UNLIKELY(checker_clock_bytes > 0))
+        follow_order(posting);
     if (posting->origin)
         checker_judge_types(message, &posting->buffer, posting->origin);
     if (VT_UNLIKELY(posting->abandoned)) {
@@ -279,7 +285,7 @@ static struct checker_message *first_that_fits(struct checker_address envelope, 
     }
     for (struct checker_message *message = oldest_message; message && *patience > 0;
          message = message->newer, --*patience) {
-        if (fits(envelope, message->header.envelope))
+        if (checker_address_fits(envelope, message->header.envelope))
             return message;
     }
     return NULL;
@@ -333,10 +339,15 @@ bool checker_posting_has_hope(const struct checker_posting *posting)
            checker_headers_in_doubt(posting->envelope.identity);
 }
 
-bool checker_matching_has_hope(struct checker_address envelope)
+const struct checker_message *checker_matching_first(struct checker_address envelope)
 {
     size_t patience = SIZE_MAX;
-    return first_that_fits(envelope, &patience) || checker_headers_in_doubt(envelope.identity);
+    return first_that_fits(envelope, &patience);
+}
+
+bool checker_matching_has_hope(struct checker_address envelope)
+{
+    return checker_matching_first(envelope) || checker_headers_in_doubt(envelope.identity);
 }
 
 const struct checker_message *checker_matching_stray(const struct checker_message *message)

@@ -21,6 +21,7 @@ struct checker_posting {
     struct checker_lane *lane;             /* NULL once it is paired, or has come to nothing */
     struct checker_posting_links links[2]; /* in its lane, and among all */
     uint64_t order;
+    struct checker_address asked;
     struct checker_address envelope; /* what it asks for; if `matched`, what it got */
     bool matched;
     bool cancelling;
@@ -62,6 +63,9 @@ bool checker_matching_withdraw(struct checker_address envelope, uint64_t number)
 /* Looks ahead for a receive that is not posted yet. False if no header fits it. Otherwise
  * `*message` is one that it would be sure to get if it named that source, or NULL. */
 bool checker_matching_foresee(struct checker_address envelope, struct checker_message **message);
+
+/* The oldest header that fits and is not paired, or NULL. */
+const struct checker_message *checker_matching_first(struct checker_address envelope);
 
 /* Pairs the receives that MPI has completed. */
 void checker_matching_sweep(void);

@@ -39,7 +39,7 @@ static struct checker_request *new_transfer(const struct pmpi_call *call, struct
     return request;
 }
 
-static int make_persistent(struct pmpi_call *call, struct checker_buffer buffer)
+static int make_persistent(struct pmpi_call *call, struct checker_buffer buffer, int64_t room)
 {
     CHECKER_LOCK_BLOCK();
     int code = pmpi_forward(call);
@@ -47,6 +47,7 @@ static int make_persistent(struct pmpi_call *call, struct checker_buffer buffer)
         return code;
     struct checker_request *request =
         new_transfer(call, checker_comm_with_headers(call->args.comm), buffer);
+    request->room = room;
     request->flight = *call->args.request;
     checker_request_publish(request, call);
     if (request->flags & PMPI_PARTITIONED)
@@ -73,10 +74,11 @@ int checker_call_send(struct pmpi_call *call)
     if (call->args.dest == MPI_PROC_NULL)
         return flags & PMPI_NONBLOCKING ? checker_call_other(call) : pmpi_forward(call);
     struct checker_buffer buffer = send_buffer(call);
+    if ((!(flags & PMPI_PERSISTENT) && !checker_memory_check_readable(call, &buffer)) ||
+        !checker_memory_check_place(call, &buffer))
+        return checker_refuse(call, MPI_ERR_BUFFER);
     if (flags & PMPI_PERSISTENT)
-        return make_persistent(call, buffer);
-    if (!checker_memory_check_readable(call, &buffer))
-        return checker_fail(call, MPI_ERR_BUFFER);
+        return make_persistent(call, buffer, INT64_MAX);
     struct checker_comm *comm = checker_comm_with_headers(call->args.comm);
     if (!comm && !(flags & (PMPI_NONBLOCKING | PMPI_BUFFERED))) {
         checker_memory_check_overlap(call, &buffer, 1);
@@ -98,8 +100,10 @@ static struct checker_request *prepare_receive(const struct pmpi_call *call,
                                                struct checker_comm *comm,
                                                struct checker_buffer buffer)
 {
+    int64_t room = checker_memory_check_room(call, &buffer);
     CHECKER_LOCK_BLOCK();
     struct checker_request *receive = new_transfer(call, comm, buffer);
+    receive->room = room;
     if (!(receive->flags & PMPI_NONBLOCKING)) {
         receive->unposted = receive->active = true;
         checker_claims_take(&receive->claim, 1, call, &receive->origin, false);
@@ -116,9 +120,10 @@ int checker_call_recv(struct pmpi_call *call)
         return flags & PMPI_NONBLOCKING ? checker_call_other(call) : pmpi_forward(call);
     struct checker_buffer buffer = receive_buffer(call);
     if (flags & PMPI_PERSISTENT)
-        return make_persistent(call, buffer);
+        return make_persistent(call, buffer, checker_memory_check_room(call, &buffer));
     struct checker_comm *comm = checker_comm_with_headers(call->args.comm);
     if (!comm && !(flags & PMPI_NONBLOCKING)) {
+        checker_memory_check_room(call, &buffer);
         checker_memory_check_overlap(call, &buffer, 1);
         return pmpi_forward(call);
     }
@@ -206,8 +211,8 @@ int checker_call_sendrecv(struct pmpi_call *call)
         buffers[0] = send_buffer(call);
     if (receives)
         buffers[1] = receive_buffer(call);
-    if (!checker_memory_check_readable(call, &buffers[0]))
-        return checker_fail(call, MPI_ERR_BUFFER);
+    if (!checker_memory_check(call, &buffers[0]))
+        return checker_refuse(call, MPI_ERR_BUFFER);
     struct checker_comm *comm = checker_comm_with_headers(args->comm);
     if (!comm || (!sends && !receives))
         return sendrecv_unheard(call, buffers);

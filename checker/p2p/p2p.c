@@ -5,6 +5,7 @@
 #include "checker/p2p/buffered.h"
 #include "checker/p2p/calls.h"
 #include "checker/p2p/holding.h"
+#include "checker/p2p/races.h"
 #include "checker/p2p/transfer.h"
 #include "checker/p2p/verdict.h"
 #include "pmpi/families.h"
@@ -33,14 +34,17 @@ static void describe_traffic(struct checker_snapshot *snapshot)
                                     .tag = stray->header.envelope.tag,
                                     .identity = stray->header.envelope.identity,
                                     .number = stray->number};
-        checker_snapshot_add_packed(snapshot, fact, stray->tail, stray->header.origin_size);
+        checker_snapshot_add_packed(snapshot, fact, checker_message_call(stray),
+                                    stray->header.origin_size);
+        if (checker_on(CHECK_MSG_RACE))
+            checker_races_describe(stray, snapshot);
     }
 }
 
 static void start(void)
 {
-    checker_uses_headers =
-        checker_any_on(checks_with_headers) && checker_control_comm() != MPI_COMM_NULL;
+    checker_uses_headers = (checker_any_on(checks_with_headers) || checker_clock_bytes > 0) &&
+                           checker_control_comm() != MPI_COMM_NULL;
     checker_traffic = (struct checker_traffic){catch_up, describe_traffic};
     checker_headers_start();
     checker_buffered_start();
@@ -108,5 +112,21 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
     return PMPI_HAS(function, request) ? checker_call_other : NULL;
 }
 
-const struct checker_family checker_p2p_family = {
-    .start = start, .finish = finish, .handler_for = handler_for};
+/* A receive that was freed while active has to reach its buffer before the program can know. */
+static bool watches(const struct pmpi_function *function)
+{
+    return checker_guards_are_on() && !(function->flags & (PMPI_ANYTIME | PMPI_NO_CODE));
+}
+
+static void after(struct pmpi_call *call, int code)
+{
+    (void)call, (void)code;
+    CHECKER_LOCK_BLOCK();
+    checker_transfers_deliver();
+}
+
+const struct checker_family checker_p2p_family = {.start = start,
+                                                  .finish = finish,
+                                                  .handler_for = handler_for,
+                                                  .watches = watches,
+                                                  .after = after};

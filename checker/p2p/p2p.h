@@ -23,10 +23,19 @@ struct checker_attachment {
     size_t buffer_count;
 };
 
+/* If set, it is told of the first `count` items of a send buffer before MPI reads them, and of a
+ * receive buffer once MPI has written them. The engine's lock is held. */
+typedef void checker_observer(const struct checker_buffer *buffer, int64_t count,
+                              const struct checker_origin *origin);
+extern checker_observer *checker_transfer_observer;
+
 /* Takes charge of `*call->args.request`, which pmpi_forward() has just made. Every handler that
  * makes a request must call it, with a NULL attachment if it has none: MPI hands out one handle for
  * many finished requests, and this puts a handle of its own in such a one's place. Without memory
  * it releases the companion at once. */
 void checker_request_adopt(struct pmpi_call *call, const struct checker_attachment *attachment);
+
+/* The handler of any other function that makes a request. */
+pmpi_interceptor checker_call_other;
 
 #endif

@@ -45,6 +45,10 @@ static bool probe(struct checker_wait *wait)
         PMPI_HAS(wait->call->function, message)
             ? match(self)
             : PMPI_REAL(Iprobe)(args->source, args->recvtag, args->comm, self->found, args->status);
+    if (VT_UNLIKELY(checker_clock_bytes > 0) && self->code == MPI_SUCCESS && *self->found) {
+        CHECKER_LOCK_BLOCK();
+        checker_clock_blind(); /* which header is that message's is not known yet */
+    }
     return self->code != MPI_SUCCESS || *self->found;
 }
 
@@ -79,11 +83,13 @@ int checker_call_probe(struct pmpi_call *call)
 static struct checker_request *prepare(const struct pmpi_call *call)
 {
     const struct pmpi_args *args = &call->args;
+    struct checker_buffer buffer =
+        checker_buffer_of(args->recvbuf, args->recvcount, args->recvtype, true);
+    int64_t room = checker_memory_check_room(call, &buffer);
     CHECKER_LOCK_BLOCK();
     struct checker_request *receive = checker_request_new(CHECKER_RECEIVE, call);
-    checker_request_aim(receive, NULL,
-                        checker_buffer_of(args->recvbuf, args->recvcount, args->recvtype, true),
-                        MPI_ANY_SOURCE, MPI_ANY_TAG);
+    receive->room = room;
+    checker_request_aim(receive, NULL, buffer, MPI_ANY_SOURCE, MPI_ANY_TAG);
     checker_claims_take(&receive->claim, 1, call, &receive->origin,
                         receive->flags & PMPI_NONBLOCKING);
     struct checker_posting *posting = vt_map_remove(&matched, PMPI_KEY(*args->message));

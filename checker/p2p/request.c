@@ -7,6 +7,8 @@
 #include "checker/options.h"
 #include "checker/pool.h"
 
+#include <stdatomic.h>
+
 /* Keeps the partitioned operations of a communicator apart from its other messages. */
 #define PARTITIONED_MARK UINT64_C(0x5041525449544e53)
 
@@ -60,13 +62,19 @@ struct checker_request *checker_request_new(enum checker_request_kind kind,
     request->flags = call->function->flags;
     request->handle = request->persistent = request->flight = MPI_REQUEST_NULL;
     request->has_ticket = request->active = request->concluded = false;
-    request->cancelling = request->unposted = request->overdue = false;
+    request->cancelling = request->unposted = request->overdue = request->is_staged = false;
     request->last_call = 0;
+    atomic_init(&request->awaited_in, NULL);
+    request->room = INT64_MAX;
+    request->ready = NULL;
     request->comm = NULL;
     request->copy = NULL;
     request->posting = NULL;
     request->claim.buffer = (struct checker_buffer){0};
     request->claim.owner = NULL;
+    request->claim.guard = NULL;
+    request->claim.lease.pin = NULL;
+    request->claim.lease.is_held = false;
     request->claim.listed = request->claim.locked = request->claim.contested = false;
     request->more_claims = NULL;
     request->more_count = 0;
@@ -161,6 +169,14 @@ struct checker_request *checker_request_find(MPI_Request handle, bool *stale)
     return *stale ? NULL : found;
 }
 
+void checker_request_inspect(struct checker_request *request, const struct pmpi_call *call)
+{
+    if (request->claim.lease.is_held)
+        checker_claim_inspect(&request->claim, call);
+    for (size_t i = 0; i < request->more_count; i++)
+        checker_claim_inspect(&request->more_claims[i], call);
+}
+
 void checker_request_return_buffers(struct checker_request *request, const struct pmpi_call *call,
                                     int64_t written)
 {
@@ -179,11 +195,12 @@ void checker_request_delete(struct checker_request *request)
         retire(request);
     checker_leaks_remove(request->site);
     checker_type_release(request->claim.buffer.type);
-    if (VT_UNLIKELY(request->more_claims || request->started_at)) {
+    if (VT_UNLIKELY(request->more_claims || request->started_at || request->ready)) {
         for (size_t i = 0; i < request->more_count; i++)
             checker_type_release(request->more_claims[i].buffer.type);
         free(request->more_claims);
         free(request->started_at);
+        free(request->ready);
     }
     if (request->comm)
         checker_comm_release(request->comm);

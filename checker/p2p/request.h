@@ -27,9 +27,11 @@ struct checker_request {
     bool active;
     bool concluded; /* the program has seen it complete, perhaps without completing it */
     bool cancelling;
-    bool unposted; /* a blocking receive that waits for a header */
-    bool overdue;  /* and whose message has come without one */
+    bool unposted;  /* a blocking receive that waits for a header */
+    bool overdue;   /* and whose message has come without one */
+    bool is_staged; /* `flight` fills the stage of the claim's guard */
     uint64_t last_call;
+    const struct pmpi_call *_Atomic awaited_in; /* in a threaded job; else NULL */
 
     /* Of a send or a receive. `comm` is held; it is NULL if no headers are exchanged. */
     struct checker_comm *comm;
@@ -38,6 +40,8 @@ struct checker_request {
     int peer, tag;
     int world_peer;
     uint64_t number; /* of a send's header */
+    int64_t room;    /* see checker_memory_check_room() */
+    bool *ready;     /* by partition, or NULL */
     struct checker_copy *copy;
     struct checker_posting *posting;
     struct checker_claim claim;
@@ -76,6 +80,9 @@ void checker_request_renew(struct checker_request *request, MPI_Request *handle)
 
 /* NULL for a handle that is not in use. Then `*stale` says whether it once was. */
 struct checker_request *checker_request_find(MPI_Request handle, bool *stale);
+
+/* See checker_claim_inspect(). */
+void checker_request_inspect(struct checker_request *request, const struct pmpi_call *call);
 
 /* Gives back the buffers. See checker_claim_return(). */
 void checker_request_return_buffers(struct checker_request *request, const struct pmpi_call *call,

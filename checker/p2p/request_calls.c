@@ -23,6 +23,8 @@ static int begin(struct checker_request *request, const struct pmpi_call *call)
         return checker_receive_begin(request, call);
     /* The partitions of a buffer change hands one by one, so it is not claimed. */
     checker_claims_take(request->more_claims, request->more_count, call, &request->origin, true);
+    if (request->kind == CHECKER_SEND)
+        checker_partitions_start(request);
     int code = PMPI_REAL(Start)(&request->flight);
     request->active = code == MPI_SUCCESS;
     if (!request->active)
@@ -57,7 +59,7 @@ static int start_one(const struct pmpi_call *call, MPI_Request *handle)
     int code = begin(request, call);
     if (code != MPI_SUCCESS)
         request->flight = request->persistent;
-    else if (request->flight != request->persistent && !request->copy)
+    else if (request->flight != request->persistent && !request->copy && !request->is_staged)
         checker_request_renew(request, handle);
     return code;
 }
@@ -79,7 +81,8 @@ int checker_call_cancel(struct pmpi_call *call)
     {
         CHECKER_LOCK_BLOCK();
         request = checker_request_find(*call->args.request, &stale);
-        if (request && request->kind != CHECKER_COLLECTIVE) {
+        if (request && request->kind != CHECKER_COLLECTIVE &&
+            !(request->flags & PMPI_PARTITIONED)) {
             MPI_Request flight = request->flight;
             checker_activity++;
             return request->active && !checker_transfer_cancel(request)
@@ -88,7 +91,10 @@ int checker_call_cancel(struct pmpi_call *call)
         }
     }
     if (request)
-        return checker_request_refuse(call, request, "A collective operation cannot be cancelled.");
+        return checker_request_refuse(call, request,
+                                      request->kind == CHECKER_COLLECTIVE
+                                          ? "A collective operation cannot be cancelled."
+                                          : "A partitioned operation cannot be cancelled.");
     return stale && !checker_job.threaded
                ? checker_request_refuse(call, NULL, CHECKER_STALE_REQUEST)
                : pmpi_forward(call);
@@ -118,6 +124,9 @@ int checker_call_free(struct pmpi_call *call)
     if (is_unfinished && request->kind == CHECKER_COLLECTIVE)
         return checker_request_refuse(call, request,
                                       "The request of an active collective cannot be freed.");
+    if (is_unfinished && request->flags & PMPI_PARTITIONED)
+        return checker_request_refuse(call, request,
+                                      "An active partitioned request cannot be freed.");
     if (is_unfinished && request->kind == CHECKER_RECEIVE && !request->cancelling)
         report_premature_free(request, call);
 
@@ -135,49 +144,10 @@ int checker_call_free(struct pmpi_call *call)
     return MPI_SUCCESS;
 }
 
-static int request_position(const struct pmpi_function *function)
-{
-    int position = 0;
-    while (function->params[position].meaning != PMPI_IS_REQUEST)
-        position++;
-    return position;
-}
-
-int checker_call_partition(struct pmpi_call *call)
-{
-    int position = request_position(call->function);
-    bool asks = call->function->flags & PMPI_POLL;
-    bool stale = false;
-    struct checker_request *request =
-        find((MPI_Request)pmpi_argument(call, position).integer, &stale);
-    if (!request)
-        return stale ? checker_request_refuse(call, NULL, CHECKER_STALE_REQUEST)
-                     : pmpi_forward(call);
-    if (!(request->flags & PMPI_PARTITIONED) ||
-        request->kind == (asks ? CHECKER_SEND : CHECKER_RECEIVE))
-        return checker_request_refuse(call, request,
-                                      asks ? "The request is not that of a partitioned receive."
-                                           : "The request is not that of a partitioned send.");
-    if (!asks && !request->active)
-        return checker_request_refuse(call, request, "The request has not been started.");
-    memcpy(&call->args.other[position], &request->flight, sizeof request->flight);
-    return pmpi_forward(call);
-}
-
-/* A one-sided call is left out: its buffer is free after a flush too. */
 int checker_call_other(struct pmpi_call *call)
 {
-    const struct pmpi_args *args = &call->args;
     int code = pmpi_forward(call);
-    if (code != MPI_SUCCESS)
-        return code;
-    struct checker_buffer buffer = {0};
-    bool is_io = call->function->family == PMPI_FAMILY_io;
-    if (is_io)
-        buffer = PMPI_HAS(call->function, recvbuf)
-                     ? checker_buffer_of(args->recvbuf, args->recvcount, args->recvtype, true)
-                     : checker_buffer_of(args->sendbuf, args->sendcount, args->sendtype, false);
-    checker_request_adopt(call,
-                          &(struct checker_attachment){.buffers = &buffer, .buffer_count = is_io});
+    if (code == MPI_SUCCESS)
+        checker_request_adopt(call, NULL);
     return code;
 }

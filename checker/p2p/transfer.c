@@ -9,6 +9,7 @@
 #include "checker/p2p/buffered.h"
 #include "checker/p2p/holding.h"
 #include "checker/p2p/verdict.h"
+#include "checker/pool.h"
 #include "pmpi/sizes.h"
 
 #include <limits.h>
@@ -23,6 +24,8 @@ enum {
      : (flags)&PMPI_BUFFERED  ? PMPI_REAL(Ibsend##suffix) \
      : (flags)&PMPI_READY     ? PMPI_REAL(Irsend##suffix) \
                               : PMPI_REAL(Isend##suffix))
+
+checker_observer *checker_transfer_observer;
 
 int checker_real_send(uint32_t flags, const struct checker_buffer *buffer, MPI_Datatype datatype,
                       int dest, int tag, MPI_Comm comm, MPI_Request *request)
@@ -44,10 +47,19 @@ static int launch_send(struct checker_request *send)
                              send->tag, send->comm_handle, &send->flight);
 }
 
-static int launch_receive(struct checker_request *receive)
+static int launch_receive(struct checker_request *receive, const struct pmpi_call *call)
 {
     void *base = (void *)receive->claim.buffer.base;
     MPI_Count count = receive->claim.buffer.count;
+    int64_t bytes = checker_buffer_bytes(&receive->claim.buffer);
+    void *stage = VT_UNLIKELY(receive->claim.guard) && receive->comm &&
+                          receive->comm->handle != MPI_COMM_NULL && bytes <= INT_MAX
+                      ? checker_guard_stage(receive->claim.guard, call)
+                      : NULL;
+    receive->is_staged = stage != NULL;
+    if (stage)
+        return PMPI_REAL(Irecv)(stage, (int)bytes, MPI_PACKED, receive->peer, receive->tag,
+                                receive->comm_handle, &receive->flight);
     if (receive->flags & PMPI_PERSISTENT)
         return PMPI_REAL(Start)(&receive->flight);
 #ifdef HAVE_MPI_Irecv_c
@@ -134,6 +146,8 @@ int checker_send_begin(struct checker_request *send, const struct pmpi_call *cal
 {
     if (!send->copy)
         checker_claims_take(&send->claim, 1, call, &send->origin, false);
+    if (VT_UNLIKELY(checker_transfer_observer))
+        checker_transfer_observer(&send->claim.buffer, send->claim.buffer.count, &send->origin);
     int code = send->flags & PMPI_BUFFERED ? send_buffered(send, call) : send_directly(send);
     send->active = code == MPI_SUCCESS;
     if (VT_UNLIKELY(!send->active)) {
@@ -162,12 +176,30 @@ static void on_orphan_finished(void *posting, const MPI_Status *status)
 
 static struct checker_outbox orphans = {.finished = on_orphan_finished};
 
+/* An orphan whose data arrives in a stage. */
+struct stray_stage {
+    struct checker_posting *posting;
+    struct checker_guard *guard;
+};
+
+static void on_stage_filled(void *data, const MPI_Status *status)
+{
+    struct stray_stage *orphan = data;
+    int cancelled = 0;
+    PMPI_REAL(Test_cancelled)(status, &cancelled);
+    checker_guard_end(orphan->guard, cancelled ? 0 : pmpi_status_bytes(status));
+    on_orphan_finished(orphan->posting, status);
+    free(orphan);
+}
+
+static struct checker_outbox staged_orphans = {.finished = on_stage_filled};
+
 int checker_receive_begin(struct checker_request *receive, const struct pmpi_call *call)
 {
     if (!receive->claim.owner)
         checker_claims_take(&receive->claim, 1, call, &receive->origin,
                             receive->flags & PMPI_NONBLOCKING);
-    int code = launch_receive(receive);
+    int code = launch_receive(receive, call);
     receive->unposted = false;
     receive->active = code == MPI_SUCCESS;
     if (VT_UNLIKELY(!receive->active))
@@ -185,10 +217,13 @@ enum checker_outlook checker_receive_look_ahead(struct checker_request *receive)
     struct checker_message *message = NULL;
     if (!checker_matching_foresee(checker_request_envelope(receive), &message))
         return CHECKER_NOTHING_IN_SIGHT;
-    if (VT_LIKELY(!message || !checker_message_is_too_long(message, &receive->claim.buffer)) ||
+    if (VT_LIKELY(!message || (!checker_message_is_too_long(message, &receive->claim.buffer) &&
+                               message->header.bytes <= receive->room)) ||
         message->judged || checker_headers_in_doubt(message->header.envelope.identity))
         return CHECKER_IN_SIGHT;
     checker_judge_types(message, &receive->claim.buffer, &receive->origin);
+    if (message->header.bytes > receive->room)
+        checker_judge_room(message, receive->room, &receive->origin);
     if (!message->judged)
         return CHECKER_IN_SIGHT;
     receive->peer = message->header.envelope.source;
@@ -266,7 +301,7 @@ static void check_payload(const struct checker_request *receive, int64_t bytes)
     if (checker_on(CHECK_MEMORY_INITIALIZATION))
         checker_valgrind_define(&posting->buffer, bytes,
                                 message->header.flags & CHECKER_HEADER_VALIDITY
-                                    ? message->tail + message->header.origin_size
+                                    ? checker_message_call(message) + message->header.origin_size
                                     : NULL);
 }
 
@@ -275,16 +310,41 @@ void checker_receive_pair(const struct checker_request *receive)
     checker_headers_await(pairing_is_over, receive->posting);
 }
 
+static void follow_order(const struct checker_request *receive, int code, int64_t bytes)
+{
+    const struct checker_posting *posting = receive->posting;
+    const struct checker_buffer *buffer = &receive->claim.buffer;
+    if (posting->message && !checker_headers_in_doubt(posting->envelope.identity))
+        checker_clock_learn(checker_message_clock(posting->message));
+    else if (posting->matched)
+        checker_clock_blind();
+    if (checker_transfer_observer && code == MPI_SUCCESS && checker_buffer_bytes(buffer) > 0 &&
+        !(receive->flags & PMPI_PARTITIONED))
+        checker_transfer_observer(buffer, bytes / buffer->type->size, &receive->origin);
+}
+
 static void conclude_receive(struct checker_request *receive, int code, int64_t bytes)
 {
     struct checker_posting *posting = receive->posting;
     checker_receive_pair(receive);
+    if (VT_UNLIKELY(checker_clock_bytes > 0))
+        follow_order(receive, code, bytes);
+    if (VT_UNLIKELY(bytes > receive->room) && posting->message)
+        checker_judge_room(posting->message, receive->room, &receive->origin);
     if (code == MPI_SUCCESS && posting->matched && !(receive->flags & PMPI_PARTITIONED))
         check_payload(receive, bytes);
     else if (code != MPI_SUCCESS && posting->message && posting->message->judged)
         checker_errors_covered();
     checker_posting_abandon(posting);
     receive->posting = NULL;
+}
+
+/* Whether its end shows how far other ranks have got, though no clock has come from them. */
+static bool tells_of_others(const struct checker_request *request)
+{
+    if (request->kind == CHECKER_COLLECTIVE)
+        return request->flags & PMPI_PERSISTENT || !request->meeting;
+    return request->flags & (PMPI_SYNCHRONOUS | PMPI_PARTITIONED | PMPI_COLLECTIVE_IO);
 }
 
 void checker_transfer_conclude(struct checker_request *request, const struct pmpi_call *call,
@@ -299,6 +359,8 @@ void checker_transfer_conclude(struct checker_request *request, const struct pmp
         PMPI_REAL(Test_cancelled)(status, &cancelled);
     int64_t bytes = request->kind == CHECKER_RECEIVE && !cancelled ? pmpi_status_bytes(status) : 0;
     checker_request_return_buffers(request, call, bytes);
+    if (VT_UNLIKELY(checker_clock_bytes > 0) && tells_of_others(request))
+        checker_clock_blind();
     if (request->posting)
         conclude_receive(request, code, bytes);
     else if (VT_UNLIKELY(request->cancelling) && request->kind == CHECKER_SEND)
@@ -309,15 +371,36 @@ void checker_transfer_conclude(struct checker_request *request, const struct pmp
 int checker_transfer_abandon(struct checker_request *request)
 {
     struct checker_posting *posting = request->posting;
+    struct checker_guard *stage = request->is_staged ? request->claim.guard : NULL;
+    if (stage) {
+        checker_guard_relax(stage);
+        request->claim.guard = NULL;
+    }
+    if (posting)
+        checker_clock_blind();
     checker_request_return_buffers(request, NULL, checker_buffer_bytes(&request->claim.buffer));
+    if (request->is_staged && request->persistent != MPI_REQUEST_NULL)
+        PMPI_REAL(Request_free)(&request->persistent);
     request->posting = NULL;
     if (posting && posting->request != MPI_REQUEST_NULL) {
         if (posting->origin) {
             posting->own_origin = *posting->origin;
             posting->origin = &posting->own_origin;
         }
-        checker_outbox_add(&orphans, request->flight, posting);
+        if (!stage) {
+            checker_outbox_add(&orphans, request->flight, posting);
+            return MPI_SUCCESS;
+        }
+        struct stray_stage *orphan = checker_insist(sizeof *orphan);
+        *orphan = (struct stray_stage){posting, stage};
+        checker_outbox_add(&staged_orphans, request->flight, orphan);
         return MPI_SUCCESS;
+    }
+    if (stage) { /* a sweep has seen it complete */
+        MPI_Status status;
+        int code = PMPI_REAL(Wait)(&request->flight, &status);
+        checker_guard_end(stage,
+                          code == MPI_SUCCESS && posting->matched ? pmpi_status_bytes(&status) : 0);
     }
     if (posting)
         checker_posting_abandon(posting);
@@ -386,12 +469,20 @@ bool checker_transfer_describe(const struct checker_request *request,
     return true;
 }
 
+void checker_transfers_deliver(void)
+{
+    if (VT_UNLIKELY(staged_orphans.parcels.count > 0))
+        checker_outbox_sweep(&staged_orphans);
+}
+
 void checker_transfers_sweep(void)
 {
+    checker_transfers_deliver();
     checker_outbox_sweep(&orphans);
 }
 
 void checker_transfers_finish(void)
 {
+    checker_outbox_abandon(&staged_orphans);
     checker_outbox_abandon(&orphans);
 }

@@ -53,7 +53,9 @@ void checker_describe_receiving(struct checker_snapshot *snapshot, const struct 
                                 struct checker_address envelope,
                                 const struct checker_origin *origin);
 
-/* Looks after the receives that were freed while active. */
+/* Looks after the receives that were freed while active; the first only after those
+ * whose data has yet to be moved to their buffers. */
+void checker_transfers_deliver(void);
 void checker_transfers_sweep(void);
 void checker_transfers_finish(void);
 

@@ -72,12 +72,42 @@ static bool types_agree(const struct checker_message *message, const struct chec
            checker_signature_starts(sent, message->header.repeat, buffer->type->signature);
 }
 
+static bool is_short_of_partitions(const struct checker_message *message,
+                                   const struct checker_buffer *buffer)
+{
+    return message->header.flags & CHECKER_HEADER_PARTITIONED && buffer->type &&
+           message->header.bytes < checker_buffer_bytes(buffer);
+}
+
+bool checker_message_suits(const struct checker_message *message,
+                           const struct checker_buffer *buffer)
+{
+    return !checker_message_is_too_long(message, buffer) && types_agree(message, buffer);
+}
+
 void checker_judge_types(struct checker_message *message, const struct checker_buffer *buffer,
                          const struct checker_origin *origin)
 {
     if (checker_on(CHECK_MSG_DATATYPE) && !message->judged &&
-        (checker_message_is_too_long(message, buffer) || !types_agree(message, buffer)))
+        (!checker_message_suits(message, buffer) || is_short_of_partitions(message, buffer)))
         report_mismatch(message, buffer, origin);
+}
+
+void checker_judge_room(struct checker_message *message, int64_t room,
+                        const struct checker_origin *origin)
+{
+    if (message->judged)
+        return;
+    message->judged = true;
+    struct checker_report *report = open_report(CHECK_MEMORY_OUT_OF_BOUNDS, message);
+    message->judged = report != NULL;
+    checker_report_text(report,
+                        "A message of %" PRId64 " bytes overruns the memory of its receive buffer, "
+                        "which ends after %" PRId64 ".",
+                        message->header.bytes, room);
+    add_sender(report, message);
+    checker_report_origin(report, origin, "It is received at:");
+    checker_report_on_unlock(report);
 }
 
 static VT_COLD void report_corruption(const struct checker_posting *posting)

@@ -11,6 +11,13 @@ static inline bool checker_message_is_too_long(const struct checker_message *mes
            (buffer->type || buffer->count == 0);
 }
 
+bool checker_message_suits(const struct checker_message *message,
+                           const struct checker_buffer *buffer);
+
+/* Reports a message that is longer than the `room` bytes that its buffer really has, once. */
+void checker_judge_room(struct checker_message *message, int64_t room,
+                        const struct checker_origin *origin);
+
 /* Reports a message that does not suit the buffer of the receive at `origin`, once. */
 void checker_judge_types(struct checker_message *message, const struct checker_buffer *buffer,
                          const struct checker_origin *origin);

@@ -237,9 +237,29 @@ static bool check_one_sided(const struct pmpi_call *call, struct checker_fault *
         !checker_params_check_data(args->recvbuf, counted ? args->recvcount : 1, args->recvtype,
                                    function->subtype == STF_GET ? "origin " : "result ", fault))
         return false;
+    if (function->subtype == STF_COMPARE_AND_SWAP &&
+        !checker_params_check_data(pmpi_argument(call, 1).pointer, 1, args->sendtype, "compare ",
+                                   fault))
+        return false;
     return checker_params_check_data(args, counted ? args->target_count : 1, args->target_type,
                                      "target ", fault) &&
            (!reduces || checker_params_check_reduction(call, args->op, args->target_type, fault));
+}
+
+static bool check_new_window(const struct pmpi_call *call, struct checker_fault *fault)
+{
+    if (call->function->base == PMPI_ID_MPI_Win_create_dynamic)
+        return true;
+    int has_base = call->function->base == PMPI_ID_MPI_Win_create;
+    long long size = pmpi_argument(call, has_base).integer;
+    long long unit = pmpi_argument(call, has_base + 1).integer;
+    if (size < 0)
+        return checker_fault_set(fault, MPI_ERR_SIZE, "The size is negative: %lld.", size);
+    if (unit <= 0)
+        return checker_fault_set(fault, MPI_ERR_DISP, "The displacement unit is %lld.", unit);
+    return !has_base || size == 0 || pmpi_argument(call, 0).pointer ||
+           checker_fault_set(fault, MPI_ERR_BASE,
+                             "The window's base is a null pointer, but its size is %lld.", size);
 }
 
 static bool check_request_array(const struct pmpi_call *call, struct checker_fault *fault)
@@ -330,6 +350,8 @@ static bool check_by_family(const struct pmpi_call *call, struct checker_fault *
         return check_request_array(call, fault);
     case PMPI_FAMILY_rma:
         return check_one_sided(call, fault);
+    case PMPI_FAMILY_win_create:
+        return check_new_window(call, fault);
     case PMPI_FAMILY_io:
         return PMPI_HAS(call->function, recvbuf)
                    ? checker_params_check_data(args->recvbuf, args->recvcount, args->recvtype, "",

@@ -185,6 +185,17 @@ void checker_report_stack(struct checker_report *report, const struct checker_st
     add_to_fingerprint(report, stack->hash);
 }
 
+void checker_report_drop(struct checker_report *report)
+{
+    if (!report)
+        return;
+    close_groups(report);
+    int saved_errno = report->saved_errno;
+    checker_text_free(&report->body);
+    free(report);
+    errno = saved_errno;
+}
+
 bool checker_report_emit(struct checker_report *report)
 {
     if (!report)
@@ -192,9 +203,6 @@ bool checker_report_emit(struct checker_report *report)
     close_groups(report);
     report->finding.body = (char *)checker_text_string(&report->body);
     bool counted = checker_outcome_add(&report->finding);
-    int saved_errno = report->saved_errno;
-    checker_text_free(&report->body);
-    free(report);
-    errno = saved_errno;
+    checker_report_drop(report);
     return counted;
 }

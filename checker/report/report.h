@@ -45,6 +45,9 @@ void checker_report_member(struct checker_report *report, const struct checker_o
 void checker_report_stack(struct checker_report *report, const struct checker_stack *stack,
                           const char *introduction);
 
+/* Frees a report that is not wanted after all. */
+void checker_report_drop(struct checker_report *report);
+
 /* Counts, prints and frees the report. Returns false if it was NULL or a suppression file hides it:
  * then treat the operation as correct.
  *

@@ -25,6 +25,29 @@ struct checker_stack {
  * allows. A stack seen before costs a few nanoseconds a frame. NULL without memory. */
 const struct checker_stack *checker_stack_capture(const void *caller);
 
+/* A frame of the calling thread. It lies between its own slot and that of the next. */
+struct checker_return {
+    const void *address;     /* where its callee returns to */
+    const void *const *slot; /* where that lies on the stack */
+};
+
+struct checker_frames {
+    int count;
+    const struct checker_return *items; /* innermost first; they last for good */
+};
+
+/* The frames of that stack, as cheaply. NULL where return addresses are not kept in such slots. */
+const struct checker_frames *checker_frames_of(const void *caller);
+
+/* DWARF's numbers for two registers of x86-64. */
+enum {
+    CHECKER_FRAME_POINTER = 6,
+    CHECKER_STACK_POINTER = 7
+};
+
+/* Unwinds to one of those frames, for a register that its callee has preserved. */
+bool checker_frame_register(const struct checker_return *frame, int number, int64_t *value);
+
 /* From a signal handler: the stack of the code that was interrupted. */
 const struct checker_stack *checker_stack_of_signal(void);
 

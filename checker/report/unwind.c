@@ -19,16 +19,11 @@ enum {
     MAX_PER_BUCKET = 32
 };
 
-struct frame {
-    const void *address;     /* the return address */
-    const void *const *slot; /* where it lies on the stack, if this machine keeps it there */
-};
-
 struct walk {
     const void *first; /* frames before this address are skipped, if it is not NULL */
     bool to_signal;    /* frames before the interrupted one are skipped */
     int wanted, count;
-    struct frame frames[MAX_FRAMES];
+    struct checker_return frames[MAX_FRAMES];
 };
 
 /* Entries are only ever added, so readers need no lock. */
@@ -36,8 +31,8 @@ struct memo {
     struct memo *next;
     const void *stack_pointer;
     const struct checker_stack *stack;
-    int count;
-    struct frame frames[];
+    struct checker_frames view;
+    struct checker_return frames[];
 };
 
 static struct memo *_Atomic memos[BUCKETS];
@@ -53,12 +48,12 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     if (!address)
         return _URC_END_OF_STACK;
     /* Whoever looks up a return address steps back into the call first. */
-    walk->frames[walk->count++] =
-        (struct frame){address + interrupted, (const void *const *)_Unwind_GetCFA(context) - 1};
+    walk->frames[walk->count++] = (struct checker_return){
+        address + interrupted, (const void *const *)_Unwind_GetCFA(context) - 1};
     return walk->count < walk->wanted ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-static bool in_c_library(const struct frame *frame)
+static bool in_c_library(const struct checker_return *frame)
 {
     return strncmp(checker_module_name(frame->address), "libc.so", strlen("libc.so")) == 0;
 }
@@ -78,7 +73,7 @@ static const struct checker_stack *intern_walk(const struct walk *walk, int firs
     return checker_stack_intern(returns, depth);
 }
 
-__attribute__((no_sanitize("address"))) static bool still_there(const struct frame *frames,
+__attribute__((no_sanitize("address"))) static bool still_there(const struct checker_return *frames,
                                                                 int count)
 {
     for (int i = 0; i < count; i++) {
@@ -97,7 +92,7 @@ static void remember(struct memo *_Atomic *bucket, const void *stack_pointer,
     struct memo *memo = malloc(sizeof *memo + size);
     if (!memo)
         return;
-    *memo = (struct memo){atomic_load(bucket), stack_pointer, stack, walk->count};
+    *memo = (struct memo){atomic_load(bucket), stack_pointer, stack, {walk->count, memo->frames}};
     memcpy(memo->frames, walk->frames, size);
     while (!atomic_compare_exchange_weak(bucket, &memo->next, memo))
         continue;
@@ -121,22 +116,88 @@ static VT_COLD const struct checker_stack *unwind(const void *caller, const void
     return stack;
 }
 
+/* If there is no memo, `*bucket` becomes the place for one, or NULL. */
+VT_INLINE const struct memo *recall(const void *caller, const void *stack_pointer,
+                                    struct memo *_Atomic **bucket)
+{
+    uint64_t key = ((uintptr_t)caller ^ (uintptr_t)stack_pointer << 16) * VT_HASH_MULTIPLIER;
+    *bucket = &memos[(key >> 40) % BUCKETS];
+    int length = 0;
+    for (const struct memo *memo = atomic_load_explicit(*bucket, memory_order_acquire); memo;
+         memo = memo->next, length++) {
+        if (memo->stack_pointer == stack_pointer && memo->frames[0].address == caller &&
+            still_there(memo->frames, memo->view.count))
+            return memo;
+    }
+    if (length >= MAX_PER_BUCKET)
+        *bucket = NULL;
+    return NULL;
+}
+
 const struct checker_stack *checker_stack_capture(const void *caller)
 {
     if (checker_options.stack_depth == 0)
         return NULL;
     const void *stack_pointer = __builtin_frame_address(0);
-    uint64_t key = ((uintptr_t)caller ^ (uintptr_t)stack_pointer << 16) * VT_HASH_MULTIPLIER;
-    struct memo *_Atomic *bucket = &memos[(key >> 40) % BUCKETS];
-    int length = 0;
-    for (const struct memo *memo = atomic_load_explicit(bucket, memory_order_acquire); memo;
-         memo = memo->next, length++) {
-        if (memo->stack_pointer == stack_pointer && memo->frames[0].address == caller &&
-            still_there(memo->frames, memo->count))
-            return memo->stack;
-    }
-    return unwind(caller, stack_pointer, length < MAX_PER_BUCKET ? bucket : NULL);
+    struct memo *_Atomic *bucket = NULL;
+    const struct memo *memo = recall(caller, stack_pointer, &bucket);
+    return memo ? memo->stack : unwind(caller, stack_pointer, bucket);
 }
+
+#ifdef __x86_64__
+
+const struct checker_frames *checker_frames_of(const void *caller)
+{
+    const void *stack_pointer = __builtin_frame_address(0);
+    struct memo *_Atomic *bucket = NULL;
+    const struct memo *memo = recall(caller, stack_pointer, &bucket);
+    if (VT_UNLIKELY(!memo) && bucket && checker_options.stack_depth > 0) {
+        unwind(caller, stack_pointer, bucket);
+        memo = recall(caller, stack_pointer, &bucket);
+    }
+    return memo ? &memo->view : NULL;
+}
+
+struct register_search {
+    const struct checker_return *frame;
+    int number;
+    int64_t *value; /* NULL once it is found */
+};
+
+static _Unwind_Reason_Code read_register(struct _Unwind_Context *context, void *argument)
+{
+    struct register_search *search = argument;
+    if (_Unwind_GetCFA(context) != (uintptr_t)(search->frame->slot + 1))
+        return _URC_NO_REASON;
+    *search->value = (int64_t)_Unwind_GetGR(context, search->number);
+    search->value = NULL;
+    return _URC_END_OF_STACK;
+}
+
+bool checker_frame_register(const struct checker_return *frame, int number, int64_t *value)
+{
+    const unsigned preserved = 1U << 3 | 1U << CHECKER_FRAME_POINTER | 0xfU << 12;
+    struct register_search search = {frame, number, value};
+    if (preserved >> number & 1)
+        _Unwind_Backtrace(read_register, &search);
+    return !search.value;
+}
+
+#else
+
+const struct checker_frames *checker_frames_of(const void *caller)
+{
+    (void)caller;
+    return NULL;
+}
+
+bool checker_frame_register(const struct checker_return *frame, int number, int64_t *value)
+{
+    (void)frame, (void)number, (void)value;
+    return false;
+}
+
+#endif
 
 const struct checker_stack *checker_stack_of_signal(void)
 {

@@ -337,8 +337,14 @@ static void describe_derived(struct checker_type *type, MPI_Datatype handle,
     if (envelope.types > 0 && read_recipe(&recipe, handle)) {
         type->signature = join_parts(&recipe, type->size);
         lay_out(&type->layout, &recipe);
-        for (MPI_Count i = 0; i < envelope.types; i++)
+        int kind = envelope.combiner;
+        type->displaced = kind != MPI_COMBINER_DUP && kind != MPI_COMBINER_CONTIGUOUS &&
+                          kind != MPI_COMBINER_VECTOR && kind != MPI_COMBINER_SUBARRAY &&
+                          kind != MPI_COMBINER_DARRAY;
+        for (MPI_Count i = 0; i < envelope.types; i++) {
             type->padded |= recipe.parts[i]->padded;
+            type->displaced |= recipe.parts[i]->displaced;
+        }
     }
     drop_recipe(&recipe);
 }

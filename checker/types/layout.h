@@ -59,6 +59,12 @@ static inline struct checker_span checker_region_span(const struct checker_regio
                                  region->base + region->layout->high + (reach > 0 ? reach : 0)};
 }
 
+/* The address of its first byte in type map order. */
+static inline int64_t checker_region_first(const struct checker_region *region)
+{
+    return region->base + region->layout->runs.items[0].offset;
+}
+
 /* Whether the region is its span, in rising order. */
 static inline bool checker_region_is_dense(const struct checker_region *region)
 {

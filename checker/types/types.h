@@ -28,6 +28,7 @@ struct checker_type {
     int64_t size; /* in bytes */
     bool predefined;
     bool padded;                 /* it holds a long double, whose spare bytes MPI need not copy */
+    bool displaced;              /* the program has worked out some of its offsets itself */
     _Atomic int64_t sound_count; /* so many items are known not to overlap one another */
     _Atomic int references;
 };

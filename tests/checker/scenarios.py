@@ -7,8 +7,8 @@ from harness import job
 from harness.paths import environment
 
 
-def build(mpi, source):
-    return mpi.compile(source, flags=["-pthread", "-Wno-stringop-overflow", "-Wno-nonnull"])
+def build(mpi, source, flags=()):
+    return mpi.compile(source, flags=["-pthread", "-Wno-stringop-overflow", "-Wno-nonnull", *flags])
 
 
 @functools.cache

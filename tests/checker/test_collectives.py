@@ -5,6 +5,7 @@ import re
 import pytest
 
 from checker.reports import GO_ON, assert_clean, check, line_of, tallies
+from checker.scenarios import build
 from harness.paths import source_file
 
 WRONG = "core/wrong_collectives.c"
@@ -59,13 +60,10 @@ EXPECTED = {
 }
 
 
-def build(mpi, source):
-    return mpi.compile(source, flags=["-pthread", "-Wno-stringop-overflow", "-Wno-nonnull"])
-
-
 @pytest.fixture(scope="module")
 def wrong_job(mpi):
-    return check(mpi, build(mpi, WRONG), ranks=3, args=list(EXPECTED), env=GO_ON)
+    return check(mpi, build(mpi, WRONG), ranks=3, args=list(EXPECTED),
+                 env={**GO_ON, "VT_CHECK": "LOCAL:COMM:NOT_FREED off"})
 
 
 @pytest.mark.parametrize("scenario", EXPECTED)
@@ -126,7 +124,7 @@ def test_pointers_one_byte_apart_overlap(mpi):
 
 
 def test_a_check_that_is_off_lets_the_operation_run(mpi):
-    env = {"VT_CHECK": "GLOBAL:COLLECTIVE:** off GLOBAL:DEADLOCK:POTENTIAL off"}
+    env = {"VT_CHECK": "GLOBAL:COLLECTIVE:** off GLOBAL:DEADLOCK:POTENTIAL off LOCAL:COMM:* off"}
     result, _ = check(mpi, build(mpi, WRONG), env=env,
                       args=["crossed_broadcasts", "nonblocking_reductions", "freed_by_one"])
     assert_clean(result)
@@ -143,7 +141,8 @@ def test_legal_collectives_are_silent(mpi, ranks):
 
 
 def test_random_exchanges_are_reported_exactly_where_they_were_spoilt(mpi):
-    result, reports = check(mpi, build(mpi, "core/random_collectives.c"), ranks=3, env=GO_ON,
+    result, reports = check(mpi, build(mpi, "core/random_collectives.c"), ranks=3,
+                            env={**GO_ON, "VT_CHECK": "LOCAL:MEMORY:TYPE_MISMATCH off"},
                             args=["half_spoilt"])
     spoilt = re.findall(r"element (\d+) from (\d+) to (\d+)", result.stdout)
     found = [re.search(r"element (\d+) is MPI_FLOAT on rank (\d+), but \w+ on rank (\d+)",

@@ -70,7 +70,11 @@ __attribute__((noinline, unused)) static MPI_Comm make_line(int periodic)
 int main(int argc, char **argv)
 {
     int provided;
-    MPI_Init_thread(&argc, &argv, getenv("THREADS") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+    const char *threads = getenv("THREADS");
+    MPI_Init_thread(&argc, &argv,
+                    !threads          ? MPI_THREAD_SINGLE
+                    : *threads == 's' ? MPI_THREAD_SERIALIZED
+                                      : MPI_THREAD_MULTIPLE,
                     &provided);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);

@@ -3,7 +3,14 @@
 
 #include <sys/mman.h>
 
-static int in[64] = {7}, out[64];
+/* In unions, since they serve for data of any type. */
+static union {
+    int values[64];
+} input = {{7}}, output;
+
+#define in input.values
+#define out output.values
+
 static const int zeros[3], steps[3] = {0, 4, 8};
 
 SCENARIO(operations)
@@ -71,8 +78,8 @@ SCENARIO(overlapping_blocks)
 /* Only MPI sees this fault, and only on rank 1. */
 SCENARIO(failed_in_mpi)
 {
-    MPI_Win window;
-    MPI_Win_create(out, 4, rank == 1 ? 0 : 4, MPI_INFO_NULL, WORLD, &window);
+    MPI_Comm joined;
+    MPI_Intercomm_create(WORLD, 0, WORLD, size, 0, &joined);
     MPI_Barrier(WORLD);
 }
 

@@ -15,7 +15,13 @@ enum {
     MEBI_INTS = 1 << 18
 };
 
-static int out[2 * MEBI_INTS] = {7}, in[2 * MEBI_INTS];
+/* In unions, since they serve for data of any type. */
+static union {
+    int values[2 * MEBI_INTS];
+} outgoing = {{7}}, incoming;
+
+#define out outgoing.values
+#define in incoming.values
 
 HELPER void send_int(int dest, int tag)
 {

@@ -137,7 +137,10 @@ static struct message draw_message(const MPI_Comm comms[2], int wildcards)
 /* Either all receives or all sends are begun first, so that the others may block. */
 static void run_round(const MPI_Comm comms[2])
 {
-    static int given[MOST_MESSAGES][2 * LONGEST], got[MOST_MESSAGES][2 * LONGEST];
+    static union {
+        int integer;
+        float real;
+    } given[MOST_MESSAGES][2 * LONGEST], got[MOST_MESSAGES][2 * LONGEST];
     struct message messages[MOST_MESSAGES];
     int count = 1 + draw(&shared_state, MOST_MESSAGES);
     int wildcards = draw(&shared_state, 4);
@@ -147,16 +150,16 @@ static void run_round(const MPI_Comm comms[2])
     for (int phase = 0; phase < 2; phase++) {
         for (int i = 0; i < count; i++) {
             if (phase == receives_first && messages[i].source == rank)
-                begin_send(&messages[i], given[i], phase);
+                begin_send(&messages[i], &given[i]->integer, phase);
             if (phase != receives_first && messages[i].dest == rank)
-                begin_receive(&messages[i], got[i], wildcards, phase);
+                begin_receive(&messages[i], &got[i]->integer, wildcards, phase);
         }
     }
     complete_requests();
     for (int i = 0; i < count; i++) {
         for (int k = 0; messages[i].dest == rank && k < 2 * LONGEST; k++) {
-            total += (unsigned long)got[i][k] * (unsigned long)got[i][k];
-            got[i][k] = 0;
+            total += (unsigned long)got[i][k].integer * (unsigned long)got[i][k].integer;
+            got[i][k].integer = 0;
         }
     }
     MPI_Barrier(WORLD);

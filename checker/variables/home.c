@@ -1,0 +1,269 @@
+#include "checker/variables/home.h"
+
+#include "checker/memory/access.h"
+#include "checker/variables/source.h"
+#include "util/hash.h"
+#include "util/symbols.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <link.h>
+#include <stdlib.h>
+
+enum {
+    CACHE_BITS = 9,
+    FRAMES_FOR_STATICS = 3 /* whose source files are searched for a declaration */
+};
+
+/* The answer for all addresses in `reach`, when asked with the same `asker`. */
+struct answer {
+    const void *asker;
+    struct checker_span reach;
+    struct checker_home home;
+};
+
+const struct checker_heap *checker_heap;
+
+static struct answer answers[1 << CACHE_BITS][2];
+
+void checker_homes_start(void)
+{
+    checker_heap = dlsym(RTLD_DEFAULT, CHECKER_HEAP_SYMBOL);
+    if (checker_heap)
+        checker_heap->start();
+}
+
+static bool has(struct checker_span span, int64_t address)
+{
+    return address >= span.low && address < span.high;
+}
+
+static bool value_of(const struct checker_return *frame, int base, int64_t *value)
+{
+    if (base != CHECKER_FROM_CFA && base != CHECKER_STACK_POINTER)
+        return checker_frame_register(frame, base, value);
+    *value = (intptr_t)(frame[base == CHECKER_FROM_CFA].slot + 1);
+    return true;
+}
+
+static bool span_of(const struct checker_return *frame, const struct checker_local *local,
+                    struct checker_span *span)
+{
+    if (!value_of(frame, local->base, &span->low))
+        return false;
+    span->low += local->offset;
+    span->high = span->low + local->shape->size;
+    return true;
+}
+
+/* Variables in scope that overlap, as by EQUIVALENCE, tell nothing. */
+static void look_in_frame(const struct checker_return *frame, int64_t address,
+                          struct answer *answer)
+{
+    const checker_locals *locals = checker_dwarf_locals(frame->address);
+    struct checker_home whole = {.kind = CHECKER_IN_FRAME,
+                                 .span = {(intptr_t)(frame[0].slot + 1), (intptr_t)frame[1].slot},
+                                 .frame = frame};
+    answer->home = whole;
+    answer->reach = locals->count > 0 ? (struct checker_span){address, address + 1} : whole.span;
+    for (size_t i = 0; i < locals->count && answer->home.kind == CHECKER_IN_FRAME; i++) {
+        const struct checker_local *local = &locals->items[i];
+        struct checker_span span;
+        if (local->in_scope && !local->points && span_of(frame, local, &span) && has(span, address))
+            answer->home = (struct checker_home){CHECKER_IN_LOCAL, span, local->name, local, frame};
+    }
+    const struct checker_span own = answer->home.span;
+    for (size_t i = 0; i < locals->count && answer->home.kind == CHECKER_IN_LOCAL; i++) {
+        const struct checker_local *local = &locals->items[i];
+        struct checker_span span;
+        if (local != answer->home.local && local->in_scope && !local->points &&
+            span_of(frame, local, &span) && span.low < own.high && span.high > own.low) {
+            answer->home = whole;
+            return;
+        }
+    }
+    if (answer->home.kind == CHECKER_IN_LOCAL)
+        answer->reach = own;
+}
+
+struct gap {
+    int64_t address;
+    struct checker_span span;
+    bool is_in_module;
+};
+
+static int narrow_gap(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)size;
+    struct gap *gap = context;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        int64_t low = (int64_t)(module->dlpi_addr + segment->p_vaddr);
+        int64_t high = low + (int64_t)segment->p_memsz;
+        if (segment->p_type != PT_LOAD)
+            continue;
+        gap->is_in_module |= has((struct checker_span){low, high}, gap->address);
+        if (high <= gap->address && high > gap->span.low)
+            gap->span.low = high;
+        if (low > gap->address && low < gap->span.high)
+            gap->span.high = low;
+    }
+    return gap->is_in_module;
+}
+
+static void look_in_modules(int64_t address, struct answer *answer)
+{
+    struct gap gap = {address, {INT64_MIN, INT64_MAX}, false};
+    dl_iterate_phdr(narrow_gap, &gap);
+    answer->home = (struct checker_home){.kind = CHECKER_HOMELESS};
+    answer->reach = gap.span;
+    if (!gap.is_in_module)
+        return;
+    struct checker_static variable = checker_dwarf_static(checker_pointer(address));
+    answer->reach = (struct checker_span){(int64_t)variable.start, (int64_t)variable.end};
+    if (variable.name)
+        answer->home =
+            (struct checker_home){CHECKER_IN_STATIC, answer->reach, .name = variable.name};
+}
+
+static const struct checker_return *frame_holding(const struct checker_frames *frames,
+                                                  int64_t address)
+{
+    for (int i = 0; frames && i + 1 < frames->count; i++) {
+        const struct checker_return *frame = &frames->items[i];
+        if (address >= (intptr_t)(frame[0].slot + 1) && address < (intptr_t)frame[1].slot)
+            return frame;
+    }
+    return NULL;
+}
+
+void checker_home_find(const void *caller, int64_t address, struct checker_home *home)
+{
+    struct checker_heap_block block;
+    if (checker_heap && checker_heap->find((uintptr_t)address, &block)) {
+        *home = (struct checker_home){
+            CHECKER_ON_HEAP, .span = {(int64_t)block.start, (int64_t)(block.start + block.size)}};
+        return;
+    }
+    const struct checker_return *frame = address > (intptr_t)__builtin_frame_address(0)
+                                             ? frame_holding(checker_frames_of(caller), address)
+                                             : NULL;
+    const void *asker = frame ? (const void *)frame : caller;
+    struct answer *pair = answers[(uintptr_t)asker * VT_HASH_MULTIPLIER >> (64 - CACHE_BITS)];
+    for (int i = 0; i < 2; i++) {
+        if (VT_LIKELY(pair[i].asker == asker && has(pair[i].reach, address))) {
+            *home = pair[i].home;
+            return;
+        }
+    }
+    pair[1] = pair[0];
+    pair[0].asker = asker;
+    if (frame)
+        look_in_frame(frame, address, pair);
+    else
+        look_in_modules(address, pair);
+    *home = pair->home;
+}
+
+struct confirmation {
+    struct checker_heap_block block;
+    bool is_sound;
+};
+
+static void ask_allocator(void *context)
+{
+    struct confirmation *confirmation = context;
+    confirmation->is_sound = checker_heap->confirm(confirmation->block);
+}
+
+bool checker_home_confirm(const struct checker_home *home)
+{
+    if (home->kind == CHECKER_ON_HEAP) {
+        struct confirmation confirmation = {
+            {(uintptr_t)home->span.low, (size_t)(home->span.high - home->span.low)}, false};
+        void *fault = NULL;
+        return checker_access_try(ask_allocator, &confirmation, &fault) && confirmation.is_sound;
+    }
+    if (home->kind == CHECKER_IN_STATIC) { /* its library may have been unloaded */
+        struct checker_static variable = checker_dwarf_static(checker_pointer(home->span.low));
+        return variable.name && (int64_t)variable.end == home->span.high;
+    }
+    return home->kind == CHECKER_IN_FRAME || !home->local->may_share ||
+           checker_source_passes(&home->local->statement, home->name);
+}
+
+void checker_home_print(const struct checker_home *home, struct checker_text *text)
+{
+    int64_t size = home->span.high - home->span.low;
+    if (home->kind == CHECKER_IN_FRAME) {
+        checker_text_printf(text, "the stack frame that it starts in");
+        return;
+    }
+    if (home->kind == CHECKER_ON_HEAP) {
+        checker_text_printf(text, "a heap block");
+    } else {
+        char *plain = vt_demangle(home->name);
+        const char *name = plain ? plain : home->name;
+        checker_text_printf(text, "the variable ");
+        checker_text_append_plain(text, name, strcspn(name, ".@")); /* x.0 is a static x */
+        free(plain);
+    }
+    checker_text_printf(text, " of %" PRId64 " byte%s", size, checker_plural((uint64_t)size));
+}
+
+static bool points_into(const struct checker_return *frame, const struct checker_local *local,
+                        const struct checker_home *home, int64_t address, int64_t *target)
+{
+    if (!local->points || local->shape->size == 0 || !value_of(frame, local->base, target))
+        return false;
+    *target += local->offset;
+    if (!local->in_register) {
+        if (*target <= (intptr_t)frame[0].slot || *target >= (intptr_t)frame[1].slot)
+            return false;
+        memcpy(target, checker_pointer(*target), sizeof *target);
+    }
+    return *target == address ||
+           (home->kind == CHECKER_ON_HEAP && *target >= home->span.low && *target < address);
+}
+
+static bool find_pointer(const struct checker_return *frame, const struct checker_home *home,
+                         int64_t address, struct checker_declaration *declaration)
+{
+    const checker_locals *locals = checker_dwarf_locals(frame->address);
+    for (size_t i = 0; i < locals->count; i++) {
+        const struct checker_local *local = &locals->items[i];
+        int64_t target = 0;
+        if (points_into(frame, local, home, address, &target)) {
+            *declaration = (struct checker_declaration){local->name, local->shape, target, local};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool checker_home_declaration(const void *caller, const struct checker_home *home, int64_t address,
+                              struct checker_declaration *declaration)
+{
+    *declaration = (struct checker_declaration){home->name, NULL, home->span.low, home->local};
+    if (home->kind == CHECKER_IN_LOCAL) {
+        declaration->shape = home->local->shape;
+        return true;
+    }
+    const struct checker_frames *frames = checker_frames_of(caller);
+    if (!frames || frames->count < 2)
+        return false;
+    const struct checker_static variable = {home->name, (uintptr_t)home->span.low,
+                                            (uintptr_t)home->span.high};
+    for (int i = 0; home->kind == CHECKER_IN_STATIC && i < FRAMES_FOR_STATICS &&
+                    i < frames->count && !declaration->shape;
+         i++)
+        declaration->shape = checker_dwarf_static_shape(frames->items[i].address, &variable);
+    return declaration->shape || find_pointer(frames->items, home, address, declaration);
+}
+
+bool checker_declaration_confirm(const struct checker_declaration *declaration)
+{
+    const struct checker_local *local = declaration->local;
+    return !local || !(local->may_share || local->points) ||
+           checker_source_passes(&local->statement, local->name);
+}

@@ -1,0 +1,79 @@
+#include "checker/variables/source.h"
+
+#include "checker/report/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_LINES = 12 /* of one statement */
+};
+
+static FILE *open_source(const struct checker_statement *statement)
+{
+    struct checker_text path = {0};
+    if (statement->file[0] != '/' && statement->folder)
+        checker_text_printf(&path, "%s/", statement->folder);
+    checker_text_printf(&path, "%s", statement->file);
+    struct stat status;
+    bool is_plain = stat(checker_text_string(&path), &status) == 0 && S_ISREG(status.st_mode);
+    FILE *file = is_plain ? fopen(path.data, "re") : NULL;
+    checker_text_free(&path);
+    return file;
+}
+
+/* Joins the lines of the statement, without blanks. It lasts while a parenthesis is open. */
+static void read_statement(FILE *file, const struct checker_statement *statement,
+                           struct checker_text *text)
+{
+    char *line = NULL;
+    size_t room = 0;
+    int open = 0;
+    for (int number = 1; number < statement->line + MOST_LINES && getline(&line, &room, file) > 0;
+         number++) {
+        if (number <= statement->line && (open <= 0 || !statement->is_fortran)) {
+            text->size = 0; /* a Fortran call may count as being on its last line */
+            open = 0;
+        }
+        for (const char *next = line; *next && !(statement->is_fortran && *next == '!'); next++) {
+            open += (*next == '(') - (*next == ')');
+            if (!isspace((unsigned char)*next) && *next != '&')
+                checker_text_append(text, next, 1);
+        }
+        if (number >= statement->line && open <= 0)
+            break;
+    }
+    free(line);
+}
+
+static bool has_argument(const char *text, size_t size, const char *name, bool ignore_case)
+{
+    size_t length = strlen(name);
+    for (size_t i = 2; i + length < size; i++) {
+        bool starts = text[i - 1] == ',' || (text[i - 1] == '(' && text[i - 2] != ')');
+        if (starts && (ignore_case ? strncasecmp : strncmp)(text + i, name, length) == 0 &&
+            strchr(",)[(+.%-", text[i + length]))
+            return true;
+    }
+    return false;
+}
+
+bool checker_source_passes(const struct checker_statement *statement, const char *name)
+{
+    int saved_errno = errno;
+    struct checker_text text = {0};
+    FILE *file = statement->file ? open_source(statement) : NULL;
+    if (file) {
+        read_statement(file, statement, &text);
+        fclose(file);
+    }
+    bool passes = has_argument(text.data, text.size, name, statement->is_fortran);
+    checker_text_free(&text);
+    errno = saved_errno;
+    return passes;
+}

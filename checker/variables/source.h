@@ -1,0 +1,11 @@
+/* What the source text of a call says, where debug information alone leaves a doubt. Without the
+ * source file the answer is no. */
+#ifndef VT_CHECKER_VARIABLES_SOURCE_H
+#define VT_CHECKER_VARIABLES_SOURCE_H
+
+#include "checker/variables/dwarf.h"
+
+/* Whether an argument begins with `name`, or with its address, and has no cast. */
+bool checker_source_passes(const struct checker_statement *statement, const char *name);
+
+#endif

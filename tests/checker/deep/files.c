@@ -1,0 +1,117 @@
+/* MPI-IO on two ranks. Scenarios that begin with ok_ are legal. */
+#include "../core/scenario.h"
+
+#define NEW (MPI_MODE_CREATE | MPI_MODE_RDWR)
+
+static MPI_File file;
+static int values[4];
+
+#define ON_FILE(name, mode)                                              \
+    static inline __attribute__((always_inline)) void name##_body(void); \
+    SCENARIO(name)                                                       \
+    {                                                                    \
+        values[0] = values[1] = rank;                                    \
+        fclose(fopen("data", "a"));                                      \
+        if (MPI_File_open(WORLD, "data", mode, MPI_INFO_NULL, &file))    \
+            return;                                                      \
+        name##_body();                                                   \
+        MPI_File_close(&file);                                           \
+    }                                                                    \
+    static inline void name##_body(void)
+
+#define WRITE_AT(offset) MPI_File_write_at(file, offset, values, 2, MPI_INT, MPI_STATUS_IGNORE)
+
+static void view(MPI_Offset start, MPI_Datatype etype, int second)
+{
+    MPI_Datatype pair, tile;
+    MPI_Type_create_indexed_block(2, 1, (int[]){1, second}, etype, &pair);
+    MPI_Type_create_resized(pair, 0, 32, &tile);
+    MPI_Type_commit(&tile);
+    MPI_File_set_view(file, start, etype, tile, "native", MPI_INFO_NULL);
+    MPI_Type_free(&tile);
+    MPI_Type_free(&pair);
+}
+
+ON_FILE(modes_differ, rank ? MPI_MODE_RDWR : MPI_MODE_WRONLY)
+{
+}
+ON_FILE(created_read_only, MPI_MODE_RDONLY | MPI_MODE_CREATE)
+{
+}
+ON_FILE(written_read_only, MPI_MODE_RDONLY)
+{
+    if (rank == 0)
+        WRITE_AT(0);
+}
+ON_FILE(sizes_differ, NEW)
+{
+    MPI_File_set_size(file, rank);
+}
+ON_FILE(decreasing_view, NEW)
+{
+    view(0, MPI_INT, 0);
+}
+
+ON_FILE(not_the_etype, NEW)
+{
+    view(0, MPI_FLOAT, 3);
+    if (rank == 0)
+        WRITE_AT(0);
+}
+
+ON_FILE(read_and_write, NEW)
+{
+    if (rank == 0)
+        MPI_File_write_all(file, values, 1, MPI_INT, MPI_STATUS_IGNORE);
+    else
+        MPI_File_read_all(file, values, 1, MPI_INT, MPI_STATUS_IGNORE);
+}
+
+ON_FILE(end_alone, NEW)
+{
+    MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
+    if (rank == 0)
+        MPI_File_write_all_end(file, values, MPI_STATUS_IGNORE);
+}
+
+ON_FILE(overlapping_writes, NEW)
+{
+    WRITE_AT(4L * rank);
+}
+
+ON_FILE(overlapping_views, NEW)
+{
+    view(8L * rank, MPI_INT, 3);
+    MPI_File_write_all(file, values, 4, MPI_INT, MPI_STATUS_IGNORE);
+}
+
+ON_FILE(sync_and_barrier, NEW)
+{
+    rank ? MPI_File_sync(file) : MPI_Barrier(WORLD);
+}
+
+ON_FILE(ok_interleaved_views, NEW)
+{
+    view(4L * rank, MPI_INT, 3);
+    MPI_File_write_all(file, values, 4, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_write_all_begin(file, values, 3, MPI_INT);
+    MPI_File_write_all_end(file, values, MPI_STATUS_IGNORE);
+    MPI_File_write(file, values, 3, MPI_INT, MPI_STATUS_IGNORE);
+}
+
+ON_FILE(ok_in_turn, NEW)
+{
+    for (int turn = 0; turn < size; turn++) {
+        if (turn == rank)
+            WRITE_AT(0);
+        MPI_File_sync(file);
+        MPI_Barrier(WORLD);
+        MPI_File_sync(file);
+    }
+}
+
+ON_FILE(ok_atomic, NEW)
+{
+    MPI_File_set_atomicity(file, 1);
+    WRITE_AT(4L * rank);
+}
