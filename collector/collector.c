@@ -16,6 +16,7 @@
 #include "collector/sampler/sampler.h"
 #include "collector/timesync.h"
 #include "config/config.h"
+#include "util/inexact.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ static void after_fork_in_child(void)
 
 static void start(void)
 {
+    VT_HIDE_INEXACT();
     int saved_errno = errno;
     vt_timer_start();
     pthread_atfork(vt_lock, vt_unlock, after_fork_in_child);
@@ -116,6 +118,7 @@ void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_siz
 
 void vt_collector_end(enum stf_ending how, int code)
 {
+    VT_HIDE_INEXACT();
     if (owner != getpid())
         return;
     if (how == STF_END_FINALIZED || how == STF_END_ABORTED)

@@ -5,6 +5,7 @@
 #include "config/config.h"
 #include "config/scan.h"
 #include "util/clock.h"
+#include "util/inexact.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -43,6 +44,7 @@ static void choose(bool paused)
 
 static void announce(bool paused)
 {
+    VT_HIDE_INEXACT();
     size_t slot = choice_count++ % REMEMBERED_CHOICES;
     choices[slot].seconds = vt_clock_seconds();
     choices[slot].paused = paused;
@@ -113,6 +115,7 @@ bool vt_trace_is_in_window(void)
     } known;
     if (VT_LIKELY(!has_windows))
         return true;
+    VT_HIDE_INEXACT();
     double now = vt_clock_seconds() - started;
     if (VT_LIKELY(now < known.until))
         return known.inside;

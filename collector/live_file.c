@@ -4,17 +4,31 @@
 #include "collector/definitions.h"
 #include "collector/file.h"
 #include "config/config.h"
+#include "stf/format.h"
 #include "util/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static char path[PATH_MAX];
 static off_t used;
+static int creation_error;
+
+static struct mapping {
+    char *start;
+    size_t size;
+    off_t end; /* in the file */
+    atomic_bool lost;
+    struct mapping *next;
+} * _Atomic mappings;
+static atomic_bool any_lost;
 
 /* Never through a name that exists: FLUSH-PREFIX may be a folder that others can write. */
 static int create_in(const struct vt_trace_plan *plan, const char *folder, int rank)
@@ -36,7 +50,7 @@ static int create_in(const struct vt_trace_plan *plan, const char *folder, int r
 void vt_live_file_create(const struct vt_trace_plan *plan, int rank)
 {
     const char *prefix = vt_config()->flush_prefix;
-    int error = create_in(plan, prefix, rank);
+    int error = creation_error = create_in(plan, prefix, rank);
     if (prefix == NULL)
         return;
     if (error == 0) {
@@ -46,14 +60,26 @@ void vt_live_file_create(const struct vt_trace_plan *plan, int rank)
     if (rank == 0)
         vt_log_warn("cannot use FLUSH-PREFIX %s: %s; live blocks stay beside the trace", prefix,
                     strerror(error));
-    create_in(plan, NULL, rank);
+    creation_error = create_in(plan, NULL, rank);
+}
+
+/* Growing a file that was truncated would turn the lost blocks into zeros, unnoticed. */
+static int reserve(int file, size_t size)
+{
+    struct stat status;
+    if (fstat(file, &status) == 0 && status.st_size < used)
+        return ESTALE;
+    return vt_file_reserve(file, used, size);
 }
 
 void *vt_live_file_extend(size_t size)
 {
+    struct mapping *mapping = malloc(sizeof *mapping);
+    if (mapping == NULL)
+        return NULL;
     void *memory = MAP_FAILED;
     int file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    int error = file < 0 ? errno : vt_file_reserve(file, used, size);
+    int error = file >= 0 ? reserve(file, size) : creation_error != 0 ? creation_error : errno;
     if (error == 0 &&
         (memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, used)) == MAP_FAILED)
         error = errno;
@@ -61,14 +87,65 @@ void *vt_live_file_extend(size_t size)
         close(file);
     if (error == 0) {
         used += (off_t)size;
+        *mapping = (struct mapping){.start = memory, .size = size, .end = used, .next = mappings};
+        mappings = mapping;
         return memory;
     }
+    free(mapping);
     char message[PATH_MAX + 160];
     snprintf(message, sizeof message,
              "cannot reserve %zu bytes in %s: %s; the job runs on, but its trace may be incomplete",
              size, path, strerror(error));
     vt_data_file_warn(false, message);
     return NULL;
+}
+
+bool vt_live_file_rescue(const void *address)
+{
+    struct mapping *mapping = mappings;
+    while (mapping != NULL && (uintptr_t)address - (uintptr_t)mapping->start >= mapping->size)
+        mapping = mapping->next;
+    if (mapping == NULL)
+        return false;
+    size_t size = mapping->size;
+    /* UCX patches libc's functions for these with ones that lock, and that drop an argument. */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    struct stf_live_header *block = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    if (block == MAP_FAILED)
+        return false;
+    /* The owner finds the columns by this, so it must be there before the memory is. */
+    block->capacity = (uint32_t)((size - STF_LIVE_HEADER_SIZE) / STF_COLUMNS);
+    mapping->lost = true;
+    any_lost = true;
+    return syscall(SYS_mremap, block, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, mapping->start) !=
+           -1;
+}
+
+void vt_live_file_inspect(void)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return;
+    for (const struct mapping *mapping = mappings; mapping != NULL; mapping = mapping->next) {
+        if (mapping->end > status.st_size && !mapping->lost)
+            vt_live_file_rescue(mapping->start);
+    }
+}
+
+bool vt_live_file_has_lost(const void *block)
+{
+    if (!any_lost || block == NULL)
+        return any_lost;
+    const struct mapping *mapping = mappings;
+    while (mapping != NULL && mapping->start != block)
+        mapping = mapping->next;
+    return mapping != NULL && mapping->lost;
+}
+
+const char *vt_live_file_path(void)
+{
+    return path;
 }
 
 void vt_live_file_remove(void)

@@ -11,6 +11,20 @@ void vt_live_file_create(const struct vt_trace_plan *plan, int rank);
 /* Maps `size` more zeroed bytes, a multiple of the page size. NULL, after a warning, on failure. */
 void *vt_live_file_extend(size_t size);
 
+/* For a SIGBUS handler, without the lock. A block loses its pages if the file is truncated, or is
+ * removed on another client of a network file system. If `address` is in a block, this puts empty
+ * memory in its place, so that the program can go on, and returns true. */
+bool vt_live_file_rescue(const void *address);
+
+/* Rescues the blocks that the file is too short for, without waiting for a signal. */
+void vt_live_file_inspect(void);
+
+/* Whether `block` has been rescued; with NULL, whether any has. What it holds then means nothing.
+ */
+bool vt_live_file_has_lost(const void *block);
+
+const char *vt_live_file_path(void);
+
 /* The mappings stay valid. */
 void vt_live_file_remove(void);
 

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-/* errno is the same after the outermost vt_unlock() as before its vt_lock(), and the thread cannot
- * be cancelled in between. */
+/* errno and FE_INEXACT are the same after the outermost vt_unlock() as before its vt_lock(), and
+ * the thread cannot be cancelled in between. */
 void vt_lock(void);
 void vt_unlock(void);
 

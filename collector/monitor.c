@@ -1,6 +1,7 @@
 #include "collector/monitor.h"
 
 #include "util/clock.h"
+#include "util/inexact.h"
 #include "util/log.h"
 
 #include <math.h>
@@ -41,6 +42,7 @@ static bool sleep_until(double time)
 
 static void *run_tasks(void *unused)
 {
+    VT_HIDE_INEXACT();
     double next;
     do {
         next = vt_clock_seconds() + LONGEST_SLEEP_SECONDS;
@@ -62,6 +64,7 @@ void vt_monitor_start(void)
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* see vt_live_file_rescue() */
     sem_init(&end, 0, 0);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(&thread, NULL, run_tasks, NULL);

@@ -159,6 +159,8 @@ static int create_index(const struct vt_trace_plan *plan, int world_size, bool e
         error = ftruncate(claim, 0) != 0 && errno != EINVAL ? errno
                                                             : vt_file_append(claim, frame, size);
     }
+    if (error != 0 && error != EAGAIN && is_index(plan->path))
+        unlink(plan->path);
     if (error != 0)
         vt_plan_release();
     return error;

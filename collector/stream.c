@@ -102,6 +102,7 @@ static void begin_block(struct vt_stream *stream, struct stf_live_header *block,
     struct stf_block_id id = {
         .run = streams.run, .rank = streams.rank, .stream = stream->id, .number = number};
     stf_encoder_start(&stream->encoder, block, block_size(stream), &id);
+    stream->block_number = number;
     stream->token++;
     set_limits(stream);
 }
@@ -195,6 +196,24 @@ static void fail(void)
     VT_DEFINE(STF_LOSS, streams.loss, (int64_t)vt_clock_ticks());
 }
 
+/* Ends the recording if the live file has lost a block. */
+static void notice_lost_blocks(void)
+{
+    if (!vt_live_file_has_lost(NULL) || streams.state == STOPPED)
+        return;
+    (void)__atomic_load_n(&definitions.encoder.block->length, __ATOMIC_SEQ_CST); /* may fault */
+    if (vt_live_file_has_lost(definitions.encoder.block)) {
+        struct stf_live_header *block = private_block(block_size(&definitions));
+        if (block != NULL)
+            begin_block(&definitions, block, definitions.block_number + 1);
+    }
+    if (streams.state == OPEN) {
+        snprintf(streams.loss, sizeof streams.loss, "%s was cut short while in use",
+                 vt_live_file_path());
+        fail();
+    }
+}
+
 /* `size` 0 stands for a chunk that could not be made. */
 static bool write_frame(uint8_t *frame, size_t size)
 {
@@ -211,7 +230,7 @@ static bool write_block(const struct stf_live_header *block, size_t values_lengt
 {
     struct stf_packer *packer = vt_packer_take();
     size_t size = packer ? stf_pack(packer, block, values_length, end) : 0;
-    bool written = write_frame(packer ? packer->chunk : NULL, size);
+    bool written = vt_live_file_has_lost(block) || write_frame(packer ? packer->chunk : NULL, size);
     vt_packer_return(packer);
     return written;
 }
@@ -250,13 +269,18 @@ static void note_full_block(const struct vt_stream *stream)
 static void flush_block(struct vt_stream *stream)
 {
     struct stf_encoder *encoder = &stream->encoder;
+    const struct stf_live_header *block = encoder->block;
     struct stf_packer *packer = vt_packer_take();
-    size_t size =
-        packer ? stf_pack(packer, encoder->block, values_length(encoder), encoder->time) : 0;
+    size_t size = packer ? stf_pack(packer, block, values_length(encoder), encoder->time) : 0;
     vt_lock();
-    if (streams.state != STOPPED && write_frame(packer ? packer->chunk : NULL, size)) {
+    /* The data file must make sense even if the live file does not survive. */
+    if (stream != &definitions && streams.state == OPEN && definitions.encoder.block->length > 0)
+        flush_block(&definitions);
+    notice_lost_blocks();
+    if (streams.state != STOPPED && !vt_live_file_has_lost(block) &&
+        write_frame(packer ? packer->chunk : NULL, size)) {
         note_full_block(stream);
-        begin_block(stream, encoder->block, encoder->block->number + 1);
+        begin_block(stream, encoder->block, stream->block_number + 1);
     }
     vt_packer_return(packer);
     vt_unlock();
@@ -298,8 +322,7 @@ static void hold_and_go_on(struct vt_stream *stream)
     }
     note_full_block(stream);
     streams.blocks += block != NULL;
-    uint32_t number = stream->encoder.block->number + 1;
-    begin_block(stream, block ? block : take_oldest(stream), number);
+    begin_block(stream, block ? block : take_oldest(stream), stream->block_number + 1);
 }
 
 /* Leaves the last real block as it is, or empties the scratch block. */
@@ -351,6 +374,7 @@ bool vt_stream_make_room(struct vt_stream *stream)
     vt_lock();
     if (stream->move_to != NULL)
         move_block(stream);
+    notice_lost_blocks();
     bool holds = streams.state == OPEN && (!config->autoflush || config->mem_overwrite);
     if (full && holds)
         hold_and_go_on(stream);
@@ -382,6 +406,7 @@ struct stf_encoder *vt_definitions_encoder(size_t needed)
 {
     if (streams.state == STOPPED || definitions.encoder.block == NULL)
         return NULL;
+    notice_lost_blocks();
     if (stf_encoder_room(&definitions.encoder) < needed + sizeof streams.loss + VT_STREAM_MARGIN)
         flush_block(&definitions);
     return stf_encoder_room(&definitions.encoder) >= needed ? &definitions.encoder : NULL;
@@ -413,6 +438,8 @@ static bool write_snapshot(const struct vt_stream *stream)
         if (copy == NULL)
             return false;
         copy_block(copy, stream->encoder.block);
+        if (vt_live_file_has_lost(stream->encoder.block))
+            *copy = (struct stf_live_header){0};
         bool polls = copy->polls_at == copy->length && (copy->poll_count > 0 || copy->polling > 0);
         if (polls)
             written = write_frame((uint8_t *)copy, size);
@@ -421,6 +448,7 @@ static bool write_snapshot(const struct vt_stream *stream)
         blocks = copy->number + (polls || copy->length > 0);
         munmap(copy, size);
     }
+    notice_lost_blocks();
     if (written && stream != &definitions)
         VT_DEFINE(STF_STREAM_END, NULL, stream->id, blocks);
     return written;
@@ -455,6 +483,7 @@ void vt_streams_open(uint64_t run, uint32_t rank, struct vt_stream *own)
 bool vt_streams_close(void)
 {
     bool whole = streams.state != STOPPED;
+    vt_live_file_inspect(); /* by now MPI may have reset the signal handlers */
     for (struct vt_stream *stream = streams.first; whole && stream != NULL; stream = stream->next) {
         if (stream == &definitions && vt_definitions_encoder((size_t)2 * STF_RECORD_ROOM) != NULL)
             VT_DEFINE(STF_STREAM_END, NULL, stream->id, stream->encoder.block->number + 1);

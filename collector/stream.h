@@ -17,6 +17,7 @@ struct vt_stream {
     uint8_t *shapes_limit, *values_limit;
     uint64_t token; /* for vt_block_token() */
     uint32_t id;
+    uint32_t block_number; /* as in its header, which can be lost */
     bool is_scratch;
     struct stf_live_header *move_to; /* where the block goes on when the owner next looks */
     struct vt_held_block *oldest_held, *newest_held; /* full, and not flushed: AUTOFLUSH off */

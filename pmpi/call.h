@@ -8,6 +8,7 @@
 
 #include "pmpi/function.h"
 #include "pmpi/real.h"
+#include "util/inexact.h"
 
 struct vt_thread;
 
@@ -125,7 +126,10 @@ extern pmpi_interceptor *pmpi_intercept;
 
 static inline int pmpi_proceed(struct pmpi_call *call)
 {
-    return VT_UNLIKELY(pmpi_intercept != NULL) ? pmpi_intercept(call) : pmpi_forward(call);
+    if (VT_LIKELY(pmpi_intercept == NULL))
+        return pmpi_forward(call);
+    VT_HIDE_INEXACT();
+    return pmpi_intercept(call);
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include "collector/definitions.h"
 #include "collector/record.h"
 #include "pmpi/callbacks.h"
+#include "util/inexact.h"
 
 /* Whose code the thread is running. */
 enum state {
@@ -25,6 +26,7 @@ pmpi_interceptor *pmpi_intercept;
 
 void pmpi_dispatch_start(void)
 {
+    VT_HIDE_INEXACT();
     self.state = IN_MPI;
     pmpi_intercept = pmpi_variant.intercept;
     pmpi_tracing = pmpi_variant.start();

@@ -1,5 +1,6 @@
 #include "collector/failure/signals.h"
 
+#include "collector/live_file.h"
 #include "config/config.h"
 #include "util/compiler.h"
 #include "util/modules.h"
@@ -83,6 +84,12 @@ static void handle(int number, siginfo_t *given, void *context)
     int saved_errno = errno;
     struct sigaction current;
     sigaction(number, NULL, &current);
+    bool has_address = number == SIGBUS && current.sa_sigaction == handle &&
+                       current.sa_flags & SA_SIGINFO && vt_signal_is_fault(given);
+    if (has_address && vt_live_file_rescue(given->si_addr)) {
+        errno = saved_errno;
+        return;
+    }
     if (current.sa_sigaction != handle) {
         answer_program(number, given, context);
     } else {

@@ -4,6 +4,7 @@
 #include "collector/definitions.h"
 #include "collector/instrument/instrument.h"
 #include "config/config.h"
+#include "util/inexact.h"
 #include "util/symbols.h"
 
 #include <inttypes.h>
@@ -75,6 +76,7 @@ bool instrumented_begin(struct instrumented *function)
 
 static VT_COLD void judge(struct instrumented *function, uint64_t calls, uint64_t ticks)
 {
+    VT_HIDE_INEXACT();
     struct vt_clock_sample now = vt_clock_sample();
     double elapsed_seconds = 1e-9 * (double)(now.monotonic_ns - first_sample.monotonic_ns);
     double elapsed_ticks = (double)(now.ticks - first_sample.ticks);

@@ -17,6 +17,7 @@
 #include "pmpi/settings.h"
 #include "pmpi/world.h"
 #include "util/clock.h"
+#include "util/inexact.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -147,6 +148,7 @@ static void hide_own_arguments(const struct pmpi_call *call)
 
 int pmpi_trace_init(struct pmpi_call *call)
 {
+    VT_HIDE_INEXACT();
     int code = pmpi_proceed(call);
     if (code != MPI_SUCCESS || pmpi_world.initialized)
         return code;
@@ -170,6 +172,7 @@ int pmpi_trace_init(struct pmpi_call *call)
 
 static void note_end(int code)
 {
+    VT_HIDE_INEXACT();
     if (code != MPI_SUCCESS || pmpi_world.initialized || pmpi_world.sessions > 0)
         return;
     int saved_errno = errno;
@@ -227,6 +230,7 @@ enum {
 /* Opening a session is local, and other processes may never open one: nothing can be exchanged. */
 int pmpi_trace_session_init(struct pmpi_call *call)
 {
+    VT_HIDE_INEXACT();
     pmpi_world.threaded = true;
     int code = pmpi_proceed(call);
     if (code != MPI_SUCCESS)

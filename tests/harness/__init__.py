@@ -2,7 +2,7 @@
 
 from .job import Job, Result
 from .mpi import Mpi
-from .paths import PREFIX, ROOT, library, shared_file
+from .paths import LONG, PREFIX, ROOT, library, shared_file
 from .tool import Veritrace
 
-__all__ = ["Job", "Mpi", "PREFIX", "ROOT", "Result", "Veritrace", "library", "shared_file"]
+__all__ = ["Job", "LONG", "Mpi", "PREFIX", "ROOT", "Result", "Veritrace", "library", "shared_file"]

@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PREFIX = Path(os.environ.get("VERITRACE_PREFIX", ROOT / "build/prefix")).resolve()
 DEPENDENCIES = ROOT / "build/deps"
 SHARED = Path(os.environ.get("VERITRACE_SHARED", ROOT.parent / "shared")).resolve()
+LONG = os.environ.get("VERITRACE_LONG") == "1"  # set by scripts/test-long
 
 
 def library(name):
