@@ -14,7 +14,7 @@ EXAMPLE = Path("/usr/share/lammps/examples/melt/in.melt")
 DEBIANS_MPI = Mpi("openmpi")
 RANKS = 2
 ROUNDS = 21
-MAX_ADDED_PERCENT = {"traced": 1, "checked": 10}
+MAX_ADDED_PERCENT = {"traced": 1, "checked": 10, "strict": 100}
 
 
 def loop_seconds(sample: Sample) -> float:
@@ -42,7 +42,8 @@ def run(bench: Bench) -> None:
     if not command:
         return
     variants = [Variant("plain"), bench.preloading("VT", "traced"),
-                bench.preloading("VTmc", "checked")]
+                bench.preloading("VTmc", "checked"),
+                bench.preloading("VTmc", "strict", VT_CHECK_STRICT="on")]
     samples = bench.interleave(
         {variant.name: partial(bench.job, DEBIANS_MPI, RANKS, variant, command)
          for variant in variants}, ROUNDS)

@@ -30,11 +30,12 @@ struct reader {
     struct checker_statement innermost;
 };
 
-/* Only GCC says how it was run. */
+/* Only GCC says how it was run. To protect the stack it packs variables as if it optimised. */
 static bool is_optimised(Dwarf_Die *unit)
 {
     const char *producer = checker_dwarf_text(unit, DW_AT_producer);
-    if (!producer || strncmp(producer, "GNU ", 4) != 0 || !strstr(producer, " -g"))
+    if (!producer || strncmp(producer, "GNU ", 4) != 0 || !strstr(producer, " -g") ||
+        strstr(producer, " -fstack-protector") || strstr(producer, " -fsanitize"))
         return true;
     const char *last = " -O0";
     for (const char *next = producer; (next = strstr(next, " -O")); next++)
