@@ -55,7 +55,7 @@ enum checker_preset {
     X(MSG_PENDING, "GLOBAL:MSG:PENDING", WARNING, ALWAYS)                                    \
     X(MSG_RACE, "GLOBAL:MSG:RACE", WARNING, STRICT)                                          \
     X(RMA_OUT_OF_BOUNDS, "GLOBAL:RMA:OUT_OF_BOUNDS", ERROR, ALWAYS)                          \
-    X(RMA_RACE, "GLOBAL:RMA:RACE", ERROR, STRICT)                                            \
+    X(RMA_RACE, "GLOBAL:RMA:RACE", WARNING, STRICT)                                          \
     X(IO_RACE, "GLOBAL:IO:RACE", WARNING, STRICT)                                            \
     X(COLLECTIVE_DATATYPE, "GLOBAL:COLLECTIVE:DATATYPE:MISMATCH", ERROR, ALWAYS)             \
     X(COLLECTIVE_CORRUPTED, "GLOBAL:COLLECTIVE:DATA_TRANSMISSION_CORRUPTED", ERROR, ALWAYS)  \

@@ -10,6 +10,8 @@
 #include "pmpi/real.h"
 #include "util/inexact.h"
 
+#include <string.h>
+
 struct vt_thread;
 
 /* The arguments by meaning, so that one piece of code serves all calls of a family. Only the
@@ -88,7 +90,20 @@ static inline MPI_Count pmpi_count_at(const struct pmpi_call *call, const void *
 }
 
 /* The value of parameter `position`, widened. */
-union pmpi_value pmpi_argument(const struct pmpi_call *call, int position);
+static inline union pmpi_value pmpi_argument(const struct pmpi_call *call, int position)
+{
+    const struct pmpi_param *param = &call->function->params[position];
+    const char *place = (const char *)&call->args + param->offset;
+    union pmpi_value value;
+    if (param->size == sizeof(int)) {
+        int narrow;
+        memcpy(&narrow, place, sizeof narrow);
+        value.integer = narrow;
+    } else {
+        memcpy(&value, place, sizeof value);
+    }
+    return value;
+}
 
 /* pmpi_forward() for the calls that make or free a communicator. */
 int pmpi_forward_comm_call(struct pmpi_call *call);

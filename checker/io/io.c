@@ -208,8 +208,8 @@ static int manage_file(struct pmpi_call *call)
 
 static bool follows_files(void)
 {
-    return checker_clock_bytes > 0 ||
-           checker_any_on(CHECKER_BIT(CHECK_IO_ILLEGAL_CALL) | CHECKER_BIT(CHECK_DEADLOCK_HARD) |
+    return checker_on(CHECK_IO_ILLEGAL_CALL) || checker_clock_bytes > 0 ||
+           checker_any_on(CHECKER_BIT(CHECK_DEADLOCK_HARD) |
                           checker_checks_matching("GLOBAL:COLLECTIVE:**") |
                           checker_checks_matching("LOCAL:MEMORY:**"));
 }

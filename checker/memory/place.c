@@ -5,19 +5,58 @@
 #include "checker/memory/region.h"
 #include "util/map.h"
 
-static struct checker_report *judge(const struct pmpi_call *call,
-                                    const struct checker_buffer *buffer, struct checker_home *home)
+enum {
+    SOUND_BITS = 8
+};
+
+/* A buffer in a variable, which cannot shrink as a heap block can, that has passed. */
+struct sound {
+    const void *caller, *frame, *base;
+    MPI_Count count;
+    const struct checker_type *type; /* predefined */
+};
+
+static struct checker_report *judge_anew(const struct pmpi_call *call,
+                                         const struct checker_buffer *buffer,
+                                         struct checker_home *home)
 {
     struct checker_region region;
-    if (!checker_any_on(CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS) |
-                        CHECKER_BIT(CHECK_MEMORY_TYPE_MISMATCH)) ||
-        !checker_buffer_region(buffer, &region))
+    home->kind = CHECKER_HOMELESS;
+    if (!checker_buffer_region(buffer, &region))
         return NULL;
-    CHECKER_LOCK_BLOCK();
     checker_home_find(call->caller, checker_region_first(&region), home);
     if (checker_on(CHECK_MEMORY_TYPE_MISMATCH))
         checker_declared_judge(call, buffer, home);
     return checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) ? checker_bounds_judge(call, buffer, home) : NULL;
+}
+
+VT_INLINE struct checker_report *
+judge(const struct pmpi_call *call, const struct checker_buffer *buffer, struct checker_home *home)
+{
+    static struct sound sounds[1 << SOUND_BITS];
+    if (!buffer->type || !checker_any_on(CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS) |
+                                         CHECKER_BIT(CHECK_MEMORY_TYPE_MISMATCH)))
+        return NULL;
+    const struct sound key = {call->caller, call, buffer->base, buffer->count, buffer->type};
+    struct sound *sound =
+        &sounds[((uintptr_t)key.caller + (uintptr_t)key.base) * VT_HASH_MULTIPLIER >>
+                (64 - SOUND_BITS)];
+    CHECKER_LOCK_BLOCK();
+    if (memcmp(sound, &key, sizeof key) == 0)
+        return NULL;
+    struct checker_report *report = judge_anew(call, buffer, home);
+    if (!report && home->kind > CHECKER_ON_HEAP && buffer->type->predefined)
+        *sound = key;
+    return report;
+}
+
+bool checker_memory_is_in_place(const struct pmpi_call *call, const struct checker_buffer *buffer)
+{
+    struct checker_home home;
+    struct checker_report *report = judge(call, buffer, &home);
+    bool is_in_place = !report;
+    checker_report_drop(report);
+    return is_in_place;
 }
 
 bool checker_memory_check_place(const struct pmpi_call *call, const struct checker_buffer *buffer)

@@ -80,20 +80,52 @@ static void on_signature(int source, const void *bytes, size_t size)
         checker_signature_release(signature);
 }
 
-static void describe_contents(struct checker_header *header, struct peer *peer,
-                              const struct checker_buffer *buffer)
+/* Returns the signature that the header names, or NULL. */
+static const struct checker_signature *describe(struct checker_header *header,
+                                                const struct checker_buffer *buffer)
 {
     header->bytes = checker_buffer_bytes(buffer);
     if (header->bytes == 0 || !checker_on(CHECK_MSG_DATATYPE))
-        return;
+        return NULL;
     struct checker_signature_part whole = {buffer->type->signature, (uint64_t)buffer->count};
     if (whole.signature->part_count == 1) { /* arrays of any length share one signature */
         whole.repeat *= whole.signature->parts[0].repeat;
         whole.signature = whole.signature->parts[0].signature;
     }
-    if (whole.signature->digest.hash == peer->last_told || tell_signature(peer, whole.signature))
-        header->signature = peer->last_told = whole.signature->digest.hash;
+    header->signature = whole.signature->digest.hash;
     header->repeat = whole.repeat;
+    return whole.signature;
+}
+
+void checker_header_describe(struct checker_header *header, const struct checker_buffer *buffer)
+{
+    describe(header, buffer);
+}
+
+static void describe_contents(struct checker_header *header, struct peer *peer,
+                              const struct checker_buffer *buffer)
+{
+    const struct checker_signature *signature = describe(header, buffer);
+    if (signature && (header->signature == peer->last_told || tell_signature(peer, signature)))
+        peer->last_told = header->signature;
+    else
+        header->signature = 0;
+}
+
+uint64_t checker_header_repeat(int rank, const struct checker_header *header)
+{
+    struct peer *peer = peer_of(rank);
+    if (header->signature != peer->last_told && header->signature != 0 &&
+        !vt_map_find(&peer->told, header->signature))
+        return 0;
+    checker_control_send(rank, CHECKER_TOPIC_HEADER, header, sizeof *header + header->origin_size);
+    return ++peer->sent;
+}
+
+void checker_header_skip(int rank)
+{
+    checker_control_skip(rank);
+    peer_of(rank)->received++;
 }
 
 static VT_COLD bool send_with_validity(int rank, const char *start, size_t size,

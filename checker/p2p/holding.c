@@ -87,6 +87,20 @@ static bool can_afford(const struct site *site)
     return site->sends >= 1 && site->patience >= LEAST_PATIENCE;
 }
 
+static bool refuses(struct site *site)
+{
+    if (!site->exempt && !can_afford(site) && site->refusals++ % SENDS_PER_CLOCK_READING == 0)
+        fill_up(site);
+    return site->exempt || !can_afford(site);
+}
+
+/* Copies that have been let go are tidied on the long way. */
+bool checker_would_hold(const struct checker_stack *stack)
+{
+    struct site *site = vt_map_get(&sites, (uintptr_t)stack);
+    return reports > 0 || (checker_on(CHECK_DEADLOCK_POTENTIAL) && (!site || !refuses(site)));
+}
+
 /* NULL if the send is not to be held. */
 static struct site *allow(const struct checker_request *send)
 {
@@ -97,14 +111,10 @@ static struct site *allow(const struct checker_request *send)
         *site = (struct site){MOST_SENDS, CHECKER_PATIENCE, vt_clock_seconds(), 0, false};
         checker_insist_put(&sites, key, site);
     }
-    if (site->exempt)
-        return NULL;
-    if (!can_afford(site) && site->refusals++ % SENDS_PER_CLOCK_READING == 0)
-        fill_up(site);
-    if (!can_afford(site))
+    if (refuses(site))
         return NULL;
     site->sends--;
-    site->refusals = 0;
+    site->refusals = 1;
     return site;
 }
 

@@ -6,6 +6,7 @@
 #include "checker/p2p/calls.h"
 #include "checker/p2p/holding.h"
 #include "checker/p2p/races.h"
+#include "checker/p2p/shortcut.h"
 #include "checker/p2p/transfer.h"
 #include "checker/p2p/verdict.h"
 #include "pmpi/families.h"
@@ -125,7 +126,15 @@ static void after(struct pmpi_call *call, int code)
     checker_transfers_deliver();
 }
 
-const struct checker_family checker_p2p_family = {.start = start,
+static void comm_freed(struct checker_comm *comm, const struct pmpi_call *call)
+{
+    (void)comm, (void)call;
+    CHECKER_LOCK_BLOCK();
+    checker_shortcuts_forget();
+}
+
+const struct checker_family checker_p2p_family = {.comm_freed = comm_freed,
+                                                  .start = start,
                                                   .finish = finish,
                                                   .handler_for = handler_for,
                                                   .watches = watches,

@@ -52,7 +52,7 @@ static bool write_the_same(const struct checker_racer pair[2])
            pair[0].span.low == pair[1].span.low && pair[0].span.high == pair[1].span.high;
 }
 
-/* NULL if they do not conflict, "" for an error, else the words of a warning. */
+/* NULL if they do not conflict, else a remark, which may be empty. */
 static const char *classify(const struct checker_window *window, const struct checker_racer pair[2])
 {
     const struct checker_racer *local = is_local(&pair[0]) ? &pair[0] : &pair[1];
@@ -60,8 +60,6 @@ static const char *classify(const struct checker_window *window, const struct ch
     if (is_local(remote) ||
         (local->access->kind == CHECKER_TOUCH && !touch_conflicts(window, local, remote)))
         return NULL;
-    if (local->access->kind == CHECKER_STORE && remote->access->writes)
-        return "The time of the store is known only roughly.";
     if (is_local(local))
         return local->access->writes && remote->access->writes
                    ? ""
@@ -107,10 +105,8 @@ static struct checker_report *judge(const struct checker_log *log,
                             : "No synchronisation orders two accesses to byte %" PRId64
                               " of the window of rank %d.",
                         place, checker_job.rank);
-    if (*verdict) {
-        checker_report_set_severity(report, CHECKER_WARNING);
+    if (*verdict)
         checker_report_text(report, "%s", verdict);
-    }
     show(report, &pair[0]);
     show(report, &pair[1]);
     checker_report_origin(report, &window->made_at, "The window was made at:");

@@ -62,13 +62,13 @@ EXPECTED = {
         "origin_changed": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", "error", "changed"),
         "result_changed": (ACCESS, "error", "wrote to"),
         "result_reused": ("LOCAL:MEMORY:OVERLAP", "warning", "still owns"),
-        "two_puts": (RACE, "error", "byte 20 of the window of rank 0"),
-        "put_and_get": (RACE, "error", "Rank 2 reads it"),
-        "far_apart_in_time": (RACE, "error", "Rank 2 writes it"),
-        "only_flushed_locally": (RACE, "error", "Rank 1 reads it"),
-        "told_too_early": (RACE, "error", "Rank 1 writes it"),
+        "two_puts": (RACE, "warning", "byte 20 of the window of rank 0"),
+        "put_and_get": (RACE, "warning", "Rank 2 reads it"),
+        "far_apart_in_time": (RACE, "warning", "Rank 2 writes it"),
+        "only_flushed_locally": (RACE, "warning", "Rank 1 reads it"),
+        "told_too_early": (RACE, "warning", "Rank 1 writes it"),
         "store_and_get": (RACE, "warning", "Rank 0 changes it"),
-        "receive_and_put": (RACE, "error", "Rank 0 has MPI write it"),
+        "receive_and_put": (RACE, "warning", "Rank 0 has MPI write it"),
     },
     FILES: {
         "modes_differ": (PARAMETER, "error", "The access mode is MPI_MODE_WRONLY"),
@@ -211,4 +211,13 @@ def test_the_costly_checks_need_asking_for(mpi):
     result = mpi.run(command[0], args=[command[1], "--strict", *command[2:]], ranks=3, check=False)
     assert [report.check for report in parse(result.stderr)] == [RACE]
     result, reports = check(mpi, command[2], args=["two_puts"], ranks=3, env={"VT_CHECK": "** on"})
-    assert [report.check for report in reports] == [RACE] and result.returncode != 0
+    assert [report.check for report in reports] == [RACE]
+
+
+@pytest.mark.parametrize("scenario, names", [
+    ("late_type", ["GLOBAL:MSG:DATATYPE:MISMATCH"]), ("late_deadlock", [HARD]),
+    ("late_extra_message", ["GLOBAL:MSG:PENDING"]), ("handles_reused", [])])
+def test_calls_that_repeat_are_still_checked(mpi, scenario, names):
+    result, reports = check(mpi, program(mpi, "deep/repeats.c"), args=[scenario])
+    assert [report.check for report in reports] == names, str(result)
+    assert names or result.returncode == 0

@@ -1,0 +1,54 @@
+/* Faults that come only after many calls that are all alike. */
+#include "../core/scenario.h"
+
+enum {
+    ROUNDS = 6000 /* more than are held to look for potential deadlocks */
+};
+
+static int value;
+
+/* Rank 0's last message has the type `last`; rank 1 answers all but perhaps the last. */
+__attribute__((noinline)) static void rally(MPI_Comm comm, MPI_Datatype last, int answers_last)
+{
+    for (int round = 1; round <= ROUNDS; round++) {
+        MPI_Status status;
+        if (rank == 0) {
+            value = round;
+            MPI_Send(&value, 1, round < ROUNDS ? MPI_INT : last, 1, 3, comm);
+        }
+        MPI_Recv(&value, 1, MPI_INT, 1 - rank, 3, comm, &status);
+        EXPECT(value == round && status.MPI_SOURCE == 1 - rank && status.MPI_TAG == 3);
+        if (rank == 1 && (round < ROUNDS || answers_last))
+            MPI_Send(&value, 1, MPI_INT, 0, 3, comm);
+    }
+}
+
+SCENARIO(late_type)
+{
+    rally(WORLD, MPI_UNSIGNED, 1);
+}
+
+SCENARIO(late_deadlock)
+{
+    rally(WORLD, MPI_INT, 0);
+}
+
+SCENARIO(late_extra_message)
+{
+    for (int round = 0; round < ROUNDS + (rank == 0); round++) {
+        if (rank == 0)
+            MPI_Send(&value, 1, MPI_INT, 1, 0, WORLD);
+        else
+            MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+SCENARIO(handles_reused)
+{
+    for (int round = 0; round < 2; round++) {
+        MPI_Comm copy;
+        MPI_Comm_dup(WORLD, &copy);
+        rally(copy, MPI_INT, 1);
+        MPI_Comm_free(&copy);
+    }
+}
