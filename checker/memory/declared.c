@@ -123,6 +123,16 @@ static VT_COLD struct checker_report *describe(const struct mismatch *mismatch, 
     return report;
 }
 
+/* Of the buffer among the call's arguments; past the last if a displacement has moved it. */
+static int position_of(const struct pmpi_call *call, const struct checker_buffer *buffer)
+{
+    int position = 0;
+    while (position < call->function->param_count &&
+           pmpi_argument(call, position).pointer != buffer->base)
+        position++;
+    return position;
+}
+
 static VT_NOINLINE void judge(const struct pmpi_call *call, const struct checker_buffer *buffer,
                               const struct checker_region *region, const struct checker_home *home)
 {
@@ -135,7 +145,7 @@ static VT_NOINLINE void judge(const struct pmpi_call *call, const struct checker
                        points &&
                            !(buffer->type->displaced && declaration.shape->kind != CHECKER_RECORD),
                        &mismatch) ||
-        !checker_declaration_confirm(&declaration))
+        !checker_declaration_confirm(&declaration, position_of(call, buffer)))
         return;
     struct checker_text subject = {0};
     if (points)
@@ -174,7 +184,7 @@ const struct checker_shape *checker_declared_scalar(const struct pmpi_call *call
     const struct checker_shape *scalar = checker_shape_element(declaration.shape);
     return (scalar->kind == CHECKER_INTEGER || scalar->kind == CHECKER_REAL) &&
                    ((intptr_t)base - declaration.start) % scalar->size == 0 &&
-                   checker_declaration_confirm(&declaration)
+                   checker_declaration_confirm(&declaration, 0)
                ? scalar
                : NULL;
 }

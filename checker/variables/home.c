@@ -189,7 +189,7 @@ bool checker_home_confirm(const struct checker_home *home)
         return variable.name && (int64_t)variable.end == home->span.high;
     }
     return home->kind == CHECKER_IN_FRAME || !home->local->may_share ||
-           checker_source_passes(&home->local->statement, home->name);
+           checker_source_passes(&home->local->statement, home->name, CHECKER_ANY_POSITION);
 }
 
 void checker_home_print(const struct checker_home *home, struct checker_text *text)
@@ -226,6 +226,7 @@ static bool points_into(const struct checker_return *frame, const struct checker
            (home->kind == CHECKER_ON_HEAP && *target >= home->span.low && *target < address);
 }
 
+/* Pointers of different types into the same memory tell nothing. */
 static bool find_pointer(const struct checker_return *frame, const struct checker_home *home,
                          int64_t address, struct checker_declaration *declaration)
 {
@@ -233,12 +234,14 @@ static bool find_pointer(const struct checker_return *frame, const struct checke
     for (size_t i = 0; i < locals->count; i++) {
         const struct checker_local *local = &locals->items[i];
         int64_t target = 0;
-        if (points_into(frame, local, home, address, &target)) {
+        if (!points_into(frame, local, home, address, &target))
+            continue;
+        if (declaration->shape && declaration->shape != local->shape)
+            return false;
+        if (!declaration->shape || target > declaration->start)
             *declaration = (struct checker_declaration){local->name, local->shape, target, local};
-            return true;
-        }
     }
-    return false;
+    return declaration->shape != NULL;
 }
 
 bool checker_home_declaration(const void *caller, const struct checker_home *home, int64_t address,
@@ -261,9 +264,10 @@ bool checker_home_declaration(const void *caller, const struct checker_home *hom
     return declaration->shape || find_pointer(frames->items, home, address, declaration);
 }
 
-bool checker_declaration_confirm(const struct checker_declaration *declaration)
+bool checker_declaration_confirm(const struct checker_declaration *declaration, int position)
 {
     const struct checker_local *local = declaration->local;
     return !local || !(local->may_share || local->points) ||
-           checker_source_passes(&local->statement, local->name);
+           checker_source_passes(&local->statement, local->name,
+                                 local->points ? position : CHECKER_ANY_POSITION);
 }

@@ -50,7 +50,8 @@ struct checker_declaration {
 bool checker_home_declaration(const void *caller, const struct checker_home *home, int64_t address,
                               struct checker_declaration *declaration);
 
-/* Whether the declaration surely applies. Slower still. */
-bool checker_declaration_confirm(const struct checker_declaration *declaration);
+/* Whether the declaration surely applies. `position` is that of the buffer among the call's
+ * arguments. Slower still. */
+bool checker_declaration_confirm(const struct checker_declaration *declaration, int position);
 
 #endif

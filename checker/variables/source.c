@@ -51,19 +51,38 @@ static void read_statement(FILE *file, const struct checker_statement *statement
     free(line);
 }
 
-static bool has_argument(const char *text, size_t size, const char *name, bool ignore_case)
+static bool begins_with(const char *argument, const char *name, bool ignore_case)
 {
     size_t length = strlen(name);
-    for (size_t i = 2; i + length < size; i++) {
-        bool starts = text[i - 1] == ',' || (text[i - 1] == '(' && text[i - 2] != ')');
-        if (starts && (ignore_case ? strncasecmp : strncmp)(text + i, name, length) == 0 &&
-            strchr(",)[(+.%-", text[i + length]))
+    return (ignore_case ? strncasecmp : strncmp)(argument, name, length) == 0 &&
+           argument[length] != '\0' && strchr(",)[(+.%-", argument[length]);
+}
+
+static bool has_argument(const char *text, const char *name, bool ignore_case)
+{
+    for (const char *next = text; *next; next++) {
+        bool opens = *next == '(' && next > text && next[-1] != ')' && next[-1] != '>';
+        if ((opens || *next == ',') && begins_with(next + 1, name, ignore_case))
             return true;
     }
     return false;
 }
 
-bool checker_source_passes(const struct checker_statement *statement, const char *name)
+/* The text from that argument of the MPI call on, or "". */
+static const char *argument_at(const char *text, int position)
+{
+    const char *call = strcasestr(text, "MPI_");
+    const char *next = call ? strchr(call, '(') : NULL;
+    for (int depth = 0; next && *next; next++) {
+        depth += (*next == '(' || *next == '{') - (*next == ')' || *next == '}');
+        if (depth == 1 && (*next == ',' || *next == '(') && position-- == 0)
+            return next + 1;
+    }
+    return "";
+}
+
+bool checker_source_passes(const struct checker_statement *statement, const char *name,
+                           int position)
 {
     int saved_errno = errno;
     struct checker_text text = {0};
@@ -72,7 +91,10 @@ bool checker_source_passes(const struct checker_statement *statement, const char
         read_statement(file, statement, &text);
         fclose(file);
     }
-    bool passes = has_argument(text.data, text.size, name, statement->is_fortran);
+    const char *words = text.size > 0 ? text.data : "";
+    bool passes = position == CHECKER_ANY_POSITION
+                      ? has_argument(words, name, statement->is_fortran)
+                      : begins_with(argument_at(words, position), name, statement->is_fortran);
     checker_text_free(&text);
     errno = saved_errno;
     return passes;

@@ -5,7 +5,13 @@
 
 #include "checker/variables/dwarf.h"
 
-/* Whether an argument begins with `name`, or with its address, and has no cast. */
-bool checker_source_passes(const struct checker_statement *statement, const char *name);
+enum {
+    CHECKER_ANY_POSITION = -1
+};
+
+/* Whether an argument of any call begins with `name`, or with its address, and has no cast; or
+ * whether the argument at `position` of the MPI call does. */
+bool checker_source_passes(const struct checker_statement *statement, const char *name,
+                           int position);
 
 #endif

@@ -197,6 +197,10 @@ SCENARIO(ok_declared_types)
     GIVE(counts, 2, MPI_INT);
     GIVE(raw, 2, MPI_DOUBLE);
     MPI_Bcast((int *)reused, 4, MPI_INT, 0, SELF);
+    int *packet = calloc(4, sizeof *packet);
+    packet[0] = 1;
+    MPI_Bcast((char *)packet + 8, packet[0], MPI_DOUBLE, 0, SELF);
+    free(packet);
     MPI_Type_free(&type);
     free(reused);
 }
