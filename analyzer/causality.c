@@ -23,10 +23,10 @@ enum call_role call_role_of(const struct function *function)
     static const struct {
         const char *name;
         enum call_role role;
-    } special[] = {{"MPI_Init", ROLE_INIT},
-                   {"MPI_Init_thread", ROLE_INIT},
-                   {"MPI_Session_init", ROLE_INIT},
-                   {"MPI_Finalize", ROLE_FINALIZE}};
+    } special[] = {{"MPI_Init", ROLE_INIT},         {"MPI_Init_thread", ROLE_INIT},
+                   {"MPI_Session_init", ROLE_INIT}, {"MPI_Finalize", ROLE_FINALIZE},
+                   {"shmem_init", ROLE_INIT},       {"shmem_init_thread", ROLE_INIT},
+                   {"start_pes", ROLE_INIT},        {"shmem_finalize", ROLE_FINALIZE}};
     if (!function->is_mpi)
         return ROLE_OTHER;
     for (size_t i = 0; i < VT_COUNT_OF(special); i++) {

@@ -108,11 +108,11 @@ static size_t unify_function(struct unifier *unifier, const char *name, const ch
                              const char *domain)
 {
     struct trace *trace = unifier->trace;
-    struct function function = {.name = trace_intern(trace, name),
-                                .class_name =
-                                    trace_intern(trace, *class_name ? class_name : "Application"),
-                                .domain = trace_intern(trace, domain),
-                                .is_mpi = strcmp(class_name, "MPI") == 0};
+    struct function function = {
+        .name = trace_intern(trace, name),
+        .class_name = trace_intern(trace, *class_name ? class_name : "Application"),
+        .domain = trace_intern(trace, domain),
+        .is_mpi = strcmp(class_name, "MPI") == 0 || strcmp(class_name, STF_SHMEM_CLASS) == 0};
     uint64_t key =
         add_string(add_string(add_string(0, function.name), function.class_name), function.domain);
     return (size_t)(MUST_FIND(&trace->functions, &unifier->functions, key, function) -

@@ -225,7 +225,8 @@ static void profile_thread(struct cursor *cursor, void *context)
     }
 
     struct profile_row *outside = &builder.result.nodes.items[OUTSIDE];
-    if (thread->role != STF_ROLE_THREAD || !shows(&builder, FUNCTION_USER_CODE, thread->first) ||
+    if (thread->role != STF_ROLE_THREAD || thread_is_openmp_worker(thread) ||
+        !shows(&builder, FUNCTION_USER_CODE, thread->first) ||
         trace_property(cursor->trace, "user-code") != NULL)
         outside->self = 0;
     outside->total = outside->self;

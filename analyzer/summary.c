@@ -4,6 +4,16 @@
 #include "analyzer/statistics.h"
 #include "util/must.h"
 
+static bool is_openmp_wait(const struct function *function)
+{
+    static const char *const waits[] = {"barrier",        "implicit barrier", "taskwait",
+                                        "taskgroup wait", "critical wait",    "ordered wait"};
+    bool is_named = false;
+    for (size_t i = 0; i < VT_COUNT_OF(waits); i++)
+        is_named |= strcmp(function->name, waits[i]) == 0;
+    return is_named && strcmp(function->class_name, STF_OPENMP_CLASS) == 0;
+}
+
 static int64_t *part_for(struct time_split *split, const struct thread *thread,
                          const struct function *function)
 {
@@ -15,6 +25,8 @@ static int64_t *part_for(struct time_split *split, const struct thread *thread,
     enum call_role role = call_role_of(function);
     if (role != ROLE_OTHER)
         return role == ROLE_INIT || role == ROLE_FINALIZE ? &split->mpi_setup : &split->mpi;
+    if (is_openmp_wait(function))
+        return &split->openmp_wait;
     return function_calls_gpu(function) ? &split->gpu_calls : &split->computation;
 }
 
@@ -36,6 +48,30 @@ static void split_thread(struct time_split *split, const struct profile *profile
     free(parts);
 }
 
+static int64_t time_in(const struct profile *profile, const struct thread *thread)
+{
+    struct time_split split = {0};
+    split_thread(&split, profile, thread);
+    return split.computation + split.mpi + split.gpu_calls + split.openmp_wait + split.overhead;
+}
+
+/* A worker could have been busy for as long as its rank's busiest other thread, setup apart. */
+static int64_t idle_time_of_workers(const struct profile *profile, const struct process *process)
+{
+    int64_t available = 0;
+    int64_t idle = 0;
+    for (uint32_t i = 0; i < process->thread_count; i++) {
+        const struct thread *thread = &process->threads[i];
+        if (thread->role == STF_ROLE_THREAD && !thread_is_openmp_worker(thread))
+            available = MAX(available, time_in(profile, thread));
+    }
+    for (uint32_t i = 0; i < process->thread_count; i++) {
+        if (thread_is_openmp_worker(&process->threads[i]))
+            idle += MAX(available - time_in(profile, &process->threads[i]), 0);
+    }
+    return idle;
+}
+
 struct summary summary_compute(struct trace *trace, const struct selection *selection)
 {
     return summary_observe(trace, selection, NULL);
@@ -52,8 +88,10 @@ struct summary summary_observe(struct trace *trace, const struct selection *sele
         if (trace->threads.items[i].role != STF_ROLE_RANGES)
             split_thread(split, &profile, &trace->threads.items[i]);
     }
-    split->total =
-        split->computation + split->mpi + split->mpi_setup + split->gpu_calls + split->overhead;
+    for (size_t rank = 0; rank < trace->processes.count; rank++)
+        split->openmp_idle += idle_time_of_workers(&profile, &trace->processes.items[rank]);
+    split->total = split->computation + split->mpi + split->mpi_setup + split->gpu_calls +
+                   split->openmp_wait + split->openmp_idle + split->overhead;
     summary.functions = profile_flat(&profile, BY_JOB, BY_FUNCTION);
     profile_release(&profile);
 

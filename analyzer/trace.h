@@ -15,6 +15,7 @@
 #include "util/map.h"
 
 #include <pthread.h>
+#include <string.h>
 
 enum {
     FUNCTION_USER_CODE = 1, /* where a thread is when it is in nothing else */
@@ -24,7 +25,7 @@ enum {
 struct function {
     const char *name, *class_name, *domain;
     int64_t flags;
-    bool is_mpi;
+    bool is_mpi;    /* or of OpenSHMEM */
     bool throttled; /* some process stopped recording it */
 };
 
@@ -95,6 +96,12 @@ struct thread {
     uint64_t blocks_written; /* at least */
     int64_t first, last;     /* times of its events */
 };
+
+/* Between parallel regions, such a thread is not in User_Code but idle. */
+static inline bool thread_is_openmp_worker(const struct thread *thread)
+{
+    return thread->name != NULL && strcmp(thread->name, STF_OPENMP_WORKER) == 0;
+}
 
 /* A row of STATISTICS, with the trace's ids, world ranks and nanoseconds. */
 struct statistic {

@@ -10,10 +10,13 @@
 #include "collector/filter/filter.h"
 #include "collector/filter/statistics.h"
 #include "collector/launch.h"
+#include "collector/libraries/libraries.h"
 #include "collector/live_file.h"
 #include "collector/nvtx/slot.h"
+#include "collector/openmp/openmp.h"
 #include "collector/record.h"
 #include "collector/sampler/sampler.h"
+#include "collector/syscalls/syscalls.h"
 #include "collector/timesync.h"
 #include "config/config.h"
 #include "util/inexact.h"
@@ -113,6 +116,9 @@ void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_siz
     if (owner != 0) {
         vt_cupti_start(rank);
         vt_sampler_start(rank);
+        vt_openmp_start(rank);
+        vt_syscalls_start(rank);
+        vt_libraries_start(rank);
     }
 }
 
@@ -166,6 +172,7 @@ static void close_trace(int status, void *unused)
     vt_launch_report_no_trace();
     if (owner != getpid())
         return;
+    vt_libraries_report();
     vt_collector_end(STF_END_EXITED, status & 0xff);
     vt_lock();
     if (vt_streams_close())

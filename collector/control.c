@@ -3,7 +3,6 @@
 #include "collector/filter/filter.h"
 #include "collector/filter/names.h"
 #include "config/config.h"
-#include "config/scan.h"
 #include "util/clock.h"
 #include "util/inexact.h"
 #include "util/log.h"
@@ -213,18 +212,6 @@ static bool needs_node(void)
     return false;
 }
 
-static bool wants_system_calls(void)
-{
-    const vt_state_rules *rules = &vt_config()->states;
-    bool wanted = false;
-    for (size_t i = 0; i < rules->count; i++) {
-        const struct vt_state_rule *rule = &rules->items[i];
-        if (rule->part == VT_STATE_CLASS && vt_same_word(rule->pattern, "SYSTEM"))
-            wanted = rule->effect.visibility != VT_HIDDEN;
-    }
-    return wanted;
-}
-
 void vt_trace_set_node(int node, int node_count)
 {
     place.node = node;
@@ -241,8 +228,6 @@ void vt_trace_place(int rank, int rank_count)
         vt_log_warn("CLUSTER is ignored: only MPI_Init can number the nodes; use PROCESS");
     if (rank == 0 && wants_only_statistics(vt_config()) && vt_config()->verbose >= 1)
         vt_log_info("STATISTICS keeps a profile and no events; add PROCESS ON to have both");
-    if (rank == 0 && wants_system_calls() && vt_config()->verbose >= 1)
-        vt_log_info("ACTIVITY SYSTEM: VeriTrace does not record system calls");
     apply_settings();
     bool by_settings = choices_for_all == 0 && !own_choice.made;
     enum vt_trace_state state = vt_trace_state();

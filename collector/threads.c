@@ -5,6 +5,7 @@
 #include "collector/definitions.h"
 #include "collector/filter/filter.h"
 #include "collector/instrument/instrument.h"
+#include "collector/interpose/gate.h"
 #include "collector/nvtx/ranges.h"
 #include "collector/record.h"
 #include "util/map.h"
@@ -22,6 +23,7 @@ static pthread_key_t exit_key;
 static void at_thread_exit(void *value)
 {
     struct vt_thread *thread = value;
+    vt_gate_end_thread();
     vt_instrument_end_thread(thread);
     vt_ranges_end_thread(thread);
     vt_api_close_scopes();

@@ -70,6 +70,7 @@ struct vt_config {
     bool throttle;
     int64_t throttle_calls;
     double throttle_time;
+    vt_word_lists libraries; /* each list: libraries, then patterns of functions */
     bool sample;
     double sample_period;
 

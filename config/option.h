@@ -34,7 +34,8 @@ extern const struct vt_option_type vt_type_switch, vt_type_number, vt_type_level
     vt_type_time, vt_type_file, vt_type_directory, vt_type_name, vt_type_format,
     vt_type_compression, vt_type_levels, vt_type_statistics, vt_type_signals, vt_type_windows;
 extern const struct vt_option_type vt_type_switch_rule, vt_type_activity_rule, vt_type_state_rule,
-    vt_type_symbol_rule, vt_type_cluster_rule, vt_type_process_rule, vt_type_group, vt_type_plugins;
+    vt_type_symbol_rule, vt_type_cluster_rule, vt_type_process_rule, vt_type_group, vt_type_plugins,
+    vt_type_libraries;
 
 #define VT_NO_FIELD SIZE_MAX
 

@@ -152,6 +152,15 @@ static bool parse_group(struct vt_fields *fields, void *list)
     return fields->end - fields->next >= 2 && parse_words(fields, list);
 }
 
+static bool parse_libraries(struct vt_fields *fields, void *list)
+{
+    for (char *const *word = fields->next; word < fields->end; word++) {
+        if (!vt_pattern_valid(*word))
+            return false;
+    }
+    return parse_words(fields, list);
+}
+
 const struct vt_option_type vt_type_switch_rule = {"'PATTERN on|off'", "a pattern, then on or off",
                                                    .parse_rule = parse_switch_rule};
 const struct vt_option_type vt_type_activity_rule = {"'PATTERN BODY'", STATE_EXPECTED,
@@ -166,5 +175,8 @@ const struct vt_option_type vt_type_process_rule = {"'TRIPLETS MODE'", PROCESS_E
                                                     .parse_rule = parse_process};
 const struct vt_option_type vt_type_group = {
     "'NAME MEMBER...'", "a name, then triplets or the names of groups", .parse_rule = parse_group};
+const struct vt_option_type vt_type_libraries = {
+    "'NAME [PATTERN...]'", "the name of a library, then any patterns of its functions",
+    .parse_rule = parse_libraries};
 const struct vt_option_type vt_type_plugins = {"LIBRARY", "the name of a library",
                                                .parse_rule = parse_words};

@@ -37,4 +37,5 @@ const struct pmpi_backend veritrace_backend = {
     .profiling_entry = profiling_entry,
     .fortran_begin = pmpi_fortran_begin,
     .fortran_end = pmpi_fortran_end,
+    .follow = pmpi_follow_foreign,
 };

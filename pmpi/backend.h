@@ -22,6 +22,13 @@ struct pmpi_binding {
     struct pmpi_binding *outer;
 };
 
+/* Another library, such as OpenSHMEM, starts and ends MPI without MPI_Init and MPI_Finalize. */
+enum pmpi_foreign_stage {
+    PMPI_FOREIGN_STARTING,
+    PMPI_FOREIGN_STARTED,
+    PMPI_FOREIGN_ENDED
+};
+
 struct pmpi_backend {
     uint32_t table_checksum;
 
@@ -36,6 +43,9 @@ struct pmpi_backend {
     /* Bracket a call of a Fortran binding, whose `id`, `name` and `caller` the front has set. */
     void (*fortran_begin)(struct pmpi_binding *binding);
     void (*fortran_end)(struct pmpi_binding *binding);
+
+    /* Returns whether that library's calls can be traced; if not, no later stage follows. */
+    bool (*follow)(enum pmpi_foreign_stage stage);
 };
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "collector/collector.h"
 #include "collector/definitions.h"
+#include "collector/interpose/gate.h"
 #include "collector/record.h"
 #include "pmpi/callbacks.h"
 #include "util/inexact.h"
@@ -24,9 +25,15 @@ static VT_THREAD_LOCAL struct {
 bool pmpi_tracing;
 pmpi_interceptor *pmpi_intercept;
 
+static bool is_in_mpi(void)
+{
+    return self.state == IN_MPI || self.state == IN_BINDING;
+}
+
 void pmpi_dispatch_start(void)
 {
     VT_HIDE_INEXACT();
+    vt_gate_in_mpi = is_in_mpi;
     self.state = IN_MPI;
     pmpi_intercept = pmpi_variant.intercept;
     pmpi_tracing = pmpi_variant.start();

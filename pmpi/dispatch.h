@@ -3,6 +3,7 @@
 #ifndef VT_PMPI_DISPATCH_H
 #define VT_PMPI_DISPATCH_H
 
+#include "pmpi/backend.h"
 #include "pmpi/call.h"
 
 #include <stddef.h>
@@ -22,6 +23,8 @@ extern bool pmpi_tracing;
 
 void pmpi_dispatch_start(void);
 int pmpi_dispatch(struct pmpi_call *call);
+
+bool pmpi_follow_foreign(enum pmpi_foreign_stage stage);
 
 /* The id of a function in the trace. */
 uint32_t pmpi_traced_id(const struct pmpi_function *function);

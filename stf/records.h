@@ -237,6 +237,12 @@ enum stf_gpu_work {
 /* The class of the functions that name each enum stf_gpu_work. */
 #define STF_GPU_CLASSES "GPU_Kernel", "GPU_Copy", "GPU_Memset"
 
+/* Other classes that readers know, and the name of a thread that an OpenMP run time has made. */
+#define STF_OPENMP_CLASS "OpenMP"
+#define STF_SHMEM_CLASS "SHMEM"
+#define STF_SYSTEM_CLASS "SYSTEM"
+#define STF_OPENMP_WORKER "OpenMP worker"
+
 enum stf_attribute_type {
     STF_ATTRIBUTE_SIGNED,
     STF_ATTRIBUTE_UNSIGNED,

@@ -250,6 +250,12 @@ static void print_split(struct printer *printer)
     if (!printer->summary.from_statistics)
         put_time(printer, "waiting", "  of which waiting for a late partner", split->waiting);
     put_time(printer, "mpi_setup", "MPI_Init and MPI_Finalize", split->mpi_setup);
+    if (split->openmp_wait + split->openmp_idle > 0) {
+        put_time(printer, "openmp_wait", "OpenMP threads waiting for each other",
+                 split->openmp_wait);
+        put_time(printer, "openmp_idle", "OpenMP threads idle between parallel regions",
+                 split->openmp_idle);
+    }
     put_time(printer, "overhead", "Tracing", split->overhead);
     if (split->gpu_calls + split->gpu_kernels + split->gpu_transfers == 0 && !printer->table)
         return;

@@ -130,7 +130,8 @@ static void put_spans(struct json *json, struct scene *scene, uint32_t thread)
     const struct thread *own = &scene->trace->threads.items[thread];
     const struct selection *selection = &scene->question->selection;
     json_open(json, "alive", '[');
-    if (own->role == STF_ROLE_THREAD && trace_property(scene->trace, "user-code") == NULL &&
+    if (own->role == STF_ROLE_THREAD && !thread_is_openmp_worker(own) &&
+        trace_property(scene->trace, "user-code") == NULL &&
         selection_shows_call(selection, scene->trace, own->rank, FUNCTION_USER_CODE, own->first))
         JSON_ROW(json, own->first, own->last);
     json_close(json, ']');

@@ -14,6 +14,8 @@ static void put_split(struct json *json, const struct time_split *split)
     json_integer(json, "waiting", split->waiting);
     json_integer(json, "mpi_setup", split->mpi_setup);
     json_integer(json, "gpu_calls", split->gpu_calls);
+    json_integer(json, "openmp_wait", split->openmp_wait);
+    json_integer(json, "openmp_idle", split->openmp_idle);
     json_integer(json, "overhead", split->overhead);
     json_integer(json, "total", split->total);
     json_integer(json, "gpu_kernels", split->gpu_kernels);

@@ -310,7 +310,8 @@ struct sketch sweep_run(struct cursor *cursor, const struct sweep_plan *plan)
                               .time = grid.first << grid.shift,
                               .bin_end = (grid.first + 1) << grid.shift};
     MUST_RESERVE(&sweeper.mixer.sums, FIRST_FREE_STATE);
-    if (thread->role == STF_ROLE_THREAD && shows(&sweeper, FUNCTION_USER_CODE, thread->first) &&
+    if (thread->role == STF_ROLE_THREAD && !thread_is_openmp_worker(thread) &&
+        shows(&sweeper, FUNCTION_USER_CODE, thread->first) &&
         trace_property(cursor->trace, "user-code") == NULL)
         sweeper.current = sweeper.base = STATE_USER_CODE;
 

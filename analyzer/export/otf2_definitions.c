@@ -127,6 +127,8 @@ static void write_system(struct otf2_export *export)
 
 static OTF2_Paradigm paradigm_of(const struct function *function)
 {
+    if (strcmp(function->class_name, STF_SHMEM_CLASS) == 0)
+        return OTF2_PARADIGM_SHMEM;
     if (function->is_mpi)
         return OTF2_PARADIGM_MPI;
     return strcmp(function->class_name, "OpenMP") == 0 ? OTF2_PARADIGM_OPENMP : OTF2_PARADIGM_USER;
@@ -140,7 +142,7 @@ static void write_regions(struct otf2_export *export)
         const struct function *function = &trace->functions.items[id < count ? id : 0];
         DEFINE(Region, (uint32_t)id - 1, STRING(function->name), STRING(function->name),
                STRING(function->domain), OTF2_REGION_ROLE_FUNCTION, paradigm_of(function),
-               OTF2_REGION_FLAG_NONE, STRING(function->is_mpi ? "MPI" : ""), 0, 0);
+               OTF2_REGION_FLAG_NONE, STRING(function->is_mpi ? function->class_name : ""), 0, 0);
     }
     for (size_t id = 1; id < trace->sites.count; id++) {
         const struct site *site = &trace->sites.items[id];

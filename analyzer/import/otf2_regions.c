@@ -123,7 +123,8 @@ static struct frame frame_of(struct otf2_import *import, const struct stream *st
         const char *domain = import->is_ours ? otf2_text(import, region->description) : "";
         int64_t function = builder_function(&import->builder, import->rank,
                                             otf2_text(import, region->name), class_name, domain);
-        known = (uint64_t)function << 1 | (strcmp(class_name, "MPI") == 0);
+        known = (uint64_t)function << 1 |
+                (strcmp(class_name, "MPI") == 0 || strcmp(class_name, STF_SHMEM_CLASS) == 0);
         must(vt_map_put_number(&import->functions, key, known));
     }
     return (struct frame){id, (int64_t)(known >> 1), .start = import->now, .is_mpi = known & 1};

@@ -146,13 +146,8 @@ static void hide_own_arguments(const struct pmpi_call *call)
         vt_config_remove_arguments(argc, *argv);
 }
 
-int pmpi_trace_init(struct pmpi_call *call)
+static void note_start(void)
 {
-    VT_HIDE_INEXACT();
-    int code = pmpi_proceed(call);
-    if (code != MPI_SUCCESS || pmpi_world.initialized)
-        return code;
-    hide_own_arguments(call);
     int saved_errno = errno;
     int rank;
     int size;
@@ -167,6 +162,16 @@ int pmpi_trace_init(struct pmpi_call *call)
     pthread_mutex_unlock(&lock);
     start_api();
     errno = saved_errno;
+}
+
+int pmpi_trace_init(struct pmpi_call *call)
+{
+    VT_HIDE_INEXACT();
+    int code = pmpi_proceed(call);
+    if (code != MPI_SUCCESS || pmpi_world.initialized)
+        return code;
+    hide_own_arguments(call);
+    note_start();
     return code;
 }
 
@@ -195,6 +200,25 @@ int pmpi_trace_finalize(struct pmpi_call *call)
     pmpi_world.initialized &= code != MPI_SUCCESS;
     note_end(code);
     return code;
+}
+
+/* An interceptor sets itself up in MPI_Init, so it cannot do without. */
+bool pmpi_follow_foreign(enum pmpi_foreign_stage stage)
+{
+    VT_HIDE_INEXACT();
+    if (stage == PMPI_FOREIGN_STARTING)
+        return pmpi_tracing && (pmpi_world.initialized || pmpi_variant.intercept == NULL);
+    int started = 0;
+    int ended = 0;
+    PMPI_REAL(Initialized)(&started);
+    PMPI_REAL(Finalized)(&ended);
+    if (started && !ended && !pmpi_world.initialized)
+        note_start();
+    if (ended && pmpi_world.initialized) {
+        pmpi_world.initialized = false;
+        note_end(MPI_SUCCESS);
+    }
+    return pmpi_world.initialized;
 }
 
 int pmpi_trace_abort(struct pmpi_call *call)

@@ -65,6 +65,14 @@ static void attach(void)
         backend->attach(mpi);
 }
 
+const struct pmpi_backend *front_attach(void)
+{
+    pthread_mutex_lock(&lock);
+    attach();
+    pthread_mutex_unlock(&lock);
+    return backend;
+}
+
 static int answer_no(int *flag)
 {
     *flag = 0;
@@ -107,9 +115,7 @@ static pmpi_target target_of(unsigned index, pmpi_target next)
 pmpi_target front_bind(unsigned index)
 {
     int saved_errno = errno;
-    pthread_mutex_lock(&lock);
-    attach();
-    pthread_mutex_unlock(&lock);
+    front_attach();
     pmpi_target next = (pmpi_target)front_find_next(symbols[index].name);
     pmpi_target target = next ? target_of(index, next) : stand_in(&symbols[index]);
     if (next != NULL)

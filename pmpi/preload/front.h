@@ -33,6 +33,9 @@ intptr_t front_call_fortran(unsigned index, void *const *registers, void *const 
 double front_call_fortran_real(unsigned index, void *const *registers, void *const *stack,
                                const void *caller);
 
+/* The back end, which the first call loads. NULL if this front does not serve the process. */
+const struct pmpi_backend *front_attach(void);
+
 /* What `name` would be without this front, or NULL. Also looks in libraries loaded with RTLD_LOCAL.
  */
 void *front_find_next(const char *name);

@@ -70,9 +70,3 @@ def test_the_protocol_file_does_not_replace_the_trace(mpi, veritrace):
     assert result.stderr.count("names the trace itself") == 1
     assert "INFO PROCESS 1" in Path("steps.prot").read_text()
     veritrace("verify", result.trace)
-
-
-@pytest.mark.parametrize("rule, notices", [("SYSTEM", 1), ("system off", 0)])
-def test_asking_for_system_calls_earns_a_notice(mpi, rule, notices):
-    result = mpi.run(mpi.compile(STEPS), args=[1], preload="VT", env={"VT_ACTIVITY": rule})
-    assert result.stderr.count("does not record system calls") == notices

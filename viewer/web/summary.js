@@ -30,12 +30,14 @@ function timeSplit({split, fromStatistics}) {
         ["Computation", split.computation, HUES.computation],
         [fromStatistics ? "MPI" : "Other time in MPI", split.mpi - split.waiting, HUES.mpi],
         ["Waiting for a late partner", split.waiting, HUES.waiting],
+        ["OpenMP threads waiting for each other", split.openmp_wait, HUES.collective],
+        ["OpenMP threads idle", split.openmp_idle, HUES.io],
         ["Calls to the GPU", split.gpu_calls, HUES.driver],
         ["MPI_Init and MPI_Finalize", split.mpi_setup, HUES.setup],
         ["Tracing", split.overhead, HUES.own],
         ["GPU kernels, beside the threads", split.gpu_kernels, HUES.gpu],
         ["GPU copies, beside the threads", split.gpu_transfers, HUES.gpu]];
-    const whole = bar(all.slice(0, 6).map(([name, time, colour]) =>
+    const whole = bar(all.slice(0, 8).map(([name, time, colour]) =>
         ({fraction: time / split.total, colour, tip: `${name}\n${percent(time / split.total)}`})));
     whole.classList.add("tall");
     return box("split", "Where time went", "Summed over threads", whole,
