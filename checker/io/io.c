@@ -197,11 +197,13 @@ static int manage_file(struct pmpi_call *call)
     int code = admit(file, call, object(call, report) ? MPI_ERR_IO : MPI_SUCCESS);
     if (code != MPI_SUCCESS)
         return code;
-    if (closes(call))
+    if (closes(call)) {
         forget(file, *call->args.newfile);
+        return pmpi_forward(call);
+    }
     code = pmpi_forward(call);
     CHECKER_LOCK_BLOCK();
-    if (code == MPI_SUCCESS && !closes(call))
+    if (code == MPI_SUCCESS)
         follow(file, call);
     return code;
 }

@@ -84,8 +84,8 @@ void *checker_guard_stage(struct checker_guard *guard, const struct pmpi_call *c
     struct checker_span span = checker_region_span(&guard->region);
     struct checker_home home;
     checker_home_find(call->caller, span.low, &home);
-    if (guard->is_judged || home.kind == CHECKER_HOMELESS || span.high > home.span.high ||
-        bytes > MOST_STAGED - staged_bytes ||
+    if (guard->is_judged || bytes <= 0 || home.kind == CHECKER_HOMELESS ||
+        span.high > home.span.high || bytes > MOST_STAGED - staged_bytes ||
         (checker_guard_is_exposed && checker_guard_is_exposed(span)) ||
         checker_memory_checksum(&guard->buffer, bytes, &guard->checksum) != CHECKER_READ ||
         !(guard->stage = malloc((size_t)bytes)))

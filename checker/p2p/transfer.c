@@ -399,8 +399,9 @@ int checker_transfer_abandon(struct checker_request *request)
     if (stage) { /* a sweep has seen it complete */
         MPI_Status status;
         int code = PMPI_REAL(Wait)(&request->flight, &status);
-        checker_guard_end(stage,
-                          code == MPI_SUCCESS && posting->matched ? pmpi_status_bytes(&status) : 0);
+        checker_guard_end(stage, code == MPI_SUCCESS && posting && posting->matched
+                                     ? pmpi_status_bytes(&status)
+                                     : 0);
     }
     if (posting)
         checker_posting_abandon(posting);

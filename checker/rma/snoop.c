@@ -184,7 +184,7 @@ static void find_stores(struct checker_window *window, const struct pmpi_call *c
     if (!can_afford(4 * snoop->size) || !checker_access_try(compare, &comparison, &fault)) {
         snoop->is_stale = true;
     } else {
-        if (comparison.changes.runs.count > 0) {
+        if (call && comparison.changes.runs.count > 0) {
             checker_window_races_own(window, CHECKER_STORE,
                                      &(struct checker_region){&comparison.changes, 0, 1},
                                      checker_stack_capture(call->caller), snoop->copied_at);

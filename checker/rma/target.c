@@ -40,7 +40,7 @@ static struct checker_report *judge_flow(const struct pmpi_call *call,
 {
     if (checker_buffer_bytes(from) == 0 || (!to->type && to->count > 0))
         return NULL;
-    bool fits = checker_buffer_bytes(from) <= checker_buffer_bytes(to);
+    bool fits = to->type && checker_buffer_bytes(from) <= checker_buffer_bytes(to);
     struct checker_signature *given = from->type->signature;
     if (VT_LIKELY(fits &&
                   (from->type == to->type || given->untyped || to->type->signature->untyped ||

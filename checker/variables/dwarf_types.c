@@ -59,8 +59,13 @@ static struct checker_shape *read_scalar(Dwarf_Die *type, int64_t size)
     Dwarf_Word encoding = 0;
     const char *name = checker_dwarf_text(type, DW_AT_name);
     number_of(type, DW_AT_encoding, &encoding);
-    if (encoding == DW_ATE_complex_float)
-        return new_array(size, new_shape(CHECKER_REAL, size / 2, name, 0));
+    if (encoding == DW_ATE_complex_float) {
+        struct checker_shape *part = new_shape(CHECKER_REAL, size / 2, name, 0);
+        struct checker_shape *pair = new_array(size, part);
+        if (!pair)
+            free(part);
+        return pair;
+    }
     bool is_integer =
         encoding == DW_ATE_signed || encoding == DW_ATE_unsigned || encoding == DW_ATE_boolean;
     return new_shape(encoding == DW_ATE_float ? CHECKER_REAL

@@ -163,7 +163,7 @@ SCENARIO(not_attached)
 
 SCENARIO(window_too_large)
 {
-    MPI_Win_create(memory, sizeof memory + (rank == 0), 1, MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_create(memory, (MPI_Aint)sizeof memory + (rank == 0), 1, MPI_INFO_NULL, WORLD, &win);
     MPI_Win_free(&win);
 }
 
