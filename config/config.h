@@ -57,6 +57,7 @@ struct vt_config {
     struct vt_levels pctrace;
     bool pctrace_fast;
     bool demangle;
+    bool python_lines;
     int64_t detailed_states;
     bool enter_usercode;
     vt_switch_rules counters;

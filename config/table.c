@@ -89,6 +89,8 @@ static const struct vt_option recording_options[] = {
      .unset = "1; the whole stack in checker reports"},
     {"PCTRACE-FAST", &vt_type_switch, FIELD(pctrace_fast), "on",
      .help = "Unwind call stacks with libunwind, where it is installed; off uses the C library."},
+    {"PYTHON-LINES", &vt_type_switch, FIELD(python_lines), "off",
+     .help = "In a Python program, call sites and stacks are lines of Python, not of mpi4py's C."},
     {"DEMANGLE", &vt_type_switch, FIELD(demangle), "on",
      .help = "Store C++ names in call stacks as the source spells them."},
     {"DETAILED-STATES", &vt_type_level, FIELD(detailed_states), "off",

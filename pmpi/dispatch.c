@@ -3,6 +3,7 @@
 #include "collector/collector.h"
 #include "collector/definitions.h"
 #include "collector/interpose/gate.h"
+#include "collector/python/python.h"
 #include "collector/record.h"
 #include "pmpi/callbacks.h"
 #include "util/inexact.h"
@@ -22,6 +23,8 @@ static VT_THREAD_LOCAL struct {
     struct pmpi_binding *binding;
 } self;
 
+static bool has_python_lines;
+
 bool pmpi_tracing;
 pmpi_interceptor *pmpi_intercept;
 
@@ -37,6 +40,7 @@ void pmpi_dispatch_start(void)
     self.state = IN_MPI;
     pmpi_intercept = pmpi_variant.intercept;
     pmpi_tracing = pmpi_variant.start();
+    has_python_lines = vt_python_start();
     self.state = IN_PROGRAM;
     if (pmpi_tracing)
         vt_collector_start();
@@ -72,6 +76,8 @@ VT_INLINE int run(struct pmpi_call *call, enum state outer)
     self.state = IN_MPI;
     if (VT_UNLIKELY(function->flags & PMPI_CALLBACKS))
         pmpi_wrap_callbacks(call);
+    if (VT_UNLIKELY(has_python_lines))
+        call->caller = vt_python_caller(call->caller);
 
     struct vt_thread *thread = call->thread = pmpi_tracing && !call->hidden ? vt_thread() : NULL;
     if (thread == NULL) {

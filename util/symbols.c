@@ -2,6 +2,7 @@
 
 #include "util/debug_file.h"
 #include "util/modules.h"
+#include "util/script_lines.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -64,8 +65,19 @@ char *vt_demangle(const char *name)
     return plain;
 }
 
+static void describe_script_line(const struct vt_script_line *line, struct vt_symbol *symbol)
+{
+    *symbol = (struct vt_symbol){.module = line->language, .line = line->line};
+    snprintf(symbol->function, sizeof symbol->function, "%s", line->function);
+    snprintf(symbol->file, sizeof symbol->file, "%s", line->file);
+}
+
 void vt_symbol_of_caller(const void *return_address, bool demangle, struct vt_symbol *symbol)
 {
+    if (vt_script_line_at(return_address) != NULL) {
+        describe_script_line(return_address, symbol);
+        return;
+    }
     int saved_errno = errno;
     /* The return address may already belong to the next line, or the next function. */
     const char *call = (const char *)return_address - 1;

@@ -7,7 +7,7 @@
 
 /* A text is empty, and the line 0, where it is not known. */
 struct vt_symbol {
-    const char *module; /* a path, valid for good */
+    const char *module; /* a path, or the language of a script; valid for good */
     uintptr_t offset;   /* the address as the module's file has it */
     char function[1024];
     char file[1024];

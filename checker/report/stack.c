@@ -9,6 +9,7 @@
 #include "checker/report/body.h"
 #include "checker/report/modules.h"
 #include "util/map.h"
+#include "util/script_lines.h"
 #include "util/symbols.h"
 
 #include <pthread.h>
@@ -59,7 +60,7 @@ static struct checker_stack *new_stack(const void *const *returns, int depth, co
 
 static void pack(const void *const *returns, int depth, struct checker_text *packed)
 {
-    bool as_text = checker_job.mixed_programs;
+    bool as_text = checker_job.mixed_programs || vt_script_line_at(returns[0]);
     checker_text_append(packed, as_text ? BY_TEXT : BY_LOCATION, 1);
     for (int i = 0; i < depth; i++) {
         size_t before = packed->size;

@@ -6,11 +6,14 @@
 #include "checker/options.h"
 #include "checker/report/intern.h"
 #include "checker/report/modules.h"
+#include "collector/python/python.h"
 #include "util/hash.h"
+#include "util/script_lines.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unwind.h>
 
 enum {
@@ -134,10 +137,20 @@ VT_INLINE const struct memo *recall(const void *caller, const void *stack_pointe
     return NULL;
 }
 
+static __attribute__((noinline)) const struct checker_stack *python_stack(void)
+{
+    const void *lines[MAX_FRAMES];
+    int skip = checker_options.stack_skip;
+    int count = vt_python_stack(lines, MIN(skip + checker_options.stack_depth, MAX_FRAMES));
+    return count > skip ? checker_stack_intern(lines + skip, count - skip) : NULL;
+}
+
 const struct checker_stack *checker_stack_capture(const void *caller)
 {
     if (checker_options.stack_depth == 0)
         return NULL;
+    if (vt_script_line_at(caller))
+        return python_stack();
     const void *stack_pointer = __builtin_frame_address(0);
     struct memo *_Atomic *bucket = NULL;
     const struct memo *memo = recall(caller, stack_pointer, &bucket);

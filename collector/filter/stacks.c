@@ -1,8 +1,10 @@
 #include "collector/filter/stacks.h"
 
 #include "collector/definitions.h"
+#include "collector/python/python.h"
 #include "collector/record.h"
 #include "config/config.h"
+#include "util/script_lines.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -52,7 +54,9 @@ static VT_COLD uint32_t define_stack(struct vt_thread *thread, void *const *addr
 static int unwind(const void *caller, struct vt_levels levels, void **addresses, int *first)
 {
     int saved_errno = errno;
-    int count = choose_unwinder()(addresses, OWN_FRAMES + levels.skip + levels.depth);
+    int wanted = levels.skip + levels.depth;
+    int count = vt_script_line_at(caller) ? vt_python_stack((const void **)addresses, wanted)
+                                          : choose_unwinder()(addresses, OWN_FRAMES + wanted);
     errno = saved_errno;
     int at = 0;
     while (at < count && addresses[at] != caller)

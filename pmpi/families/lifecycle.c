@@ -7,6 +7,7 @@
 #include "collector/definitions.h"
 #include "collector/failure/stop.h"
 #include "collector/monitor.h"
+#include "collector/python/python.h"
 #include "collector/record.h"
 #include "collector/timesync.h"
 #include "config/config.h"
@@ -49,6 +50,7 @@ static void report_settings(void)
     reported = true;
     vt_config_report();
     vt_timer_report();
+    vt_python_report();
     if (!pmpi_tracing && vt_config()->sample)
         vt_log_warn("SAMPLE does nothing without a trace; add CHECK-TRACING");
     if (!pmpi_tracing && vt_config()->cuda)
