@@ -1,5 +1,7 @@
 """PYTHON-LINES: the lines of an mpi4py program as call sites."""
 
+import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -16,9 +18,10 @@ def line(mark):
     return number
 
 
-def sites(veritrace, result, function):
-    rows = veritrace.csv("functions", "--by-site", result.trace)
-    return {row["location"]: row["calls"] for row in rows if row["function"] == function}
+def sites(veritrace, result, function, column="location"):
+    return Counter(row[column].replace(f"{SCRIPT.parent}/", "")
+                   for row in veritrace.csv("events", result.trace)
+                   if row["kind"] == "call" and row["function"] == function)
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +44,11 @@ def test_code_at_the_address_of_freed_code_has_its_own_line(veritrace, traced):
 
 def test_pctrace_gives_python_stacks(mpi, veritrace):
     result = mpi.run([mpi.python, "-m", "mpi4py", SCRIPT], preload="VT", env=ON | {"VT_PCTRACE": 5})
-    rows = veritrace.csv("functions", "--by-site", result.trace)
-    print([row for row in rows if row["function"] == "MPI_Sendrecv"])
-    assert False
+    stacks = sites(veritrace, result, "MPI_Sendrecv", "stack")
+    assert all("échange" in stack for stack in stacks)
+    assert {tuple(map(int, re.findall(r":(\d+)", stack))): count
+            for stack, count in stacks.items()} == {(line("inner"), line("first")): 600,
+                                                    (line("inner"), line("second")): 2}
 
 
 def test_it_is_off_by_default(mpi, veritrace):
