@@ -27,6 +27,7 @@ include tools/module.am
 if HAVE_MPI
 include pmpi/module.am
 include checker/module.am
+include collector/cs/module.am
 include packaging/module.am
 endif
 include tests/module.am

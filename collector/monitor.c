@@ -57,18 +57,26 @@ static void *run_tasks(void *unused)
     return unused;
 }
 
-void vt_monitor_start(void)
+int vt_start_own_thread(pthread_t *started, void *(*run)(void *unused))
 {
-    if (task_count == 0 || owner != 0)
-        return;
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     sigdelset(&all, SIGBUS); /* see vt_live_file_rescue() */
-    sem_init(&end, 0, 0);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run_tasks, NULL);
+    int error = pthread_create(started, NULL, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error == 0)
+        pthread_setname_np(*started, "veritrace");
+    return error;
+}
+
+void vt_monitor_start(void)
+{
+    if (task_count == 0 || owner != 0)
+        return;
+    sem_init(&end, 0, 0);
+    int error = vt_start_own_thread(&thread, run_tasks);
     if (error != 0) {
         vt_log_warn(
             "cannot start a thread: %s; OS counters, SAMPLE, STOPFILE-NAME and DEADLOCK-TIMEOUT do "
@@ -77,7 +85,6 @@ void vt_monitor_start(void)
         return;
     }
     owner = getpid();
-    pthread_setname_np(thread, "veritrace");
 }
 
 void vt_monitor_stop(void)

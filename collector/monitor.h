@@ -3,6 +3,8 @@
 #ifndef VT_COLLECTOR_MONITOR_H
 #define VT_COLLECTOR_MONITOR_H
 
+#include <pthread.h>
+
 /* Before the start: has `task` run with pauses of `seconds`. */
 void vt_monitor_add(void (*task)(void), double seconds);
 
@@ -10,5 +12,8 @@ void vt_monitor_start(void);
 
 /* Waits for the task that is running. */
 void vt_monitor_stop(void);
+
+/* Starts a thread that takes none of the program's signals. Returns 0 or an errno value. */
+int vt_start_own_thread(pthread_t *started, void *(*run)(void *unused));
 
 #endif

@@ -138,6 +138,26 @@ void vt_plan_extend_protocol(const struct vt_trace_plan *plan, const char *text)
     close(file);
 }
 
+static size_t encode_index(const struct vt_trace_plan *plan, int world_size,
+                           char frame[VT_ASCII_INDEX_SIZE])
+{
+    const struct stf_index index = {.run = plan->run, .world_size = (uint32_t)world_size};
+    if (plan->ascii)
+        return vt_ascii_index(&index, frame);
+    stf_index_encode(&index, (uint8_t *)frame);
+    return STF_INDEX_SIZE;
+}
+
+/* The size lies behind the state, which other ranks may be changing. */
+void vt_plan_grow(const struct vt_trace_plan *plan, int world_size)
+{
+    const size_t kept = STF_INDEX_STATE_OFFSET + 1;
+    char frame[VT_ASCII_INDEX_SIZE];
+    size_t size = encode_index(plan, world_size, frame);
+    if (is_index(plan->path) && lseek(claim, (off_t)kept, SEEK_SET) >= 0)
+        vt_file_append(claim, frame + kept, size - kept);
+}
+
 /* EAGAIN if a running job has the name and `exclusive` is set. */
 static int create_index(const struct vt_trace_plan *plan, int world_size, bool exclusive)
 {
@@ -148,13 +168,8 @@ static int create_index(const struct vt_trace_plan *plan, int world_size, bool e
     int error = vt_file_lock(claim, VT_LOCK_IN_USE, false) == EAGAIN && exclusive ? EAGAIN : 0;
     if (error == 0) {
         stf_remove_other_runs(plan->path, plan->run);
-        const struct stf_index index = {.run = plan->run, .world_size = (uint32_t)world_size};
         char frame[VT_ASCII_INDEX_SIZE];
-        size_t size = STF_INDEX_SIZE;
-        if (plan->ascii)
-            size = vt_ascii_index(&index, frame);
-        else
-            stf_index_encode(&index, (uint8_t *)frame);
+        size_t size = encode_index(plan, world_size, frame);
         /* A device cannot be truncated; the write then tells what is wrong with it. */
         error = ftruncate(claim, 0) != 0 && errno != EINVAL ? errno
                                                             : vt_file_append(claim, frame, size);

@@ -31,6 +31,9 @@ void vt_plan_for_all(struct vt_trace_plan *plan, int world_size, bool spawned);
 /* For each rank, where they cannot communicate: all reach the same plan by themselves. */
 void vt_plan_alone(struct vt_trace_plan *plan, int rank, int world_size);
 
+/* For rank 0: more processes have joined. */
+void vt_plan_grow(const struct vt_trace_plan *plan, int world_size);
+
 /* For rank 0: appends lines to the protocol file. */
 void vt_plan_extend_protocol(const struct vt_trace_plan *plan, const char *text);
 

@@ -1,7 +1,7 @@
 #include "collector/timesync.h"
 
+#include "collector/definitions.h"
 #include "config/config.h"
-#include "util/clock.h"
 #include "util/hash.h"
 #include "util/log.h"
 
@@ -62,6 +62,40 @@ uint64_t vt_timer_identity(void)
     const struct vt_config *config = vt_config();
     bool shared = config->synced_host || config->synced_cluster;
     return vt_hash_add(vt_clock_identity(), shared ? 0 : (uint64_t)getpid());
+}
+
+void vt_timesync_record(struct vt_clock_sample when, int64_t offset)
+{
+    VT_DEFINE(STF_CLOCK, NULL, (int64_t)when.ticks, when.monotonic_ns, when.realtime_ns);
+    VT_DEFINE(STF_SYNC, NULL, (int64_t)when.ticks, when.monotonic_ns + offset);
+}
+
+/* The answer is taken to be from the middle of the fastest round trip, and is off by at most half
+ * of that. */
+bool vt_timesync_measure(vt_time_question *ask, void *peer, int64_t most, double seconds,
+                         int64_t *offset)
+{
+    int64_t fastest = INT64_MAX;
+    struct vt_clock_sample when = {0};
+    double deadline = 0;
+    bool is_last = false;
+    for (int64_t trip = 1; !is_last; trip++) {
+        is_last = trip >= most || (trip > 1 && vt_clock_seconds() > deadline);
+        int64_t answer = 0;
+        int64_t sent = vt_clock_ns(CLOCK_MONOTONIC);
+        if (!ask(peer, is_last, &answer))
+            return false;
+        int64_t duration = vt_clock_ns(CLOCK_MONOTONIC) - sent;
+        if (duration < fastest) {
+            fastest = duration;
+            *offset = answer - (sent + duration / 2);
+            when = vt_clock_sample();
+        }
+        if (trip == 1) /* which includes the wait for our turn */
+            deadline = vt_clock_seconds() + seconds;
+    }
+    vt_timesync_record(when, *offset);
+    return true;
 }
 
 void vt_timesync_provide(bool (*synchronize)(void))

@@ -83,6 +83,7 @@ struct vt_config {
     double sync_period;
     bool synced_cluster;
     bool synced_host;
+    const char *contact_address;
 
     /* Runs that fail */
     const char *stopfile_name;

@@ -109,6 +109,17 @@ int VT_getrank(int *rank);
 int VT_flush(void);
 int VT_timesync(void); /* collective over all ranks */
 
+/* For libVTcs, which traces without MPI from VT_initialize() to VT_finalize(). A run of several
+ * processes has one server; each calls one of the first two beforehand, and gets its own contact
+ * string in `*contact`. A client passes there NULL, "S" and the server's string, or the string of
+ * the parent that will attach it. The manual's page without-mpi.md has the details. */
+int VT_clientinit(int procid, const char *clientname, const char **contact);
+int VT_serverinit(const char *servername, int numcontacts, const char *contacts[],
+                  const char **contact);
+int VT_attach(int root, int comm, int numchildren, int *childcomm);
+int VT_get_parent(int *parentcomm);
+int VT_abort(void); /* ends the wait of VT_initialize(), VT_attach() or VT_finalize() */
+
 /* These work at any time. */
 void VT_traceon(void);
 void VT_traceoff(void);

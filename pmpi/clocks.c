@@ -1,6 +1,5 @@
 #include "pmpi/clocks.h"
 
-#include "collector/definitions.h"
 #include "collector/timesync.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
@@ -37,38 +36,12 @@ static int64_t now_ns(void)
     return vt_clock_ns(CLOCK_MONOTONIC);
 }
 
-static void record(struct vt_clock_sample when, int64_t offset)
+static bool ask(void *peer, bool is_last, int64_t *answer)
 {
-    VT_DEFINE(STF_CLOCK, NULL, (int64_t)when.ticks, when.monotonic_ns, when.realtime_ns);
-    VT_DEFINE(STF_SYNC, NULL, (int64_t)when.ticks, when.monotonic_ns + offset);
-}
-
-/* Records and returns rank 0's clock minus ours. The answer is taken to be from the middle of the
- * fastest round trip, and is off by at most half of that. */
-static int64_t ask(int parent, double seconds)
-{
-    int64_t offset = 0;
-    int64_t fastest = INT64_MAX;
-    struct vt_clock_sample when = {0};
-    double deadline = 0;
-    bool is_last = false;
-    for (int64_t trip = 1; !is_last; trip++) {
-        is_last = trip >= job.sync_max_messages || (trip > 1 && vt_clock_seconds() > deadline);
-        int64_t answer = 0;
-        int64_t sent = now_ns();
-        PMPI_REAL(Send)(NULL, 0, MPI_BYTE, parent, is_last ? TAG_LAST_PING : TAG_PING, leaders);
-        PMPI_REAL(Recv)(&answer, 1, MPI_INT64_T, parent, TAG_ANSWER, leaders, MPI_STATUS_IGNORE);
-        int64_t duration = now_ns() - sent;
-        if (duration < fastest) {
-            fastest = duration;
-            offset = answer - (sent + duration / 2);
-            when = vt_clock_sample();
-        }
-        if (trip == 1) /* which includes the wait for our turn */
-            deadline = vt_clock_seconds() + seconds;
-    }
-    record(when, offset);
-    return offset;
+    int parent = *(const int *)peer;
+    PMPI_REAL(Send)(NULL, 0, MPI_BYTE, parent, is_last ? TAG_LAST_PING : TAG_PING, leaders);
+    PMPI_REAL(Recv)(answer, 1, MPI_INT64_T, parent, TAG_ANSWER, leaders, MPI_STATUS_IGNORE);
+    return true;
 }
 
 static void answer(int child, int64_t offset)
@@ -87,12 +60,13 @@ static void measure_in_tree(void)
     double seconds = job.sync_max_duration / ceil(log2(job.clock_count));
     int64_t offset = 0;
     if (place == 0)
-        record(vt_clock_sample(), offset);
+        vt_timesync_record(vt_clock_sample(), offset);
     for (int taught = 1; taught < job.clock_count; taught *= 2) {
         if (place < taught && place + taught < job.clock_count) {
             answer(place + taught, offset);
         } else if (place >= taught && place < 2 * taught) {
-            offset = ask(place - taught, seconds);
+            vt_timesync_measure(ask, &(int){place - taught}, job.sync_max_messages, seconds,
+                                &offset);
         }
     }
 }
@@ -103,7 +77,7 @@ static void measure_by_barrier(void)
     int64_t own = now_ns();
     int64_t reference = own;
     PMPI_REAL(Bcast)(&reference, 1, MPI_INT64_T, 0, leaders);
-    record(vt_clock_sample(), reference - own);
+    vt_timesync_record(vt_clock_sample(), reference - own);
 }
 
 /* Ranks may arrive hours apart, and those that wait should leave the core to others. */

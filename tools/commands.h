@@ -41,6 +41,7 @@
     X(otf2_to_stf) \
     X(stftool) \
     X(traceanalyzer) \
+    X(vtserver) \
     X(xstftool)
 /* clang-format on */
 

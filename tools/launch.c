@@ -3,6 +3,7 @@
 #include "autoconfig.h"
 #include "util/nvtx_slot.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -133,4 +134,21 @@ int launch(const char *library, char **argv)
         return EXIT_FAILURE;
     }
     return execute(argv);
+}
+
+void *load_with_options(const char *library)
+{
+    char libdir[PATH_MAX];
+    if (!find_libdir(library, libdir))
+        return NULL;
+    if (!option_flags_export()) {
+        command_error("cannot set the environment: %s", strerror(errno));
+        return NULL;
+    }
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", libdir, library);
+    void *loaded = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!loaded)
+        command_error("%s", dlerror());
+    return loaded;
 }

@@ -1,4 +1,4 @@
-/* What `veritrace record` and `veritrace check` share. */
+/* What `veritrace record`, `veritrace check` and `VTserver` share. */
 #ifndef VT_TOOLS_LAUNCH_H
 #define VT_TOOLS_LAUNCH_H
 
@@ -14,5 +14,8 @@
 /* Becomes the program `argv`, with the option flags in its environment and the installed `library`
  * ("libVT.so") preloaded. Returns only on failure, with the status that a shell would give. */
 int launch(const char *library, char **argv);
+
+/* Loads the installed `library` into this process instead. NULL after printing an error. */
+void *load_with_options(const char *library);
 
 #endif

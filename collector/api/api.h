@@ -8,6 +8,7 @@
 #include "include/VT.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* lifecycle.c. A back end says when MPI has started, is about to end, and has ended. The first two
  * run code of the program's. */
@@ -80,6 +81,10 @@ struct vt_api_message {
 struct vt_api_collective {
     int operation, comm, root;
 };
+
+/* A communicator beside the predefined ones, or VT_COMM_INVALID if there is no room. Each member
+ * adds it, with the same `identity`. */
+int vt_api_add_comm(const char *name, uint64_t identity, int rank, int size);
 
 int vt_api_log_end(bool sends, int peer, int bytes, int tag, int comm, int location,
                    const void *caller);

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 enum {
+    MOST_COMMS = 1 << 16,
     FIRST_COMM_ID = 1 << 30,          /* beyond those of MPI */
     DATA_PIECE = VT_STREAM_MARGIN / 4 /* bytes a record; each takes two digits */
 };
@@ -34,14 +35,36 @@ struct part {
     int64_t age_ns;
 };
 
+/* By the program's number. Entries never change once `comm_count` includes them. */
+static struct {
+    int rank, size;
+} added[MOST_COMMS];
+static int comm_count = VT_COMM_SELF + 1;
+
+int vt_api_add_comm(const char *name, uint64_t identity, int rank, int size)
+{
+    vt_lock();
+    int comm = comm_count < MOST_COMMS ? comm_count : VT_COMM_INVALID;
+    if (comm != VT_COMM_INVALID) {
+        added[comm].rank = rank;
+        added[comm].size = size;
+        VT_DEFINE(STF_COMM, name, FIRST_COMM_ID + comm, (int64_t)identity, rank, size, 0, 0);
+        __atomic_store_n(&comm_count, comm + 1, __ATOMIC_RELEASE);
+    }
+    vt_unlock();
+    return comm;
+}
+
 static int size_of(int comm)
 {
+    if (comm > VT_COMM_SELF)
+        return added[comm].size;
     return comm == VT_COMM_WORLD ? vt_api_process.world_size : 1;
 }
 
 static int own_rank(int comm)
 {
-    return comm == VT_COMM_WORLD ? vt_api_process.rank : 0;
+    return comm == VT_COMM_WORLD ? vt_api_process.rank : added[comm].rank;
 }
 
 static bool is_rank(int comm, int rank)
@@ -53,7 +76,7 @@ static int check(int comm, int location, uint32_t *site)
 {
     if (!vt_api_is_running())
         return VT_ERR_NOTINITIALIZED;
-    if (comm != VT_COMM_WORLD && comm != VT_COMM_SELF)
+    if (comm <= VT_COMM_INVALID || comm >= __atomic_load_n(&comm_count, __ATOMIC_ACQUIRE))
         return VT_ERR_COMM;
     return vt_api_site(location, site) ? VT_OK : VT_ERR_BADSCLID;
 }
@@ -72,7 +95,7 @@ static uint32_t comm_id(int comm)
 {
     static bool defined[VT_COMM_SELF + 1];
     bool world = comm == VT_COMM_WORLD;
-    if (!__atomic_load_n(&defined[comm], __ATOMIC_ACQUIRE)) {
+    if (comm <= VT_COMM_SELF && !__atomic_load_n(&defined[comm], __ATOMIC_ACQUIRE)) {
         char self[32];
         snprintf(self, sizeof self, "VT_COMM_SELF_#%d", vt_api_process.rank);
         VT_DEFINE(STF_COMM, world ? "VT_COMM_WORLD" : self, FIRST_COMM_ID + comm,

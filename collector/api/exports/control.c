@@ -2,6 +2,7 @@
 #include "collector/control.h"
 #include "autoconfig.h"
 #include "collector/api/exports/exports.h"
+#include "collector/cs/cs.h"
 #include "util/clock.h"
 
 #include <stdlib.h>
@@ -53,6 +54,8 @@ static int thread_level(void)
 int VT_initialize(int *argc, char ***argv)
 {
     int provided;
+    if (VT_CS_LIBRARY)
+        return cs_initialize(argc, argv);
     if (RUN_OR(false, vt_api_is_running()))
         return VT_OK;
     if (MPI_Init_thread != NULL && !answers_yes(MPI_Initialized)) {
@@ -72,6 +75,8 @@ static void finalize_mpi_if_needed(void)
 /* A program that called MPI_Init itself may or may not go on to call MPI_Finalize. */
 int VT_finalize(void)
 {
+    if (VT_CS_LIBRARY)
+        return cs_finalize();
     if (started_mpi)
         return !is_mpi_running() || MPI_Finalize() == 0 ? VT_OK : VT_ERR_COMM;
     int error = RUN(vt_api_finalize());
@@ -82,10 +87,54 @@ int VT_finalize(void)
     return error;
 }
 
+/* In libVTnull a process has the rank that it would have had, and a string to pass around. */
+static int null_rank;
+
+static int declare_in_null(int rank, const char **contact)
+{
+    null_rank = rank;
+    if (contact != NULL)
+        *contact = "none";
+    return VT_OK;
+}
+
+int VT_clientinit(int procid, const char *clientname, const char **contact)
+{
+    return RUN_OR(declare_in_null(procid, contact),
+                  RUN_IN_CS(cs_become_client(procid, clientname, contact)));
+}
+
+int VT_serverinit(const char *servername, int numcontacts, const char *contacts[],
+                  const char **contact)
+{
+    return RUN_OR(declare_in_null(0, contact),
+                  RUN_IN_CS(cs_become_server(servername, numcontacts, contacts, contact)));
+}
+
+int VT_attach(int root, int comm, int numchildren, int *childcomm)
+{
+    if (VT_NULL_LIBRARY && childcomm != NULL)
+        *childcomm = VT_COMM_SELF + 1;
+    return RUN_IN_CS(cs_attach(root, comm, numchildren, childcomm));
+}
+
+int VT_get_parent(int *parentcomm)
+{
+    if (parentcomm == NULL)
+        return VT_ERR_BADARG;
+    *parentcomm = VT_COMM_INVALID;
+    return RUN_IN_CS(cs_get_parent(parentcomm));
+}
+
+int VT_abort(void)
+{
+    return RUN_IN_CS(cs_abort());
+}
+
 #if VT_NULL_LIBRARY
 static int own_rank(void)
 {
-    int rank = 0;
+    int rank = null_rank;
     intptr_t world = &ompi_mpi_comm_world ? (intptr_t)&ompi_mpi_comm_world : MPICH_COMM_WORLD;
     if (is_mpi_running())
         MPI_Comm_rank(world, &rank);
