@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_JOBS_OF_ONE_NAME = 1000
+    MOST_JOBS_OF_ONE_NAME = 100000
 };
 
 static int claim = -1; /* the index, kept open for its lock */
@@ -158,14 +158,23 @@ void vt_plan_grow(const struct vt_trace_plan *plan, int world_size)
         vt_file_append(claim, frame + kept, size - kept);
 }
 
-/* EAGAIN if a running job has the name and `exclusive` is set. */
-static int create_index(const struct vt_trace_plan *plan, int world_size, bool exclusive)
+/* Which trace of the same name a new one may replace. */
+enum replacing {
+    REPLACE_ANY,
+    REPLACE_FINISHED,
+    REPLACE_NONE
+};
+
+/* EAGAIN if the name is taken. */
+static int create_index(const struct vt_trace_plan *plan, int world_size, enum replacing replacing)
 {
     vt_file_make_folder(plan->path);
-    claim = open(plan->path, O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE);
+    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (replacing == REPLACE_NONE ? O_EXCL : 0);
+    claim = open(plan->path, flags, DEFFILEMODE);
     if (claim < 0)
-        return errno;
-    int error = vt_file_lock(claim, VT_LOCK_IN_USE, false) == EAGAIN && exclusive ? EAGAIN : 0;
+        return errno == EEXIST ? EAGAIN : errno;
+    bool in_use = vt_file_lock(claim, VT_LOCK_IN_USE, false) == EAGAIN;
+    int error = in_use && replacing != REPLACE_ANY ? EAGAIN : 0;
     if (error == 0) {
         stf_remove_other_runs(plan->path, plan->run);
         char frame[VT_ASCII_INDEX_SIZE];
@@ -225,7 +234,9 @@ void vt_plan_for_all(struct vt_trace_plan *plan, int world_size, bool spawned)
     for (; error == EAGAIN && job <= MOST_JOBS_OF_ONE_NAME; job++) {
         if (job > 1)
             snprintf(mark, sizeof mark, "-%d", job);
-        error = index_path(plan->path, mark) ? create_index(plan, world_size, true) : ENAMETOOLONG;
+        /* A numbered trace may be that of an earlier client of the running job. */
+        enum replacing replacing = job > 1 ? REPLACE_NONE : REPLACE_FINISHED;
+        error = index_path(plan->path, mark) ? create_index(plan, world_size, replacing) : ENAMETOOLONG;
     }
     if (error == 0 && job > 2)
         vt_log_warn("a running job is writing a trace of the same name, so this one's is %s",
@@ -241,7 +252,7 @@ void vt_plan_alone(struct vt_trace_plan *plan, int rank, int world_size)
                                    .ranks_per_file = 1};
     bool named = index_path(plan->path, "");
     if (rank == 0)
-        conclude(plan, world_size, named ? create_index(plan, world_size, false) : ENAMETOOLONG);
+        conclude(plan, world_size, named ? create_index(plan, world_size, REPLACE_ANY) : ENAMETOOLONG);
     else if (!named)
         plan->path[0] = '\0';
 }

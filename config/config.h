@@ -84,6 +84,7 @@ struct vt_config {
     bool synced_cluster;
     bool synced_host;
     const char *contact_address;
+    bool follow_spawn;
 
     /* Runs that fail */
     const char *stopfile_name;

@@ -38,6 +38,8 @@ static const struct vt_option trace_options[] = {
      .help = "Record facts about the run, such as its command line."},
     {"VERBOSE", &vt_type_level, FIELD(verbose), "1",
      .help = "0 prints only problems, 1 adds notices, 2 the settings, 3 detail from each rank."},
+    {"FOLLOW-SPAWN", &vt_type_switch, FIELD(follow_spawn), "on",
+     .help = "Pass the preloaded library and the options on to the children of MPI_Comm_spawn."},
     {"CONTACT-ADDRESS", &vt_type_name, FIELD(contact_address), NULL,
      .help = "For libVTcs: the only address to listen on, which goes into the contact string.",
      .unset = "all addresses, and the host's name"},

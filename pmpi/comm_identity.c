@@ -1,4 +1,5 @@
 /* Gives each new communicator a name, and an identity that all its members reach by themselves. */
+#include "pmpi/spawn.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
 
@@ -144,7 +145,7 @@ static int create(struct pmpi_call *call)
         PMPI_HAS(call->function, comm) ? pmpi_comm_get(call->args.comm) : NULL;
     bool derived = origin < PMPI_COMM_GROUP && parent != NULL;
     uint64_t child = derived ? pmpi_comm_next_child(parent) : 0;
-    int code = call->function->forward(call);
+    int code = pmpi_forward_with_heirs(call);
     if (code != MPI_SUCCESS || *call->args.newcomm == MPI_COMM_NULL)
         return code;
 
