@@ -236,7 +236,8 @@ void vt_plan_for_all(struct vt_trace_plan *plan, int world_size, bool spawned)
             snprintf(mark, sizeof mark, "-%d", job);
         /* A numbered trace may be that of an earlier client of the running job. */
         enum replacing replacing = job > 1 ? REPLACE_NONE : REPLACE_FINISHED;
-        error = index_path(plan->path, mark) ? create_index(plan, world_size, replacing) : ENAMETOOLONG;
+        error =
+            index_path(plan->path, mark) ? create_index(plan, world_size, replacing) : ENAMETOOLONG;
     }
     if (error == 0 && job > 2)
         vt_log_warn("a running job is writing a trace of the same name, so this one's is %s",
@@ -252,7 +253,8 @@ void vt_plan_alone(struct vt_trace_plan *plan, int rank, int world_size)
                                    .ranks_per_file = 1};
     bool named = index_path(plan->path, "");
     if (rank == 0)
-        conclude(plan, world_size, named ? create_index(plan, world_size, REPLACE_ANY) : ENAMETOOLONG);
+        conclude(plan, world_size,
+                 named ? create_index(plan, world_size, REPLACE_ANY) : ENAMETOOLONG);
     else if (!named)
         plan->path[0] = '\0';
 }

@@ -1,7 +1,7 @@
 /* Gives each new communicator a name, and an identity that all its members reach by themselves. */
-#include "pmpi/spawn.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
+#include "pmpi/spawn.h"
 
 #include <stdio.h>
 

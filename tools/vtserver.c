@@ -11,7 +11,8 @@
 #define FUNCTION(library, name) ((__typeof__(&(name)))dlsym(library, #name))
 
 static const struct flag flags[] = {
-    {"clients", 0, "N", "Start first: print what N clients pass to VT_clientinit, and wait for them"},
+    {"clients", 0, "N",
+     "Start first: print what N clients pass to VT_clientinit, and wait for them"},
     {0},
 };
 
@@ -63,7 +64,8 @@ static int run(const struct arguments *arguments)
         command_error("give either the contact strings of all clients, or --clients");
         return EXIT_USAGE;
     }
-    bool served = clients > 0 ? serve((int)clients, NULL) : serve((int)contacts.count, contacts.items);
+    bool served =
+        clients > 0 ? serve((int)clients, NULL) : serve((int)contacts.count, contacts.items);
     return served ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -71,11 +73,12 @@ const struct command vtserver_command = {
     .name = "VTserver",
     .summary = "Join processes that use libVTcs into one trace",
     .operands = "[CONTACT...]",
-    .description = "Each CONTACT is a string that VT_clientinit gave to a client. It holds a secret, "
-                   "and other users can see a command line: with - the strings are read from "
-                   "standard input instead.\n\n"
-                   "The server is process 0 and names the trace. It ends when all clients have, "
-                   "with status 0 if each called VT_finalize.",
+    .description =
+        "Each CONTACT is a string that VT_clientinit gave to a client. It holds a secret, "
+        "and other users can see a command line: with - the strings are read from "
+        "standard input instead.\n\n"
+        "The server is process 0 and names the trace. It ends when all clients have, "
+        "with status 0 if each called VT_finalize.",
     .flags = flags,
     .max_operands = OPERANDS_UNLIMITED,
     .take_flag = option_flags_take,

@@ -235,8 +235,8 @@ static int start(void)
     pthread_atfork(NULL, NULL, after_fork_in_child);
     open_trace();
     if (place.family_size > 0)
-        parent_comm = define_family(place.rank + 1 - place.family_rank, place.family_rank,
-                                    place.family_size);
+        parent_comm =
+            define_family(place.rank + 1 - place.family_rank, place.family_rank, place.family_size);
     return VT_OK;
 }
 
@@ -273,9 +273,9 @@ int cs_finalize(void)
     vt_stop_withdraw();
     vt_system_counters_sample();
     vt_collector_end(STF_END_FINALIZED, 0);
-    return end(error != 0                    ? VT_ERR_COMM
+    return end(error != 0                   ? VT_ERR_COMM
                : place.plan.path[0] == '\0' ? VT_ERR_BADFILE
-                                             : VT_OK,
+                                            : VT_OK,
                saved_errno);
 }
 

@@ -44,8 +44,8 @@ void cs_contact_format(const struct cs_contact *contact, char text[CS_CONTACT_SI
 static const char *parse_key(const char *text, uint8_t *key)
 {
     for (size_t i = 0; i < CS_KEY_SIZE; i++, text += 2)
-        key[i] = (uint8_t)((strchr(digits, text[0]) - digits) << 4 |
-                           (strchr(digits, text[1]) - digits));
+        key[i] =
+            (uint8_t)((strchr(digits, text[0]) - digits) << 4 | (strchr(digits, text[1]) - digits));
     return text;
 }
 
@@ -147,7 +147,8 @@ static unsigned port_of(int listener)
 int cs_listen(struct cs_contact *contact, int *listener)
 {
     *contact = (struct cs_contact){0};
-    if (getentropy(contact->knock, CS_KEY_SIZE) != 0 || getentropy(contact->answer, CS_KEY_SIZE) != 0)
+    if (getentropy(contact->knock, CS_KEY_SIZE) != 0 ||
+        getentropy(contact->answer, CS_KEY_SIZE) != 0)
         return errno;
     const char *address = vt_config()->contact_address;
     int error = open_socket(address ? address : "::", 0, listen_at, listener);

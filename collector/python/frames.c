@@ -63,39 +63,6 @@ static void *look_up(const char *name, bool *all_found)
     return address;
 }
 
-static bool exists(const char *name)
-{
-    bool found = true;
-    look_up(name, &found);
-    return found;
-}
-
-const char *vt_python_find_interpreter(void)
-{
-    bool found = true;
-    const char *(*get_version)(void) = look_up("Py_GetVersion", &found);
-    python.is_initialized = look_up("Py_IsInitialized", &found);
-    python.own_thread = look_up("PyGILState_GetThisThreadState", &found);
-    python.line_of = look_up("PyCode_Addr2Line", &found);
-    python.character = look_up("PyUnicode_ReadChar", &found);
-    python.code_type = look_up("PyCode_Type", &found);
-    python.string_type = look_up("PyUnicode_Type", &found);
-    python.bytes_type = look_up("PyBytes_Type", &found);
-    if (!found)
-        return "the program is not CPython";
-    if (exists("_Py_DecRefShared") || exists("_Py_ForgetReference") || sizeof(void *) != 8)
-        return "this Python is free-threaded, traces references or has 32 bits";
-    const char *version = get_version();
-    long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : -1;
-    for (size_t i = 0; i < VT_COUNT_OF(layouts); i++) {
-        if (layouts[i].minor_version == minor) {
-            layout = layouts[i];
-            return NULL;
-        }
-    }
-    return "it needs a Python from 3.9 to 3.14";
-}
-
 #define FIELD(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 
 static const char *pointer_at(const void *object, int offset)
@@ -111,6 +78,33 @@ static size_t length_of(const void *object)
 static bool has_type(const void *object, const void *type)
 {
     return object != NULL && pointer_at(object, OBJECT_TYPE) == type;
+}
+
+const char *vt_python_find_interpreter(void)
+{
+    bool found = true;
+    const char *(*get_version)(void) = look_up("Py_GetVersion", &found);
+    python.is_initialized = look_up("Py_IsInitialized", &found);
+    python.own_thread = look_up("PyGILState_GetThisThreadState", &found);
+    python.line_of = look_up("PyCode_Addr2Line", &found);
+    python.character = look_up("PyUnicode_ReadChar", &found);
+    python.code_type = look_up("PyCode_Type", &found);
+    python.string_type = look_up("PyUnicode_Type", &found);
+    python.bytes_type = look_up("PyBytes_Type", &found);
+    const void *type_type = look_up("PyType_Type", &found);
+    if (!found)
+        return "the program is not CPython";
+    if (sizeof(void *) != 8 || !has_type(python.code_type, type_type))
+        return "this Python is free-threaded, traces references or has 32 bits";
+    const char *version = get_version();
+    long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : -1;
+    for (size_t i = 0; i < VT_COUNT_OF(layouts); i++) {
+        if (layouts[i].minor_version == minor) {
+            layout = layouts[i];
+            return NULL;
+        }
+    }
+    return "it needs a Python from 3.9 to 3.14";
 }
 
 static bool is_plain_string(const void *object)

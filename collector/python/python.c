@@ -40,10 +40,12 @@ static bool is_in_mpi4py(const char *file)
            strstr(file, "/mpi4py/futures/") != NULL;
 }
 
+/* The last two are frames that the interpreter puts between those of the program. */
 static bool is_machinery(const char *file)
 {
     return is_in_mpi4py(file) || strstr(file, "<frozen ") == file ||
-           strcmp(basename(file), "runpy.py") == 0 || strcmp(file, "<shim>") == 0;
+           strcmp(basename(file), "runpy.py") == 0 || strcmp(file, "<shim>") == 0 ||
+ strcmp(file, "__init__") == 0;
 }
 
 static VT_COLD uint32_t add_line(const void *frame)

@@ -15,11 +15,18 @@ BETWEEN_JOBS = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_btl_tcp_if_include":
 SUM = 20 + 21 + 1 + 2
 
 
+@pytest.fixture(scope="module")
+def compiled(mpi, tmp_path_factory):
+    program = mpi.compile("programs/dynamic.c")
+    if mpi.name == "mpich" and run(mpi, [program, "spawn", program], check=False,
+                                   cwd=tmp_path_factory.mktemp("plain")).returncode != 0:
+        pytest.skip("this MPICH has no dynamic processes")
+    return program
+
+
 @pytest.fixture
-def program(mpi):
-    if mpi.name == "mpich":
-        pytest.skip("Debian's MPICH has no dynamic processes")
-    return Path(shutil.copy(mpi.compile("programs/dynamic.c"), ".")).resolve()
+def program(compiled):
+    return Path(shutil.copy(compiled, ".")).resolve()
 
 
 def run(mpi, command, **options):
@@ -68,12 +75,13 @@ def connected(mpi, program, tmp_path):
     """Runs a server, and a client after another, each behind its own command."""
     address = tmp_path / "address"
     with contextlib.ExitStack() as stack:
-        broker = stack.enter_context(job.Job(
-            [mpi.command("ompi-server"), "--no-daemonize", "--report-uri", address],
-            env=environment(LAUNCHER_ENVIRONMENT[mpi.name] | {"TMPDIR": tmp_path})))
-        broker.wait_until(lambda: address.exists() and address.read_text().strip())
-        options = {"launcher_args": ["--ompi-server", f"file:{address}"],
-                   "launcher_env": BETWEEN_JOBS, "timeout": 60}
+        options = {"launcher_env": BETWEEN_JOBS, "timeout": 60}
+        if mpi.name == "openmpi":
+            broker = stack.enter_context(job.Job(
+                [mpi.command("ompi-server"), "--no-daemonize", "--report-uri", address],
+                env=environment(LAUNCHER_ENVIRONMENT[mpi.name] | {"TMPDIR": tmp_path})))
+            broker.wait_until(lambda: address.exists() and address.read_text().strip())
+            options["launcher_args"] = ["--ompi-server", f"file:{address}"]
 
         def run_all(server_command, *client_commands):
             server = stack.enter_context(

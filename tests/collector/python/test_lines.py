@@ -21,7 +21,7 @@ def line(mark):
 def sites(veritrace, result, function, column="location"):
     return Counter(row[column].replace(f"{SCRIPT.parent}/", "")
                    for row in veritrace.csv("events", result.trace)
-                   if row["kind"] == "call" and row["function"] == function)
+                   if row["kind"] == "call" and row["function"] in (function, f"{function}_c"))
 
 
 @pytest.fixture(scope="module")
