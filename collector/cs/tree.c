@@ -171,7 +171,7 @@ static int start_serving(void)
 {
     down.poller = epoll_create1(EPOLL_CLOEXEC);
     down.emptied = down.poller < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    pthread_t thread;
+    pthread_t thread = 0;
     int error = down.emptied < 0 ? errno : vt_start_own_thread(&thread, serve);
     if (error == 0)
         return pthread_detach(thread);

@@ -45,7 +45,7 @@ static bool is_machinery(const char *file)
 {
     return is_in_mpi4py(file) || strstr(file, "<frozen ") == file ||
            strcmp(basename(file), "runpy.py") == 0 || strcmp(file, "<shim>") == 0 ||
- strcmp(file, "__init__") == 0;
+           strcmp(file, "__init__") == 0;
 }
 
 static VT_COLD uint32_t add_line(const void *frame)

@@ -31,7 +31,8 @@ static void expect(int result, int wanted, const char *call)
 
 static int setting(const char *name)
 {
-    return getenv(name) ? (int)strtol(getenv(name), NULL, 10) : 0;
+    const char *text = getenv(name);
+    return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
 /* Past a library that skews the clocks. */
@@ -114,7 +115,7 @@ static void *cancel(void *unused)
 
 static const char *join(const char *way, int number, const char *contact)
 {
-    char for_clients[512];
+    static char for_clients[512];
     if (strcmp(way, "server") == 0) {
         MUST(VT_serverinit("the server", number, NULL, &contact));
         snprintf(for_clients, sizeof for_clients, "S%s", contact);
