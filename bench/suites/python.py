@@ -30,9 +30,9 @@ def find_python(bench: Bench, mpi: Mpi) -> Path | None:
 
 def measure(bench: Bench, mpi: Mpi, python: Path, library: str) -> list[str]:
     command = [python, ROOT / "bench/programs/pingpong.py"]
-    samples = bench.interleave(
-        {lines: partial(bench.job, mpi, 2, bench.preloading(library, VT_PYTHON_LINES=lines), command)
-         for lines in ("off", "on")}, ROUNDS)
+    variants = {lines: bench.preloading(library, VT_PYTHON_LINES=lines) for lines in ("off", "on")}
+    samples = bench.interleave({lines: partial(bench.job, mpi, 2, variant, command)
+                                for lines, variant in variants.items()}, ROUNDS)
     pairs = list(zip(samples["off"], samples["on"]))
     percent = 100 * median(on.figure("pingpong") / off.figure("pingpong") - 1 for off, on in pairs)
     return [mpi.name, f"lib{library}", f"{median(off.figure('pingpong') for off, _ in pairs):.0f}",
@@ -47,5 +47,6 @@ def run(bench: Bench) -> None:
             rows += [measure(bench, mpi, python, library) for library in ("VT", "VTmc")]
         else:
             print(f"There is no mpi4py for {mpi.name}.")
-    print_table("Python lines", ["MPI", "Library", "Round trip without, ns",
-                                 f"Added, % (at most {LIMIT_PERCENT})", "Added to a call, ns"], rows)
+    print_table("Python lines",
+                ["MPI", "Library", "Round trip without, ns", f"Added, % (at most {LIMIT_PERCENT})",
+                 "Added to a call, ns"], rows)
