@@ -2,7 +2,8 @@
  *
  * A packed stack starts with a letter. After BY_LOCATION comes one checker_module_locate() value
  * for each frame, which a rank that runs the same program can look up by itself. After BY_TEXT come
- * the frame lines of a report. */
+ * the frame lines of a report. After BY_SCRIPT come, each ended by a zero, the language and then a
+ * function, a file and a line for each frame; an empty file is that of the frame before. */
 #include "checker/report/intern.h"
 
 #include "checker/job.h"
@@ -18,6 +19,7 @@
 
 #define BY_LOCATION "L"
 #define BY_TEXT "T"
+#define BY_SCRIPT "S"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct vt_map by_returns, by_packed_form;
@@ -60,7 +62,7 @@ static struct checker_stack *new_stack(const void *const *returns, int depth, co
 
 static void pack(const void *const *returns, int depth, struct checker_text *packed)
 {
-    bool as_text = checker_job.mixed_programs || vt_script_line_at(returns[0]);
+    bool as_text = checker_job.mixed_programs;
     checker_text_append(packed, as_text ? BY_TEXT : BY_LOCATION, 1);
     for (int i = 0; i < depth; i++) {
         size_t before = packed->size;
@@ -73,6 +75,46 @@ static void pack(const void *const *returns, int depth, struct checker_text *pac
             packed->size = before;
             return;
         }
+    }
+}
+
+/* Every message carries a stack, so this is shorter than the text. */
+static void pack_script(const void *const *returns, int depth, struct checker_text *packed)
+{
+    checker_text_printf(packed, BY_SCRIPT "%s%c", vt_script_line_at(returns[0])->language, '\0');
+    const char *file = "";
+    for (int i = 0; i < depth; i++) {
+        const struct vt_script_line *line = vt_script_line_at(returns[i]);
+        size_t before = packed->size;
+        checker_text_printf(packed, "%s%c%s%c%d%c", line->function, '\0',
+                            strcmp(line->file, file) == 0 ? "" : line->file, '\0', line->line,
+                            '\0');
+        file = line->file;
+        if (packed->size > CHECKER_STACK_MAX_PACKED) {
+            packed->size = before;
+            return;
+        }
+    }
+}
+
+static const char *next_text(struct checker_reader *packed)
+{
+    const char *text = checker_reader_skip(packed, strnlen(packed->next, packed->left) + 1);
+    if (!text)
+        packed->left = 0;
+    return text ? text : "";
+}
+
+static void describe_script(struct checker_reader *packed, struct checker_text *body)
+{
+    const char *fields[CHECKER_LINE_FIELDS] = {[CHECKER_FRAME_MODULE] = next_text(packed)};
+    while (packed->left > 0) {
+        fields[CHECKER_FRAME_FUNCTION] = next_text(packed);
+        const char *file = next_text(packed);
+        if (*file)
+            fields[CHECKER_FRAME_FILE] = file;
+        fields[CHECKER_FRAME_LINE] = next_text(packed);
+        checker_body_add(body, CHECKER_LINE_FRAME, CHECKER_LINE_FIELDS, fields);
     }
 }
 
@@ -97,7 +139,7 @@ const struct checker_stack *checker_stack_intern(const void *const *returns, int
     if (stack || depth == 0)
         return stack;
     struct checker_text packed = {0};
-    pack(returns, depth, &packed);
+    (vt_script_line_at(returns[0]) ? pack_script : pack)(returns, depth, &packed);
     if (!packed.failed)
         stack = enter(&by_returns, key, new_stack(returns, depth, packed.data, packed.size));
     checker_text_free(&packed);
@@ -114,12 +156,14 @@ const struct checker_stack *checker_stack_unpack(const void *bytes, size_t size)
 static void describe(const struct checker_stack *stack, struct checker_text *body)
 {
     struct checker_reader packed = {stack->packed, stack->packed_size};
-    bool as_text = *checker_reader_skip(&packed, 1) == *BY_TEXT;
+    char form = *checker_reader_skip(&packed, 1);
     uint64_t location = 0;
     if (stack->depth > 0) {
         for (int i = 0; i < stack->depth; i++)
             describe_address(stack->returns[i], body);
-    } else if (as_text) {
+    } else if (form == *BY_SCRIPT) {
+        describe_script(&packed, body);
+    } else if (form == *BY_TEXT) {
         checker_text_append(body, packed.next, packed.left);
     } else {
         while (checker_reader_copy(&packed, &location, sizeof location))

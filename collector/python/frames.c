@@ -17,8 +17,7 @@ enum {
 
 enum {
     STRING_IS_COMPACT = 1 << 5,
-    REFERENCE_TAGS = 3,
-    SAMPLED_BYTES = 32
+    REFERENCE_TAGS = 3
 };
 
 /* Offsets that depend on the version, by the names of CPython's headers, for 64-bit machines. */
@@ -139,23 +138,12 @@ static int offset_in_code(const void *frame, const char *code)
     return (int)(pointer_at(frame, layout.frame_instruction) - (code + layout.code_instructions));
 }
 
-/* Weaker than vt_hash_add(), and a third of its time. */
-static uint64_t fold(uint64_t key, uint64_t value)
+/* The 8 bytes before `end`. In a short string some are from its header, which does no harm. */
+static uint64_t word_before(const char *end)
 {
-    return ((key << 23 | key >> 41) ^ value) * VT_HASH_MULTIPLIER;
-}
-
-static uint64_t fold_ending(uint64_t key, const char *bytes, size_t size)
-{
-    size_t left = MIN(size, SAMPLED_BYTES);
-    key = fold(key, size);
-    for (uint64_t word; left >= sizeof word; left -= sizeof word) {
-        memcpy(&word, bytes + size - left, sizeof word);
-        key = fold(key, word);
-    }
-    for (; left > 0; left--)
-        key = fold(key, (uint8_t)bytes[size - left]);
-    return key;
+    uint64_t word;
+    memcpy(&word, end - sizeof word, sizeof word);
+    return word;
 }
 
 /* Code is freed, and other code is put at its address, so the key also has some of the content. */
@@ -169,13 +157,26 @@ uint64_t vt_python_frame_key(const void *frame)
     const char *lines = pointer_at(code, layout.code_lines);
     if (!is_plain_string(file) || !is_plain_string(name) || !has_type(lines, python.bytes_type))
         return 0;
-    uint64_t position = (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 |
-                        (uint32_t)offset_in_code(frame, code);
-    uint64_t of_file = fold_ending((uintptr_t)code, file + layout.string_data, length_of(file));
-    uint64_t of_name = fold_ending(position, name + layout.string_data, length_of(name));
-    uint64_t of_lines = fold(0, vt_hash_bytes(0, lines + BYTES_DATA, MIN(length_of(lines), 8)));
-    of_lines = fold_ending(of_lines, lines + BYTES_DATA, length_of(lines));
-    return vt_hash_add(fold(of_file, of_name), of_lines) | UINT64_C(1) << 63;
+    const char *file_end = file + layout.string_data + length_of(file);
+    const uint64_t parts[] = {
+        (uintptr_t)code,
+        (uint64_t)FIELD(uint32_t, code, layout.code_first_line) << 32 |
+            (uint32_t)offset_in_code(frame, code),
+        length_of(file) << 32 | length_of(lines),
+        word_before(file_end),
+        word_before(file_end - sizeof(uint64_t)),
+        word_before(name + layout.string_data + length_of(name)),
+        word_before(lines + BYTES_DATA + MIN(length_of(lines), sizeof(uint64_t))),
+        word_before(lines + BYTES_DATA + length_of(lines))};
+    /* Unlike the steps of vt_hash_add(), these products do not wait for each other. */
+    uint64_t key = 0;
+    uint64_t factor = VT_HASH_MULTIPLIER;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < VT_COUNT_OF(parts); i++, factor *= VT_HASH_MULTIPLIER) {
+        uint64_t product = parts[i] * factor;
+        key += product ^ product >> 32;
+    }
+    return key | UINT64_C(1) << 63;
 }
 
 /* Python stands for a byte of a file name that is not UTF-8 by a character from U+DC80 on. */
