@@ -20,6 +20,10 @@ VT_INLINE int64_t pmpi_status_bytes(const MPI_Status *status)
 {
 #ifdef OPEN_MPI
     return (int64_t)status->_ucount;
+#elif !defined MPICH /* the standard interface keeps the count to itself */
+    MPI_Count bytes = 0;
+    PMPI_REAL(Get_count_c)(status, MPI_BYTE, &bytes);
+    return bytes;
 #else
     return (int64_t)((uint64_t)((uint32_t)status->count_hi_and_cancelled >> 1) << 32 |
                      (uint32_t)status->count_lo);

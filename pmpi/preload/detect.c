@@ -90,7 +90,7 @@ void *front_find_mpi(void)
 static const char *binary_interface(void *mpi, const char *path)
 {
     if (strstr(path, "libmpi_abi.") != NULL)
-        return NULL;
+        return "standard";
     if (dlsym(mpi, "ompi_mpi_comm_world") != NULL)
         return "openmpi";
     return dlsym(mpi, "MPIR_Dup_fn") != NULL ? "mpich" : NULL;

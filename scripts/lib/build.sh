@@ -19,9 +19,13 @@ offer_help() {
     esac
 }
 
-# Prints the names of the MPIs on PATH, one a line.
+# Prints the names of the MPIs on PATH, one a line; or those in VERITRACE_MPIS.
 find_mpis() {
     local mpi found=
+    if [ -n "${VERITRACE_MPIS:-}" ]; then
+        tr ' ' '\n' <<<"$VERITRACE_MPIS"
+        return
+    fi
     for mpi in openmpi mpich; do
         if have "mpicc.$mpi"; then
             found=$mpi
@@ -45,6 +49,19 @@ quietly() {
     "$@" >"$log" 2>&1 && return
     cat "$log" >&2
     die "failed: $*"
+}
+
+# from_conda_forge NAME [--no-deps] SPECIFICATION: installs a package as build/deps/NAME.
+from_conda_forge() {
+    local tool folder=$build/deps/$1
+    tool=$(command -v micromamba || command -v mamba || command -v conda) || return
+    say "Getting ${*: -1} from conda-forge"
+    rm -rf "$folder"
+    timeout 300 "$tool" create --yes --quiet --prefix "$folder" --override-channels \
+        --channel conda-forge "${@:2}" >"$build/conda.log" 2>&1 && return
+    say "That failed; see $build/conda.log"
+    rm -rf "$folder"
+    return 1
 }
 
 # configure_in FOLDER ARGUMENT...: does nothing if the folder was configured that way.

@@ -30,9 +30,12 @@ LAUNCHER_ENVIRONMENT = {
         "OMPI_MCA_btl": "self,vader",
         "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
         "OMPI_MCA_osc": "^ucx",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+        "PRTE_MCA_hwloc_default_binding_policy": "none",
     },
     "mpich": {"UCX_TLS": "self,sm", "UCX_LOG_LEVEL": "error"},
 }
+LAUNCHER_ENVIRONMENT["standard"] = LAUNCHER_ENVIRONMENT["mpich"]
 SKIP_DEVICE_DISCOVERY = {"HWLOC_COMPONENTS": "-pci,-opencl,-gl,-linuxio",
                          "HWLOC_PLUGINS_PATH": "/dev/null"}
 
@@ -124,7 +127,7 @@ class Mpi:
         env = dict(env or {})
         names = preload if isinstance(preload, (list, tuple)) else [preload]
         libraries = [library(name) for name in [*names, env.get("LD_PRELOAD")] if name]
-        if self.name == "mpich":
+        if self.name != "openmpi":
             shim = ROOT / "tests/harness/yield.c"
             command = ["cc", *DEFAULT_FLAGS, "-shared", "-fPIC", "-o", "yield.so", shim, "-ldl"]
             libraries.append(self._build_once(command, [shim], "yield.so"))

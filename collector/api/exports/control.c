@@ -8,17 +8,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Alike in Open MPI and MPICH, but for the communicator. NULL in a process without MPI. */
+/* Alike in every MPI, but for the constants. NULL in a process without MPI. */
 #define WEAK __attribute__((weak))
 WEAK int MPI_Initialized(int *flag);
 WEAK int MPI_Finalized(int *flag);
 WEAK int MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
 WEAK int MPI_Finalize(void);
 WEAK int MPI_Comm_rank(intptr_t comm, int *rank);
+WEAK int MPI_Abi_get_version(int *major, int *minor);
 WEAK extern char ompi_mpi_comm_world;
 
 enum {
     MPICH_COMM_WORLD = 0x44000000,
+    STANDARD_COMM_WORLD = 0x101,
     THREAD_FUNNELED = 1
 };
 
@@ -45,10 +47,20 @@ static bool is_mpi_running(void)
     return answers_yes(MPI_Initialized) && !answers_yes(MPI_Finalized);
 }
 
+static bool has_standard_interface(void)
+{
+    int major = 0;
+    int minor;
+    return MPI_Abi_get_version != NULL && MPI_Abi_get_version(&major, &minor) == 0 && major > 0;
+}
+
 static int thread_level(void)
 {
+    static const int standard_levels[] = {0, 1024, 2048, 4096};
     const char *text = getenv("VT_THREAD_LEVEL");
-    return text && *text >= '0' && *text <= '3' && text[1] == '\0' ? *text - '0' : THREAD_FUNNELED;
+    int level =
+        text && *text >= '0' && *text <= '3' && text[1] == '\0' ? *text - '0' : THREAD_FUNNELED;
+    return has_standard_interface() ? standard_levels[level] : level;
 }
 
 int VT_initialize(int *argc, char ***argv)
@@ -136,6 +148,8 @@ static int own_rank(void)
 {
     int rank = null_rank;
     intptr_t world = &ompi_mpi_comm_world ? (intptr_t)&ompi_mpi_comm_world : MPICH_COMM_WORLD;
+    if (has_standard_interface())
+        world = STANDARD_COMM_WORLD;
     if (is_mpi_running())
         MPI_Comm_rank(world, &rank);
     return rank;
