@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#if MPI_VERSION < 4
+#if defined OPEN_MPI && OMPI_MAJOR_VERSION < 5
 #include <mpi-ext.h>
 #define MPI_Allreduce_init MPIX_Allreduce_init
 #define MPI_Bcast_init MPIX_Bcast_init

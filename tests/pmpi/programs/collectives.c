@@ -5,7 +5,7 @@
 #ifdef OPEN_MPI
 #include <mpi-ext.h>
 #endif
-#if MPI_VERSION >= 4
+#if !defined OPEN_MPI || OMPI_MAJOR_VERSION >= 5
 #define ALLREDUCE_INIT MPI_Allreduce_init
 #else
 #define ALLREDUCE_INIT MPIX_Allreduce_init
