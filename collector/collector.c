@@ -94,7 +94,8 @@ static void define_process(int world_size)
     vt_define_clock_sample();
 }
 
-void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_size)
+void vt_collector_open(const struct vt_trace_plan *plan, struct vt_live_owner live_owner, int rank,
+                       int world_size)
 {
     vt_launch_note_mpi();
     vt_trace_place(rank, world_size);
@@ -104,7 +105,7 @@ void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_siz
         define_process(world_size);
         if (rank == 0 && vt_config()->environment)
             vt_define_environment();
-        vt_live_file_create(plan, rank);
+        vt_live_file_create(plan, live_owner, rank);
         vt_streams_open(plan->run, (uint32_t)rank,
                         vt_current_thread ? &vt_current_thread->stream : NULL);
     } else {
@@ -163,7 +164,7 @@ void vt_collector_halt(enum stf_stop_cause cause)
     usleep(SETTLING_US);
     vt_collector_end(STF_END_STOPPED, (int)cause);
     if (vt_streams_close())
-        vt_live_file_remove();
+        vt_live_file_leave();
 }
 
 static void close_trace(int status, void *unused)
@@ -172,11 +173,12 @@ static void close_trace(int status, void *unused)
     vt_launch_report_no_trace();
     if (owner != getpid())
         return;
+    vt_live_file_inspect(); /* by now MPI may have reset the signal handlers */
     vt_libraries_report();
     vt_collector_end(STF_END_EXITED, status & 0xff);
     vt_lock();
     if (vt_streams_close())
-        vt_live_file_remove();
+        vt_live_file_leave();
     vt_data_file_finish();
     vt_unlock();
 }

@@ -14,7 +14,8 @@ void vt_collector_start(void);
 void vt_collector_disable(void);
 
 /* Creates this process's files. On failure it warns, and the job runs on untraced. */
-void vt_collector_open(const struct vt_trace_plan *plan, int rank, int world_size);
+void vt_collector_open(const struct vt_trace_plan *plan, struct vt_live_owner live_owner, int rank,
+                       int world_size);
 
 /* Notes how the process ends. Recording goes on. */
 void vt_collector_end(enum stf_ending how, int code);

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,12 +49,21 @@ int vt_file_append(int descriptor, const void *data, size_t size)
     return release_size_signal(&before, error);
 }
 
-int vt_file_reserve(int descriptor, off_t offset, size_t size)
+int vt_file_reserve(int descriptor, size_t size, off_t *offset)
 {
+    void *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (zeros == MAP_FAILED)
+        return errno;
     sigset_t before = hold_size_signal();
-    int error;
-    while ((error = posix_fallocate(descriptor, offset, (off_t)size)) == EINTR)
+    ssize_t written;
+    while ((written = write(descriptor, zeros, size)) < 0 && errno == EINTR)
         continue;
+    int error = written < 0 ? errno : 0;
+    /* A short write does not say why, but the next one does. */
+    if (written >= 0 && (size_t)written < size)
+        error = write(descriptor, zeros, size - (size_t)written) < 0 ? errno : ENOSPC;
+    *offset = lseek(descriptor, 0, SEEK_CUR) - (off_t)size;
+    munmap(zeros, size);
     return release_size_signal(&before, error);
 }
 

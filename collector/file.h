@@ -17,8 +17,9 @@ enum vt_file_lock {
 
 int vt_file_append(int descriptor, const void *data, size_t size);
 
-/* Allocates the range on disk; a hole would raise SIGBUS when a full disk cannot fill it. */
-int vt_file_reserve(int descriptor, off_t offset, size_t size);
+/* Adds zeros in one piece to a file that is open with O_APPEND, and tells where they start. They
+ * are written out, since a hole would raise SIGBUS when a full disk cannot fill it. */
+int vt_file_reserve(int descriptor, size_t size, off_t *offset);
 
 /* EAGAIN if `wait` is false and another holds the lock. Some file systems have no locks. */
 int vt_file_lock(int descriptor, enum vt_file_lock lock, bool wait);

@@ -4,7 +4,7 @@
 #include "collector/definitions.h"
 #include "collector/file.h"
 #include "config/config.h"
-#include "stf/format.h"
+#include "stf/encoder.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 static char path[PATH_MAX];
-static off_t used;
+static off_t used; /* the end of this process's last block */
 static int creation_error;
 
 static struct mapping {
@@ -30,27 +30,32 @@ static struct mapping {
 } * _Atomic mappings;
 static atomic_bool any_lost;
 
-/* Never through a name that exists: FLUSH-PREFIX may be a folder that others can write. */
-static int create_in(const struct vt_trace_plan *plan, const char *folder, int rank)
+/* FLUSH-PREFIX may be a folder that others can write, so a file that is there must be ours. */
+static int create_in(const struct vt_trace_plan *plan, const char *folder,
+                     struct vt_live_owner owner)
 {
     char group[32] = "live";
     if (vt_config()->flush_pid)
-        snprintf(group, sizeof group, "%d.live", (int)getpid());
-    if (!vt_plan_file_name(plan, folder, group, rank, path))
+        snprintf(group, sizeof group, "%d.live", owner.pid);
+    if (!vt_plan_file_name(plan, folder, group, owner.rank, path))
         return ENAMETOOLONG;
     vt_file_make_folder(path);
-    unlink(path);
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+    if (plan->layout == VT_FILE_PER_RANK) /* an earlier run may have had the same id */
+        unlink(path);
+    int file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
     if (file < 0)
         return errno;
+    struct stat status;
+    bool is_ours = folder == NULL || (fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+                                      status.st_uid == geteuid() && status.st_nlink == 1);
     close(file);
-    return 0;
+    return is_ours ? 0 : EEXIST;
 }
 
-void vt_live_file_create(const struct vt_trace_plan *plan, int rank)
+void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_live_owner owner, int rank)
 {
     const char *prefix = vt_config()->flush_prefix;
-    int error = creation_error = create_in(plan, prefix, rank);
+    int error = creation_error = create_in(plan, prefix, owner);
     if (prefix == NULL)
         return;
     if (error == 0) {
@@ -60,16 +65,18 @@ void vt_live_file_create(const struct vt_trace_plan *plan, int rank)
     if (rank == 0)
         vt_log_warn("cannot use FLUSH-PREFIX %s: %s; live blocks stay beside the trace", prefix,
                     strerror(error));
-    creation_error = create_in(plan, NULL, rank);
+    creation_error = create_in(plan, NULL, owner);
 }
 
 /* Growing a file that was truncated would turn the lost blocks into zeros, unnoticed. */
-static int reserve(int file, size_t size)
+static int reserve(int file, size_t size, off_t *offset)
 {
     struct stat status;
     if (fstat(file, &status) == 0 && status.st_size < used)
         return ESTALE;
-    return vt_file_reserve(file, used, size);
+    int error = vt_file_reserve(file, size, offset);
+    /* Only a write that met a full disk leaves part of a page. */
+    return error == 0 && *offset % getpagesize() != 0 ? ENOSPC : error;
 }
 
 void *vt_live_file_extend(size_t size)
@@ -78,15 +85,18 @@ void *vt_live_file_extend(size_t size)
     if (mapping == NULL)
         return NULL;
     void *memory = MAP_FAILED;
-    int file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    int error = file >= 0 ? reserve(file, size) : creation_error != 0 ? creation_error : errno;
+    off_t offset = 0;
+    int file = open(path, O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+    int error = file >= 0             ? reserve(file, size, &offset)
+                : creation_error != 0 ? creation_error
+                                      : errno;
     if (error == 0 &&
-        (memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, used)) == MAP_FAILED)
+        (memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset)) == MAP_FAILED)
         error = errno;
     if (file >= 0)
         close(file);
     if (error == 0) {
-        used += (off_t)size;
+        used = offset + (off_t)size;
         *mapping = (struct mapping){.start = memory, .size = size, .end = used, .next = mappings};
         mappings = mapping;
         return memory;
@@ -148,7 +158,27 @@ const char *vt_live_file_path(void)
     return path;
 }
 
-void vt_live_file_remove(void)
+static bool all_are_closed(int file)
 {
-    unlink(path);
+    struct stf_live_header block;
+    ssize_t got;
+    for (off_t at = 0; (got = pread(file, &block, sizeof block, at)) == sizeof block;
+         at += (off_t)stf_live_size(&block)) {
+        if (!block.closed)
+            return false;
+    }
+    return got >= 0;
+}
+
+void vt_live_file_leave(void)
+{
+    for (const struct mapping *mapping = mappings; mapping != NULL; mapping = mapping->next)
+        __atomic_store_n(&((struct stf_live_header *)mapping->start)->closed, 1, __ATOMIC_SEQ_CST);
+    int file = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (file < 0)
+        return;
+    /* The others learn from its size that it was truncated. */
+    if (!any_lost && all_are_closed(file))
+        unlink(path);
+    close(file);
 }

@@ -1,12 +1,12 @@
-/* The file that this process's live blocks are mapped from. What is stored in them reaches the
- * disk however the process ends. Call with vt_lock() held. */
+/* The file that the live blocks of a node's processes are mapped from. What is stored in them
+ * reaches the disk however a process ends. Call with vt_lock() held. */
 #ifndef VT_COLLECTOR_LIVE_FILE_H
 #define VT_COLLECTOR_LIVE_FILE_H
 
 #include "collector/plan.h"
 
 /* Puts it in FLUSH-PREFIX if that is set and works, else beside the trace. */
-void vt_live_file_create(const struct vt_trace_plan *plan, int rank);
+void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_live_owner owner, int rank);
 
 /* Maps `size` more zeroed bytes, a multiple of the page size. NULL, after a warning, on failure. */
 void *vt_live_file_extend(size_t size);
@@ -16,7 +16,7 @@ void *vt_live_file_extend(size_t size);
  * memory in its place, so that the program can go on, and returns true. */
 bool vt_live_file_rescue(const void *address);
 
-/* Rescues the blocks that the file is too short for, without waiting for a signal. */
+/* Rescues the blocks that the file is too short for, without a signal or the lock. */
 void vt_live_file_inspect(void);
 
 /* Whether `block` has been rescued; with NULL, whether any has. What it holds then means nothing.
@@ -25,7 +25,8 @@ bool vt_live_file_has_lost(const void *block);
 
 const char *vt_live_file_path(void);
 
-/* The mappings stay valid. */
-void vt_live_file_remove(void);
+/* Says that this process needs the file no more; the last to do so removes it. The mappings stay
+ * valid. */
+void vt_live_file_leave(void);
 
 #endif

@@ -101,7 +101,7 @@ static bool protocol_path(const struct vt_trace_plan *plan, char path[PATH_MAX])
 }
 
 /* A full disk goes unmentioned here: the trace itself is about to say so. */
-static void write_protocol(const struct vt_trace_plan *plan, int world_size)
+static void write_protocol(struct vt_trace_plan *plan, int world_size)
 {
     char *text = NULL;
     size_t size = 0;
@@ -112,9 +112,12 @@ static void write_protocol(const struct vt_trace_plan *plan, int world_size)
     fprintf(memory, "\nINFO NUMPROCS %d\n", world_size);
     fprintf(memory, "# Sizes in bits, and the byte order\nINFO BINMODE ieee754-long%zu-%s\n",
             sizeof(long) * CHAR_BIT, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? "big" : "little");
+    fputs("# Each node with its ranks and their process ids, then each of these with its host and\n"
+          "# the host's addresses\n",
+          memory);
     fclose(memory);
 
-    char path[PATH_MAX];
+    char *path = plan->protocol_path;
     errno = ENAMETOOLONG;
     int file = protocol_path(plan, path)
                    ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE)
@@ -122,18 +125,20 @@ static void write_protocol(const struct vt_trace_plan *plan, int world_size)
     if (file >= 0) {
         vt_file_append(file, text, size);
         close(file);
-    } else if (errno != ENOSPC && errno != EDQUOT) {
-        vt_log_warn("cannot write the protocol file %s: %s", path, strerror(errno));
+    } else {
+        if (errno != ENOSPC && errno != EDQUOT)
+            vt_log_warn("cannot write the protocol file %s: %s", path, strerror(errno));
+        path[0] = '\0';
     }
     free(text);
 }
 
 void vt_plan_extend_protocol(const struct vt_trace_plan *plan, const char *text)
 {
-    char path[PATH_MAX];
-    int file = protocol_path(plan, path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    int file = open(plan->protocol_path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (file < 0)
         return;
+    vt_file_lock(file, VT_LOCK_APPEND, true);
     vt_file_append(file, text, strlen(text));
     close(file);
 }

@@ -22,6 +22,13 @@ struct vt_trace_plan {
     int ranks_per_file;
     bool ascii;
     char path[PATH_MAX]; /* of the index, absolute; empty if there will be no trace */
+    char protocol_path[PATH_MAX];
+};
+
+/* The process after which a live file is named. Those that name the same one share the file, so
+ * they must run under one kernel. */
+struct vt_live_owner {
+    int rank, pid;
 };
 
 /* For rank 0, which then sends the plan to all. A spawned job, or one whose trace another running
@@ -34,7 +41,7 @@ void vt_plan_alone(struct vt_trace_plan *plan, int rank, int world_size);
 /* For rank 0: more processes have joined. */
 void vt_plan_grow(const struct vt_trace_plan *plan, int world_size);
 
-/* For rank 0: appends lines to the protocol file. */
+/* Appends lines to the protocol file, from any host. */
 void vt_plan_extend_protocol(const struct vt_trace_plan *plan, const char *text);
 
 /* The absolute form of a name that is relative to CURRENT-DIR. False if that is too long. */

@@ -483,7 +483,6 @@ void vt_streams_open(uint64_t run, uint32_t rank, struct vt_stream *own)
 bool vt_streams_close(void)
 {
     bool whole = streams.state != STOPPED;
-    vt_live_file_inspect(); /* by now MPI may have reset the signal handlers */
     for (struct vt_stream *stream = streams.first; whole && stream != NULL; stream = stream->next) {
         if (stream == &definitions && vt_definitions_encoder((size_t)2 * STF_RECORD_ROOM) != NULL)
             VT_DEFINE(STF_STREAM_END, NULL, stream->id, stream->encoder.block->number + 1);

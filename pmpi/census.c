@@ -1,3 +1,5 @@
+/* Each rank writes to the rank that its host name hashes to. That one passes the letters on to the
+ * lowest rank of the host, which answers them. So no rank hears from more than a few nodes. */
 #include "pmpi/census.h"
 
 #include "collector/counters/papi.h"
@@ -5,6 +7,7 @@
 #include "config/config.h"
 #include "pmpi/clocks.h"
 #include "pmpi/dispatch.h"
+#include "pmpi/mail.h"
 #include "pmpi/world.h"
 #include "util/map.h"
 
@@ -14,12 +17,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    MOST_FAULT_REPORTS = 8
+};
+
 struct member {
-    uint64_t clock, counter_faults;
-    int pid;
-    bool traces, threaded, may_wait;
+    int to, rank, pid;
+    uint64_t clock;
+    bool traces;
     char host[HOST_NAME_MAX + 1], addresses[64];
-    int next_on_node; /* filled in by rank 0; 0 for none */
+
+    /* The answer. */
+    int node;
+    struct vt_live_owner first_on_clock;
 };
 
 static void list_addresses(char *text, size_t size)
@@ -41,118 +51,150 @@ static void list_addresses(char *text, size_t size)
 
 static struct member describe_self(void)
 {
-    struct member self = {.clock = vt_timer_identity(),
-                          .counter_faults = vt_papi_faults(),
+    struct member self = {.rank = pmpi_world.rank,
                           .pid = getpid(),
-                          .traces = pmpi_tracing,
-                          .threaded = pmpi_world.threaded,
-                          .may_wait = pmpi_clocks_may_wait};
+                          .clock = vt_timer_identity(),
+                          .traces = pmpi_tracing};
     gethostname(self.host, sizeof self.host - 1);
     self.host[strcspn(self.host, "\"\r\n")] = '\0';
     list_addresses(self.addresses, sizeof self.addresses);
     return self;
 }
 
-/* The latest rank before `rank` that had this key, or -1. */
-static int note_key(struct vt_map *latest, uint64_t key, int rank)
+static int by_host_and_rank(const void *left, const void *right)
 {
-    int before = (int)vt_map_get_number(latest, key) - 1;
-    vt_map_put_number(latest, key, (uint64_t)rank + 1);
-    return before;
+    const struct member *a = left;
+    const struct member *b = right;
+    int order = strcmp(a->host, b->host);
+    return order != 0 ? order : a->rank - b->rank;
 }
 
-static void sort_members(struct member *members, struct pmpi_census *answers)
+static struct pmpi_mail pass_on(MPI_Comm comm, struct pmpi_mail outgoing)
 {
-    const struct vt_config *config = vt_config();
-    struct pmpi_census all = {.all_may_wait = true,
-                              .synced_cluster = config->synced_cluster,
-                              .sync_max_duration = config->sync_max_duration,
-                              .sync_period = config->sync_period,
-                              .sync_max_messages = config->sync_max_messages};
-    struct vt_map hosts = {0};
+    struct pmpi_mail mail = pmpi_mail_exchange(comm, outgoing, sizeof(struct member));
+    if (mail.count > 0)
+        qsort(mail.letters, mail.count, sizeof(struct member), by_host_and_rank);
+    return mail;
+}
+
+/* The lowest rank of each host gets all its members, in order. The others get none. */
+static struct pmpi_mail gather_node(MPI_Comm comm)
+{
+    struct member self = describe_self();
+    self.to = (int)((vt_hash_text(0, self.host) >> 32) % (uint64_t)pmpi_world.size);
+    struct pmpi_mail hosts = pass_on(comm, (struct pmpi_mail){&self, 1});
+    struct member *members = hosts.letters;
+    for (size_t i = 0; i < hosts.count; i++) {
+        bool is_first = i == 0 || strcmp(members[i].host, members[i - 1].host) != 0;
+        members[i].to = is_first ? members[i].rank : members[i - 1].to;
+    }
+    struct pmpi_mail node = pass_on(comm, hosts);
+    free(hosts.letters);
+    return node;
+}
+
+static void answer_members(struct member *members, size_t count, int node)
+{
     struct vt_map clocks = {0};
-    struct vt_map faults = {0};
-    for (int rank = 0; rank < pmpi_world.size; rank++) {
-        const struct member *member = &members[rank];
-        struct pmpi_census *answer = &answers[rank];
-        int neighbour = note_key(&hosts, vt_hash_text(0, member->host), rank);
-        if (neighbour >= 0)
-            members[neighbour].next_on_node = rank;
-        answer->node = neighbour >= 0 ? answers[neighbour].node : all.node_count++;
-        answer->first_on_node = neighbour < 0;
-        answer->first_on_clock = member->traces && note_key(&clocks, member->clock, rank) < 0;
-        answer->first_with_counter_faults = note_key(&faults, member->counter_faults, rank) < 0;
-        all.clock_count += answer->first_on_clock;
-        all.any_threaded |= member->threaded;
-        all.all_may_wait &= member->may_wait;
+    for (struct member *member = members; member < members + count; member++) {
+        const struct member *first = member->traces ? vt_map_get(&clocks, member->clock) : member;
+        if (first == NULL) {
+            first = member;
+            vt_map_put(&clocks, member->clock, member);
+        }
+        member->to = member->rank;
+        member->node = node;
+        member->first_on_clock = (struct vt_live_owner){first->rank, first->pid};
     }
-    for (struct pmpi_census *answer = answers; answer < answers + pmpi_world.size; answer++) {
-        all.node = answer->node;
-        all.first_on_node = answer->first_on_node;
-        all.first_on_clock = answer->first_on_clock;
-        all.first_with_counter_faults = answer->first_with_counter_faults;
-        *answer = all;
-    }
-    vt_map_clear(&hosts);
     vt_map_clear(&clocks);
-    vt_map_clear(&faults);
 }
 
 static void list_members(const struct vt_trace_plan *plan, const struct member *members,
-                         const struct pmpi_census *answers)
+                         size_t count)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     if (out == NULL)
         return;
-    fputs("# Each node, with the rank and the process id of all that run on it\n", out);
-    for (int first = 0; first < pmpi_world.size; first++) {
-        if (!answers[first].first_on_node)
-            continue;
-        fprintf(out, "INFO CLUSTERDEF %d %d:%d", answers[first].node, first, members[first].pid);
-        for (int rank = first; (rank = members[rank].next_on_node) != 0;)
-            fprintf(out, " %d:%d", rank, members[rank].pid);
-        fputc('\n', out);
-    }
-    fputs("# Each rank, with its host, the host's addresses and its process id\n", out);
-    for (int rank = 0; rank < pmpi_world.size; rank++)
-        fprintf(out, "INFO PROCESS %d \"%s\" \"%s\" %d\n", rank, members[rank].host,
-                members[rank].addresses, members[rank].pid);
+    fprintf(out, "INFO CLUSTERDEF %d", members->node);
+    for (const struct member *member = members; member < members + count; member++)
+        fprintf(out, " %d:%d", member->rank, member->pid);
+    fputc('\n', out);
+    for (const struct member *member = members; member < members + count; member++)
+        fprintf(out, "INFO PROCESS %d \"%s\" \"%s\" %d\n", member->rank, member->host,
+                member->addresses, member->pid);
     if (fclose(out) == 0)
         vt_plan_extend_protocol(plan, text);
     free(text);
 }
 
+/* Each round elects the lowest rank whose faults nobody has been elected for. */
+static bool is_first_with_counter_faults(MPI_Comm comm)
+{
+    uint64_t own = vt_papi_faults();
+    bool is_waiting = own != 0;
+    bool is_elected = false;
+    for (int round = 0; round < MOST_FAULT_REPORTS; round++) {
+        int first = is_waiting ? pmpi_world.rank : pmpi_world.size;
+        PMPI_REAL(Allreduce)(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm);
+        if (first == pmpi_world.size)
+            break;
+        uint64_t faults = own;
+        PMPI_REAL(Bcast)(&faults, 1, MPI_UINT64_T, first, comm);
+        is_elected |= first == pmpi_world.rank;
+        is_waiting &= faults != own;
+    }
+    return is_elected;
+}
+
+static void count_all(struct pmpi_census *census)
+{
+    int sums[] = {census->first_on_node, census->first_on_clock, pmpi_world.threaded,
+                  !pmpi_clocks_may_wait};
+    PMPI_REAL(Allreduce)(MPI_IN_PLACE, sums, VT_COUNT_OF(sums), MPI_INT, MPI_SUM, census->comm);
+    census->node_count = sums[0];
+    census->clock_count = sums[1];
+    census->any_threaded = sums[2] > 0;
+    census->all_may_wait = sums[3] == 0;
+}
+
 struct pmpi_census pmpi_census_take(const struct vt_trace_plan *plan)
 {
-    struct pmpi_census own = pmpi_census_alone();
     if (plan->path[0] == '\0')
-        return own;
-    bool is_root = pmpi_world.rank == 0;
-    struct member *members = is_root ? calloc((size_t)pmpi_world.size, sizeof *members) : NULL;
-    struct pmpi_census *answers = is_root ? calloc((size_t)pmpi_world.size, sizeof own) : NULL;
-    bool has_room = members != NULL && answers != NULL;
-    int goes_ahead = has_room;
-    PMPI_REAL(Bcast)(&goes_ahead, 1, MPI_INT, 0, MPI_COMM_WORLD);
-    if (goes_ahead) {
-        struct member self = describe_self();
-        PMPI_REAL(Gather)
-        (&self, sizeof self, MPI_BYTE, members, sizeof self, MPI_BYTE, 0, MPI_COMM_WORLD);
-        if (has_room) {
-            sort_members(members, answers);
-            list_members(plan, members, answers);
-        }
-        PMPI_REAL(Scatter)
-        (answers, sizeof own, MPI_BYTE, &own, sizeof own, MPI_BYTE, 0, MPI_COMM_WORLD);
+        return pmpi_census_alone();
+    const struct vt_config *config = vt_config();
+    struct pmpi_census census = {.synced_cluster = config->synced_cluster,
+                                 .sync_max_duration = config->sync_max_duration,
+                                 .sync_period = config->sync_period,
+                                 .sync_max_messages = config->sync_max_messages};
+    PMPI_REAL(Bcast)(&census, sizeof census, MPI_BYTE, 0, MPI_COMM_WORLD);
+    PMPI_REAL(Comm_dup)(MPI_COMM_WORLD, &census.comm);
+
+    struct pmpi_mail node = gather_node(census.comm);
+    int nodes_so_far = census.first_on_node = node.count > 0;
+    PMPI_REAL(Scan)(MPI_IN_PLACE, &nodes_so_far, 1, MPI_INT, MPI_SUM, census.comm);
+    if (census.first_on_node) {
+        answer_members(node.letters, node.count, nodes_so_far - 1);
+        list_members(plan, node.letters, node.count);
     }
-    free(members);
-    free(answers);
-    return own;
+    struct pmpi_mail answer = pass_on(census.comm, node);
+    const struct member *self = answer.letters;
+    census.node = self->node;
+    census.live_owner = self->first_on_clock;
+    census.first_on_clock = self->traces && self->first_on_clock.rank == self->rank;
+    free(answer.letters);
+    free(node.letters);
+
+    census.first_with_counter_faults = is_first_with_counter_faults(census.comm);
+    count_all(&census);
+    return census;
 }
 
 struct pmpi_census pmpi_census_alone(void)
 {
-    return (struct pmpi_census){.first_on_node = true,
+    return (struct pmpi_census){.comm = MPI_COMM_NULL,
+                                .live_owner = {pmpi_world.rank, getpid()},
+                                .first_on_node = true,
                                 .first_with_counter_faults = pmpi_world.rank == 0};
 }

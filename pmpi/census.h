@@ -1,11 +1,14 @@
-/* Who runs where. Rank 0 hears from all ranks as MPI starts, lists them in the protocol file, and
- * tells each what it has in common with the others. */
+/* Who runs where. As MPI starts, the lowest rank of each node lists its members in the protocol
+ * file, and tells each what it has in common with the others. */
 #ifndef VT_PMPI_CENSUS_H
 #define VT_PMPI_CENSUS_H
 
 #include "collector/plan.h"
+#include "pmpi/real.h"
 
 struct pmpi_census {
+    MPI_Comm comm; /* of all ranks, or MPI_COMM_NULL; pmpi_clocks_start() takes it over */
+    struct vt_live_owner live_owner;
     int node, node_count; /* nodes are numbered in the order of their lowest ranks */
     int clock_count;
     bool first_on_node, first_on_clock, first_with_counter_faults;

@@ -3,17 +3,16 @@
 #include "collector/timesync.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
+#include "pmpi/tree.h"
 #include "util/clock.h"
 
 #include <errno.h>
 #include <math.h>
-#include <unistd.h>
 
 enum {
     TAG_PING,
     TAG_LAST_PING,
     TAG_ANSWER,
-    NAP_US = 100,
     LOOKS_PER_PERIOD = 4,
     LONGEST_STRIDE = 256
 };
@@ -21,9 +20,8 @@ enum {
 bool pmpi_clocks_may_wait;
 
 static struct pmpi_census job;
-static MPI_Comm leaders; /* valid while `is_leader` */
+static struct pmpi_tree leaders; /* valid while `is_leader` */
 static bool is_leader;
-static int place;
 
 static struct {
     pmpi_interceptor *next;
@@ -39,18 +37,19 @@ static int64_t now_ns(void)
 static bool ask(void *peer, bool is_last, int64_t *answer)
 {
     int parent = *(const int *)peer;
-    PMPI_REAL(Send)(NULL, 0, MPI_BYTE, parent, is_last ? TAG_LAST_PING : TAG_PING, leaders);
-    PMPI_REAL(Recv)(answer, 1, MPI_INT64_T, parent, TAG_ANSWER, leaders, MPI_STATUS_IGNORE);
+    PMPI_REAL(Send)(NULL, 0, MPI_BYTE, parent, is_last ? TAG_LAST_PING : TAG_PING, job.comm);
+    PMPI_REAL(Recv)(answer, 1, MPI_INT64_T, parent, TAG_ANSWER, job.comm, MPI_STATUS_IGNORE);
     return true;
 }
 
 static void answer(int child, int64_t offset)
 {
     for (MPI_Status status = {.MPI_TAG = TAG_PING}; status.MPI_TAG == TAG_PING;) {
-        if (PMPI_REAL(Recv)(NULL, 0, MPI_BYTE, child, MPI_ANY_TAG, leaders, &status) != MPI_SUCCESS)
+        if (PMPI_REAL(Recv)(NULL, 0, MPI_BYTE, child, MPI_ANY_TAG, job.comm, &status) !=
+            MPI_SUCCESS)
             return;
         int64_t reference = now_ns() + offset;
-        PMPI_REAL(Send)(&reference, 1, MPI_INT64_T, child, TAG_ANSWER, leaders);
+        PMPI_REAL(Send)(&reference, 1, MPI_INT64_T, child, TAG_ANSWER, job.comm);
     }
 }
 
@@ -59,40 +58,27 @@ static void measure_in_tree(void)
 {
     double seconds = job.sync_max_duration / ceil(log2(job.clock_count));
     int64_t offset = 0;
-    if (place == 0)
+    if (leaders.parent == MPI_PROC_NULL)
         vt_timesync_record(vt_clock_sample(), offset);
-    for (int taught = 1; taught < job.clock_count; taught *= 2) {
-        if (place < taught && place + taught < job.clock_count) {
-            answer(place + taught, offset);
-        } else if (place >= taught && place < 2 * taught) {
-            vt_timesync_measure(ask, &(int){place - taught}, job.sync_max_messages, seconds,
-                                &offset);
-        }
-    }
+    else
+        vt_timesync_measure(ask, &leaders.parent, job.sync_max_messages, seconds, &offset);
+    for (int i = 0; i < leaders.child_count; i++)
+        answer(leaders.children[i], offset);
 }
 
 static void measure_by_barrier(void)
 {
-    PMPI_REAL(Barrier)(leaders);
+    pmpi_tree_barrier(&leaders, false);
     int64_t own = now_ns();
     int64_t reference = own;
-    PMPI_REAL(Bcast)(&reference, 1, MPI_INT64_T, 0, leaders);
+    pmpi_tree_broadcast(&leaders, &reference, sizeof reference);
     vt_timesync_record(vt_clock_sample(), reference - own);
-}
-
-/* Ranks may arrive hours apart, and those that wait should leave the core to others. */
-static void wait_for_leaders(void)
-{
-    MPI_Request request;
-    PMPI_REAL(Ibarrier)(leaders, &request);
-    for (int done = 0; PMPI_REAL(Test)(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;)
-        usleep(NAP_US);
 }
 
 static void synchronize(void)
 {
     int saved_errno = errno;
-    wait_for_leaders();
+    pmpi_tree_barrier(&leaders, true); /* ranks may arrive hours apart */
     if (job.sync_max_duration > 0 && job.sync_max_messages > 0)
         measure_in_tree();
     else
@@ -121,10 +107,10 @@ static int copy_nothing(MPI_Comm comm, int key, void *state, void *value, void *
 static int synchronize_at_end(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)key, (void)value, (void)state;
-    if (job.all_may_wait)
+    if (is_leader && job.all_may_wait)
         synchronize();
     is_leader = false;
-    PMPI_REAL(Comm_free)(&leaders);
+    PMPI_REAL(Comm_free)(&job.comm);
     return MPI_SUCCESS;
 }
 
@@ -155,7 +141,7 @@ static void consider_synchronizing(void)
         int is_due, stride;
     } order = {now - periodic.last_sync >= job.sync_period,
                (int)fmax(fmin(fitting, fmin(2 * periodic.stride, LONGEST_STRIDE)), 1)};
-    PMPI_REAL(Bcast)(&order, sizeof order, MPI_BYTE, 0, leaders);
+    pmpi_tree_broadcast(&leaders, &order, sizeof order);
     if (order.is_due)
         synchronize();
     periodic.countdown = periodic.stride = order.stride;
@@ -174,20 +160,21 @@ void pmpi_clocks_start(const struct pmpi_census *census)
 {
     job = *census;
     vt_timesync_provide(synchronize_on_request);
-    if (job.clock_count < 2 || job.synced_cluster)
+    if (job.clock_count < 2 || job.synced_cluster) {
+        if (job.comm != MPI_COMM_NULL)
+            PMPI_REAL(Comm_free)(&job.comm);
         return;
-    PMPI_REAL(Comm_split)(MPI_COMM_WORLD, job.first_on_clock ? 0 : MPI_UNDEFINED, 0, &leaders);
+    }
     is_leader = job.first_on_clock;
-    if (!is_leader)
-        return;
-    PMPI_REAL(Comm_rank)(leaders, &place);
-    synchronize();
+    leaders = pmpi_tree_build(job.comm, is_leader);
+    if (is_leader)
+        synchronize();
 
     int key;
     PMPI_REAL(Comm_create_keyval)(copy_nothing, synchronize_at_end, &key, NULL);
     PMPI_REAL(Comm_set_attr)(MPI_COMM_SELF, key, NULL);
     PMPI_REAL(Comm_free_keyval)(&key);
-    if (job.sync_period > 0 && job.all_may_wait) {
+    if (is_leader && job.sync_period > 0 && job.all_may_wait) {
         periodic.stride = 1;
         periodic.last_look = periodic.last_sync;
         periodic.next = pmpi_intercept;

@@ -112,6 +112,7 @@ struct stf_live_header {
     uint32_t polling;    /* 1 + the entry whose function is being called now, or 0 */
     uint64_t polling_since;
     struct stf_poll_run polls[STF_LIVE_POLLS];
+    uint32_t closed; /* its process has written all to the data file; readers ignore this */
 };
 
 void stf_index_encode(const struct stf_index *index, uint8_t out[STF_INDEX_SIZE]);

@@ -105,6 +105,7 @@ int cs_meet_superior(const struct cs_contact *contact, struct cs_identity own,
     if (error == 0)
         error = cs_receive(peer.link, welcome, sizeof *welcome, CS_UNTIL_CANCELLED);
     welcome->plan.path[sizeof welcome->plan.path - 1] = '\0';
+    welcome->plan.protocol_path[0] = '\0';
     if (!check(error, own.role == CS_CHILD ? "parent" : "server", contact))
         cs_close(&peer.link);
     return peer.link;

@@ -50,7 +50,7 @@ def test_a_hung_job_is_killed(mpi, veritrace, number, env):
         job.wait_until(has_reached(veritrace, 0, "MPI_Ssend"))
         job.signal_ranks(number)
         trace = job.wait().trace
-    assert len(list(Path(env.get("VT_FLUSH_PREFIX", ".")).glob("*.live.*"))) == 2
+    assert len(list(Path(env.get("VT_FLUSH_PREFIX", ".")).glob("*.live.*"))) == 1
     assert steps.calls(veritrace, trace) == {0: COUNT, 1: COUNT}
     assert steps.calls(veritrace, trace, "MPI_Iprobe") == {0: 1000}
     summary = veritrace("summary", trace).stdout
@@ -64,7 +64,7 @@ def test_a_rerun_does_not_mix_with_a_dead_run(mpi, veritrace):
     Path("steps.stf.tar.gz").write_text("the user's")
     mpi.run(steps.program(mpi), args=[COUNT, "_exit"], preload="VT", check=False)
     stale = {file: file.read_bytes() for file in Path().glob("steps.stf.*.*.[0-9]")}
-    assert len(stale) == 3
+    assert len(stale) == 2
     trace = mpi.run(steps.program(mpi), args=[10, "well"], preload="VT").trace
     assert not any(file.exists() for file in stale) and Path("steps.stf.tar.gz").exists()
     for file, content in stale.items():

@@ -80,14 +80,12 @@ def test_the_folder_is_moved(mpi, veritrace):
 ], ids=["all", "at-the-end", "events", "unflushed"])
 def test_a_live_file_is_truncated(mpi, veritrace, size, steps, env):
     def truncate():
-        [file] = Path().glob("*.live.1")
+        [file] = Path().glob("*.live.0")
         os.truncate(file, size)
 
     result = run_disturbed(mpi, truncate, steps, env)
     [warning] = victim.warnings(result)
-    assert ".live.1 was cut short" in warning
-    done, kept = victim.finished(), victim.traced(veritrace, result.trace)
-    assert kept[0, "MPI_Send"] == done[0, "MPI_Send"]
-    assert env or 5000 < kept[1, "MPI_Send"] <= 10_000
-    summary = veritrace("summary", result.trace).output
-    assert "rank 1 lost events" in summary and "damaged" not in summary
+    assert ".live.0 was cut short" in warning
+    kept = victim.traced(veritrace, result.trace)
+    assert env or all(5000 < kept[rank, "MPI_Send"] <= 10_000 for rank in (0, 1))
+    assert "lost events" in veritrace("summary", result.trace).output

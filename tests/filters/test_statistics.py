@@ -83,8 +83,8 @@ def test_a_killed_ring_is_read_from_its_live_files(mpi, veritrace, with_pid):
         pids = job.rank_pids()
         job.signal_ranks(signal.SIGKILL)
         trace = job.wait().trace
-    assert sorted(path.name.split(".", 3)[3] for path in Path().glob("*.live.*")) == sorted(
-        f"{pids[rank]}.live.{rank}" if with_pid else f"live.{rank}" for rank in (0, 1))
+    assert [path.name.split(".", 3)[3] for path in Path().glob("*.live.*")] == [
+        f"{pids[0]}.live.0" if with_pid else "live.0"]
     for kept in calls(veritrace, trace).values():
         assert "MPI_Init" not in kept and kept["MPI_Allreduce"] > 100
     assert matches(veritrace, trace)["collectives"][0] > 100

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from . import job
-from .paths import DEPENDENCIES, PREFIX, ROOT, environment, library, source_file
+from .paths import DEPENDENCIES, PREFIX, ROOT, SANITIZER, environment, library, source_file
 
 DEFAULT_FLAGS = ("-g", "-O1", "-Wall", "-Wextra", "-Werror")
 COMPILERS = {".c": "mpicc", ".cc": "mpicxx", ".cpp": "mpicxx", ".f": "mpif90", ".f90": "mpif90"}
@@ -98,15 +98,16 @@ class Mpi:
         return command
 
     def start(self, program, *, ranks=2, args=(), env=None, preload=None, launcher_args=(),
-              launcher_env=None, **options):
+              launcher_env=None, wrapper=(), **options):
         """Starts a job in the background and returns it, for use in a `with` statement.
 
         `program` is a path or a list of words. `env` and `preload` (a library or a list of them)
-        reach the ranks only. The other options are Job's.
+        reach the ranks only. `wrapper` is a command that runs the launcher. The other
+        options are Job's.
         """
         words = program if isinstance(program, (list, tuple)) else [program]
         settings = [f"{name}={value}" for name, value in self._rank_env(env, preload).items()]
-        command = [self.command("mpiexec"), *launcher_args, "-n", ranks,
+        command = [*wrapper, self.command("mpiexec"), *launcher_args, "-n", ranks,
                    "env", *settings, *words, *args]
         # Launchers that start together race for Open MPI's default session folder.
         session = tempfile.TemporaryDirectory(prefix="vt-", ignore_cleanup_errors=True)
@@ -126,7 +127,8 @@ class Mpi:
     def _rank_env(self, env, preload):
         env = dict(env or {})
         names = preload if isinstance(preload, (list, tuple)) else [preload]
-        libraries = [library(name) for name in [*names, env.get("LD_PRELOAD")] if name]
+        names = [SANITIZER, *names, env.get("LD_PRELOAD")]
+        libraries = [library(name) for name in names if name]
         if self.name != "openmpi":
             shim = ROOT / "tests/harness/yield.c"
             command = ["cc", *DEFAULT_FLAGS, "-shared", "-fPIC", "-o", "yield.so", shim, "-ldl"]

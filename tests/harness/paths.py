@@ -10,6 +10,7 @@ PREFIX = Path(os.environ.get("VERITRACE_PREFIX", ROOT / "build/prefix")).resolve
 DEPENDENCIES = ROOT / "build/deps"
 SHARED = Path(os.environ.get("VERITRACE_SHARED", ROOT.parent / "shared")).resolve()
 LONG = os.environ.get("VERITRACE_LONG") == "1"  # set by scripts/test-long
+SANITIZER = os.environ.get("VERITRACE_SANITIZER")  # its library; set by scripts/test-sanitized
 
 
 def library(name):

@@ -5,7 +5,7 @@ import io
 import json
 
 from . import job
-from .paths import PREFIX, environment
+from .paths import PREFIX, SANITIZER, environment
 
 
 def number_or_text(cell):
@@ -24,6 +24,13 @@ class Veritrace:
     def __call__(self, *args, env=None, **options):
         """The Result of `veritrace ARGS`. A status other than 0 fails unless check=False."""
         return job.run([self.path, *args], env=environment(env), **options)
+
+    def limited(self, *args, megabytes, **options):
+        """The same, with 1,024 open files and that much address space."""
+        # A sanitizer reserves terabytes of addresses.
+        memory = "" if SANITIZER else f" -v {megabytes * 1000}"
+        return job.run(["bash", "-c", f'ulimit -n 1024{memory} && exec "$@"', "bash", self.path,
+                        *args], env=environment(), **options)
 
     def csv(self, *args, **options):
         """The table's rows as dictionaries, with numbers as int or float."""

@@ -83,10 +83,10 @@ def test_the_protocol_lists_nodes_and_processes(skewed, veritrace):
     assert disagreement(veritrace, result) < TOLERANCE
     protocol = result.trace.with_suffix(".prot")
     text = protocol.read_text()
-    processes = re.findall(r'^INFO PROCESS (\d) "(\w+)" "[\d.,]*" (\d+)$', text, re.MULTILINE)
+    processes = sorted(re.findall(r'^INFO PROCESS (\d) "(\w+)" "[\d.,]*" (\d+)$', text, re.M))
     assert [entry[:2] for entry in processes] == [("0", "node0"), ("1", "node0"), ("2", "node1")]
     first, second, third = (entry[2] for entry in processes)
-    assert re.findall(r"^INFO CLUSTERDEF (.*)", text, re.MULTILINE) == [
+    assert sorted(re.findall(r"^INFO CLUSTERDEF (.*)", text, re.M)) == [
         f"0 0:{first} 1:{second}", f"1 2:{third}"]
     assert "\nINFO NUMPROCS 3\n" in text and "\nINFO BINMODE ieee754-long64-little\n" in text
     assert veritrace("options", env={"VT_CONFIG": protocol}).stderr == ""

@@ -70,11 +70,4 @@ ssize_t write(int file, const void *data, size_t size)
     long past = grows ? count_operation() : -1;
     return past > 0 ? fail() : REAL(write)(file, data, past == 0 && size > 1 ? size / 2 : size);
 }
-
-int posix_fallocate(int file, off_t offset, off_t size)
-{
-    if (is_open_trace(file) && count_operation() >= 0 && fail() < 0)
-        return errno;
-    return REAL(posix_fallocate)(file, offset, size);
-}
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
