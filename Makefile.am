@@ -4,6 +4,9 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
 AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR) -fPIC -fexceptions -fno-semantic-interposition -pthread
 
+# A damaged trace can hold any number. Sums of those may be nonsense, but not undefined.
+analyzer/%.o tools/%.o viewer/%.o: AM_CFLAGS += -fwrapv
+
 sharedlibdir = $(libdir)
 backenddir = $(libdir)/veritrace/$(MPI_ABI)
 

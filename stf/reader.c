@@ -114,6 +114,18 @@ static void fill(struct stf_reader *reader)
     }
 }
 
+/* Whether the codec can make so much of so little. No memory is spent on a chunk that lies. */
+static bool is_plausible(const struct stf_block *block)
+{
+    const struct stf_chunk_header *header = &block->header;
+    uint64_t best_ratio = header->codec == STF_CODEC_ZSTD ? 1 << 16 : 1 << 11;
+    for (int i = 0; i < STF_COLUMNS && !block->live; i++) {
+        if (header->raw_size[i] > best_ratio * header->stored_size[i])
+            return false;
+    }
+    return true;
+}
+
 void stf_reader_load(struct stf_reader *reader, const struct stf_block *block)
 {
     reader->block = block;
@@ -124,7 +136,10 @@ void stf_reader_load(struct stf_reader *reader, const struct stf_block *block)
     reader->shapes.count = reader->codes.count = 0;
     reader->passed[STF_SHAPES] = reader->passed[STF_VALUES] = 0;
     set_columns(reader, 0, 0);
-    fill(reader);
+    if (is_plausible(block))
+        fill(reader);
+    else
+        give_up(reader, STF_DAMAGED);
 }
 
 /* Replaces the columns with the records that the open polls stand for. */

@@ -55,9 +55,14 @@ static int read_cell(struct csv *csv, struct csv_row *row)
             character = next_character(csv);
             quoted = character == '"';
         }
+        if (row->text.count > LONGEST_ROW) {
+            csv_fail(csv, "the row is longer than %d MB%s", LONGEST_ROW >> 20,
+                     quoted ? "; a quotation mark is never closed" : "");
+            break;
+        }
         if (character == EOF || (!quoted && (character == '\n' || separates(csv, character))))
             break;
-        if (character == '\0' || row->text.count > LONGEST_ROW) {
+        if (character == '\0') {
             csv_fail(csv, "this is not text, or a quotation mark is never closed");
             break;
         }

@@ -5,7 +5,9 @@
 #include <yajl/yajl_parse.h>
 
 enum {
-    DEEPEST = 256
+    DEEPEST = 256,
+    LONGEST_VALUE = 16 << 20,
+    PIECE_SIZE = 1 << 20 /* yajl scans an unfinished value anew with each piece */
 };
 
 typedef VT_ARRAY(char) buffer;
@@ -14,6 +16,7 @@ struct walk {
     const struct json_visitor *visitor;
     buffer path, text;
     VT_ARRAY(size_t) lengths; /* of the path of each open object and array */
+    size_t unfinished;        /* bytes read since the last value or object, roughly */
     char *error;
 };
 
@@ -29,6 +32,7 @@ static void put(buffer *string, size_t position, const void *text, size_t length
 static int on_number(void *context, const char *text, size_t length)
 {
     struct walk *walk = context;
+    walk->unfinished = 0;
     put(&walk->text, 0, text, length);
     walk->error = walk->visitor->value(walk->visitor->context, walk->path.items, walk->text.items);
     return walk->error == NULL;
@@ -52,6 +56,7 @@ static int on_boolean(void *context, int value)
 static int on_object(void *context)
 {
     struct walk *walk = context;
+    walk->unfinished = 0;
     MUST_PUSH(&walk->lengths, walk->path.count);
     if (walk->lengths.count > DEEPEST)
         walk->error = must_format("values are nested more than %d deep", DEEPEST);
@@ -117,12 +122,15 @@ char *json_walk(FILE *in, const char *name, const struct json_visitor *visitor)
     yajl_handle parser = yajl_alloc(&callbacks, NULL, &walk);
     must(parser != NULL);
     yajl_config(parser, yajl_dont_validate_strings, 1); /* paths need not be UTF-8 */
-    unsigned char bytes[1 << 16];
+    unsigned char *bytes = must_allocate(PIECE_SIZE, 1);
     size_t before = 0;
     char *error = NULL;
-    for (size_t size; error == NULL && (size = fread(bytes, 1, sizeof bytes, in)) > 0;
+    for (size_t size; error == NULL && (size = fread(bytes, 1, PIECE_SIZE, in)) > 0;
          before += size) {
-        if (yajl_parse(parser, bytes, size) != yajl_status_ok)
+        if ((walk.unfinished += size) > LONGEST_VALUE + 2 * PIECE_SIZE)
+            error = must_format("%s, near byte %zu: a value is longer than %d MB", name, before,
+                                LONGEST_VALUE >> 20);
+        else if (yajl_parse(parser, bytes, size) != yajl_status_ok)
             error = describe_failure(&walk, parser, name, before + yajl_get_bytes_consumed(parser));
     }
     if (error == NULL && ferror(in))
@@ -130,6 +138,7 @@ char *json_walk(FILE *in, const char *name, const struct json_visitor *visitor)
     if (error == NULL && yajl_complete_parse(parser) != yajl_status_ok)
         error = must_format("%s ends in the middle of its JSON; was it cut short?", name);
     yajl_free(parser);
+    free(bytes);
     free(walk.error);
     free(walk.path.items);
     free(walk.text.items);

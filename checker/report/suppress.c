@@ -14,6 +14,10 @@
 #define FILE_PREFIX "file:"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+enum {
+    LONGEST_LINE = 16384
+};
+
 struct rule {
     uint64_t checks;
     bool functions, files; /* what the pattern is compared with */
@@ -74,9 +78,15 @@ static const char *add_rule(char *line)
 void checker_suppress_load(const char *path, struct checker_text *complaints)
 {
     FILE *file = fopen(path, "re");
-    char *line = NULL;
-    size_t capacity = 0;
-    for (int number = 1; file && getline(&line, &capacity, file) >= 0; number++) {
+    char line[LONGEST_LINE + 2];
+    for (int number = 1; file && fgets(line, sizeof line, file); number++) {
+        if (!strchr(line, '\n') && !feof(file)) {
+            checker_text_printf(
+                complaints,
+                "%s:%d: the rest is ignored: the line is binary, or longer than %d bytes\n", path,
+                number, LONGEST_LINE);
+            break;
+        }
         const char *fault = add_rule(line);
         if (fault)
             checker_text_printf(complaints, "%s:%d: line ignored: %s\n", path, number, fault);
@@ -86,7 +96,6 @@ void checker_suppress_load(const char *path, struct checker_text *complaints)
                             strerror(errno));
     if (file)
         fclose(file);
-    free(line);
 }
 
 /* A C++ name also matches without its parameter list. */
@@ -103,9 +112,10 @@ static bool function_matches(const char *pattern, const char *name)
 /* Matches the whole path, or its end from any folder on. */
 static bool path_matches(const char *pattern, const char *path)
 {
-    for (; path && *path; path = strchr(path, '/'), path += path != NULL) {
+    for (; path && *path; path += *path == '/') {
         if (fnmatch(pattern, path, 0) == 0)
             return true;
+        path = strchrnul(path, '/');
     }
     return false;
 }

@@ -1,0 +1,13 @@
+# Read after the Makefile of a build folder that scripts/fuzz has configured.
+
+fuzz_command = fuzz-main.o $(filter-out tools/main.o,$(veritrace_OBJECTS))
+fuzz_extra_stf = $(fuzz_command)
+fuzz_extra_import = $(fuzz_command)
+fuzz_extra_suppress = $(addprefix $(srcdir)/checker/,checks.c report/body.c report/text.c)
+fuzz_extra_scope_path = $(srcdir)/collector/nvtx/scope_path.c
+
+fuzz-main.o: tools/main.o
+	$(OBJCOPY) --redefine-sym main=veritrace_main $< $@
+
+fuzz-%: $(srcdir)/tests/fuzz/targets/%.c fuzz-main.o veritrace
+	$(COMPILE) -fsanitize=fuzzer -o $@ $< $(fuzz_extra_$*) $(veritrace_LDADD)

@@ -1,0 +1,39 @@
+"""Usage: seeds.py FROM TO. Fills TO/<target> with first inputs for the fuzzers: the traces and the
+files to import that a test run left in FROM, and a few texts."""
+
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+LARGEST = 24_000
+TEXTS = {
+    "config": ['STATE "MPI:*" OFF\nACTIVITY a 2:3\nSYMBOL [a-c]** FOLD CALLER f\nGROUP g 0:N-1:2\n',
+               "PROCESS 0:N:2 OFF\nCLUSTER 1 DISCARD\nTIME-WINDOWS 1s:2m,5l:\nMEM-BLOCKSIZE 1.5MB\n",
+               "VT_VERBOSE=2\n--pctrace\n3\n--itc-args-end\n"],
+    "filter": ["funcfilter(fg(MPI) && !tg(0:3)) # p2pfilter(tag(1:9) || (volume(8:) && comm(1)))",
+               'collfilter(type("MPI_Bcast") && root(0)) # funcfilter(start(1:5:2) || ALL)',
+               "p2pfilter(sender(All_Processes) && send_fg(a) || sr(0:1;2) || NONE)"],
+    "suppress": ["LOCAL:MEMORY:OVERLAP function:grid::*  # why\nGLOBAL:** file:src/[a-z]*.cpp\n"],
+    "scope_path": ["job/GPU[CUDAID:0]/a\\/b[key]", "CPU[NUMA_OS:0:1]/GPU[UUID:ab-1]/CPU[1:2]"],
+}
+
+
+def inputs(source):
+    for target, texts in TEXTS.items():
+        yield from ((target, text.encode()) for text in texts)
+    for name in re.findall(r"^\| `([A-Z-]+)`", (ROOT / "docs/options.md").read_text(), re.M):
+        yield "config", f"{name} 1\n".encode()
+    for file in sorted(filter(Path.is_file, source.rglob("*"))):
+        if file.suffix == ".stf":
+            parts = [file, *filter(Path.is_file, sorted(file.parent.glob(file.name + ".*")))]
+            if sum(part.stat().st_size for part in parts) <= LARGEST:
+                yield "stf", b"".join(part.read_bytes() for part in parts)
+        elif file.suffix in (".csv", ".json") and file.stat().st_size <= LARGEST:
+            yield "import", file.read_bytes()
+
+
+if __name__ == "__main__":
+    for number, (target, content) in enumerate(inputs(Path(sys.argv[1]))):
+        Path(sys.argv[2], target).mkdir(parents=True, exist_ok=True)
+        Path(sys.argv[2], target, f"seed-{number}").write_bytes(content)
