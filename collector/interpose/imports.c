@@ -49,8 +49,9 @@ bool vt_image_is_basic(const struct vt_image *image)
 /* These work for us while a record is being written, or on threads of their own. */
 static bool is_our_helper(const struct vt_image *image)
 {
-    static const char *const names[] = {"libdw[.-]*", "libelf[.-]*", "libdebuginfod*", "libpapi.*",
-                                        "libpfm.*",   "libcupti.*",  "libzstd.*",      NULL};
+    static const char *const names[] = {"libdw[.-]*", "libelf[.-]*", "libdebuginfod*",
+                                        "libpapi.*",  "libpfm.*",    "libcupti.*",
+                                        "libzstd.*",  "lib*malloc*", NULL};
     return is_named(image, names);
 }
 

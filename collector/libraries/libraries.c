@@ -90,6 +90,18 @@ static bool must_stay(const char *function)
     return vt_pattern_match("__svml_*", function) || vt_pattern_match("__regcall*", function);
 }
 
+/* We call these while a record is being written. */
+static bool serves_us(const struct vt_image *image)
+{
+    static const char *const stems[] = {"z", "lzma", "bz2", "m", "stdc++"};
+    char stem[NAME_MAX + 1];
+    find_stem(image->name, stem);
+    size_t i = 0;
+    while (i < VT_COUNT_OF(stems) && strcmp(stem, stems[i]) != 0)
+        i++;
+    return i < VT_COUNT_OF(stems);
+}
+
 /* A library's calls to itself count only if the function is asked for by name. */
 static bool wants(const struct match *match, const struct vt_image *importer, const char *function)
 {
@@ -122,7 +134,7 @@ static bool choose(const struct vt_image *importer, struct vt_hook *hook)
     bool chosen = false;
     for (const struct match *match = matches.items; match < matches.items + matches.count;
          match++) {
-        if (!wants(match, importer, hook->name) || must_stay(hook->name))
+        if (!wants(match, importer, hook->name) || must_stay(hook->name) || serves_us(importer))
             continue;
         match->wish->is_called = true;
         if (!chosen)

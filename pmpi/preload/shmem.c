@@ -21,43 +21,49 @@ static int ask(const char *name)
     return query ? query() : -1;
 }
 
-/* Serves all three functions, whose arguments fit these. Only one of them has a result. */
-static int start(const char *name, const void *caller, int number, int *result, bool may_fail)
+/* Another library may have a function of the same name, so all that fits in registers is passed. */
+#define PARAMETERS intptr_t a, intptr_t b, intptr_t c, intptr_t d, intptr_t e, intptr_t f
+#define ARGUMENTS a, b, c, d, e, f
+
+static intptr_t start(const char *name, const void *caller, bool may_fail, PARAMETERS)
 {
     int saved_errno = errno;
-    int (*next)(int, int *) = (int (*)(int, int *))front_find_next(name);
+    intptr_t (*next)(PARAMETERS) = (intptr_t(*)(PARAMETERS))front_find_next(name);
     if (next == NULL) {
         vt_log_error("%s was called, but no OpenSHMEM library is loaded", name);
         return -1;
     }
-    backend = front_attach();
-    vt_shmem_prepare();
-    bool is_traced = backend != NULL && backend->follow(PMPI_FOREIGN_STARTING);
+    bool is_traced = false;
+    if (front_find_next("shmem_n_pes") != NULL) {
+        backend = front_attach();
+        vt_shmem_prepare();
+        is_traced = backend != NULL && backend->follow(PMPI_FOREIGN_STARTING);
+    }
     if (is_traced)
         vt_shmem_enter(name, caller);
     dlerror();
     errno = saved_errno;
-    int code = next(number, result);
+    intptr_t result = next(ARGUMENTS);
     saved_errno = errno;
-    if (is_traced && (code == 0 || !may_fail) && backend->follow(PMPI_FOREIGN_STARTED))
+    if (is_traced && ((int)result == 0 || !may_fail) && backend->follow(PMPI_FOREIGN_STARTED))
         vt_shmem_start(ask("shmem_my_pe"), ask("shmem_n_pes"), finalized);
     if (is_traced)
         vt_shmem_leave();
     errno = saved_errno;
-    return code;
+    return result;
 }
 
-void shmem_init(void)
+__attribute__((weak)) intptr_t shmem_init(PARAMETERS)
 {
-    start(__func__, CALLER, 0, NULL, false);
+    return start(__func__, CALLER, false, ARGUMENTS);
 }
 
-int shmem_init_thread(int requested, int *provided)
+__attribute__((weak)) intptr_t shmem_init_thread(PARAMETERS)
 {
-    return start(__func__, CALLER, requested, provided, true);
+    return start(__func__, CALLER, true, ARGUMENTS);
 }
 
-void start_pes(int count)
+__attribute__((weak)) intptr_t start_pes(PARAMETERS)
 {
-    start(__func__, CALLER, count, NULL, false);
+    return start(__func__, CALLER, false, ARGUMENTS);
 }

@@ -80,3 +80,10 @@ def test_a_run_time_that_is_loaded_late(mpi, veritrace, flags):
                      env=PASSIVE)
     assert result.stdout == "2\n"
     assert counts(veritrace, result.trace) == {"parallel at plugin.c:4": 2, "implicit barrier": 2}
+
+
+@pytest.mark.parametrize("team", ["libomp"], indirect=True)
+def test_another_tool_keeps_its_place(mpi, veritrace, team):
+    result = mpi.run(team, ranks=1, preload="VT", env=PASSIVE | {"OMP_TOOL_LIBRARIES": "absent.so"})
+    assert result.stderr.count("OpenMP regions are not recorded") == 1
+    assert counts(veritrace, result.trace) == {}

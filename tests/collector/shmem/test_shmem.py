@@ -8,6 +8,7 @@ import pytest
 
 from harness import job
 from harness.paths import environment
+from viewer.browser import serving
 
 # Debian's OpenSHMEM needs UCX, and crashes at its end with the one-sided component "rdma".
 LAUNCHER = {"OMPI_MCA_osc": "^rdma", "UCX_TLS": "self,sm", "UCX_LOG_LEVEL": "error"}
@@ -60,6 +61,15 @@ def test_through_otf2(veritrace, trace):
     veritrace("export", trace, "--to", "otf2", "-o", "out")
     veritrace("import", "out/ring.otf2", "-o", "back.stf")
     assert transfers(veritrace, "back.stf") == transfers(veritrace, trace) != []
+
+
+def test_the_viewer_has_the_transfers(trace):
+    with serving(trace) as server:
+        names = [name for name, *_ in server.ask("meta")["functions"]]
+        words = server.ask("links")["operations"]["rows"]
+    links = {(names[words[i + 7]], *words[i + 5:i + 7], words[i + 10])
+             for i in range(0, len(words), 12)}
+    assert ("shmem_long_put", 2, 0, 800) in links
 
 
 def test_the_checker_takes_no_offence(run):

@@ -24,7 +24,7 @@ def system_calls(veritrace, trace):
             if row["class"] == "SYSTEM"}
 
 
-@pytest.mark.parametrize("flags", [[], HARDENED])
+@pytest.mark.parametrize("flags", [["-finstrument-functions"], HARDENED])
 def test_only_the_programs_files(mpi, veritrace, flags):
     trace = mpi.run(mpi.compile("files.c", flags=flags), ranks=1, preload="VT",
                     env=ON | {"VT_MEM_BLOCKSIZE": "4KB"}).trace
@@ -32,6 +32,7 @@ def test_only_the_programs_files(mpi, veritrace, flags):
     assert traffic(veritrace, trace) == {
         ("busy", "write"): 20000, ('raw, "data"', "write"): 1000, ('raw, "data"', "read"): 100,
         ("text", "write"): 39, ("text", "read"): 39, ("by_mpi", "write"): 64}
+    assert "note" not in [row["function"] for row in veritrace.csv("functions", trace)]
     assert system_calls(veritrace, trace) == dict(
         open=3, pwrite=20000, write=1, pread=1, close=1, fopen=1, fprintf=1, fwrite=1, fgets=1,
         fread=1, fclose=1)
@@ -45,6 +46,14 @@ def test_fortran_and_the_exports(mpi, veritrace):
     veritrace("export", trace, "--to", "otf2", "-o", "out")
     veritrace("import", "out/records.otf2", "-o", "back.stf")
     assert traffic(veritrace, "back.stf") == {("values", "write"): 1600}
+
+
+def test_python(mpi, veritrace):
+    script = ("from mpi4py import MPI; import subprocess; subprocess.run('true', check=True); "
+              "open('notes', 'w').write('x' * 50)")
+    trace = mpi.run([mpi.python, "-c", script], ranks=1, preload="VT", env=ON).trace
+    assert traffic(veritrace, trace)["notes", "write"] == 50
+    veritrace("verify", trace)
 
 
 @pytest.mark.parametrize("env", [{}, {"VT_ACTIVITY": "* on"}, {"VT_ACTIVITY": "SYSTEM off"}])
