@@ -31,7 +31,7 @@ ALL_CORES = ("taskset", "--cpu-list", "0,1")
 CASES = [
     *(case for build, runtime in (("gcc", "libgomp"), ("clang", "libomp")) for case in (
         Case(f"{runtime}: task", build, "task"),
-        Case(f"{runtime}: region of one thread", build, "alone", 2 if build == "gcc" else 1),
+        Case(f"{runtime}: region of one thread", build, "alone"),
         Case(f"{runtime}: region of two threads", build, "team", 2, wrapper=ALL_CORES,
              iterations=100_000))),
     Case("OpenSHMEM put", "shmem", "put",

@@ -16,6 +16,11 @@ enum {
     CALLS_PER_MAPPING = 4096 / sizeof(struct vt_call)
 };
 
+_Static_assert(sizeof(struct vt_hook) == VT_HOOK_SIZE &&
+                   offsetof(struct vt_hook, width) == VT_HOOK_WIDTH &&
+                   offsetof(struct vt_call, hook) == VT_CALL_HOOK,
+               "stubs.S relies on the layout");
+
 struct passage {
     void *target;
     struct vt_call *call; /* NULL to jump to the target */
@@ -24,7 +29,7 @@ struct passage {
 /* Shared with stubs.S. */
 #pragma GCC visibility push(hidden)
 extern char vt_gate_stubs[], vt_gate_return[];
-int vt_gate_width; /* the vector state to keep, in the bits of XCR0; negative: ask each time */
+struct vt_hook vt_gate_hooks[VT_MOST_HOOKS];
 struct passage vt_gate_begin(unsigned index, uintptr_t *registers, const uintptr_t *stack);
 void vt_gate_end(struct vt_call *call, uintptr_t *result);
 void vt_gate_unwind(struct vt_call *call);
@@ -33,7 +38,7 @@ void vt_gate_unwind(struct vt_call *call);
 bool (*vt_gate_in_mpi)(void);
 VT_THREAD_LOCAL bool vt_gate_in_handler;
 
-static struct vt_hook hooks[VT_MOST_HOOKS];
+static int wide_width;
 static atomic_size_t hook_count;
 static struct vt_call *_Atomic orphans; /* spare ones of threads that have ended */
 static bool is_forked;
@@ -103,7 +108,7 @@ VT_INLINE void close_abandoned(const uintptr_t *stack, bool is_tail_call)
 
 struct passage vt_gate_begin(unsigned index, uintptr_t *registers, const uintptr_t *stack)
 {
-    struct vt_hook *hook = &hooks[index];
+    struct vt_hook *hook = &vt_gate_hooks[index];
     if (VT_UNLIKELY(own.is_busy || is_forked))
         return (struct passage){hook->target, NULL};
     set_busy(true);
@@ -198,18 +203,19 @@ struct vt_hook *vt_hook_add(struct vt_hook hook)
                     VT_MOST_HOOKS);
     if (index >= VT_MOST_HOOKS)
         return NULL;
-    hooks[index] = hook;
-    return &hooks[index];
+    hook.width = hook.kind->has_wide_vectors ? wide_width : 0;
+    vt_gate_hooks[index] = hook;
+    return &vt_gate_hooks[index];
 }
 
 void *vt_hook_stub(const struct vt_hook *hook)
 {
-    return vt_gate_stubs + (hook - hooks) * VT_STUB_SIZE;
+    return vt_gate_stubs + (hook - vt_gate_hooks) * VT_STUB_SIZE;
 }
 
 bool vt_gate_owns(const void *address)
 {
-    return (uintptr_t)address - (uintptr_t)hooks < sizeof hooks ||
+    return (uintptr_t)address - (uintptr_t)vt_gate_hooks < sizeof vt_gate_hooks ||
            (uintptr_t)address - (uintptr_t)vt_gate_stubs < VT_MOST_HOOKS * VT_STUB_SIZE;
 }
 
@@ -233,7 +239,7 @@ bool vt_gate_start(void)
     if (__builtin_cpu_supports("avx")) {
         __get_cpuid_count(STATE_LEAF, 1, &features, &unused, &unused, &unused);
         int widest = __builtin_cpu_supports("avx512f") ? UPPER_ZMM : UPPER_YMM;
-        vt_gate_width = features & TELLS_STATE_IN_USE ? -1 : widest;
+        wide_width = features & TELLS_STATE_IN_USE ? -1 : widest;
     }
     return pthread_atfork(NULL, NULL, note_fork) == 0;
 }

@@ -7,6 +7,11 @@
 #define VT_MOST_HOOKS 8192
 #define VT_STUB_SIZE 16
 
+/* The layout, for stubs.S. */
+#define VT_HOOK_SIZE 48
+#define VT_HOOK_WIDTH 36
+#define VT_CALL_HOOK 16
+
 #ifndef __ASSEMBLER__
 #include "collector/record.h"
 
@@ -20,18 +25,20 @@ struct vt_hook_kind {
     /* Or NULL. Comes before the gate leaves what the call has entered. Neither this nor `linger`
      * runs for a call that an exception or longjmp() ends. */
     void (*end)(struct vt_call *call, uintptr_t *result);
+    bool has_wide_vectors; /* its functions may take or return AVX vectors; that costs time */
 };
 
 struct vt_hook {
     void *target;
     const struct vt_hook_kind *kind;
     const char *class_name, *name;
-    uint32_t function;  /* 0 until its first use */
+    uint32_t function; /* 0 until its first use */
+    int width; /* the gate's own: vector state to keep, in the bits of XCR0; negative: ask */
     const void *detail; /* the kind's own */
 };
 
 struct vt_call {
-    uintptr_t saved_register; /* gate.S knows the first two fields */
+    uintptr_t saved_register; /* stubs.S knows the first three fields */
     const void *return_address;
     struct vt_hook *hook;
     const void *caller;

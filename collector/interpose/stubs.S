@@ -26,10 +26,10 @@
 .endm
 
 /* Moves no more of the registers than is in use: touching the rest would slow later SSE code.
- * Saving changes %rax, %rcx and %rdx. */
+ * Saving takes the hook in %rax, and changes %rax, %rcx and %rdx. */
 .macro vectors save, numbers:vararg
 .if \save
-    movl vt_gate_width(%rip), %eax
+    movl VT_HOOK_WIDTH(%rax), %eax
     testl %eax, %eax
     jns 1f
     movl $1, %ecx
@@ -63,7 +63,7 @@
     .cfi_same_value %rbx
 .endm
 
-    .hidden vt_gate_width, vt_gate_begin, vt_gate_end, vt_gate_unwind
+    .hidden vt_gate_hooks, vt_gate_begin, vt_gate_end, vt_gate_unwind
     .type veritrace_gate, %function
 veritrace_gate:
     .cfi_startproc
@@ -78,6 +78,9 @@ veritrace_gate:
     movq %r8, 32(%rsp)
     movq %r9, 40(%rsp)
     movq %rax, 48(%rsp)
+    imull $VT_HOOK_SIZE, %r11d, %ecx
+    leaq vt_gate_hooks(%rip), %rax
+    addq %rcx, %rax
     vectors 1, 0, 1, 2, 3, 4, 5, 6, 7
     movl %r11d, %edi
     movq %rsp, %rsi
@@ -114,6 +117,7 @@ vt_gate_return:
     movq %rax, 0(%rsp)
     movq %rdx, 8(%rsp)
     movq %rsp, %rsi
+    movq VT_CALL_HOOK(%rdi), %rax
     vectors 1, 0, 1
     call vt_gate_end
     vectors 0, 0, 1

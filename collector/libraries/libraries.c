@@ -130,7 +130,7 @@ static bool begin(struct vt_call *call)
 
 static bool choose(const struct vt_image *importer, struct vt_hook *hook)
 {
-    static const struct vt_hook_kind kind = {.begin = begin};
+    static const struct vt_hook_kind kind = {.begin = begin, .has_wide_vectors = true};
     bool chosen = false;
     for (const struct match *match = matches.items; match < matches.items + matches.count;
          match++) {

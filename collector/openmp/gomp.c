@@ -10,6 +10,7 @@
 #include <string.h>
 
 static bool is_libgomp; /* LLVM's run time has these functions too, but reports by itself */
+static int (*team_size)(void);
 static VT_THREAD_LOCAL bool has_started_team;
 
 /* A body's first instruction has the line of its directive. */
@@ -35,7 +36,7 @@ static bool begin_region(struct vt_call *call)
 static void wait_for_team(struct vt_call *call)
 {
     static uint32_t function;
-    if (call->hook->detail == NULL)
+    if (call->hook->detail == NULL || team_size() == 1)
         return;
     if (VT_UNLIKELY(function == 0))
         function = vt_define_function(STF_OPENMP_CLASS, NULL, "implicit barrier");
@@ -59,6 +60,8 @@ static VT_COLD struct vt_hook *find_body(const struct vt_hook *starter, void *bo
     int (*cancels)(void) = (int (*)(void))starter->detail;
     bool waits = kind == &region_body && cancels != NULL && !cancels();
     void *barrier = waits ? vt_function_beside(starter->detail, "GOMP_barrier") : NULL;
+    if (barrier != NULL)
+        team_size = (int (*)(void))vt_function_beside(barrier, "omp_get_num_threads");
     vt_lock();
     struct vt_hook *hook = vt_map_get(&bodies, (uintptr_t)body);
     if (hook == NULL || hook->kind != kind) {
