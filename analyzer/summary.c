@@ -55,7 +55,8 @@ static int64_t time_in(const struct profile *profile, const struct thread *threa
     return split.computation + split.mpi + split.gpu_calls + split.openmp_wait + split.overhead;
 }
 
-/* A worker could have been busy for as long as its rank's busiest other thread, setup apart. */
+/* A worker could have been busy for as long as its rank's busiest other thread, setup apart.
+ * Those of nested teams come and go, and have no core to leave idle. */
 static int64_t idle_time_of_workers(const struct profile *profile, const struct process *process)
 {
     int64_t available = 0;
@@ -66,8 +67,9 @@ static int64_t idle_time_of_workers(const struct profile *profile, const struct 
             available = MAX(available, time_in(profile, thread));
     }
     for (uint32_t i = 0; i < process->thread_count; i++) {
-        if (thread_is_openmp_worker(&process->threads[i]))
-            idle += MAX(available - time_in(profile, &process->threads[i]), 0);
+        const struct thread *thread = &process->threads[i];
+        if (thread_is_openmp_worker(thread) && strcmp(thread->name, STF_OPENMP_NESTED_WORKER) != 0)
+            idle += MAX(available - time_in(profile, thread), 0);
     }
     return idle;
 }

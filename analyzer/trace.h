@@ -100,7 +100,8 @@ struct thread {
 /* Between parallel regions, such a thread is not in User_Code but idle. */
 static inline bool thread_is_openmp_worker(const struct thread *thread)
 {
-    return thread->name != NULL && strcmp(thread->name, STF_OPENMP_WORKER) == 0;
+    return thread->name != NULL &&
+           strncmp(thread->name, STF_OPENMP_WORKER, strlen(STF_OPENMP_WORKER)) == 0;
 }
 
 /* A row of STATISTICS, with the trace's ids, world ranks and nanoseconds. */

@@ -242,6 +242,7 @@ enum stf_gpu_work {
 #define STF_SHMEM_CLASS "SHMEM"
 #define STF_SYSTEM_CLASS "SYSTEM"
 #define STF_OPENMP_WORKER "OpenMP worker"
+#define STF_OPENMP_NESTED_WORKER STF_OPENMP_WORKER " (nested)"
 
 enum stf_attribute_type {
     STF_ATTRIBUTE_SIGNED,

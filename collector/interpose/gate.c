@@ -106,6 +106,19 @@ VT_INLINE void close_abandoned(const uintptr_t *stack, bool is_tail_call)
         close_innermost();
 }
 
+/* Takes the first spare call, or returns NULL if the hook need not see it end. */
+VT_INLINE struct vt_call *open_call(struct vt_call *call)
+{
+    if (!call->hook->kind->begin(call)) {
+        leave(call);
+        return NULL;
+    }
+    own.spare = call->outer;
+    call->outer = own.innermost;
+    call->owner = &own;
+    return own.innermost = call;
+}
+
 struct passage vt_gate_begin(unsigned index, uintptr_t *registers, const uintptr_t *stack)
 {
     struct vt_hook *hook = &vt_gate_hooks[index];
@@ -116,21 +129,14 @@ struct passage vt_gate_begin(unsigned index, uintptr_t *registers, const uintptr
     const void *return_address = (const void *)*stack;
     bool is_tail_call = return_address == vt_gate_return;
     close_abandoned(stack, is_tail_call);
-    struct vt_call fresh = {.return_address = return_address,
-                            .hook = hook,
-                            .caller = is_tail_call && own.innermost ? own.innermost->caller
-                                                                    : return_address,
-                            .registers = registers,
-                            .stack = stack,
-                            .outer = own.innermost,
-                            .owner = &own};
-    struct vt_call *call = NULL;
-    if (hook->kind->begin(&fresh) && (own.spare != NULL || find_spare_calls())) {
-        call = own.innermost = own.spare;
-        own.spare = call->outer;
-        *call = fresh;
-    } else {
-        leave(&fresh);
+    struct vt_call *call = own.spare != NULL || find_spare_calls() ? own.spare : NULL;
+    if (VT_LIKELY(call != NULL)) {
+        call->return_address = return_address;
+        call->hook = hook;
+        call->caller = is_tail_call && own.innermost ? own.innermost->caller : return_address;
+        call->registers = registers;
+        call->stack = stack;
+        call = open_call(call);
     }
     errno = saved_errno;
     set_busy(false);

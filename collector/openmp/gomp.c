@@ -10,7 +10,7 @@
 #include <string.h>
 
 static bool is_libgomp; /* LLVM's run time has these functions too, but reports by itself */
-static int (*team_size)(void);
+static int (*team_size)(void), (*active_level)(void);
 static VT_THREAD_LOCAL bool has_started_team;
 
 /* A body's first instruction has the line of its directive. */
@@ -26,7 +26,7 @@ static bool begin_body(struct vt_call *call)
 static bool begin_region(struct vt_call *call)
 {
     if (!has_started_team && vt_thread() != NULL)
-        openmp_name_worker();
+        openmp_name_worker(active_level != NULL && active_level() > 1);
     begin_body(call);
     return true; /* every thread must come to the barrier, with or without a recorder */
 }
@@ -60,8 +60,10 @@ static VT_COLD struct vt_hook *find_body(const struct vt_hook *starter, void *bo
     int (*cancels)(void) = (int (*)(void))starter->detail;
     bool waits = kind == &region_body && cancels != NULL && !cancels();
     void *barrier = waits ? vt_function_beside(starter->detail, "GOMP_barrier") : NULL;
-    if (barrier != NULL)
+    if (barrier != NULL) {
         team_size = (int (*)(void))vt_function_beside(barrier, "omp_get_num_threads");
+        active_level = (int (*)(void))vt_function_beside(barrier, "omp_get_active_level");
+    }
     vt_lock();
     struct vt_hook *hook = vt_map_get(&bodies, (uintptr_t)body);
     if (hook == NULL || hook->kind != kind) {

@@ -62,6 +62,7 @@ enum {
 static struct region {
     _Atomic uint64_t number, end;
     const void *_Atomic code;
+    atomic_bool is_nested;
 } regions[RECENT_REGIONS];
 static _Atomic uint64_t region_count;
 
@@ -156,6 +157,7 @@ static void on_parallel_begin(void *task, void *frame, uint64_t *word, unsigned 
     atomic_store_explicit(&region->number, *word, memory_order_relaxed);
     atomic_store_explicit(&region->end, VT_NOW, memory_order_release);
     atomic_store_explicit(&region->code, code, memory_order_relaxed);
+    atomic_store_explicit(&region->is_nested, find_scope(REGION, 0) > 0, memory_order_relaxed);
 }
 
 static void on_parallel_end(const uint64_t *word)
@@ -182,7 +184,7 @@ static void on_implicit_task(int endpoint, const uint64_t *region, uint64_t *tas
     if (thread == NULL)
         return;
     if (index > 0)
-        openmp_name_worker();
+        openmp_name_worker(regions[*region % RECENT_REGIONS].is_nested);
     const void *code = regions[*region % RECENT_REGIONS].code;
     enter(thread, openmp_function("parallel", code),
           (struct scope){REGION, *region, code, index > 0});

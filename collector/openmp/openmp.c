@@ -41,13 +41,14 @@ uint32_t openmp_function(const char *construct, const void *code)
     return function ? function : vt_memo_put(&known, hash, define_construct(construct, code));
 }
 
-void openmp_name_worker(void)
+void openmp_name_worker(bool is_nested)
 {
     static VT_THREAD_LOCAL bool is_named;
     if (VT_LIKELY(is_named))
         return;
     is_named = true;
-    VT_DEFINE(STF_THREAD, STF_OPENMP_WORKER, vt_current_thread->stream.id, gettid());
+    VT_DEFINE(STF_THREAD, is_nested ? STF_OPENMP_NESTED_WORKER : STF_OPENMP_WORKER,
+              vt_current_thread->stream.id, gettid());
 }
 
 /* Only a last rule that hides the whole class settles it: after that, others may bring parts back.

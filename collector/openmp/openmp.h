@@ -18,7 +18,7 @@ void *vt_ompt_tool(void *other);
 uint32_t openmp_function(const char *construct, const void *code);
 
 /* Marks the calling thread, which has a recorder, as one that the run time has made. */
-void openmp_name_worker(void);
+void openmp_name_worker(bool is_nested);
 
 bool openmp_is_wanted(void);
 void ompt_begin_recording(int rank);

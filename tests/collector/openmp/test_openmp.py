@@ -56,6 +56,7 @@ def test_regions_barriers_tasks_and_idle_time(mpi, veritrace, team):
     times = {row["name"]: row["seconds"] for row in veritrace.csv("summary", result.trace)
              if row["section"] == "time"}
     assert times["openmp_wait"] > 0.05 and times["openmp_idle"] > 0.19
+    assert times["openmp_idle"] < times["computation"] + times["overhead"] + times["openmp_wait"]
     assert "OpenMP threads idle" in veritrace("summary", result.trace).stdout
 
 
