@@ -296,18 +296,30 @@ static void take_clock(struct checker_part *part, const struct pmpi_call *call)
         checker_clock_merge(part->clock, checker_clock_now());
 }
 
-void checker_part_enter(struct checker_part *part, const struct pmpi_call *call)
+static void enter_meeting(struct checker_part *part, int needs)
 {
     struct checker_venue *venue = &part->comm->collectives->venue;
+    uint64_t number = atomic_load_explicit(&venue->entered, memory_order_relaxed) + 1;
+    atomic_store_explicit(&venue->entered, number, memory_order_relaxed);
+    part->meeting = (struct checker_meeting){part->comm, venue->identity, number, needs};
+    begin(part);
+}
+
+void checker_part_enter(struct checker_part *part, const struct pmpi_call *call)
+{
     write_note(part, call);
     int needs = whom_it_needs(part, call->function);
     CHECKER_LOCK_BLOCK();
     if (VT_UNLIKELY(checker_clock_bytes > 0))
         take_clock(part, call);
-    uint64_t number = atomic_load_explicit(&venue->entered, memory_order_relaxed) + 1;
-    atomic_store_explicit(&venue->entered, number, memory_order_relaxed);
-    part->meeting = (struct checker_meeting){part->comm, venue->identity, number, needs};
-    begin(part);
+    enter_meeting(part, needs);
+}
+
+void checker_part_enter_again(struct checker_part *part)
+{
+    CHECKER_LOCK_BLOCK();
+    atomic_store_explicit(&part->settled, false, memory_order_relaxed);
+    enter_meeting(part, part->meeting.needs);
 }
 
 void checker_part_sum(struct checker_part *part, bool incoming)

@@ -23,6 +23,31 @@ __attribute__((noinline)) static void rally(MPI_Comm comm, MPI_Datatype last, in
     }
 }
 
+__attribute__((noinline)) static void add_up(MPI_Comm comm, MPI_Op last)
+{
+    for (int round = 1; round <= ROUNDS; round++) {
+        int sum = 0;
+        value = round;
+        MPI_Allreduce(&value, &sum, 1, MPI_INT, round < ROUNDS ? MPI_SUM : last, comm);
+        EXPECT(sum == 2 * round);
+    }
+}
+
+SCENARIO(late_reduction)
+{
+    add_up(WORLD, rank == 0 ? MPI_SUM : MPI_MAX);
+}
+
+/* Both calls have been seen before when they come together. */
+SCENARIO(late_barrier)
+{
+    for (int round = 1; round <= ROUNDS; round++) {
+        if (round < ROUNDS || rank == 0)
+            MPI_Barrier(WORLD);
+        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, WORLD);
+    }
+}
+
 SCENARIO(late_type)
 {
     rally(WORLD, MPI_UNSIGNED, 1);
@@ -49,6 +74,7 @@ SCENARIO(handles_reused)
         MPI_Comm copy;
         MPI_Comm_dup(WORLD, &copy);
         rally(copy, MPI_INT, 1);
+        add_up(copy, MPI_SUM);
         MPI_Comm_free(&copy);
     }
 }
