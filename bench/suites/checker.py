@@ -30,8 +30,8 @@ class Pattern:
 
 FEW = Pattern("1,000 pending receives", "pending", 1000, 20)
 MANY = Pattern("100,000 pending receives", "pending", 100_000, 1)
-PATTERNS = [Pattern("8-byte ping-pong", "pingpong", 8, 10_000, 4),
-            Pattern("8-byte allreduce", "allreduce", 8, 10_000, 6),
+PATTERNS = [Pattern("8-byte ping-pong", "pingpong", 8, 10_000, 3),
+            Pattern("8-byte allreduce", "allreduce", 8, 10_000, 3),
             Pattern("1 MiB ping-pong", "pingpong", MEBIBYTE, 50, 1.5),
             Pattern("1 MiB allreduce", "allreduce", MEBIBYTE, 50, 1.5), FEW, MANY]
 

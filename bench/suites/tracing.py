@@ -15,8 +15,8 @@ from mpis import Mpi
 from table import at_most, print_table
 
 ROUNDS = 9
-MAX_SHARE_OF_EZTRACE = 0.25
-MAX_BYTES_PER_CALL = 4
+MAX_SHARE_OF_EZTRACE = 1 / 6
+MAX_BYTES_PER_CALL = 2
 MAX_EXTRA_MEGABYTES = 8
 
 
@@ -111,6 +111,7 @@ def run(bench: Bench) -> None:
                 ["MPI", "Loop", "Tool", "Plain ns", "Added ns", "Spread",
                  "Added ms at exit", "Bytes a call", "Added MB a rank"], figures)
     print_table("VeriTrace against its targets",
-                ["MPI", "Loop", f"Share of EZTrace's added time, at most {MAX_SHARE_OF_EZTRACE}",
+                ["MPI", "Loop",
+                 f"Share of EZTrace's added time, at most {MAX_SHARE_OF_EZTRACE:.3f}",
                  f"Bytes a call, at most {MAX_BYTES_PER_CALL}",
                  f"MB a rank, at most {MAX_EXTRA_MEGABYTES}"], targets)
