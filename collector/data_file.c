@@ -97,7 +97,7 @@ int vt_data_file_write(uint8_t *chunk, size_t size)
     return append(chunk, size);
 }
 
-static bool choose_path(int rank)
+static bool choose_path(struct vt_seat seat, int rank)
 {
     const struct vt_trace_plan *plan = &file.plan;
     if (plan->layout == VT_SINGLE_FILE) {
@@ -107,19 +107,20 @@ static bool choose_path(int rank)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     host[strcspn(host, "/")] = '\0';
-    int number = plan->ranks_per_file > 0 ? rank / plan->ranks_per_file : 0;
+    int place = plan->layout == VT_FILE_PER_HOST ? seat.place : rank;
+    int number = plan->ranks_per_file > 0 ? place / plan->ranks_per_file : 0;
     return vt_plan_file_name(plan, NULL, plan->layout == VT_FILE_PER_HOST ? host : "ranks", number,
                              file.path);
 }
 
-bool vt_data_file_open(const struct vt_trace_plan *plan, int rank)
+bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_seat seat, int rank)
 {
     file.plan = *plan;
     file.rank = (uint32_t)rank;
     vt_file_make_folder(plan->path);
     /* Ranks that cannot agree on a fresh run id may meet their own file of an earlier run. */
     int flags = plan->layout == VT_FILE_PER_RANK ? O_CREAT | O_TRUNC : O_CREAT;
-    int error = choose_path(rank) ? open_descriptor(flags) : ENAMETOOLONG;
+    int error = choose_path(seat, rank) ? open_descriptor(flags) : ENAMETOOLONG;
     for (size_t at = 0; at < early.count;)
         at += stamp(early.items + at);
     if (error == 0 && early.count > 0)

@@ -5,7 +5,7 @@
 #include "collector/plan.h"
 
 /* Also writes the chunks that waited in memory. False, after a warning, on failure. */
-bool vt_data_file_open(const struct vt_trace_plan *plan, int rank);
+bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_seat seat, int rank);
 
 /* Stamps a chunk with the run and the rank and appends it; before the file is open, keeps it in
  * memory. Returns 0 or an errno value. */

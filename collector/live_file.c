@@ -31,13 +31,12 @@ static struct mapping {
 static atomic_bool any_lost;
 
 /* FLUSH-PREFIX may be a folder that others can write, so a file that is there must be ours. */
-static int create_in(const struct vt_trace_plan *plan, const char *folder,
-                     struct vt_live_owner owner)
+static int create_in(const struct vt_trace_plan *plan, const char *folder, struct vt_seat seat)
 {
     char group[32] = "live";
     if (vt_config()->flush_pid)
-        snprintf(group, sizeof group, "%d.live", owner.pid);
-    if (!vt_plan_file_name(plan, folder, group, owner.rank, path))
+        snprintf(group, sizeof group, "%d.live", seat.first_pid);
+    if (!vt_plan_file_name(plan, folder, group, seat.first_rank, path))
         return ENAMETOOLONG;
     vt_file_make_folder(path);
     if (plan->layout == VT_FILE_PER_RANK) /* an earlier run may have had the same id */
@@ -52,10 +51,10 @@ static int create_in(const struct vt_trace_plan *plan, const char *folder,
     return is_ours ? 0 : EEXIST;
 }
 
-void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_live_owner owner, int rank)
+void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_seat seat, int rank)
 {
     const char *prefix = vt_config()->flush_prefix;
-    int error = creation_error = create_in(plan, prefix, owner);
+    int error = creation_error = create_in(plan, prefix, seat);
     if (prefix == NULL)
         return;
     if (error == 0) {
@@ -65,7 +64,7 @@ void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_live_owner 
     if (rank == 0)
         vt_log_warn("cannot use FLUSH-PREFIX %s: %s; live blocks stay beside the trace", prefix,
                     strerror(error));
-    creation_error = create_in(plan, NULL, owner);
+    creation_error = create_in(plan, NULL, seat);
 }
 
 /* Growing a file that was truncated would turn the lost blocks into zeros, unnoticed. */

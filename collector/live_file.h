@@ -6,7 +6,7 @@
 #include "collector/plan.h"
 
 /* Puts it in FLUSH-PREFIX if that is set and works, else beside the trace. */
-void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_live_owner owner, int rank);
+void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_seat seat, int rank);
 
 /* Maps `size` more zeroed bytes, a multiple of the page size. NULL, after a warning, on failure. */
 void *vt_live_file_extend(size_t size);

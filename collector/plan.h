@@ -25,10 +25,12 @@ struct vt_trace_plan {
     char protocol_path[PATH_MAX];
 };
 
-/* The process after which a live file is named. Those that name the same one share the file, so
- * they must run under one kernel. */
-struct vt_live_owner {
-    int rank, pid;
+/* Where a process stands among those of its host. */
+struct vt_seat {
+    int place; /* from 0; the rank, if that is not known */
+    /* The process after which the live file is named. Those that name the same one share the file,
+     * so they must run under one kernel. */
+    int first_rank, first_pid;
 };
 
 /* For rank 0, which then sends the plan to all. A spawned job, or one whose trace another running

@@ -29,7 +29,7 @@ struct member {
 
     /* The answer. */
     int node;
-    struct vt_live_owner first_on_clock;
+    struct vt_seat seat;
 };
 
 static void list_addresses(char *text, size_t size)
@@ -104,7 +104,7 @@ static void answer_members(struct member *members, size_t count, int node)
         }
         member->to = member->rank;
         member->node = node;
-        member->first_on_clock = (struct vt_live_owner){first->rank, first->pid};
+        member->seat = (struct vt_seat){(int)(member - members), first->rank, first->pid};
     }
     vt_map_clear(&clocks);
 }
@@ -181,8 +181,8 @@ struct pmpi_census pmpi_census_take(const struct vt_trace_plan *plan)
     struct pmpi_mail answer = pass_on(census.comm, node);
     const struct member *self = answer.letters;
     census.node = self->node;
-    census.live_owner = self->first_on_clock;
-    census.first_on_clock = self->traces && self->first_on_clock.rank == self->rank;
+    census.seat = self->seat;
+    census.first_on_clock = self->traces && self->seat.first_rank == self->rank;
     free(answer.letters);
     free(node.letters);
 
@@ -194,7 +194,7 @@ struct pmpi_census pmpi_census_take(const struct vt_trace_plan *plan)
 struct pmpi_census pmpi_census_alone(void)
 {
     return (struct pmpi_census){.comm = MPI_COMM_NULL,
-                                .live_owner = {pmpi_world.rank, getpid()},
+                                .seat = {pmpi_world.rank, pmpi_world.rank, getpid()},
                                 .first_on_node = true,
                                 .first_with_counter_faults = pmpi_world.rank == 0};
 }

@@ -8,7 +8,7 @@
 
 struct pmpi_census {
     MPI_Comm comm; /* of all ranks, or MPI_COMM_NULL; pmpi_clocks_start() takes it over */
-    struct vt_live_owner live_owner;
+    struct vt_seat seat;
     int node, node_count; /* nodes are numbered in the order of their lowest ranks */
     int clock_count;
     bool first_on_node, first_on_clock, first_with_counter_faults;

@@ -199,7 +199,7 @@ static void after_fork_in_child(void)
 
 static void open_trace(void)
 {
-    vt_collector_open(&place.plan, (struct vt_live_owner){place.rank, getpid()}, place.rank,
+    vt_collector_open(&place.plan, (struct vt_seat){place.rank, place.rank, getpid()}, place.rank,
                       place.world_size);
     if (place.plan.path[0] == '\0')
         return;

@@ -66,7 +66,7 @@ static void open_trace(const struct vt_trace_plan *plan, const struct pmpi_censu
     vt_define_property("mpi", version);
     if (census->node_count > 0)
         vt_trace_set_node(census->node, census->node_count);
-    vt_collector_open(plan, census->live_owner, pmpi_world.rank, pmpi_world.size);
+    vt_collector_open(plan, census->seat, pmpi_world.rank, pmpi_world.size);
     if (plan->path[0] == '\0')
         return;
     if (census->first_with_counter_faults)

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 LARGEST = 24_000
 TEXTS = {
     "config": ['STATE "MPI:*" OFF\nACTIVITY a 2:3\nSYMBOL [a-c]** FOLD CALLER f\nGROUP g 0:N-1:2\n',
-               "PROCESS 0:N:2 OFF\nCLUSTER 1 DISCARD\nTIME-WINDOWS 1s:2m,5l:\nMEM-BLOCKSIZE 1.5MB\n",
+               "PROCESS 0:N:2 OFF\nCLUSTER 1 DISCARD\nTIME-WINDOWS 1s:2m,5l:\nMEM-INFO 1.5MB\n",
                "VT_VERBOSE=2\n--pctrace\n3\n--itc-args-end\n"],
     "filter": ["funcfilter(fg(MPI) && !tg(0:3)) # p2pfilter(tag(1:9) || (volume(8:) && comm(1)))",
                'collfilter(type("MPI_Bcast") && root(0)) # funcfilter(start(1:5:2) || ALL)',

@@ -34,7 +34,7 @@ def files_by_group():
 
 
 def test_one_trace_on_one_clock(start, veritrace):
-    with start("VT", ROUNDS, VT_SYNC_MAX_MESSAGES=20) as job:
+    with start("VT", ROUNDS, VT_SYNC_MAX_MESSAGES=20, VT_STF_PROCS_PER_FILE=4) as job:
         result = job.wait(check=True)
     assert f"token {ROUNDS * RANKS}," in result.stdout and "WARNING" not in result.stderr
     assert files_by_group() == ["host1", "host2", "host3", "host4"]
