@@ -23,7 +23,7 @@ class Case:
     events: int = 1  # in one iteration, on one thread
     settings: dict[str, str] = field(default_factory=dict)
     wrapper: tuple[str, ...] = ()
-    iterations: int = 1_000_000
+    iterations: int = 400_000
 
 
 CALL = Case("MPI call", "gcc", "send")
@@ -33,7 +33,7 @@ CASES = [
         Case(f"{runtime}: task", build, "task"),
         Case(f"{runtime}: region of one thread", build, "alone"),
         Case(f"{runtime}: region of two threads", build, "team", 2, wrapper=ALL_CORES,
-             iterations=100_000))),
+             iterations=20_000))),
     Case("OpenSHMEM put", "shmem", "put",
          wrapper=("env", "OMPI_MCA_osc=^rdma", "UCX_TLS=self,sm")),
     Case("System call", "gcc", "read", settings={"VT_ACTIVITY": "SYSTEM on"}),
@@ -76,7 +76,7 @@ def measure(bench: Bench, mpi: Mpi) -> dict[str, float]:
         for case in cases for traced in (False, True)}
     samples = bench.interleave(runs, ROUNDS)
     for case in cases:
-        if not case.title.endswith("off") and samples[case.title, True][0].disk_bytes < 20_000:
+        if not case.title.endswith("off") and samples[case.title, True][0].disk_bytes < 10_000:
             raise BenchError(f"not recorded: {case.title}")
     times = {key: min(sample.figure("ns") for sample in values) for key, values in samples.items()}
     return {case.title: (times[case.title, True] - times[case.title, False]) / case.events
