@@ -56,11 +56,17 @@ void checker_lifecycle_start(void)
 static int finish(MPI_Comm comm, int keyval, void *value, void *state)
 {
     (void)comm, (void)keyval, (void)value, (void)state;
-    if (!finalizing || checker_job.phase != CHECKER_RUNNING)
+    if (checker_job.phase != CHECKER_RUNNING)
         return MPI_SUCCESS;
-    checker_collective_finalize(finalizing);
+    /* Open MPI's shmem_finalize() ends MPI without a call that we could see. */
+    const struct pmpi_call unseen = {.function = pmpi_functions[PMPI_ID_MPI_Finalize]};
+    if (!finalizing)
+        checker_origin_capture(&finalized_at, &unseen);
+    checker_collective_finalize(finalizing ? finalizing : &unseen);
     checker_job.phase = CHECKER_FINALIZING;
     checker_families_finish();
+    if (!finalizing)
+        checker_job.phase = CHECKER_FINALIZED;
     return MPI_SUCCESS;
 }
 

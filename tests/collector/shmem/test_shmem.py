@@ -18,11 +18,14 @@ LAUNCHER = {"OMPI_MCA_osc": "^rdma", "UCX_TLS": "self,sm", "UCX_LOG_LEVEL": "err
 def run(mpi, tmp_path_factory):
     if mpi.name != "openmpi" or not shutil.which("oshcc") or platform.machine() != "x86_64":
         pytest.skip("needs Open MPI's oshcc on x86-64")
-    program = tmp_path_factory.mktemp("shmem") / "ring"
-    job.run(["oshcc", "-g", "-O1", "-o", program, Path(__file__).with_name("ring.c")],
-            env=environment())
-    return lambda preload: mpi.run(program, ranks=3, preload=preload, launcher_env=LAUNCHER,
-                                   cwd=tmp_path_factory.mktemp("job"))
+
+    def build_and_run(preload, source="ring.c"):
+        program = tmp_path_factory.mktemp("shmem") / Path(source).stem
+        job.run(["oshcc", "-g", "-O1", "-o", program, Path(__file__).with_name(source)],
+                env=environment())
+        return mpi.run(program, ranks=3, preload=preload, launcher_env=LAUNCHER,
+                       cwd=tmp_path_factory.mktemp("job"))
+    return build_and_run
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +77,9 @@ def test_the_viewer_has_the_transfers(trace):
 
 def test_the_checker_takes_no_offence(run):
     assert "ERROR" not in run("VTmc").output
+
+
+def test_shmem_finalize_may_end_mpi(run, veritrace):
+    assert "without finding any problems" in run("VTmc", "with_mpi.c").output
+    functions = veritrace.csv("functions", run("VT", "with_mpi.c").trace)
+    assert [row["calls"] for row in functions if row["function"] == "MPI_Barrier"] == [3]
