@@ -19,7 +19,8 @@ enum {
 
     FINEST = 1 << 16, /* bins of a band */
     COARSEST = 16,
-    MANY_RANKS = 64, /* from here on the page starts with nodes */
+    MOST_BINS_SUMMED = 1 << 23, /* a band of many threads is made from as many bins of each */
+    MANY_RANKS = 64,            /* from here on the page starts with nodes */
     SLICES = 32,
     SOURCE_CONTEXT = 8,
     LAST_TRY = 12,
@@ -57,7 +58,8 @@ static void put_scene(struct attempt *attempt, struct question question, char le
     }
     if (level == 'j')
         MUST_PUSH(&question.bands, (struct band){'j', 0});
-    question.bins = bins_for(bins, question.bands.count);
+    question.bins =
+        MIN(bins_for(bins, question.bands.count), bins_for(MOST_BINS_SUMMED, trace->threads.count));
     question.most_spans = limit(attempt, MOST_SPANS) / MAX(question.bands.count, 1);
     if (level == 'j' || question.bands.count <= bins)
         answer_scene(&attempt->json, NULL, &question);

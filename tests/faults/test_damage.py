@@ -9,7 +9,7 @@ import pytest
 from faults import victim
 from harness import LONG
 
-STEPS = 300
+STEPS = 30
 COMMANDS = [["summary"], ["waits"], ["messages"], ["report", "-o", "out.html"],
             ["export", "--to", "perfetto", "-o", "out.pftrace"]]
 
@@ -65,7 +65,7 @@ def test_a_damaged_index(sound, veritrace, damage):
 def test_the_live_files_of_a_killed_job_are_gone(mpi, veritrace):
     """As after a power cut. What was flushed still has its names."""
     with mpi.start(victim.program(mpi), args=[STEPS], preload="VT",
-                   env=victim.SMALL_BLOCKS | {"PAUSE_AT": 100}) as job:
+                   env=victim.SMALL_BLOCKS | {"PAUSE_AT": 10}) as job:
         job.wait_for_output("paused", 2)
     for file in Path().glob("*.live.*"):
         file.unlink()

@@ -10,7 +10,7 @@ import pytest
 from faults import victim
 from harness import LONG
 
-STEPS = 60
+STEPS = 6
 
 
 def at_each_stage(mpi, fault, short_form):
@@ -52,7 +52,7 @@ def test_a_kill_inside_a_write(mpi, veritrace):
 
 
 def run_disturbed(mpi, disturb, steps, env):
-    settings = victim.SMALL_BLOCKS | {"PAUSE_AT": 100} | env
+    settings = victim.SMALL_BLOCKS | {"PAUSE_AT": 10} | env
     with mpi.start(victim.program(mpi), args=[steps], preload="VT", env=settings) as job:
         job.wait_for_output("paused", 2)
         disturb()
@@ -63,20 +63,20 @@ def run_disturbed(mpi, disturb, steps, env):
 
 
 def test_the_folder_vanishes(mpi):
-    result = run_disturbed(mpi, lambda: shutil.rmtree("out"), 200, {"VT_LOGFILE_PREFIX": "out"})
+    result = run_disturbed(mpi, lambda: shutil.rmtree("out"), 20, {"VT_LOGFILE_PREFIX": "out"})
     warnings = victim.warnings(result)
     assert 1 <= len(warnings) <= 2
     assert all("out/victim.stf" in line and "No such file" in line for line in warnings)
 
 
 def test_the_folder_is_moved(mpi, veritrace):
-    run_disturbed(mpi, lambda: os.rename("out", "moved"), 200, {"VT_LOGFILE_PREFIX": "out"})
+    run_disturbed(mpi, lambda: os.rename("out", "moved"), 20, {"VT_LOGFILE_PREFIX": "out"})
     assert victim.traced(veritrace, "moved/victim.stf") == victim.finished()
     veritrace("verify", "moved/victim.stf")
 
 
 @pytest.mark.parametrize("size, steps, env", [
-    (0, 200, {}), (0, 100, {}), (4096, 200, {}), (0, 200, {"VT_AUTOFLUSH": "off"}),
+    (0, 20, {}), (0, 10, {}), (4096, 20, {}), (0, 20, {"VT_AUTOFLUSH": "off"}),
 ], ids=["all", "at-the-end", "events", "unflushed"])
 def test_a_live_file_is_truncated(mpi, veritrace, size, steps, env):
     def truncate():

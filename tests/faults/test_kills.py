@@ -8,7 +8,7 @@ from faults import victim
 from harness import LONG
 
 # The steps to make, and the microseconds within which the kill comes.
-PHASES = {"loop": (10**9, 30_000), "finalize": (300, 3_000), "exit": (300, 700)}
+PHASES = {"loop": (10**9, 30_000), "finalize": (10, 3_000), "exit": (10, 700)}
 SETTINGS = [victim.SMALL_BLOCKS | {"VT_COMPRESSION": "zlib"}, victim.SMALL_BLOCKS, {},
             victim.SMALL_BLOCKS | {"VT_LOGFILE_FORMAT": "SINGLESTF"}]
 

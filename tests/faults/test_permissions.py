@@ -38,7 +38,7 @@ def test_temporary_files_are_private(mpi, veritrace, umask):
     umask(0)
     Path("tmp").mkdir()
     env = {"TMPDIR": Path("tmp").resolve()}
-    job = mpi.run(program, args=[10], preload=["VTmc", modes], env=env | {"VT_CHECK_TRACING": "on"})
+    job = mpi.run(program, args=[1], preload=["VTmc", modes], env=env | {"VT_CHECK_TRACING": "on"})
     report = veritrace("report", job.trace, "-o", "report.html", env=env | {"LD_PRELOAD": modes})
     for result in (job, report):
         assert set(re.findall(r"temporary (\d+) \S*veritrace", result.stderr)) == {"600"}, result

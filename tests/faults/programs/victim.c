@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum {
-    CALLS_PER_STEP = 100
+    CALLS_PER_STEP = 1000
 };
 
 static int rank;
