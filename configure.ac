@@ -23,6 +23,8 @@ AC_ARG_VAR([FC], [Fortran compiler, for the module vt.mod])
 AC_CHECK_PROGS([FC], [gfortran flang ifx])
 AM_CONDITIONAL([HAVE_FORTRAN], [test -n "$FC"])
 
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
 

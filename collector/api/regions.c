@@ -80,7 +80,7 @@ static bool innermost_is(uint32_t function)
 static __attribute__((noinline)) int end_carefully(int state, int location)
 {
     const struct vt_handle *handle = vt_handle_get(state, VT_HANDLE_STATE);
-    uint32_t site;
+    uint32_t site = 0;
     int error = VT_OK;
     if (handle == NULL && state != 0)
         error = VT_ERR_BADSYMBOLID;

@@ -83,3 +83,14 @@ def test_cmake(mpi, moved, veritrace, tmp_path):
     job.run(["cmake", "--build", "build"], env=environment())
     assert f"libVTnull.so => {moved}/" in libraries_of("build/plain")
     assert calls(veritrace, mpi.run("build/traced").trace) == SHOWN
+
+
+def test_the_module_file_sets_what_vars_sh_sets():
+    if not shutil.which("modulecmd"):
+        pytest.skip("Environment Modules is not installed")
+    show = " && command -v veritrace && env | grep '^VT_\\|^LD_LIBRARY_PATH=' | sort"
+    load = ('eval "$(MODULEPATH=$0/share/modulefiles modulecmd bash load veritrace)"',
+            '. "$0/env/vars.sh"')
+    by_module, by_script = (job.run(["bash", "-c", way + show, PREFIX], env=environment()).stdout
+                            for way in load)
+    assert by_module == by_script and "VT_ADD_LIBS=" in by_module

@@ -1,0 +1,3 @@
+repo:
+  namespace: veritrace
+  api: v2.0
