@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
 import subprocess
 import tempfile
@@ -29,6 +30,7 @@ LAUNCHER_ENVIRONMENT = {
         "OMPI_MCA_pml": "ob1",
         "OMPI_MCA_btl": "self,vader",
         "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+        "OMPI_MCA_btl_tcp_if_include": "lo",
         "OMPI_MCA_osc": "^ucx",
         "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
         "PRTE_MCA_hwloc_default_binding_policy": "none",
@@ -82,12 +84,18 @@ class Mpi:
         with open(folder / ".lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (folder / name).exists():
-                job.run(command, cwd=folder, env=environment())
+                result = job.run(command, cwd=folder, env=environment(), check=False)
+                if "created by a different version of GNU Fortran" in result.stderr:
+                    pytest.skip(f"the Fortran modules of {self.name} are for another gfortran")
+                if result.returncode != 0:
+                    pytest.fail(f"the command failed\n{result}")
         return folder / name
 
     @property
     def python(self):
         """The command for a Python whose mpi4py uses this MPI. Skips the test if there is none."""
+        if os.environ.get("VERITRACE_MPIS"):
+            pytest.skip("mpi4py is built for the system's MPI")
         private = DEPENDENCIES / f"mpi4py-{self.name}/python"
         command = private if private.exists() else Path(SYSTEM_PYTHON)
         probe = ("import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; "

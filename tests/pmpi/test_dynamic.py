@@ -11,14 +11,15 @@ from harness import job
 from harness.mpi import LAUNCHER_ENVIRONMENT
 from harness.paths import environment
 
-BETWEEN_JOBS = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+BETWEEN_JOBS = {"OMPI_MCA_btl": "self,vader,tcp", "MPIR_CVAR_CH4_NETMOD": "ofi",
+                "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
 SUM = 20 + 21 + 1 + 2
 
 
 @pytest.fixture(scope="module")
 def compiled(mpi, tmp_path_factory):
     program = mpi.compile("programs/dynamic.c")
-    if mpi.name == "mpich" and run(mpi, [program, "spawn", program], check=False,
+    if mpi.name != "openmpi" and run(mpi, [program, "spawn", program], check=False,
                                    cwd=tmp_path_factory.mktemp("plain")).returncode != 0:
         pytest.skip("this MPICH has no dynamic processes")
     return program
@@ -56,6 +57,8 @@ def test_children_can_be_left_alone(mpi, program, veritrace):
 
 
 def test_a_missing_command_is_left_to_mpi(mpi, program, veritrace):
+    if mpi.name != "openmpi":
+        pytest.skip("MPICH waits for ever for a command that it cannot start")
     result = run(mpi, [veritrace.path, "record", program, "spawn", "./absent"], check=False)
     assert result.returncode != 0 and "cannot tell where ./absent is" in result.stderr
     assert "/usr/bin/env" not in result.output
@@ -77,6 +80,9 @@ def connected(mpi, program, tmp_path):
     with contextlib.ExitStack() as stack:
         options = {"launcher_env": BETWEEN_JOBS, "timeout": 60}
         if mpi.name == "openmpi":
+            if "OpenRTE" not in job.run([mpi.command("mpiexec"), "--version"],
+                                        env=environment()).stdout:
+                pytest.skip("only Open MPI 4 has ompi-server")
             broker = stack.enter_context(job.Job(
                 [mpi.command("ompi-server"), "--no-daemonize", "--report-uri", address],
                 env=environment(LAUNCHER_ENVIRONMENT[mpi.name] | {"TMPDIR": tmp_path})))

@@ -40,6 +40,8 @@ COLLECTIVES = {
 
 
 def test_collectives(mpi, veritrace):
+    if mpi.name == "standard":
+        pytest.skip("MPICH converts the junk that this passes for insignificant arguments")
     program = mpi.compile("programs/collectives.c", flags=["-w"])
     result = mpi.run(program, ranks=3, preload="VT")
     assert result.stdout.count("sum 6") == 3
