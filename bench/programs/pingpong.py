@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from mpi4py import MPI
 
-TURNS = 60
-ITERATIONS = 2000
+TURNS = 150
+ITERATIONS = 200
 
 world = MPI.COMM_WORLD
 message = [bytearray(8), MPI.BYTE]

@@ -20,7 +20,7 @@ SUM = 20 + 21 + 1 + 2
 def compiled(mpi, tmp_path_factory):
     program = mpi.compile("programs/dynamic.c")
     if mpi.name != "openmpi" and run(mpi, [program, "spawn", program], check=False,
-                                   cwd=tmp_path_factory.mktemp("plain")).returncode != 0:
+                                     cwd=tmp_path_factory.mktemp("plain")).returncode != 0:
         pytest.skip("this MPICH has no dynamic processes")
     return program
 

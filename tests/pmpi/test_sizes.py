@@ -1,5 +1,7 @@
 """Collectives, one-sided transfers and MPI-IO carry their sizes."""
 
+import pytest
+
 import re
 
 WORLD = "COMM_WORLD"
