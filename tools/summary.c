@@ -351,6 +351,11 @@ static void print_findings(struct printer *printer)
         puts("  Where each rank stood, above. Calls that never returned are not ranked here.");
     else if (list->count == 0 && printer->table == NULL)
         puts("  No line loses a thousandth of the time to MPI. See 'veritrace functions'.");
+    const struct time_split *split = &printer->summary.split;
+    if (printer->table == NULL && split->openmp_wait + split->openmp_idle > split->mpi)
+        say(printf("  "), 2,
+            "OpenMP threads lose more time than MPI takes. Give each a core of its own, or run "
+            "more ranks with fewer threads.");
 }
 
 static void print_throttling(struct printer *printer)

@@ -1,5 +1,7 @@
 """Profiles of functions and traffic, selections and filters, on planted traces."""
 
+from pathlib import Path
+
 import pytest
 
 from analyzer.planted import GPU, MS, NONBLOCKING, Trace, pick
@@ -239,3 +241,12 @@ def test_traceanalyzer_traffic_profiles(sample, tmp_path):
 def test_traceanalyzer_explains_wrong_use(sample, words, message):
     result = traceanalyzer(*words, sample, check=False)
     assert result.returncode == 2 and message in result.stderr
+
+
+def test_text_leaves_out_the_types_of_a_cpp_function(mpi, veritrace):
+    program = mpi.compile(Path(__file__).with_name("solver.cpp"),
+                          flags=["-g0", "-rdynamic", "-DOMPI_SKIP_MPICXX"])
+    trace = mpi.run(program, ranks=1, preload="VT").trace
+    assert " grid::exchange (solver+0x" in veritrace("events", trace).stdout
+    assert any(row["location"].startswith("void grid::exchange<double>(std::vector<double")
+               for row in veritrace.csv("events", trace))

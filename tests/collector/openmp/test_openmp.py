@@ -57,7 +57,8 @@ def test_regions_barriers_tasks_and_idle_time(mpi, veritrace, team):
              if row["section"] == "time"}
     assert times["openmp_wait"] > 0.05 and times["openmp_idle"] > 0.19
     assert times["openmp_idle"] < times["computation"] + times["overhead"] + times["openmp_wait"]
-    assert "OpenMP threads idle" in veritrace("summary", result.trace).stdout
+    text = veritrace("summary", result.trace).stdout
+    assert "OpenMP threads idle" in text and "OpenMP threads lose more time than MPI" in text
 
 
 def test_cancellation(mpi, veritrace):
