@@ -114,6 +114,7 @@ static void add_local(const struct reader *reader, Dwarf_Die *die, bool in_scope
                                   .in_scope = in_scope};
     if (!local.name || !read_place(reader, die, &local) || (local.points && !in_scope))
         return;
+    local.is_optimised = reader->is_optimised;
     local.may_share = reader->is_optimised || (depth > 0 && local.shape->size >= SMALLEST_SHARED);
     (void)VT_ARRAY_PUSH(reader->locals, local);
     if (!local.points || local.in_register || reader->innermost.is_fortran ||

@@ -25,6 +25,7 @@ struct checker_local {
     bool points;      /* its first word is the address of an array */
     bool in_register; /* it points, and that sum is its value */
     bool in_scope;
+    bool is_optimised;
     bool may_share;                     /* the compiler may have lent its place to a temporary */
     struct checker_statement statement; /* where its own function is */
 };

@@ -56,7 +56,8 @@ static bool span_of(const struct checker_return *frame, const struct checker_loc
     return true;
 }
 
-/* Variables in scope that overlap, as by EQUIVALENCE, tell nothing. */
+/* Variables in scope that overlap, as by EQUIVALENCE, tell nothing. An optimiser may merge the
+ * calls of several scopes into one, so there the same goes for those that seem out of scope. */
 static void look_in_frame(const struct checker_return *frame, int64_t address,
                           struct answer *answer)
 {
@@ -76,8 +77,9 @@ static void look_in_frame(const struct checker_return *frame, int64_t address,
     for (size_t i = 0; i < locals->count && answer->home.kind == CHECKER_IN_LOCAL; i++) {
         const struct checker_local *local = &locals->items[i];
         struct checker_span span;
-        if (local != answer->home.local && local->in_scope && !local->points &&
-            span_of(frame, local, &span) && span.low < own.high && span.high > own.low) {
+        if (local != answer->home.local && (local->in_scope || local->is_optimised) &&
+            !local->points && span_of(frame, local, &span) && span.low < own.high &&
+            span.high > own.low) {
             answer->home = whole;
             return;
         }

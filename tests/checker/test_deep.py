@@ -143,6 +143,10 @@ def test_without_debug_information_sizes_come_from_symbols_and_frames(mpi):
         "the variable table", "a heap block", "the stack frame"]
 
 
+def test_calls_that_the_compiler_has_merged_stay_silent(mpi):
+    assert_clean(run(mpi, MEMORY, "ok_merged_calls", flags=("-Os",))[0])
+
+
 def test_fortran_variables(mpi):
     for flags in VARIANTS[:2]:
         legal = mpi.compile("deep/memory.f90", flags=[*flags, *LOOSE])

@@ -222,6 +222,23 @@ SCENARIO(ok_shared_stack_slots)
     MPI_Bcast(later, 1, MPI_DOUBLE, 0, SELF);
 }
 
+/* With -Os, GCC makes one call of the three. */
+SCENARIO(ok_merged_calls)
+{
+    for (volatile int turn = 0; turn < 3; turn++) {
+        if (turn == 0) {
+            double reals[2] = {0};
+            MPI_Bcast(reals, 2, MPI_DOUBLE, 0, SELF);
+        } else if (turn == 1) {
+            int integers[50] = {0};
+            MPI_Bcast(integers, 50, MPI_INT, 0, SELF);
+        } else {
+            float singles[9] = {0};
+            MPI_Bcast(singles, 9, MPI_FLOAT, 0, SELF);
+        }
+    }
+}
+
 SCENARIO(ok_separate_variables)
 {
     int first = 0, second = 0;
