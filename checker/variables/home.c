@@ -12,6 +12,7 @@
 
 enum {
     CACHE_BITS = 9,
+    PROBE_SIZE = 64,
     FRAMES_FOR_STATICS = 3 /* whose source files are searched for a declaration */
 };
 
@@ -22,15 +23,35 @@ struct answer {
     struct checker_home home;
 };
 
+void sdallocx(void *block, size_t size, int flags) __attribute__((weak));
+
 const struct checker_heap *checker_heap;
 
 static struct answer answers[1 << CACHE_BITS][2];
 
+/* A block that goes unseen leaves its size behind for the next one. That happens if the program has
+ * allocator functions of its own, and with jemalloc's further ways to free and resize. */
+static bool sees_all_blocks(const struct checker_heap *heap)
+{
+    void *(*volatile resize)(void *, size_t) = realloc;
+    void *(*volatile allocate)(size_t) = malloc;
+    void (*volatile release)(void *) = free;
+    struct checker_heap_block found;
+    void *block = allocate(PROBE_SIZE);
+    bool is_seen = heap->find((uintptr_t)block, &found);
+    void *grown = resize(block, 2 * PROBE_SIZE);
+    is_seen &= heap->find((uintptr_t)grown, &found) && found.size == 2 * PROBE_SIZE;
+    release(grown ? grown : block);
+    return is_seen && !heap->find((uintptr_t)grown, &found) && !sdallocx;
+}
+
 void checker_homes_start(void)
 {
-    checker_heap = dlsym(RTLD_DEFAULT, CHECKER_HEAP_SYMBOL);
-    if (checker_heap)
-        checker_heap->start();
+    const struct checker_heap *heap = dlsym(RTLD_DEFAULT, CHECKER_HEAP_SYMBOL);
+    if (!heap)
+        return;
+    heap->start();
+    checker_heap = sees_all_blocks(heap) ? heap : NULL;
 }
 
 static bool has(struct checker_span span, int64_t address)

@@ -147,6 +147,12 @@ def test_calls_that_the_compiler_has_merged_stay_silent(mpi):
     assert_clean(run(mpi, MEMORY, "ok_merged_calls", flags=("-Os",))[0])
 
 
+@pytest.mark.parametrize("kind", ["OWN_MALLOC", "LIKE_JEMALLOC"])
+def test_blocks_that_go_unseen_raise_no_alarm(mpi, kind):
+    legal = mpi.compile("deep/allocator.c", flags=["-O0", "-rdynamic", f"-D{kind}"])
+    assert_clean(check(mpi, legal, ranks=1)[0])
+
+
 def test_fortran_variables(mpi):
     for flags in VARIANTS[:2]:
         legal = mpi.compile("deep/memory.f90", flags=[*flags, *LOOSE])
