@@ -7,8 +7,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CHECKER_HEAP_SYMBOL "veritrace_heap"
-
 struct checker_heap_block {
     uintptr_t start;
     size_t size; /* as the program asked for it */
@@ -35,6 +33,8 @@ struct checker_heap {
     struct checker_pin *(*pin)(uintptr_t start);
     void (*unpin)(struct checker_pin *pin);
 };
+
+extern const struct checker_heap veritrace_heap;
 
 /* The rest is between allocator.c and heap.c. */
 #pragma GCC visibility push(hidden)

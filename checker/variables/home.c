@@ -5,7 +5,6 @@
 #include "util/hash.h"
 #include "util/symbols.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <link.h>
 #include <stdlib.h>
@@ -23,6 +22,7 @@ struct answer {
     struct checker_home home;
 };
 
+#pragma weak veritrace_heap
 void sdallocx(void *block, size_t size, int flags) __attribute__((weak));
 
 const struct checker_heap *checker_heap;
@@ -47,7 +47,7 @@ static bool sees_all_blocks(const struct checker_heap *heap)
 
 void checker_homes_start(void)
 {
-    const struct checker_heap *heap = dlsym(RTLD_DEFAULT, CHECKER_HEAP_SYMBOL);
+    const struct checker_heap *heap = &veritrace_heap;
     if (!heap)
         return;
     heap->start();

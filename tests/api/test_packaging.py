@@ -59,6 +59,13 @@ def test_static_checker(mpi, moved):
     assert result.returncode != 0
 
 
+def test_static_checker_sees_the_heap(mpi, moved):
+    program = link(mpi, moved, "$VT_ROOT/lib/libVTmc.a $VT_ADD_LIBS",
+                   ROOT / "tests/checker/deep/allocator.c")
+    result = mpi.run(program, args=["wrong"], ranks=1, check=False)
+    assert "1 byte past the end of a heap block of 88 bytes" in result.stderr
+
+
 def test_static_null(mpi, moved):
     program = link(mpi, moved, "$VT_LIB_DIR/libVTnull.a $VT_ADD_LIBS")
     assert "libVT" not in libraries_of(program)
