@@ -222,17 +222,33 @@ struct search {
     bool is_ambiguous;
 };
 
+/* Clang keeps addresses in a table. */
+static bool address_of(Dwarf_Die *die, Dwarf_Addr *address)
+{
+    Dwarf_Op *steps = NULL;
+    Dwarf_Attribute location;
+    Dwarf_Attribute entry;
+    if (expression_of(die, DW_AT_location, 0, &steps) != 1)
+        return false;
+    *address = steps->number;
+    return steps->atom == DW_OP_addr ||
+           (steps->atom == DW_OP_addrx &&
+            dwarf_getlocation_attr(dwarf_attr(die, DW_AT_location, &location), steps, &entry) ==
+                0 &&
+            dwarf_formaddr(&entry, address) == 0);
+}
+
 static void consider(struct search *search, Dwarf_Die *die)
 {
     const struct checker_static *variable = search->variable;
-    Dwarf_Op *steps = NULL;
+    Dwarf_Addr address = 0;
     bool is_it = false;
     if (dwarf_hasattr(die, DW_AT_declaration)) {
         const char *name = checker_dwarf_text(die, DW_AT_linkage_name);
         name = name ? name : checker_dwarf_text(die, DW_AT_name);
         is_it = name && strcmp(name, variable->name) == 0;
-    } else if (expression_of(die, DW_AT_location, 0, &steps) == 1 && steps->atom == DW_OP_addr) {
-        uintptr_t start = steps->number + search->bias;
+    } else if (address_of(die, &address)) {
+        uintptr_t start = address + search->bias;
         is_it = start == variable->start;
         search->is_ambiguous |= start > variable->start && start < variable->end;
     }

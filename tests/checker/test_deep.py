@@ -2,12 +2,14 @@
 
 import functools
 import re
+import shutil
 
 import pytest
 
 from checker.reports import GO_ON, assert_clean, check, line_of, parse
 from checker.scenarios import build, scenarios_in
-from harness.paths import PREFIX, source_file
+from harness.job import run as run_command
+from harness.paths import PREFIX, environment, source_file
 
 MEMORY, WINDOWS, FILES, RACES = (f"deep/{name}.c" for name in "memory windows files races".split())
 RANKS = {MEMORY: 1, WINDOWS: 3, FILES: 2, RACES: 3}
@@ -151,6 +153,14 @@ def test_calls_that_the_compiler_has_merged_stay_silent(mpi):
 def test_blocks_that_go_unseen_raise_no_alarm(mpi, kind):
     legal = mpi.compile("deep/allocator.c", flags=["-O0", "-rdynamic", f"-D{kind}"])
     assert_clean(check(mpi, legal, ranks=1)[0])
+
+
+@pytest.mark.skipif(not shutil.which("clang"), reason="clang is not installed")
+def test_clang_gives_the_types_of_globals(mpi):
+    run_command([mpi.command("mpicc"), "-g", "-w", "-pthread", source_file(MEMORY), "-o", "app"],
+                env=environment({"OMPI_CC": "clang", "MPICH_CC": "clang"}))
+    _, reports = check(mpi, "./app", args=["global_as_floats"], ranks=1)
+    assert [report.check for report in reports] == [TYPE]
 
 
 def test_fortran_variables(mpi):
