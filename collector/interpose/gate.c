@@ -45,7 +45,7 @@ static bool is_forked;
 
 static VT_THREAD_LOCAL struct {
     struct vt_call *innermost, *spare;
-    bool is_busy;
+    bool is_busy, was_busy_before_fork;
 } own;
 
 /* What a callback calls, and a signal handler that interrupts one, go straight through. */
@@ -226,6 +226,18 @@ bool vt_gate_owns(const void *address)
 }
 
 #ifdef __x86_64__
+/* Fork handlers that are older than ours run first in the child, while our lock is still held. */
+static void before_fork(void)
+{
+    own.was_busy_before_fork = own.is_busy;
+    set_busy(true);
+}
+
+static void after_fork(void)
+{
+    set_busy(own.was_busy_before_fork);
+}
+
 static void note_fork(void)
 {
     is_forked = true;
@@ -247,7 +259,7 @@ bool vt_gate_start(void)
         int widest = __builtin_cpu_supports("avx512f") ? UPPER_ZMM : UPPER_YMM;
         wide_width = features & TELLS_STATE_IN_USE ? -1 : widest;
     }
-    return pthread_atfork(NULL, NULL, note_fork) == 0;
+    return pthread_atfork(before_fork, after_fork, note_fork) == 0;
 }
 #else
 bool vt_gate_start(void)

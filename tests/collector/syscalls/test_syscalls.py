@@ -38,6 +38,13 @@ def test_only_the_programs_files(mpi, veritrace, flags):
         fread=1, fclose=1)
 
 
+def test_fork_handlers_may_write_files(mpi, veritrace):
+    trace = mpi.run(mpi.compile("fork_handler.c", flags=["-pthread"]), ranks=1, preload="VT",
+                    env=ON).trace
+    assert traffic(veritrace, trace) == {("parent", "write"): 1}
+    assert Path("child").read_text() == "x"
+
+
 def test_fortran_and_the_exports(mpi, veritrace):
     trace = mpi.run(mpi.compile("records.f90"), preload="VT", env=ON).trace
     assert traffic(veritrace, trace) == {("values", "write"): 1600}
