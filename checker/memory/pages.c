@@ -3,6 +3,7 @@
 #include "util/compiler.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -22,8 +23,20 @@ static bool protect(const struct checker_pages *pages, int rights)
     return status == 0;
 }
 
+/* The copy that a forked child has is not MPI's. */
+static void open_all(void)
+{
+    for (size_t i = 0; i < VT_COUNT_OF(table); i++) {
+        if (table[i].high != 0)
+            checker_pages_open(&table[i]);
+    }
+}
+
 struct checker_pages *checker_pages_close(struct checker_span span)
 {
+    static bool follows_forks;
+    if (!follows_forks)
+        follows_forks = pthread_atfork(NULL, NULL, open_all) == 0;
     int64_t page = getpagesize();
     span = (struct checker_span){(span.low + page - 1) / page * page, span.high / page * page};
     for (size_t i = 0; i < VT_COUNT_OF(table) && span.low < span.high; i++) {

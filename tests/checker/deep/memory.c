@@ -4,6 +4,8 @@
 #include <complex.h>
 #include <malloc.h>
 #include <stddef.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define SELF MPI_COMM_SELF
 
@@ -269,6 +271,23 @@ SCENARIO(ok_changing_blocks)
     free(block);
     block = malloc(3);
     MPI_Bcast(block, (int)malloc_usable_size(block), MPI_BYTE, 0, SELF);
+    free(block);
+}
+
+SCENARIO(ok_child_saves_its_copy)
+{
+    char *block = calloc(1, sizeof sink);
+    MPI_Request request;
+    int status = 1;
+    int ends[2];
+    EXPECT(pipe(ends) == 0);
+    MPI_Irecv(block, sizeof sink, MPI_CHAR, 0, 0, SELF, &request);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(write(ends[1], block + sizeof sink / 2, 1) != 1);
+    EXPECT(waitpid(child, &status, 0) == child && status == 0);
+    MPI_Send(sink, 1, MPI_CHAR, 0, 0, SELF);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     free(block);
 }
 
