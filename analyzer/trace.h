@@ -199,8 +199,8 @@ struct trace {
     pthread_mutex_t lock;
     struct vt_map strings;
     struct timebases timebases;
-    const char *pass;
-    uint64_t blocks_read;
+    const char *_Atomic pass; /* the viewer makes several passes at once */
+    _Atomic uint64_t blocks_read;
 };
 
 /* NULL, with a message for the caller to free in `*error`, if nothing can be read. */

@@ -14,11 +14,11 @@ enum checker_phase {
 
 struct checker_job {
     _Atomic enum checker_phase phase;
-    int rank, size;       /* in MPI_COMM_WORLD; before MPI_Init, what the launcher says */
-    int tag_limit;        /* MPI_TAG_UB */
-    bool threaded;        /* MPI_THREAD_MULTIPLE: several threads can be in MPI at once */
-    bool mixed_programs;  /* the ranks do not all run the same executable */
-    _Atomic bool failing; /* some rank has stopped on an error: report no deadlock */
+    int rank, size;        /* in MPI_COMM_WORLD; before MPI_Init, what the launcher says */
+    int tag_limit;         /* MPI_TAG_UB */
+    _Atomic bool threaded; /* MPI_THREAD_MULTIPLE: several threads can be in MPI at once */
+    bool mixed_programs;   /* the ranks do not all run the same executable */
+    _Atomic bool failing;  /* some rank has stopped on an error: report no deadlock */
 };
 
 extern struct checker_job checker_job;

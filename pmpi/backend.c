@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 pmpi_target pmpi_library[PMPI_FUNCTION_COUNT];
-pmpi_target pmpi_next[PMPI_FUNCTION_COUNT];
+_Atomic pmpi_target pmpi_next[PMPI_FUNCTION_COUNT];
 
 static void attach(void *library)
 {

@@ -15,8 +15,8 @@ struct pmpi_entries {
 
 extern const struct pmpi_entries pmpi_entries[PMPI_FUNCTION_COUNT];
 
-/* Where MPI_X leads after us: another tool, or the library. */
-extern pmpi_target pmpi_next[PMPI_FUNCTION_COUNT];
+/* Where MPI_X leads after us: another tool, or the library. Threads may bind one name at once. */
+extern _Atomic pmpi_target pmpi_next[PMPI_FUNCTION_COUNT];
 
 /* Whether this process writes a trace. */
 extern bool pmpi_tracing;
