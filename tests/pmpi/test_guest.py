@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from harness import job, library
-from harness.paths import environment, source_file
+from harness.paths import SANITIZER, environment, source_file
 
 PLAIN = ["MPI_Init", "MPI_Comm_rank", "MPI_Barrier", "MPI_Finalize"]
 
@@ -105,6 +105,7 @@ def test_another_tool(mpi, guest, veritrace, order):
     assert "WARNING" not in result.stderr
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="this is about a VeriTrace built without one")
 def test_address_sanitizer(mpi, veritrace):
     program = mpi.compile("programs/sanitized.c", flags=["-fsanitize=address"])
     options = {"ranks": 1, "env": {"ASAN_OPTIONS": "detect_leaks=0"}}

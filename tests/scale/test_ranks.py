@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import LONG
+from harness.paths import SANITIZER
 
 RANKS = 64 if LONG else 12
 
@@ -22,6 +23,7 @@ def test_many_ranks(mpi, veritrace, library):
     veritrace("verify", result.trace)
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="the sanitizer replaces the allocator")
 @pytest.mark.parametrize("library", ["VT", "VTmc"])
 def test_memory_does_not_grow_with_the_ranks(mpi, library):
     ring, heap = mpi.compile("programs/ring.c"), mpi.compile("programs/heap.c", shared=True)
