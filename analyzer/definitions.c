@@ -2,10 +2,9 @@
  * id with set_id() and name its field in analyzer/cursor.c. */
 #include "analyzer/definitions.h"
 
+#include "analyzer/site_text.h"
 #include "analyzer/statistics.h"
 #include "util/must.h"
-
-#include <inttypes.h>
 
 enum {
     DEEPEST_CALLERS = 256
@@ -128,66 +127,6 @@ static void define_function(struct unifier *unifier, const int64_t *keys, const 
         set_id(unifier->process, STF_FUNCTION, keys[0], id);
 }
 
-/* "ns::send" for "void ns::send<int>(int*) const". The caller frees it. */
-static char *without_types(const char *function)
-{
-    char *name = must_format("%s", function);
-    if (strchr(function, '(') == NULL || strstr(function, "operator") != NULL ||
-        strstr(function, "(anonymous") != NULL)
-        return name;
-    size_t length = 0;
-    int depth = 0;
-    for (const char *at = function; *at != '\0' && (depth > 0 || *at != '('); at++) {
-        depth += *at == '<';
-        if (depth == 0 && *at == ' ')
-            length = 0;
-        else if (depth == 0)
-            name[length++] = *at;
-        depth -= *at == '>';
-    }
-    name[length] = '\0';
-    return length > 0 ? name : memcpy(name, function, strlen(function) + 1);
-}
-
-enum detail {
-    WITHOUT_TYPES,
-    WITHOUT_FOLDERS,
-    WHOLE
-};
-
-static const char *describe_site(struct trace *trace, const struct site *site, enum detail detail)
-{
-    const char *file = detail == WHOLE ? site->file : basename(site->file);
-    const char *module = detail == WHOLE ? site->module : basename(site->module);
-    char *brief = detail == WITHOUT_TYPES ? without_types(site->function) : NULL;
-    char *text = NULL;
-    if (*file != '\0' && site->line > 0)
-        text = must_format("%s:%" PRId64, file, site->line);
-    else if (*module == '\0')
-        text = must_format("%s", *site->function ? site->function : file);
-    else if (*site->function != '\0')
-        text = must_format("%s (%s+0x%" PRIx64 ")", brief ? brief : site->function, module,
-                           site->offset);
-    else
-        text = must_format("%s+0x%" PRIx64, module, site->offset);
-    const char *interned = trace_intern(trace, text);
-    free(brief);
-    free(text);
-    return interned;
-}
-
-static const char *describe_stack(struct trace *trace, const struct site *site)
-{
-    const char *above = trace->sites.items[site->caller].stack;
-    bool named = *site->function != '\0' && *site->file != '\0' && site->line > 0;
-    char *text = must_format("%s%s%s%s%s%s", named ? site->function : "", named ? " (" : "",
-                             describe_site(trace, site, WITHOUT_FOLDERS), named ? ")" : "",
-                             *above ? " < " : "", above);
-    const char *interned = trace_intern(trace, text);
-    free(text);
-    return interned;
-}
-
 /* Sites with a source line are the same site whatever their addresses. */
 static uint32_t unify_site(struct unifier *unifier, int64_t id, int depth)
 {
@@ -204,9 +143,7 @@ static uint32_t unify_site(struct unifier *unifier, int64_t id, int depth)
                         .module = string_of(unifier, local->module),
                         .line = local->line,
                         .offset = local->offset};
-    site.location = describe_site(trace, &site, WHOLE);
-    site.short_location = describe_site(trace, &site, WITHOUT_TYPES);
-    site.stack = describe_stack(trace, &site);
+    site_write_texts(trace, &site);
     uint64_t key = add_string(add_string(site.caller, site.location), site.function);
     local->global =
         (uint32_t)(MUST_FIND(&trace->sites, &unifier->sites, key, site) - trace->sites.items);

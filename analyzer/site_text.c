@@ -1,0 +1,72 @@
+#include "analyzer/site_text.h"
+
+#include "util/must.h"
+
+#include <inttypes.h>
+
+/* "ns::send" for "void ns::send<int>(int*) const". The caller frees it. */
+static char *without_types(const char *function)
+{
+    char *name = must_format("%s", function);
+    if (strchr(function, '(') == NULL || strstr(function, "operator") != NULL ||
+        strstr(function, "(anonymous") != NULL)
+        return name;
+    size_t length = 0;
+    int depth = 0;
+    for (const char *at = function; *at != '\0' && (depth > 0 || *at != '('); at++) {
+        depth += *at == '<';
+        if (depth == 0 && *at == ' ')
+            length = 0;
+        else if (depth == 0)
+            name[length++] = *at;
+        depth -= *at == '>';
+    }
+    name[length] = '\0';
+    return length > 0 ? name : memcpy(name, function, strlen(function) + 1);
+}
+
+enum detail {
+    WITHOUT_TYPES,
+    WITHOUT_FOLDERS,
+    WHOLE
+};
+
+static const char *describe_site(struct trace *trace, const struct site *site, enum detail detail)
+{
+    const char *file = detail == WHOLE ? site->file : basename(site->file);
+    const char *module = detail == WHOLE ? site->module : basename(site->module);
+    char *brief = detail == WITHOUT_TYPES ? without_types(site->function) : NULL;
+    char *text = NULL;
+    if (*file != '\0' && site->line > 0)
+        text = must_format("%s:%" PRId64, file, site->line);
+    else if (*module == '\0')
+        text = must_format("%s", *site->function ? site->function : file);
+    else if (*site->function != '\0')
+        text = must_format("%s (%s+0x%" PRIx64 ")", brief ? brief : site->function, module,
+                           site->offset);
+    else
+        text = must_format("%s+0x%" PRIx64, module, site->offset);
+    const char *interned = trace_intern(trace, text);
+    free(brief);
+    free(text);
+    return interned;
+}
+
+static const char *describe_stack(struct trace *trace, const struct site *site)
+{
+    const char *above = trace->sites.items[site->caller].stack;
+    bool named = *site->function != '\0' && *site->file != '\0' && site->line > 0;
+    char *text = must_format("%s%s%s%s%s%s", named ? site->function : "", named ? " (" : "",
+                             describe_site(trace, site, WITHOUT_FOLDERS), named ? ")" : "",
+                             *above ? " < " : "", above);
+    const char *interned = trace_intern(trace, text);
+    free(text);
+    return interned;
+}
+
+void site_write_texts(struct trace *trace, struct site *site)
+{
+    site->location = describe_site(trace, site, WHOLE);
+    site->short_location = describe_site(trace, site, WITHOUT_TYPES);
+    site->stack = describe_stack(trace, site);
+}
