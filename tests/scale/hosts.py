@@ -62,7 +62,8 @@ class Hosts:
                 "launcher_args": ["--host", addresses, "--map-by", "node:oversubscribe"],
                 "launcher_env": {"OMPI_MCA_plm": "rsh", "OMPI_MCA_plm_rsh_agent": self.agent,
                                  "OMPI_MCA_plm_rsh_no_tree_spawn": 1, "OMPI_MCA_rtc": "^hwloc",
-                                 "OMPI_MCA_btl": "self,vader,tcp"}}
+                                 "OMPI_MCA_btl": "self,vader,tcp",
+                                 "OMPI_MCA_btl_tcp_if_include": "eth0"}}
         # Over UCX's TCP, plain MPICH 4.0 mostly hangs in MPI_Finalize. So only its launcher uses
         # the network, and messages go through UCX's shared memory.
         return options | {
