@@ -34,7 +34,7 @@ struct site {
     const char *function, *file, *module;
     int64_t line, offset;
     const char *location;       /* "file:line", else "function (module+0xoffset)" */
-    const char *short_location; /* the same without folders, and without the types of a C++ function */
+    const char *short_location; /* the same without folders and C++ types */
     const char *stack; /* "function (file:line) < its caller (file:line) < ...", without folders */
 };
 

@@ -204,8 +204,10 @@ static int intercept(struct pmpi_call *call)
     if (VT_UNLIKELY(!checker_thread_is_free) && !outer.call)
         checker_threading_enter(call);
     int code = run(call);
-    if (VT_UNLIKELY(checker_frame.raised))
+    if (VT_UNLIKELY(checker_frame.raised)) {
+        code = checker_errors_code(code);
         checker_errors_raised(call, code);
+    }
     if (call->function->flags & PMPI_POLL)
         count_poll();
     return code;

@@ -34,6 +34,7 @@ static MPI_Comm keeper;
 static VT_THREAD_LOCAL struct {
     int code;
     MPI_Comm comm; /* MPI_COMM_NULL for another kind of object */
+    bool is_fresh; /* checker_errors_code() has not seen it */
 } raised;
 
 /* Ends the job if the report does not. The program counts on never seeing this error. */
@@ -68,7 +69,15 @@ static void stand_in(MPI_Comm comm, int code)
     }
     raised.code = code;
     raised.comm = comm;
+    raised.is_fresh = true;
     checker_frame.raised = true;
+}
+
+int checker_errors_recover_code(int code)
+{
+    bool is_lost = code == MPI_SUCCESS && checker_frame.raised && raised.is_fresh;
+    raised.is_fresh = false;
+    return is_lost ? raised.code : code;
 }
 
 static void comm_stand_in(MPI_Comm *comm, int *code, ...)

@@ -28,6 +28,15 @@ struct checker_report;
 bool checker_errors_object(const struct pmpi_call *call, struct checker_report **report);
 void checker_errors_conclude(struct checker_report *report, int code);
 
+/* MPICH 5.0 returns MPI_SUCCESS from a call whose error handler has run. Given what the last real
+ * call has returned, this gives what it should have. */
+int checker_errors_recover_code(int code);
+
+static inline int checker_errors_code(int code)
+{
+    return PMPI_MAY_BE_MPICH_5 ? checker_errors_recover_code(code) : code;
+}
+
 /* Says that a report, of any rank, covers the failure of the current call. */
 void checker_errors_covered(void);
 

@@ -9,4 +9,11 @@
 #include <mpi-ext.h>
 #endif
 
+/* MPICH 5 is also what stands behind the binary interface of the standard. */
+#if !defined OPEN_MPI && MPI_VERSION >= 5
+#define PMPI_MAY_BE_MPICH_5 1
+#else
+#define PMPI_MAY_BE_MPICH_5 0
+#endif
+
 #endif

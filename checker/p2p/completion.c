@@ -3,8 +3,10 @@
 
 #include "checker/deadlock/wait.h"
 #include "checker/dispatch.h"
+#include "checker/errors.h"
 #include "checker/lock.h"
 #include "checker/p2p/holding.h"
+#include "checker/p2p/peek.h"
 #include "checker/p2p/transfer.h"
 #include "checker/pool.h"
 #include "checker/report/intern.h"
@@ -61,7 +63,8 @@ static struct farewell finish(struct completion *self, int index, MPI_Request fl
     struct farewell farewell = {request->companion, request->persistent == MPI_REQUEST_NULL};
     checker_transfer_conclude(request, self->wait.call, code, status);
     /* Open MPI frees a persistent request that has failed. */
-    farewell.is_last |= flight == MPI_REQUEST_NULL && !request->copy && !request->is_staged;
+    farewell.is_last |=
+        !PMPI_MAY_BE_MPICH_5 && flight == MPI_REQUEST_NULL && !request->copy && !request->is_staged;
     if (request->copy)
         checker_copy_drop(request, true);
     self->requests[index] = NULL;
@@ -104,7 +107,7 @@ static bool test_next(struct completion *self, struct farewell *farewell, int *c
     MPI_Request flight = request ? request->flight : unknown;
     int done = 0;
     if (*code == MPI_SUCCESS)
-        *code = PMPI_REAL(Test)(&flight, &done, status);
+        *code = checker_errors_code(PMPI_REAL(Test)(&flight, &done, status));
     if (*code == MPI_SUCCESS && !done)
         return false;
     if (request)
@@ -183,24 +186,25 @@ static struct harvest test_in_mpi(struct completion *self, bool hidden)
     struct harvest harvest = {0};
     switch (call->function->subtype) {
     case PMPI_COMPLETE_ONE:
-        self->code = PMPI_REAL(Test)(self->flights, &flag, self->statuses);
+        self->code = checker_errors_code(PMPI_REAL(Test)(self->flights, &flag, self->statuses));
         harvest.count = flag || self->code != MPI_SUCCESS;
         break;
     case PMPI_COMPLETE_ANY:
         *args->index = MPI_UNDEFINED;
-        self->code =
-            PMPI_REAL(Testany)(self->count, self->flights, args->index, &flag, self->statuses);
+        self->code = checker_errors_code(
+            PMPI_REAL(Testany)(self->count, self->flights, args->index, &flag, self->statuses));
         harvest = (struct harvest){.count = *args->index != MPI_UNDEFINED, .indices = args->index};
         break;
     case PMPI_COMPLETE_ALL:
-        self->code = PMPI_REAL(Testall)(self->count, self->flights, &flag, self->statuses);
+        self->code = checker_errors_code(
+            PMPI_REAL(Testall)(self->count, self->flights, &flag, self->statuses));
         harvest.errors_in_statuses = failed_in_status(self->code);
         harvest.count = flag || harvest.errors_in_statuses ? self->count : 0;
         break;
     default:
         *args->outcount = 0;
-        self->code = PMPI_REAL(Testsome)(self->count, self->flights, args->outcount, args->index,
-                                         self->statuses);
+        self->code = checker_errors_code(PMPI_REAL(Testsome)(
+            self->count, self->flights, args->outcount, args->index, self->statuses));
         flag = *args->outcount != 0;
         harvest = (struct harvest){false, *args->outcount == MPI_UNDEFINED ? 0 : *args->outcount,
                                    args->index, failed_in_status(self->code)};
@@ -500,7 +504,9 @@ int checker_call_get_status(struct pmpi_call *call)
         if (checker_is_held(request))
             checker_hold_tested(request);
         *call->args.flag = 0;
-        code = PMPI_REAL(Request_get_status)(request->flight, call->args.flag, status);
+        code = checker_peek(&request->flight,
+                            request->active && request->flight == request->persistent,
+                            call->args.flag, status);
         if (*call->args.flag) {
             checker_transfer_learn(request, code, status);
             checker_transfer_conclude(request, call, code, status);

@@ -1,6 +1,7 @@
 #include "checker/p2p/matching.h"
 
 #include "checker/checks.h"
+#include "checker/p2p/peek.h"
 #include "checker/p2p/races.h"
 #include "checker/p2p/verdict.h"
 #include "checker/pool.h"
@@ -141,6 +142,7 @@ struct checker_posting *checker_posting_new(struct checker_address envelope, MPI
     posting->envelope = posting->asked = envelope;
     posting->matched = posting->cancelling = posting->abandoned = posting->summed = false;
     posting->request = request;
+    posting->persistent_flight = NULL;
     posting->message = NULL;
     posting->buffer.type = NULL;
     posting->origin = NULL;
@@ -203,7 +205,8 @@ static bool ask_mpi(struct checker_posting *posting)
     MPI_Status status;
     int done = 0;
     if (posting->request != MPI_REQUEST_NULL)
-        PMPI_REAL(Request_get_status)(posting->request, &done, &status);
+        checker_peek(posting->persistent_flight ? posting->persistent_flight : &posting->request,
+                     posting->persistent_flight != NULL, &done, &status);
     if (done)
         checker_posting_learn(posting, &status);
     return done;

@@ -27,6 +27,7 @@ struct checker_posting {
     bool cancelling;
     bool abandoned;
     MPI_Request request;             /* where to ask for the status; MPI_REQUEST_NULL if nowhere */
+    MPI_Request *persistent_flight;  /* the variable that holds it, if it is persistent */
     struct checker_message *message; /* its header, once it is paired */
 
     /* For the verdict. A matched probe has no `origin` until it is received. */

@@ -8,6 +8,7 @@
 #include "checker/memory/valgrind.h"
 #include "checker/p2p/buffered.h"
 #include "checker/p2p/holding.h"
+#include "checker/p2p/peek.h"
 #include "checker/p2p/verdict.h"
 #include "checker/pool.h"
 #include "pmpi/sizes.h"
@@ -207,6 +208,8 @@ int checker_receive_begin(struct checker_request *receive, const struct pmpi_cal
     else if (receive->comm)
         checker_receive_assume(
             receive, checker_posting_new(checker_request_envelope(receive), receive->flight));
+    if (PMPI_MAY_BE_MPICH_5 && receive->posting && receive->flight == receive->persistent)
+        receive->posting->persistent_flight = &receive->flight;
     checker_outbox_tidy(&orphans);
     keep_up(receive);
     return code;
@@ -379,8 +382,12 @@ int checker_transfer_abandon(struct checker_request *request)
     if (posting)
         checker_clock_blind();
     checker_request_return_buffers(request, NULL, checker_buffer_bytes(&request->claim.buffer));
-    if (request->is_staged && request->persistent != MPI_REQUEST_NULL)
+    bool is_replaced =
+        PMPI_MAY_BE_MPICH_5 && !request->copy && request->flight != request->persistent;
+    if ((request->is_staged || is_replaced) && request->persistent != MPI_REQUEST_NULL)
         PMPI_REAL(Request_free)(&request->persistent);
+    if (posting)
+        posting->persistent_flight = NULL;
     request->posting = NULL;
     if (posting && posting->request != MPI_REQUEST_NULL) {
         if (posting->origin) {
@@ -426,10 +433,12 @@ void checker_describe_receiving(struct checker_snapshot *snapshot, const struct 
         checker_snapshot_add_members(snapshot, comm, false);
 }
 
-static bool is_complete(MPI_Request request)
+static bool is_complete(const struct checker_request *request)
 {
     int done = 0;
-    PMPI_REAL(Request_get_status)(request, &done, MPI_STATUS_IGNORE);
+    MPI_Status status;
+    checker_peek((MPI_Request *)&request->flight, request->flight == request->persistent, &done,
+                 &status);
     return done;
 }
 
@@ -464,7 +473,7 @@ bool checker_transfer_describe(const struct checker_request *request,
     if (!need.doubts && !(request->flags & PMPI_SYNCHRONOUS) &&
         checker_buffer_bytes(&request->claim.buffer) <= LONGEST_SURELY_EAGER)
         need.doubts = CHECKER_DOUBT_UNPROVEN;
-    if (request->flags & PMPI_BUFFERED || is_complete(request->flight))
+    if (request->flags & PMPI_BUFFERED || is_complete(request))
         return false;
     checker_snapshot_add(snapshot, need, origin);
     return true;

@@ -1,5 +1,6 @@
 """The checks of messages, buffers and requests."""
 
+import os
 import re
 import shutil
 
@@ -126,7 +127,9 @@ def test_the_limits_of_leaks_and_pending_messages(mpi):
 def test_checks_that_are_off_stay_silent(mpi):
     rules = "GLOBAL:MSG:** off LOCAL:MEMORY:** off LOCAL:*:NOT_FREED off"
     harmless = ["int_as_unsigned", "corrupted", "refilled", "crossed_columns", "never_completed",
-                "types_left", "never_received"]
+                "types_left"]
+    if not os.environ.get("VERITRACE_MPIS"):  # MPICH 5 itself aborts on an unmatched message
+        harmless.append("never_received")
     assert_clean(check(mpi, build(mpi, WRONG), args=harmless, env={"VT_CHECK": rules})[0])
 
 

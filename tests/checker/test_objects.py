@@ -48,6 +48,8 @@ def test_legal_neighbours_are_silent(mpi, scenarios):
 
 
 def test_habits_that_are_not_portable(mpi):
+    if mpi.name == "standard":
+        pytest.skip("the standard's binary interface has no MPI_Address")
     result, reports = run(mpi, "large_tag", "sum_of_chars", "removed_function")
     assert result.returncode == 0
     assert {(report.check, report.severity) for report in reports} == {
