@@ -49,7 +49,7 @@ void vt_make_room(struct vt_thread *thread)
     uint64_t start = stf_encoder_room(&stream->encoder) <= VT_STREAM_MARGIN ? vt_clock_ticks() : 0;
     if (vt_stream_make_room(stream))
         record_overhead(thread, STF_OVERHEAD_FLUSH, start);
-    if (VT_UNLIKELY(stream->values_limit == NULL) && thread->filter == NULL)
+    if (VT_UNLIKELY(vt_values_limit(stream) == NULL) && thread->filter == NULL)
         vt_filter_attach(thread);
 }
 
@@ -191,7 +191,7 @@ static __attribute__((noinline)) void begin_poll_slowly(struct vt_thread *thread
                                                         const void *caller)
 {
     uint32_t site;
-    if (thread->stream.values_limit != NULL || !is_filtered(thread))
+    if (vt_values_limit(&thread->stream) != NULL || !is_filtered(thread))
         open_poll(thread, function, cached_site(thread, caller));
     else if (vt_filter_poll_begin(thread, function, caller, &site))
         open_poll(thread, function, site);
@@ -203,7 +203,7 @@ void vt_poll_begin(struct vt_thread *thread, uint32_t function, const void *call
     struct stf_live_header *block = thread->stream.encoder.block;
     uint32_t i = find_polls(block, function, site->id);
     if (VT_UNLIKELY(site->address != caller || i == block->poll_count || block->polling != 0 ||
-                    thread->stream.values_limit == NULL)) {
+                    vt_values_limit(&thread->stream) == NULL)) {
         begin_poll_slowly(thread, function, caller);
         return;
     }

@@ -45,12 +45,18 @@ VT_INLINE struct vt_thread *vt_thread(void)
 /* Writes out the open polls, and flushes if the block is full. */
 void vt_make_room(struct vt_thread *thread);
 
+/* Another thread may clear it. */
+VT_INLINE const uint8_t *vt_values_limit(const struct vt_stream *stream)
+{
+    return __atomic_load_n(&stream->values_limit, __ATOMIC_RELAXED);
+}
+
 VT_INLINE bool vt_needs_slow_path(const struct vt_thread *thread)
 {
     const struct vt_stream *stream = &thread->stream;
     return (uintptr_t)stream->encoder.shapes >=
                (uintptr_t)__atomic_load_n(&stream->shapes_limit, __ATOMIC_RELAXED) ||
-           (uintptr_t)stream->encoder.values >= (uintptr_t)stream->values_limit;
+           (uintptr_t)stream->encoder.values >= (uintptr_t)vt_values_limit(stream);
 }
 
 /* Afterwards two records fit in the current block. */
