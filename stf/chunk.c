@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 #ifdef HAVE_ZSTD
+#define ZSTD_STATIC_LINKING_ONLY /* for one parameter, which a library may refuse */
 #include <zstd.h>
 #endif
 
@@ -17,24 +18,43 @@ enum stf_codec stf_best_codec(void)
 #endif
 }
 
+#ifdef HAVE_ZSTD
+enum {
+    VALUES_SEARCH_STEP = 512,
+    ALWAYS = 1 /* its name differs between versions */
+};
+
+/* Matches in time differences are chance, and the search for them takes most of the time. So it
+ * goes in long steps there, and Huffman coding does the work. */
+static void tune_zstd(ZSTD_CCtx *context, int column)
+{
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 7);
+    bool keeps_huffman =
+        !ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ALWAYS));
+    ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength,
+                           keeps_huffman && column == STF_VALUES ? VALUES_SEARCH_STEP : 0);
+}
+#endif
+
 /* Returns the compressed size, or 0 if it would not be below `size`. */
-static size_t compress_column(struct stf_packer *packer, const uint8_t *in, size_t size,
+static size_t compress_column(struct stf_packer *packer, int column, const uint8_t *in, size_t size,
                               uint8_t *out)
 {
     if (size == 0)
         return 0;
 #ifdef HAVE_ZSTD
     if (packer->codec == STF_CODEC_ZSTD) {
-        if (packer->state == NULL) {
-            if ((packer->state = ZSTD_createCCtx()) == NULL)
-                return 0;
-            /* Short matches in time differences are chance: they cost time and save nothing. */
-            ZSTD_CCtx_setParameter(packer->state, ZSTD_c_compressionLevel, 1);
-            ZSTD_CCtx_setParameter(packer->state, ZSTD_c_minMatch, 7);
-        }
+        if (packer->state == NULL && (packer->state = ZSTD_createCCtx()) == NULL)
+            return 0;
+        ZSTD_CCtx_reset(packer->state,
+                        ZSTD_reset_session_only); /* after a column that did not fit */
+        tune_zstd(packer->state, column);
         size_t packed = ZSTD_compress2(packer->state, out, size - 1, in, size);
         return ZSTD_isError(packed) ? 0 : packed;
     }
+#else
+    (void)column;
 #endif
     uLongf packed = size - 1;
     if (packer->codec == STF_CODEC_ZLIB && compress2(out, &packed, in, size, Z_BEST_SPEED) == Z_OK)
@@ -62,7 +82,8 @@ size_t stf_pack(struct stf_packer *packer, const struct stf_live_header *block,
     size_t used = 0;
     for (int column = 0; column < STF_COLUMNS; column++) {
         const uint8_t *raw = stf_live_column(block, column);
-        size_t stored = compress_column(packer, raw, header.raw_size[column], payload + used);
+        size_t stored =
+            compress_column(packer, column, raw, header.raw_size[column], payload + used);
         if (stored == 0) {
             stored = header.raw_size[column];
             memcpy(payload + used, raw, stored);
