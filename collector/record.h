@@ -11,12 +11,22 @@
 
 enum {
     VT_SITE_CACHE_BITS = 8,
+    VT_OPENING_BITS = 9,
+    VT_OPENING_WORDS = 6,
     VT_LAST_THREAD_INDEX = 65535 /* that a program may ask for */
 };
 
 struct vt_cached_site {
     const void *address;
     uint32_t id;
+};
+
+/* The codes of the records with which a call began, for pmpi/direct.h to write again. */
+struct vt_opening {
+    uint64_t key[VT_OPENING_WORDS];
+    uint8_t codes[8];
+    uint32_t length;
+    uint32_t comm; /* 0 if the call began no operation */
 };
 
 struct vt_thread {
@@ -26,6 +36,7 @@ struct vt_thread {
     uint64_t operation_offset; /* not 0 if the filter has left the last operation out */
     uint32_t next_site;        /* from VT_thisloc(), or 0; the filter uses it up */
     bool is_sampled;           /* it reads counters as calls and ranges begin and end */
+    struct vt_opening openings[1 << VT_OPENING_BITS];
 };
 
 extern VT_THREAD_LOCAL struct vt_thread *vt_current_thread;
@@ -54,9 +65,9 @@ VT_INLINE const uint8_t *vt_values_limit(const struct vt_stream *stream)
 VT_INLINE bool vt_needs_slow_path(const struct vt_thread *thread)
 {
     const struct vt_stream *stream = &thread->stream;
-    return (uintptr_t)stream->encoder.shapes >=
-               (uintptr_t)__atomic_load_n(&stream->shapes_limit, __ATOMIC_RELAXED) ||
-           (uintptr_t)stream->encoder.values >= (uintptr_t)vt_values_limit(stream);
+    const uint8_t *shapes_limit = __atomic_load_n(&stream->shapes_limit, __ATOMIC_RELAXED);
+    return VT_UNLIKELY((uintptr_t)stream->encoder.shapes >= (uintptr_t)shapes_limit) ||
+           VT_UNLIKELY((uintptr_t)stream->encoder.values >= (uintptr_t)vt_values_limit(stream));
 }
 
 /* Afterwards two records fit in the current block. */
@@ -133,8 +144,8 @@ VT_INLINE struct vt_operation vt_last_operation(const struct vt_thread *thread)
 /* The keys `owner` and `operation`. Counting back makes them repeat from one iteration to the next.
  */
 #define VT_OPERATION_KEYS(thread, operation)                                         \
-    (operation).stream == (thread)->stream.id ? 0 : (operation).stream,              \
-        (int64_t)((operation).stream == (thread)->stream.id                          \
+    VT_LIKELY((operation).stream == (thread)->stream.id) ? 0 : (operation).stream,   \
+        (int64_t)(VT_LIKELY((operation).stream == (thread)->stream.id)               \
                       ? (thread)->stream.encoder.operations + 1 - (operation).number \
                       : (operation).number)
 

@@ -2,6 +2,8 @@
  *
  *   program -> front stub -> generated adapter -> pmpi_dispatch() -> the family's tracing code
  *           -> pmpi_proceed() -> the interceptor, if there is one -> pmpi_forward() -> MPI
+ *
+ * pmpi/direct.h has a shorter way for the commonest calls.
  */
 #ifndef VT_PMPI_CALL_H
 #define VT_PMPI_CALL_H
@@ -104,6 +106,9 @@ static inline union pmpi_value pmpi_argument(const struct pmpi_call *call, int p
     }
     return value;
 }
+
+/* What lets a call run: pmpi_proceed(), or on the direct path the call of MPI itself. */
+typedef int pmpi_step(struct pmpi_call *call);
 
 /* pmpi_forward() for the calls that make or free a communicator. */
 int pmpi_forward_comm_call(struct pmpi_call *call);

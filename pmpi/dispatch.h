@@ -21,13 +21,42 @@ extern _Atomic pmpi_target pmpi_next[PMPI_FUNCTION_COUNT];
 /* Whether this process writes a trace. */
 extern bool pmpi_tracing;
 
+/* Whether nothing but an interceptor stands against pmpi/direct.h. */
+extern bool pmpi_allows_direct;
+
+/* Whose code a thread is running. */
+enum pmpi_state {
+    PMPI_IN_PROGRAM,
+    PMPI_IN_MPI,     /* MPI calls made here are the library's or another tool's, and pass through */
+    PMPI_IN_BINDING, /* a Fortran binding, on its way to or from the C function */
+    PMPI_IN_CALLBACK /* the program again, called from MPI */
+};
+
+struct pmpi_self {
+    enum pmpi_state state;
+    unsigned open_calls; /* entered in the trace and not yet left */
+    const void *frame;   /* of the outermost call or binding */
+    struct pmpi_binding *binding;
+};
+
+extern VT_THREAD_LOCAL struct pmpi_self pmpi_self;
+
 void pmpi_dispatch_start(void);
-int pmpi_dispatch(struct pmpi_call *call);
+
+/* `frame` is the caller's stack pointer. */
+int pmpi_dispatch(struct pmpi_call *call, const void *frame);
 
 bool pmpi_follow_foreign(enum pmpi_foreign_stage stage);
 
+extern uint32_t pmpi_traced_ids[PMPI_FUNCTION_COUNT];
+VT_COLD uint32_t pmpi_define_traced_id(const struct pmpi_function *function);
+
 /* The id of a function in the trace. */
-uint32_t pmpi_traced_id(const struct pmpi_function *function);
+VT_INLINE uint32_t pmpi_traced_id(const struct pmpi_function *function)
+{
+    uint32_t id = __atomic_load_n(&pmpi_traced_ids[function->id], __ATOMIC_RELAXED);
+    return VT_LIKELY(id != 0) ? id : pmpi_define_traced_id(function);
+}
 
 void pmpi_fortran_begin(struct pmpi_binding *binding);
 void pmpi_fortran_end(struct pmpi_binding *binding);

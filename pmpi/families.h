@@ -39,9 +39,10 @@ enum pmpi_comm_origin {
 int pmpi_trace_plain(struct pmpi_call *call);
 #define pmpi_trace_type_create pmpi_trace_plain
 #define pmpi_trace_type_commit pmpi_trace_plain
-#define pmpi_trace_type_free pmpi_trace_plain
 #define pmpi_trace_comm_free pmpi_trace_plain
 #define pmpi_trace_io_end pmpi_trace_plain
+
+int pmpi_trace_type_free(struct pmpi_call *call);
 
 int pmpi_trace_init(struct pmpi_call *call);
 int pmpi_trace_finalize(struct pmpi_call *call);

@@ -83,19 +83,25 @@ VT_INLINE void *pmpi_requests_add(struct pmpi_requests *table, uint64_t key, con
 /* pmpi_requests_find() among the records of one handle. */
 void *pmpi_requests_choose(struct pmpi_request *newest, const void *variable, uint64_t stamp);
 
-/* The record that the handle stood for at `stamp`, or NULL. */
-VT_INLINE void *pmpi_requests_find(const struct pmpi_requests *table, uint64_t key,
-                                   const void *variable, uint64_t stamp)
+/* The record that a slot's handle stood for at `stamp`, or NULL. */
+VT_INLINE void *pmpi_requests_find_at(struct pmpi_request *const *slot, const void *variable,
+                                      uint64_t stamp)
 {
-    struct pmpi_request *newest = *pmpi_requests_slot(table, key);
+    struct pmpi_request *newest = *slot;
     if (newest == NULL || VT_LIKELY(newest->variable == variable && newest->stamp <= stamp))
         return newest;
     return pmpi_requests_choose(newest, variable, stamp);
 }
 
-VT_INLINE void pmpi_requests_remove(struct pmpi_requests *table, struct pmpi_request *request)
+VT_INLINE void *pmpi_requests_find(const struct pmpi_requests *table, uint64_t key,
+                                   const void *variable, uint64_t stamp)
 {
-    struct pmpi_request **slot = pmpi_requests_slot(table, request->key);
+    return pmpi_requests_find_at(pmpi_requests_slot(table, key), variable, stamp);
+}
+
+VT_INLINE void pmpi_requests_remove_at(struct pmpi_requests *table, struct pmpi_request **slot,
+                                       struct pmpi_request *request)
+{
     struct pmpi_request *older = request->older;
     if (older == request) {
         *slot = request->next_handle;
@@ -109,6 +115,11 @@ VT_INLINE void pmpi_requests_remove(struct pmpi_requests *table, struct pmpi_req
     }
     request->older = table->spare;
     table->spare = request;
+}
+
+VT_INLINE void pmpi_requests_remove(struct pmpi_requests *table, struct pmpi_request *request)
+{
+    pmpi_requests_remove_at(table, pmpi_requests_slot(table, request->key), request);
 }
 
 #endif

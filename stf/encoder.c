@@ -44,7 +44,7 @@ void stf_encoder_define(struct stf_encoder *encoder, enum stf_kind kind, const i
                         const int64_t *keys)
 {
     struct stf_cached_shape *shape = stf_encoder_bucket(encoder, kind, lookup);
-    if (shape[1].serial < shape[0].serial)
+    if (shape[0].serial > encoder->base && shape[1].serial < shape[0].serial)
         shape++;
     shape->serial = ++encoder->serial;
     shape->kind = kind;

@@ -79,29 +79,51 @@ VT_INLINE struct stf_cached_shape *stf_encoder_bucket(struct stf_encoder *encode
 #pragma GCC unroll 8
     for (unsigned i = 0; i < stf_layout_of(kind).keys; i++)
         hash = (hash << 9 | hash >> 55) + (uint64_t)lookup[i];
-    return &encoder->cache[hash * VT_HASH_MULTIPLIER >> (65 - STF_CACHE_BITS) << 1];
+    struct stf_cached_shape *shape =
+        &encoder->cache[hash * VT_HASH_MULTIPLIER >> (65 - STF_CACHE_BITS) << 1];
+    if (!__builtin_constant_p(hash))
+        VT_OPAQUE(shape);
+    return shape;
 }
 
 VT_INLINE bool stf_encoder_holds(const struct stf_encoder *encoder,
                                  const struct stf_cached_shape *shape, enum stf_kind kind,
                                  const int64_t *lookup)
 {
-    uint64_t difference = shape->kind ^ kind;
+    if (VT_UNLIKELY(shape->kind != kind))
+        return false;
 #pragma GCC unroll 8
     for (unsigned i = 0; i < stf_layout_of(kind).keys; i++)
-        difference |= (uint64_t)(shape->keys[i] ^ lookup[i]);
-    return difference == 0 && shape->serial > encoder->base;
+        if (VT_UNLIKELY(shape->keys[i] != lookup[i]))
+            return false;
+    return VT_LIKELY(shape->serial > encoder->base);
+}
+
+/* NULL if the shape must be defined first. */
+VT_INLINE const struct stf_cached_shape *stf_encoder_find(struct stf_encoder *encoder,
+                                                          enum stf_kind kind, const int64_t *lookup)
+{
+    const struct stf_cached_shape *shape = stf_encoder_bucket(encoder, kind, lookup);
+    if (VT_LIKELY(stf_encoder_holds(encoder, shape, kind, lookup)))
+        return shape;
+    return stf_encoder_holds(encoder, shape + 1, kind, lookup) ? shape + 1 : NULL;
+}
+
+/* Writes the code of a shape that stf_encoder_find() gave, and returns its end. */
+VT_INLINE uint8_t *stf_put_code(uint8_t *out, const struct stf_encoder *encoder,
+                                const struct stf_cached_shape *shape)
+{
+    return stf_put_unsigned(out, shape->serial - encoder->base);
 }
 
 /* Begins a record with the code of a known shape. False if it must be defined first. */
 VT_INLINE bool stf_encoder_repeat(struct stf_encoder *encoder, enum stf_kind kind,
                                   const int64_t *lookup)
 {
-    const struct stf_cached_shape *shape = stf_encoder_bucket(encoder, kind, lookup);
-    if (VT_UNLIKELY(!stf_encoder_holds(encoder, shape, kind, lookup)) &&
-        !stf_encoder_holds(encoder, ++shape, kind, lookup))
+    const struct stf_cached_shape *shape = stf_encoder_find(encoder, kind, lookup);
+    if (VT_UNLIKELY(shape == NULL))
         return false;
-    encoder->shapes = stf_put_unsigned(encoder->shapes, shape->serial - encoder->base);
+    encoder->shapes = stf_put_code(encoder->shapes, encoder, shape);
     return true;
 }
 

@@ -10,6 +10,9 @@
 #define VT_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define VT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Keeps a pointer in a register, where GCC would compute it anew for each member. */
+#define VT_OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
 /* Thread-local storage that costs one load and never allocates. */
 #define VT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 

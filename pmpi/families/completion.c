@@ -1,21 +1,7 @@
 /* Starting, completing, cancelling and freeing requests. */
-#include "pmpi/families/operations.h"
-
-#include <errno.h>
-#include <stdlib.h>
-
-enum {
-    ON_STACK = 32
-};
+#include "pmpi/families/completion.h"
 
 static struct pmpi_requests *const table = &pmpi_traced_requests;
-
-static int request_count(const struct pmpi_call *call)
-{
-    if (call->args.request == NULL)
-        return 0;
-    return PMPI_HAS(call->function, count) ? call->args.count : 1;
-}
 
 /* For a request that is still the caller's, so that no other thread can remove the record. */
 static struct pmpi_traced_request *find_live(const MPI_Request *variable)
@@ -45,7 +31,7 @@ static void end_unseen(struct vt_thread *thread, struct pmpi_traced_request *req
 
 int pmpi_trace_start(struct pmpi_call *call)
 {
-    int count = call->thread ? request_count(call) : 0;
+    int count = call->thread ? pmpi_request_count(call) : 0;
     for (int i = 0; i < count; i++) {
         struct pmpi_traced_request *request = find_live(&call->args.request[i]);
         if (request != NULL && request->persistent)
@@ -67,8 +53,8 @@ static bool was_cancelled(const MPI_Status *status)
     return cancelled;
 }
 
-VT_INLINE void end_request(struct vt_thread *thread, struct pmpi_traced_request *request, int code,
-                           const MPI_Status *status)
+static void record_end(struct vt_thread *thread, struct pmpi_traced_request *request, int code,
+                       const MPI_Status *status)
 {
     const struct pmpi_envelope *post = &request->post;
     if (VT_UNLIKELY(request->cancelling) && was_cancelled(status)) {
@@ -86,99 +72,29 @@ VT_INLINE void end_request(struct vt_thread *thread, struct pmpi_traced_request 
     request->receive.number = request->other.number = 0;
 }
 
-/* A completion call in progress. MPI overwrites the handles, so they are copied first. */
-struct completion {
-    const struct pmpi_call *call;
-    const MPI_Request *handles;
-    int count;
-    uint64_t stamp;
-    int code;
-};
-
-/* With several statuses, each has an error code of its own, which is set only if the call failed.
- */
-VT_INLINE void complete(const struct completion *completion, int index, const MPI_Status *status,
-                        bool several)
+void pmpi_end_request(struct vt_thread *thread, struct pmpi_traced_request *request,
+                      const MPI_Request *variable, int code, const MPI_Status *status)
 {
-    if (index < 0 || index >= completion->count || completion->handles[index] == MPI_REQUEST_NULL)
+    if (code == MPI_ERR_PENDING || !(request->persistent || *variable == MPI_REQUEST_NULL))
         return;
-    const MPI_Request *variable = &completion->call->args.request[index];
-    int code = completion->code != MPI_SUCCESS && several ? status->MPI_ERROR : completion->code;
-    if (code == MPI_ERR_PENDING)
-        return;
-    pmpi_lock(&table->lock);
-    struct pmpi_traced_request *request = pmpi_requests_find(
-        table, PMPI_KEY(completion->handles[index]), variable, completion->stamp);
-    if (request != NULL && (request->persistent || *variable == MPI_REQUEST_NULL)) {
-        end_request(completion->call->thread, request, code, status);
-        if (!request->persistent)
-            pmpi_requests_remove(table, &request->link);
-    }
-    pmpi_unlock(&table->lock);
+    record_end(thread, request, code, status);
+    if (!request->persistent)
+        pmpi_requests_remove(table, &request->link);
 }
 
-/* False if the call failed as a whole, and so completed nothing and may have set no output. */
-static VT_COLD bool failed_in_request(const struct completion *completion, bool several)
+bool pmpi_failed_in_request(int code, bool several)
 {
     int error_class = MPI_ERR_OTHER;
-    PMPI_REAL(Error_class)(completion->code, &error_class);
+    PMPI_REAL(Error_class)(code, &error_class);
     if (several)
         return error_class == MPI_ERR_IN_STATUS;
     return error_class != MPI_ERR_ARG && error_class != MPI_ERR_REQUEST &&
            error_class != MPI_ERR_COUNT;
 }
 
-static void complete_all(const struct completion *completion, bool several)
-{
-    const struct pmpi_args *args = &completion->call->args;
-    const struct pmpi_function *function = completion->call->function;
-    if (VT_UNLIKELY(completion->code != MPI_SUCCESS)) {
-        if (!failed_in_request(completion, several))
-            return;
-    } else if (PMPI_HAS(function, flag) && !*args->flag) {
-        return;
-    }
-    int ended = function->subtype == PMPI_COMPLETE_SOME ? *args->outcount
-                : several                               ? completion->count
-                                                        : 1;
-    for (int i = 0; i < ended; i++)
-        complete(completion, PMPI_HAS(function, index) ? args->index[i] : i, &args->status[i],
-                 several);
-}
-
 int pmpi_trace_completion(struct pmpi_call *call)
 {
-    int count = call->thread ? request_count(call) : 0;
-    bool several = call->function->subtype == PMPI_COMPLETE_ALL ||
-                   call->function->subtype == PMPI_COMPLETE_SOME;
-    /* NOLINTNEXTLINE(bugprone-branch-clone): the standard allows the two to differ. */
-    bool ignored = call->args.status == (several ? MPI_STATUSES_IGNORE : MPI_STATUS_IGNORE);
-    if (count <= 0 || (call->args.status == NULL && !ignored))
-        return pmpi_proceed(call);
-
-    MPI_Status few_statuses[ON_STACK];
-    MPI_Request few_handles[ON_STACK];
-    MPI_Status *statuses = few_statuses;
-    MPI_Request *handles = few_handles;
-    if (count > ON_STACK) {
-        int saved_errno = errno;
-        statuses = malloc((size_t)count * (sizeof(MPI_Status) + sizeof(MPI_Request)));
-        errno = saved_errno;
-        if (statuses == NULL)
-            return pmpi_proceed(call);
-        handles = (MPI_Request *)(statuses + count);
-    }
-    for (int i = 0; i < count; i++)
-        handles[i] = call->args.request[i];
-    if (ignored)
-        call->args.status = statuses;
-
-    struct completion completion = {call, handles, count, pmpi_requests_stamp(table), MPI_SUCCESS};
-    completion.code = pmpi_proceed(call);
-    complete_all(&completion, several);
-    if (statuses != few_statuses)
-        free(statuses);
-    return completion.code;
+    return call->thread ? pmpi_run_completion(call, pmpi_proceed) : pmpi_proceed(call);
 }
 
 static int free_request(struct pmpi_call *call)

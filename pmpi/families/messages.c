@@ -1,5 +1,5 @@
 /* Sends, receives and probes. */
-#include "pmpi/families/operations.h"
+#include "pmpi/families/messages.h"
 
 /* A message that a matched probe has taken and no receive has yet. */
 struct matched_message {
@@ -10,111 +10,31 @@ struct matched_message {
 
 static struct pmpi_requests matched_messages = PMPI_REQUESTS_OF(struct matched_message);
 
-VT_INLINE uint32_t comm_id(const struct pmpi_call *call, int peer)
-{
-    const struct pmpi_comm *comm = peer == MPI_PROC_NULL ? NULL : pmpi_comm_get(call->args.comm);
-    return comm ? comm->id : 0;
-}
-
-VT_INLINE MPI_Count all_partitions(const struct pmpi_call *call, MPI_Count count)
-{
-    return VT_UNLIKELY(call->function->flags & PMPI_PARTITIONED) ? count * call->args.partitions
-                                                                 : count;
-}
-
-VT_INLINE struct pmpi_envelope send_of(const struct pmpi_call *call)
-{
-    const struct pmpi_args *args = &call->args;
-    struct pmpi_envelope send = {comm_id(call, args->dest), args->dest, args->sendtag,
-                                 pmpi_operation_flags(call), 0};
-    if (send.comm != 0)
-        send.bytes = pmpi_bytes(all_partitions(call, args->sendcount), args->sendtype);
-    return send;
-}
-
-VT_INLINE struct pmpi_envelope post_of(const struct pmpi_call *call)
-{
-    const struct pmpi_args *args = &call->args;
-    return (struct pmpi_envelope){
-        comm_id(call, args->source), args->source == MPI_ANY_SOURCE ? STF_ANY : args->source,
-        args->recvtag == MPI_ANY_TAG ? STF_ANY : args->recvtag, pmpi_operation_flags(call), 0};
-}
-
 int pmpi_trace_send(struct pmpi_call *call)
 {
     if (call->thread == NULL)
         return pmpi_proceed(call);
-    struct pmpi_envelope send = send_of(call);
-    uint32_t flags = call->function->flags;
+    struct pmpi_envelope send = pmpi_send_of(call);
     struct vt_operation operation = {0};
-    if (!(flags & PMPI_PERSISTENT))
+    if (!(call->function->flags & PMPI_PERSISTENT))
         operation = pmpi_record_send(call->thread, &send);
-    int code = pmpi_proceed(call);
-    if (code == MPI_SUCCESS && !(flags & PMPI_NONBLOCKING))
-        return code;
-    struct pmpi_traced_request *request = pmpi_operation_begun(call, operation, code);
-    if (request != NULL && request->persistent)
-        request->send = send;
-    return code;
-}
-
-/* The statuses of partitioned receives, and MPICH's of MPI_Isendrecv, say nothing of the message.
- * The first always fill their buffer; for the second, a reader must look at the send. */
-static void describe_blank_status(const struct pmpi_call *call, struct pmpi_traced_request *request)
-{
-    request->blank_status = true;
-    request->post.bytes = -1;
-    if (request->post.comm != 0 && call->function->flags & PMPI_PARTITIONED)
-        request->post.bytes =
-            pmpi_bytes(all_partitions(call, call->args.recvcount), call->args.recvtype);
-}
-
-/* Runs a call that has begun `receive`, and also `send` if it is a send-receive. */
-VT_INLINE int run_receive(struct pmpi_call *call, const struct pmpi_envelope *post,
-                          struct vt_operation receive, struct vt_operation send)
-{
-    if (!(call->function->flags & PMPI_NONBLOCKING)) {
-        MPI_Status spare;
-        const MPI_Status *status = pmpi_keep_status(call, &spare);
-        int code = pmpi_proceed(call);
-        pmpi_record_receipt(call->thread, receive, post->comm, code, status);
-        if (VT_UNLIKELY(code != MPI_SUCCESS))
-            pmpi_record_done(call->thread, send, STF_FAILED);
-        return code;
-    }
-    int code = pmpi_proceed(call);
-    struct pmpi_traced_request *request = pmpi_operation_begun(call, send, code);
-    if (request != NULL) {
-        request->receive = receive;
-        request->post = *post;
-        if (VT_UNLIKELY(call->function->flags & PMPI_PARTITIONED ||
-                        call->function->family == PMPI_FAMILY_sendrecv))
-            describe_blank_status(call, request);
-    } else if (code != MPI_SUCCESS) {
-        pmpi_record_done(call->thread, receive, STF_FAILED);
-    }
-    return code;
+    return pmpi_run_send(call, pmpi_proceed, &send, operation);
 }
 
 int pmpi_trace_recv(struct pmpi_call *call)
 {
     if (call->thread == NULL)
         return pmpi_proceed(call);
-    struct pmpi_envelope post = post_of(call);
+    struct pmpi_envelope post = pmpi_post_of(call);
     struct vt_operation receive = {0};
     if (!(call->function->flags & PMPI_PERSISTENT))
         receive = pmpi_record_post(call->thread, &post);
-    return run_receive(call, &post, receive, (struct vt_operation){0});
+    return pmpi_run_receive(call, pmpi_proceed, &post, receive, (struct vt_operation){0});
 }
 
 int pmpi_trace_sendrecv(struct pmpi_call *call)
 {
-    if (call->thread == NULL)
-        return pmpi_proceed(call);
-    struct pmpi_envelope envelope = send_of(call);
-    struct vt_operation send = pmpi_record_send(call->thread, &envelope);
-    envelope = post_of(call);
-    return run_receive(call, &envelope, pmpi_record_post(call->thread, &envelope), send);
+    return call->thread ? pmpi_run_sendrecv(call, pmpi_proceed) : pmpi_proceed(call);
 }
 
 static void remember_message(const struct pmpi_call *call, struct vt_operation post, uint32_t comm)
@@ -137,7 +57,7 @@ int pmpi_trace_probe(struct pmpi_call *call)
     bool matches = PMPI_HAS(call->function, message);
     if (call->thread == NULL || (polls && !matches))
         return pmpi_proceed(call);
-    struct pmpi_envelope post = post_of(call);
+    struct pmpi_envelope post = pmpi_post_of(call);
     post.flags = STF_NONBLOCKING;
     if (post.comm == 0)
         return pmpi_proceed(call);
@@ -173,5 +93,5 @@ int pmpi_trace_mrecv(struct pmpi_call *call)
         pmpi_requests_remove(&matched_messages, &message->link);
     }
     pmpi_unlock(&matched_messages.lock);
-    return run_receive(call, &post, receive, (struct vt_operation){0});
+    return pmpi_run_receive(call, pmpi_proceed, &post, receive, (struct vt_operation){0});
 }

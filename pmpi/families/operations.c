@@ -13,6 +13,12 @@ int pmpi_trace_plain(struct pmpi_call *call)
     return pmpi_proceed(call);
 }
 
+int pmpi_trace_type_free(struct pmpi_call *call)
+{
+    pmpi_note_handle_change();
+    return pmpi_proceed(call);
+}
+
 bool pmpi_took_message(int code)
 {
     int error_class = MPI_ERR_OTHER;

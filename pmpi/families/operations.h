@@ -16,6 +16,9 @@ struct pmpi_envelope {
     int64_t bytes; /* of a receive: the room in its buffer */
 };
 
+#define PMPI_SEND_KEYS(send) (send)->comm, (send)->peer, (send)->tag, (send)->bytes, (send)->flags
+#define PMPI_POST_KEYS(post) (post)->comm, (post)->peer, (post)->tag, (post)->flags
+
 struct pmpi_collective {
     struct pmpi_comm *comm;
     uint32_t function, flags;
@@ -29,10 +32,15 @@ struct pmpi_traced_request {
     struct pmpi_request link;
     struct vt_operation receive; /* ends with a RECV */
     struct vt_operation other;   /* ends with a DONE */
-    bool persistent;
-    bool cancelling;
-    bool blank_status; /* MPI does not describe the message, so `post` must */
-    bool reads_file;
+    union {
+        struct {
+            bool persistent;
+            bool cancelling;
+            bool blank_status; /* MPI does not describe the message, so `post` must */
+            bool reads_file;
+        };
+        uint32_t is_unusual; /* any of these */
+    };
     struct pmpi_envelope post;
 
     /* What MPI_Start begins, besides `post`. */
@@ -71,7 +79,7 @@ VT_INLINE struct vt_operation pmpi_record_send(struct vt_thread *thread,
 {
     if (send->comm == 0)
         return (struct vt_operation){0};
-    VT_RECORD(thread, STF_SEND, send->comm, send->peer, send->tag, send->bytes, send->flags);
+    VT_RECORD(thread, STF_SEND, PMPI_SEND_KEYS(send));
     return vt_last_operation(thread);
 }
 
@@ -80,7 +88,7 @@ VT_INLINE struct vt_operation pmpi_record_post(struct vt_thread *thread,
 {
     if (post->comm == 0)
         return (struct vt_operation){0};
-    VT_RECORD(thread, STF_POST, post->comm, post->peer, post->tag, post->flags);
+    VT_RECORD(thread, STF_POST, PMPI_POST_KEYS(post));
     return vt_last_operation(thread);
 }
 

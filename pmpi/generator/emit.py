@@ -6,6 +6,8 @@ from typing import Iterable, Iterator
 from calls import MEANINGS, Function, Param
 
 VARIADIC_WORDS = 5
+DIRECT_FAMILIES = {"send", "recv", "sendrecv", "completion"}
+DIRECT_FLAGS = {"nonblocking", "synchronous"}
 
 
 def enum(name: str, members: Iterable[str]) -> Iterator[str]:
@@ -89,7 +91,7 @@ def forwarder(function: Function) -> Iterator[str]:
         value = f"call->args.{places(function, position, param)[0]}"
         arguments.append(f"({c_type}){value}" if param.fields else load(c_type, value))
     invocation = f"((__typeof__(&{function.name}))call->target)({', '.join(arguments)})"
-    yield f"static int forward_{function.name}(struct pmpi_call *call)"
+    yield f"static inline int forward_{function.name}(struct pmpi_call *call)"
     yield "{"
     if function.returns:
         c_type, member = result_of(function)
@@ -121,27 +123,50 @@ def description(function: Function) -> Iterator[str]:
     yield f"    pmpi_trace_{function.family}, forward_{name}}};"
 
 
-def entry(function: Function, prefix: str, targets: str) -> Iterator[str]:
-    params = all_params(function)
-    c_type, member = result_of(function)
-    declared = ", ".join(f"{param_type(function, p)} a{i}" for i, p in enumerate(params))
-    yield f"static {c_type} enter_{prefix}{function.name}({declared or 'void'})"
-    yield "{"
+def has_direct_path(function: Function) -> bool:
+    """See pmpi/direct.h."""
+    return function.family in DIRECT_FAMILIES and function.flags <= DIRECT_FLAGS
+
+
+def call_of(function: Function, targets: str) -> Iterator[str]:
     yield "    struct pmpi_call call;"
     yield f"    call.function = &function_{function.name};"
     yield "    call.caller = __builtin_return_address(0);"
     yield f"    call.target = {targets}[PMPI_ID_{function.name}];"
-    for position, param in enumerate(params):
+    for position, param in enumerate(all_params(function)):
         value = f"a{position}"
         if not param.fields:
             value = store(param_type(function, param), value)
         yield from (f"    call.args.{p} = {value};" for p in places(function, position, param))
+
+
+def direct_path(function: Function, targets: str) -> Iterator[str]:
+    run = f"pmpi_direct_{function.family}(&call, forward_{function.name})"
+    yield "    struct vt_thread *thread = pmpi_direct_thread();"
+    yield "    if (VT_LIKELY(thread != NULL)) {"
+    yield from (f"    {line}" for line in call_of(function, targets))
+    yield "        call.thread = thread;"
+    yield "        pmpi_direct_begin(__builtin_dwarf_cfa());"
+    yield f"        return pmpi_direct_end(thread, {run});"
+    yield "    }"
+
+
+def entry(function: Function, prefix: str, targets: str) -> Iterator[str]:
+    params = all_params(function)
+    c_type, member = result_of(function)
+    declared = ", ".join(f"{param_type(function, p)} a{i}" for i, p in enumerate(params))
+    dispatch = "pmpi_dispatch(&call, __builtin_dwarf_cfa())"
+    yield f"static {c_type} enter_{prefix}{function.name}({declared or 'void'})"
+    yield "{"
+    if not prefix and has_direct_path(function):
+        yield from direct_path(function, targets)
+    yield from call_of(function, targets)
     if function.returns:
         yield f"    call.returned.{member} = 0;"
-        yield "    pmpi_dispatch(&call);"
+        yield f"    {dispatch};"
         yield f"    return {load(c_type, f'call.returned.{member}')};"
     else:
-        yield "    return pmpi_dispatch(&call);"
+        yield f"    return {dispatch};"
     yield "}"
 
 
@@ -153,7 +178,7 @@ def where_present(functions: list[Function], line: str) -> Iterator[str]:
 
 
 def adapters(functions: list[Function]) -> Iterator[str]:
-    yield '#include "pmpi/dispatch.h"'
+    yield '#include "pmpi/direct.h"'
     yield '#include "pmpi/families.h"'
     yield '#pragma GCC diagnostic ignored "-Wdeprecated-declarations"'
     yield "#define PARAM(name, meaning, passing, place) {name, meaning, passing, \\"

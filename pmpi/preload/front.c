@@ -142,7 +142,8 @@ pmpi_target front_bind(unsigned index)
                                                           void *const *stack, const void *caller) \
     {                                                                                             \
         enum pmpi_id id = symbols[index].id;                                                      \
-        struct pmpi_binding binding = {.id = id, .name = c_names[id], .caller = caller};          \
+        struct pmpi_binding binding = {                                                           \
+            .id = id, .name = c_names[id], .caller = caller, .frame = stack};                     \
         backend->fortran_begin(&binding);                                                         \
         type result = ((type(*)())bindings[index])(FORTRAN_ARGUMENTS(registers, stack));          \
         backend->fortran_end(&binding);                                                           \

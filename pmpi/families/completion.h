@@ -1,0 +1,118 @@
+/* The calls that complete requests, in a thread that records. Inline, for pmpi/direct.h. */
+#ifndef VT_PMPI_FAMILIES_COMPLETION_H
+#define VT_PMPI_FAMILIES_COMPLETION_H
+
+#include "pmpi/families/operations.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    PMPI_REQUESTS_ON_STACK = 32
+};
+
+/* With the table's lock held: ends a request of any sort that MPI answered with `code`. */
+void pmpi_end_request(struct vt_thread *thread, struct pmpi_traced_request *request,
+                      const MPI_Request *variable, int code, const MPI_Status *status);
+
+/* False if the call failed as a whole, and so completed nothing and may have set no output. */
+VT_COLD bool pmpi_failed_in_request(int code, bool several);
+
+VT_INLINE int pmpi_request_count(const struct pmpi_call *call)
+{
+    if (call->args.request == NULL)
+        return 0;
+    return PMPI_HAS(call->function, count) ? call->args.count : 1;
+}
+
+/* A completion call in progress. MPI overwrites the handles, so they are copied first. */
+struct pmpi_completing {
+    const struct pmpi_call *call;
+    const MPI_Request *handles;
+    int count;
+    uint64_t stamp;
+    int code;
+};
+
+/* With several statuses, each has an error code of its own, which is set only if the call failed.
+ */
+VT_INLINE void pmpi_complete(const struct pmpi_completing *completion, int index,
+                             const MPI_Status *status, bool several)
+{
+    if (VT_UNLIKELY(index < 0 || index >= completion->count) ||
+        VT_UNLIKELY(completion->handles[index] == MPI_REQUEST_NULL))
+        return;
+    const MPI_Request *variable = &completion->call->args.request[index];
+    struct vt_thread *thread = completion->call->thread;
+    struct pmpi_requests *table = &pmpi_traced_requests;
+    pmpi_lock(&table->lock);
+    struct pmpi_request **slot = pmpi_requests_slot(table, PMPI_KEY(completion->handles[index]));
+    struct pmpi_traced_request *request = pmpi_requests_find_at(slot, variable, completion->stamp);
+    if (VT_LIKELY(request != NULL) && VT_LIKELY(!request->is_unusual) &&
+        VT_LIKELY(completion->code == MPI_SUCCESS) && VT_LIKELY(*variable == MPI_REQUEST_NULL)) {
+        pmpi_record_receipt(thread, request->receive, request->post.comm, MPI_SUCCESS, status);
+        pmpi_record_done(thread, request->other, STF_COMPLETED);
+        pmpi_requests_remove_at(table, slot, &request->link);
+    } else if (request != NULL) {
+        bool own_code = completion->code != MPI_SUCCESS && several;
+        pmpi_end_request(thread, request, variable, own_code ? status->MPI_ERROR : completion->code,
+                         status);
+    }
+    pmpi_unlock(&table->lock);
+}
+
+VT_INLINE void pmpi_complete_all(const struct pmpi_completing *completion, bool several)
+{
+    const struct pmpi_args *args = &completion->call->args;
+    const struct pmpi_function *function = completion->call->function;
+    if (VT_UNLIKELY(completion->code != MPI_SUCCESS)) {
+        if (!pmpi_failed_in_request(completion->code, several))
+            return;
+    } else if (PMPI_HAS(function, flag) && !*args->flag) {
+        return;
+    }
+    int ended = function->subtype == PMPI_COMPLETE_SOME ? *args->outcount
+                : several                               ? completion->count
+                                                        : 1;
+    for (int i = 0; i < ended; i++)
+        pmpi_complete(completion, PMPI_HAS(function, index) ? args->index[i] : i, &args->status[i],
+                      several);
+}
+
+VT_INLINE int pmpi_run_completion(struct pmpi_call *call, pmpi_step *proceed)
+{
+    int count = pmpi_request_count(call);
+    bool several = call->function->subtype == PMPI_COMPLETE_ALL ||
+                   call->function->subtype == PMPI_COMPLETE_SOME;
+    /* NOLINTNEXTLINE(bugprone-branch-clone): the standard allows the two to differ. */
+    bool ignored = call->args.status == (several ? MPI_STATUSES_IGNORE : MPI_STATUS_IGNORE);
+    if (count <= 0 || (call->args.status == NULL && !ignored))
+        return proceed(call);
+
+    MPI_Status few_statuses[PMPI_REQUESTS_ON_STACK];
+    MPI_Request few_handles[PMPI_REQUESTS_ON_STACK];
+    MPI_Status *statuses = few_statuses;
+    MPI_Request *handles = few_handles;
+    if (count > PMPI_REQUESTS_ON_STACK) {
+        int saved_errno = errno;
+        statuses = malloc((size_t)count * (sizeof(MPI_Status) + sizeof(MPI_Request)));
+        errno = saved_errno;
+        if (statuses == NULL)
+            return proceed(call);
+        handles = (MPI_Request *)(statuses + count);
+    }
+    for (int i = 0; i < count; i++) /* atomic, or GCC calls memcpy() for a few words */
+        handles[i] = __atomic_load_n(&call->args.request[i], __ATOMIC_RELAXED);
+    if (ignored)
+        call->args.status = statuses;
+
+    struct pmpi_completing completion = {call, handles, count,
+                                         pmpi_requests_stamp(&pmpi_traced_requests), MPI_SUCCESS};
+    completion.code = proceed(call);
+    pmpi_complete_all(&completion, several);
+    if (statuses != few_statuses)
+        free(statuses);
+    return completion.code;
+}
+
+#endif
