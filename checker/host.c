@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,19 +15,68 @@ struct checker_host checker_host;
 
 static MPI_Comm host = MPI_COMM_NULL;
 
-void checker_host_open(MPI_Comm world)
+enum {
+    NAME_SIZE = 64
+};
+
+static void draw_name(char name[NAME_SIZE])
+{
+    snprintf(name, NAME_SIZE, "/veritrace-host-%016" PRIx64,
+             vt_hash_add((uint64_t)getpid(), (uint64_t)vt_clock_ns(CLOCK_REALTIME)));
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+/* The ranks that share memory find each other by signing a list there. MPI_Comm_split_type would
+ * gather a list of the whole job in every process. A rank that cannot sign is alone. */
+static void find_ranks(MPI_Comm world)
 {
     int rank = 0;
+    char name[NAME_SIZE] = "";
     PMPI_REAL(Comm_rank)(world, &rank);
-    if (PMPI_REAL(Comm_split_type)(world, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &host) !=
-        MPI_SUCCESS) {
-        host = MPI_COMM_NULL;
-        return;
+    draw_name(name);
+    PMPI_REAL(Bcast)(name, sizeof name, MPI_CHAR, 0, world);
+    int list = shm_open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    bool has_signed = list >= 0 && fcntl(list, F_SETFL, O_APPEND) == 0 &&
+                      write(list, &rank, sizeof rank) == sizeof rank;
+    PMPI_REAL(Barrier)(world);
+    shm_unlink(name);
+
+    size_t size = has_signed ? (size_t)lseek(list, 0, SEEK_END) : sizeof rank;
+    int *ranks = checker_host.ranks = checker_insist(size);
+    int ready = !has_signed || pread(list, ranks, size, 0) == (ssize_t)size;
+    PMPI_REAL(Allreduce)(MPI_IN_PLACE, &ready, 1, MPI_INT, MPI_LAND, world);
+    if (!has_signed || !ready) {
+        size = sizeof rank;
+        ranks[0] = rank;
     }
-    PMPI_REAL(Comm_rank)(host, &checker_host.place);
-    PMPI_REAL(Comm_size)(host, &checker_host.size);
-    checker_host.ranks = checker_insist((size_t)checker_host.size * sizeof(int));
-    PMPI_REAL(Allgather)(&rank, 1, MPI_INT, checker_host.ranks, 1, MPI_INT, host);
+    if (list >= 0)
+        close(list);
+    checker_host.size = (int)(size / sizeof rank);
+    qsort(ranks, size / sizeof rank, sizeof rank, by_value);
+    checker_host.place = checker_host_place_of(rank);
+}
+
+int checker_host_place_of(int rank)
+{
+    const int *found =
+        bsearch(&rank, checker_host.ranks, (size_t)checker_host.size, sizeof rank, by_value);
+    return found ? (int)(found - checker_host.ranks) : -1;
+}
+
+void checker_host_open(MPI_Comm world)
+{
+    find_ranks(world);
+    MPI_Group all, members;
+    PMPI_REAL(Comm_group)(world, &all);
+    PMPI_REAL(Group_incl)(all, checker_host.size, checker_host.ranks, &members);
+    if (PMPI_REAL(Comm_create)(world, members, &host) != MPI_SUCCESS)
+        host = MPI_COMM_NULL;
+    PMPI_REAL(Group_free)(&members);
+    PMPI_REAL(Group_free)(&all);
 }
 
 void checker_host_close(void)
@@ -56,10 +106,9 @@ void *checker_host_share(size_t size)
         return NULL;
     bool leads = checker_host.place == 0;
     void *memory = NULL;
-    char name[64] = "";
+    char name[NAME_SIZE] = "";
     if (leads) {
-        snprintf(name, sizeof name, "/veritrace-host-%016" PRIx64,
-                 vt_hash_add((uint64_t)getpid(), (uint64_t)vt_clock_ns(CLOCK_REALTIME)));
+        draw_name(name);
         if (!(memory = map(name, size, true)))
             name[0] = '\0';
     }

@@ -8,12 +8,15 @@
 
 extern struct checker_host {
     int size, place;
-    int *ranks; /* in the world, rising; NULL if they are not known */
+    int *ranks; /* in the world, rising */
 } checker_host;
 
 /* Both are collective over `world`. Memory can be shared in between. */
 void checker_host_open(MPI_Comm world);
 void checker_host_close(void);
+
+/* The index of a world rank in checker_host.ranks, or -1. Only after checker_host_open(). */
+int checker_host_place_of(int rank);
 
 /* Collective over the host. Zeroed memory that lasts for good, or NULL on all of its ranks. */
 void *checker_host_share(size_t size);

@@ -268,10 +268,14 @@ void checker_control_flush(void)
     checker_control_poll();
 }
 
-/* A split, since a dup would run the program's attribute callbacks. */
+/* A dup would run the program's attribute callbacks, and a split gathers from all ranks. */
 void checker_control_open(void)
 {
-    if (PMPI_REAL(Comm_split)(MPI_COMM_WORLD, 0, 0, &comm) != MPI_SUCCESS) {
+    MPI_Group all;
+    PMPI_REAL(Comm_group)(MPI_COMM_WORLD, &all);
+    int code = PMPI_REAL(Comm_create)(MPI_COMM_WORLD, all, &comm);
+    PMPI_REAL(Group_free)(&all);
+    if (code != MPI_SUCCESS) {
         vt_log_warn("cannot make a private communicator; messages and deadlocks are not checked");
         comm = MPI_COMM_NULL;
         return;

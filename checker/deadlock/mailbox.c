@@ -8,7 +8,6 @@
 
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* How many seconds a sender waits for an owner that takes nothing. One that is polling only lacks
@@ -50,17 +49,10 @@ void checker_mailboxes_close(void)
     own = NULL;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return *(const int *)left - *(const int *)right;
-}
-
 struct checker_mailbox *checker_mailbox_of(int rank)
 {
-    const int *ranks = checker_host.ranks;
-    const int *found =
-        own ? bsearch(&rank, ranks, (size_t)checker_host.size, sizeof rank, by_value) : NULL;
-    return found ? &boxes[found - ranks] : NULL;
+    int place = own ? checker_host_place_of(rank) : -1;
+    return place >= 0 ? &boxes[place] : NULL;
 }
 
 void checker_mailbox_attend(int change)
