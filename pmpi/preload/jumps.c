@@ -17,8 +17,9 @@ typedef void jumper(jmp_buf target, int value);
 #define DECLARE_NEXT(name) static jumper *next_##name;
 JUMPS(DECLARE_NEXT)
 
-/* At load time, since a jump may come from a signal handler, where dlsym() is not safe. */
-static __attribute__((constructor)) void find_jumps(void)
+/* At load time, since a jump may come from a signal handler, where dlsym() is not safe. The
+ * linker is asked for this name, since a sanitizer's runtime has those of the jumps too. */
+__attribute__((constructor)) void vt_find_jumps(void)
 {
     int saved_errno = errno;
 #define FIND_NEXT(name) next_##name = (jumper *)dlsym(RTLD_NEXT, #name);
@@ -44,7 +45,7 @@ static uintptr_t stack_of(jmp_buf target)
     __attribute__((weak, noreturn)) void name(jmp_buf target, int value) \
     {                                                                    \
         if (next_##name == NULL)                                         \
-            find_jumps();                                                \
+            vt_find_jumps();                                             \
         vt_instrument_jump(stack_of(target));                            \
         next_##name(target, value);                                      \
         abort();                                                         \
