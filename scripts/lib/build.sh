@@ -19,14 +19,15 @@ offer_help() {
     esac
 }
 
-# Prints the names of the MPIs on PATH, one a line; or those in VERITRACE_MPIS.
+# Prints the names of the MPIs on PATH, one a line; or those in VERITRACE_MPIS, which are not the
+# system's. VERITRACE_ONLY_MPIS narrows the search.
 find_mpis() {
     local mpi found=
     if [ -n "${VERITRACE_MPIS:-}" ]; then
         tr ' ' '\n' <<<"$VERITRACE_MPIS"
         return
     fi
-    for mpi in openmpi mpich; do
+    for mpi in ${VERITRACE_ONLY_MPIS:-openmpi mpich}; do
         if have "mpicc.$mpi"; then
             found=$mpi
             echo "$mpi"

@@ -6,7 +6,7 @@ import pytest
 
 from api.marks import PROGRAMS, calls
 from harness import PREFIX, ROOT, job
-from harness.paths import environment
+from harness.paths import SANITIZER, environment
 
 SHOWN = {"Application:shown": 2}
 
@@ -33,7 +33,7 @@ def libraries_of(program):
 def test_shared(mpi, moved, veritrace, flags):
     if "pkg-config" in flags and not shutil.which("pkg-config"):
         pytest.skip("pkg-config is not installed")
-    program = link(mpi, moved, flags)
+    program = link(mpi, moved, flags + " $VT_ADD_LIBS" * bool(SANITIZER))  # names its runtime
     assert f"libVT.so => {moved}/" in libraries_of(program)
     assert calls(veritrace, mpi.run(program).trace) == SHOWN
 

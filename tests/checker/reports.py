@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.paths import source_file
+from harness.paths import SANITIZER, source_file
 
 CLEAN = "[0] INFO: Error checking completed without finding any problems."
 GO_ON = {"VT_CHECK_MAX_ERRORS": 0, "VT_CHECK_SUPPRESSION_LIMIT": 0}
@@ -103,7 +103,8 @@ def tallies(output):
 
 def check(mpi, program, **options):
     """Runs a job under the checker, whatever its status, and returns the result and the reports."""
-    result = mpi.run(program, preload="VTmc", check=False, **options)
+    # Behind a sanitizer's runtime, the checker would see no allocation.
+    result = mpi.run(program, preload=["VTmc", SANITIZER], check=False, **options)
     return result, parse(result.stderr)
 
 

@@ -9,7 +9,7 @@ import pytest
 from checker.reports import GO_ON, assert_clean, check, line_of, parse
 from checker.scenarios import build, scenarios_in
 from harness.job import run as run_command
-from harness.paths import PREFIX, environment, source_file
+from harness.paths import PREFIX, SANITIZER, environment, source_file
 
 MEMORY, WINDOWS, FILES, RACES = (f"deep/{name}.c" for name in "memory windows files races".split())
 RANKS = {MEMORY: 1, WINDOWS: 3, FILES: 2, RACES: 3}
@@ -149,6 +149,7 @@ def test_calls_that_the_compiler_has_merged_stay_silent(mpi):
     assert_clean(run(mpi, MEMORY, "ok_merged_calls", flags=("-Os",))[0])
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="the sanitizer replaces the allocator")
 @pytest.mark.parametrize("kind", ["OWN_MALLOC", "LIKE_JEMALLOC"])
 def test_blocks_that_go_unseen_raise_no_alarm(mpi, kind):
     legal = mpi.compile("deep/allocator.c", flags=["-O0", "-rdynamic", f"-D{kind}"])

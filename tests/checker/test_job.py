@@ -10,6 +10,7 @@ import pytest
 
 from checker.reports import CLEAN, GO_ON, assert_clean, check, line_of, parse, tallies
 from harness import ROOT, library
+from harness.paths import SANITIZER
 
 SOURCE = "core/endings.c"
 CALL_FAILED = "LOCAL:MPI:CALL_FAILED"
@@ -138,9 +139,10 @@ def test_the_printed_suppression_hides_its_report(run):
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
 def test_gdb_stops_at_the_breakpoint(mpi):
-    commands = ["set breakpoint pending on", f"set environment LD_PRELOAD={library('VTmc')}",
+    preload = f"{SANITIZER or ''}:{library('VTmc')}"  # not for gdb, which hangs with a sanitizer
+    commands = ["set breakpoint pending on", f"set environment LD_PRELOAD={preload}",
                 "break MessageCheckingBreakpoint", "run", "backtrace", "continue"]
-    gdb = ["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
+    gdb = ["env", "-u", "LD_PRELOAD", "gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
            *(word for command in commands for word in ("-ex", command))]
     result = mpi.run([*gdb, "--args", mpi.compile(SOURCE), "bad_send"], ranks=1, check=False,
                      env=GO_ON)

@@ -8,7 +8,7 @@ import pytest
 
 from checker.reports import GO_ON, assert_clean, check, line_of, tallies
 from checker.scenarios import build, scenarios_in
-from harness.paths import source_file
+from harness.paths import SANITIZER, source_file
 
 WRONG = "p2p/wrong_messages.c"
 LEGAL = "p2p/legal_messages.c"
@@ -177,6 +177,7 @@ def test_other_languages(mpi, language, sent, expected):
     assert "none can go on" in reports[0].text
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer's runtime does not start in Valgrind")
 def test_valgrind_sees_owned_buffers_and_undefined_messages(mpi, tmp_path):
     if not shutil.which("valgrind"):
         pytest.skip("valgrind is not installed")

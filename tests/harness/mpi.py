@@ -135,7 +135,7 @@ class Mpi:
     def _rank_env(self, env, preload):
         env = dict(env or {})
         names = preload if isinstance(preload, (list, tuple)) else [preload]
-        names = [SANITIZER, *names, env.get("LD_PRELOAD")]
+        names = [None if SANITIZER in names else SANITIZER, *names, env.get("LD_PRELOAD")]
         libraries = [library(name) for name in names if name]
         if self.name != "openmpi":
             shim = ROOT / "tests/harness/yield.c"

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from harness.paths import SANITIZER
+
 # A synchronisation is off by up to half its fastest round trip, which a loaded machine stretches.
 TOLERANCE = 0.12
 
@@ -18,7 +20,8 @@ def skewed(mpi, relay):
     skew = mpi.compile("programs/skew.c", shared=True, flags=["-ldl"])
 
     def run(ranks=2, pause_ms=0, **env):
-        return mpi.run(relay, ranks=ranks, args=[pause_ms], preload=["VT", skew],
+        # It looks at who calls it, so no sanitizer may stand in between.
+        return mpi.run(relay, ranks=ranks, args=[pause_ms], preload=[skew, SANITIZER, "VT"],
                        env={"VT_TIMER": "clock_gettime", "VT_SYNC_MAX_MESSAGES": 30} | env)
     return run
 
