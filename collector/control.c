@@ -178,6 +178,17 @@ static bool may_exclude_processes(const vt_process_rules *rules)
     return false;
 }
 
+/* A plain `on`, such as that of ACTIVITY SYSTEM, is not worth the filter's cost on every record. */
+static bool may_change_records(const vt_state_rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct vt_state_effect *effect = &rules->items[i].effect;
+        if (effect->visibility != VT_SHOWN || effect->folding != VT_FOLDING_UNCHANGED)
+            return true;
+    }
+    return false;
+}
+
 static void apply_settings(void)
 {
     const struct vt_config *config = vt_config();
@@ -191,8 +202,8 @@ static void apply_settings(void)
     bool unsure = place.rank_count == 0 && may_exclude_processes(&config->processes);
     counting = unsure || vt_trace_keeps_statistics();
     bool unwinds = config->pctrace.depth > 0 && config->pctrace.skip + config->pctrace.depth > 1;
-    if (unwinds || counting || config->states.count > 0 || has_windows || starts_paused ||
-        mode != VT_PROCESS_ON)
+    if (unwinds || counting || may_change_records(&config->states) || has_windows ||
+        starts_paused || mode != VT_PROCESS_ON)
         vt_filter_start();
 }
 

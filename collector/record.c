@@ -64,12 +64,22 @@ void vt_write(struct vt_thread *thread, enum stf_kind kind, uint64_t ticks, cons
                     stf_encoder_room(&thread->stream.encoder) > VT_STREAM_MARGIN / 2;
     if (!reserved && !vt_stream_is_ready(&thread->stream))
         vt_make_room(thread);
-    if (kind == STF_ENTER)
-        vt_write_reserved(thread, STF_ENTER, ticks, fields);
-    else if (kind == STF_LEAVE)
-        vt_write_reserved(thread, STF_LEAVE, ticks, fields);
-    else
+/* The encoder is several times as fast for a constant kind. */
+#define WRITE_AS(constant)                                  \
+    case constant:                                          \
+        vt_write_reserved(thread, constant, ticks, fields); \
+        break
+    switch (kind) {
+        WRITE_AS(STF_ENTER);
+        WRITE_AS(STF_LEAVE);
+        WRITE_AS(STF_SEND);
+        WRITE_AS(STF_POST);
+        WRITE_AS(STF_RECV);
+        WRITE_AS(STF_DONE);
+    default:
         vt_write_reserved(thread, kind, ticks, fields);
+    }
+#undef WRITE_AS
 }
 
 void vt_write_overhead(struct vt_thread *thread, enum stf_overhead_cause cause, uint64_t start)
