@@ -7,8 +7,16 @@
 #include "checker/report/origin.h"
 #include "pmpi/world.h"
 
+#include <poll.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+
+enum {
+    /* In milliseconds, for a thread that is known to be in MPI, and for one that may be. */
+    LONG_HANDOVER = 2000,
+    SHORT_HANDOVER = 250
+};
 
 VT_THREAD_LOCAL bool checker_thread_is_free;
 
@@ -26,10 +34,26 @@ static bool is_always_safe(const struct pmpi_function *function)
            (function->param_count == 2 && strstr(function->name, "_c2f"));
 }
 
-/* From here on the checker, at least, has to be safe for threads. */
+/* From here on the checker, at least, has to be safe for threads. Another thread may be at work in
+ * it without the mutex, until it queues for that or leaves MPI. One that is not seen to do either
+ * is taken to be elsewhere: correct programs do not pay for knowing where their main thread is. */
+static void begin_locking(void)
+{
+    if (checker_job.threaded)
+        return;
+    checker_lock_mutex();
+    checker_job.threaded = true;
+    bool is_tracked = level == MPI_THREAD_SERIALIZED;
+    for (int left = is_tracked ? LONG_HANDOVER : SHORT_HANDOVER;
+         left > 0 && checker_lock_contenders() == 0 && (!is_tracked || inside); left--)
+        poll(NULL, 0, 1);
+    checker_unlock_fully();
+}
+
 static VT_COLD void report_level(const struct pmpi_call *call, const void *other)
 {
-    checker_job.threaded = true;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, begin_locking);
     struct checker_report *report = checker_report_new(CHECK_THREAD_LEVEL);
     if (other)
         checker_report_text(report, "Two threads are in MPI at once, under MPI_THREAD_SERIALIZED.");

@@ -7,6 +7,8 @@ from pathlib import Path
 from harness.paths import SANITIZER, source_file
 
 CLEAN = "[0] INFO: Error checking completed without finding any problems."
+# Behind ASan's runtime the checker would see no allocation. TSan's has to come first.
+CHECKER = ["VTmc", SANITIZER] if "libasan" in (SANITIZER or "") else "VTmc"
 GO_ON = {"VT_CHECK_MAX_ERRORS": 0, "VT_CHECK_SUPPRESSION_LIMIT": 0}
 
 HEADER = re.compile(r"\[(\d+)\] (?:ERROR|WARNING): ((?:LOCAL|GLOBAL):[A-Z_:]+): "
@@ -103,8 +105,7 @@ def tallies(output):
 
 def check(mpi, program, **options):
     """Runs a job under the checker, whatever its status, and returns the result and the reports."""
-    # Behind a sanitizer's runtime, the checker would see no allocation.
-    result = mpi.run(program, preload=["VTmc", SANITIZER], check=False, **options)
+    result = mpi.run(program, preload=CHECKER, check=False, **options)
     return result, parse(result.stderr)
 
 

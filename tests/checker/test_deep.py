@@ -204,6 +204,7 @@ def has_watchpoints(mpi):
     (RACES, "unlucky_order", {}, ["GLOBAL:MSG:RACE", HARD], "waits in vain"),
     (RACES, "from_another_thread", {}, [THREAD], "under MPI_THREAD_SINGLE"),
     (RACES, "two_barriers", {"THREADS": "serialized"}, [THREAD], "MPI_THREAD_SERIALIZED"),
+    (RACES, "beside_a_stalled_thread", {"THREADS": "serialized"}, [THREAD], "in MPI at once"),
     (RACES, "two_barriers", {"THREADS": 1}, [THREAD], "in collective calls on COMM_WORLD at once"),
     (RACES, "two_waits", {"THREADS": 1}, [THREAD], "one request at once"),
 ])

@@ -3,6 +3,7 @@
 #include "../core/scenario.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 
 #define ANY MPI_ANY_SOURCE
@@ -144,6 +145,35 @@ SCENARIO(in_turn)
 SCENARIO(two_barriers)
 {
     rank == 0 ? on_two_threads(meet, NULL) : (void)sleep(2);
+}
+
+static void stall(int signal)
+{
+    (void)signal;
+    usleep(400000);
+}
+
+static void *stall_and_intrude(void *main_thread)
+{
+    for (;;) {
+        usleep(50000);
+        pthread_kill(*(pthread_t *)main_thread, SIGUSR1);
+        usleep(10000);
+        ask_rank(NULL);
+    }
+    return NULL;
+}
+
+/* For TSan: the main thread is in the midst of the checker, which has needed no mutex so far. */
+SCENARIO(beside_a_stalled_thread)
+{
+    pthread_t self = pthread_self(), intruder;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stall}, NULL);
+    if (rank == 0)
+        pthread_create(&intruder, NULL, stall_and_intrude, &self);
+    else
+        sleep(5);
+    MPI_Barrier(WORLD);
 }
 
 SCENARIO(two_waits)
