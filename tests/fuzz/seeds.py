@@ -1,12 +1,14 @@
 """Usage: seeds.py FROM TO. Fills TO/<target> with first inputs for the fuzzers: the traces and the
 files to import that a test run left in FROM, and a few texts."""
 
+import random
 import re
+import struct
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-LARGEST = 24_000
+LARGEST = 16_000  # bytes, packed or unpacked
 TEXTS = {
     "config": ['STATE "MPI:*" OFF\nACTIVITY a 2:3\nSYMBOL [a-c]** FOLD CALLER f\nGROUP g 0:N-1:2\n',
                "PROCESS 0:N:2 OFF\nCLUSTER 1 DISCARD\nTIME-WINDOWS 1s:2m,5l:\nMEM-INFO 1.5MB\n",
@@ -19,16 +21,25 @@ TEXTS = {
 }
 
 
+def unpacked_size(trace):
+    return sum(sum(struct.unpack("<II", sizes))
+               for sizes in re.findall(rb"VTck.{52}(.{8})", trace, re.S))
+
+
 def inputs(source):
     for target, texts in TEXTS.items():
         yield from ((target, text.encode()) for text in texts)
+    for size in range(20, 2000, 10):  # any bytes are a script
+        yield "otf2", random.Random(size).randbytes(size)
     for name in re.findall(r"^\| `([A-Z-]+)`", (ROOT / "docs/options.md").read_text(), re.M):
         yield "config", f"{name} 1\n".encode()
     for file in sorted(filter(Path.is_file, source.rglob("*"))):
         if file.suffix == ".stf":
             parts = [file, *filter(Path.is_file, sorted(file.parent.glob(file.name + ".*")))]
             if sum(part.stat().st_size for part in parts) <= LARGEST:
-                yield "stf", b"".join(part.read_bytes() for part in parts)
+                trace = b"".join(part.read_bytes() for part in parts)
+                if unpacked_size(trace) <= LARGEST:
+                    yield from (("stf", trace), ("replay", trace))
         elif file.suffix in (".csv", ".json") and file.stat().st_size <= LARGEST:
             yield "import", file.read_bytes()
 

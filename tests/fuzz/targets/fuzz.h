@@ -2,9 +2,15 @@
 #ifndef VT_TESTS_FUZZ_H
 #define VT_TESTS_FUZZ_H
 
+#include "analyzer/verify.h"
 #include "util/must.h"
 
+#include <ftw.h>
 #include <stdint.h>
+
+enum {
+    FUZZ_SPARE_OFFSET = 11 /* of a byte in a trace's index that readers pass over */
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -21,6 +27,40 @@ static inline void fuzz_write(const char *path, const uint8_t *data, size_t size
     FILE *out = fopen(path, "we");
     if (out == NULL || fwrite(data, 1, size, out) != size || fclose(out) != 0)
         abort();
+}
+
+static inline int fuzz_remove_entry(const char *path, const struct stat *status, int type,
+                                    struct FTW *walk)
+{
+    (void)status, (void)type;
+    return walk->level > 0 ? remove(path) : 0;
+}
+
+static inline void fuzz_empty_folder(const char *path)
+{
+    if (mkdir(path, S_IRWXU) != 0)
+        nftw(path, fuzz_remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static inline void fuzz_ignore_verdict(void *context, const char *check, enum verdict verdict,
+                                       const char *detail)
+{
+    (void)context, (void)check, (void)verdict, (void)detail;
+}
+
+/* Reads every event of a trace, and matches its messages and collectives. False if it is damaged.
+ */
+static inline bool fuzz_replay(const char *path)
+{
+    char *error = NULL;
+    struct trace *trace = trace_open(path, &error);
+    free(error);
+    if (trace == NULL)
+        return false;
+    verify_run(trace, fuzz_ignore_verdict, NULL);
+    bool is_whole = !trace_has_note(trace, NOTE_DAMAGE);
+    trace_close(trace);
+    return is_whole;
 }
 
 /* main() of `veritrace`, which fuzz.mk renames. */
