@@ -6,6 +6,7 @@
 #include "checker/host.h"
 #include "checker/io/io.h"
 #include "checker/job.h"
+#include "checker/job/extensions.h"
 #include "checker/job/lifecycle.h"
 #include "checker/job/signals.h"
 #include "checker/job/stop.h"
@@ -29,7 +30,7 @@ static const struct checker_family *const families[] = {
     &checker_signals_family,     &checker_memory_family,     &checker_objects_family,
     &checker_portability_family, &checker_types_family,      &checker_order_family,
     &checker_threading_family,   &checker_collective_family, &checker_rma_family,
-    &checker_io_family,          &checker_p2p_family,
+    &checker_io_family,          &checker_extensions_family, &checker_p2p_family,
 };
 
 static const uint64_t bracketing_checks =

@@ -27,6 +27,7 @@ struct owner {
 
 static MPI_Errhandler stand_ins[KIND_COUNT];
 static bool installed;
+static _Atomic bool self_has_handler; /* the program has set one on MPI_COMM_SELF */
 
 /* Keeps MPI_ERRORS_ARE_FATAL, so that we can hand out counted references to it. */
 static MPI_Comm keeper;
@@ -97,11 +98,14 @@ static void file_stand_in(MPI_File *file, int *code, ...)
     stand_in(MPI_COMM_NULL, *code);
 }
 
-/* An error with no valid object of its own belongs to MPI_COMM_WORLD, or to MPI_FILE_NULL. */
+/* An error with no valid object of its own belongs to MPI_COMM_WORLD, or to MPI_FILE_NULL. MPI 4
+ * gives it to MPI_COMM_SELF, and so does MPICH 5 once a handler has been set there. */
 static struct owner owner_of(const struct pmpi_call *call)
 {
     const struct pmpi_function *function = call->function;
     struct owner owner = {COMM, MPI_COMM_WORLD, MPI_WIN_NULL, MPI_FILE_NULL};
+    if (PMPI_MAY_BE_MPICH_5 && self_has_handler)
+        owner.comm = MPI_COMM_SELF;
     if (function->family == PMPI_FAMILY_file_open || function->id == PMPI_ID_MPI_File_delete) {
         owner.kind = OPEN_FILE;
         return owner;
@@ -219,9 +223,12 @@ static bool only_calls_the_handler(const struct pmpi_function *function)
            function->id == PMPI_ID_MPI_File_call_errhandler;
 }
 
-/* MPICH blames MPI_COMM_WORLD for a failed request, and our blocking calls are made of requests. */
+/* MPICH blames MPI_COMM_WORLD for a failed request, and our blocking calls are made of requests.
+ * MPICH 5 takes our stand-in on MPI_COMM_SELF for a handler that the program has set. */
 static bool blamed_wrongly(const struct pmpi_call *call)
 {
+    if (PMPI_MAY_BE_MPICH_5 && raised.comm == MPI_COMM_SELF && !self_has_handler)
+        return !checker_errors_are_fatal(call);
     return PMPI_HAS(call->function, comm) && raised.comm == MPI_COMM_WORLD &&
            call->function->family != PMPI_FAMILY_plain && !checker_errors_are_fatal(call);
 }
@@ -304,6 +311,8 @@ static int set_handler(struct pmpi_call *call)
     if (handler == MPI_ERRORS_ARE_FATAL)
         handler = stand_in_for(call->function);
     memcpy(argument, &handler, sizeof handler);
+    if (PMPI_HAS(call->function, comm) && call->args.comm == MPI_COMM_SELF)
+        self_has_handler = true;
     return pmpi_forward(call);
 }
 

@@ -48,6 +48,7 @@ int pmpi_trace_init(struct pmpi_call *call);
 int pmpi_trace_finalize(struct pmpi_call *call);
 int pmpi_trace_session_init(struct pmpi_call *call);
 int pmpi_trace_session_finalize(struct pmpi_call *call);
+int pmpi_trace_thread_comm(struct pmpi_call *call);
 int pmpi_trace_abort(struct pmpi_call *call);
 int pmpi_trace_pcontrol(struct pmpi_call *call);
 

@@ -3,13 +3,16 @@
 #include "checker/deadlock/wait.h"
 #include "checker/errors.h"
 #include "checker/lock.h"
+#include "checker/p2p/calls.h"
 #include "checker/p2p/holding.h"
 #include "checker/pool.h"
+#include "pmpi/world.h"
 #include "util/clock.h"
 
 #include <inttypes.h>
 
 #define RECEIPT_DELAY 0.25 /* seconds that the news of a receive may take */
+#define UNLIMITED INT64_MAX
 
 enum {
     MOST_SHOWN = 3
@@ -17,21 +20,28 @@ enum {
 
 struct entry {
     struct entry *newer;
+    struct store *store;
     int rank, tag;
     uint64_t identity, number;
+    uint64_t serial; /* among the entries of all stores */
     int64_t space;
     bool received;
     struct checker_origin origin;
 };
 
-static struct {
+/* An attached buffer, and the messages that may be in it. */
+struct store {
     int64_t size; /* 0 if none is attached */
     int64_t used;
     bool warned;
+    struct entry *oldest, *newest;
     struct checker_origin origin;
-} attached;
+};
 
-static struct entry *oldest, *newest;
+static struct store of_process;
+static struct vt_map of_comms; /* by identity */
+static bool comms_had_buffers;
+static uint64_t entries_made;
 static struct vt_map unreceived;
 
 static uint64_t key_of(int rank, uint64_t number)
@@ -39,23 +49,29 @@ static uint64_t key_of(int rank, uint64_t number)
     return vt_hash_add((uint64_t)rank, number);
 }
 
-static void drop_oldest(void)
+static void drop_oldest(struct store *store)
 {
-    struct entry *entry = oldest;
-    oldest = entry->newer;
-    attached.used -= entry->space;
+    struct entry *entry = store->oldest;
+    store->oldest = entry->newer;
+    store->used -= entry->space;
     vt_map_remove(&unreceived, key_of(entry->rank, entry->number));
     free(entry);
+}
+
+static void drop_up_to(struct store *store, uint64_t serial)
+{
+    while (store && store->oldest && (store->oldest->serial <= serial || store->oldest->received))
+        drop_oldest(store);
 }
 
 static void on_receipt(int source, const void *bytes, size_t size)
 {
     (void)size;
     struct entry *entry = vt_map_remove(&unreceived, key_of(source, *(const uint64_t *)bytes));
-    if (entry)
+    if (entry) {
         entry->received = true;
-    while (oldest && oldest->received)
-        drop_oldest();
+        drop_up_to(entry->store, 0);
+    }
 }
 
 void checker_buffered_start(void)
@@ -63,96 +79,171 @@ void checker_buffered_start(void)
     checker_control_listen(CHECKER_TOPIC_RECEIPT, on_receipt);
 }
 
-static VT_COLD void report_shortage(const struct pmpi_call *call, int64_t space)
+static VT_COLD void report_shortage(const struct store *store, const struct pmpi_call *call,
+                                    int64_t space)
 {
     struct checker_report *report = checker_report_new(CHECK_BUFFER_INSUFFICIENT);
     checker_report_text(report, "A buffered send needs %" PRId64 " bytes with MPI_BSEND_OVERHEAD.",
                         space);
-    if (attached.size == 0)
+    if (store->size == 0)
         checker_report_text(report, "No buffer is attached.");
     else
         checker_report_text(report,
                             "The attached buffer has %" PRId64 ", of which earlier messages may "
                             "still take up %" PRId64 ".",
-                            attached.size, attached.used);
+                            store->size, store->used);
     checker_report_call(report, call, "The send is at:");
-    const struct entry *entry = oldest;
+    const struct entry *entry = store->oldest;
     for (int shown = 0; entry && shown < MOST_SHOWN; entry = entry->newer, shown++)
         checker_report_origin(
             report, &entry->origin, "%" PRId64 " bytes, %s, were taken at:", entry->space,
             entry->received ? "received but behind an older message" : "not known to be received");
-    if (attached.size > 0)
-        checker_report_origin(report, &attached.origin, "The buffer was attached at:");
+    if (store->size > 0)
+        checker_report_origin(report, &store->origin, "The buffer was attached at:");
     checker_report_on_unlock(report);
 }
 
-static bool has_room(int64_t space)
+static bool has_room(const struct store *store, int64_t space)
 {
-#ifdef MPI_BUFFER_AUTOMATIC /* since MPI 4.1, communicators and sessions can have buffers too */
-    if (attached.size == 0)
-        return true;
-#endif
-    if (attached.used + space <= attached.size || space > attached.size)
-        return space <= attached.size;
+    if (store->used + space <= store->size || space > store->size)
+        return space <= store->size;
     double deadline = vt_clock_seconds() + RECEIPT_DELAY;
-    for (bool is_late = false; attached.used + space > attached.size && !is_late;) {
+    for (bool is_late = false; store->used + space > store->size && !is_late;) {
         is_late = vt_clock_seconds() > deadline;
         checker_matching_sweep();
         checker_control_poll();
     }
-    return attached.used + space <= attached.size;
+    return store->used + space <= store->size;
+}
+
+/* The buffer that MPI takes for a send on `comm`. NULL if it may be one that is not followed: that
+ * of a session, or of a communicator that has no headers or has been freed. */
+static struct store *store_for(const struct checker_comm *comm)
+{
+    struct store *own = comm ? vt_map_get(&of_comms, comm->identity) : NULL;
+    if (own)
+        return own;
+#ifdef HAVE_MPI_Session_attach_buffer
+    if (pmpi_world.sessions > 0 && (!comm || comm->inter))
+        return NULL;
+#endif
+    return comms_had_buffers && (!comm || comm->handle == MPI_COMM_NULL) ? NULL : &of_process;
 }
 
 void checker_buffered_add(const struct checker_request *send, const struct pmpi_call *call,
                           int code)
 {
+    struct store *store = store_for(send->comm);
     int64_t space = checker_buffer_bytes(&send->claim.buffer) + MPI_BSEND_OVERHEAD;
     /* The entry is listed first, or its own receipt could come too early. */
-    struct entry *entry = send->comm && code == MPI_SUCCESS ? malloc(sizeof *entry) : NULL;
+    struct entry *entry = store && send->comm && code == MPI_SUCCESS ? malloc(sizeof *entry) : NULL;
     if (entry) {
-        *entry = (struct entry){.rank = send->world_peer,
+        *entry = (struct entry){.store = store,
+                                .rank = send->world_peer,
                                 .tag = send->tag,
                                 .identity = send->comm->identity,
                                 .number = send->number,
+                                .serial = ++entries_made,
                                 .origin = send->origin};
         checker_insist_put(&unreceived, key_of(entry->rank, entry->number), entry);
     }
     checker_control_poll();
-    if (checker_on(CHECK_BUFFER_INSUFFICIENT) && !attached.warned &&
-        (code == MPI_SUCCESS || checker_errors_are_fatal(call)) && !has_room(space)) {
-        attached.warned = true;
-        report_shortage(call, space);
+    if (store && checker_on(CHECK_BUFFER_INSUFFICIENT) && !store->warned &&
+        (code == MPI_SUCCESS || checker_errors_are_fatal(call)) && !has_room(store, space)) {
+        store->warned = true;
+        report_shortage(store, call, space);
     }
-    if (!entry || (entry->received && !oldest)) {
+    if (!entry || (entry->received && !store->oldest)) {
         free(entry);
         return;
     }
     entry->space = space;
-    attached.used += space;
-    *(oldest ? &newest->newer : &oldest) = entry;
-    newest = entry;
+    store->used += space;
+    *(store->oldest ? &store->newest->newer : &store->oldest) = entry;
+    store->newest = entry;
 }
 
-int checker_buffer_attach(struct pmpi_call *call)
+void checker_buffered_forget(const struct checker_comm *comm)
+{
+    struct store *store = vt_map_remove(&of_comms, comm->identity);
+    drop_up_to(store, UINT64_MAX);
+    free(store);
+}
+
+static int attach(struct pmpi_call *call)
 {
     int code = pmpi_forward(call);
     CHECKER_LOCK_BLOCK();
     if (code != MPI_SUCCESS)
         return code;
-    attached.size = pmpi_argument(call, 1).integer;
+    struct store *store = &of_process;
+    int position = PMPI_HAS(call->function, comm);
+    if (position > 0) {
+        const struct checker_comm *comm = checker_comm_with_headers(call->args.comm);
+        comms_had_buffers = true;
+        if (!comm)
+            return code;
+        checker_buffered_forget(comm);
+        store = memset(checker_insist(sizeof *store), 0, sizeof *store);
+        checker_insist_put(&of_comms, comm->identity, store);
+    }
+    store->size = pmpi_argument(call, position + 1).integer;
 #ifdef MPI_BUFFER_AUTOMATIC
-    if (pmpi_argument(call, 0).pointer == MPI_BUFFER_AUTOMATIC)
-        attached.size = 0;
+    if (pmpi_argument(call, position).pointer == MPI_BUFFER_AUTOMATIC)
+        store->size = UNLIMITED;
 #endif
-    attached.warned = false;
-    checker_origin_capture(&attached.origin, call);
+    store->warned = false;
+    checker_origin_capture(&store->origin, call);
     return code;
 }
 
-/* MPI_Buffer_detach may wait until all messages are received, and does for long ones. A receiver
- * that is busy elsewhere sends no receipt, so after a while the waiting is left to MPI. */
-struct detaching {
+/* The messages that a buffer held when a flush began. The buffer may be gone before that ends. */
+struct batch {
+    enum {
+        OF_PROCESS,
+        OF_COMM,
+        NOT_FOLLOWED
+    } owner;
+    uint64_t identity;
+    uint64_t last_serial;
+};
+
+static struct batch batch_of(const struct pmpi_call *call)
+{
+    CHECKER_LOCK_BLOCK();
+    if (!PMPI_HAS(call->function, comm))
+        return (struct batch){OF_PROCESS, 0, entries_made};
+    const struct checker_comm *comm = checker_comm_with_headers(call->args.comm);
+    return (struct batch){comm ? OF_COMM : NOT_FOLLOWED, comm ? comm->identity : 0, entries_made};
+}
+
+static struct store *store_of(const struct batch *batch)
+{
+    if (batch->owner == OF_COMM)
+        return vt_map_get(&of_comms, batch->identity);
+    return batch->owner == OF_PROCESS ? &of_process : NULL;
+}
+
+/* The entry after `entry`, or the first; NULL at the end. */
+static struct entry *next_in(const struct batch *batch, const struct entry *entry)
+{
+    const struct store *store = store_of(batch);
+    struct entry *next = entry ? entry->newer : store ? store->oldest : NULL;
+    return next && next->serial <= batch->last_serial ? next : NULL;
+}
+
+static void drop_batch(const struct batch *batch)
+{
+    CHECKER_LOCK_BLOCK();
+    drop_up_to(store_of(batch), batch->last_serial);
+    checker_activity++;
+}
+
+/* A flush may wait until all messages are received, and does for long ones. A receiver that is busy
+ * elsewhere sends no receipt, so after a while the waiting is left to MPI. */
+struct flushing {
     struct checker_wait wait;
+    struct batch batch;
     double waited;
 };
 
@@ -163,18 +254,20 @@ static bool is_long(const struct entry *entry)
 
 static bool is_drained(struct checker_wait *wait)
 {
+    const struct flushing *self = (struct flushing *)wait;
     CHECKER_LOCK_BLOCK();
-    while (oldest &&
+    const struct entry *oldest = NULL;
+    while ((oldest = next_in(&self->batch, NULL)) &&
            (oldest->received || !(is_long(oldest) || checker_on(CHECK_DEADLOCK_POTENTIAL))))
-        drop_oldest();
-    return !oldest || ((struct detaching *)wait)->waited > CHECKER_PATIENCE;
+        drop_oldest(oldest->store);
+    return !oldest || self->waited > CHECKER_PATIENCE;
 }
 
 static void describe(struct checker_wait *wait, struct checker_snapshot *snapshot)
 {
-    (void)wait;
-    for (const struct entry *entry = oldest; entry && !checker_snapshot_is_full(snapshot);
-         entry = entry->newer) {
+    const struct batch *batch = &((struct flushing *)wait)->batch;
+    for (const struct entry *entry = NULL;
+         (entry = next_in(batch, entry)) && !checker_snapshot_is_full(snapshot);) {
         struct checker_fact need = {.kind = CHECKER_NEED_RECEIVER,
                                     .doubts = is_long(entry) ? 0 : CHECKER_DOUBT_BUFFERING,
                                     .rank = entry->rank,
@@ -188,32 +281,91 @@ static void describe(struct checker_wait *wait, struct checker_snapshot *snapsho
 
 static void charge(struct checker_wait *wait, double seconds)
 {
-    ((struct detaching *)wait)->waited += seconds;
+    ((struct flushing *)wait)->waited += seconds;
 }
 
 static bool release(struct checker_wait *wait, const struct checker_fact *need,
                     struct checker_report *report)
 {
-    (void)wait;
-    if (!vt_map_find(&unreceived, key_of(need->rank, need->number)))
+    const struct batch *batch = &((struct flushing *)wait)->batch;
+    const struct entry *named = vt_map_get(&unreceived, key_of(need->rank, need->number));
+    if (!named || named->store != store_of(batch))
         return false;
-    for (struct entry *entry = oldest; entry; entry = entry->newer)
+    for (struct entry *entry = NULL; (entry = next_in(batch, entry));)
         entry->received |= !is_long(entry);
     checker_report_on_unlock(report);
     return true;
 }
 
-int checker_buffer_detach(struct pmpi_call *call)
+static int flush(struct pmpi_call *call)
 {
     static const struct checker_wait_methods methods = {is_drained, describe, charge, release};
-    struct detaching self = {{&methods, call, CHECKER_ALL_OF}, 0};
+    struct flushing self = {{&methods, call, CHECKER_ALL_OF}, batch_of(call), 0};
     checker_wait_run(&self.wait);
     int code = pmpi_forward(call);
-    CHECKER_LOCK_BLOCK();
-    while (oldest)
-        drop_oldest();
-    attached.size = 0;
-    attached.warned = false;
-    checker_activity++;
+    drop_batch(&self.batch);
     return code;
+}
+
+static int detach(struct pmpi_call *call)
+{
+    int code = flush(call);
+    CHECKER_LOCK_BLOCK();
+    if (!PMPI_HAS(call->function, comm)) {
+        of_process.size = 0;
+        of_process.warned = false;
+        return code;
+    }
+    const struct checker_comm *comm = checker_comm_with_headers(call->args.comm);
+    if (comm)
+        checker_buffered_forget(comm);
+    return code;
+}
+
+struct pending_flush {
+    struct checker_companion companion;
+    struct batch batch;
+};
+
+static void complete_flush(struct checker_companion *self, const struct pmpi_call *call)
+{
+    (void)call;
+    drop_batch(&((struct pending_flush *)self)->batch);
+}
+
+static void free_flush(struct checker_companion *self)
+{
+    free(self);
+}
+
+static int begin_flush(struct pmpi_call *call)
+{
+    struct batch batch = batch_of(call);
+    int code = pmpi_forward(call);
+    if (code != MPI_SUCCESS)
+        return code;
+    struct pending_flush *pending = checker_insist(sizeof *pending);
+    *pending = (struct pending_flush){{.complete = complete_flush, .release = free_flush}, batch};
+    checker_request_adopt(call, &(struct checker_attachment){.companion = &pending->companion});
+    return code;
+}
+
+pmpi_interceptor *checker_buffered_handler_for(const struct pmpi_function *function)
+{
+    switch (function->base) {
+    case PMPI_ID_MPI_Buffer_attach:
+    case PMPI_ID_MPI_Comm_attach_buffer:
+        return attach;
+    case PMPI_ID_MPI_Buffer_detach:
+    case PMPI_ID_MPI_Comm_detach_buffer:
+        return detach;
+    case PMPI_ID_MPI_Buffer_flush:
+    case PMPI_ID_MPI_Comm_flush_buffer:
+        return flush;
+    case PMPI_ID_MPI_Buffer_iflush:
+    case PMPI_ID_MPI_Comm_iflush_buffer:
+        return begin_flush;
+    default:
+        return NULL;
+    }
 }

@@ -1,5 +1,6 @@
-/* LOCAL:BUFFER:INSUFFICIENT_BUFFER. The attached buffer is followed in the worst case that the
- * standard allows: a message keeps its space until it and all older ones have been received. */
+/* LOCAL:BUFFER:INSUFFICIENT_BUFFER. The buffers of the process and of communicators are followed in
+ * the worst case that the standard allows: a message keeps its space until it and all older ones
+ * have been received. Those of sessions are left to MPI. */
 #ifndef VT_CHECKER_P2P_BUFFERED_H
 #define VT_CHECKER_P2P_BUFFERED_H
 
@@ -7,12 +8,17 @@
 
 void checker_buffered_start(void);
 
-int checker_buffer_attach(struct pmpi_call *call);
-int checker_buffer_detach(struct pmpi_call *call);
+/* The handler of a function that attaches, flushes or detaches a buffer, or NULL. */
+pmpi_interceptor *checker_buffered_handler_for(const struct pmpi_function *function);
+
+/* The caller of these holds the engine's lock. */
 
 /* MPI has answered `code` to a buffered send. If that is a success, its header has left with
- * CHECKER_HEADER_WANTS_RECEIPT. The caller holds the engine's lock. */
+ * CHECKER_HEADER_WANTS_RECEIPT. */
 void checker_buffered_add(const struct checker_request *send, const struct pmpi_call *call,
                           int code);
+
+/* The communicator is freed, and its buffer goes with it. */
+void checker_buffered_forget(const struct checker_comm *comm);
 
 #endif

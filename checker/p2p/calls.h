@@ -24,6 +24,9 @@ int checker_complete_blocking(const struct pmpi_call *call, struct checker_reque
 /* request_calls.c */
 pmpi_interceptor checker_call_start, checker_call_cancel, checker_call_free;
 
+/* extensions.c */
+pmpi_interceptor checker_call_is_complete, checker_call_wait_enqueue;
+
 /* partitions.c. The last two need the lock. */
 pmpi_interceptor checker_call_partition;
 void checker_partitions_start(struct checker_request *send);

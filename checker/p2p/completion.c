@@ -6,7 +6,7 @@
 #include "checker/errors.h"
 #include "checker/lock.h"
 #include "checker/p2p/holding.h"
-#include "checker/p2p/peek.h"
+#include "checker/p2p/statuses.h"
 #include "checker/p2p/transfer.h"
 #include "checker/pool.h"
 #include "checker/report/intern.h"
@@ -373,7 +373,8 @@ static const char *look_up(struct completion *self, const struct checker_request
             return CHECKER_STALE_REQUEST;
         if (!is_active(request))
             continue;
-        if (request->last_call == calls)
+        if (request->last_call == calls &&
+            self->wait.call->function->family == PMPI_FAMILY_completion)
             return "The array holds one active request twice.";
         request->last_call = calls;
         if (VT_UNLIKELY(request->ready) && !checker_job.threaded &&
@@ -452,7 +453,8 @@ static void free_room(void *const *room)
         free(*room);
 }
 
-int checker_call_complete(struct pmpi_call *call)
+/* Runs `work` on the call's array of requests, with statuses even if the program ignores them. */
+VT_INLINE int with_room(struct pmpi_call *call, int (*work)(struct completion *self))
 {
     const struct pmpi_args *args = &call->args;
     int count = PMPI_HAS(call->function, count) ? args->count : 1;
@@ -477,44 +479,39 @@ int checker_call_complete(struct pmpi_call *call)
     }
     if (args->status != MPI_STATUS_IGNORE) /* which is MPI_STATUSES_IGNORE too */
         self.statuses = args->status;
-    return run(&self);
+    return work(&self);
 }
 
-/* Once it says yes, the program may use the buffer. */
-int checker_call_get_status(struct pmpi_call *call)
+int checker_call_complete(struct pmpi_call *call)
 {
-    MPI_Request handle = (MPI_Request)pmpi_argument(call, 0).integer;
-    struct checker_request *request = NULL;
-    struct completion self = {.wait = {&one_by_one, call, CHECKER_ALL_OF},
-                              .count = 1,
-                              .requests = &request,
-                              .handles = &handle};
+    return with_room(call, run);
+}
+
+static int ask_for_statuses(struct completion *self)
+{
+    const struct pmpi_call *call = self->wait.call;
+    self->wait.gate = PMPI_HAS(call->function, index) ? CHECKER_ONE_OF : CHECKER_ALL_OF;
+    self->wait.methods = &together;
     const struct checker_request *culprit = NULL;
-    const char *fault = look_up(&self, &culprit);
+    const char *fault = look_up(self, &culprit);
     if (fault)
         return checker_request_refuse(call, culprit, fault);
-    if (!request)
-        return pmpi_forward(call);
-    companion_is_ready(request);
-    MPI_Status own;
-    MPI_Status *status = call->args.status == MPI_STATUS_IGNORE ? &own : call->args.status;
-    int code = MPI_SUCCESS;
-    {
-        CHECKER_LOCK_BLOCK();
-        if (checker_is_held(request))
-            checker_hold_tested(request);
-        *call->args.flag = 0;
-        code = checker_peek(&request->flight,
-                            request->active && request->flight == request->persistent,
-                            call->args.flag, status);
-        if (*call->args.flag) {
-            checker_transfer_learn(request, code, status);
-            checker_transfer_conclude(request, call, code, status);
-        }
-    }
-    if (*call->args.flag && is_active(request))
-        say_farewell((struct farewell){request->companion, false}, call);
-    else if (!*call->args.flag && code == MPI_SUCCESS)
-        checker_wait_missed(&self.wait);
+    for (int i = 0; i < self->count; i++)
+        companion_is_ready(self->requests[i]);
+    bool found = false;
+    int code = checker_statuses_get(call, self->count, self->handles, self->requests,
+                                    self->statuses, &found);
+    if (!found && code == MPI_SUCCESS)
+        checker_wait_missed(&self->wait);
     return code;
+}
+
+int checker_call_get_status(struct pmpi_call *call)
+{
+    MPI_Request handle = MPI_REQUEST_NULL;
+    if (!PMPI_HAS(call->function, request)) {
+        handle = (MPI_Request)pmpi_argument(call, 0).integer;
+        call->args.request = &handle;
+    }
+    return with_room(call, ask_for_statuses);
 }

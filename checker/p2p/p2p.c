@@ -106,11 +106,12 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
     default:
         break;
     }
-    if (function->base == PMPI_ID_MPI_Buffer_attach)
-        return checker_buffer_attach;
-    if (function->base == PMPI_ID_MPI_Buffer_detach)
-        return checker_buffer_detach;
-    return PMPI_HAS(function, request) ? checker_call_other : NULL;
+    if (function->id == PMPI_ID_MPIX_Request_is_complete)
+        return checker_call_is_complete;
+    if (function->id == PMPI_ID_MPIX_Wait_enqueue || function->id == PMPI_ID_MPIX_Waitall_enqueue)
+        return checker_call_wait_enqueue;
+    pmpi_interceptor *handler = checker_buffered_handler_for(function);
+    return !handler && PMPI_HAS(function, request) ? checker_call_other : handler;
 }
 
 /* A receive that was freed while active has to reach its buffer before the program can know. */
@@ -128,8 +129,9 @@ static void after(struct pmpi_call *call, int code)
 
 static void comm_freed(struct checker_comm *comm, const struct pmpi_call *call)
 {
-    (void)comm, (void)call;
+    (void)call;
     CHECKER_LOCK_BLOCK();
+    checker_buffered_forget(comm);
     checker_shortcuts_forget();
 }
 

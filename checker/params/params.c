@@ -347,6 +347,7 @@ static bool check_by_family(const struct pmpi_call *call, struct checker_fault *
         return *args->message == MPI_MESSAGE_NO_PROC || check_received_data(args, fault);
     case PMPI_FAMILY_start:
     case PMPI_FAMILY_completion:
+    case PMPI_FAMILY_request:
         return check_request_array(call, fault);
     case PMPI_FAMILY_rma:
         return check_one_sided(call, fault);

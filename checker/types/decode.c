@@ -35,10 +35,22 @@ struct checker_envelope checker_type_envelope(MPI_Datatype handle)
     return (struct checker_envelope){sizes[0], sizes[1], 0, sizes[2], found.combiner};
 }
 
+/* A pair of MPI_Type_get_value_index that has no name. */
+static bool is_value_index(int combiner)
+{
+#ifdef HAVE_MPI_Type_get_value_index
+    return combiner == MPI_COMBINER_VALUE_INDEX;
+#else
+    (void)combiner;
+    return false;
+#endif
+}
+
 bool checker_combiner_is_predefined(int combiner)
 {
     return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
-           combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
+           combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER ||
+           is_value_index(combiner);
 }
 
 static int get_contents(MPI_Datatype handle, const struct checker_envelope *sizes, int *integers,
@@ -294,6 +306,23 @@ static void describe_pair(struct checker_type *type, const struct pair *pair, in
     checker_layout_append_bytes(&type->layout, end - second, second);
 }
 
+static void describe_value_index(struct checker_type *type, MPI_Datatype handle,
+                                 struct checker_envelope envelope, int64_t end)
+{
+    struct recipe recipe = {.envelope = envelope};
+    bool sound = envelope.types == 2 && read_recipe(&recipe, handle);
+    const struct checker_type *value = sound ? recipe.parts[0] : NULL;
+    const struct checker_type *index = sound ? recipe.parts[1] : NULL;
+    if (value && index) {
+        struct checker_signature_part parts[] = {{value->signature, 1}, {index->signature, 1}};
+        type->signature = checker_signature_join(parts, 2);
+        type->padded = value->padded;
+        checker_layout_append_bytes(&type->layout, 0, value->size);
+        checker_layout_append_bytes(&type->layout, end - index->size, index->size);
+    }
+    drop_recipe(&recipe);
+}
+
 /* Returns the same name for the standard's synonyms. */
 static const char *name_of(MPI_Datatype handle, char name[MPI_MAX_OBJECT_NAME])
 {
@@ -386,6 +415,8 @@ struct checker_type *checker_type_decode(MPI_Datatype handle)
     type->predefined = checker_combiner_is_predefined(envelope.combiner);
     if (size == 0)
         type->signature = checker_signature_join(NULL, 0);
+    else if (is_value_index(envelope.combiner))
+        describe_value_index(type, handle, envelope, low + true_extent);
     else if (type->predefined)
         describe_predefined(type, handle, envelope.combiner, low + true_extent);
     else

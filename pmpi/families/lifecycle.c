@@ -22,8 +22,10 @@
 #include "util/log.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     PATIENCE_SECONDS = 30
@@ -223,10 +225,26 @@ bool pmpi_follow_foreign(enum pmpi_foreign_stage stage)
     return pmpi_world.initialized;
 }
 
+/* The threads of such a communicator are in MPI together, whatever the level. */
+int pmpi_trace_thread_comm(struct pmpi_call *call)
+{
+    pmpi_world.threaded = true;
+    return pmpi_proceed(call);
+}
+
+/* The MPI_Abort of MPICH 5.0 only tells the launcher, and returns. What the program did in the time
+ * that it has left would be recorded and judged as if the job went on. */
 int pmpi_trace_abort(struct pmpi_call *call)
 {
+    enum {
+        LAUNCHER_DELAY_MS = 5000
+    };
     vt_collector_end(STF_END_ABORTED, call->args.mode);
-    return pmpi_proceed(call);
+    int code = pmpi_proceed(call);
+    if (code != MPI_SUCCESS)
+        return code;
+    poll(NULL, 0, LAUNCHER_DELAY_MS);
+    _exit(call->args.mode);
 }
 
 /* The standard defines these levels. Others belong to other tools. */

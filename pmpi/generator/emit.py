@@ -34,8 +34,10 @@ def ids(functions: list[Function]) -> Iterator[str]:
 
 def fortran_names(function: Function) -> list[str]:
     """The names under which gfortran and compilers like it may link the function."""
-    if "large" in function.flags or function.name.startswith("MPI_T_"):
+    if function.name.startswith("MPI_T_"):
         return []
+    if "large" in function.flags:
+        return [f"{function.name.lower()}{form}_" for form in ("_f08", "_f08ts")]
     forms = ["", "_f08", "_f08ts", "_f08_large", "_f08ts_large"]
     if any(p.meaning == "pointer" and p.passing == "OUT" for p in function.params):
         forms.append("_cptr")
@@ -75,7 +77,7 @@ def load(c_type: str, value: str) -> str:
 def result_of(function: Function) -> tuple[str, str]:
     """The C type of the result, and the member of call->returned that holds it."""
     c_type = function.c_type(function.returns or "int")
-    return c_type, "real" if c_type == "double" else "integer"
+    return c_type, {"double": "real", "void *": "pointer"}.get(c_type, "integer")
 
 
 def all_params(function: Function) -> list[Param]:

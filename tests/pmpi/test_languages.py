@@ -86,22 +86,36 @@ def exported(path, kinds="TWi"):
             if kind in kinds}
 
 
-def test_every_function_of_the_library_is_wrapped(mpi):
-    """A function has a profiling name; the predefined callbacks (MPI_DUP_FN) have none."""
-    program = mpi.compile("programs/bindings.F90", flags=FORTRAN_FLAGS["mpi_f08"])
+def offered_to(program):
+    """The names in the MPI libraries of a program, and the C functions among them. A function has a
+    profiling name; the predefined callbacks (MPI_DUP_FN) have none."""
     linked = subprocess.run(["ldd", program], check=True, text=True, stdout=subprocess.PIPE).stdout
     theirs = set().union(*map(exported, re.findall(r"=> (\S*/libmpi\S*)", linked)))
-    in_c = {name for name in theirs if re.fullmatch(r"MPIX?_[A-Z][a-z_0-9]*|MPI_T_[a-z_]+", name)
-            and "P" + name in theirs and not re.search(r"_f(08)?$", name)}
+    return theirs, {name for name in theirs
+                    if re.fullmatch(r"MPIX?_[A-Z][a-z_0-9]*|MPI_T_[a-z_]+", name)
+                    and "P" + name in theirs and not re.search(r"_f(08)?$", name)}
+
+
+def assert_wrapped(mpi, in_c):
     assert len(in_c) > 400 and "MPI_Send" in in_c
-    in_fortran = {name + suffix for name in map(str.lower, in_c)
-                  for suffix in ("_", "_f08_", "_f08ts_", "_f08_large_", "_f08ts_large_")} & theirs
-    assert len(in_fortran) > 600
-    wanted = in_c | {"P" + name for name in in_c} | in_fortran
-    assert sorted(wanted - exported(library("VT"))) == []
+    assert sorted((in_c | {"P" + name for name in in_c}) - exported(library("VT"))) == []
     backend = library("VT").parent / "veritrace" / mpi.name / "trace.so"
     recorded = set(re.findall(r"MPIX?_\w+", backend.read_bytes().decode("latin-1")))
     assert sorted(in_c - recorded) == []
+
+
+def test_every_function_of_the_library_is_wrapped(mpi):
+    if mpi.name == "standard":  # its header declares none of the library's extensions
+        _, in_c = offered_to(mpi.compile("programs/sessions.c"))
+        assert_wrapped(mpi, {name for name in in_c if not name.startswith("MPIX_")})
+        return
+    flags = [*FORTRAN_FLAGS["mpif.h"], "-Wl,--no-as-needed"]  # which brings in mpi_f08 too
+    theirs, in_c = offered_to(mpi.compile("programs/bindings.F90", flags=flags))
+    assert_wrapped(mpi, in_c)
+    in_fortran = {name + suffix for name in map(str.lower, in_c)
+                  for suffix in ("_", "_f08_", "_f08ts_", "_f08_large_", "_f08ts_large_")} & theirs
+    assert len(in_fortran) > 600 and "mpi_barrier_f08_" in in_fortran
+    assert sorted(in_fortran - exported(library("VT"))) == []
 
 
 def test_mpi4py_futures(mpi, veritrace, tmp_path):
