@@ -45,6 +45,7 @@ def test_static(mpi, moved, veritrace):
 
 
 def test_static_sees_fortran_and_is_not_traced_twice(mpi, moved, veritrace):
+    mpi.compile("mpi-examples/ring.f90")  # skips the test if gfortran cannot read mpi_f08
     program = link(mpi, moved, "$VT_LIB_DIR/libVTfs.a $VT_ADD_LIBS",
                    ROOT / "mpi-examples/ring.f90", "mpif90")
     rows = veritrace.csv("functions", mpi.run(program, preload="VT").trace)

@@ -1,6 +1,7 @@
 """How a checked job ends, and the options that govern its reports."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -154,7 +155,8 @@ def test_gdb_stops_at_the_breakpoint(mpi):
 
 @pytest.mark.parametrize("way, size", [("destructor", 2), ("session", 2), ("spawn", 3)])
 def test_legal_ways_to_start_and_end(mpi, way, size):
-    if (way, mpi.name) in (("session", "openmpi"), ("spawn", "mpich")):
+    if ((way, mpi.name) in (("session", "openmpi"), ("spawn", "mpich"))
+            and not os.environ.get("VERITRACE_MPIS")):
         pytest.skip(f"Debian's {mpi.name} cannot do this")
     launcher_env = {"LD_PRELOAD": library("VTmc"), "OMPI_MCA_btl": "self,vader,tcp"}
     result, _ = check(mpi, mpi.compile("core/outside_the_world.c"), args=[way],

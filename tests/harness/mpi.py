@@ -58,6 +58,8 @@ class Mpi:
 
     def command(self, name):
         """The path of this MPI's `mpicc`, `mpiexec`, ..."""
+        if (self.name, name) == ("standard", "mpif90"):
+            pytest.skip("MPICH has no Fortran bindings for the standard's binary interface")
         path = shutil.which(f"{name}.{self.name}") or shutil.which(name)
         return path or pytest.skip(f"{self.name} has no {name}")
 

@@ -32,8 +32,10 @@ def expected(job):
                *range(100, 140)]
     both_ways = [60, 61]
     if "MPI 4" in job.stdout:
-        one_way += [80, 80, 81]
+        one_way += [80, 80]
         both_ways += [82, 83]
+    if "large counts" in job.stdout:
+        one_way += [81]
     return Counter((sender, 1 - sender, tag, COMMUNICATORS.get(tag, "COMM_WORLD"), 4 * tag)
                    for sender, tags in [(0, one_way + both_ways), (1, both_ways)] for tag in tags)
 

@@ -1,7 +1,5 @@
 """Collectives, one-sided transfers and MPI-IO carry their sizes."""
 
-import pytest
-
 import re
 
 WORLD = "COMM_WORLD"
@@ -42,8 +40,6 @@ COLLECTIVES = {
 
 
 def test_collectives(mpi, veritrace):
-    if mpi.name == "standard":
-        pytest.skip("MPICH converts the junk that this passes for insignificant arguments")
     program = mpi.compile("programs/collectives.c", flags=["-w"])
     result = mpi.run(program, ranks=3, preload="VT")
     assert result.stdout.count("sum 6") == 3

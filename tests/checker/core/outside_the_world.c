@@ -28,7 +28,7 @@ static void spawn(char *program)
 
 static void use_a_session(void)
 {
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
     MPI_Session session;
     MPI_Group group;
     MPI_Comm comm;

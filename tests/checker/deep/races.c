@@ -183,7 +183,7 @@ SCENARIO(two_waits)
     on_two_threads(wait_for, &request);
 }
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL /* MPI 4, or Open MPI 5, which has most of it */
 SCENARIO(partitions)
 {
     int parts[2] = {0};

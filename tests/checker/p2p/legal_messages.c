@@ -267,7 +267,7 @@ SCENARIO(generalized)
     EXPECT(calls == 11 && count_of(&status) == 3 && request == MPI_REQUEST_NULL);
 }
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL /* MPI 4, or Open MPI 5, which has most of it */
 SCENARIO(newer_calls)
 {
     MPI_Request requests[2];
@@ -290,7 +290,9 @@ SCENARIO(newer_calls)
     MPI_Isendrecv_replace(in + 1, 1, MPI_INT, NEXT, 2, PREVIOUS, 2, WORLD, &requests[1]);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     EXPECT(in[0] == PREVIOUS && in[1] == PREVIOUS);
+#if MPI_VERSION >= 4
     MPI_Sendrecv_c(out, 1, MPI_INT, NEXT, 0, in, 1, MPI_INT, PREVIOUS, 0, WORLD, IGNORE);
+#endif
 }
 #endif
 

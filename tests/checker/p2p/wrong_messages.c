@@ -104,7 +104,7 @@ SCENARIO(intercommunicator)
     MPI_Comm_free(&inter);
 }
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL /* MPI 4, or Open MPI 5, which has most of it */
 SCENARIO(partitioned)
 {
     MPI_Request request;

@@ -1,6 +1,7 @@
 """LIBRARY: calls into shared libraries."""
 
 import platform
+import os
 import re
 import shutil
 from pathlib import Path
@@ -65,6 +66,8 @@ def test_a_line_that_finds_nothing_says_so(mpi):
 def test_the_blas_calls_of_hpcc(mpi, veritrace):
     if mpi.name != "openmpi" or not shutil.which("hpcc") or not HPCC_INPUT.exists():
         pytest.skip("needs Debian's hpcc, which is for Open MPI")
+    if os.environ.get("VERITRACE_MPIS"):
+        pytest.skip("hpcc is built for the system's MPI")
     text = re.sub(r"(?m)^\d+(?= +Ns)", "200", HPCC_INPUT.read_text())
     Path("hpccinf.txt").write_text(re.sub(r"(?m)^\d+(?= +Ps)", "1", text))
     result = mpi.run("hpcc", preload="VT", env={"VT_LIBRARY": "blas", "VT_ACTIVITY": "BLAS FOLD"})

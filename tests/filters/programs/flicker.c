@@ -100,7 +100,7 @@ int main(int argc, char **argv)
     MPI_Win window;
     MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
     MPI_Request persistent = MPI_REQUEST_NULL;
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL /* MPI 4, or Open MPI 5, which has most of it */
     MPI_Barrier_init(MPI_COMM_WORLD, MPI_INFO_NULL, &persistent);
 #endif
     for (int round = 0; round < ROUNDS; round++) {

@@ -12,7 +12,11 @@
 #endif
 
 #define WORLD MPI_COMM_WORLD
+#ifdef MPI_ABI_VERSION /* MPICH converts every handle, significant or not */
+#define JUNK_TYPE MPI_DATATYPE_NULL
+#else
 #define JUNK_TYPE ((MPI_Datatype)0x123458)
+#endif
 #define JUNK_ARRAY ((int *)8)
 
 static int rank;

@@ -198,7 +198,7 @@ static void other_communicators(void)
     MPI_Comm_free(&bridge);
 }
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL /* MPI 4, or Open MPI 5, which has most of it */
 /* Tag 80 twice, in partitions; 81 with a large count; 82 and 83 both ways. */
 static void version_4(void)
 {
@@ -215,10 +215,13 @@ static void version_4(void)
     }
     MPI_Request_free(&request);
 
+#if MPI_VERSION >= 4
     if (rank == 0)
         MPI_Send_c(out, 81, MPI_INT, 1, 81, WORLD);
     else
         MPI_Recv_c(in[0], ROOM, MPI_INT, 0, 81, WORLD, MPI_STATUS_IGNORE);
+    fputs("large counts\n", stdout);
+#endif
 
     MPI_Isendrecv(out, 82, MPI_INT, !rank, 82, in[0], ROOM, MPI_INT, !rank, 82, WORLD, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -240,7 +243,7 @@ int main(int argc, char **argv)
     exchanges();
     derived();
     other_communicators();
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
     version_4();
     fputs("MPI 4\n", stdout);
 #endif
