@@ -6,6 +6,7 @@
 #include "util/map.h"
 
 #include <poll.h>
+#include <stddef.h>
 #include <stdlib.h>
 
 /* A lost record would pair every later message with the wrong header, so a shortage of memory is
@@ -29,19 +30,34 @@ struct checker_pool {
     void *spare;
 };
 
-static inline void *checker_pool_take(struct checker_pool *pool, size_t size)
-{
-    void *block = pool->spare;
-    if (VT_UNLIKELY(!block))
-        return checker_insist(size);
-    pool->spare = *(void **)block;
-    return block;
-}
-
 static inline void checker_pool_give(struct checker_pool *pool, void *block)
 {
     *(void **)block = pool->spare;
     pool->spare = block;
+}
+
+/* Blocks come many at a time. Singly they would lie between the program's allocations and spread
+ * those over more pages, of which Open MPI attaches only 64 to a dynamic window. */
+static inline void checker_pool_fill(struct checker_pool *pool, size_t size)
+{
+    enum {
+        BATCH_BYTES = 32 << 10
+    };
+    size_t stride = (size + _Alignof(max_align_t) - 1) & -_Alignof(max_align_t);
+    size_t count = BATCH_BYTES / stride + 1;
+    char *blocks = checker_insist(count * stride);
+    do
+        checker_pool_give(pool, blocks + --count * stride);
+    while (count > 0);
+}
+
+static inline void *checker_pool_take(struct checker_pool *pool, size_t size)
+{
+    if (VT_UNLIKELY(!pool->spare))
+        checker_pool_fill(pool, size);
+    void *block = pool->spare;
+    pool->spare = *(void **)block;
+    return block;
 }
 
 #endif

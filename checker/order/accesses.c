@@ -9,6 +9,8 @@ enum {
     MOST_RUNS = 256,       /* of a layout; the rest is left out */
     MOST_LOGGED = 4 << 20, /* bytes in one log */
     MOST_VISITS = 256,
+    POOL_STEP = 128, /* between the sizes of the pools' blocks */
+    POOLS = 16,
     OVERLAP_BUDGET = 1 << 14
 };
 
@@ -37,6 +39,13 @@ struct checker_record {
 
 static struct vt_map logs;
 static struct vt_map reported; /* pairs of sites */
+static struct checker_pool pools[POOLS];
+
+/* POOLS or more for a record that is too large for any. */
+static size_t pool_for(const struct head *head)
+{
+    return (offsetof(struct checker_record, head) + head->size - 1) / POOL_STEP;
+}
 
 static const uint64_t *clock_of(const struct checker_record *record)
 {
@@ -174,12 +183,18 @@ static void forget(struct checker_log *log, struct checker_record *record)
     *(record->older ? &record->older->newer : &log->oldest) = record->newer;
     *(record->newer ? &record->newer->older : &log->newest) = record->older;
     log->bytes -= record->head.size;
-    free(record);
+    size_t pool = pool_for(&record->head);
+    if (pool < POOLS)
+        checker_pool_give(&pools[pool], record);
+    else
+        free(record);
 }
 
 static void enter(struct checker_log *log, const struct head *head, int rank, uint64_t done)
 {
-    struct checker_record *record = malloc(offsetof(struct checker_record, head) + head->size);
+    size_t pool = pool_for(head), size = (pool + 1) * POOL_STEP;
+    struct checker_record *record =
+        pool < POOLS ? checker_pool_take(&pools[pool], size) : malloc(size);
     if (!record)
         return;
     memcpy((char *)record + offsetof(struct checker_record, head), head, head->size);

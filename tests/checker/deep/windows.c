@@ -1,6 +1,7 @@
 /* One-sided calls on three ranks. Scenarios that begin with ok_ are legal. */
 #include "../core/scenario.h"
 
+#include <stdint.h>
 #include <unistd.h>
 
 #define SHARED MPI_LOCK_SHARED
@@ -354,4 +355,30 @@ ON_WINDOW(ok_requests)
     value++;
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Win_unlock_all(win);
+}
+
+/* Open MPI attaches few pages to a window, so our records must not drive the blocks apart. */
+SCENARIO(ok_blocks_stay_together)
+{
+    enum {
+        BLOCKS = 256,
+        PUTS = 8
+    };
+    static int places[BLOCKS * PUTS];
+    char *blocks[BLOCKS];
+    int jumps = 0;
+    MPI_Win_create(places, sizeof places, sizeof(int), MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_lock_all(0, win);
+    for (int i = 0; i < BLOCKS; i++) {
+        blocks[i] = malloc(200);
+        jumps += i > 0 && labs((long)((intptr_t)blocks[i] - (intptr_t)blocks[i - 1])) > 1024;
+        for (int j = 0; j < PUTS; j++)
+            PUT(rank, i * PUTS + j);
+        MPI_Win_flush(rank, win);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+    for (int i = 0; i < BLOCKS; i++)
+        free(blocks[i]);
+    EXPECT(jumps < BLOCKS * 2 / 3);
 }
