@@ -248,16 +248,16 @@ bool vt_gate_start(void)
     enum {
         STATE_LEAF = 0xd,
         TELLS_STATE_IN_USE = 1 << 2,
-        UPPER_YMM = 0x04,
         UPPER_ZMM = 0x40
     };
     unsigned features = 0;
     unsigned unused;
     __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx")) {
+    if (__builtin_cpu_supports("avx512f")) {
         __get_cpuid_count(STATE_LEAF, 1, &features, &unused, &unused, &unused);
-        int widest = __builtin_cpu_supports("avx512f") ? UPPER_ZMM : UPPER_YMM;
-        wide_width = features & TELLS_STATE_IN_USE ? -1 : widest;
+        wide_width = features & TELLS_STATE_IN_USE ? VT_WIDTH_ASK : UPPER_ZMM;
+    } else if (__builtin_cpu_supports("avx")) {
+        wide_width = VT_WIDTH_LOOK;
     }
     return pthread_atfork(before_fork, after_fork, note_fork) == 0;
 }

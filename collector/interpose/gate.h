@@ -12,6 +12,11 @@
 #define VT_HOOK_WIDTH 36
 #define VT_CALL_HOOK 16
 
+/* Widths that are found out at each call: from the processor, or from the upper halves of the
+ * registers. The second is much faster, but only for processors without AVX-512. */
+#define VT_WIDTH_ASK (-1)
+#define VT_WIDTH_LOOK (-2)
+
 #ifndef __ASSEMBLER__
 #include "collector/record.h"
 
@@ -33,7 +38,7 @@ struct vt_hook {
     const struct vt_hook_kind *kind;
     const char *class_name, *name;
     uint32_t function; /* 0 until its first use */
-    int width; /* the gate's own: vector state to keep, in the bits of XCR0; negative: ask */
+    int width; /* the gate's own: vector state to keep, in the bits of XCR0, or VT_WIDTH_* */
     const void *detail; /* the kind's own */
 };
 

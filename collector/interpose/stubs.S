@@ -26,13 +26,25 @@
 .endm
 
 /* Moves no more of the registers than is in use: touching the rest would slow later SSE code.
- * Saving takes the hook in %rax, and changes %rax, %rcx and %rdx. */
+ * Saving takes the hook in %rax, and changes %rax, %rcx, %rdx, %xmm8 and %xmm9. */
 .macro vectors save, numbers:vararg
 .if \save
     movl VT_HOOK_WIDTH(%rax), %eax
     testl %eax, %eax
     jns 1f
-    movl $1, %ecx
+    cmpl $VT_WIDTH_ASK, %eax
+    je 5f
+    vpxor %xmm8, %xmm8, %xmm8
+.irp n, \numbers
+    vextractf128 $1, %ymm\n, %xmm9
+    vpor %xmm9, %xmm8, %xmm8
+.endr
+    xorl %eax, %eax
+    vptest %xmm8, %xmm8
+    jz 1f
+    movl $UPPER_YMM, %eax
+    jmp 1f
+5:  movl $1, %ecx
     xgetbv
 1:  movl %eax, WIDTH(%rsp)
 .endif
