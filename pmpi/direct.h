@@ -7,6 +7,7 @@
 #ifndef VT_PMPI_DIRECT_H
 #define VT_PMPI_DIRECT_H
 
+#include "collector/python/python.h"
 #include "pmpi/dispatch.h"
 #include "pmpi/families/completion.h"
 #include "pmpi/families/messages.h"
@@ -14,17 +15,19 @@
 /* NULL if the call must go through pmpi_dispatch(). */
 VT_INLINE struct vt_thread *pmpi_direct_thread(void)
 {
-    if (VT_UNLIKELY(pmpi_intercept != NULL) || VT_UNLIKELY(!pmpi_allows_direct) ||
+    if (VT_UNLIKELY(pmpi_intercept != NULL) || VT_UNLIKELY(!pmpi_tracing) ||
         VT_UNLIKELY(pmpi_self.state != PMPI_IN_PROGRAM))
         return NULL;
     return vt_current_thread;
 }
 
-VT_INLINE void pmpi_direct_begin(const void *frame)
+VT_INLINE void pmpi_direct_begin(struct pmpi_call *call, const void *frame)
 {
     pmpi_self.frame = frame;
     pmpi_self.state = PMPI_IN_MPI;
     pmpi_self.open_calls = 1;
+    if (VT_UNLIKELY(pmpi_has_python_lines))
+        call->caller = vt_python_caller(call->caller);
 }
 
 VT_INLINE int pmpi_direct_end(struct vt_thread *thread, int code)

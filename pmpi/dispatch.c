@@ -12,12 +12,10 @@ enum {
     STACK_ARGUMENT_BYTES = 64 /* by which the frames of two calls from one function can differ */
 };
 
-static bool has_python_lines;
-
 VT_THREAD_LOCAL struct pmpi_self pmpi_self;
 uint32_t pmpi_traced_ids[PMPI_FUNCTION_COUNT];
 bool pmpi_tracing;
-bool pmpi_allows_direct;
+bool pmpi_has_python_lines;
 pmpi_interceptor *pmpi_intercept;
 
 static bool is_in_mpi(void)
@@ -32,8 +30,7 @@ void pmpi_dispatch_start(void)
     pmpi_self.state = PMPI_IN_MPI;
     pmpi_intercept = pmpi_variant.intercept;
     pmpi_tracing = pmpi_variant.start();
-    has_python_lines = vt_python_start();
-    pmpi_allows_direct = pmpi_tracing && !has_python_lines;
+    pmpi_has_python_lines = vt_python_start();
     pmpi_self.state = PMPI_IN_PROGRAM;
     if (pmpi_tracing)
         vt_collector_start();
@@ -60,7 +57,7 @@ VT_INLINE int run(struct pmpi_call *call, enum pmpi_state outer)
     pmpi_self.state = PMPI_IN_MPI;
     if (VT_UNLIKELY(function->flags & PMPI_CALLBACKS))
         pmpi_wrap_callbacks(call);
-    if (VT_UNLIKELY(has_python_lines))
+    if (VT_UNLIKELY(pmpi_has_python_lines))
         call->caller = vt_python_caller(call->caller);
 
     struct vt_thread *thread = call->thread = pmpi_tracing && !call->hidden ? vt_thread() : NULL;

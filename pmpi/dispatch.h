@@ -21,8 +21,8 @@ extern _Atomic pmpi_target pmpi_next[PMPI_FUNCTION_COUNT];
 /* Whether this process writes a trace. */
 extern bool pmpi_tracing;
 
-/* Whether nothing but an interceptor stands against pmpi/direct.h. */
-extern bool pmpi_allows_direct;
+/* Whether callers are to be lines of Python. */
+extern bool pmpi_has_python_lines;
 
 /* Whose code a thread is running. */
 enum pmpi_state {

@@ -82,9 +82,12 @@ VT_INLINE int pmpi_run_receive(struct pmpi_call *call, pmpi_step *proceed,
     struct pmpi_traced_request *request = pmpi_operation_begun(call, send, code);
     if (request != NULL) {
         request->receive = receive;
-        request->post = *post;
-        if (VT_UNLIKELY(call->function->flags & PMPI_PARTITIONED ||
-                        call->function->family == PMPI_FAMILY_sendrecv))
+        bool is_blank = call->function->flags & PMPI_PARTITIONED ||
+                        call->function->family == PMPI_FAMILY_sendrecv;
+        request->post.comm = post->comm;
+        if (is_blank || call->function->flags & PMPI_PERSISTENT)
+            request->post = *post;
+        if (VT_UNLIKELY(is_blank))
             pmpi_describe_blank_status(call, request);
     } else if (code != MPI_SUCCESS) {
         pmpi_record_done(call->thread, receive, STF_FAILED);

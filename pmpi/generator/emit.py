@@ -148,7 +148,7 @@ def direct_path(function: Function, targets: str) -> Iterator[str]:
     yield "    if (VT_LIKELY(thread != NULL)) {"
     yield from (f"    {line}" for line in call_of(function, targets))
     yield "        call.thread = thread;"
-    yield "        pmpi_direct_begin(__builtin_dwarf_cfa());"
+    yield "        pmpi_direct_begin(&call, __builtin_dwarf_cfa());"
     yield f"        return pmpi_direct_end(thread, {run});"
     yield "    }"
 
