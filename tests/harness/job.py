@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -14,6 +15,12 @@ import pytest
 
 TIMEOUT_SECONDS = 120
 RANK_VARIABLES = (b"OMPI_COMM_WORLD_RANK", b"PMI_RANK")
+
+# When a rank dies while another is in MPI_Finalize, the mpiexec of Open MPI 4.1 at times hangs or
+# crashes after its last words, with or without VeriTrace. These words give the job's status.
+LAST_WORDS = re.compile(r"detected that one or more processes exited.*?Exit code: +(\d+)"
+                        r"|noticed that process rank [^\n]* exited on signal (\d+)", re.DOTALL)
+LAUNCHER_PATIENCE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,8 @@ class Job:
         self.command = [str(word) for word in command]
         self.folder = Path(cwd or ".").resolve()
         self.cleanup = contextlib.ExitStack()
+        self._next_look = time.monotonic() + LAUNCHER_PATIENCE_SECONDS
+        self._has_had_last_words = False
         self._deadline = time.monotonic() + timeout
         # Files, not pipes: a stray child that holds a pipe open would block the reader.
         given, self._stdout, self._stderr = (
@@ -90,12 +99,24 @@ class Job:
         self.cleanup.close()
 
     def so_far(self):
-        return Result(self.command, self.folder, self.process.poll(),
-                      contents(self._stdout), contents(self._stderr))
+        status = self.process.poll()
+        stderr = contents(self._stderr)
+        words = LAST_WORDS.search(stderr) if status is not None and status < 0 else None
+        if words:
+            status = int(words[1]) if words[1] else 128 + int(words[2])
+        return Result(self.command, self.folder, status, contents(self._stdout), stderr)
+
+    def _has_ended(self):
+        if time.monotonic() > self._next_look:
+            self._next_look = time.monotonic() + LAUNCHER_PATIENCE_SECONDS
+            if self._has_had_last_words and not self.rank_pids():
+                self.kill()
+            self._has_had_last_words = bool(LAST_WORDS.search(contents(self._stderr)))
+        return self.process.poll() is not None
 
     def wait(self, check=False):
         """The job's Result. With `check`, a status other than 0 fails the test."""
-        self.wait_until(lambda: self.process.poll() is not None, "the job to end")
+        self.wait_until(self._has_ended, "the job to end")
         result = self.so_far()
         if check and result.returncode != 0:
             pytest.fail(f"the command failed\n{result}")

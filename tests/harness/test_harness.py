@@ -1,11 +1,13 @@
 """The harness itself: other tests are only as good as its verdicts."""
 
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT
+from harness.job import run
 
 
 def is_running(pid):
@@ -47,3 +49,11 @@ def test_a_hang_or_a_bad_status_fails_the_test(mpi):
 def test_python_uses_the_same_mpi(mpi):
     result = mpi.run([mpi.python, ROOT / "mpi-examples/pi.py"])
     assert result.stdout == "pi is about 3.14159265\n"
+
+
+@pytest.mark.parametrize("end", ["os.kill(os.getpid(), 9)", "time.sleep(600)"])
+def test_a_launcher_that_fails_after_its_last_words_gives_their_status(monkeypatch, end):
+    monkeypatch.setattr("harness.job.LAUNCHER_PATIENCE_SECONDS", 0.05)
+    words = "mpiexec detected that one or more processes exited\n  Exit code:    7\n"
+    launcher = f"import os, time; os.write(2, {words.encode()!r}); {end}"
+    assert run([sys.executable, "-c", launcher], env={}, check=False).returncode == 7
