@@ -1,4 +1,4 @@
-#include "analyzer/compare.h"
+#include "analyzer/summary/compare.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/must.h"

@@ -1,6 +1,6 @@
 #include "tools/counters.h"
 
-#include "analyzer/counters.h"
+#include "analyzer/profile/counters.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 

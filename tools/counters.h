@@ -2,7 +2,7 @@
 #ifndef VT_TOOLS_COUNTERS_H
 #define VT_TOOLS_COUNTERS_H
 
-#include "analyzer/trace.h"
+#include "analyzer/model/trace.h"
 #include "tools/table.h"
 
 /* Blank unless `value` is finite. */

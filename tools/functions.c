@@ -1,4 +1,4 @@
-#include "analyzer/profile.h"
+#include "analyzer/profile/profile.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/must.h"

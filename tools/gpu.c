@@ -1,4 +1,4 @@
-#include "analyzer/gpu.h"
+#include "analyzer/profile/gpu.h"
 
 #include "tools/commands.h"
 #include "tools/reading.h"

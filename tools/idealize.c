@@ -1,4 +1,4 @@
-#include "analyzer/ideal.h"
+#include "analyzer/waits/ideal.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/must.h"

@@ -1,4 +1,4 @@
-#include "analyzer/ranges.h"
+#include "analyzer/profile/ranges.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 

@@ -1,7 +1,7 @@
 #include "tools/reading.h"
 
 #include "analyzer/export/components.h"
-#include "analyzer/site_text.h"
+#include "analyzer/model/site_text.h"
 #include "stf/names.h"
 #include "util/clock.h"
 #include "util/escape.h"

@@ -3,7 +3,7 @@
 #ifndef VT_TOOLS_READING_H
 #define VT_TOOLS_READING_H
 
-#include "analyzer/selection.h"
+#include "analyzer/model/selection.h"
 #include "tools/table.h"
 
 /* For a command's flag table. */

@@ -1,4 +1,4 @@
-#include "analyzer/annotation.h"
+#include "analyzer/samples/annotation.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/escape.h"

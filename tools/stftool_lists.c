@@ -1,8 +1,8 @@
 /* stftool's requests, lists and summaries. */
-#include "analyzer/cursor.h"
 #include "analyzer/export/components.h"
 #include "analyzer/export/fields.h"
 #include "analyzer/export/outfile.h"
+#include "analyzer/model/cursor.h"
 #include "config/match.h"
 #include "config/scan.h"
 #include "tools/commands.h"

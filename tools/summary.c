@@ -1,9 +1,9 @@
 /* Each part of the summary is made of facts. As text they are laid out by section; as CSV or JSON
  * each is a row. */
-#include "analyzer/summary.h"
-#include "analyzer/reports.h"
-#include "analyzer/samples.h"
-#include "analyzer/throttling.h"
+#include "analyzer/summary/summary.h"
+#include "analyzer/replay/check_reports.h"
+#include "analyzer/samples/samples.h"
+#include "analyzer/samples/throttling.h"
 #include "tools/commands.h"
 #include "tools/long_names.h"
 #include "tools/reading.h"

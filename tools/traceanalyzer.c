@@ -1,7 +1,7 @@
 /* Intel Trace Analyzer's command line: the three profiles, with columns chosen by letters.
  * A tick is a nanosecond. */
-#include "analyzer/profile.h"
-#include "analyzer/traffic.h"
+#include "analyzer/profile/profile.h"
+#include "analyzer/profile/traffic.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/escape.h"

@@ -1,5 +1,5 @@
 /* The subcommands messages, collectives, rma and io: four views of one kind of sum. */
-#include "analyzer/traffic.h"
+#include "analyzer/profile/traffic.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/must.h"

@@ -1,4 +1,4 @@
-#include "analyzer/verify.h"
+#include "analyzer/summary/verify.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 

@@ -1,4 +1,4 @@
-#include "analyzer/waits.h"
+#include "analyzer/waits/waits.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/must.h"

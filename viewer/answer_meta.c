@@ -1,6 +1,6 @@
 #include "analyzer/export/fields.h"
-#include "analyzer/findings.h"
-#include "analyzer/samples.h"
+#include "analyzer/samples/samples.h"
+#include "analyzer/summary/findings.h"
 #include "viewer/answers.h"
 
 void notes_put(struct json *json, struct trace *trace)

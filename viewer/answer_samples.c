@@ -1,4 +1,4 @@
-#include "analyzer/samples.h"
+#include "analyzer/samples/samples.h"
 #include "viewer/answers.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Sums links, which costs as much as the interval holds; traffic_compute() replays the whole trace.
  * That is needed only where statistics stand in for events. */
-#include "analyzer/statistics.h"
-#include "analyzer/traffic.h"
+#include "analyzer/model/statistics.h"
+#include "analyzer/profile/traffic.h"
 #include "viewer/answers.h"
 
 struct cell {

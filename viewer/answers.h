@@ -3,9 +3,9 @@
 #ifndef VT_VIEWER_ANSWERS_H
 #define VT_VIEWER_ANSWERS_H
 
-#include "analyzer/compare.h"
-#include "analyzer/profile.h"
-#include "analyzer/summary.h"
+#include "analyzer/profile/profile.h"
+#include "analyzer/summary/compare.h"
+#include "analyzer/summary/summary.h"
 #include "viewer/json.h"
 #include "viewer/model.h"
 

@@ -3,7 +3,7 @@
 #ifndef VT_VIEWER_LINKS_H
 #define VT_VIEWER_LINKS_H
 
-#include "analyzer/selection.h"
+#include "analyzer/model/selection.h"
 #include "util/must.h"
 
 enum link_kind {

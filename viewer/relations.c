@@ -1,6 +1,6 @@
 #include "viewer/relations.h"
 
-#include "analyzer/blame.h"
+#include "analyzer/waits/blame.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #ifndef VT_VIEWER_RELATIONS_H
 #define VT_VIEWER_RELATIONS_H
 
-#include "analyzer/summary.h"
+#include "analyzer/summary/summary.h"
 #include "viewer/links.h"
 
 /* The steps of `path` come last first. */

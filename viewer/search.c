@@ -1,6 +1,6 @@
 #include "viewer/search.h"
 
-#include "analyzer/cursor.h"
+#include "analyzer/model/cursor.h"
 #include "util/must.h"
 
 struct hunt {

@@ -2,7 +2,7 @@
 #ifndef VT_VIEWER_SEARCH_H
 #define VT_VIEWER_SEARCH_H
 
-#include "analyzer/selection.h"
+#include "analyzer/model/selection.h"
 #include "viewer/json.h"
 
 struct instance {

@@ -3,7 +3,7 @@
 #ifndef VT_VIEWER_STATES_H
 #define VT_VIEWER_STATES_H
 
-#include "analyzer/trace.h"
+#include "analyzer/model/trace.h"
 
 /* The first states. Each has no parent. */
 enum {

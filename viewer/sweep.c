@@ -1,6 +1,6 @@
 #include "viewer/sweep.h"
 
-#include "analyzer/counters.h"
+#include "analyzer/profile/counters.h"
 
 enum {
     DEEPEST = 63, /* what lies below shares the last level */

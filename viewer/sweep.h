@@ -1,10 +1,10 @@
 /* One pass over a thread's events, which turns them into what the timelines draw. Time is charged
- * as in analyzer/profile.h. */
+ * as in analyzer/profile/profile.h. */
 #ifndef VT_VIEWER_SWEEP_H
 #define VT_VIEWER_SWEEP_H
 
-#include "analyzer/cursor.h"
-#include "analyzer/filter.h"
+#include "analyzer/model/cursor.h"
+#include "analyzer/model/filter.h"
 #include "viewer/curve.h"
 #include "viewer/states.h"
 #include "viewer/strip.h"

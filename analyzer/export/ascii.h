@@ -2,7 +2,7 @@
 #ifndef VT_ANALYZER_EXPORT_ASCII_H
 #define VT_ANALYZER_EXPORT_ASCII_H
 
-#include "analyzer/trace.h"
+#include "analyzer/model/trace.h"
 
 #include <stdio.h>
 

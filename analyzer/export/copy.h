@@ -3,7 +3,7 @@
 #ifndef VT_ANALYZER_EXPORT_COPY_H
 #define VT_ANALYZER_EXPORT_COPY_H
 
-#include "analyzer/trace.h"
+#include "analyzer/model/trace.h"
 
 struct copy_layout {
     int64_t ranks_per_file; /* 0: everything goes into the index file */

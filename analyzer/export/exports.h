@@ -4,7 +4,7 @@
 #ifndef VT_ANALYZER_EXPORT_EXPORTS_H
 #define VT_ANALYZER_EXPORT_EXPORTS_H
 
-#include "analyzer/selection.h"
+#include "analyzer/model/selection.h"
 
 /* Writes `folder`/`name`.otf2 and the files that go with it. Only in a build with HAVE_OTF2. */
 char *export_otf2(struct trace *trace, int64_t most_polls, const char *folder, const char *name);

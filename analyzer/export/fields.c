@@ -1,7 +1,7 @@
 #include "analyzer/export/fields.h"
 
-#include "analyzer/cursor.h"
-#include "analyzer/operation.h"
+#include "analyzer/model/cursor.h"
+#include "analyzer/model/operation.h"
 #include "util/escape.h"
 #include "util/must.h"
 

@@ -2,7 +2,7 @@
 #ifndef VT_ANALYZER_EXPORT_FIELDS_H
 #define VT_ANALYZER_EXPORT_FIELDS_H
 
-#include "analyzer/event.h"
+#include "analyzer/model/event.h"
 
 struct field {
     char name[24];

@@ -2,7 +2,7 @@
 #ifndef VT_ANALYZER_EXPORT_FORESIGHT_H
 #define VT_ANALYZER_EXPORT_FORESIGHT_H
 
-#include "analyzer/replay.h"
+#include "analyzer/replay/replay.h"
 
 struct outlook {
     int64_t finished;              /* for a send: when its receive does */

@@ -2,7 +2,7 @@
 #ifndef VT_ANALYZER_EXPORT_GRAFT_H
 #define VT_ANALYZER_EXPORT_GRAFT_H
 
-#include "analyzer/trace.h"
+#include "analyzer/model/trace.h"
 
 /* From these numbers on, a rank uses no id of a string, label, function or instruction, and no
  * stream. */

@@ -2,7 +2,7 @@
 #ifndef VT_ANALYZER_EXPORT_MERGE_H
 #define VT_ANALYZER_EXPORT_MERGE_H
 
-#include "analyzer/trace.h"
+#include "analyzer/model/trace.h"
 
 /* Ranks are numbered through the traces in their order. Jobs that share a host are placed by its
  * monotonic clock, others by the time of day. With `align_starts`, all begin together instead. */

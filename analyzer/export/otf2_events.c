@@ -1,7 +1,7 @@
 /* Writes the events one process at a time, since libotf2 keeps megabytes and a file for each
  * location that is open. */
 #include "analyzer/export/otf2_export.h"
-#include "analyzer/survey.h"
+#include "analyzer/replay/lookahead.h"
 #include "util/must.h"
 
 #include <sys/param.h>

@@ -6,8 +6,8 @@
 #ifndef VT_ANALYZER_EXPORT_TIMELINE_H
 #define VT_ANALYZER_EXPORT_TIMELINE_H
 
-#include "analyzer/cursor.h"
 #include "analyzer/export/fields.h"
+#include "analyzer/model/cursor.h"
 
 struct row {
     const struct thread *thread;

@@ -5,7 +5,7 @@
 
 #include "analyzer/import/builder.h"
 #include "analyzer/import/sources.h"
-#include "analyzer/trace.h"
+#include "analyzer/model/trace.h"
 
 #include <stdio.h>
 

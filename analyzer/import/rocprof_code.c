@@ -1,6 +1,6 @@
 /* Ties sampled PCs to code objects: those that the user names, or the files that the run loaded. */
-#include "analyzer/code.h"
 #include "analyzer/import/rocprof.h"
+#include "analyzer/samples/code.h"
 #include "util/must.h"
 
 #include <ctype.h>

@@ -1,5 +1,5 @@
 /* A filter expression, applied to the events of filtered.stf. */
-#include "analyzer/filter.h"
+#include "analyzer/model/filter.h"
 #include "tests/fuzz/targets/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

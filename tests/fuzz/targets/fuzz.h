@@ -2,7 +2,7 @@
 #ifndef VT_TESTS_FUZZ_H
 #define VT_TESTS_FUZZ_H
 
-#include "analyzer/verify.h"
+#include "analyzer/summary/verify.h"
 #include "util/must.h"
 
 #include <ftw.h>

@@ -1,0 +1,69 @@
+/* Reads the events of one thread in order, with one block in memory. */
+#ifndef VT_ANALYZER_MODEL_CURSOR_H
+#define VT_ANALYZER_MODEL_CURSOR_H
+
+#include "analyzer/model/bookmarks.h"
+#include "analyzer/model/event.h"
+
+/* A peer whose world rank has been looked up. */
+struct known_peer {
+    uint32_t comm; /* 0 in a free entry */
+    int32_t peer, world_rank;
+};
+
+struct cursor {
+    struct trace *trace;
+    const struct thread *thread;
+    struct event event;
+    VT_ARRAY(struct item) open; /* oldest first */
+    uint64_t stray_ends;        /* LEAVE and POP records that end nothing; they are skipped */
+    struct bookmarks *marking;  /* if set before the first event, gets one for each block */
+
+    /* Private. */
+    struct stf_reader reader;
+    const struct process *process;
+    const struct timebase *timebase;
+    size_t segment, next_block, end_block;
+    struct time_segment line; /* a copy of that segment */
+    uint64_t line_ticks;      /* how far it reaches */
+    size_t call;              /* 1 + the position of the innermost open call, or 0 */
+    enum {
+        CURSOR_READING,
+        CURSOR_BETWEEN_BLOCKS,
+        CURSOR_AT_END
+    } state;
+    bool after_gap;
+    const struct bookmark *resuming; /* until its items are open again */
+    union event_keys made_up;
+    struct known_peer peers[32];
+};
+
+/* Cursors that share `scratch` must be used by one thread of execution. */
+void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread *thread,
+                 struct stf_scratch *scratch);
+void cursor_close(struct cursor *cursor);
+
+/* Before the first event: lets the cursor skip blocks that lie outside this interval, if the trace
+ * has bookmarks. What is open at either edge gets made-up events, so all within is as it was. */
+void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end);
+
+/* The next event, or NULL after the last. Times never run backwards. Damage that is met on the
+ * way becomes a note of the trace and an EVENT_GAP. */
+struct event *cursor_next(struct cursor *cursor);
+
+/* The kind of definition whose id a field holds, or 0. Keys count first, then values. */
+enum stf_kind cursor_field_refers_to(enum stf_kind kind, unsigned field);
+
+/* Calls `work` with a fresh cursor for each thread of the trace, on all cores. `pass` names the
+ * work in progress reports. */
+void cursors_run(struct trace *trace, const char *pass,
+                 void (*work)(struct cursor *cursor, void *context), void *context);
+
+/* Starts the progress reports of a pass that does not use cursors_run(). */
+void cursors_begin_pass(struct trace *trace, const char *pass);
+
+/* For trace_open(): sets `first` and `last` of each thread; INT64_MAX and INT64_MIN if it has no
+ * timed record. */
+void cursors_find_time_ranges(struct trace *trace);
+
+#endif

@@ -1,0 +1,272 @@
+#include "analyzer/model/trace.h"
+
+#include "analyzer/model/cursor.h"
+#include "analyzer/model/definitions.h"
+#include "analyzer/model/gpu_pending.h"
+#include "analyzer/model/ranks.h"
+#include "analyzer/model/statistics.h"
+#include "util/must.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_NOTES = 40
+};
+
+const char *trace_intern(struct trace *trace, const char *text)
+{
+    return must_intern(&trace->strings, text);
+}
+
+static void add_note(struct trace *trace, enum note_level level, const char *text)
+{
+    struct note note = {level, trace_intern(trace, text)};
+    for (size_t i = 0; i < trace->notes.count; i++) {
+        if (trace->notes.items[i].text == note.text)
+            return;
+    }
+    MUST_PUSH(&trace->notes, note);
+}
+
+void trace_note(struct trace *trace, enum note_level level, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = must_vformat(format, arguments);
+    va_end(arguments);
+    pthread_mutex_lock(&trace->lock);
+    bool too_many = level == NOTE_DAMAGE && trace->notes.count >= MOST_NOTES;
+    add_note(trace, level, too_many ? "there is more damage than is listed here" : text);
+    pthread_mutex_unlock(&trace->lock);
+    free(text);
+}
+
+bool trace_has_note(const struct trace *trace, enum note_level level)
+{
+    for (size_t i = 0; i < trace->notes.count; i++) {
+        if (trace->notes.items[i].level == level)
+            return true;
+    }
+    return false;
+}
+
+const char *trace_property(const struct trace *trace, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0; i < trace->properties.count; i++) {
+        const char *text = trace->properties.items[i];
+        if (strncmp(text, name, length) == 0 && text[length] == '=')
+            return text + length + 1;
+    }
+    return NULL;
+}
+
+static int compare_with_stream(const void *stream, const void *thread)
+{
+    return COMPARE(*(const int64_t *)stream, (int64_t)((const struct thread *)thread)->number + 1);
+}
+
+struct thread *trace_find_thread(const struct trace *trace, uint32_t rank, int64_t stream)
+{
+    const struct process *process = &trace->processes.items[rank];
+    if (process->thread_count == 0)
+        return NULL;
+    return bsearch(&stream, process->threads, process->thread_count, sizeof *process->threads,
+                   compare_with_stream);
+}
+
+static void find_streams(struct trace *trace)
+{
+    const struct stf_archive *archive = trace->archive;
+    const char *none = trace_intern(trace, "");
+    size_t ranks = archive->index.world_size;
+    for (size_t i = 0; i < archive->blocks.count; i++) {
+        const struct stf_block *block = &archive->blocks.items[i];
+        /* A live block has no checksum, so its word alone does not add ranks. */
+        if (block->header.id.rank >= ranks && !block->live)
+            ranks = (size_t)block->header.id.rank + 1;
+    }
+    MUST_RESERVE(&trace->processes, ranks);
+    while (trace->processes.count < ranks)
+        MUST_PUSH(&trace->processes, (struct process){.host = none, .loss = none, .whole = true});
+
+    for (size_t first = 0, count = 0; first < archive->blocks.count; first += count) {
+        const struct stf_block *blocks = &archive->blocks.items[first];
+        const struct stf_block_id *id = &blocks->header.id;
+        count = stf_archive_stream_length(archive, first);
+        if (id->rank >= ranks)
+            break;
+        struct process *process = &trace->processes.items[id->rank];
+        if (id->stream == STF_DEFINITIONS_STREAM) {
+            process->blocks = blocks;
+            process->block_count = count;
+            continue;
+        }
+        process->thread_count++;
+        MUST_PUSH(&trace->threads, (struct thread){.index = (uint32_t)trace->threads.count,
+                                                   .rank = id->rank,
+                                                   .number = id->stream - 1,
+                                                   .name = none,
+                                                   .blocks = blocks,
+                                                   .block_count = count});
+    }
+    for (size_t i = trace->threads.count; i-- > 0;)
+        trace->processes.items[trace->threads.items[i].rank].threads = &trace->threads.items[i];
+}
+
+static void find_nodes(struct trace *trace)
+{
+    struct vt_map lowest = {0};
+    for (size_t rank = 0; rank < trace->processes.count; rank++) {
+        struct process *process = &trace->processes.items[rank];
+        process->node = (uint32_t)must_index(&lowest, (uintptr_t)process->host, rank);
+    }
+    vt_map_clear(&lowest);
+}
+
+/* A process whose clock samples are lost is taken to share the first clock. */
+static void set_clocks(struct trace *trace)
+{
+    struct timebases *timebases = &trace->timebases;
+    if (timebases->all.count == 0)
+        timebases_get(timebases, 0);
+    timebases_finish(timebases,
+                     trace->processes.count > 0 ? trace->processes.items[0].timebase : NULL);
+    for (size_t rank = 0; rank < trace->processes.count; rank++) {
+        if (trace->processes.items[rank].timebase == NULL)
+            trace->processes.items[rank].timebase = timebases->all.items[0];
+    }
+}
+
+static void find_time_range(struct trace *trace)
+{
+    cursors_find_time_ranges(trace);
+    int64_t origin = INT64_MAX;
+    for (size_t i = 0; i < trace->threads.count; i++)
+        origin = MIN(origin, trace->threads.items[i].first);
+    origin = origin == INT64_MAX ? 0 : origin;
+    timebases_shift(&trace->timebases, origin);
+    trace->realtime_ns = trace->timebases.realtime_offset;
+
+    for (size_t rank = 0; rank < trace->processes.count; rank++) {
+        struct process *process = &trace->processes.items[rank];
+        size_t segment = 0;
+        if (process->last_ticks != 0)
+            process->last = timebase_time(process->timebase, &segment, process->last_ticks);
+        for (uint32_t i = 0; i < process->thread_count; i++) {
+            struct thread *thread = &process->threads[i];
+            bool timed = thread->first != INT64_MAX;
+            thread->first = timed ? thread->first - origin : 0;
+            thread->last = timed ? MAX(thread->first, thread->last - origin) : 0;
+            process->last = MAX(process->last, thread->last);
+        }
+        if (process->thread_count > 0)
+            trace->duration = MAX(trace->duration, process->last);
+    }
+}
+
+/* One note for each cause. */
+static void note_losses(struct trace *trace, const missing_list *all, const char *whole,
+                        const char *piece)
+{
+    struct total {
+        const char *cause;
+        int64_t count;
+        struct rank_set ranks;
+    };
+    VT_ARRAY(struct total) totals = {0};
+    struct vt_map positions = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        const struct missing *loss = &all->items[i];
+        struct total *total = MUST_FIND(&totals, &positions, (uintptr_t)loss->cause,
+                                        (struct total){.cause = loss->cause});
+        total->count += loss->count;
+        rank_set_add(&total->ranks, loss->rank);
+    }
+    for (size_t i = 0; i < totals.count; i++) {
+        const struct total *total = &totals.items[i];
+        if (total->count == 0)
+            trace_note(trace, NOTE_REMARK, "%s lacks the %s of %s: %s", trace->path, whole,
+                       rank_set_text(&total->ranks).text, total->cause);
+        else
+            trace_note(trace, NOTE_REMARK, "%s lacks %" PRId64 " dropped %s%s of %s: %s",
+                       trace->path, total->count, piece, total->count == 1 ? "" : "s",
+                       rank_set_text(&total->ranks).text, total->cause);
+    }
+    vt_map_clear(&positions);
+    free(totals.items);
+}
+
+static struct trace *trace_of(struct stf_archive *archive, bool with_paths)
+{
+    if (archive == NULL)
+        return NULL;
+    struct trace *trace = must_allocate(1, sizeof *trace);
+    pthread_mutex_init(&trace->lock, NULL);
+    trace->archive = archive;
+    trace->path = archive->files.items[0].path;
+    find_streams(trace);
+    definitions_read(trace, with_paths);
+    trace->filtered = trace_property(trace, "filtered") != NULL;
+    integrity_assess(trace);
+    note_losses(trace, &trace->gpu_losses, "GPU work", "GPU record");
+    gpu_pending_note(trace);
+    note_losses(trace, &trace->sample_losses, "PC samples", "PC sample");
+    find_nodes(trace);
+    set_clocks(trace);
+    find_time_range(trace);
+    statistics_resolve(trace);
+    return trace;
+}
+
+struct trace *trace_open(const char *name, char **error)
+{
+    return trace_of(stf_archive_open(name, error), false);
+}
+
+static bool may_be_misled(const struct trace *trace)
+{
+    const struct stf_archive *archive = trace->archive;
+    bool used_index = false;
+    for (size_t i = 0; i < archive->blocks.count && !used_index; i++)
+        used_index = archive->blocks.items[i].unchecked;
+    return used_index &&
+           (trace_has_note(trace, NOTE_DAMAGE) || trace_has_note(trace, NOTE_INCOMPLETE));
+}
+
+struct trace *trace_open_as(const char *name, struct trace_opening how, char **error)
+{
+    if (how.by_index) {
+        struct trace *trace = trace_of(stf_archive_open_by_index(name, error), how.with_paths);
+        if (trace == NULL || !may_be_misled(trace))
+            return trace;
+        trace_close(trace);
+    }
+    return trace_of(stf_archive_open(name, error), how.with_paths);
+}
+
+void trace_close(struct trace *trace)
+{
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        vt_map_clear(&trace->processes.items[i].ids);
+        free(trace->processes.items[i].function_ids.items);
+        free(trace->processes.items[i].site_ids.items);
+        free(trace->processes.items[i].statistics.items);
+    }
+    for (size_t i = 0; i < trace->comms.count; i++)
+        free(trace->comms.items[i].members.items);
+    must_free_values(&trace->strings);
+    void *arrays[] = {
+        trace->labels.items,        trace->counters.items,   trace->nvtx_scopes.items,
+        trace->gpu_losses.items,    trace->processes.items,  trace->threads.items,
+        trace->functions.items,     trace->sites.items,      trace->comms.items,
+        trace->windows.items,       trace->files.items,      trace->properties.items,
+        trace->notes.items,         trace->groups.items,     trace->instructions.items,
+        trace->sample_losses.items, trace->gpu_pending.items};
+    for (size_t i = 0; i < VT_COUNT_OF(arrays); i++)
+        free(arrays[i]);
+    timebases_release(&trace->timebases);
+    stf_archive_close(trace->archive);
+    pthread_mutex_destroy(&trace->lock);
+    free(trace);
+}

@@ -1,0 +1,232 @@
+#include "analyzer/samples/samples.h"
+
+#include "analyzer/model/cursor.h"
+#include "util/must.h"
+
+#include <fnmatch.h>
+
+/* Follows a sampled thread's own events, to tell what it was in. */
+struct follower {
+    struct cursor cursor;
+    const struct event *next;
+    uint32_t function; /* the innermost before `next` */
+    bool in_mpi;
+    uint32_t poll; /* the function of the latest failed polls */
+    int64_t polls_end, overhead_end;
+};
+
+struct pass {
+    struct trace *trace;
+    const struct selection *selection;
+    const struct sample_query *query;
+    bool *wanted; /* by instruction */
+    struct stf_scratch scratch;
+    struct vt_map followers; /* of one track, by tid */
+    struct hot_spots spots;
+    struct vt_map positions;
+};
+
+bool samples_exist(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        if (trace->threads.items[i].role == STF_ROLE_SAMPLES)
+            return true;
+    }
+    return false;
+}
+
+static struct follower *follower_of(struct pass *pass, uint32_t rank, int64_t tid)
+{
+    struct follower *follower = vt_map_get(&pass->followers, (uint64_t)tid);
+    if (follower != NULL)
+        return follower;
+    follower = must_allocate(1, sizeof *follower);
+    follower->function = FUNCTION_USER_CODE;
+    must(vt_map_put(&pass->followers, (uint64_t)tid, follower));
+    const struct process *process = &pass->trace->processes.items[rank];
+    for (uint32_t i = 0; i < process->thread_count && tid != 0; i++) {
+        if (process->threads[i].role == STF_ROLE_THREAD && process->threads[i].tid == tid) {
+            cursor_open(&follower->cursor, pass->trace, &process->threads[i], &pass->scratch);
+            follower->next = cursor_next(&follower->cursor);
+            break;
+        }
+    }
+    return follower;
+}
+
+static void follow(struct follower *follower, int64_t time)
+{
+    const struct cursor *cursor = &follower->cursor;
+    for (; follower->next != NULL && follower->next->time <= time;
+         follower->next = cursor_next(&follower->cursor)) {
+        const struct event *event = follower->next;
+        if (event->kind == STF_POLLS) {
+            if (function_reads_clock(&cursor->trace->functions.items[event->keys->item.function]))
+                continue;
+            follower->poll = (uint32_t)event->keys->item.function;
+            follower->polls_end = MAX(follower->polls_end, event->time + event->values[POLLS_SPAN]);
+        } else if (event->kind == STF_OVERHEAD) {
+            follower->overhead_end = event->time + event->values[0];
+        } else if (event->item != NULL) {
+            size_t depth = cursor->open.count;
+            const struct function *functions = cursor->trace->functions.items;
+            follower->function =
+                depth > 0 ? cursor->open.items[depth - 1].function : FUNCTION_USER_CODE;
+            while (depth > 0 && !functions[cursor->open.items[depth - 1].function].is_mpi)
+                depth--;
+            follower->in_mpi = depth > 0;
+        }
+    }
+}
+
+static void release_followers(struct pass *pass)
+{
+    for (size_t i = 0; i < pass->followers.capacity; i++) {
+        struct follower *follower = pass->followers.entries[i].pointer;
+        if (follower != NULL && follower->cursor.thread != NULL)
+            cursor_close(&follower->cursor);
+    }
+    must_free_values(&pass->followers);
+}
+
+/* Failed polls have no times of their own. Between them runs the program, and in them MPI. */
+static bool is_in_poll(const struct follower *follower, const struct instruction *at, int64_t time)
+{
+    static const char *const libraries[] = {"libmpi", "libopen-", "mca_",      "libuc",
+                                            "libVT",  "libpsm",   "libfabric", "libpmix"};
+    if (time >= follower->polls_end)
+        return false;
+    for (size_t i = 0; i < VT_COUNT_OF(libraries); i++) {
+        if (strncmp(basename(at->module), libraries[i], strlen(libraries[i])) == 0)
+            return true;
+    }
+    return strstr(at->module, "/lib/veritrace/") != NULL;
+}
+
+static uint64_t key_of(const struct pass *pass, uint32_t instruction)
+{
+    const struct instruction *at = &pass->trace->instructions.items[instruction];
+    if (pass->query->grouping == SAMPLES_BY_INSTRUCTION)
+        return instruction;
+    if (pass->query->grouping == SAMPLES_BY_LINE && at->line > 0)
+        return vt_hash_add((uintptr_t)at->file, (uint64_t)at->line);
+    return vt_hash_add(vt_hash_add(at->on_gpu, (uintptr_t)at->function),
+                       at->on_gpu ? 0 : (uintptr_t)at->module);
+}
+
+static void keep_common(struct instruction *kept, const struct instruction *other, const char *none)
+{
+    kept->function = kept->function == other->function ? kept->function : none;
+    kept->inlined = kept->inlined == other->inlined ? kept->inlined : none;
+    kept->module = kept->module == other->module ? kept->module : none;
+    kept->text = kept->text == other->text ? kept->text : none;
+    kept->line = kept->line == other->line && kept->file == other->file ? kept->line : 0;
+    kept->file = kept->file == other->file ? kept->file : none;
+    kept->offset = kept->offset == other->offset ? kept->offset : -1;
+}
+
+static void add_stall(struct hot_spot *spot, const char *reason)
+{
+    size_t i = 0;
+    while (i < spot->stalls.count && spot->stalls.items[i].reason != reason)
+        i++;
+    if (i == spot->stalls.count)
+        MUST_PUSH(&spot->stalls, (struct stall_count){reason, 0});
+    spot->stalls.items[i].count++;
+    spot->stalled++;
+}
+
+static void add_sample(struct pass *pass, const struct thread *track, const struct event *event)
+{
+    const struct trace *trace = pass->trace;
+    uint32_t id = (uint32_t)event->keys->sample.instruction;
+    const struct instruction *at = &trace->instructions.items[id];
+    if (!pass->wanted[id] || !selection_has_time(pass->selection, event->time))
+        return;
+    struct follower *follower = follower_of(pass, track->rank, event->keys->sample.tid);
+    follow(follower, event->time);
+    bool polls = is_in_poll(follower, at, event->time);
+    bool in_mpi = follower->in_mpi || polls;
+    bool is_user_code = !in_mpi && event->time >= follower->overhead_end;
+    if ((!is_user_code && pass->query->only_user_code) ||
+        !selection_shows_call(pass->selection, trace, track->rank,
+                              polls ? follower->poll : follower->function, event->time))
+        return;
+
+    const struct thread *thread = follower->cursor.thread ? follower->cursor.thread : track;
+    struct party party =
+        party_of(trace, pass->query->processes, (int32_t)track->rank, thread->number);
+    struct hot_spot *spot = MUST_FIND(&pass->spots.rows, &pass->positions,
+                                      vt_hash_add(key_of(pass, id), (uint64_t)party_key(party)),
+                                      (struct hot_spot){party, .at = *at});
+    spot->in_several_functions |= spot->at.function != at->function;
+    keep_common(&spot->at, at, trace->instructions.items[0].text);
+    pass->spots.total++;
+    spot->count++;
+    spot->in_mpi += in_mpi;
+    spot->issued += event->keys->sample.state == STF_SAMPLE_ISSUED;
+    if (event->keys->sample.state == STF_SAMPLE_STALLED)
+        add_stall(spot, trace->labels.items[event->keys->sample.label]);
+}
+
+static int compare_stalls(const void *left, const void *right)
+{
+    const struct stall_count *a = left;
+    const struct stall_count *b = right;
+    return a->count != b->count ? COMPARE(b->count, a->count) : strcmp(a->reason, b->reason);
+}
+
+static int compare_spots(const void *left, const void *right)
+{
+    const struct hot_spot *a = left;
+    const struct hot_spot *b = right;
+    return FIRST_DIFFERENCE(COMPARE(party_key(a->party), party_key(b->party)),
+                            COMPARE(b->count, a->count), strcmp(a->at.file, b->at.file),
+                            COMPARE(a->at.line, b->at.line), strcmp(a->at.function, b->at.function),
+                            COMPARE(a->at.offset, b->at.offset), strcmp(a->at.text, b->at.text));
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+    size_t length = strlen(pattern);
+    return fnmatch(pattern, name, 0) == 0 ||
+           (strncmp(name, pattern, length) == 0 && (name[length] == '\0' || name[length] == '('));
+}
+
+struct hot_spots samples_compute(struct trace *trace, const struct selection *selection,
+                                 const struct sample_query *query)
+{
+    struct pass pass = {trace, selection, query,
+                        .wanted = must_allocate(trace->instructions.count, sizeof(bool))};
+    for (size_t i = 0; i < trace->instructions.count; i++)
+        pass.wanted[i] = query->function == NULL ||
+                         matches(query->function, trace->instructions.items[i].function);
+    cursors_begin_pass(trace, "reading samples");
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const struct thread *track = &trace->threads.items[i];
+        if (track->role != STF_ROLE_SAMPLES || !selection_has_rank(selection, track->rank))
+            continue;
+        struct cursor cursor;
+        cursor_open(&cursor, trace, track, &pass.scratch);
+        for (const struct event *event; (event = cursor_next(&cursor)) != NULL;) {
+            if (event->kind == STF_SAMPLE)
+                add_sample(&pass, track, event);
+        }
+        cursor_close(&cursor);
+        release_followers(&pass);
+    }
+    for (size_t i = 0; i < pass.spots.rows.count; i++)
+        SORT_ARRAY(&pass.spots.rows.items[i].stalls, compare_stalls);
+    SORT_ARRAY(&pass.spots.rows, compare_spots);
+    vt_map_clear(&pass.positions);
+    stf_scratch_release(&pass.scratch);
+    free(pass.wanted);
+    return pass.spots;
+}
+
+void samples_release(struct hot_spots *spots)
+{
+    for (size_t i = 0; i < spots->rows.count; i++)
+        free(spots->rows.items[i].stalls.items);
+    free(spots->rows.items);
+}

@@ -1,0 +1,327 @@
+#include "analyzer/summary/findings.h"
+
+#include "analyzer/model/ranks.h"
+#include "util/must.h"
+
+#include <inttypes.h>
+
+enum {
+    SMALLEST_SHARE = 1000, /* one part in this many */
+    OVERHEAD_SHARE = 20,   /* likewise */
+    MANY_CALLS = 1000,     /* of one rank */
+    SMALL_BYTES = 1024,
+    LARGE_BYTES = 65536
+};
+
+/* What a loss is, unless it is a kind of wait. */
+enum {
+    IN_CALL = WAIT_KIND_COUNT,
+    IDLE_AT_END,
+    OWN_OVERHEAD
+};
+
+/* A loss at one line, over all ranks. */
+struct loss {
+    int kind;
+    uint32_t function, site;
+    int64_t time, count, bytes, places;
+};
+
+struct search {
+    const struct trace *trace;
+    const struct waits *waits;
+    VT_ARRAY(struct loss) losses;
+    struct vt_map positions;
+};
+
+bool function_calls_gpu(const struct function *function)
+{
+    return strncmp(function->class_name, "CUDA", 4) == 0 ||
+           strncmp(function->class_name, "HIP", 3) == 0;
+}
+
+static void add_loss(struct search *search, struct loss loss)
+{
+    uint64_t key = vt_hash_add((uint64_t)loss.function << 32 | loss.site, (uint64_t)loss.kind);
+    struct loss fresh = {.kind = loss.kind, .function = loss.function, .site = loss.site};
+    struct loss *sum = MUST_FIND(&search->losses, &search->positions, key, fresh);
+    sum->time += loss.time;
+    sum->count += loss.count;
+    sum->bytes += loss.bytes;
+    sum->places++;
+}
+
+static void add_place(struct search *search, const struct place *place)
+{
+    struct loss loss = {IN_CALL,
+                        place->function,
+                        place->site,
+                        place->time - place->unfinished,
+                        place->calls,
+                        place->bytes,
+                        1};
+    if (place->function == PLACE_OVERHEAD)
+        return;
+    const struct function *function = &search->trace->functions.items[place->function];
+    enum call_role role = call_role_of(function);
+    if (role == ROLE_NETWORK || role == ROLE_IO ||
+        (function_calls_gpu(function) && strstr(function->name, "Synchronize") != NULL))
+        add_loss(search, loss);
+}
+
+/* The ranks that are done early wait in MPI_Finalize, if they get there. */
+static void add_idle_time(struct search *search)
+{
+    const struct waits *waits = search->waits;
+    struct loss loss = {.kind = IDLE_AT_END};
+    for (size_t i = 1; i < waits->places.count && loss.function == 0; i++) {
+        const struct place *place = &waits->places.items[i];
+        if (place->function != PLACE_OVERHEAD && place->rank == waits->efficiency.last &&
+            call_role_of(&search->trace->functions.items[place->function]) == ROLE_FINALIZE) {
+            loss.function = place->function;
+            loss.site = place->site;
+        }
+    }
+    for (size_t i = 0; i < waits->efficiency.ranks.count; i++) {
+        const struct rank_split *split = &waits->efficiency.ranks.items[i];
+        loss.time += search->trace->processes.items[split->rank].finalized ? split->idle : 0;
+    }
+    if (loss.function != 0)
+        add_loss(search, loss);
+}
+
+/* It is no fault of the program, so it is worth a word only where it distorts the rest. */
+static void add_overhead(struct search *search)
+{
+    const struct efficiency *efficiency = &search->waits->efficiency;
+    struct loss loss = {.kind = OWN_OVERHEAD};
+    for (size_t i = 0; i < efficiency->ranks.count; i++)
+        loss.time += efficiency->ranks.items[i].overhead;
+    if (loss.time / (int64_t)MAX(efficiency->ranks.count, 1) > efficiency->runtime / OVERHEAD_SHARE)
+        add_loss(search, loss);
+}
+
+/* "MPI_Recv at ring.c:12", "the code before ring.c:12". The caller frees it. */
+static char *describe_code(const struct trace *trace, uint32_t function, uint32_t site)
+{
+    const char *location = trace->sites.items[site].short_location;
+    if (function == PLACE_OVERHEAD)
+        return must_format("VeriTrace's own work");
+    if (function == FUNCTION_USER_CODE)
+        return must_format("%s%s", *location ? "the code before " : "its own code", location);
+    return must_format("%s%s%s", trace->functions.items[function].name, *location ? " at " : "",
+                       location);
+}
+
+static struct rank_text describe_ranks(const struct trace *trace, const bool *flags)
+{
+    struct rank_set set = {0};
+    for (uint32_t rank = 0; rank < trace->processes.count; rank++) {
+        if (flags[rank])
+            rank_set_add(&set, rank);
+    }
+    return rank_set_text(&set);
+}
+
+static const char *advice_for_wait(enum wait_kind kind)
+{
+    static const char *const advice[WAIT_KIND_COUNT] = {
+        [LATE_SENDER] = "Send earlier, give the sender less work, or do other work between "
+                        "MPI_Irecv and its wait.",
+        [LATE_RECEIVER] = "Post the receive earlier with MPI_Irecv, or send with MPI_Isend and "
+                          "work on.",
+        [WAIT_AT_BARRIER] = "Spread the work before the barrier more evenly, or drop the barrier "
+                            "if nothing depends on it.",
+        [EARLY_REDUCE] = "Spread the work more evenly, or let the root work on during a "
+                         "nonblocking form of the call.",
+        [LATE_BROADCAST] = "Share out the root's work, or let it send before doing that work.",
+        [EARLY_SCAN] = "Give the lower ranks less work before the scan.",
+        [WAIT_AT_FENCE] = "Spread the work more evenly, or synchronise only with the neighbours, "
+                          "through MPI_Win_post and MPI_Win_start.",
+        [LATE_POST] = "Let the target call MPI_Win_post earlier.",
+        [EARLY_WAIT] = "Let the origins call MPI_Win_complete earlier, or work on between calls "
+                       "of MPI_Win_test.",
+        [LOCK_CONTENTION] = "Hold the lock for less time, or use shared locks with atomic "
+                            "operations."};
+    return advice[kind] ? advice[kind] : "Spread the work before this call more evenly.";
+}
+
+/* The usual advice does not help where the cause is not the program's code. */
+static const char *advice_for_cause(const struct trace *trace, const struct place *root,
+                                    enum wait_kind kind)
+{
+    if (root->function == PLACE_OVERHEAD)
+        return "An untraced run does not lose this time.";
+    switch (call_role_of(&trace->functions.items[root->function])) {
+    case ROLE_OTHER:
+        return advice_for_wait(kind);
+    case ROLE_INIT:
+        return "That rank was the last to start up. This happens once, so it matters only in a "
+               "short run.";
+    case ROLE_IO:
+        return "That rank was busy with a file. Share out the reading and writing, or overlap it "
+               "with work.";
+    default:
+        return "That rank was held up inside MPI: look at what that call transfers, and check "
+               "that each rank has a core to itself.";
+    }
+}
+
+/* The place that the loss's rows blame most. `waiting` gets their ranks. */
+static const struct place *find_root(const struct search *search, const struct loss *loss,
+                                     bool *waiting)
+{
+    const struct waits *waits = search->waits;
+    int64_t *blame = must_allocate(waits->places.count, sizeof *blame);
+    uint32_t root = 0;
+    for (size_t i = 0; i < waits->rows.count; i++) {
+        const struct wait_row *row = &waits->rows.items[i];
+        if ((int)row->kind != loss->kind || row->function != loss->function ||
+            row->site != loss->site)
+            continue;
+        waiting[row->rank] = true;
+        for (size_t j = 0; j < ROOT_CAUSES; j++) {
+            blame[row->roots[j].place] += row->roots[j].time;
+            root = blame[row->roots[j].place] > blame[root] ? row->roots[j].place : root;
+        }
+    }
+    free(blame);
+    return &waits->places.items[root];
+}
+
+static void explain_wait(const struct search *search, const struct loss *loss, const char *code,
+                         struct finding *finding)
+{
+    const struct trace *trace = search->trace;
+    bool *waiting = must_allocate(trace->processes.count, sizeof *waiting);
+    const struct place *root = find_root(search, loss, waiting);
+    char *cause = describe_code(trace, root->function, root->site);
+    finding->kind = wait_kind_name((enum wait_kind)loss->kind);
+    finding->what = must_format("Waiting in %s on %s. The main cause is rank %u, in %s.", code,
+                                describe_ranks(trace, waiting).text, root->rank, cause);
+    finding->advice = must_format("%s", advice_for_cause(trace, root, (enum wait_kind)loss->kind));
+    free(cause);
+    free(waiting);
+}
+
+static bool lacks_events(const struct trace *trace)
+{
+    bool lacks = trace->filtered;
+    for (size_t rank = 0; rank < trace->processes.count; rank++)
+        lacks |= !trace->processes.items[rank].whole;
+    return lacks;
+}
+
+static void explain_call(const struct search *search, const struct loss *loss, const char *code,
+                         struct finding *finding)
+{
+    const struct function *function = &search->trace->functions.items[loss->function];
+    int64_t mean = loss->bytes / MAX(loss->count, 1);
+    bool many = loss->count >= MANY_CALLS * loss->places;
+    const char *advice = "No late partner explains this time. Check that each rank has a core to "
+                         "itself, and call it less often if you can.";
+    const char *aside = ", apart from waiting";
+    finding->kind = "mpi_call";
+    if (!function->is_mpi) {
+        finding->kind = "gpu_wait";
+        advice = "The host waits for the GPU here. Give it other work meanwhile, or shorten the "
+                 "kernels.";
+    } else if (call_role_of(function) == ROLE_IO &&
+               (strstr(function->name, "_all") || strstr(function->name, "_ordered"))) {
+        finding->kind = "file_io";
+        aside = ", with any wait for the last rank";
+        advice = "Spread the work before it evenly, and read and write in fewer, larger calls.";
+    } else if (call_role_of(function) == ROLE_IO) {
+        finding->kind = "file_io";
+        advice = "Read and write in fewer, larger, collective calls, or overlap them with work.";
+    } else if (many && (strstr(function->name, "_Test") || strstr(function->name, "probe"))) {
+        finding->kind = "polling";
+        advice = "Poll less often, or block in a wait when there is nothing else to do.";
+    } else if (mean >= LARGE_BYTES) {
+        finding->kind = "large_transfers";
+        advice = "Move less data, or overlap the transfer with work through nonblocking calls.";
+    } else if (many && loss->bytes > 0 && mean < SMALL_BYTES) {
+        finding->kind = "small_messages";
+        advice = "Latency dominates. Combine the data into fewer, larger calls.";
+    } else if (lacks_events(search->trace)) {
+        advice = "The trace lacks some events, so this may be waiting for a partner that was not "
+                 "recorded.";
+    }
+    char size[48] = "";
+    if (loss->bytes > 0)
+        snprintf(size, sizeof size, " of %" PRId64 " bytes on average", mean);
+    finding->what = function->is_mpi ? must_format("%" PRId64 " call%s%s to %s%s.", loss->count,
+                                                   loss->count == 1 ? "" : "s", size, code, aside)
+                                     : must_format("Time in %s.", code);
+    finding->advice = must_format("%s", advice);
+}
+
+static struct finding explain(const struct search *search, const struct loss *loss)
+{
+    struct finding finding = {.function = loss->function, .site = loss->site, .time = loss->time};
+    char *code = describe_code(search->trace, loss->function, loss->site);
+    if (loss->kind == IN_CALL) {
+        explain_call(search, loss, code, &finding);
+    } else if (loss->kind == IDLE_AT_END) {
+        finding.kind = "idle_at_end";
+        finding.what = must_format("The other ranks are done before rank %u reaches %s.",
+                                   search->waits->efficiency.last, code);
+        finding.advice = must_format("Spread the last part of the work more evenly.");
+    } else if (loss->kind == OWN_OVERHEAD) {
+        finding.kind = "tracing_overhead";
+        finding.what = must_format("VeriTrace wrote events or looked up source lines.");
+        finding.advice = must_format("An untraced run does not lose this time.");
+    } else {
+        explain_wait(search, loss, code, &finding);
+    }
+    free(code);
+    return finding;
+}
+
+static int compare_losses(const void *left, const void *right)
+{
+    const struct loss *a = left;
+    const struct loss *b = right;
+    return FIRST_DIFFERENCE(COMPARE(b->time, a->time), COMPARE(a->kind, b->kind),
+                            COMPARE(a->site, b->site), COMPARE(a->function, b->function));
+}
+
+findings findings_of(const struct trace *trace, const struct selection *selection,
+                     const struct waits *waits)
+{
+    struct search search = {.trace = trace, .waits = waits};
+    for (size_t i = 0; i < waits->rows.count; i++) {
+        const struct wait_row *row = &waits->rows.items[i];
+        add_loss(&search,
+                 (struct loss){(int)row->kind, row->function, row->site, row->time, 0, 0, 1});
+    }
+    for (size_t i = 1; i < waits->places.count; i++) {
+        if (selection_has_rank(selection, waits->places.items[i].rank))
+            add_place(&search, &waits->places.items[i]);
+    }
+    add_idle_time(&search);
+    add_overhead(&search);
+    SORT_ARRAY(&search.losses, compare_losses);
+
+    findings list = {0};
+    double all = (double)waits->efficiency.runtime * (double)waits->efficiency.ranks.count;
+    for (size_t i = 0; i < MIN(search.losses.count, MOST_FINDINGS); i++) {
+        double time = (double)search.losses.items[i].time;
+        if (time * SMALLEST_SHARE < all || time <= 0 || all <= 0)
+            break;
+        MUST_PUSH(&list, explain(&search, &search.losses.items[i]));
+        list.items[i].share = time / all;
+    }
+    vt_map_clear(&search.positions);
+    free(search.losses.items);
+    return list;
+}
+
+void findings_release(findings *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i].what);
+        free(list->items[i].advice);
+    }
+    free(list->items);
+}

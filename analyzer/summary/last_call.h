@@ -1,0 +1,44 @@
+/* Where each thread stood when a job died or hung, and whom it waited for. */
+#ifndef VT_ANALYZER_SUMMARY_LAST_CALL_H
+#define VT_ANALYZER_SUMMARY_LAST_CALL_H
+
+#include "analyzer/model/ranks.h"
+#include "analyzer/replay/replay.h"
+
+struct standing {
+    enum {
+        STOOD_NOWHERE, /* it made no MPI call, or its last events are lost */
+        STOOD_AFTER,   /* outside MPI; `call` is its last MPI call */
+        STOOD_POLLING,
+        STOOD_INSIDE
+    } where;
+    struct call call;
+    uint32_t region; /* the innermost other function that was open, or 0 */
+
+    /* The operation that tells most about what held it up; `kind` is 0 if there is none. */
+    enum stf_kind kind;
+    uint32_t comm;
+    int32_t peer;
+    int64_t tag;
+    struct rank_set awaited; /* who had not done their part */
+    int relevance;           /* private */
+};
+
+struct standings {
+    const struct trace *trace;
+    struct standing *threads;
+};
+
+/* Prepares `standings` and returns the visitor that fills it. Free `threads` afterwards. */
+struct replay_visitor standings_visitor(struct standings *standings, const struct trace *trace);
+
+/* "in MPI_Recv at ring.c:12, waiting for rank 1 (tag 7, COMM_WORLD)". The caller frees it. */
+char *standing_describe(const struct trace *trace, const struct standing *standing, bool with_peer);
+
+typedef VT_ARRAY(uint32_t) rank_list;
+
+/* Ranks of which each waited for the next, and the last for the first; or none.
+ * The caller frees the items. */
+rank_list standings_find_circle(const struct standings *standings);
+
+#endif

@@ -1,0 +1,126 @@
+#include "analyzer/summary/summary.h"
+
+#include "analyzer/model/statistics.h"
+#include "analyzer/summary/ending.h"
+#include "util/must.h"
+
+static bool is_openmp_wait(const struct function *function)
+{
+    static const char *const waits[] = {"barrier",        "implicit barrier", "taskwait",
+                                        "taskgroup wait", "critical wait",    "ordered wait"};
+    bool is_named = false;
+    for (size_t i = 0; i < VT_COUNT_OF(waits); i++)
+        is_named |= strcmp(function->name, waits[i]) == 0;
+    return is_named && strcmp(function->class_name, STF_OPENMP_CLASS) == 0;
+}
+
+static int64_t *part_for(struct time_split *split, const struct thread *thread,
+                         const struct function *function)
+{
+    static const char *const gpu_classes[] = {STF_GPU_CLASSES};
+    if (thread->role == STF_ROLE_GPU)
+        return strcmp(function->class_name, gpu_classes[STF_GPU_KERNEL]) == 0
+                   ? &split->gpu_kernels
+                   : &split->gpu_transfers;
+    enum call_role role = call_role_of(function);
+    if (role != ROLE_OTHER)
+        return role == ROLE_INIT || role == ROLE_FINALIZE ? &split->mpi_setup : &split->mpi;
+    if (is_openmp_wait(function))
+        return &split->openmp_wait;
+    return function_calls_gpu(function) ? &split->gpu_calls : &split->computation;
+}
+
+/* What runs inside an MPI call, such as a callback or a library's range, is part of that call. */
+static void split_thread(struct time_split *split, const struct profile *profile,
+                         const struct thread *thread)
+{
+    const profile_rows *nodes = &profile->threads[thread->index].nodes;
+    int64_t **parts = must_allocate(nodes->count, sizeof *parts);
+    for (size_t i = 1; i < nodes->count; i++) {
+        const struct profile_row *node = &nodes->items[i];
+        int64_t *outer = parts[node->parent];
+        parts[i] = outer == &split->mpi || outer == &split->mpi_setup
+                       ? outer
+                       : part_for(split, thread, &profile->trace->functions.items[node->function]);
+        *parts[i] += node->self;
+    }
+    split->overhead += profile->threads[thread->index].overhead;
+    free(parts);
+}
+
+static int64_t time_in(const struct profile *profile, const struct thread *thread)
+{
+    struct time_split split = {0};
+    split_thread(&split, profile, thread);
+    return split.computation + split.mpi + split.gpu_calls + split.openmp_wait + split.overhead;
+}
+
+/* A worker could have been busy for as long as its rank's busiest other thread, setup apart.
+ * Those of nested teams come and go, and have no core to leave idle. */
+static int64_t idle_time_of_workers(const struct profile *profile, const struct process *process)
+{
+    int64_t available = 0;
+    int64_t idle = 0;
+    for (uint32_t i = 0; i < process->thread_count; i++) {
+        const struct thread *thread = &process->threads[i];
+        if (thread->role == STF_ROLE_THREAD && !thread_is_openmp_worker(thread))
+            available = MAX(available, time_in(profile, thread));
+    }
+    for (uint32_t i = 0; i < process->thread_count; i++) {
+        const struct thread *thread = &process->threads[i];
+        if (thread_is_openmp_worker(thread) && strcmp(thread->name, STF_OPENMP_NESTED_WORKER) != 0)
+            idle += MAX(available - time_in(profile, thread), 0);
+    }
+    return idle;
+}
+
+struct summary summary_compute(struct trace *trace, const struct selection *selection)
+{
+    return summary_observe(trace, selection, NULL);
+}
+
+struct summary summary_observe(struct trace *trace, const struct selection *selection,
+                               const struct waits_observer *observer)
+{
+    struct summary summary = {.ending = ending_describe(trace),
+                              .ended_normally = ending_all_normal(trace)};
+    struct time_split *split = &summary.split;
+    struct profile profile = profile_compute(trace, selection);
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        if (trace->threads.items[i].role != STF_ROLE_RANGES)
+            split_thread(split, &profile, &trace->threads.items[i]);
+    }
+    for (size_t rank = 0; rank < trace->processes.count; rank++)
+        split->openmp_idle += idle_time_of_workers(&profile, &trace->processes.items[rank]);
+    split->total = split->computation + split->mpi + split->mpi_setup + split->gpu_calls +
+                   split->openmp_wait + split->openmp_idle + split->overhead;
+    summary.functions = profile_flat(&profile, BY_JOB, BY_FUNCTION);
+    profile_release(&profile);
+
+    if (summary.ended_normally) {
+        summary.waits = waits_observe(trace, selection, NULL, observer);
+    } else {
+        struct replay_visitor visitor = standings_visitor(&summary.standings, trace);
+        summary.waits = waits_observe(trace, selection, &visitor, observer);
+        summary.circle = standings_find_circle(&summary.standings);
+    }
+    for (size_t i = 0; i < summary.waits.rows.count; i++)
+        split->waiting += summary.waits.rows.items[i].time;
+    summary.findings = findings_of(trace, selection, &summary.waits);
+    for (int32_t rank = 0; (size_t)rank < trace->processes.count; rank++)
+        summary.from_statistics |= selection_has_rank(selection, rank) &&
+                                   statistics_stand_in(trace, selection, rank, false);
+    if (summary.from_statistics)
+        summary.waits.efficiency = (struct efficiency){0};
+    return summary;
+}
+
+void summary_release(struct summary *summary)
+{
+    findings_release(&summary->findings);
+    waits_release(&summary->waits);
+    free(summary->functions.items);
+    free(summary->ending);
+    free(summary->standings.threads);
+    free(summary->circle.items);
+}

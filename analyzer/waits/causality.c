@@ -1,0 +1,441 @@
+#include "analyzer/waits/causality.h"
+
+#include "analyzer/waits/digest.h"
+#include "analyzer/waits/releases.h"
+#include "util/must.h"
+
+enum {
+    /* On the ideal network, a standard send of this size still needs its receive. */
+    RENDEZVOUS_BYTES = 32768,
+    /* A loop that spends less than one part in this many in its polls is working, not waiting. */
+    POLLING_SHARE = 10
+};
+
+const char *wait_kind_name(enum wait_kind kind)
+{
+#define AS_TEXT(name, text) text,
+    static const char *const names[] = {WAIT_KINDS(AS_TEXT)};
+    return names[kind];
+}
+
+enum call_role call_role_of(const struct function *function)
+{
+    static const struct {
+        const char *name;
+        enum call_role role;
+    } special[] = {{"MPI_Init", ROLE_INIT},         {"MPI_Init_thread", ROLE_INIT},
+                   {"MPI_Session_init", ROLE_INIT}, {"MPI_Finalize", ROLE_FINALIZE},
+                   {"shmem_init", ROLE_INIT},       {"shmem_init_thread", ROLE_INIT},
+                   {"start_pes", ROLE_INIT},        {"shmem_finalize", ROLE_FINALIZE}};
+    if (!function->is_mpi)
+        return ROLE_OTHER;
+    for (size_t i = 0; i < VT_COUNT_OF(special); i++) {
+        if (strcmp(function->name, special[i].name) == 0)
+            return special[i].role;
+    }
+    return strncmp(function->name, "MPI_File_", 9) == 0 ? ROLE_IO : ROLE_NETWORK;
+}
+
+static void end_run(const struct causality *causality, struct timeline *timeline)
+{
+    if (timeline->ended)
+        return;
+    timeline->ended = true;
+    timeline->end = selection_clamp(causality->selection, timeline->time);
+    timeline->ideal_end = timeline->end - (timeline->time - timeline->ideal);
+}
+
+static void advance_slowly(const struct causality *causality, struct timeline *timeline,
+                           int64_t time)
+{
+    const struct selection *selection = causality->selection;
+    int64_t elapsed = time - timeline->time;
+    int64_t inside = selection_clamp(selection, time) - selection_clamp(selection, timeline->time);
+    int64_t counted = timeline->ended ? 0 : inside;
+    timeline->time = time;
+    if (timeline->depth > 0) {
+        timeline->ideal += timeline->role == ROLE_NETWORK ? elapsed - inside : elapsed;
+        timeline->io += timeline->role == ROLE_IO ? counted : 0;
+        return;
+    }
+    int64_t overhead = MIN(elapsed, timeline->overhead_due);
+    int64_t polls = MIN(elapsed - overhead, timeline->polls_due);
+    timeline->overhead_due -= overhead;
+    timeline->polls_due -= polls;
+    timeline->overhead += MIN(overhead, counted);
+    timeline->computation += MAX(counted - overhead - polls, 0);
+    const struct timeline *leader = timeline->leader;
+    if (leader != NULL)
+        timeline->ideal = MAX(timeline->ideal, time - (leader->time - leader->ideal));
+    else
+        timeline->ideal += elapsed - MIN(polls, inside);
+}
+
+VT_INLINE void advance(const struct causality *causality, struct timeline *timeline, int64_t time)
+{
+    const struct selection *selection = causality->selection;
+    bool inside = timeline->time >= selection->start && time <= selection->end;
+    if (inside && timeline->depth > 0 && timeline->role == ROLE_NETWORK) {
+        timeline->time = time;
+    } else if (inside && timeline->depth == 0 && timeline->leader == NULL && !timeline->ended &&
+               (timeline->overhead_due | timeline->polls_due) == 0) {
+        timeline->computation += time - timeline->time;
+        timeline->ideal += time - timeline->time;
+        timeline->time = time;
+    } else {
+        advance_slowly(causality, timeline, time);
+    }
+}
+
+VT_INLINE void enter_call(const struct causality *causality, struct timeline *timeline,
+                          const struct thread *thread, const struct item *item, enum call_role role)
+{
+    if (timeline->depth++ == 0)
+        timeline->role = role;
+    timeline->since = timeline->time;
+    timeline->uses_mpi = true;
+    timeline->leader = NULL;
+    if (causality->feed != NULL)
+        digest_enter(causality, timeline, thread->index, item);
+    if (VT_UNLIKELY(role == ROLE_FINALIZE)) {
+        timeline->last_work = timeline->time;
+        end_run(causality, timeline);
+        digest_signal(causality, FEED_RUN_END, thread, 0, 0);
+    }
+}
+
+static bool was_polling(const struct timeline *timeline)
+{
+    int64_t span = timeline->polls.to - timeline->polls.from;
+    return timeline->polls.busy > 0 && timeline->polls.busy >= span / POLLING_SHARE &&
+           timeline->since - timeline->polls.to <= span;
+}
+
+/* In a polling loop, only the time inside the polls counts. */
+static void report_wait(const struct causality *causality, const struct timeline *timeline,
+                        const struct thread *thread)
+{
+    const struct selection *selection = causality->selection;
+    int64_t from = selection_clamp(selection, timeline->since);
+    int64_t to = selection_clamp(selection, MIN(timeline->candidate.cause.time, timeline->time));
+    int64_t amount = MAX(to - from, 0);
+    if (VT_UNLIKELY(was_polling(timeline))) {
+        int64_t span = MAX(timeline->polls.to - timeline->polls.from, 1);
+        from = selection_clamp(selection, timeline->polls.from);
+        int64_t polled = MIN(to, selection_clamp(selection, timeline->polls.to)) - from;
+        amount += time_scale(MAX(polled, 0), (double)timeline->polls.busy / (double)span);
+        amount = MIN(amount, to - from);
+    }
+    if (amount > 0)
+        digest_wait(causality, timeline, thread->index, from, to, amount);
+}
+
+VT_INLINE void leave_call(const struct causality *causality, struct timeline *timeline,
+                          const struct cursor *cursor, const struct event *event,
+                          enum call_role role)
+{
+    timeline->depth--;
+    if (causality->feed != NULL) {
+        if (timeline->candidate.cause.thread != NULL)
+            report_wait(causality, timeline, cursor->thread);
+        digest_leave(causality, timeline, cursor, event);
+    }
+    timeline->candidate.cause.thread = NULL;
+    timeline->bytes = 0;
+    /* No network would have ended a call that never returned. */
+    if (VT_UNLIKELY(event->end == ITEM_UNFINISHED) && timeline->role == ROLE_NETWORK)
+        timeline->ideal += selection_clamp(causality->selection, timeline->time) -
+                           selection_clamp(causality->selection, timeline->since);
+    timeline->ideal = MAX(timeline->ideal, timeline->needed);
+    timeline->since = timeline->time;
+    /* A probe that ends a polling loop leaves it to the receive to say who was late. */
+    if (timeline->finished_some || event->item->function != timeline->polls.function)
+        timeline->polls.busy = 0;
+    timeline->finished_some = false;
+    if (VT_UNLIKELY(role == ROLE_INIT) && !timeline->initialises) {
+        timeline->initialises = true;
+        timeline->begin = selection_clamp(causality->selection, timeline->time);
+        timeline->computation = timeline->io = timeline->overhead = 0;
+        digest_signal(causality, FEED_RUN_START, cursor->thread, 0, 0);
+    }
+}
+
+static void note_polls(const struct trace *trace, struct timeline *timeline,
+                       const struct event *event)
+{
+    timeline->polls_due += event->values[POLLS_BUSY];
+    if (function_reads_clock(&trace->functions.items[event->keys->item.function]))
+        return;
+    if (timeline->polls.busy == 0 || event->time > timeline->polls.to) {
+        timeline->polls.from = timeline->polls.to = event->time;
+        timeline->polls.busy = 0;
+    }
+    timeline->polls.function = (uint32_t)event->keys->item.function;
+    timeline->polls.to = MAX(timeline->polls.to, event->time + event->values[POLLS_SPAN]);
+    timeline->polls.busy += event->values[POLLS_BUSY];
+    timeline->uses_mpi = true;
+    timeline->leader = NULL;
+}
+
+static VT_NOINLINE void follow_other(const struct causality *causality, struct timeline *timeline,
+                                     const struct cursor *cursor, const struct event *event)
+{
+    if (event->kind == EVENT_GAP) {
+        timeline->ideal += event->time - timeline->time;
+        timeline->time = event->time;
+    }
+    advance(causality, timeline, event->time);
+    if (event->kind == STF_POLLS && timeline->depth == 0)
+        note_polls(cursor->trace, timeline, event);
+    else if (event->kind == STF_OVERHEAD && timeline->depth == 0)
+        timeline->overhead_due += event->values[0];
+    if (causality->feed != NULL)
+        digest_other(causality, cursor, event);
+}
+
+static void finish_message(const struct causality *causality, struct timeline *timeline,
+                           const struct operation *operation);
+
+/* MPI_Mprobe waits for the send, although only a later call ends the receive. */
+static VT_NOINLINE void finish_matching(const struct causality *causality,
+                                        struct timeline *timeline)
+{
+    struct operation receive = *timeline->matching;
+    timeline->matching = NULL;
+    if (receive.partner == NULL)
+        return;
+    receive.end = receive.begin;
+    receive.finished = timeline->time;
+    receive.received = receive.partner->sent;
+    finish_message(causality, timeline, &receive);
+}
+
+static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
+{
+    const struct causality *causality = context;
+    struct timeline *timeline = &causality->timelines[cursor->thread->index];
+    bool is_call = event->kind == STF_ENTER || event->kind == STF_LEAVE;
+    enum call_role role = is_call ? causality->roles[event->item->function] : ROLE_OTHER;
+    if (role == ROLE_OTHER) {
+        follow_other(causality, timeline, cursor, event);
+    } else {
+        advance(causality, timeline, event->time);
+        if (VT_UNLIKELY(timeline->matching != NULL) && event->kind == STF_LEAVE)
+            finish_matching(causality, timeline);
+        if (event->kind == STF_ENTER)
+            enter_call(causality, timeline, cursor->thread, event->item, role);
+        else
+            leave_call(causality, timeline, cursor, event, role);
+    }
+    if (VT_UNLIKELY(event->time >= causality->selection->end) && timeline->depth == 0)
+        end_run(causality, timeline);
+}
+
+static void follow_started(void *context, struct operation *operation)
+{
+    struct causality *causality = context;
+    const struct thread *thread = operation->begin.thread;
+    struct timeline *timeline = &causality->timelines[thread->index];
+    if (VT_UNLIKELY(operation->begin.function == causality->mprobe) && operation->kind == STF_POST)
+        timeline->matching = operation;
+    if (VT_UNLIKELY(causality->free_marks.count == 0)) {
+        MUST_PUSH(&causality->free_marks, (uint32_t)causality->marks.count);
+        MUST_PUSH(&causality->marks, (struct mark){0});
+    }
+    uint32_t tag = causality->free_marks.items[--causality->free_marks.count];
+    operation->user_number = tag;
+    struct mark *mark = &causality->marks.items[tag];
+    *mark = (struct mark){thread,          operation->begin.site, tag, operation->started,
+                          timeline->ideal, timeline->synced};
+    digest_signal(causality, FEED_MARK, thread, tag, 0);
+    if (operation->collective != NULL)
+        operation->collective->user_number = MAX(operation->collective->user_number, mark->ideal);
+    else if (causality->probes > 0 || operation->kind > STF_POST)
+        releases_start(causality, operation, mark);
+}
+
+VT_INLINE const struct mark *mark_of(const struct causality *causality,
+                                     const struct operation *operation)
+{
+    return &causality->marks.items[operation->user_number];
+}
+
+/* A call that ends several operations waited for the last of their causes. */
+VT_INLINE void offer(const struct causality *causality, struct timeline *timeline,
+                     const struct operation *operation, enum wait_kind kind,
+                     const struct mark *cause)
+{
+    struct candidate *best = &timeline->candidate;
+    if ((cause->time <= timeline->since && timeline->polls.busy == 0) ||
+        cause->thread == operation->end.thread || timeline->depth == 0 ||
+        (best->cause.thread != NULL && cause->time <= best->cause.time))
+        return;
+    const struct selection *selection = causality->selection;
+    best->kind = kind;
+    best->cause = *cause;
+    best->shown = selection->filter == NULL ||
+                  (selection_shows_operation(selection, causality->trace, operation) &&
+                   selection_shows_call(selection, causality->trace, operation->rank,
+                                        operation->end.function, operation->end.entered));
+}
+
+static enum wait_kind kind_of_wait_for_all(const struct operation *member)
+{
+    if (member->kind == STF_RMA_SYNC)
+        return member->type == STF_WIN_FENCE ? WAIT_AT_FENCE : WAIT_AT_FREE;
+    if (member->peer >= 0)
+        return EARLY_REDUCE;
+    if (member->type == STF_CREATE)
+        return WAIT_AT_CREATE;
+    return member->type == STF_BARRIER ? WAIT_AT_BARRIER : WAIT_AT_NXN;
+}
+
+static void finish_scan(const struct causality *causality, struct timeline *timeline,
+                        const struct operation *operation)
+{
+    const struct member *self = trace_member(causality->trace, operation->comm, operation->rank);
+    for (const struct operation *other = operation->collective->latest; self != NULL && other;
+         other = other->next) {
+        const struct member *member = trace_member(causality->trace, other->comm, other->rank);
+        if (member == NULL || member->rank >= self->rank)
+            continue;
+        timeline->needed = MAX(timeline->needed, mark_of(causality, other)->ideal);
+        offer(causality, timeline, operation, EARLY_SCAN, mark_of(causality, other));
+    }
+}
+
+static VT_NOINLINE void finish_collective(const struct causality *causality,
+                                          struct timeline *timeline,
+                                          const struct operation *operation)
+{
+    const struct collective *collective = operation->collective;
+    enum collective_need need = collective_need_of(operation);
+    if (need == NEEDS_ROOT && collective->root != NULL) {
+        const struct mark *root = mark_of(causality, collective->root);
+        timeline->needed = MAX(timeline->needed, root->ideal);
+        offer(causality, timeline, operation, LATE_BROADCAST, root);
+    } else if (need == NEEDS_LOWER_RANKS) {
+        finish_scan(causality, timeline, operation);
+    } else if (need == NEEDS_ALL && collective->started > 1) {
+        const struct mark *last = mark_of(causality, collective->latest);
+        enum wait_kind kind = kind_of_wait_for_all(operation);
+        timeline->needed = MAX(timeline->needed, collective->user_number);
+        offer(causality, timeline, operation, kind, last);
+        if (kind != EARLY_REDUCE && !(operation->flags & STF_NONBLOCKING)) {
+            timeline->synced_before = timeline->synced;
+            timeline->synced = last->time;
+            digest_signal(causality, FEED_SYNCED, operation->end.thread, 0,
+                          timeline->synced_before);
+        }
+    }
+}
+
+static void finish_message(const struct causality *causality, struct timeline *timeline,
+                           const struct operation *operation)
+{
+    const struct mark *other = mark_of(causality, operation->partner);
+    bool receives = operation->kind == STF_POST;
+    if (!receives && operation->flags & STF_BUFFERED)
+        return;
+    if (receives || operation->flags & STF_SYNCHRONOUS || operation->sent >= RENDEZVOUS_BYTES)
+        timeline->needed = MAX(timeline->needed, other->ideal);
+    offer(causality, timeline, operation, receives ? LATE_SENDER : LATE_RECEIVER, other);
+}
+
+static VT_NOINLINE void finish_released(struct causality *causality, struct timeline *timeline,
+                                        const struct operation *operation)
+{
+    for (int kind = 0; kind < RELEASE_KINDS; kind++) {
+        struct mark mark = releases_take(causality, operation, kind);
+        if (mark.thread == NULL || operation->outcome != STF_COMPLETED)
+            continue;
+        timeline->needed = MAX(timeline->needed, mark.ideal);
+        offer(causality, timeline, operation, kind, &mark);
+    }
+}
+
+static void follow_finished(void *context, struct operation *operation)
+{
+    struct causality *causality = context;
+    struct timeline *timeline = &causality->timelines[operation->end.thread->index];
+    enum stf_kind kind = operation->kind;
+    if (VT_UNLIKELY(operation->begin.function == causality->mprobe)) {
+        struct timeline *prober = &causality->timelines[operation->begin.thread->index];
+        prober->matching = prober->matching == operation ? NULL : prober->matching;
+    }
+    if (kind == STF_PROBE || kind == STF_RMA || kind == STF_RMA_SYNC) {
+        finish_released(causality, timeline, operation);
+        releases_finish(causality, operation);
+    }
+    if (operation->outcome != STF_COMPLETED)
+        return;
+    timeline->finished_some = true;
+    if (timeline->depth > 0 && selection_has_time(causality->selection, operation->finished))
+        timeline->bytes += MAX(operation->sent, operation->received);
+    timeline->needed = MAX(timeline->needed, mark_of(causality, operation)->ideal);
+    if (operation->partner != NULL)
+        finish_message(causality, timeline, operation);
+    else if (operation->collective != NULL)
+        finish_collective(causality, timeline, operation);
+    if (VT_UNLIKELY(timeline->depth == 0))
+        timeline->ideal = MAX(timeline->ideal, timeline->needed);
+}
+
+static void follow_retired(void *context, struct operation *operation)
+{
+    struct causality *causality = context;
+    MUST_PUSH(&causality->free_marks, (uint32_t)operation->user_number);
+}
+
+struct replay_visitor causality_begin(struct causality *causality, const struct trace *trace,
+                                      const struct selection *selection)
+{
+    *causality = (struct causality){
+        .trace = trace,
+        .selection = selection,
+        .mprobe = UINT32_MAX,
+        .timelines = must_allocate(trace->threads.count, sizeof *causality->timelines),
+        .roles = must_allocate(trace->functions.count, sizeof *causality->roles),
+        .epochs = must_allocate(trace->windows.count, sizeof *causality->epochs)};
+    for (size_t i = 0; i < trace->functions.count; i++) {
+        const struct function *function = &trace->functions.items[i];
+        causality->roles[i] = (uint8_t)call_role_of(function);
+        if (function->is_mpi && strcmp(function->name, "MPI_Mprobe") == 0)
+            causality->mprobe = (uint32_t)i;
+    }
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const struct thread *thread = &trace->threads.items[i];
+        const struct thread *first = trace->processes.items[thread->rank].threads;
+        struct timeline *timeline = &causality->timelines[i];
+        timeline->time = thread->first;
+        timeline->ideal = thread == first ? thread->first : 0;
+        timeline->begin = selection_clamp(selection, thread->first);
+        timeline->leader = thread == first ? NULL : &causality->timelines[first->index];
+    }
+    causality->marks.count = trace->threads.count * RELEASE_KINDS;
+    MUST_RESERVE(&causality->marks, causality->marks.count);
+    return (struct replay_visitor){causality, follow_event, follow_started, follow_finished,
+                                   follow_retired};
+}
+
+void causality_finish(struct causality *causality)
+{
+    for (size_t i = 0; i < causality->trace->threads.count; i++) {
+        struct timeline *timeline = &causality->timelines[i];
+        advance(causality, timeline, MAX(timeline->time, causality->trace->threads.items[i].last));
+        if (timeline->last_work == 0)
+            timeline->last_work = timeline->time;
+        end_run(causality, timeline);
+    }
+}
+
+void causality_release(struct causality *causality)
+{
+    for (size_t i = 0; i < causality->trace->windows.count; i++)
+        free(causality->epochs[i].items);
+    free(causality->epochs);
+    free(causality->marks.items);
+    free(causality->free_marks.items);
+    free(causality->roles);
+    free(causality->timelines);
+}

@@ -1,0 +1,50 @@
+#include "analyzer/waits/digest.h"
+
+const struct item *digest_innermost(const struct causality *causality, const struct cursor *cursor,
+                                    bool in_mpi)
+{
+    static const struct item none = {0};
+    for (size_t i = cursor->open.count; i > 0; i--) {
+        const struct item *item = &cursor->open.items[i - 1];
+        if ((!item->is_range && causality->roles[item->function] != ROLE_OTHER) == in_mpi)
+            return item;
+    }
+    return &none;
+}
+
+void digest_other(const struct causality *causality, const struct cursor *cursor,
+                  const struct event *event)
+{
+    const struct selection *selection = causality->selection;
+    const int64_t *values = event->values;
+    bool in_mpi = causality->timelines[cursor->thread->index].depth > 0;
+    struct feed_item item = {.thread = cursor->thread->index,
+                             .time = selection_clamp(selection, event->time)};
+    if (event->kind == EVENT_GAP) {
+        item.type = FEED_GAP;
+    } else if (event->kind == STF_POLLS && !in_mpi) {
+        item.type = FEED_CALLS;
+        item.function = (uint32_t)event->keys->item.function;
+        item.site = (uint32_t)event->keys->item.site;
+        item.amount =
+            selection_share(selection, values[POLLS_COUNT], event->time, values[POLLS_SPAN]);
+        feed_put(causality->feed, item);
+        item.type = FEED_ASIDE;
+        item.amount =
+            selection_share(selection, values[POLLS_BUSY], event->time, values[POLLS_SPAN]);
+    } else if (event->kind == STF_OVERHEAD && !in_mpi) {
+        item.type = FEED_ASIDE;
+        item.function = PLACE_OVERHEAD;
+        item.amount = selection_share(selection, values[0], event->time, values[0]);
+    } else if (event->kind == STF_ENTER || event->kind == STF_LEAVE || event->kind == STF_PUSH ||
+               event->kind == STF_POP) {
+        const struct item *region = digest_innermost(causality, cursor, false);
+        item.type = FEED_REGION;
+        item.flag = in_mpi;
+        item.function = region->function;
+        item.site = region->site;
+    } else {
+        return;
+    }
+    feed_put(causality->feed, item);
+}

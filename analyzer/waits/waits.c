@@ -1,0 +1,427 @@
+/* The replay and analyzer/waits/causality.c run on one core, and the consumer of their feed here on
+ * another. The two share nothing else until the feed is closed. */
+#include "analyzer/waits/waits.h"
+
+#include "analyzer/waits/blame.h"
+#include "analyzer/waits/critical_path.h"
+
+enum {
+    MOST_ROWS = 1 << 19,
+    ACTIVITY_OVERHEAD = 1,
+    FIRST_ACTIVITY = 2
+};
+
+/* Time that a thread has spent in one place since its last MPI call. */
+struct piece {
+    uint32_t place;
+    int64_t time;
+};
+
+/* Times are within the selection's interval. */
+struct runner {
+    const struct thread *thread;
+    struct vt_map places; /* of its rank, as far as this thread has been there */
+    int64_t time;         /* up to which everything is accounted for */
+    int64_t phase_start;  /* the end of the last MPI call */
+    int64_t due;          /* polls and overhead, which are part of the time that follows */
+    int64_t user_time;
+    uint32_t region; /* the place that gets the time outside MPI; 0 for User_Code */
+    uint32_t call;   /* the place of the innermost MPI call */
+    VT_ARRAY(struct piece) pieces;
+    struct vt_map piece_positions;
+    uint32_t step;       /* the end of its path */
+    uint32_t final_step; /* at MPI_Finalize */
+    bool finalized;
+};
+
+struct analysis {
+    const struct trace *trace;
+    const struct selection *selection;
+    const struct waits_observer *observer;
+    struct waits result;
+    struct blamer blamer;
+    struct paths paths;
+    struct runner *runners;
+    VT_ARRAY(uint32_t) activities;   /* by place */
+    VT_ARRAY(uint32_t) marked_steps; /* by tag */
+    struct vt_map places, rows;
+    struct feed_item cause;
+    struct wait wait; /* of the call that is about to end; `amount` is 0 for none */
+};
+
+const char *place_name(const struct trace *trace, const struct place *place)
+{
+    return place->function == PLACE_OVERHEAD ? "Overhead"
+                                             : trace->functions.items[place->function].name;
+}
+
+const char *place_class(const struct trace *trace, const struct place *place)
+{
+    return place->function == PLACE_OVERHEAD ? "VeriTrace"
+                                             : trace->functions.items[place->function].class_name;
+}
+
+/* A function is the same activity from wherever it is called. Pieces of User_Code have nothing but
+ * the call after them to tell them apart. */
+static uint32_t activity_of(const struct trace *trace, uint32_t function, uint32_t site)
+{
+    if (function == PLACE_OVERHEAD)
+        return ACTIVITY_OVERHEAD;
+    return FIRST_ACTIVITY +
+           (function == FUNCTION_USER_CODE ? (uint32_t)trace->functions.count + site : function);
+}
+
+static VT_COLD uint32_t add_place(struct analysis *analysis, struct runner *runner, uint64_t key)
+{
+    struct place fresh = {
+        .rank = runner->thread->rank, .function = (uint32_t)(key >> 32), .site = (uint32_t)key};
+    const struct place *place =
+        MUST_FIND(&analysis->result.places, &analysis->places, vt_hash_add(key, fresh.rank), fresh);
+    uint32_t index = (uint32_t)(place - analysis->result.places.items);
+    MUST_RESERVE(&analysis->activities, index + 1);
+    analysis->activities.items[index] = activity_of(analysis->trace, fresh.function, fresh.site);
+    must(vt_map_put_number(&runner->places, key, index));
+    return index;
+}
+
+VT_INLINE uint32_t find_place(struct analysis *analysis, struct runner *runner, uint32_t function,
+                              uint32_t site)
+{
+    uint64_t key = (uint64_t)function << 32 | site;
+    uint32_t found = (uint32_t)vt_map_get_number(&runner->places, key);
+    return VT_LIKELY(found != 0) ? found : add_place(analysis, runner, key);
+}
+
+VT_INLINE void spend(struct analysis *analysis, struct runner *runner, uint32_t place, int64_t from,
+                     int64_t time)
+{
+    if (time <= 0)
+        return;
+    runner->step = paths_extend(&analysis->paths, runner->step, place, time);
+    analysis->result.places.items[place].time += time;
+    blamer_record(
+        &analysis->blamer, runner->thread->index,
+        (struct stretch){from, runner->time, time, analysis->activities.items[place], place});
+}
+
+static void add_piece(struct runner *runner, uint32_t place, int64_t time)
+{
+    MUST_FIND(&runner->pieces, &runner->piece_positions, place, (struct piece){place, 0})->time +=
+        time;
+}
+
+VT_INLINE void advance(struct runner *runner, int64_t time)
+{
+    int64_t taken = MIN(time - runner->time, runner->due);
+    int64_t elapsed = time - runner->time - taken;
+    runner->due -= taken;
+    runner->time = time;
+    if (VT_LIKELY(runner->region == 0))
+        runner->user_time += elapsed;
+    else
+        add_piece(runner, runner->region, elapsed);
+}
+
+/* Ends the time outside MPI, at the call at `site`. */
+VT_INLINE void end_phase(struct analysis *analysis, struct runner *runner, uint32_t site)
+{
+    if (runner->user_time > 0)
+        spend(analysis, runner, find_place(analysis, runner, FUNCTION_USER_CODE, site),
+              runner->phase_start, runner->user_time);
+    runner->user_time = 0;
+    for (size_t i = 0; VT_UNLIKELY(i < runner->pieces.count); i++) {
+        const struct piece *piece = &runner->pieces.items[i];
+        spend(analysis, runner, piece->place, runner->phase_start, piece->time);
+        vt_map_remove(&runner->piece_positions, piece->place);
+    }
+    runner->pieces.count = 0;
+}
+
+/* Keeps the largest causes: a newcomer takes over the smallest one's time. */
+static void add_root(struct wait_row *row, const struct share *share)
+{
+    struct root_cause *roots = row->roots;
+    size_t i = 0;
+    while (i + 1 < ROOT_CAUSES && roots[i].place != share->place && roots[i].place != 0)
+        i++;
+    struct root_cause root = {share->place, roots[i].time + share->time};
+    for (; i > 0 && roots[i - 1].time < root.time; i--)
+        roots[i] = roots[i - 1];
+    roots[i] = root;
+}
+
+static struct wait_row *find_row(struct analysis *analysis, uint32_t call, enum wait_kind kind)
+{
+    const struct place *place = &analysis->result.places.items[call];
+    uint32_t cause_rank = analysis->trace->threads.items[analysis->cause.thread].rank;
+    uint64_t key =
+        vt_hash_add((uint64_t)call << 8 | kind, (uint64_t)cause_rank << 32 | analysis->cause.site);
+    uint64_t found = vt_map_get_number(&analysis->rows, key);
+    if (VT_LIKELY(found != 0))
+        return &analysis->result.rows.items[found - 1];
+    struct wait_row fresh = {.kind = kind,
+                             .rank = place->rank,
+                             .function = place->function,
+                             .site = place->site,
+                             .cause_rank = (int32_t)cause_rank,
+                             .cause_site = analysis->cause.site};
+    if (analysis->result.rows.count >= MOST_ROWS) {
+        key = vt_hash_add((uint64_t)call << 8 | kind, UINT64_MAX);
+        fresh.cause_rank = SEVERAL_RANKS;
+        fresh.cause_site = 0;
+    }
+    return MUST_FIND(&analysis->result.rows, &analysis->rows, key, fresh);
+}
+
+static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *runner,
+                                   const struct feed_item *item)
+{
+    const struct feed_item *cause = &analysis->cause;
+    const struct thread *late = analysis->runners[cause->thread].thread;
+    int64_t unseen = late->number > 0 ? MAX(MIN(late->first - item->time, item->amount), 0) : 0;
+    analysis->wait = (struct wait){item->thread,  cause->thread, cause->time, item->time,
+                                   cause->amount, item->amount,  unseen};
+    uint32_t fallback =
+        find_place(analysis, &analysis->runners[cause->thread], FUNCTION_USER_CODE, cause->site);
+    blamer_explain(&analysis->blamer, &analysis->wait,
+                   activity_of(analysis->trace, item->function, 0), fallback);
+    if (analysis->observer != NULL)
+        analysis->observer->wait(analysis->observer->visitor.context, &analysis->wait);
+    if (!item->flag || !selection_has_rank(analysis->selection, runner->thread->rank))
+        return;
+    struct wait_row *row = find_row(analysis, runner->call, item->kind);
+    row->count++;
+    row->time += item->amount;
+    if (item->amount > row->longest) {
+        row->longest = item->amount;
+        row->longest_thread = item->thread;
+        row->longest_from = analysis->wait.from;
+        row->longest_to = analysis->wait.to;
+    }
+    for (size_t i = 0; i < analysis->blamer.shares.count; i++) {
+        const struct share *share = &analysis->blamer.shares.items[i];
+        struct place *place = &analysis->result.places.items[share->place];
+        *(share->passed_on ? &place->indirect : &place->direct) += share->time;
+        add_root(row, share);
+    }
+}
+
+static void visit_steps(void *holders, void (*visit)(void *context, uint32_t *step), void *context)
+{
+    struct analysis *analysis = holders;
+    for (size_t i = 0; i < analysis->marked_steps.capacity; i++)
+        visit(context, &analysis->marked_steps.items[i]);
+    for (size_t i = 0; i < analysis->trace->threads.count; i++) {
+        visit(context, &analysis->runners[i].step);
+        visit(context, &analysis->runners[i].final_step);
+    }
+}
+
+VT_INLINE void enter_call(struct analysis *analysis, struct runner *runner,
+                          const struct feed_item *item)
+{
+    if (VT_LIKELY(!item->flag)) {
+        advance(runner, item->time);
+        end_phase(analysis, runner, item->site);
+    } else {
+        int64_t from = runner->time;
+        runner->time = item->time;
+        spend(analysis, runner, runner->call, from, item->time - from);
+    }
+    runner->call = find_place(analysis, runner, item->function, item->site);
+    analysis->result.places.items[runner->call].calls += item->amount;
+}
+
+/* A wait that began in a polling loop may have ended before the call began. */
+VT_INLINE void leave_call(struct analysis *analysis, struct runner *runner,
+                          const struct feed_item *item)
+{
+    int64_t from = runner->time;
+    runner->time = runner->phase_start = item->time;
+    if (analysis->wait.amount > 0) {
+        int64_t to = analysis->wait.to;
+        analysis->wait.amount = 0;
+        runner->step = analysis->marked_steps.items[analysis->cause.function];
+        if (VT_UNLIKELY(to < from))
+            runner->step = paths_extend(&analysis->paths, runner->step, runner->call, from - to);
+        from = MAX(from, to);
+    }
+    spend(analysis, runner, runner->call, from, item->time - from);
+    struct place *place = &analysis->result.places.items[runner->call];
+    place->bytes += item->amount;
+    if (VT_UNLIKELY(item->flag))
+        place->unfinished += item->time - from;
+    if (VT_UNLIKELY(item->function != 0))
+        runner->call = find_place(analysis, runner, item->function, item->site);
+}
+
+/* MPI_Init holds up the ranks that start early, so the time before a rank's first event counts as
+ * part of that call. Otherwise the wrong rank would seem to have spent longer in it. */
+static void record_launch(struct analysis *analysis, const struct runner *runner)
+{
+    int64_t from = selection_clamp(analysis->selection, 0);
+    int64_t time = selection_clamp(analysis->selection, runner->thread->first) - from;
+    if (time > 0)
+        blamer_record(&analysis->blamer, runner->thread->index,
+                      (struct stretch){from, runner->time, time,
+                                       analysis->activities.items[runner->call], runner->call});
+}
+
+static VT_NOINLINE void take_rare(struct analysis *analysis, struct runner *runner,
+                                  const struct feed_item *item)
+{
+    uint32_t place = item->function != 0 || item->type == FEED_ASIDE
+                         ? find_place(analysis, runner, item->function, item->site)
+                         : 0;
+    switch (item->type) {
+    case FEED_REGION:
+        if (!item->flag)
+            advance(runner, item->time);
+        runner->region = place;
+        break;
+    case FEED_ASIDE:
+        advance(runner, item->time);
+        add_piece(runner, place, item->amount);
+        runner->due += item->amount;
+        break;
+    case FEED_CALLS:
+        analysis->result.places.items[place].calls += item->amount;
+        break;
+    case FEED_GAP:
+        end_phase(analysis, runner, 0);
+        runner->time = runner->phase_start = item->time;
+        break;
+    case FEED_SYNCED:
+        analysis->blamer.histories[item->thread].horizon = item->time;
+        break;
+    case FEED_RUN_START:
+        runner->step = 0;
+        record_launch(analysis, runner);
+        break;
+    default:
+        runner->finalized = true;
+        runner->final_step = runner->step;
+    }
+}
+
+static void consume(void *context, const struct feed_item *items, size_t count)
+{
+    struct analysis *analysis = context;
+    for (const struct feed_item *item = items; item < items + count; item++) {
+        struct runner *runner = &analysis->runners[item->thread];
+        if (item->type == FEED_ENTER) {
+            enter_call(analysis, runner, item);
+        } else if (item->type == FEED_LEAVE) {
+            leave_call(analysis, runner, item);
+        } else if (item->type == FEED_MARK) {
+            MUST_RESERVE(&analysis->marked_steps, (size_t)item->site + 1);
+            analysis->marked_steps.items[item->site] = runner->step;
+        } else if (item->type == FEED_CAUSE) {
+            analysis->cause = *item;
+        } else if (item->type == FEED_WAIT) {
+            count_wait(analysis, runner, item);
+        } else {
+            take_rare(analysis, runner, item);
+        }
+    }
+    if (analysis->paths.steps.count > analysis->paths.limit)
+        paths_compact(&analysis->paths, analysis->result.places.count, visit_steps, analysis);
+}
+
+/* The path ends in the thread that is the last to be done, of those that use MPI if any does. */
+static void trace_critical_path(struct analysis *analysis, const struct timeline *timelines)
+{
+    uint32_t step = 0;
+    int64_t latest = INT64_MIN;
+    for (size_t i = 0; i < analysis->trace->threads.count; i++) {
+        struct runner *runner = &analysis->runners[i];
+        advance(runner, selection_clamp(analysis->selection, timelines[i].time));
+        end_phase(analysis, runner, 0);
+        int64_t end = timelines[i].last_work - (timelines[i].uses_mpi ? 0 : INT64_MAX / 2);
+        if (end > latest && runner->thread->role == STF_ROLE_THREAD) {
+            latest = end;
+            analysis->result.critical_thread = (uint32_t)i;
+            analysis->result.critical_end = timelines[i].last_work;
+            step = runner->finalized ? runner->final_step : runner->step;
+        }
+    }
+    for (const struct step *steps = analysis->paths.steps.items; step != 0;
+         step = steps[step].before) {
+        analysis->result.places.items[steps[step].place].critical += steps[step].time;
+        analysis->result.critical_time += steps[step].time;
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct wait_row *a = left;
+    const struct wait_row *b = right;
+    return FIRST_DIFFERENCE(COMPARE(b->time, a->time), COMPARE(a->rank, b->rank),
+                            COMPARE(a->site, b->site), COMPARE(a->kind, b->kind),
+                            COMPARE(a->cause_rank, b->cause_rank));
+}
+
+struct waits waits_compute(struct trace *trace, const struct selection *selection,
+                           const struct replay_visitor *companion)
+{
+    return waits_observe(trace, selection, companion, NULL);
+}
+
+struct waits waits_observe(struct trace *trace, const struct selection *selection,
+                           const struct replay_visitor *companion,
+                           const struct waits_observer *observer)
+{
+    size_t threads = trace->threads.count;
+    struct analysis analysis = {.trace = trace,
+                                .selection = selection,
+                                .observer = observer,
+                                .runners = must_allocate(threads, sizeof *analysis.runners)};
+    blamer_begin(&analysis.blamer, threads,
+                 FIRST_ACTIVITY + trace->functions.count + trace->sites.count);
+    paths_begin(&analysis.paths);
+    MUST_PUSH(&analysis.result.places, (struct place){0});
+    for (size_t i = 0; i < threads; i++) {
+        struct runner *runner = &analysis.runners[i];
+        runner->thread = &trace->threads.items[i];
+        runner->time = runner->phase_start = selection_clamp(selection, runner->thread->first);
+    }
+
+    /* Kept apart from `analysis`, so that the two cores do not write to one cache line. */
+    struct causality *causality = must_allocate(1, sizeof *causality);
+    struct replay_visitor visitors[3] = {causality_begin(causality, trace, selection)};
+    size_t count = 1;
+    if (companion != NULL)
+        visitors[count++] = *companion;
+    if (observer != NULL)
+        visitors[count++] = observer->visitor;
+    causality->feed = feed_open(consume, &analysis);
+    replay_run_timed(trace, "replaying", visitors, count);
+    feed_close(causality->feed);
+    causality_finish(causality);
+    trace_critical_path(&analysis, causality->timelines);
+    analysis.result.efficiency = efficiency_of(causality);
+    SORT_ARRAY(&analysis.result.rows, compare_rows);
+
+    for (size_t i = 0; i < threads; i++) {
+        vt_map_clear(&analysis.runners[i].places);
+        vt_map_clear(&analysis.runners[i].piece_positions);
+        free(analysis.runners[i].pieces.items);
+    }
+    free(analysis.runners);
+    free(analysis.activities.items);
+    free(analysis.paths.steps.items);
+    vt_map_clear(&analysis.places);
+    vt_map_clear(&analysis.rows);
+    blamer_release(&analysis.blamer);
+    causality_release(causality);
+    free(causality);
+    free(analysis.marked_steps.items);
+    return analysis.result;
+}
+
+void waits_release(struct waits *waits)
+{
+    free(waits->rows.items);
+    free(waits->places.items);
+    free(waits->efficiency.ranks.items);
+}
