@@ -129,26 +129,26 @@ static void print_heading(struct printer *printer)
 }
 
 /* NULL for a thread of which there is nothing to say. */
-static const struct standing *standing_of(const struct printer *printer, size_t index)
+static const struct last_call *last_call_of(const struct printer *printer, size_t index)
 {
     const struct thread *thread = &printer->trace->threads.items[index];
-    const struct standing *standing = &printer->summary.standings.threads[index];
-    bool blank = standing->where == STOOD_NOWHERE && standing->region == 0;
+    const struct last_call *last_call = &printer->summary.last_calls.threads[index];
+    bool blank = last_call->where == LAST_CALL_NOWHERE && last_call->region == 0;
     bool shown = thread->role == STF_ROLE_THREAD && (thread->number == 0 || !blank) &&
                  selection_has_rank(&printer->reading->selection, thread->rank);
-    return shown ? standing : NULL;
+    return shown ? last_call : NULL;
 }
 
-static void print_each_standing(const struct printer *printer)
+static void print_each_last_call(const struct printer *printer)
 {
     for (size_t i = 0; i < printer->trace->threads.count; i++) {
         const struct thread *thread = &printer->trace->threads.items[i];
-        if (standing_of(printer, i) == NULL)
+        if (last_call_of(printer, i) == NULL)
             continue;
         char *name = thread->number > 0
                          ? must_format("rank %u, thread %u", thread->rank, thread->number)
                          : must_format("rank %u", thread->rank);
-        char *words = standing_describe(printer->trace, standing_of(printer, i), true);
+        char *words = last_call_describe(printer->trace, last_call_of(printer, i), true);
         put_words(printer, name, words, true);
         free(words);
         free(name);
@@ -156,7 +156,7 @@ static void print_each_standing(const struct printer *printer)
 }
 
 struct crowd {
-    const struct standing *first;
+    const struct last_call *first;
     struct rank_set ranks;
     bool same_peer;
 };
@@ -174,23 +174,23 @@ static void print_crowds(const struct printer *printer)
     VT_ARRAY(struct crowd) crowds = {0};
     struct vt_map positions = {0};
     for (size_t i = 0; i < printer->trace->threads.count; i++) {
-        const struct standing *standing = standing_of(printer, i);
-        if (standing == NULL)
+        const struct last_call *last_call = last_call_of(printer, i);
+        if (last_call == NULL)
             continue;
-        uint64_t key = vt_hash_add((uint64_t)standing->call.function << 32 | standing->call.site,
-                                   (uint64_t)standing->region << 8 | standing->where);
+        uint64_t key = vt_hash_add((uint64_t)last_call->call.function << 32 | last_call->call.site,
+                                   (uint64_t)last_call->region << 8 | last_call->where);
         struct crowd *crowd =
-            MUST_FIND(&crowds, &positions, key, (struct crowd){standing, {0}, true});
+            MUST_FIND(&crowds, &positions, key, (struct crowd){last_call, {0}, true});
         rank_set_add(&crowd->ranks, printer->trace->threads.items[i].rank);
-        const struct standing *first = crowd->first;
-        crowd->same_peer &= standing->peer == first->peer && standing->tag == first->tag &&
-                            standing->comm == first->comm &&
-                            standing->awaited.first[0] == first->awaited.first[0];
+        const struct last_call *first = crowd->first;
+        crowd->same_peer &= last_call->peer == first->peer && last_call->tag == first->tag &&
+                            last_call->comm == first->comm &&
+                            last_call->awaited.first[0] == first->awaited.first[0];
     }
     SORT_ARRAY(&crowds, compare_crowds);
     for (size_t i = 0; i < MIN(crowds.count, LISTED_STANDINGS); i++) {
         const struct crowd *crowd = &crowds.items[i];
-        char *words = standing_describe(printer->trace, crowd->first, crowd->same_peer);
+        char *words = last_call_describe(printer->trace, crowd->first, crowd->same_peer);
         put_words(printer, rank_set_text(&crowd->ranks).text, words, true);
         free(words);
     }
@@ -199,14 +199,14 @@ static void print_crowds(const struct printer *printer)
     free(crowds.items);
 }
 
-static void print_standings(struct printer *printer)
+static void print_last_calls(struct printer *printer)
 {
     begin_section(printer, "standing", "Where each rank stood");
     size_t count = 0;
     for (size_t i = 0; i < printer->trace->threads.count; i++)
-        count += standing_of(printer, i) != NULL;
+        count += last_call_of(printer, i) != NULL;
     if (printer->table != NULL || count <= LISTED_STANDINGS)
-        print_each_standing(printer);
+        print_each_last_call(printer);
     else
         print_crowds(printer);
 
@@ -406,7 +406,7 @@ static int print_summary(struct reading *reading)
     print_heading(&printer);
     print_reports(&printer);
     if (!printer.summary.ended_normally)
-        print_standings(&printer);
+        print_last_calls(&printer);
     if (!printer.only_tracks)
         print_split(&printer);
     print_functions(&printer);

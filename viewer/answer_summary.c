@@ -83,26 +83,28 @@ static void put_findings(struct json *json, struct trace *trace, const struct se
     json_close(json, ']');
 }
 
-static void put_standing(struct json *json, const struct trace *trace, const struct thread *thread,
-                         const struct standing *standing)
+static void put_last_call(struct json *json, const struct trace *trace, const struct thread *thread,
+                          const struct last_call *last_call)
 {
-    char *words = standing_describe(trace, standing, true);
-    struct instance call = {
-        standing->where != STOOD_NOWHERE, thread->index,
-        standing->call.function,          standing->call.site,
-        standing->call.entered,           trace->processes.items[thread->rank].last};
+    char *words = last_call_describe(trace, last_call, true);
+    struct instance call = {last_call->where != LAST_CALL_NOWHERE,
+                            thread->index,
+                            last_call->call.function,
+                            last_call->call.site,
+                            last_call->call.entered,
+                            trace->processes.items[thread->rank].last};
     json_open(json, NULL, '{');
     json_integer(json, "thread", thread->index);
     json_text(json, "text", words);
-    json_flag(json, "blocked", standing->where >= STOOD_POLLING);
+    json_flag(json, "blocked", last_call->where >= LAST_CALL_POLLING);
     instance_put(json, "call", &call);
     json_close(json, '}');
     free(words);
 }
 
 /* The ranks of the circle are always there, however many others are left out. */
-static void put_standings(struct json *json, const struct trace *trace,
-                          const struct selection *selection, const struct summary *summary)
+static void put_last_calls(struct json *json, const struct trace *trace,
+                           const struct selection *selection, const struct summary *summary)
 {
     bool *in_circle = must_allocate(trace->processes.count, sizeof *in_circle);
     json_open(json, "circle", '[');
@@ -114,12 +116,12 @@ static void put_standings(struct json *json, const struct trace *trace,
     json_open(json, "standings", '[');
     for (size_t i = 0, count = 0; !summary->ended_normally && i < trace->threads.count; i++) {
         const struct thread *thread = &trace->threads.items[i];
-        const struct standing *standing = &summary->standings.threads[i];
+        const struct last_call *last_call = &summary->last_calls.threads[i];
         if (thread->role == STF_ROLE_THREAD &&
-            (thread->number == 0 || standing->where != STOOD_NOWHERE) &&
+            (thread->number == 0 || last_call->where != LAST_CALL_NOWHERE) &&
             (in_circle[thread->rank] ||
              (selection_has_rank(selection, thread->rank) && count++ < MOST_STANDINGS)))
-            put_standing(json, trace, thread, standing);
+            put_last_call(json, trace, thread, last_call);
     }
     json_close(json, ']');
     free(in_circle);
@@ -158,7 +160,7 @@ void summary_put(struct json *json, const char *key, struct model *model,
     put_split(json, &summary->split);
     put_efficiency(json, &summary->waits.efficiency);
     put_findings(json, trace, selection, summary);
-    put_standings(json, trace, selection, summary);
+    put_last_calls(json, trace, selection, summary);
     put_breakdown(json, trace, selection, &summary->waits);
     json_open(json, "functions", '[');
     for (size_t i = 0; i < MIN(summary->functions.count, TOP_FUNCTIONS); i++)

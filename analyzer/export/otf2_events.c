@@ -170,7 +170,7 @@ void otf2_write_events(struct otf2_export *export)
         else
             add_location(export, rank, STF_ROLE_THREAD, must_format("Thread 0"));
     }
-    struct fates *fates = survey_run(trace);
+    struct fates *fates = lookahead_run(trace);
     struct stf_scratch scratch = {0};
     cursors_begin_pass(trace, "writing");
     for (uint32_t rank = 0; rank < trace->processes.count && otf2_first_error() == NULL; rank++) {
@@ -181,5 +181,5 @@ void otf2_write_events(struct otf2_export *export)
             close_location(export, export->locations.items[others]);
     }
     stf_scratch_release(&scratch);
-    survey_release(trace, fates);
+    lookahead_release(trace, fates);
 }

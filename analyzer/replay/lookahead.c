@@ -2,7 +2,7 @@
 
 #include "util/must.h"
 
-struct survey {
+struct lookahead {
     struct fates *fates;
     bool *needed; /* by rank */
     pthread_mutex_t lock;
@@ -33,7 +33,7 @@ static void note_end(struct fates *fates, uint64_t number, const struct event *e
 /* Most programs have neither wildcards nor cancelled requests, which the shapes alone tell. */
 static void find_need(struct cursor *cursor, void *context)
 {
-    bool *needed = &((struct survey *)context)->needed[cursor->thread->rank];
+    bool *needed = &((struct lookahead *)context)->needed[cursor->thread->rank];
     for (size_t i = 0; i < cursor->thread->block_count; i++) {
         stf_reader_load(&cursor->reader, &cursor->thread->blocks[i]);
         for (const struct stf_shape *shape;
@@ -48,11 +48,11 @@ static void find_need(struct cursor *cursor, void *context)
     }
 }
 
-static void survey_own(struct cursor *cursor, void *context)
+static void lookahead_own(struct cursor *cursor, void *context)
 {
-    const struct survey *survey = context;
-    struct fates *fates = &survey->fates[cursor->thread->index];
-    if (!survey->needed[cursor->thread->rank])
+    const struct lookahead *lookahead = context;
+    struct fates *fates = &lookahead->fates[cursor->thread->index];
+    if (!lookahead->needed[cursor->thread->rank])
         return;
     for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
         if (event->kind == STF_POST && is_wildcard(event->keys)) {
@@ -69,10 +69,10 @@ static void survey_own(struct cursor *cursor, void *context)
     }
 }
 
-static void survey_others(struct cursor *cursor, void *context)
+static void lookahead_others(struct cursor *cursor, void *context)
 {
-    struct survey *survey = context;
-    if (!survey->fates[cursor->thread->index].ends_others)
+    struct lookahead *lookahead = context;
+    if (!lookahead->fates[cursor->thread->index].ends_others)
         return;
     for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
         if (event->kind != STF_RECV && event->kind != STF_DONE)
@@ -80,29 +80,29 @@ static void survey_others(struct cursor *cursor, void *context)
         struct operation_ref ref = event_ref(cursor->trace, cursor->thread, event);
         if (ref.thread == NULL || ref.thread == cursor->thread)
             continue;
-        pthread_mutex_lock(&survey->lock);
-        note_end(&survey->fates[ref.thread->index], ref.number, event);
-        pthread_mutex_unlock(&survey->lock);
+        pthread_mutex_lock(&lookahead->lock);
+        note_end(&lookahead->fates[ref.thread->index], ref.number, event);
+        pthread_mutex_unlock(&lookahead->lock);
     }
 }
 
-struct fates *survey_run(struct trace *trace)
+struct fates *lookahead_run(struct trace *trace)
 {
-    struct survey survey = {must_allocate(trace->threads.count, sizeof *survey.fates),
-                            must_allocate(trace->processes.count, sizeof *survey.needed),
-                            PTHREAD_MUTEX_INITIALIZER};
-    cursors_run(trace, NULL, find_need, &survey);
-    cursors_run(trace, "looking ahead", survey_own, &survey);
-    cursors_run(trace, "looking ahead", survey_others, &survey);
+    struct lookahead lookahead = {must_allocate(trace->threads.count, sizeof *lookahead.fates),
+                                  must_allocate(trace->processes.count, sizeof *lookahead.needed),
+                                  PTHREAD_MUTEX_INITIALIZER};
+    cursors_run(trace, NULL, find_need, &lookahead);
+    cursors_run(trace, "looking ahead", lookahead_own, &lookahead);
+    cursors_run(trace, "looking ahead", lookahead_others, &lookahead);
     for (size_t i = 0; i < trace->threads.count; i++) {
-        vt_map_clear(&survey.fates[i].envelope_positions);
-        vt_map_clear(&survey.fates[i].open_wildcards);
+        vt_map_clear(&lookahead.fates[i].envelope_positions);
+        vt_map_clear(&lookahead.fates[i].open_wildcards);
     }
-    free(survey.needed);
-    return survey.fates;
+    free(lookahead.needed);
+    return lookahead.fates;
 }
 
-void survey_release(const struct trace *trace, struct fates *fates)
+void lookahead_release(const struct trace *trace, struct fates *fates)
 {
     for (size_t i = 0; i < trace->threads.count; i++) {
         vt_map_clear(&fates[i].voided);

@@ -27,7 +27,7 @@ static inline bool is_wildcard(const union event_keys *keys)
 }
 
 /* One entry for each thread of the trace. */
-struct fates *survey_run(struct trace *trace);
-void survey_release(const struct trace *trace, struct fates *fates);
+struct fates *lookahead_run(struct trace *trace);
+void lookahead_release(const struct trace *trace, struct fates *fates);
 
 #endif

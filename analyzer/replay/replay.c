@@ -462,7 +462,7 @@ static struct replay_totals run(struct trace *trace, const char *pass,
                                 bool tells_untimed)
 {
     size_t threads = trace->threads.count;
-    struct fates *fates = survey_run(trace);
+    struct fates *fates = lookahead_run(trace);
     struct stf_scratch scratch = {0};
     struct replay replay = {
         .trace = trace,
@@ -499,7 +499,7 @@ static struct replay_totals run(struct trace *trace, const char *pass,
         abandon_requests(&replay, &replay.tracks[i]);
     matcher_release(&replay.matcher);
     stf_scratch_release(&scratch);
-    survey_release(trace, fates);
+    lookahead_release(trace, fates);
     free(replay.heap.items);
     free(replay.tracks);
     return replay.totals;

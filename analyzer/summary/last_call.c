@@ -6,25 +6,25 @@
 
 static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
 {
-    struct standings *standings = context;
-    struct standing *standing = &standings->threads[cursor->thread->index];
+    struct last_calls *last_calls = context;
+    struct last_call *last_call = &last_calls->threads[cursor->thread->index];
     const struct item *item = event->item;
     if (event->kind == STF_POLLS &&
-        !function_reads_clock(&standings->trace->functions.items[event->keys->item.function])) {
-        standing->where = STOOD_POLLING;
-        standing->call = (struct call){cursor->thread, (uint32_t)event->keys->item.function,
-                                       (uint32_t)event->keys->item.site, event->time};
+        !function_reads_clock(&last_calls->trace->functions.items[event->keys->item.function])) {
+        last_call->where = LAST_CALL_POLLING;
+        last_call->call = (struct call){cursor->thread, (uint32_t)event->keys->item.function,
+                                        (uint32_t)event->keys->item.site, event->time};
     }
     if (event->kind != STF_LEAVE && event->kind != STF_POP)
         return;
-    bool is_mpi = standings->trace->functions.items[item->function].is_mpi;
+    bool is_mpi = last_calls->trace->functions.items[item->function].is_mpi;
     if (event->end == ITEM_LOST) {
-        standing->where = STOOD_NOWHERE;
-    } else if (is_mpi && standing->where != STOOD_INSIDE) {
-        standing->where = event->end == ITEM_UNFINISHED ? STOOD_INSIDE : STOOD_AFTER;
-        standing->call = (struct call){cursor->thread, item->function, item->site, item->start};
-    } else if (!is_mpi && event->end == ITEM_UNFINISHED && standing->region == 0) {
-        standing->region = item->function;
+        last_call->where = LAST_CALL_NOWHERE;
+    } else if (is_mpi && last_call->where != LAST_CALL_INSIDE) {
+        last_call->where = event->end == ITEM_UNFINISHED ? LAST_CALL_INSIDE : LAST_CALL_AFTER;
+        last_call->call = (struct call){cursor->thread, item->function, item->site, item->start};
+    } else if (!is_mpi && event->end == ITEM_UNFINISHED && last_call->region == 0) {
+        last_call->region = item->function;
     }
 }
 
@@ -55,25 +55,25 @@ static struct rank_set find_absent(const struct trace *trace, const struct opera
     return absent;
 }
 
-static void consider(struct standings *standings, const struct operation *operation,
+static void consider(struct last_calls *last_calls, const struct operation *operation,
                      const struct rank_set *awaited)
 {
-    struct standing *standing = &standings->threads[operation->begin.thread->index];
+    struct last_call *last_call = &last_calls->threads[operation->begin.thread->index];
     /* A call's own operation counts more than a request that it may be waiting for. */
-    bool own =
-        operation->outcome == OPERATION_STUCK ||
-        (standing->where == STOOD_INSIDE && operation->begin.function == standing->call.function &&
-         operation->begin.entered == standing->call.entered);
+    bool own = operation->outcome == OPERATION_STUCK ||
+               (last_call->where == LAST_CALL_INSIDE &&
+                operation->begin.function == last_call->call.function &&
+                operation->begin.entered == last_call->call.entered);
     int relevance = 1 + (operation->kind != STF_SEND) + 2 * (awaited->count > 0) + 4 * own;
-    if (relevance < standing->relevance ||
-        (relevance == standing->relevance && operation->peer >= standing->peer))
+    if (relevance < last_call->relevance ||
+        (relevance == last_call->relevance && operation->peer >= last_call->peer))
         return;
-    standing->relevance = relevance;
-    standing->kind = operation->kind;
-    standing->comm = operation->comm;
-    standing->peer = operation->peer;
-    standing->tag = operation->tag;
-    standing->awaited = *awaited;
+    last_call->relevance = relevance;
+    last_call->kind = operation->kind;
+    last_call->comm = operation->comm;
+    last_call->peer = operation->peer;
+    last_call->tag = operation->tag;
+    last_call->awaited = *awaited;
 }
 
 static bool is_open(const struct operation *operation)
@@ -82,7 +82,7 @@ static bool is_open(const struct operation *operation)
 }
 
 /* Members that are in different operations under one number wait for each other. */
-static void follow_collective(struct standings *standings, const struct collective *collective)
+static void follow_collective(struct last_calls *last_calls, const struct collective *collective)
 {
     struct rank_set absent = {0};
     struct rank_set agreeing = {0};
@@ -91,11 +91,12 @@ static void follow_collective(struct standings *standings, const struct collecti
         if (!is_open(member))
             continue;
         if (!known) {
-            absent = find_absent(standings->trace, collective->latest);
+            absent = find_absent(last_calls->trace, collective->latest);
             rank_set_add(&agreeing, collective->latest->rank);
         }
         known = true;
-        consider(standings, member, member->type == collective->latest->type ? &absent : &agreeing);
+        consider(last_calls, member,
+                 member->type == collective->latest->type ? &absent : &agreeing);
     }
 }
 
@@ -112,84 +113,87 @@ static void follow_retired(void *context, struct operation *operation)
     }
 }
 
-struct replay_visitor standings_visitor(struct standings *standings, const struct trace *trace)
+struct replay_visitor last_calls_visitor(struct last_calls *last_calls, const struct trace *trace)
 {
-    *standings = (struct standings){
-        .trace = trace, .threads = must_allocate(trace->threads.count, sizeof *standings->threads)};
-    return (struct replay_visitor){standings, follow_event, NULL, NULL, follow_retired};
+    *last_calls = (struct last_calls){
+        .trace = trace,
+        .threads = must_allocate(trace->threads.count, sizeof *last_calls->threads)};
+    return (struct replay_visitor){last_calls, follow_event, NULL, NULL, follow_retired};
 }
 
 /* An open request says something only about a call that completes requests. */
-static bool is_held_up(const struct trace *trace, const struct standing *standing)
+static bool is_held_up(const struct trace *trace, const struct last_call *last_call)
 {
-    const char *name = trace->functions.items[standing->call.function].name;
+    const char *name = trace->functions.items[last_call->call.function].name;
     bool completes = strncmp(name, "MPI_Wait", 8) == 0 || strncmp(name, "MPI_Test", 8) == 0;
-    return standing->where >= STOOD_POLLING && standing->kind != 0 &&
-           (standing->relevance > 4 || completes);
+    return last_call->where >= LAST_CALL_POLLING && last_call->kind != 0 &&
+           (last_call->relevance > 4 || completes);
 }
 
-static void describe_peer(FILE *out, const struct trace *trace, const struct standing *standing)
+static void describe_peer(FILE *out, const struct trace *trace, const struct last_call *last_call)
 {
     bool is_message =
-        standing->kind == STF_SEND || standing->kind == STF_POST || standing->kind == STF_PROBE;
-    if (standing->awaited.count > 0)
-        fprintf(out, ", waiting for %s", rank_set_text(&standing->awaited).text);
-    else if (is_message && standing->peer == STF_ANY)
+        last_call->kind == STF_SEND || last_call->kind == STF_POST || last_call->kind == STF_PROBE;
+    if (last_call->awaited.count > 0)
+        fprintf(out, ", waiting for %s", rank_set_text(&last_call->awaited).text);
+    else if (is_message && last_call->peer == STF_ANY)
         fputs(", waiting for any rank", out);
-    else if (is_message && standing->peer >= 0)
-        fprintf(out, ", %s rank %d", standing->kind == STF_SEND ? "sending to" : "receiving from",
-                standing->peer);
+    else if (is_message && last_call->peer >= 0)
+        fprintf(out, ", %s rank %d", last_call->kind == STF_SEND ? "sending to" : "receiving from",
+                last_call->peer);
     fputs(" (", out);
-    if (is_message && standing->tag == STF_ANY)
+    if (is_message && last_call->tag == STF_ANY)
         fputs("any tag, ", out);
     else if (is_message)
-        fprintf(out, "tag %" PRId64 ", ", standing->tag);
-    fprintf(out, "%s)", trace->comms.items[standing->comm].name);
+        fprintf(out, "tag %" PRId64 ", ", last_call->tag);
+    fprintf(out, "%s)", trace->comms.items[last_call->comm].name);
 }
 
-char *standing_describe(const struct trace *trace, const struct standing *standing, bool with_peer)
+char *last_call_describe(const struct trace *trace, const struct last_call *last_call,
+                         bool with_peer)
 {
     static const char *const places[] = {"", "outside MPI, after", "polling with", "in"};
     struct must_text text;
     must_text_begin(&text);
     FILE *out = text.out;
-    const char *location = trace->sites.items[standing->call.site].short_location;
-    if (standing->where == STOOD_NOWHERE)
+    const char *location = trace->sites.items[last_call->call.site].short_location;
+    if (last_call->where == LAST_CALL_NOWHERE)
         fputs("in no known call", out);
     else
-        fprintf(out, "%s %s%s%s", places[standing->where],
-                trace->functions.items[standing->call.function].name, *location ? " at " : "",
+        fprintf(out, "%s %s%s%s", places[last_call->where],
+                trace->functions.items[last_call->call.function].name, *location ? " at " : "",
                 location);
-    if (standing->region != 0)
-        fprintf(out, ", within %s", trace->functions.items[standing->region].name);
-    if (with_peer && is_held_up(trace, standing))
-        describe_peer(out, trace, standing);
+    if (last_call->region != 0)
+        fprintf(out, ", within %s", trace->functions.items[last_call->region].name);
+    if (with_peer && is_held_up(trace, last_call))
+        describe_peer(out, trace, last_call);
     return must_text_end(&text);
 }
 
 /* The first rank that `rank` waited for, or -1. */
-static int64_t successor(const struct standings *standings, uint32_t rank)
+static int64_t successor(const struct last_calls *last_calls, uint32_t rank)
 {
-    const struct trace *trace = standings->trace;
+    const struct trace *trace = last_calls->trace;
     const struct process *process = &trace->processes.items[rank];
     for (uint32_t i = 0; i < process->thread_count; i++) {
-        const struct standing *standing = &standings->threads[process->threads[i].index];
-        if (standing->awaited.count > 0 && is_held_up(trace, standing))
-            return standing->awaited.first[0];
+        const struct last_call *last_call = &last_calls->threads[process->threads[i].index];
+        if (last_call->awaited.count > 0 && is_held_up(trace, last_call))
+            return last_call->awaited.first[0];
     }
     return -1;
 }
 
-rank_list standings_find_circle(const struct standings *standings)
+rank_list last_calls_find_circle(const struct last_calls *last_calls)
 {
-    size_t ranks = standings->trace->processes.count;
+    size_t ranks = last_calls->trace->processes.count;
     size_t *walks = must_allocate(ranks, sizeof *walks);
     rank_list circle = {0};
     for (size_t start = 0; start < ranks && circle.count == 0; start++) {
         int64_t rank = (int64_t)start;
-        for (; rank >= 0 && walks[rank] == 0; rank = successor(standings, (uint32_t)rank))
+        for (; rank >= 0 && walks[rank] == 0; rank = successor(last_calls, (uint32_t)rank))
             walks[rank] = start + 1;
-        for (; rank >= 0 && walks[rank] == start + 1; rank = successor(standings, (uint32_t)rank)) {
+        for (; rank >= 0 && walks[rank] == start + 1;
+             rank = successor(last_calls, (uint32_t)rank)) {
             walks[rank] = SIZE_MAX;
             MUST_PUSH(&circle, (uint32_t)rank);
         }

@@ -5,12 +5,12 @@
 #include "analyzer/model/ranks.h"
 #include "analyzer/replay/replay.h"
 
-struct standing {
+struct last_call {
     enum {
-        STOOD_NOWHERE, /* it made no MPI call, or its last events are lost */
-        STOOD_AFTER,   /* outside MPI; `call` is its last MPI call */
-        STOOD_POLLING,
-        STOOD_INSIDE
+        LAST_CALL_NOWHERE, /* it made no MPI call, or its last events are lost */
+        LAST_CALL_AFTER,   /* outside MPI; `call` is its last MPI call */
+        LAST_CALL_POLLING,
+        LAST_CALL_INSIDE
     } where;
     struct call call;
     uint32_t region; /* the innermost other function that was open, or 0 */
@@ -24,21 +24,22 @@ struct standing {
     int relevance;           /* private */
 };
 
-struct standings {
+struct last_calls {
     const struct trace *trace;
-    struct standing *threads;
+    struct last_call *threads;
 };
 
 /* Prepares `standings` and returns the visitor that fills it. Free `threads` afterwards. */
-struct replay_visitor standings_visitor(struct standings *standings, const struct trace *trace);
+struct replay_visitor last_calls_visitor(struct last_calls *last_calls, const struct trace *trace);
 
 /* "in MPI_Recv at ring.c:12, waiting for rank 1 (tag 7, COMM_WORLD)". The caller frees it. */
-char *standing_describe(const struct trace *trace, const struct standing *standing, bool with_peer);
+char *last_call_describe(const struct trace *trace, const struct last_call *last_call,
+                         bool with_peer);
 
 typedef VT_ARRAY(uint32_t) rank_list;
 
 /* Ranks of which each waited for the next, and the last for the first; or none.
  * The caller frees the items. */
-rank_list standings_find_circle(const struct standings *standings);
+rank_list last_calls_find_circle(const struct last_calls *last_calls);
 
 #endif

@@ -100,9 +100,9 @@ struct summary summary_observe(struct trace *trace, const struct selection *sele
     if (summary.ended_normally) {
         summary.waits = waits_observe(trace, selection, NULL, observer);
     } else {
-        struct replay_visitor visitor = standings_visitor(&summary.standings, trace);
+        struct replay_visitor visitor = last_calls_visitor(&summary.last_calls, trace);
         summary.waits = waits_observe(trace, selection, &visitor, observer);
-        summary.circle = standings_find_circle(&summary.standings);
+        summary.circle = last_calls_find_circle(&summary.last_calls);
     }
     for (size_t i = 0; i < summary.waits.rows.count; i++)
         split->waiting += summary.waits.rows.items[i].time;
@@ -121,6 +121,6 @@ void summary_release(struct summary *summary)
     waits_release(&summary->waits);
     free(summary->functions.items);
     free(summary->ending);
-    free(summary->standings.threads);
+    free(summary->last_calls.threads);
     free(summary->circle.items);
 }

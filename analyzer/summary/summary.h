@@ -32,7 +32,7 @@ struct summary {
     char *ending;
     bool ended_normally;
     /* The rest is empty if it did. */
-    struct standings standings;
+    struct last_calls last_calls;
     rank_list circle;
 };
 
