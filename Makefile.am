@@ -1,7 +1,7 @@
 # One make for the whole tree; each folder lists its own files in module.am.
 # Shared libraries are linked as programs with -shared: they are ELF only and carry no version.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)
+AM_CPPFLAGS = -D_GNU_SOURCE $(NO_ASSERTIONS) -I$(top_srcdir)
 AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR) -fPIC -fexceptions -fno-semantic-interposition -pthread
 
 # A damaged trace can hold any number. Sums of those may be nonsense, but not undefined.

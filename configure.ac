@@ -27,6 +27,9 @@ AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
+AC_ARG_ENABLE([assertions],
+    [AS_HELP_STRING([--enable-assertions], [check internal invariants, for testing VeriTrace])])
+AS_IF([test "x$enable_assertions" != xyes], [AC_SUBST([NO_ASSERTIONS], [-DNDEBUG])])
 
 VT_MPI
 AC_CHECK_LIB([z], [deflate], [:], [AC_MSG_ERROR([zlib is required (Debian: zlib1g-dev)])])
