@@ -1,5 +1,5 @@
 /* Random wait-for graphs, against a search through all sets of nodes. */
-#include "checker/deadlock/graph.h"
+#include "checker/checks/deadlock/graph.h"
 #include "tests/checker/draw.h"
 #include "tests/harness/unit.h"
 

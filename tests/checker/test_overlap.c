@@ -1,6 +1,6 @@
 /* Random layouts and intervals, against lists of their bytes. */
-#include "checker/memory/intervals.h"
-#include "checker/types/layout.h"
+#include "checker/facts/access/intervals.h"
+#include "checker/facts/types/layout.h"
 #include "tests/checker/draw.h"
 #include "tests/harness/unit.h"
 

@@ -1,5 +1,5 @@
 /* Random signatures, against the same sequences written out as text. */
-#include "checker/types/signature.h"
+#include "checker/facts/types/signature.h"
 #include "tests/checker/draw.h"
 #include "tests/harness/unit.h"
 

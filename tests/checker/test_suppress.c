@@ -1,4 +1,4 @@
-#include "checker/report/suppress.h"
+#include "checker/engine/report/suppress.h"
 #include "tests/harness/unit.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* A suppression file, applied to a report. The source is included to forget its rules again. */
-#include "checker/report/suppress.c" /* NOLINT(bugprone-suspicious-include) */
+#include "checker/engine/report/suppress.c" /* NOLINT(bugprone-suspicious-include) */
 #include "tests/fuzz/targets/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,0 +1,263 @@
+/* The ranks send one another notices of arrival, each with a key that names the call.
+ *
+ *   MPI_Comm_create_group   a barrier of the group
+ *   MPI_Intercomm_create    each group has met already; the leaders exchange a notice; then a
+ *                           barrier of each group
+ *
+ * Every rank sends all its notices, whether it waits for the others' or not. */
+#include "checker/checks/collective/constructors.h"
+
+#include "checker/checks/collective/collective.h"
+#include "checker/checks/deadlock/watchdog.h"
+#include "checker/checks/potential/potential.h"
+#include "checker/engine/lock.h"
+#include "checker/engine/pool.h"
+#include "checker/engine/progress/wait.h"
+#include "pmpi/families.h"
+#include "pmpi/world.h"
+#include "util/array.h"
+
+#define VENUE_MARK UINT64_C(0x4152524956414c53)
+
+/* The parameters of MPI_Intercomm_create. */
+enum {
+    LOCAL_LEADER = 1,
+    PEER_COMM,
+    REMOTE_LEADER
+};
+
+struct notice {
+    uint64_t key;
+    checker_mark mark;
+};
+
+struct peer {
+    struct checker_venue sent; /* counts our notices to it */
+    uint64_t heard;
+    VT_ARRAY(struct notice) notices; /* that no call has taken yet, oldest first */
+};
+
+static struct vt_map peers;
+static struct vt_map unwanted; /* by source and key: how many notices nobody has waited for */
+
+static uint64_t venue_for(int receiver)
+{
+    return vt_hash_add(VENUE_MARK, (uint64_t)receiver);
+}
+
+static struct peer *peer_of(int rank)
+{
+    struct peer *peer = vt_map_get(&peers, (uint64_t)rank);
+    if (!peer) {
+        peer = memset(checker_insist(sizeof *peer), 0, sizeof *peer);
+        checker_insist_put(&peers, (uint64_t)rank, peer);
+        checker_venue_open(&peer->sent, venue_for(rank));
+    }
+    return peer;
+}
+
+static bool change_unwanted(int source, uint64_t key, int change)
+{
+    uint64_t account = vt_hash_add(key, (uint64_t)source);
+    uint64_t count = vt_map_get_number(&unwanted, account);
+    if (count == 0 && change < 0)
+        return false;
+    count += (uint64_t)change;
+    if (count == 0)
+        vt_map_remove(&unwanted, account);
+    while (count != 0 && !vt_map_put_number(&unwanted, account, count))
+        checker_await_memory();
+    return true;
+}
+
+static void on_notice(int source, const void *bytes, size_t size)
+{
+    (void)size;
+    const struct notice *notice = bytes;
+    struct peer *peer = peer_of(source);
+    peer->heard++;
+    if (change_unwanted(source, notice->key, -1))
+        return;
+    while (!VT_ARRAY_PUSH(&peer->notices, *notice))
+        checker_await_memory();
+}
+
+static struct notice *first_notice(const struct peer *peer, uint64_t key)
+{
+    for (size_t i = 0; i < peer->notices.count; i++) {
+        if (peer->notices.items[i].key == key)
+            return &peer->notices.items[i];
+    }
+    return NULL;
+}
+
+/* Returns its mark. One that has yet to come gives 0, and will be dropped. */
+static checker_mark take_notice(int source, uint64_t key)
+{
+    struct peer *peer = peer_of(source);
+    struct notice *notice = first_notice(peer, key);
+    if (!notice) {
+        change_unwanted(source, key, 1);
+        return 0;
+    }
+    checker_mark mark = notice->mark;
+    const struct notice *last = peer->notices.items + --peer->notices.count;
+    memmove(notice, notice + 1, (size_t)(last - notice) * sizeof *notice);
+    return mark;
+}
+
+struct waiting {
+    struct checker_wait wait;
+    int source;
+    uint64_t key;
+};
+
+static bool has_arrived(struct checker_wait *wait)
+{
+    const struct waiting *self = (struct waiting *)wait;
+    CHECKER_LOCK_BLOCK();
+    return first_notice(peer_of(self->source), self->key) != NULL;
+}
+
+static void describe(struct checker_wait *wait, struct checker_snapshot *snapshot)
+{
+    int source = ((struct waiting *)wait)->source;
+    struct checker_fact need = {.kind = CHECKER_NEED_ARRIVAL,
+                                .rank = source,
+                                .identity = venue_for(checker_job.rank),
+                                .number = peer_of(source)->heard + 1};
+    if (!has_arrived(wait))
+        checker_snapshot_add(snapshot, need, NULL);
+}
+
+/* Both ranks are world ranks. */
+static void exchange(const struct pmpi_call *call, uint64_t key, int target, int source,
+                     bool may_wait)
+{
+    static const struct checker_wait_methods methods = {
+        .done = has_arrived, .describe = describe, .only_checks = true};
+    struct waiting self = {{&methods, call, CHECKER_ALL_OF}, source, key};
+    {
+        CHECKER_LOCK_BLOCK();
+        peer_of(target)->sent.entered++;
+        struct notice notice = {key, checker_potential_mark(false)};
+        checker_control_send(target, CHECKER_TOPIC_ARRIVAL, &notice, sizeof notice);
+        checker_activity++;
+    }
+    if (may_wait)
+        checker_wait_run(&self.wait);
+    CHECKER_LOCK_BLOCK();
+    struct checker_entrance member = {take_notice(source, key), source};
+    checker_potential_meet(checker_potential_mark(false), member, call, NULL, false);
+}
+
+/* The members of a barrier, and this rank's place among them. */
+struct members {
+    MPI_Group group, world;
+    int size, self;
+};
+
+static int world_rank_at(const struct members *members, int64_t place)
+{
+    int rank = (int)((place + members->size) % members->size), world_rank = MPI_UNDEFINED;
+    PMPI_REAL(Group_translate_ranks)(members->group, 1, &rank, members->world, &world_rank);
+    return world_rank;
+}
+
+/* Ranks that name different groups must not meet, as MPI could then hang where nobody sees it. */
+static uint64_t hash_of(const struct members *members)
+{
+    int *ranks = checker_insist((2 * (size_t)members->size + 1) * sizeof *ranks);
+    int *world_ranks = ranks + members->size;
+    for (int i = 0; i < members->size; i++)
+        ranks[i] = i;
+    PMPI_REAL(Group_translate_ranks)
+    (members->group, members->size, ranks, members->world, world_ranks);
+    uint64_t hash = 0;
+    for (int i = 0; i < members->size; i++)
+        hash = vt_hash_add(hash, (uint64_t)world_ranks[i] + 1);
+    free(ranks);
+    return hash;
+}
+
+static void barrier(const struct pmpi_call *call, MPI_Group group, uint64_t key, bool may_wait)
+{
+    struct members members = {group, pmpi_world_group(), 0, MPI_UNDEFINED};
+    PMPI_REAL(Group_size)(group, &members.size);
+    PMPI_REAL(Group_rank)(group, &members.self);
+    key = vt_hash_add(key, hash_of(&members));
+    for (int64_t step = 1; step < members.size && members.self != MPI_UNDEFINED; step *= 2) {
+        int target = world_rank_at(&members, members.self + step);
+        int source = world_rank_at(&members, members.self - step);
+        if (target != MPI_UNDEFINED && source != MPI_UNDEFINED)
+            exchange(call, key, target, source, may_wait);
+    }
+    PMPI_REAL(Group_free)(&members.world);
+}
+
+static const struct checker_comm *followed(MPI_Comm handle)
+{
+    const struct checker_comm *comm = checker_comm_of(handle);
+    return comm && !comm->foreign ? comm : NULL;
+}
+
+static uint64_t key_of(const struct pmpi_call *call, const struct checker_comm *comm, int tag)
+{
+    return vt_hash_add(vt_hash_add(comm->identity, call->function->id), (uint64_t)tag);
+}
+
+static bool is_tag(int tag)
+{
+    return tag >= 0 && tag <= checker_job.tag_limit;
+}
+
+void checker_constructors_meet(const struct pmpi_call *call, bool may_wait)
+{
+    if (VT_LIKELY(call->function->id != PMPI_ID_MPI_Intercomm_create) ||
+        !checker_on(CHECK_DEADLOCK_HARD))
+        return;
+    const struct checker_comm *local = checker_comm_of(call->args.comm);
+    if (!local || local->inter)
+        return;
+    if (local->rank == pmpi_argument(call, LOCAL_LEADER).integer && is_tag(call->args.sendtag)) {
+        const struct checker_comm *bridge =
+            followed((MPI_Comm)pmpi_argument(call, PEER_COMM).integer);
+        int other = (int)pmpi_argument(call, REMOTE_LEADER).integer;
+        other = bridge ? checker_comm_world_rank(bridge, other) : -1;
+        if (other >= 0)
+            exchange(call, key_of(call, bridge, call->args.sendtag), other, other, may_wait);
+    }
+    if (local->foreign)
+        return;
+    MPI_Group group;
+    PMPI_REAL(Comm_group)(call->args.comm, &group);
+    barrier(call, group, key_of(call, local, 0), may_wait);
+    PMPI_REAL(Group_free)(&group);
+}
+
+static int create_group(struct pmpi_call *call)
+{
+    const struct checker_comm *parent = followed(call->args.comm);
+    bool may_wait = parent && !checker_collective_follows_idup(parent);
+    if (parent && !parent->inter && is_tag(call->args.sendtag))
+        barrier(call, call->args.group, key_of(call, parent, call->args.sendtag), may_wait);
+    return may_wait ? pmpi_forward(call) : checker_watchdog_forward(call);
+}
+
+static pmpi_interceptor *handler_for(const struct pmpi_function *function)
+{
+    if (function->id == PMPI_ID_MPI_Comm_create_from_group ||
+        function->id == PMPI_ID_MPI_Intercomm_create_from_groups)
+        return checker_watchdog_forward;
+    return function->id == PMPI_ID_MPI_Comm_create_group && checker_on(CHECK_DEADLOCK_HARD)
+               ? create_group
+               : NULL;
+}
+
+static void start(void)
+{
+    checker_control_listen(CHECKER_TOPIC_ARRIVAL, on_notice);
+}
+
+const struct checker_family checker_constructors_family = {.start = start,
+                                                           .handler_for = handler_for};

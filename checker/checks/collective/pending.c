@@ -1,0 +1,118 @@
+#include "checker/checks/collective/pending.h"
+
+#include "checker/checks/collective/collective.h"
+#include "checker/checks/p2p/p2p.h"
+#include "checker/engine/cut_short.h"
+#include "checker/engine/lock.h"
+#include "checker/facts/order/clock.h"
+#include "util/clock.h"
+#include "util/hash.h"
+
+#include <stdlib.h>
+
+struct pending {
+    struct checker_companion companion;
+    struct checker_part *part;
+    struct checker_meeting meeting;
+    struct checker_venue venue; /* of a persistent operation, whose starts may come in any order */
+    double waiting_since;
+    bool audit_due;
+    bool given_up;
+};
+
+/* How long a wait is held up for the agreement, in seconds. Its notes may pass through a rank that
+ * is in a call where we cannot poll, and that call may depend on this rank. Then the wait has to
+ * end without them, and the next one will be shorter. */
+static _Atomic double patience = 2.0;
+
+static bool is_ready(struct checker_companion *companion)
+{
+    struct pending *self = (struct pending *)companion;
+    checker_collective_poll();
+    if (self->part->settled || self->given_up || checker_job.unchecked)
+        return true;
+    double now = vt_clock_seconds();
+    if (self->waiting_since == 0)
+        self->waiting_since = now;
+    if (now - self->waiting_since < patience)
+        return false;
+    patience = patience / 2;
+    self->given_up = true;
+    CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
+                      "a nonblocking collective ended before all of its ranks could be heard");
+    return true;
+}
+
+static void replay_wait(struct pending *self, const struct pmpi_call *call)
+{
+    CHECKER_LOCK_BLOCK();
+    const struct checker_entrances *entrances = self->part->entrances;
+    for (size_t i = 0; entrances && i < entrances->count; i++) {
+        if (entrances->items[i].rank != checker_job.rank)
+            checker_potential_meet(checker_potential_mark(false), entrances->items[i], call,
+                                   &self->part->origin, self->companion.is_optional);
+    }
+}
+
+static void complete(struct checker_companion *companion, const struct pmpi_call *call)
+{
+    struct pending *self = (struct pending *)companion;
+    replay_wait(self, call);
+    if (!self->part->settled) {
+        CHECKER_LOCK_BLOCK();
+        checker_clock_blind();
+    }
+    if (!self->audit_due)
+        return;
+    self->audit_due = false;
+    self->part->unsure |= companion->contested;
+    checker_part_sum(self->part, true);
+    checker_part_audit(self->part);
+}
+
+static void start(struct checker_companion *companion)
+{
+    struct pending *self = (struct pending *)companion;
+    self->meeting.number = ++self->venue.entered;
+}
+
+static void release(struct checker_companion *companion)
+{
+    struct pending *self = (struct pending *)companion;
+    if (self->audit_due) {
+        self->part->unsure = true;
+        checker_part_audit(self->part);
+    }
+    checker_venue_close(&self->venue);
+    checker_part_release(self->part);
+    free(self);
+}
+
+static struct pending *new_pending(struct checker_part *part, bool persistent, bool audited)
+{
+    struct pending *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->part = part;
+    self->meeting = part->meeting;
+    self->audit_due = audited;
+    self->companion = (struct checker_companion){
+        persistent ? start : NULL, is_ready, complete, release, false, true};
+    if (persistent) {
+        self->meeting.venue = vt_hash_add(~part->meeting.venue, part->meeting.number);
+        checker_venue_open(&self->venue, self->meeting.venue);
+    }
+    CHECKER_LOCK_BLOCK();
+    part->references++;
+    return self;
+}
+
+void checker_pending_adopt(struct pmpi_call *call, struct checker_part *part, bool audited,
+                           const struct checker_buffer *buffers, size_t buffer_count)
+{
+    struct pending *self =
+        part ? new_pending(part, call->function->flags & PMPI_PERSISTENT, audited) : NULL;
+    checker_request_adopt(call, &(struct checker_attachment){self ? &self->companion : NULL,
+                                                             self ? &self->meeting : NULL, buffers,
+                                                             buffer_count});
+}

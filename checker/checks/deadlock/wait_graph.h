@@ -1,0 +1,51 @@
+/* The wait-for graph that a set of snapshots draws, and the reports that come of it.
+ *
+ *   rank (one of) -> its threads' waits (all or one of) -> their needs -> ranks */
+#ifndef VT_CHECKER_CHECKS_DEADLOCK_WAIT_GRAPH_H
+#define VT_CHECKER_CHECKS_DEADLOCK_WAIT_GRAPH_H
+
+#include "checker/engine/progress/snapshot.h"
+#include "checker/engine/report/report.h"
+
+struct checker_figure {
+    int rank;
+    const struct checker_snapshot *snapshot; /* NULL if the rank is not known to be blocked */
+    uint32_t node;
+    uint32_t first_node; /* fact i of the snapshot, if a wait or a need, is node first_node + i */
+};
+
+/* Zero it, and set `snapshot_of`. */
+struct checker_picture {
+    const struct checker_snapshot *(*snapshot_of)(int rank);
+    struct checker_graph graph;
+    VT_ARRAY(struct checker_figure) figures; /* the ranks reached; the first is where we began */
+    struct vt_map numbers;                   /* by rank: an index into `figures`, plus 1 */
+    struct vt_map meetings;                  /* nodes that all in a meeting share, plus 1 */
+};
+
+/* Draws all that `rank` waits for. False without memory. */
+bool checker_picture_draw(struct checker_picture *picture, int rank);
+
+void checker_picture_clear(struct checker_picture *picture);
+
+/* How many of the snapshot's facts, from the first on, are waits, needs and their members. */
+size_t checker_picture_needs_end(const struct checker_snapshot *snapshot);
+
+static inline bool checker_picture_in_knot(const struct checker_picture *picture, size_t node)
+{
+    return picture->graph.nodes.items[node].in_knot;
+}
+
+/* The doubts that had to be dismissed for the knot that is marked in the graph. */
+unsigned checker_picture_doubts(const struct checker_picture *picture);
+
+/* Describes that knot. NULL if its check is off. */
+struct checker_report *checker_picture_report(const struct checker_picture *picture);
+
+/* A warning that the first figure has waited long, though for no knot. */
+struct checker_report *checker_picture_report_stall(const struct checker_picture *picture);
+
+/* A warning that a call has waited long for something that is in no picture. */
+struct checker_report *checker_report_unfollowed(const struct checker_origin *origin);
+
+#endif

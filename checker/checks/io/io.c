@@ -1,0 +1,302 @@
+/* The handlers of the calls on files. */
+#include "checker/checks/io/io.h"
+
+#include "checker/checks/io/file.h"
+#include "checker/checks/p2p/p2p.h"
+#include "checker/checks/params/params.h"
+#include "checker/engine/handles/errors.h"
+#include "checker/engine/handles/handles.h"
+#include "checker/engine/lock.h"
+#include "checker/engine/pool.h"
+#include "checker/facts/order/clock.h"
+
+#include <stdio.h>
+
+static struct vt_map files;
+
+/* The last MPI_File_open that failed. */
+static struct {
+    int code; /* MPI_SUCCESS if none has */
+    struct checker_origin origin;
+} failed_open;
+
+void checker_io_show_failed_open(struct checker_report *report)
+{
+    CHECKER_LOCK_BLOCK();
+    if (failed_open.code == MPI_SUCCESS)
+        return;
+    char cause[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    PMPI_REAL(Error_string)(failed_open.code, cause, &length);
+    cause[strcspn(cause, ",\n")] = '\0'; /* MPICH goes on with its own stack */
+    checker_report_origin(report, &failed_open.origin,
+                          "An MPI_File_open has failed (%s) at:", cause);
+}
+
+void checker_io_report_closed(const struct pmpi_call *call, const struct checker_fault *fault)
+{
+    struct checker_report *report = checker_report_new(CHECK_IO_ILLEGAL_CALL);
+    checker_report_set_severity(report, CHECKER_WARNING);
+    checker_report_text(report, "%s The call does nothing but return an error.", fault->text);
+    checker_report_call(report, call, "Error occurred at:");
+    if (fault->history)
+        checker_report_origin(report, &fault->earlier, "%s", fault->history);
+    else
+        checker_io_show_failed_open(report);
+    checker_report_emit(report);
+}
+
+static bool closes(const struct pmpi_call *call)
+{
+    return call->function->family == PMPI_FAMILY_file_close;
+}
+
+static struct checker_file *file_of(const struct pmpi_call *call)
+{
+    CHECKER_LOCK_BLOCK();
+    return vt_map_get(&files, PMPI_KEY(closes(call) ? *call->args.newfile : call->args.file));
+}
+
+/* By default a file returns its errors, and the program may be ready for that. So a report is then
+ * a warning, and MPI gets the call. Returns whether to refuse it. */
+static bool object(const struct pmpi_call *call, struct checker_report *report)
+{
+    if (VT_LIKELY(!report))
+        return false;
+    bool is_fatal = checker_errors_are_fatal(call);
+    if (!is_fatal)
+        checker_report_set_severity(report, CHECKER_WARNING);
+    return checker_report_emit(report) && is_fatal;
+}
+
+static bool is_collective(const struct pmpi_function *function)
+{
+    switch (function->base) {
+    case PMPI_ID_MPI_File_close:
+    case PMPI_ID_MPI_File_preallocate:
+    case PMPI_ID_MPI_File_seek_shared:
+    case PMPI_ID_MPI_File_set_atomicity:
+    case PMPI_ID_MPI_File_set_info:
+    case PMPI_ID_MPI_File_set_size:
+    case PMPI_ID_MPI_File_set_view:
+    case PMPI_ID_MPI_File_sync:
+        return true;
+    default:
+        return function->flags & PMPI_COLLECTIVE_IO && !(function->flags & PMPI_NONBLOCKING);
+    }
+}
+
+static const char *terms_of(const struct pmpi_call *call, char terms[CHECKER_TERMS_SIZE])
+{
+    const struct checker_type *etype = NULL;
+    const char *representation = NULL;
+    switch (call->function->base) {
+    case PMPI_ID_MPI_File_preallocate:
+    case PMPI_ID_MPI_File_set_size:
+        snprintf(terms, CHECKER_TERMS_SIZE, "The size is %lld",
+                 (long long)pmpi_argument(call, 1).integer);
+        return terms;
+    case PMPI_ID_MPI_File_seek_shared:
+        snprintf(terms, CHECKER_TERMS_SIZE, "The offset is %lld and whence is %d",
+                 (long long)pmpi_argument(call, 1).integer, (int)pmpi_argument(call, 2).integer);
+        return terms;
+    case PMPI_ID_MPI_File_set_atomicity:
+        return pmpi_argument(call, 1).integer ? "Atomic mode is set" : "Atomic mode is unset";
+    case PMPI_ID_MPI_File_set_view:
+        etype = checker_type_of((MPI_Datatype)pmpi_argument(call, 2).integer);
+        representation = pmpi_argument(call, 4).pointer;
+        snprintf(terms, CHECKER_TERMS_SIZE, "The etype's extent is %lld and the representation %s",
+                 etype ? (long long)etype->layout.extent : 0,
+                 representation && strcasecmp(representation, "native") == 0 ? "native"
+                                                                             : "not native");
+        return terms;
+    default:
+        return NULL;
+    }
+}
+
+/* Returns MPI_SUCCESS if the call is to run. `error` is that of a fault that has been reported. */
+static int admit(const struct checker_file *file, struct pmpi_call *call, int error)
+{
+    char terms[CHECKER_TERMS_SIZE];
+    const struct checker_fault fault = {.code = error};
+    if (!is_collective(call->function))
+        return error == MPI_SUCCESS ? error : checker_refuse(call, error);
+    return checker_collective_meet(
+        call, file->members,
+        &(struct checker_object_call){error == MPI_SUCCESS ? NULL : &fault, terms_of(call, terms),
+                                      .may_not_wait = call->function->family == PMPI_FAMILY_io});
+}
+
+static int judge_access(const struct checker_file *file, const struct pmpi_call *call,
+                        const struct checker_buffer *buffer)
+{
+    if (buffer->written)
+        checker_memory_check_room(call, buffer);
+    else if (!checker_memory_check(call, buffer))
+        return MPI_ERR_BUFFER;
+    struct checker_report *report = NULL;
+    if (file) {
+        CHECKER_LOCK_BLOCK();
+        report = checker_io_judge_access(file, call, buffer);
+    }
+    return object(call, report) ? MPI_ERR_IO : MPI_SUCCESS;
+}
+
+static int access_file(struct pmpi_call *call)
+{
+    const struct pmpi_args *args = &call->args;
+    struct checker_buffer buffer =
+        PMPI_HAS(call->function, recvbuf)
+            ? checker_buffer_of(args->recvbuf, args->recvcount, args->recvtype, true)
+            : checker_buffer_of(args->sendbuf, args->sendcount, args->sendtype, false);
+    bool has_request = PMPI_HAS(call->function, request);
+    struct checker_file *file = file_of(call);
+    int code = judge_access(file, call, &buffer);
+    code = file ? admit(file, call, code) : code == MPI_SUCCESS ? code : checker_refuse(call, code);
+    if (code != MPI_SUCCESS)
+        return code;
+    struct checker_text record = {0};
+    if (!has_request)
+        checker_memory_check_overlap(call, &buffer, 1);
+    if (file) {
+        CHECKER_LOCK_BLOCK();
+        checker_io_races_note(file, call, &buffer, &record);
+    }
+    code = pmpi_forward(call);
+    if (code == MPI_SUCCESS && has_request)
+        checker_request_adopt(call,
+                              &(struct checker_attachment){.buffers = &buffer, .buffer_count = 1});
+    if (code == MPI_SUCCESS && file) {
+        CHECKER_LOCK_BLOCK();
+        checker_io_races_send(file, &record);
+        if (!has_request && !PMPI_HAS(call->function, status)) {
+            file->split = call->function;
+            checker_origin_capture(&file->split_at, call);
+        }
+    }
+    checker_text_free(&record);
+    return code;
+}
+
+static void set_types(struct checker_file *file, struct checker_type *etype,
+                      struct checker_type *filetype)
+{
+    checker_type_hold(etype);
+    checker_type_hold(filetype);
+    checker_type_release(file->etype);
+    checker_type_release(file->filetype);
+    file->etype = etype;
+    file->filetype = filetype;
+}
+
+static void follow(struct checker_file *file, const struct pmpi_call *call)
+{
+    if (call->function->family == PMPI_FAMILY_io_end) {
+        file->split = NULL;
+    } else if (call->function->base == PMPI_ID_MPI_File_set_atomicity) {
+        file->is_atomic = pmpi_argument(call, 1).integer != 0;
+    } else if (call->function->base == PMPI_ID_MPI_File_set_view) {
+        file->displacement = pmpi_argument(call, 1).integer;
+        file->is_native = strcasecmp(pmpi_argument(call, 4).pointer, "native") == 0;
+        set_types(file, checker_type_of((MPI_Datatype)pmpi_argument(call, 2).integer),
+                  checker_type_of((MPI_Datatype)pmpi_argument(call, 3).integer));
+        checker_origin_capture(&file->viewed_at, call);
+    }
+}
+
+/* Before MPI can give the handle to another thread. */
+static void forget(struct checker_file *file, MPI_File handle)
+{
+    CHECKER_LOCK_BLOCK();
+    vt_map_remove(&files, PMPI_KEY(handle));
+    checker_log_close(&file->log);
+    set_types(file, NULL, NULL);
+    if (file->members)
+        checker_comm_release(file->members);
+    free(file);
+}
+
+static int manage_file(struct pmpi_call *call)
+{
+    struct checker_file *file = file_of(call);
+    if (!file)
+        return pmpi_forward(call);
+    struct checker_report *report = NULL;
+    {
+        CHECKER_LOCK_BLOCK();
+        report = checker_io_judge_other(file, call);
+    }
+    int code = admit(file, call, object(call, report) ? MPI_ERR_IO : MPI_SUCCESS);
+    if (code != MPI_SUCCESS)
+        return code;
+    if (closes(call)) {
+        forget(file, *call->args.newfile);
+        return pmpi_forward(call);
+    }
+    code = pmpi_forward(call);
+    CHECKER_LOCK_BLOCK();
+    if (code == MPI_SUCCESS)
+        follow(file, call);
+    return code;
+}
+
+static bool follows_files(void)
+{
+    return checker_on(CHECK_IO_ILLEGAL_CALL) || checker_clock_bytes > 0 ||
+           checker_any_on(CHECKER_BIT(CHECK_DEADLOCK_HARD) |
+                          checker_checks_matching("GLOBAL:COLLECTIVE:**") |
+                          checker_checks_matching("LOCAL:MEMORY:**"));
+}
+
+static pmpi_interceptor *handler_for(const struct pmpi_function *function)
+{
+    if (function->family == PMPI_FAMILY_io)
+        return follows_files() ? access_file : NULL;
+    return (is_collective(function) || function->family == PMPI_FAMILY_io_end ||
+            function->base == PMPI_ID_MPI_File_seek) &&
+                   follows_files()
+               ? manage_file
+               : NULL;
+}
+
+static bool watches(const struct pmpi_function *function)
+{
+    return function->family == PMPI_FAMILY_file_open && follows_files();
+}
+
+/* The other ranks are on their way into the call, so it is not refused. */
+static int before(struct pmpi_call *call)
+{
+    object(call, checker_io_judge_open(call));
+    return MPI_SUCCESS;
+}
+
+static void after(struct pmpi_call *call, int code)
+{
+    struct checker_comm *comm = checker_comm_of(call->args.comm);
+    if (code != MPI_SUCCESS) {
+        CHECKER_LOCK_BLOCK();
+        failed_open.code = code;
+        checker_origin_capture(&failed_open.origin, call);
+        checker_handles_note_unopened(call);
+    }
+    if (code != MPI_SUCCESS || !comm)
+        return;
+    struct checker_file *file = checker_insist(sizeof *file);
+    {
+        CHECKER_LOCK_BLOCK();
+        *file = (struct checker_file){.members = checker_comm_for_object(comm, "file"),
+                                      .mode = call->args.mode,
+                                      .is_native = true};
+        checker_origin_capture(&file->opened_at, call);
+        set_types(file, checker_type_of(MPI_BYTE), checker_type_of(MPI_BYTE));
+        checker_io_races_begin(file);
+        checker_insist_put(&files, PMPI_KEY(*call->args.newfile), file);
+    }
+    if (file->log.judge) /* no record may arrive before the log is open */
+        PMPI_REAL(Barrier)(call->args.comm);
+}
+
+const struct checker_family checker_io_family = {
+    .handler_for = handler_for, .watches = watches, .before = before, .after = after};

@@ -1,0 +1,286 @@
+#include "checker/checks/p2p/request.h"
+
+#include "checker/checks/params/arrays.h"
+#include "checker/engine/handles/errors.h"
+#include "checker/engine/lock.h"
+#include "checker/engine/options.h"
+#include "checker/engine/pool.h"
+#include "checker/engine/progress/wait.h"
+#include "checker/facts/leaks/leaks.h"
+
+#include <stdatomic.h>
+
+/* Keeps the partitioned operations of a communicator apart from its other messages. */
+#define PARTITIONED_MARK UINT64_C(0x5041525449544e53)
+
+bool checker_uses_headers;
+
+static struct vt_map table;
+static char retired; /* its address stands for a handle that is no longer in use */
+static struct checker_pool pool;
+static VT_ARRAY(MPI_Request) spare_tickets;
+
+static struct checker_leaks leaks = {
+    .check = CHECK_REQUEST_NOT_FREED,
+    .noun = "request",
+    .cure = "Each needs a wait or a test that succeeds, and a persistent one MPI_Request_free."};
+
+/* A ticket is a handle that MPI has given to nobody. MPICH has room for only 262,144 requests, but
+ * leaves the numbers behind its null handle unused. Other MPIs look inside a handle to convert it
+ * for Fortran, so they get a real request that is never started. */
+#if defined MPICH_VERSION && !defined MPI_ABI_VERSION
+static MPI_Request make_ticket(void)
+{
+    static int made;
+    return MPI_REQUEST_NULL + ++made;
+}
+
+static void destroy_ticket(const MPI_Request *ticket)
+{
+    (void)ticket;
+}
+#else
+static MPI_Request make_ticket(void)
+{
+    MPI_Request ticket = MPI_REQUEST_NULL;
+    while (PMPI_REAL(Recv_init)(NULL, 0, MPI_BYTE, 0, 0, checker_control_comm(), &ticket) !=
+           MPI_SUCCESS)
+        checker_await_memory();
+    return ticket;
+}
+
+static void destroy_ticket(MPI_Request *ticket)
+{
+    PMPI_REAL(Request_free)(ticket);
+}
+#endif
+
+struct checker_request *checker_request_new(enum checker_request_kind kind,
+                                            const struct pmpi_call *call)
+{
+    struct checker_request *request = checker_pool_take(&pool, sizeof *request);
+    request->kind = kind;
+    request->flags = call->function->flags;
+    request->handle = request->persistent = request->flight = MPI_REQUEST_NULL;
+    request->has_ticket = request->active = request->concluded = false;
+    request->cancelling = request->unposted = request->overdue = request->is_staged = false;
+    request->last_call = 0;
+    atomic_init(&request->awaited_in, NULL);
+    request->room = INT64_MAX;
+    request->ready = NULL;
+    request->comm = NULL;
+    request->early_sum.is_taken = false;
+    request->copy = NULL;
+    request->posting = NULL;
+    request->dependency = NULL;
+    request->is_optional = false;
+    request->claim.buffer = (struct checker_buffer){0};
+    request->claim.owner = NULL;
+    request->claim.guard = NULL;
+    request->claim.lease.pin = NULL;
+    request->claim.lease.is_held = false;
+    request->claim.listed = request->claim.locked = request->claim.contested = false;
+    request->more_claims = NULL;
+    request->more_count = 0;
+    request->companion = NULL;
+    request->meeting = NULL;
+    request->site = NULL;
+    request->started_at = NULL;
+    checker_origin_capture(&request->origin, call);
+    checker_activity++;
+    return request;
+}
+
+void checker_request_aim(struct checker_request *request, struct checker_comm *comm,
+                         struct checker_buffer buffer, int peer, int tag)
+{
+    request->claim.buffer = buffer;
+    checker_type_hold(buffer.type);
+    request->peer = peer;
+    request->tag = tag;
+    request->comm = comm;
+    if (comm) {
+        checker_comm_hold(comm);
+        request->world_peer = checker_comm_world_rank(comm, peer);
+    }
+}
+
+struct checker_address checker_request_envelope(const struct checker_request *request)
+{
+    const struct checker_comm *comm = request->comm;
+    struct checker_address envelope = {comm->identity, comm->rank, request->tag};
+    if (request->flags & PMPI_PARTITIONED)
+        envelope.identity ^= PARTITIONED_MARK;
+    if (request->kind == CHECKER_RECEIVE) {
+        envelope.source = request->peer == MPI_ANY_SOURCE ? CHECKER_ANY : request->peer;
+        envelope.tag = request->tag == MPI_ANY_TAG ? CHECKER_ANY : request->tag;
+    }
+    return envelope;
+}
+
+void checker_request_add_buffers(struct checker_request *request,
+                                 const struct checker_buffer *buffers, size_t count)
+{
+    size_t total = request->more_count + count;
+    struct checker_claim *claims =
+        count > 0 ? realloc(request->more_claims, total * sizeof *claims) : NULL;
+    for (size_t i = 0; claims && i < count; i++) {
+        request->more_claims = claims;
+        claims[request->more_count++] = (struct checker_claim){.buffer = buffers[i]};
+        checker_type_hold(buffers[i].type);
+    }
+}
+
+static void enter(struct checker_request *request, MPI_Request *handle)
+{
+    struct vt_map_entry *entry = vt_map_find(&table, PMPI_KEY(request->flight));
+    request->handle = request->flight;
+    request->has_ticket = entry && entry->pointer != &retired;
+    if (request->has_ticket)
+        request->handle =
+            spare_tickets.count > 0 ? spare_tickets.items[--spare_tickets.count] : make_ticket();
+    if (entry && !request->has_ticket)
+        entry->pointer = request;
+    else
+        checker_insist_put(&table, PMPI_KEY(request->handle), request);
+    *handle = request->handle;
+}
+
+static void retire(struct checker_request *request)
+{
+    vt_map_find(&table, PMPI_KEY(request->handle))->pointer = &retired;
+    if (request->has_ticket && !VT_ARRAY_PUSH(&spare_tickets, request->handle))
+        destroy_ticket(&request->handle);
+}
+
+void checker_request_publish(struct checker_request *request, const struct pmpi_call *call)
+{
+    if (request->flags & PMPI_PERSISTENT) {
+        request->persistent = request->flight;
+        checker_claims_prepare(&request->claim, 1, call);
+        checker_claims_prepare(request->more_claims, request->more_count, call);
+    }
+    enter(request, call->args.request);
+    request->site = checker_leaks_add(&leaks, call, &request->origin, call->args.request);
+}
+
+void checker_request_renew(struct checker_request *request, MPI_Request *handle)
+{
+    request->persistent = request->flight;
+    retire(request);
+    enter(request, handle);
+}
+
+struct checker_request *checker_request_find(MPI_Request handle, bool *stale)
+{
+    void *found = vt_map_get(&table, PMPI_KEY(handle));
+    *stale = found == &retired && !checker_job.unchecked;
+    return found == &retired ? NULL : found;
+}
+
+void checker_request_inspect(struct checker_request *request, const struct pmpi_call *call)
+{
+    if (request->claim.lease.is_held)
+        checker_claim_inspect(&request->claim, call);
+    for (size_t i = 0; i < request->more_count; i++)
+        checker_claim_inspect(&request->more_claims[i], call);
+}
+
+void checker_request_return_buffers(struct checker_request *request, const struct pmpi_call *call,
+                                    int64_t written)
+{
+    checker_claim_return(&request->claim, call, written);
+    for (size_t i = 0; i < request->more_count; i++) {
+        struct checker_claim *claim = &request->more_claims[i];
+        checker_claim_return(claim, call, checker_buffer_bytes(&claim->buffer));
+        if (request->companion && claim->contested)
+            request->companion->contested = true;
+    }
+}
+
+void checker_request_delete(struct checker_request *request)
+{
+    if (request->handle != MPI_REQUEST_NULL)
+        retire(request);
+    checker_leaks_remove(request->site);
+    checker_potential_release(request->dependency);
+    checker_type_release(request->claim.buffer.type);
+    if (VT_UNLIKELY(request->more_claims || request->started_at || request->ready)) {
+        for (size_t i = 0; i < request->more_count; i++)
+            checker_type_release(request->more_claims[i].buffer.type);
+        free(request->more_claims);
+        free(request->started_at);
+        free(request->ready);
+    }
+    if (request->comm)
+        checker_comm_release(request->comm);
+    checker_pool_give(&pool, request);
+    checker_activity++;
+}
+
+void checker_request_adopt(struct pmpi_call *call, const struct checker_attachment *attachment)
+{
+    static const struct checker_attachment nothing;
+    attachment = attachment ? attachment : &nothing;
+    if (!checker_follows_requests() || *call->args.request == MPI_REQUEST_NULL) {
+        if (attachment->companion)
+            attachment->companion->release(attachment->companion);
+        return;
+    }
+    CHECKER_LOCK_BLOCK();
+    enum pmpi_family family = call->function->family;
+    bool is_collective = family == PMPI_FAMILY_collective || family == PMPI_FAMILY_comm_create;
+    struct checker_request *request =
+        checker_request_new(is_collective ? CHECKER_COLLECTIVE : CHECKER_OTHER, call);
+    request->flight = *call->args.request;
+    request->companion = attachment->companion;
+    request->meeting = attachment->meeting;
+    request->active = !(request->flags & PMPI_PERSISTENT);
+    checker_request_add_buffers(request, attachment->buffers, attachment->buffer_count);
+    struct checker_buffer arrays[CHECKER_MOST_ARRAYS];
+    checker_request_add_buffers(request, arrays, checker_arrays_in_use(call, arrays));
+    if (request->active)
+        checker_claims_take(request->more_claims, request->more_count, call, &request->origin,
+                            true);
+    checker_request_publish(request, call);
+}
+
+int checker_request_refuse(const struct pmpi_call *call, const struct checker_request *request,
+                           const char *reason)
+{
+    struct checker_report *report =
+        checker_errors_are_fatal(call) ? checker_report_new(CHECK_REQUEST_ILLEGAL_CALL) : NULL;
+    checker_report_text(report, "%s", reason);
+    checker_report_call(report, call, "Error occurred at:");
+    if (request)
+        checker_report_origin(report, &request->origin, "The request was made at:");
+    if (request && request->active && request->started_at)
+        checker_report_origin(report, request->started_at, "It was started at:");
+    checker_report_emit(report);
+    return checker_fail(call, MPI_ERR_REQUEST);
+}
+
+bool checker_follows_requests(void)
+{
+    return checker_any_on(
+        ~(CHECKER_BIT(CHECK_EXIT_SIGNAL) | CHECKER_BIT(CHECK_EXIT_BEFORE_FINALIZE) |
+          CHECKER_BIT(CHECK_CALL_FAILED) | CHECKER_BIT(CHECK_DATATYPE_NOT_FREED)));
+}
+
+void checker_requests_start(void)
+{
+    checker_leaks_set_limit(&leaks, "CHECK-MAX-REQUESTS", checker_options.max_requests);
+}
+
+/* The program's memory is its own again, even where it has left a request behind. */
+void checker_requests_finish(void)
+{
+    checker_leaks_report(&leaks);
+    for (size_t i = 0; i < table.capacity; i++) {
+        void *request = table.entries[i].pointer;
+        if (request && request != &retired)
+            checker_request_return_buffers(request, NULL, 0);
+    }
+    while (spare_tickets.count > 0)
+        destroy_ticket(&spare_tickets.items[--spare_tickets.count]);
+}

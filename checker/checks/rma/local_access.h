@@ -1,0 +1,29 @@
+/* The program's own loads and stores in a window, as far as they can be seen. Watchpoints see
+ * accesses to a few words: the first, and later those that others have put to. A copy of the start
+ * of the memory shows stores to bytes that no other rank has written. Both need GLOBAL:RMA:RACE.
+ * The caller holds the engine's lock. */
+#ifndef VT_CHECKER_CHECKS_RMA_LOCAL_ACCESS_H
+#define VT_CHECKER_CHECKS_RMA_LOCAL_ACCESS_H
+
+#include "checker/checks/rma/window.h"
+
+/* Collective over the world. */
+void checker_snoops_start(void);
+
+void checker_snoop_begin(struct checker_window *window);
+
+/* The rest do nothing for a window that is not snooped on. */
+
+void checker_snoop_end(struct checker_window *window);
+
+/* At the start and at the end of each call that synchronises the window. */
+void checker_snoop_look(struct checker_window *window, const struct pmpi_call *call);
+void checker_snoop_resume(struct checker_window *window);
+
+/* A put has reached that span of this member's memory, and may well do so again. */
+void checker_snoop_aim(struct checker_window *window, struct checker_span span);
+
+/* This process is about to have MPI write to that span of a member's memory. */
+void checker_snoop_disturb(const struct checker_window *window, int rank, struct checker_span span);
+
+#endif

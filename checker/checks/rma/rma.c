@@ -1,0 +1,106 @@
+#include "checker/checks/rma/rma.h"
+
+#include "checker/checks/rma/epochs.h"
+#include "checker/checks/rma/local_access.h"
+#include "checker/checks/rma/locks.h"
+#include "checker/checks/rma/operations.h"
+#include "checker/checks/rma/races.h"
+#include "checker/checks/rma/signals.h"
+#include "checker/checks/rma/sync.h"
+#include "checker/checks/rma/target.h"
+#include "checker/engine/handles/errors.h"
+#include "checker/engine/lock.h"
+#include "checker/facts/order/clock.h"
+
+static bool follows_windows(void)
+{
+    return checker_clock_bytes > 0 ||
+           checker_any_on(
+               CHECKER_BIT(CHECK_RMA_EPOCH) | CHECKER_BIT(CHECK_RMA_OUT_OF_BOUNDS) |
+               CHECKER_BIT(CHECK_DEADLOCK_HARD) | CHECKER_BIT(CHECK_MEMORY_OVERLAP) |
+               CHECKER_BIT(CHECK_MEMORY_MODIFICATION) | CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS) |
+               CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS) | CHECKER_BIT(CHECK_MEMORY_TYPE_MISMATCH));
+}
+
+static void start(void)
+{
+    if (!follows_windows())
+        return;
+    checker_windows_start();
+    checker_signals_start();
+    checker_targets_start();
+    checker_locks_start();
+    checker_window_races_start();
+}
+
+static void end_window(struct checker_window *window)
+{
+    checker_snoop_end(window);
+    checker_report_on_unlock(checker_epoch_judge_end(window));
+    struct checker_peer *peer = NULL;
+    for (size_t i = 0; (peer = checker_window_next_peer(window, &i));)
+        checker_operations_release(window, peer);
+    checker_lease_end(&window->lease);
+}
+
+static void finish(void)
+{
+    CHECKER_LOCK_BLOCK();
+    checker_windows_visit(end_window);
+}
+
+static pmpi_interceptor *handler_for(const struct pmpi_function *function)
+{
+    if (!follows_windows())
+        return NULL;
+    if (function->family == PMPI_FAMILY_win_sync || function->family == PMPI_FAMILY_win_free)
+        return checker_call_window_sync;
+    return function->family == PMPI_FAMILY_rma ? checker_call_one_sided : NULL;
+}
+
+static bool watches(const struct pmpi_function *function)
+{
+    return follows_windows() &&
+           (function->family == PMPI_FAMILY_win_create ||
+            function->base == PMPI_ID_MPI_Win_attach || function->base == PMPI_ID_MPI_Win_sync ||
+            function->base == PMPI_ID_MPI_Win_shared_query);
+}
+
+static int before(struct pmpi_call *call)
+{
+    struct checker_window *window =
+        PMPI_HAS(call->function, win) ? checker_window_of(call->args.win) : NULL;
+    if (!window)
+        return MPI_SUCCESS;
+    if (call->function->base == PMPI_ID_MPI_Win_attach) {
+        const void *base = pmpi_argument(call, 1).pointer;
+        int64_t size = pmpi_argument(call, 2).integer;
+        if (!checker_memory_check_mapped(call, base, size))
+            return checker_refuse(call, MPI_ERR_BUFFER);
+        struct checker_buffer memory = checker_buffer_of(base, size, MPI_BYTE, true);
+        checker_memory_check_room(call, &memory);
+        checker_window_attach(window, (struct checker_span){(intptr_t)base, (intptr_t)base + size});
+        return MPI_SUCCESS;
+    }
+    CHECKER_LOCK_BLOCK();
+    if (call->function->base == PMPI_ID_MPI_Win_sync) {
+        window->is_polled = true;
+    } else if (!window->is_shared) { /* since MPI 4.1 any window may be */
+        window->is_shared = true;
+        checker_clock_blindfold(1);
+    }
+    return MPI_SUCCESS;
+}
+
+static void after(struct pmpi_call *call, int code)
+{
+    if (code == MPI_SUCCESS && call->function->family == PMPI_FAMILY_win_create)
+        checker_window_made(call);
+}
+
+const struct checker_family checker_rma_family = {.start = start,
+                                                  .finish = finish,
+                                                  .handler_for = handler_for,
+                                                  .watches = watches,
+                                                  .before = before,
+                                                  .after = after};

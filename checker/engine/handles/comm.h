@@ -1,0 +1,63 @@
+/* What the checker keeps for each communicator, beside what pmpi/comms.h knows of it. */
+#ifndef VT_CHECKER_ENGINE_HANDLES_COMM_H
+#define VT_CHECKER_ENGINE_HANDLES_COMM_H
+
+#include "pmpi/call.h"
+
+struct checker_collectives;
+
+struct checker_comm {
+    MPI_Comm handle;   /* MPI_COMM_NULL once the program has freed it */
+    uint64_t identity; /* the same on all members, and on no other communicator */
+    int rank, size;    /* in the local group */
+    int peers;         /* how many ranks a message can name: the remote size, or `size` */
+    bool inter;
+    /* It has members outside MPI_COMM_WORLD, which may run without the checker, or it is older than
+     * the start of checking. Send nothing of ours to them, and make only local checks. */
+    bool foreign;
+
+    struct checker_collectives *collectives; /* belongs to checker/checks/collective/ */
+    void *p2p; /* belongs to checker/checks/p2p/; released with free() */
+
+    const void *_Atomic collective_caller; /* belongs to checker/checks/threads/threading.c */
+
+    struct pmpi_comm *tracked;
+    uint64_t objects; /* how many windows and files have been made on it */
+
+    char *object_name; /* only in the record of a window's or a file's members */
+    int references;
+    bool is_retained; /* it has a reference to `tracked` */
+};
+
+/* All ranks: MPI_COMM_WORLD, or one of our own in a job that began with a session. */
+extern MPI_Comm checker_job_comm;
+
+/* NULL for MPI_COMM_NULL and for a communicator that we never saw made: let such calls pass.
+ * Valid until the communicator is freed, unless you hold it. */
+struct checker_comm *checker_comm_of(MPI_Comm handle);
+
+/* The dispatcher calls this after MPI has made `*call->args.newcomm`. */
+void checker_comm_created(const struct pmpi_call *call);
+
+/* Makes the record of a new communicator whose members are all being checked. */
+struct checker_comm *checker_comm_admit(MPI_Comm handle);
+
+/* The members of a window or file that has just been made on `parent`, as a record with an
+ * identity and a series of collectives of its own. It costs no communicator of MPI's, has no handle
+ * and outlives the parent. `noun` is "window" or "file". All members must call this, in the same
+ * order. Drop it with checker_comm_release(). NULL if the parent is NULL, foreign or `inter`. */
+struct checker_comm *checker_comm_for_object(struct checker_comm *parent, const char *noun);
+
+/* "COMM_WORLD", "SPLIT COMM_WORLD", or what the program has named it. */
+const char *checker_comm_name(const struct checker_comm *comm);
+
+void checker_comm_hold(struct checker_comm *comm);
+void checker_comm_release(struct checker_comm *comm);
+
+/* The world rank of the process that a message on `comm` names as `peer`, or -1. */
+int checker_comm_world_rank(const struct checker_comm *comm, int peer);
+
+/* The same for a rank of the local group. It differs only on an intercommunicator. */
+int checker_comm_local_world_rank(const struct checker_comm *comm, int rank);
+
+#endif

@@ -1,0 +1,38 @@
+/* This process's place in the job, and the options as the checker uses them. */
+#ifndef VT_CHECKER_ENGINE_JOB_H
+#define VT_CHECKER_ENGINE_JOB_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum checker_phase {
+    CHECKER_BEFORE_INIT, /* also until checking begins in a program that uses only sessions */
+    CHECKER_RUNNING,
+    CHECKER_FINALIZING, /* the leak checks run; reports are held back and merged across ranks */
+    CHECKER_FINALIZED
+};
+
+struct checker_job {
+    _Atomic enum checker_phase phase;
+    int rank, size;        /* in MPI_COMM_WORLD; before MPI_Init, what the launcher says */
+    uint64_t number;       /* random, and the same on all ranks */
+    int tag_limit;         /* MPI_TAG_UB */
+    _Atomic bool threaded; /* MPI_THREAD_MULTIPLE: several threads can be in MPI at once */
+    bool mixed_programs;   /* the ranks do not all run the same executable */
+    _Atomic bool failing;  /* some rank has stopped on an error: report no deadlock */
+    /* Memory has run out on some rank. New operations go straight to MPI, the control messages of
+     * the checks are dropped, and nobody may wait for one. */
+    _Atomic bool unchecked;
+    uint64_t unjudged; /* checks that are on, but from now on cannot know enough to report */
+    _Atomic bool
+        is_unusual; /* memory is short, or some calls need checker/checks/deadlock/watchdog.h */
+};
+
+extern struct checker_job checker_job;
+
+/* The progress engine calls this now and then (about once a millisecond) from every wait, with no
+ * lock held. `waited` is how long that wait has lasted, in seconds. It gives verdicts on
+ * nonblocking collectives and hears of a job that is ending, in which case it may not return. */
+void checker_job_poll(double waited);
+
+#endif

@@ -1,0 +1,296 @@
+#include "checker/engine/report/print.h"
+
+#include "checker/engine/options.h"
+#include "checker/engine/report/body.h"
+#include "checker/engine/report/suppress.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void checker_print_raw(const char *bytes, size_t size)
+{
+    while (size > 0) {
+        ssize_t written = write(STDERR_FILENO, bytes, size);
+        if (written < 0 && errno == EAGAIN)
+            poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, -1);
+        else if (written < 0 && errno != EINTR)
+            return;
+        if (written > 0) {
+            bytes += written;
+            size -= (size_t)written;
+        }
+    }
+}
+
+/* A block goes out in one write, so that the blocks of different ranks do not mix. */
+static void print_block(struct checker_text *text)
+{
+    checker_print_raw(text->data, text->size);
+    checker_text_free(text);
+}
+
+void checker_print_line(int rank, const char *level, const char *format, ...)
+{
+    struct checker_text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    checker_text_printf(&text, "[%d] %s: ", rank, level);
+    checker_text_vprintf(&text, format, arguments);
+    checker_text_printf(&text, "\n");
+    va_end(arguments);
+    print_block(&text);
+}
+
+static void add_limit(struct checker_text *text, const char *meaning, const char *option,
+                      uint64_t limit)
+{
+    checker_text_printf(text, "[0] INFO: %s: %s %" PRIu64 "%s\n", meaning, option, limit,
+                        limit == 0 ? " (= unlimited)" : "");
+}
+
+static void add_time(struct checker_text *text, const char *meaning, const char *option,
+                     double seconds)
+{
+    checker_text_printf(text, "[0] INFO: %s: %s %gs%s\n", meaning, option, seconds,
+                        seconds > 0 ? "" : " (= unlimited)");
+}
+
+void checker_print_banner(void)
+{
+    const struct checker_options *options = &checker_options;
+    struct checker_text text = {0};
+    checker_text_printf(&text, "\n");
+    for (int check = 0; check < CHECKER_CHECK_COUNT; check++)
+        checker_text_printf(&text, "[0] INFO: CHECK %s %s\n", checker_checks[check].name,
+                            checker_on(check) ? "ON" : "OFF");
+    add_limit(&text, "errors that end the job", "CHECK-MAX-ERRORS", options->max_errors);
+    add_limit(&text, "errors and warnings that end the job", "CHECK-MAX-REPORTS",
+              options->max_reports);
+    add_limit(&text, "reports printed for each place", "CHECK-SUPPRESSION-LIMIT",
+              options->suppression_limit);
+    add_time(&text, "wait for a deadlock that cannot be proved", "DEADLOCK-TIMEOUT",
+             options->deadlock_timeout);
+    add_time(&text, "wait before a warning of no progress", "DEADLOCK-WARNING",
+             options->deadlock_warning);
+    add_limit(&text, "pending messages reported", "CHECK-MAX-PENDING", options->max_pending);
+    checker_text_printf(&text, "\n");
+    print_block(&text);
+}
+
+const char *checker_severity_name(enum checker_severity severity)
+{
+    static const char *const names[] = {
+        [CHECKER_WARNING] = "warning", [CHECKER_ERROR] = "error", [CHECKER_FATAL] = "fatal error"};
+    return names[severity];
+}
+
+void checker_print_finding(struct checker_ledger *ledger, struct checker_finding *finding)
+{
+    int rank = finding->ranks.items[0].first;
+    const char *level = finding->severity == CHECKER_WARNING ? "WARNING" : "ERROR";
+    char prefix[32];
+    snprintf(prefix, sizeof prefix, "[%d] %s:    ", rank, level);
+    finding->listed = checker_ranks_size(&finding->ranks);
+    ledger->tallies[finding->check].printed++;
+
+    struct checker_text text = {0};
+    checker_text_printf(&text, "\n[%d] %s: %s: %s\n", rank, level,
+                        checker_checks[finding->check].name,
+                        checker_severity_name(finding->severity));
+    checker_body_print(finding->body, prefix, &text);
+    if (finding->listed > 1) {
+        checker_text_printf(&text, "%sFound on %d ranks: ", prefix, finding->listed);
+        checker_ranks_print(&finding->ranks, &text);
+        checker_text_printf(&text, ". The values above are those of rank %d.\n", rank);
+    }
+    if (checker_options.print_suppressions) {
+        checker_text_printf(&text, "[%d] INFO: to suppress this report, add: ", rank);
+        checker_suppress_suggest(finding->check, finding->body, &text);
+        checker_text_printf(&text, "\n");
+    }
+    print_block(&text);
+}
+
+static bool is_within_limit(const struct checker_ledger *ledger,
+                            const struct checker_finding *finding)
+{
+    uint64_t limit = checker_options.suppression_limit, shown = 0;
+    for (const struct checker_finding *other = ledger->findings.items; limit > 0 && other < finding;
+         other++)
+        shown += other->place == finding->place && other->listed > 0;
+    /* The report that has ended the job may be one too many. */
+    return limit == 0 || shown < limit || (shown == limit && finding->severity != CHECKER_WARNING);
+}
+
+static void print_held(struct checker_ledger *ledger, bool in_library)
+{
+    bool introduces = in_library;
+    for (size_t i = 0; i < ledger->findings.count; i++) {
+        struct checker_finding *finding = &ledger->findings.items[i];
+        if (finding->listed > 0 || finding->in_library != in_library ||
+            !is_within_limit(ledger, finding))
+            continue;
+        if (introduces)
+            checker_print_line(finding->ranks.items[0].first, "INFO",
+                               "the following calls were made inside shared libraries");
+        introduces = false;
+        checker_print_finding(ledger, finding);
+    }
+}
+
+void checker_print_held(struct checker_ledger *ledger)
+{
+    print_held(ledger, false);
+    print_held(ledger, true);
+}
+
+static void add_counts(struct checker_text *text, const char *noun, struct checker_tally tally)
+{
+    uint64_t found = tally.errors + tally.warnings;
+    uint64_t suppressed = found > tally.printed ? found - tally.printed : 0;
+    checker_text_printf(text, "%" PRIu64 " %s%s (", found, noun, checker_plural(found));
+    checker_text_printf(text, "%" PRIu64 " error%s + ", tally.errors, checker_plural(tally.errors));
+    checker_text_printf(text, "%" PRIu64 " warning%s), ", tally.warnings,
+                        checker_plural(tally.warnings));
+    checker_text_printf(text, "%" PRIu64 " %s suppressed", suppressed,
+                        suppressed == 1 ? "report was" : "reports were");
+}
+
+static void begin_note(struct checker_text *text, const struct checker_finding *finding, int rank)
+{
+    checker_text_printf(text, "[%d] INFO: the report of %s at ", rank,
+                        checker_checks[finding->check].name);
+    if (!checker_body_print_location(finding->body, text))
+        checker_text_printf(text, "an unknown place");
+}
+
+/* A report that was printed at once gets its rank list and its count now. */
+static void add_notes(struct checker_text *text, const struct checker_finding *finding, int rank)
+{
+    int size = checker_ranks_size(&finding->ranks);
+    if (finding->listed > 0 && finding->listed != size) {
+        begin_note(text, finding, rank);
+        checker_text_printf(text, " holds for %d ranks: ", size);
+        checker_ranks_print(&finding->ranks, text);
+        checker_text_printf(text, "\n");
+    }
+    if (finding->listed > 0 && finding->count > (uint64_t)size) {
+        begin_note(text, finding, rank);
+        checker_text_printf(text, " arose %" PRIu64 " times\n", finding->count);
+    }
+}
+
+/* Writes "GLOBAL:**" or "LOCAL:**" for a set that has all of those, but for the ones in `spare`. */
+static void add_checks(struct checker_text *text, uint64_t checks, uint64_t spare)
+{
+    static const char *const families[] = {"LOCAL:**", "GLOBAL:**"};
+    const char *separator = "";
+    for (size_t i = 0; i < VT_COUNT_OF(families); i++) {
+        uint64_t family = checker_checks_matching(families[i]);
+        if ((checks & family) != 0 && ((checks | spare) & family) == family) {
+            checker_text_printf(text, "%s%s", separator, families[i]);
+            separator = ", ";
+            checks &= ~family;
+        }
+    }
+    for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
+        if (checks & CHECKER_BIT(check)) {
+            checker_text_printf(text, "%s%s", separator, checker_checks[check].name);
+            separator = ", ";
+        }
+    }
+}
+
+static void add_checks_that_are_off(struct checker_text *text, int rank)
+{
+    static const char *const reasons[] = {[CHECKER_ALWAYS] = "switched off",
+                                          [CHECKER_VALGRIND] = "off without Valgrind",
+                                          [CHECKER_STRICT] = "off without --strict"};
+    uint64_t off[VT_COUNT_OF(reasons)] = {0};
+    for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
+        enum checker_preset preset = checker_checks[check].preset;
+        if (preset == CHECKER_VALGRIND_OR_STRICT)
+            preset = CHECKER_STRICT;
+        if (checker_options.ruled_out & CHECKER_BIT(check))
+            preset = CHECKER_ALWAYS;
+        if (!checker_on(check))
+            off[preset] |= CHECKER_BIT(check);
+    }
+    for (size_t i = 0; i < VT_COUNT_OF(reasons); i++) {
+        if (off[i] == 0)
+            continue;
+        checker_text_printf(text, "[%d] INFO: %s: ", rank, reasons[i]);
+        add_checks(text, off[i], 0);
+        checker_text_printf(text, "\n");
+    }
+}
+
+static void add_omissions(struct checker_text *text, const struct checker_ledger *ledger, int rank)
+{
+    add_checks_that_are_off(text, rank);
+    for (size_t i = 0; i < ledger->omissions.count; i++) {
+        const struct checker_omission *omission = &ledger->omissions.items[i];
+        checker_text_printf(text, "[%d] INFO: cut short %" PRIu64 " time%s: ", rank,
+                            omission->count, checker_plural(omission->count));
+        add_checks(text, omission->checks & checker_enabled, omission->checks);
+        checker_text_printf(text, " (%s)\n", omission->reason);
+    }
+}
+
+void checker_print_summary(const struct checker_ledger *ledger, int rank)
+{
+    struct checker_text text = {0};
+    checker_text_printf(&text, "\n");
+    add_omissions(&text, ledger, rank);
+    for (int in_library = 0; in_library <= 1; in_library++) {
+        for (size_t i = 0; i < ledger->findings.count; i++) {
+            if (ledger->findings.items[i].in_library == in_library)
+                add_notes(&text, &ledger->findings.items[i], rank);
+        }
+    }
+    if (ledger->hidden > 0)
+        checker_text_printf(&text, "[%d] INFO: %" PRIu64 " report%s matched a suppression file\n",
+                            rank, ledger->hidden, checker_plural(ledger->hidden));
+    for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
+        if (ledger->tallies[check].errors + ledger->tallies[check].warnings == 0)
+            continue;
+        checker_text_printf(&text, "[%d] INFO: %s: found ", rank, checker_checks[check].name);
+        add_counts(&text, "time", ledger->tallies[check]);
+        checker_text_printf(&text, "\n");
+    }
+    struct checker_tally total = checker_ledger_total(ledger);
+    checker_text_printf(&text, "[%d] INFO: ", rank);
+    if (*ledger->unchecked)
+        checker_text_printf(
+            &text, "Error checking is incomplete: %s.\n[%d] INFO: ", ledger->unchecked, rank);
+    if (total.errors + total.warnings == 0 && !*ledger->unchecked) {
+        checker_text_printf(&text, "Error checking completed without finding any problems");
+    } else {
+        checker_text_printf(&text, "Found ");
+        add_counts(&text, "problem", total);
+    }
+    checker_text_printf(&text, ".\n\n");
+    print_block(&text);
+}
+
+static bool has_unread_output(int descriptor)
+{
+    struct stat status;
+    int unread = 0;
+    return fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode) &&
+           ioctl(descriptor, FIONREAD, &unread) == 0 && unread > 0;
+}
+
+void checker_print_drain(void)
+{
+    for (int waited_ms = 0; waited_ms < 1000; waited_ms++) {
+        if (!has_unread_output(STDERR_FILENO) && !has_unread_output(STDOUT_FILENO))
+            return;
+        poll(NULL, 0, 1);
+    }
+}

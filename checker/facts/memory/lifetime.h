@@ -1,0 +1,55 @@
+/* Whether memory lasts as long as MPI uses it. The caller holds the engine's lock. */
+#ifndef VT_CHECKER_FACTS_MEMORY_LIFETIME_H
+#define VT_CHECKER_FACTS_MEMORY_LIFETIME_H
+
+#include "checker/engine/report/report.h"
+#include "checker/facts/variables/home.h"
+
+/* All zeros is no lease. */
+struct checker_lease {
+    bool is_held; /* until it is found broken */
+    struct checker_pin *pin;
+    uint64_t taken_after; /* so many informing calls */
+    const char *section;  /* or NULL: it is a temporary copy of this, made in `home.frame` */
+    struct checker_home home;
+};
+
+/* See unfinished.h. Any thread's free() uses these. */
+extern struct checker_leases {
+    _Atomic uint64_t informing_calls;
+    _Atomic bool has_early_free; /* of a block that was taken since the last of those */
+    _Atomic bool need_look;
+} checker_leases;
+
+/* A heap block that the program frees is kept until the lease ends. */
+void checker_lease_take(struct checker_lease *lease, const struct pmpi_call *call, int64_t address);
+void checker_lease_end(struct checker_lease *lease);
+
+static inline bool checker_lease_is_freed(const struct checker_lease *lease)
+{
+    return lease->pin && lease->pin->freed_by;
+}
+
+/* For the allocator. */
+checker_free_listener checker_lease_note_free;
+
+/* True once, when the memory has been freed or its function has returned. */
+bool checker_lease_has_broken(struct checker_lease *lease);
+
+/* The same with a longer look at the stack, from inside `call`. */
+bool checker_lease_has_broken_by(struct checker_lease *lease, const struct pmpi_call *call);
+
+/* The start of a report on that. `noun` is "A buffer" or the like; `owner` took the lease. */
+struct checker_report *checker_lease_describe(struct checker_lease *lease, const char *noun,
+                                              const struct checker_origin *owner) VT_COLD;
+
+/* `call` starts the request that `owner` made, and the heap block of a buffer is gone. */
+void checker_lease_report_late_start(const struct pmpi_call *call,
+                                     const struct checker_origin *owner) VT_COLD;
+
+/* Reports a buffer, argument `position` of a Fortran call that leaves it with MPI, if it is a copy
+ * that dies when that call returns. Returns whether it is. */
+bool checker_lease_judge_section(const struct pmpi_call *call, const struct checker_home *home,
+                                 int position);
+
+#endif

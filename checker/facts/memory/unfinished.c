@@ -1,0 +1,116 @@
+#include "checker/facts/memory/unfinished.h"
+
+#include "checker/dispatch.h"
+#include "checker/engine/lock.h"
+#include "checker/facts/memory/claims.h"
+#include "util/map.h"
+
+/* The buffer of a request that was freed while active. */
+struct orphan {
+    struct checker_lease lease;
+    struct checker_origin owner;
+};
+
+bool checker_call_may_inform[PMPI_FUNCTION_COUNT];
+
+static VT_ARRAY(struct orphan) orphans;
+static struct vt_map watched; /* their pins and frames: one orphan is enough for each */
+
+static bool may_inform(const struct pmpi_function *function)
+{
+    switch (function->family) {
+    case PMPI_FAMILY_send:
+        return !(function->flags & PMPI_NONBLOCKING) && function->flags & PMPI_SYNCHRONOUS;
+    case PMPI_FAMILY_recv:
+    case PMPI_FAMILY_collective:
+        return !(function->flags & PMPI_NONBLOCKING) || function->flags & PMPI_PERSISTENT;
+    case PMPI_FAMILY_start:
+    case PMPI_FAMILY_type_create:
+    case PMPI_FAMILY_type_commit:
+    case PMPI_FAMILY_type_free:
+        return false;
+    default:
+        return function->id != PMPI_ID_MPI_Request_free && function->id != PMPI_ID_MPI_Free_mem &&
+               function->id != PMPI_ID_MPI_Comm_rank && function->id != PMPI_ID_MPI_Comm_size &&
+               !(function->flags & PMPI_NO_CODE);
+    }
+}
+
+void checker_unfinished_start(void)
+{
+    for (int id = 0; id < PMPI_FUNCTION_COUNT; id++)
+        checker_call_may_inform[id] = pmpi_functions[id] && may_inform(pmpi_functions[id]);
+}
+
+static uint64_t key_of(const struct checker_lease *lease)
+{
+    return lease->pin ? (uintptr_t)lease->pin : (uintptr_t)lease->home.frame;
+}
+
+void checker_unfinished_adopt(struct checker_lease *lease, const struct checker_origin *owner)
+{
+    if (!lease->is_held || lease->taken_after != checker_leases.informing_calls ||
+        pmpi_functions[owner->function]->flags & PMPI_BUFFERED ||
+        vt_map_find(&watched, key_of(lease)) ||
+        !VT_ARRAY_PUSH(&orphans, (struct orphan){*lease, *owner}))
+        return;
+    vt_map_put_number(&watched, key_of(lease), 1);
+    lease->pin = NULL;
+    checker_leases.need_look = true;
+}
+
+/* Returns whether it reported. Another thread may have been informed meanwhile. */
+static bool judge(struct orphan *orphan, const struct pmpi_call *call)
+{
+    struct checker_lease *lease = &orphan->lease;
+    uint64_t until = lease->pin ? lease->pin->freed_after : checker_leases.informing_calls;
+    if (until != lease->taken_after || !checker_lease_has_broken_by(lease, call))
+        return false;
+    struct checker_report *report = checker_lease_describe(lease, "A buffer", &orphan->owner);
+    checker_report_text(report, "Freeing the request has not completed the operation, and no call "
+                                "since could show that it was complete.");
+    checker_report_origin(report, &orphan->owner, "MPI has owned it since:");
+    checker_report_call(report, call, "That was noticed at:");
+    checker_report_on_unlock(report);
+    return true;
+}
+
+static void release(struct orphan *orphan)
+{
+    vt_map_remove(&watched, key_of(&orphan->lease));
+    checker_lease_end(&orphan->lease);
+}
+
+/* A block that has been reported stays a little longer, so that MPI does not crash on it while the
+ * job is ended. */
+void checker_unfinished_look(const struct pmpi_call *call)
+{
+    bool informs = checker_call_may_inform[call->function->id];
+    CHECKER_LOCK_BLOCK();
+    checker_leases.need_look = false;
+    bool has_early_free = atomic_exchange(&checker_leases.has_early_free, false);
+    if (has_early_free)
+        checker_claims_inspect_early_frees(call);
+    if (informs || has_early_free) {
+        size_t kept = 0;
+        for (struct orphan *orphan = orphans.items; orphan < orphans.items + orphans.count;
+             orphan++) {
+            if (judge(orphan, call) || !informs)
+                orphans.items[kept++] = *orphan;
+            else
+                release(orphan);
+        }
+        orphans.count = kept;
+    }
+    if (orphans.count > 0)
+        checker_leases.need_look = true;
+}
+
+void checker_unfinished_finish(void)
+{
+    for (size_t i = 0; i < orphans.count; i++) {
+        judge(&orphans.items[i], checker_frame.call);
+        release(&orphans.items[i]);
+    }
+    orphans.count = 0;
+}

@@ -1,0 +1,163 @@
+/* A clock has a time for each rank, then the number of meetings of all ranks, then the number of
+ * such meetings that will end blindness.
+ *
+ * In a job on one host a channel is a clock in shared memory. Otherwise to acquire is to go blind,
+ * and a release to a rank's memory is a message to that rank. */
+#include "checker/facts/order/clock.h"
+
+#include "checker/engine/lock.h"
+#include "checker/engine/pool.h"
+#include "checker/engine/progress/progress.h"
+#include "checker/engine/transport/host.h"
+#include "pmpi/families.h"
+#include "pmpi/world.h"
+
+#include <stdatomic.h>
+
+enum {
+    LOCK_CHANNELS = 2,
+    MEMORY_CHANNELS = 64
+};
+
+#define MEETINGS (checker_job.size)
+#define BLIND_UNTIL (checker_job.size + 1)
+#define LENGTH (checker_job.size + 2)
+
+size_t checker_clock_bytes;
+
+static uint64_t *own;
+static _Atomic uint64_t *channels;
+static int blindfolds;
+static bool is_exposed;
+
+static _Atomic uint64_t *channel_at(int channel)
+{
+    return channels + (size_t)(channel % MEMORY_CHANNELS + LOCK_CHANNELS) * (size_t)LENGTH;
+}
+
+const uint64_t *checker_clock_now(void)
+{
+    if (is_exposed && channels)
+        checker_clock_acquire(checker_job.rank);
+    else if (is_exposed)
+        checker_control_poll();
+    if (blindfolds > 0 || pmpi_world.sessions > 0)
+        checker_clock_blind();
+    return own;
+}
+
+uint64_t checker_clock_tick(void)
+{
+    return ++own[checker_job.rank];
+}
+
+bool checker_clock_is_blind(const uint64_t *clock)
+{
+    return clock[BLIND_UNTIL] > clock[MEETINGS];
+}
+
+void checker_clock_merge(uint64_t *clock, const uint64_t *other)
+{
+    for (int i = 0; i < LENGTH; i++)
+        clock[i] = other[i] > clock[i] ? other[i] : clock[i];
+}
+
+void checker_clock_learn(const uint64_t *other)
+{
+    if (own)
+        checker_clock_merge(own, other);
+}
+
+void checker_clock_blind(void)
+{
+    if (own && !checker_clock_is_blind(own))
+        own[BLIND_UNTIL] = own[MEETINGS] + 1;
+}
+
+void checker_clock_blindfold(int change)
+{
+    blindfolds += change;
+    checker_clock_blind();
+}
+
+/* Another thread may have heard of something since the others entered the meeting. */
+void checker_clock_met_all(void)
+{
+    if (own && !checker_job.threaded)
+        own[MEETINGS]++;
+}
+
+void checker_clock_release(int channel)
+{
+    if (!own)
+        return;
+    const uint64_t *clock = checker_clock_now();
+    if (!channels && channel >= 0)
+        checker_control_send(channel, CHECKER_TOPIC_CLOCK, clock, checker_clock_bytes);
+    for (int i = 0; channels && i < LENGTH; i++) {
+        _Atomic uint64_t *time = channel_at(channel) + i;
+        for (uint64_t seen = *time;
+             seen < clock[i] && !atomic_compare_exchange_weak(time, &seen, clock[i]);)
+            continue;
+    }
+}
+
+void checker_clock_acquire(int channel)
+{
+    if (!channels)
+        checker_clock_blind();
+    for (int i = 0; channels && i < LENGTH; i++) {
+        uint64_t time = channel_at(channel)[i];
+        own[i] = time > own[i] ? time : own[i];
+    }
+}
+
+void checker_clock_expose(void)
+{
+    is_exposed = true;
+}
+
+static void hear_clock(int source, const void *bytes, size_t size)
+{
+    (void)source, (void)size;
+    checker_clock_learn(bytes);
+}
+
+static void start(void)
+{
+    if (!checker_any_on(CHECKER_BIT(CHECK_MSG_RACE) | CHECKER_BIT(CHECK_RMA_RACE) |
+                        CHECKER_BIT(CHECK_IO_RACE)))
+        return;
+    checker_clock_bytes = (size_t)LENGTH * sizeof *own;
+    own = memset(checker_insist(checker_clock_bytes), 0, checker_clock_bytes);
+    if (checker_host.size == checker_job.size)
+        channels = checker_host_share((LOCK_CHANNELS + MEMORY_CHANNELS) * checker_clock_bytes);
+    checker_control_listen(CHECKER_TOPIC_CLOCK, hear_clock);
+    MPI_Comm parent = MPI_COMM_NULL;
+    PMPI_REAL(Comm_get_parent)(&parent);
+    if (parent != MPI_COMM_NULL || checker_control_comm() == MPI_COMM_NULL)
+        checker_clock_blindfold(1);
+}
+
+static bool watches(const struct pmpi_function *function)
+{
+    return own && (function->family == PMPI_FAMILY_comm_create ||
+                   (function->family == PMPI_FAMILY_io && strstr(function->name, "_shared")) ||
+                   function->base == PMPI_ID_MPI_File_get_position_shared ||
+                   function->base == PMPI_ID_MPI_Lookup_name);
+}
+
+static void after(struct pmpi_call *call, int code)
+{
+    bool constructs = call->function->family == PMPI_FAMILY_comm_create;
+    const struct checker_comm *made =
+        constructs && code == MPI_SUCCESS ? checker_comm_of(*call->args.newcomm) : NULL;
+    CHECKER_LOCK_BLOCK();
+    if (made && made->foreign)
+        checker_clock_blindfold(1);
+    else if (!constructs || call->function->subtype >= PMPI_COMM_GROUP)
+        checker_clock_blind();
+}
+
+const struct checker_family checker_order_family = {
+    .start = start, .watches = watches, .after = after};

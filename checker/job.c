@@ -1,5 +1,0 @@
-#include "checker/job.h"
-
-#include <limits.h>
-
-struct checker_job checker_job = {.size = 1, .tag_limit = INT_MAX};

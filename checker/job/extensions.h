@@ -1,9 +1,0 @@
-/* The MPIX calls after which ranks or threads work together in ways that the checker cannot see. */
-#ifndef VT_CHECKER_JOB_EXTENSIONS_H
-#define VT_CHECKER_JOB_EXTENSIONS_H
-
-#include "checker/family.h"
-
-extern const struct checker_family checker_extensions_family;
-
-#endif

@@ -1,0 +1,133 @@
+#include "checker/sessions.h"
+
+#include "checker/checks/collective/collective.h"
+#include "checker/checks/deadlock/threads.h"
+#include "checker/engine/job.h"
+#include "checker/lifecycle.h"
+#include "collector/launch.h"
+#include "pmpi/comms.h"
+#include "util/log.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+static _Atomic bool were_used, began_job;
+static _Atomic int open_count;
+static struct checker_comm *members; /* all ranks, for the end of the job */
+
+#ifdef HAVE_MPI_Session_init
+/* The program may close the session of its communicator before its last. */
+static MPI_Session own_session = MPI_SESSION_NULL;
+#endif
+
+bool checker_sessions_were_used(void)
+{
+    return were_used;
+}
+
+bool checker_sessions_began_job(void)
+{
+    return began_job;
+}
+
+int checker_session_open(struct pmpi_call *call)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    if (checker_job.phase == CHECKER_FINALIZED && checker_job.rank == 0 &&
+        !atomic_flag_test_and_set(&has_warned))
+        vt_log_warn("MPI is started again after it was finalized; the rest is not checked");
+    vt_launch_note_checking();
+    were_used = true;
+    checker_job.threaded = true;
+    checker_job.is_unusual = true;
+    checker_threads_before_init();
+    int code = pmpi_forward(call);
+    checker_threads_after_init();
+    open_count += code == MPI_SUCCESS;
+    return code;
+}
+
+/* All ranks must name one function, whichever call is their last. */
+static void close_one(const struct pmpi_call *call)
+{
+    static atomic_flag has_ended = ATOMIC_FLAG_INIT;
+    if (--open_count > 0 || !began_job || atomic_flag_test_and_set(&has_ended))
+        return;
+#ifdef HAVE_MPI_Session_init
+    int saved_errno = errno;
+    struct pmpi_call last = *call;
+    last.function = pmpi_functions[PMPI_ID_MPI_Session_finalize];
+    checker_lifecycle_end(&last, members);
+    checker_job.phase = CHECKER_FINALIZED;
+    PMPI_REAL(Comm_free)(&checker_job_comm);
+    PMPI_REAL(Session_finalize)(&own_session);
+    errno = saved_errno;
+#else
+    (void)call, (void)members;
+#endif
+}
+
+int checker_session_close(struct pmpi_call *call)
+{
+#ifdef HAVE_MPI_Session_init
+    const MPI_Session *session = pmpi_argument(call, 0).pointer;
+    if (session && *session != MPI_SESSION_NULL)
+        close_one(call);
+#endif
+    return pmpi_forward(call);
+}
+
+void checker_sessions_add_world(void)
+{
+    open_count++;
+}
+
+void checker_sessions_remove_world(const struct pmpi_call *call)
+{
+    close_one(call);
+}
+
+static void begin_job(const struct pmpi_call *call)
+{
+#ifdef HAVE_MPI_Session_init
+    MPI_Group all;
+    PMPI_REAL(Session_init)(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &own_session);
+    PMPI_REAL(Group_from_session_pset)(own_session, "mpi://WORLD", &all);
+    PMPI_REAL(Comm_create_from_group)
+    (all, "veritrace", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &checker_job_comm);
+    PMPI_REAL(Group_free)(&all);
+#endif
+    began_job = true;
+    checker_lifecycle_begin(call);
+    members = checker_comm_for_object(checker_comm_admit(*call->args.newcomm), "session");
+}
+
+bool checker_sessions_admit(const struct pmpi_call *call)
+{
+    enum {
+        IS_CHECKED = 1,
+        CAN_BEGIN = 2
+    };
+    static _Atomic bool is_beginning; /* on some thread */
+    MPI_Comm handle = *call->args.newcomm;
+    const struct pmpi_comm *comm = pmpi_comm_get(handle);
+    bool is_inter = comm->remote_size > 0;
+    int own = checker_job.phase == CHECKER_RUNNING ? IS_CHECKED : 0;
+    if (checker_job.phase == CHECKER_BEFORE_INIT && !is_inter && comm->size == pmpi_world.size &&
+        !atomic_exchange(&is_beginning, true))
+        own = CAN_BEGIN;
+    int saved_errno = errno;
+    int all = own;
+    /* On an intercommunicator, each round gives a group the other's result. */
+    for (int round = 0; round <= is_inter; round++) {
+        int given = all;
+        PMPI_REAL(Allreduce)(&given, &all, 1, MPI_INT, MPI_BAND, handle);
+        all &= given;
+    }
+    if (all == CAN_BEGIN)
+        begin_job(call);
+    else if (own == CAN_BEGIN)
+        is_beginning = false;
+    errno = saved_errno;
+    return all != 0;
+}
