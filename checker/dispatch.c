@@ -156,9 +156,9 @@ static int run_watched(struct pmpi_call *call, const struct route *route)
 {
     uint32_t watchers = route->watchers;
     for (size_t i = 0; i < VT_COUNT_OF(families); i++) {
-        int verdict = watchers >> i & 1 && families[i]->before ? families[i]->before(call) : 0;
-        if (verdict != MPI_SUCCESS)
-            return verdict;
+        int refusal = watchers >> i & 1 && families[i]->before ? families[i]->before(call) : 0;
+        if (refusal != MPI_SUCCESS)
+            return refusal;
     }
     int code = run_handler(call, route);
     for (size_t i = VT_COUNT_OF(families); i-- > 0;) {

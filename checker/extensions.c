@@ -21,15 +21,15 @@ static bool watches(const struct pmpi_function *function)
 
 static int before(struct pmpi_call *call)
 {
-    static bool is_blindfolded;
+    static bool is_kept_blind;
     if (call->function->id == PMPI_ID_MPIX_Threadcomm_init)
         checker_job.threaded = true;
     if (call->function->id == PMPI_ID_MPIX_Threadcomm_start)
         checker_thread_is_free = true;
     CHECKER_LOCK_BLOCK();
-    if (!is_blindfolded)
-        checker_clock_blindfold(1);
-    is_blindfolded = true;
+    if (!is_kept_blind)
+        checker_clock_keep_blind(1);
+    is_kept_blind = true;
     return MPI_SUCCESS;
 }
 

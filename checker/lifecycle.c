@@ -85,12 +85,12 @@ void checker_lifecycle_end(const struct pmpi_call *call, struct checker_comm *me
 }
 
 /* What is pending may belong to a session that stays open. */
-static void leave_sessions_unjudged(void)
+static void leave_sessions_unchecked(void)
 {
 #define LEFTOVERS                                                            \
     (CHECKER_BIT(CHECK_MSG_PENDING) | CHECKER_BIT(CHECK_REQUEST_NOT_FREED) | \
      CHECKER_BIT(CHECK_DATATYPE_NOT_FREED))
-    checker_job.unjudged = LEFTOVERS;
+    checker_job.undecided = LEFTOVERS;
     CHECKER_CUT_SHORT(LEFTOVERS, "a session stayed open after MPI_Finalize, where checking ends");
 }
 
@@ -106,7 +106,7 @@ static int finish(MPI_Comm comm, int keyval, void *value, void *state)
     if (!finalizing)
         checker_origin_capture(&finalized_at, &unseen);
     if (pmpi_world.sessions > 0)
-        leave_sessions_unjudged();
+        leave_sessions_unchecked();
     checker_lifecycle_end(finalizing ? finalizing : &unseen, checker_comm_of(MPI_COMM_WORLD));
     if (!finalizing)
         checker_job.phase = CHECKER_FINALIZED;
@@ -270,7 +270,7 @@ static void last_exit_handler(int status, void *unused)
      * their own.
      */
     bool only_sessions = checker_job.phase == CHECKER_BEFORE_INIT && checker_sessions_were_used();
-    if (checker_job.phase == CHECKER_RUNNING && !checker_board_shows(CHECKER_NOTICE_CLOSED))
+    if (checker_job.phase == CHECKER_RUNNING && !checker_host_state_shows(CHECKER_NOTICE_CLOSED))
         report_early_exit(status);
     else if (only_sessions && (checker_job.rank == 0 || checker_outcome_failed()))
         checker_outcome_publish_own(pmpi_world.sessions == 0);
@@ -278,7 +278,7 @@ static void last_exit_handler(int status, void *unused)
         return;
     /* At the first failure the launcher kills the other ranks, which may still be at work. */
     if (checker_job.phase == CHECKER_FINALIZED)
-        checker_board_await_others();
+        checker_host_state_await_others();
     exit(EXIT_FAILURE);
 }
 

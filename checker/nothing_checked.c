@@ -23,26 +23,26 @@ extern const void *veritrace_front;
 static pid_t own_process; /* 0 if this one is no rank, and not under `veritrace check` */
 static char first_folder[PATH_MAX];
 static void (*next_exit)(int);
-static atomic_flag has_judged = ATOMIC_FLAG_INIT;
+static atomic_flag has_reported = ATOMIC_FLAG_INIT;
 
 int veritrace_nothing_checked(const char *reason)
 {
-    atomic_flag_test_and_set(&has_judged);
+    atomic_flag_test_and_set(&has_reported);
     vt_launch_note_checking();
     if (vt_launch_rank() > 0)
         return EXIT_SUCCESS;
-    static struct checker_ledger ledger;
-    snprintf(ledger.unchecked, sizeof ledger.unchecked, "%s", reason);
+    static struct checker_results results;
+    snprintf(results.unchecked, sizeof results.unchecked, "%s", reason);
     checker_print_line(0, "ERROR", "nothing was checked: %s", reason);
     checker_options_load();
     checker_enabled = 0;
-    checker_export(&ledger, false);
+    checker_export(&results, false);
     if (vt_launch_rank() == 0)
         poll(NULL, 0, GRACE_MS);
     return EXIT_FAILURE;
 }
 
-static void judge(void *status)
+static void check(void *status)
 {
     const char *reason = vt_launch_lacks_checking() ? vt_launch_why_no_mpi()
                                                     : vt_launch_unseen_mpi(veritrace_front != NULL);
@@ -59,8 +59,8 @@ static void judge(void *status)
 static int final_status(int status)
 {
     if (own_process == getpid() && !vt_launch_is_checking() &&
-        !atomic_flag_test_and_set(&has_judged))
-        vt_on_own_stack(judge, &status);
+        !atomic_flag_test_and_set(&has_reported))
+        vt_on_own_stack(check, &status);
     return status;
 }
 

@@ -7,7 +7,7 @@
 #ifndef VT_CHECKER_NOTHING_CHECKED_H
 #define VT_CHECKER_NOTHING_CHECKED_H
 
-/* Says it and writes the files. Rank 0 speaks for the job: on other ranks this does nothing, and
+/* Says it and writes the files. Rank 0 reports for the job: on other ranks this does nothing, and
  * returns 0. Otherwise it returns the status to exit with. */
 int veritrace_nothing_checked(const char *reason);
 

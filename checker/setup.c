@@ -84,9 +84,9 @@ static int agree(void)
               (checker_under_valgrind() ? UNDER_VALGRIND : 0);
     int objections = 0;
     checker_job.number = terms.job;
-    checker_board_open(terms.job);
+    checker_host_state_open(terms.job);
     PMPI_REAL(Allreduce)(&own, &objections, 1, MPI_INT, MPI_BOR, checker_job_comm);
-    checker_board_remove_name(terms.job);
+    checker_host_state_remove_name(terms.job);
 
     if (objections & UNDER_VALGRIND) {
         checker_options_use_valgrind();

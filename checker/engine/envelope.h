@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* In a receive, `source` and `tag` may be CHECKER_ANY. */
-struct checker_address {
+struct checker_envelope {
     uint64_t identity; /* of the communicator */
     int32_t source;    /* as the communicator counts */
     int32_t tag;
@@ -16,7 +16,8 @@ enum {
     CHECKER_ANY = -1
 };
 
-static inline bool checker_address_fits(struct checker_address wanted, struct checker_address given)
+static inline bool checker_envelope_fits(struct checker_envelope wanted,
+                                         struct checker_envelope given)
 {
     return wanted.identity == given.identity &&
            (wanted.source == CHECKER_ANY || wanted.source == given.source) &&

@@ -23,7 +23,7 @@ struct checker_job {
     /* Memory has run out on some rank. New operations go straight to MPI, the control messages of
      * the checks are dropped, and nobody may wait for one. */
     _Atomic bool unchecked;
-    uint64_t unjudged; /* checks that are on, but from now on cannot know enough to report */
+    uint64_t undecided; /* checks that are on, but from now on cannot know enough to report */
     _Atomic bool
         is_unusual; /* memory is short, or some calls need checker/checks/deadlock/watchdog.h */
 };
@@ -31,7 +31,7 @@ struct checker_job {
 extern struct checker_job checker_job;
 
 /* The progress engine calls this now and then (about once a millisecond) from every wait, with no
- * lock held. `waited` is how long that wait has lasted, in seconds. It gives verdicts on
+ * lock held. `waited` is how long that wait has lasted, in seconds. It gives decisions on
  * nonblocking collectives and hears of a job that is ending, in which case it may not return. */
 void checker_job_poll(double waited);
 

@@ -16,7 +16,7 @@ enum {
     RESULT = 63
 };
 
-struct letter {
+struct message {
     uint64_t address; /* the agreement's key plus the step's label */
     struct checker_note note;
     checker_mark mark;
@@ -25,89 +25,89 @@ struct letter {
     uint64_t tail[]; /* the clock if clocks run, the entrances, the news */
 };
 
-static struct vt_map expected; /* agreements, by the address of the letter that they wait for */
-static struct vt_map early;    /* letters that nobody waits for yet */
-static struct letter *outgoing;
-static struct checker_pool plain_letters;
+static struct vt_map expected; /* agreements, by the address of the message that they wait for */
+static struct vt_map early;    /* messages that nobody waits for yet */
+static struct message *outgoing;
+static struct checker_pool plain_messages;
 static uint64_t traffic;
 
-static int world_rank_of(const struct checker_circle *circle, const struct checker_comm *comm,
+static int world_rank_of(const struct checker_schedule *schedule, const struct checker_comm *comm,
                          int member)
 {
-    int peer = member - circle->first_peer;
-    return peer >= 0 && peer < circle->peers
+    int peer = member - schedule->first_peer;
+    return peer >= 0 && peer < schedule->peers
                ? checker_comm_world_rank(comm, peer)
-               : checker_comm_local_world_rank(comm, member - (circle->self - comm->rank));
+               : checker_comm_local_world_rank(comm, member - (schedule->self - comm->rank));
 }
 
-static void add_step(struct checker_circle *circle, const struct checker_comm *comm, int target,
+static void add_step(struct checker_schedule *schedule, const struct checker_comm *comm, int target,
                      int label, bool receives)
 {
-    circle->steps[circle->step_count++] =
-        (struct checker_step){target < 0 ? -1 : world_rank_of(circle, comm, target), (uint8_t)label,
-                              receives, target >= 0 && target < circle->self};
+    schedule->steps[schedule->step_count++] =
+        (struct checker_step){target < 0 ? -1 : world_rank_of(schedule, comm, target),
+                              (uint8_t)label, receives, target >= 0 && target < schedule->self};
 }
 
-void checker_circle_draw(struct checker_circle *circle, const struct checker_comm *comm)
+void checker_schedule_make(struct checker_schedule *schedule, const struct checker_comm *comm)
 {
     bool second = comm->inter && comm->tracked->side == 1;
-    *circle = (struct checker_circle){.size = comm->size + (comm->inter ? comm->peers : 0),
-                                      .self = comm->rank + (second ? comm->peers : 0),
-                                      .first_peer = comm->inter && !second ? comm->size : 0,
-                                      .peers = comm->peers};
-    circle->judge = world_rank_of(circle, comm, 0);
-    int self = circle->self;
-    int rounds = 31 - __builtin_clz((unsigned)circle->size);
+    *schedule = (struct checker_schedule){.size = comm->size + (comm->inter ? comm->peers : 0),
+                                          .self = comm->rank + (second ? comm->peers : 0),
+                                          .first_peer = comm->inter && !second ? comm->size : 0,
+                                          .peers = comm->peers};
+    schedule->leader = world_rank_of(schedule, comm, 0);
+    int self = schedule->self;
+    int rounds = 31 - __builtin_clz((unsigned)schedule->size);
     int core = 1 << rounds;
     if (self >= core) {
-        add_step(circle, comm, self - core, HAND_IN, false);
-        add_step(circle, comm, -1, RESULT, true);
+        add_step(schedule, comm, self - core, HAND_IN, false);
+        add_step(schedule, comm, -1, RESULT, true);
         return;
     }
-    bool stands_in = self < circle->size - core;
+    bool stands_in = self < schedule->size - core;
     if (stands_in)
-        add_step(circle, comm, -1, HAND_IN, true);
+        add_step(schedule, comm, -1, HAND_IN, true);
     for (int round = 0; round < rounds; round++)
-        add_step(circle, comm, self ^ (1 << round), round, true);
+        add_step(schedule, comm, self ^ (1 << round), round, true);
     if (stands_in)
-        add_step(circle, comm, self + core, RESULT, false);
+        add_step(schedule, comm, self + core, RESULT, false);
 }
 
-static struct checker_entrance *entrances_of(const struct letter *letter)
+static struct checker_entrance *entrances_of(const struct message *message)
 {
-    return (struct checker_entrance *)((char *)letter->tail + checker_clock_bytes);
+    return (struct checker_entrance *)((char *)message->tail + checker_clock_bytes);
 }
 
-static void add_entrances(struct checker_entrances *entrances, const struct letter *letter)
+static void add_entrances(struct checker_entrances *entrances, const struct message *message)
 {
-    size_t count = letter->entrance_count;
+    size_t count = message->entrance_count;
     if (count > CHECKER_MOST_ENTRANCES - entrances->count) {
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
                           "a nonblocking collective had more than 64 members to follow");
         count = CHECKER_MOST_ENTRANCES - entrances->count;
     }
-    memcpy(entrances->items + entrances->count, entrances_of(letter),
+    memcpy(entrances->items + entrances->count, entrances_of(message),
            count * sizeof *entrances->items);
     entrances->count += count;
 }
 
 /* Both sides of a step come to the same note. */
-static void absorb(struct checker_agreement *agreement, const struct letter *letter)
+static void absorb(struct checker_agreement *agreement, const struct message *message)
 {
     struct checker_note *note = &agreement->note;
-    const struct checker_note *other = &letter->note;
+    const struct checker_note *other = &message->note;
     if (agreement->clock)
-        checker_clock_merge(agreement->clock, letter->tail);
-    const struct checker_step *step = &agreement->circle->steps[agreement->step];
+        checker_clock_merge(agreement->clock, message->tail);
+    const struct checker_step *step = &agreement->schedule->steps[agreement->step];
     bool is_result = step->label == RESULT;
     if (agreement->mark != 0)
         agreement->mark = checker_potential_meet(
-            agreement->mark, (struct checker_entrance){letter->mark, letter->source}, NULL,
+            agreement->mark, (struct checker_entrance){message->mark, message->source}, NULL,
             agreement->origin, false);
     if (agreement->entrances && is_result)
         agreement->entrances->count = 0;
     if (agreement->entrances)
-        add_entrances(agreement->entrances, letter);
+        add_entrances(agreement->entrances, message);
     if (is_result) {
         *note = *other;
         return;
@@ -116,7 +116,7 @@ static void absorb(struct checker_agreement *agreement, const struct letter *let
         uint32_t own = note->views[i];
         uint32_t theirs = other->views[i];
         if (own != 0 && theirs != 0 && own != theirs)
-            note->flags |= CHECKER_NOTE_DISCORD;
+            note->flags |= CHECKER_NOTE_DIFFERS;
         if (own == 0 || (theirs != 0 && step->is_from_below))
             note->views[i] = theirs;
     }
@@ -125,8 +125,9 @@ static void absorb(struct checker_agreement *agreement, const struct letter *let
     note->contents += other->contents;
 }
 
-/* Members that disagree on the operation may disagree on the clock too, so all letters have one. */
-static void send_letter(int rank, uint64_t address, const struct checker_agreement *agreement)
+/* Members that disagree on the operation may disagree on the clock too, so all messages have one.
+ */
+static void send_message(int rank, uint64_t address, const struct checker_agreement *agreement)
 {
     outgoing->address = address;
     outgoing->note = agreement->note;
@@ -147,45 +148,45 @@ static void send_letter(int rank, uint64_t address, const struct checker_agreeme
     traffic++;
 }
 
-/* The news of a letter is read at once, and not kept. */
-static bool is_plain(const struct letter *letter)
+/* The news of a message is read at once, and not kept. */
+static bool is_plain(const struct message *message)
 {
-    return checker_clock_bytes == 0 && letter->entrance_count == 0;
+    return checker_clock_bytes == 0 && message->entrance_count == 0;
 }
 
-static struct letter *keep_letter(const struct letter *letter, size_t size)
+static struct message *keep_message(const struct message *message, size_t size)
 {
-    if (!is_plain(letter))
-        return memcpy(checker_insist(size), letter, size);
-    struct letter *copy = checker_pool_take(&plain_letters, sizeof *copy);
-    *copy = *letter;
+    if (!is_plain(message))
+        return memcpy(checker_insist(size), message, size);
+    struct message *copy = checker_pool_take(&plain_messages, sizeof *copy);
+    *copy = *message;
     return copy;
 }
 
-static void drop_letter(struct letter *letter)
+static void drop_message(struct message *message)
 {
-    if (is_plain(letter))
-        checker_pool_give(&plain_letters, letter);
+    if (is_plain(message))
+        checker_pool_give(&plain_messages, message);
     else
-        free(letter);
+        free(message);
 }
 
 static void advance(struct checker_agreement *agreement)
 {
-    for (; agreement->step < agreement->circle->step_count; agreement->step++) {
-        const struct checker_step *step = &agreement->circle->steps[agreement->step];
+    for (; agreement->step < agreement->schedule->step_count; agreement->step++) {
+        const struct checker_step *step = &agreement->schedule->steps[agreement->step];
         uint64_t address = agreement->key + step->label;
         if (step->target >= 0)
-            send_letter(step->target, address, agreement);
+            send_message(step->target, address, agreement);
         if (!step->receives)
             continue;
-        struct letter *arrived = early.count ? vt_map_remove(&early, address) : NULL;
+        struct message *arrived = early.count ? vt_map_remove(&early, address) : NULL;
         if (!arrived) {
             checker_insist_put(&expected, address, agreement);
             return;
         }
         absorb(agreement, arrived);
-        drop_letter(arrived);
+        drop_message(arrived);
     }
     agreement->reached(agreement);
 }
@@ -196,26 +197,26 @@ void checker_agreement_begin(struct checker_agreement *agreement)
     advance(agreement);
 }
 
-static void hear_letter(int source, const void *bytes, size_t size)
+static void hear_message(int source, const void *bytes, size_t size)
 {
-    const struct letter *letter = bytes;
-    checker_potential_read_news(source, (const char *)bytes + size - letter->news_size,
-                                letter->news_size);
-    struct checker_agreement *agreement = vt_map_remove(&expected, letter->address);
+    const struct message *message = bytes;
+    checker_potential_read_news(source, (const char *)bytes + size - message->news_size,
+                                message->news_size);
+    struct checker_agreement *agreement = vt_map_remove(&expected, message->address);
     if (agreement) {
-        absorb(agreement, letter);
+        absorb(agreement, message);
         agreement->step++;
         advance(agreement);
         return;
     }
-    checker_insist_put(&early, letter->address, keep_letter(letter, size));
+    checker_insist_put(&early, message->address, keep_message(message, size));
 }
 
 void checker_agreements_start(void)
 {
     outgoing = checker_insist(sizeof *outgoing + checker_clock_bytes +
                               sizeof(struct checker_entrances) + CHECKER_MOST_NEWS);
-    checker_control_listen(CHECKER_TOPIC_NOTE, hear_letter);
+    checker_control_listen(CHECKER_TOPIC_NOTE, hear_message);
 }
 
 uint64_t checker_agreements_traffic(void)
@@ -236,7 +237,7 @@ void checker_agreements_abandon(void (*abandon)(struct checker_agreement *agreem
     }
     for (size_t i = 0; i < early.capacity; i++) {
         if (early.entries[i].pointer)
-            drop_letter(early.entries[i].pointer);
+            drop_message(early.entries[i].pointer);
     }
     vt_map_clear(&expected);
     vt_map_clear(&early);

@@ -18,7 +18,7 @@ enum checker_view {
 };
 
 enum checker_note_flag {
-    CHECKER_NOTE_DISCORD = 1,  /* views differ */
+    CHECKER_NOTE_DIFFERS = 1,  /* views differ */
     CHECKER_NOTE_FAULT = 2,    /* an argument is invalid */
     CHECKER_NOTE_HAS_ROOT = 4, /* a member takes itself for the root */
     CHECKER_NOTE_UNTYPED = 8,  /* `contents` means nothing */
@@ -39,10 +39,10 @@ enum {
 };
 
 /* The members, numbered through both groups, and this one's way through a reduction. */
-struct checker_circle {
+struct checker_schedule {
     int size, self; /* `size` is 0 until it has been drawn */
     int first_peer, peers;
-    int judge; /* the world rank of member 0 */
+    int leader; /* the world rank of member 0 */
     int step_count;
     struct checker_step {
         int target; /* a world rank, or -1 */
@@ -53,7 +53,7 @@ struct checker_circle {
 };
 
 /* The program must not have freed `comm`. */
-void checker_circle_draw(struct checker_circle *circle, const struct checker_comm *comm);
+void checker_schedule_make(struct checker_schedule *schedule, const struct checker_comm *comm);
 
 enum {
     CHECKER_MOST_ENTRANCES = 64
@@ -66,7 +66,7 @@ struct checker_entrances {
 };
 
 struct checker_agreement {
-    const struct checker_circle *circle;
+    const struct checker_schedule *schedule;
     uint64_t key; /* the same on all members, and in no other agreement */
     struct checker_note note;
     uint64_t *clock; /* or NULL; one member's, and in the end that of all */

@@ -14,7 +14,7 @@
 
 #include <stdlib.h>
 
-#define GRACE_SECONDS 2.0 /* for the verdict on an operation that MPI has failed */
+#define GRACE_SECONDS 2.0 /* for the decision on an operation that MPI has failed */
 
 static const uint64_t meeting_checks =
     CHECKER_BIT(CHECK_COLLECTIVE_DATATYPE) | CHECKER_BIT(CHECK_COLLECTIVE_CORRUPTED) |
@@ -62,14 +62,14 @@ static bool is_settled(void *part)
     return ((struct checker_part *)part)->settled;
 }
 
-static int await_ruling(struct checker_part *part, const struct pmpi_call *call)
+static int await_decision(struct checker_part *part, const struct pmpi_call *call)
 {
     struct checker_meeting meeting = part->meeting;
     if (call->function->flags & PMPI_NONBLOCKING)
         meeting.needs = CHECKER_NEEDS_NOBODY;
     if (!part->settled)
         checker_progress_wait(call, &meeting, is_settled, part);
-    return part->settled ? part->ruling : MPI_SUCCESS; /* checking may have stopped */
+    return part->settled ? part->decision : MPI_SUCCESS; /* checking may have stopped */
 }
 
 static void list_memory(struct memory *memory, const struct checker_blocks *blocks)
@@ -146,25 +146,25 @@ static int run_alone(struct pmpi_call *call, const struct checker_comm *comm)
 }
 
 /* An empty text stands for a fault that has been reported. */
-static int plead_guilty(struct checker_part *part, struct pmpi_call *call,
-                        const struct checker_fault *fault)
+static int report_own_fault(struct checker_part *part, struct pmpi_call *call,
+                            const struct checker_fault *fault)
 {
     if (*fault->text && !checker_on(CHECK_COLLECTIVE_PARAMETER))
         return checker_params_reject(call, fault, true);
     checker_part_set_fault(part, fault);
-    part->stance.tolerant = !*fault->text || !checker_errors_are_fatal(call);
+    part->state.tolerant = !*fault->text || !checker_errors_are_fatal(call);
     checker_part_enter(part, call);
-    if (!part->stance.tolerant || !(call->function->flags & PMPI_NONBLOCKING))
-        await_ruling(part, call);
+    if (!part->state.tolerant || !(call->function->flags & PMPI_NONBLOCKING))
+        await_decision(part, call);
     return checker_refuse(call, fault->code);
 }
 
-/* To wait for the others here would hang correct programs, so the verdict comes later. */
+/* To wait for the others here would hang correct programs, so the decision comes later. */
 static int run_nonblocking(struct checker_part *part, struct pmpi_call *call,
                            const struct memory *memory)
 {
     bool audited = is_audited(call->function);
-    part->stance.started = true;
+    part->state.started = true;
     checker_part_hold_types(part);
     if (audited)
         checker_part_sum(part, false);
@@ -186,7 +186,7 @@ static int run_blocking(struct checker_part *part, struct pmpi_call *call,
         part->unsure = true;
     if (audited)
         checker_part_sum(part, false);
-    int code = await_ruling(part, call);
+    int code = await_decision(part, call);
     if (VT_UNLIKELY(code != MPI_SUCCESS))
         return checker_refuse(call, code);
     checker_constructors_meet(call, true);
@@ -207,7 +207,7 @@ static void release_part(struct checker_part **part)
 }
 
 /* Open MPI begins the later steps of MPI_Comm_idup whenever it makes progress, and mixes them up
- * with those of the next constructor unless all ranks are equally far. To wait for a ruling is to
+ * with those of the next constructor unless all ranks are equally far. To wait for a decision is to
  * make progress. Whether the idup is over may differ between ranks, so only the order counts. */
 static bool may_disturb_idup(const struct checker_comm *comm, const struct pmpi_function *function)
 {
@@ -245,11 +245,11 @@ static int run(struct pmpi_call *call)
     struct checker_part *part __attribute__((cleanup(release_part))) = checker_part_new(comm, call);
     struct checker_fault fault;
     if (VT_UNLIKELY(!check_arguments(&part->blocks, call, comm, &fault)))
-        return plead_guilty(part, call, &fault);
+        return report_own_fault(part, call, &fault);
     struct memory memory __attribute__((cleanup(drop_memory)));
     list_memory(&memory, &part->blocks);
     if (VT_UNLIKELY(!is_usable(call, &memory)))
-        return plead_guilty(part, call, &(struct checker_fault){.code = MPI_ERR_BUFFER});
+        return report_own_fault(part, call, &(struct checker_fault){.code = MPI_ERR_BUFFER});
     char terms[CHECKER_TERMS_SIZE];
     if (function->family == PMPI_FAMILY_file_open && checker_on(CHECK_COLLECTIVE_PARAMETER))
         part->terms = checker_io_mode_terms(call->args.mode, terms);
@@ -271,12 +271,12 @@ int checker_collective_meet(struct pmpi_call *call, struct checker_comm *members
     struct checker_part *part __attribute__((cleanup(release_part))) =
         checker_part_new(members, call);
     if (VT_UNLIKELY(fault))
-        return plead_guilty(part, call, fault);
+        return report_own_fault(part, call, fault);
     part->terms = checker_on(CHECK_COLLECTIVE_PARAMETER) ? side->terms : NULL;
     checker_part_enter(part, call);
     if (side->may_not_wait)
         part->meeting.needs = CHECKER_NEEDS_NOBODY;
-    int code = await_ruling(part, call);
+    int code = await_decision(part, call);
     return VT_LIKELY(code == MPI_SUCCESS) ? code : checker_refuse(call, code);
 }
 
@@ -316,7 +316,7 @@ void checker_collective_announce_free(struct checker_comm *comm, const struct pm
     if (!comm->collectives || !checker_on(CHECK_COLLECTIVE_COMM_FREE))
         return;
     struct checker_part *part = checker_part_new(comm, call);
-    part->stance.started = true;
+    part->state.started = true;
     checker_part_enter(part, call);
     checker_part_release(part);
     checker_control_poll(); /* or a loop that only frees would pile up notes */
@@ -328,8 +328,8 @@ void checker_collective_finalize(const struct pmpi_call *call, struct checker_co
     for (bool unanimous = !world; !unanimous && !checker_job.unchecked;) {
         struct checker_part *part = checker_part_new(world, call);
         checker_part_enter(part, call);
-        await_ruling(part, call);
-        unanimous = !(part->agreement.note.flags & CHECKER_NOTE_DISCORD);
+        await_decision(part, call);
+        unanimous = !(part->agreement.note.flags & CHECKER_NOTE_DIFFERS);
         checker_part_release(part);
     }
 }
@@ -337,31 +337,31 @@ void checker_collective_finalize(const struct pmpi_call *call, struct checker_co
 static bool has_open_business(void)
 {
     CHECKER_LOCK_BLOCK();
-    return checker_agreements_open() + checker_trials_open() > 0;
+    return checker_agreements_open() + checker_mismatches_open() > 0;
 }
 
-bool checker_collective_await_verdicts(void)
+bool checker_collective_await_decisions(void)
 {
     double deadline = vt_clock_seconds() + GRACE_SECONDS;
-    uint64_t trials = checker_trials_traffic() - checker_trials_open();
+    uint64_t mismatches = checker_mismatches_traffic() - checker_mismatches_open();
     while (checker_job.phase == CHECKER_RUNNING && has_open_business() &&
            vt_clock_seconds() < deadline) {
         checker_control_poll();
         checker_job_poll(GRACE_SECONDS);
     }
-    return checker_trials_traffic() - checker_trials_open() != trials;
+    return checker_mismatches_traffic() - checker_mismatches_open() != mismatches;
 }
 
 static void start(void)
 {
     checker_agreements_start();
-    checker_trials_start();
+    checker_mismatches_start();
 }
 
 static void report_lone_call(struct checker_agreement *agreement)
 {
     struct checker_part *part = (struct checker_part *)agreement;
-    if (part->stance.started) {
+    if (part->state.started) {
         bool frees = pmpi_functions[part->origin.function]->family == PMPI_FAMILY_comm_free;
         struct checker_report *report =
             checker_report_new(frees ? CHECK_COLLECTIVE_COMM_FREE : CHECK_COLLECTIVE_OPERATION);
@@ -379,10 +379,10 @@ static void report_lone_call(struct checker_agreement *agreement)
 static void finish(void)
 {
     for (int busy = 1; busy;) {
-        uint64_t before = checker_agreements_traffic() + checker_trials_traffic();
+        uint64_t before = checker_agreements_traffic() + checker_mismatches_traffic();
         checker_control_flush();
         checker_collective_poll();
-        busy = checker_agreements_traffic() + checker_trials_traffic() != before;
+        busy = checker_agreements_traffic() + checker_mismatches_traffic() != before;
         PMPI_REAL(Allreduce)(MPI_IN_PLACE, &busy, 1, MPI_INT, MPI_LOR, checker_control_comm());
     }
     CHECKER_LOCK_BLOCK();

@@ -45,10 +45,10 @@ void checker_collective_finalize(const struct pmpi_call *call, struct checker_co
 bool checker_collective_follows_idup(const struct checker_comm *comm);
 
 /* MPI has failed a call, perhaps over a nonblocking collective whose members disagree. Waits a
- * little for the verdicts that are still out, and returns whether there was such a dispute. */
-bool checker_collective_await_verdicts(void);
+ * little for the decisions that are still out, and returns whether there was such a mismatch. */
+bool checker_collective_await_decisions(void);
 
-/* Gives the verdicts that are due. Hold no lock. */
+/* Gives the decisions that are due. Hold no lock. */
 void checker_collective_poll(void);
 
 /* Whether all members of the call's communicator take part in it. */

@@ -17,7 +17,7 @@
 #include "pmpi/world.h"
 #include "util/array.h"
 
-#define VENUE_MARK UINT64_C(0x4152524956414c53)
+#define COUNTER_MARK UINT64_C(0x4152524956414c53)
 
 /* The parameters of MPI_Intercomm_create. */
 enum {
@@ -32,7 +32,7 @@ struct notice {
 };
 
 struct peer {
-    struct checker_venue sent; /* counts our notices to it */
+    struct checker_sync_counter sent; /* counts our notices to it */
     uint64_t heard;
     VT_ARRAY(struct notice) notices; /* that no call has taken yet, oldest first */
 };
@@ -40,9 +40,9 @@ struct peer {
 static struct vt_map peers;
 static struct vt_map unwanted; /* by source and key: how many notices nobody has waited for */
 
-static uint64_t venue_for(int receiver)
+static uint64_t counter_for(int receiver)
 {
-    return vt_hash_add(VENUE_MARK, (uint64_t)receiver);
+    return vt_hash_add(COUNTER_MARK, (uint64_t)receiver);
 }
 
 static struct peer *peer_of(int rank)
@@ -51,7 +51,7 @@ static struct peer *peer_of(int rank)
     if (!peer) {
         peer = memset(checker_insist(sizeof *peer), 0, sizeof *peer);
         checker_insist_put(&peers, (uint64_t)rank, peer);
-        checker_venue_open(&peer->sent, venue_for(rank));
+        checker_sync_counter_open(&peer->sent, counter_for(rank));
     }
     return peer;
 }
@@ -124,7 +124,7 @@ static void describe(struct checker_wait *wait, struct checker_snapshot *snapsho
     int source = ((struct waiting *)wait)->source;
     struct checker_fact need = {.kind = CHECKER_NEED_ARRIVAL,
                                 .rank = source,
-                                .identity = venue_for(checker_job.rank),
+                                .identity = counter_for(checker_job.rank),
                                 .number = peer_of(source)->heard + 1};
     if (!has_arrived(wait))
         checker_snapshot_add(snapshot, need, NULL);

@@ -1,5 +1,5 @@
-/* A testimony is a struct heading, four strings, one or two packed calls, and then each exhibit
- * with its signature, which is left out if it is that of the one before. */
+/* A member's arguments travel as a struct heading, four strings, one or two packed calls, and then
+ * each block summary with its signature, which is left out if it is that of the one before. */
 #include "checker/checks/collective/mismatch.h"
 
 #include "checker/checks/collective/collective.h"
@@ -11,26 +11,26 @@
 
 struct heading {
     uint64_t key;
-    int member; /* or RULING */
+    int member; /* or DECISION */
     int members;
     int first_peer, peers;
-    struct checker_stance stance; /* its `fault` carries a ruling */
+    struct checker_part_state state; /* its `fault` carries a decision */
 };
 
 enum {
-    RULING = -1
+    DECISION = -1
 };
 
-struct trial {
+struct mismatch {
     uint64_t key;
     int heard, size;
-    struct trial *next;
-    struct checker_witness members[];
+    struct mismatch *next;
+    struct checker_rank_arguments members[];
 };
 
-static struct vt_map awaiting_ruling; /* parts */
-static struct vt_map hearings;        /* trials that lack testimonies */
-static struct trial *_Atomic complete;
+static struct vt_map awaiting_decision; /* parts */
+static struct vt_map incomplete;        /* mismatches that lack arguments */
+static struct mismatch *_Atomic complete;
 static uint64_t traffic;
 
 static void add_string(struct checker_text *text, const char *string)
@@ -45,44 +45,44 @@ static void add_origin(struct checker_text *text, const struct checker_origin *o
 }
 
 /* By the time of an audit, the program may have freed the datatypes. */
-static void add_exhibits(struct checker_text *text, const struct checker_part *part)
+static void add_summaries(struct checker_text *text, const struct checker_part *part)
 {
     const struct checker_type *last = NULL;
-    int first_peer = part->agreement.circle->first_peer;
+    int first_peer = part->agreement.schedule->first_peer;
     for (size_t i = 0; i < part->blocks.count; i++) {
         const struct checker_block *block = &part->blocks.items[i];
         if (block->peer == CHECKER_NO_PEER)
             continue;
-        struct checker_exhibit exhibit;
-        memset(&exhibit, 0, sizeof exhibit);
-        exhibit.peer = block->peer < 0 ? block->peer : first_peer + block->peer;
-        exhibit.incoming = block->incoming;
-        exhibit.count = (uint64_t)block->buffer.count;
-        exhibit.contents = block->checksum;
+        struct checker_block_summary summary;
+        memset(&summary, 0, sizeof summary);
+        summary.peer = block->peer < 0 ? block->peer : first_peer + block->peer;
+        summary.incoming = block->incoming;
+        summary.count = (uint64_t)block->buffer.count;
+        summary.contents = block->checksum;
         void *signature = NULL;
-        if (!part->stance.audit) {
+        if (!part->state.audit) {
             const struct checker_type *type = block->buffer.type;
-            exhibit.untyped = type->signature->untyped;
-            exhibit.bytes = (uint64_t)checker_buffer_bytes(&block->buffer);
-            exhibit.contents = checker_signature_digest(type->signature, exhibit.count).hash;
+            summary.untyped = type->signature->untyped;
+            summary.bytes = (uint64_t)checker_buffer_bytes(&block->buffer);
+            summary.contents = checker_signature_digest(type->signature, summary.count).hash;
             if (type != last)
-                signature = checker_signature_pack(type->signature, &exhibit.signature_size);
+                signature = checker_signature_pack(type->signature, &summary.signature_size);
             last = type;
         }
         if (!signature)
-            exhibit.signature_size = 0;
-        checker_text_append(text, &exhibit, sizeof exhibit);
-        checker_text_append(text, signature, exhibit.signature_size);
+            summary.signature_size = 0;
+        checker_text_append(text, &summary, sizeof summary);
+        checker_text_append(text, signature, summary.signature_size);
         free(signature);
     }
 }
 
-void checker_trial_testify(struct checker_part *part)
+void checker_mismatch_send_arguments(struct checker_part *part)
 {
-    const struct checker_circle *circle = part->agreement.circle;
+    const struct checker_schedule *schedule = part->agreement.schedule;
     const struct checker_fault *fault = part->fault;
-    struct heading heading = {part->agreement.key, circle->self,  circle->size,
-                              circle->first_peer,  circle->peers, part->stance};
+    struct heading heading = {part->agreement.key,  schedule->self,  schedule->size,
+                              schedule->first_peer, schedule->peers, part->state};
     struct checker_text text = {0};
     checker_text_append(&text, &heading, sizeof heading);
     add_string(&text, checker_comm_name(part->comm));
@@ -92,9 +92,9 @@ void checker_trial_testify(struct checker_part *part)
     add_origin(&text, &part->origin);
     if (fault && fault->history)
         add_origin(&text, &fault->earlier);
-    add_exhibits(&text, part);
-    checker_insist_put(&awaiting_ruling, heading.key, part);
-    checker_control_send(circle->judge, CHECKER_TOPIC_COLLECTIVE, text.data, text.size);
+    add_summaries(&text, part);
+    checker_insist_put(&awaiting_decision, heading.key, part);
+    checker_control_send(schedule->leader, CHECKER_TOPIC_COLLECTIVE, text.data, text.size);
     checker_text_free(&text);
     traffic++;
 }
@@ -104,120 +104,121 @@ static void read_origin(struct checker_reader *reader, struct checker_origin *or
     checker_reader_skip(reader, checker_origin_unpack(origin, reader->next, reader->left));
 }
 
-static int compare_exhibits(const void *left, const void *right)
+static int compare_summaries(const void *left, const void *right)
 {
-    const struct checker_exhibit *a = left;
-    const struct checker_exhibit *b = right;
+    const struct checker_block_summary *a = left;
+    const struct checker_block_summary *b = right;
     return a->incoming != b->incoming ? a->incoming - b->incoming : a->peer - b->peer;
 }
 
-static void read_testimony(struct checker_witness *witness, struct checker_reader reader)
+static void read_arguments(struct checker_rank_arguments *member, struct checker_reader reader)
 {
-    witness->comm_name = checker_reader_string(&reader);
-    witness->terms = checker_reader_string(&reader);
-    witness->fault = checker_reader_string(&reader);
-    witness->history = checker_reader_string(&reader);
-    read_origin(&reader, &witness->origin);
-    if (*witness->history)
-        read_origin(&reader, &witness->earlier);
-    struct checker_exhibit exhibit;
-    struct checker_exhibit last = {0};
-    while (checker_reader_copy(&reader, &exhibit, sizeof exhibit)) {
-        if (exhibit.signature_size > 0) {
-            exhibit.signature = checker_reader_skip(&reader, exhibit.signature_size);
+    member->comm_name = checker_reader_string(&reader);
+    member->terms = checker_reader_string(&reader);
+    member->fault = checker_reader_string(&reader);
+    member->history = checker_reader_string(&reader);
+    read_origin(&reader, &member->origin);
+    if (*member->history)
+        read_origin(&reader, &member->earlier);
+    struct checker_block_summary summary;
+    struct checker_block_summary last = {0};
+    while (checker_reader_copy(&reader, &summary, sizeof summary)) {
+        if (summary.signature_size > 0) {
+            summary.signature = checker_reader_skip(&reader, summary.signature_size);
         } else {
-            exhibit.signature = last.signature;
-            exhibit.signature_size = last.signature_size;
+            summary.signature = last.signature;
+            summary.signature_size = last.signature_size;
         }
-        last = exhibit;
-        if (!VT_ARRAY_PUSH(&witness->exhibits, exhibit))
-            witness->stance.note.flags |= CHECKER_NOTE_UNSIZED;
+        last = summary;
+        if (!VT_ARRAY_PUSH(&member->summaries, summary))
+            member->state.note.flags |= CHECKER_NOTE_UNSIZED;
     }
-    if (witness->exhibits.count > 1)
-        qsort(witness->exhibits.items, witness->exhibits.count, sizeof exhibit, compare_exhibits);
+    if (member->summaries.count > 1)
+        qsort(member->summaries.items, member->summaries.count, sizeof summary, compare_summaries);
 }
 
-/* The members wait for a ruling, so a shortage of memory is waited out. */
-static void hear_testimony(int source, const struct heading *heading, size_t size)
+/* The members wait for a decision, so a shortage of memory is waited out. */
+static void hear_arguments(int source, const struct heading *heading, size_t size)
 {
-    struct trial *trial = vt_map_get(&hearings, heading->key);
-    while (!trial)
-        trial = calloc(1, sizeof *trial + (size_t)heading->members * sizeof *trial->members);
-    checker_insist_put(&hearings, heading->key, trial);
-    trial->key = heading->key;
-    trial->size = heading->members;
-    struct checker_witness *witness = &trial->members[heading->member];
-    *witness = (struct checker_witness){source, heading->first_peer, heading->peers,
-                                        .stance = heading->stance};
+    struct mismatch *mismatch = vt_map_get(&incomplete, heading->key);
+    while (!mismatch)
+        mismatch =
+            calloc(1, sizeof *mismatch + (size_t)heading->members * sizeof *mismatch->members);
+    checker_insist_put(&incomplete, heading->key, mismatch);
+    mismatch->key = heading->key;
+    mismatch->size = heading->members;
+    struct checker_rank_arguments *member = &mismatch->members[heading->member];
+    *member = (struct checker_rank_arguments){source, heading->first_peer, heading->peers,
+                                              .state = heading->state};
     size -= sizeof *heading;
-    while (!(witness->bytes = malloc(size)))
+    while (!(member->bytes = malloc(size)))
         continue;
-    memcpy(witness->bytes, heading + 1, size);
-    read_testimony(witness, (struct checker_reader){witness->bytes, size});
-    if (++trial->heard < trial->size)
+    memcpy(member->bytes, heading + 1, size);
+    read_arguments(member, (struct checker_reader){member->bytes, size});
+    if (++mismatch->heard < mismatch->size)
         return;
-    vt_map_remove(&hearings, heading->key);
-    trial->next = complete;
-    complete = trial;
+    vt_map_remove(&incomplete, heading->key);
+    mismatch->next = complete;
+    complete = mismatch;
 }
 
 static void hear(int source, const void *bytes, size_t size)
 {
     const struct heading *heading = bytes;
-    if (heading->member != RULING) {
-        hear_testimony(source, heading, size);
+    if (heading->member != DECISION) {
+        hear_arguments(source, heading, size);
         return;
     }
-    struct checker_part *part = vt_map_remove(&awaiting_ruling, heading->key);
+    struct checker_part *part = vt_map_remove(&awaiting_decision, heading->key);
     if (part)
-        checker_part_settle(part, heading->stance.fault);
+        checker_part_settle(part, heading->state.fault);
 }
 
-static struct trial *take_oldest(void)
+static struct mismatch *take_oldest(void)
 {
     CHECKER_LOCK_BLOCK();
-    struct trial *trial = complete;
-    struct trial *younger = NULL;
-    for (; trial && trial->next; trial = trial->next)
-        younger = trial;
+    struct mismatch *mismatch = complete;
+    struct mismatch *younger = NULL;
+    for (; mismatch && mismatch->next; mismatch = mismatch->next)
+        younger = mismatch;
     if (younger)
         younger->next = NULL;
     else
         complete = NULL;
-    return trial;
+    return mismatch;
 }
 
-static void close_trial(struct trial *trial, int ruling)
+static void close_mismatch(struct mismatch *mismatch, int decision)
 {
     CHECKER_LOCK_BLOCK();
-    struct heading heading = {.key = trial->key, .member = RULING, .stance.fault = ruling};
-    for (int i = 0; i < trial->size; i++) {
-        checker_control_send(trial->members[i].source, CHECKER_TOPIC_COLLECTIVE, &heading,
+    struct heading heading = {.key = mismatch->key, .member = DECISION, .state.fault = decision};
+    for (int i = 0; i < mismatch->size; i++) {
+        checker_control_send(mismatch->members[i].source, CHECKER_TOPIC_COLLECTIVE, &heading,
                              sizeof heading);
-        free(trial->members[i].exhibits.items);
-        free(trial->members[i].bytes);
+        free(mismatch->members[i].summaries.items);
+        free(mismatch->members[i].bytes);
     }
-    free(trial);
+    free(mismatch);
     traffic++;
 }
 
 void checker_collective_poll(void)
 {
-    for (struct trial *trial = NULL; VT_UNLIKELY(complete) && (trial = take_oldest());)
-        close_trial(trial, checker_verdict(trial->members, trial->size));
+    for (struct mismatch *mismatch = NULL; VT_UNLIKELY(complete) && (mismatch = take_oldest());)
+        close_mismatch(mismatch, checker_arguments_compare(mismatch->members, mismatch->size));
 }
 
-void checker_trials_start(void)
+void checker_mismatches_start(void)
 {
     checker_control_listen(CHECKER_TOPIC_COLLECTIVE, hear);
 }
 
-uint64_t checker_trials_traffic(void)
+uint64_t checker_mismatches_traffic(void)
 {
     return traffic;
 }
 
-size_t checker_trials_open(void)
+size_t checker_mismatches_open(void)
 {
-    return awaiting_ruling.count;
+    return awaiting_decision.count;
 }

@@ -1,20 +1,23 @@
-/* What follows a disputed agreement: testimonies go to the judge, and its ruling comes back. */
+/* What follows a agreement that shows a mismatch: arguments go to the leader, and its decision
+ * comes back. */
 #ifndef VT_CHECKER_CHECKS_COLLECTIVE_MISMATCH_H
 #define VT_CHECKER_CHECKS_COLLECTIVE_MISMATCH_H
 
 #include "checker/checks/collective/part.h"
 
-void checker_trials_start(void);
+void checker_mismatches_start(void);
 
-/* Sends the part's testimony. The ruling leads to checker_part_settle(). Hold the engine's lock. */
-void checker_trial_testify(struct checker_part *part);
+/* Sends the part's arguments. The decision leads to checker_part_settle(). Hold the engine's lock.
+ */
+void checker_mismatch_send_arguments(struct checker_part *part);
 
-/* How many testimonies and rulings this process has sent, and how many rulings it waits for. */
-uint64_t checker_trials_traffic(void);
-size_t checker_trials_open(void);
+/* How many argument lists and decisions this process has sent, and how many decisions it waits for.
+ */
+uint64_t checker_mismatches_traffic(void);
+size_t checker_mismatches_open(void);
 
-/* The judge's view of one block. */
-struct checker_exhibit {
+/* The leader's view of one block. */
+struct checker_block_summary {
     int peer; /* a member, or CHECKER_EVERY_PEER */
     bool incoming, untyped;
     uint64_t count, bytes;
@@ -23,24 +26,24 @@ struct checker_exhibit {
     size_t signature_size;
 };
 
-/* The judge's view of one member. */
-struct checker_witness {
+/* The leader's view of one member. */
+struct checker_rank_arguments {
     int source; /* its world rank */
     int first_peer, peers;
-    struct checker_stance stance;
+    struct checker_part_state state;
     struct checker_origin origin, earlier;
     const char *comm_name, *terms, *fault,
-        *history;                              /* `history` introduces `earlier`, unless empty */
-    VT_ARRAY(struct checker_exhibit) exhibits; /* outgoing ones first, each kind by peer */
-    char *bytes;                               /* what the pointers lead into */
+        *history; /* `history` introduces `earlier`, unless empty */
+    VT_ARRAY(struct checker_block_summary) summaries; /* outgoing ones first, each kind by peer */
+    char *bytes;                                      /* what the pointers lead into */
 };
 
-/* Reports what is wrong, and returns the ruling. Hold no lock. */
-int checker_verdict(const struct checker_witness *members, int count);
+/* Reports what is wrong, and returns the decision. Hold no lock. */
+int checker_arguments_compare(const struct checker_rank_arguments *members, int count);
 
-/* For checker_verdict(): a report on the first transfer whose two ends disagree, or NULL. `code`
- * becomes MPI_ERR_TYPE if the sizes agree. */
-struct checker_report *checker_transfers_report(const struct checker_witness *members, int count,
-                                                int *code);
+/* For checker_arguments_compare(): a report on the first transfer whose two ends disagree, or NULL.
+ * `code` becomes MPI_ERR_TYPE if the sizes agree. */
+struct checker_report *checker_transfers_report(const struct checker_rank_arguments *members,
+                                                int count, int *code);
 
 #endif

@@ -31,27 +31,27 @@ struct checker_collectives *checker_collectives_new(struct checker_comm *comm)
     struct checker_collectives *collectives = NULL;
     while (!(collectives = calloc(1, sizeof *collectives))) /* the other members count on it */
         continue;
-    checker_venue_open(&collectives->venue, comm->identity);
+    checker_sync_counter_open(&collectives->counter, comm->identity);
     return collectives;
 }
 
 void checker_collectives_free(struct checker_collectives *collectives)
 {
     if (collectives)
-        checker_venue_close(&collectives->venue);
+        checker_sync_counter_close(&collectives->counter);
     free(collectives);
 }
 
 void checker_collectives_prepare(struct checker_comm *comm)
 {
     struct checker_collectives *collectives = comm->collectives;
-    struct checker_circle *circle = &collectives->circle;
-    if (VT_LIKELY(circle->size > 0))
+    struct checker_schedule *schedule = &collectives->schedule;
+    if (VT_LIKELY(schedule->size > 0))
         return;
-    checker_circle_draw(circle, comm);
-    for (int peer = 0; peer < circle->peers; peer++) {
-        collectives->source_weights += source_weight(circle->first_peer + peer);
-        collectives->target_weights += target_weight(circle->first_peer + peer);
+    checker_schedule_make(schedule, comm);
+    for (int peer = 0; peer < schedule->peers; peer++) {
+        collectives->source_weights += source_weight(schedule->first_peer + peer);
+        collectives->target_weights += target_weight(schedule->first_peer + peer);
     }
 }
 
@@ -62,7 +62,7 @@ struct checker_part *checker_part_new(struct checker_comm *comm, const struct pm
     checker_collectives_prepare(comm);
     checker_comm_hold(comm);
     part->comm = comm;
-    part->stance = (struct checker_stance){.fault = MPI_SUCCESS};
+    part->state = (struct checker_part_state){.fault = MPI_SUCCESS};
     checker_origin_capture(&part->origin, call);
     checker_blocks_init(&part->blocks);
     part->fault = NULL;
@@ -98,7 +98,7 @@ void checker_part_set_fault(struct checker_part *part, const struct checker_faul
     if (copy)
         *copy = *fault;
     part->fault = copy;
-    part->stance.fault = fault->code;
+    part->state.fault = fault->code;
     part->blocks.count = 0;
 }
 
@@ -113,15 +113,15 @@ void checker_part_hold_types(struct checker_part *part)
 static uint64_t weight_of(const struct checker_part *part, const struct checker_block *block)
 {
     const struct checker_collectives *collectives = part->comm->collectives;
-    int self = collectives->circle.self;
-    int other = collectives->circle.first_peer + block->peer;
+    int self = collectives->schedule.self;
+    int other = collectives->schedule.first_peer + block->peer;
     bool every = block->peer == CHECKER_EVERY_PEER;
-    if (block->peer == CHECKER_NO_PEER || (part->stance.audit && !every && other == self))
+    if (block->peer == CHECKER_NO_PEER || (part->state.audit && !every && other == self))
         return 0;
     if (block->incoming)
         return -(every ? collectives->source_weights : source_weight(other)) * target_weight(self);
     uint64_t targets = every ? collectives->target_weights : target_weight(other);
-    if (every && part->stance.audit && !part->comm->inter)
+    if (every && part->state.audit && !part->comm->inter)
         targets -= target_weight(self);
     return source_weight(self) * targets;
 }
@@ -144,7 +144,7 @@ static uint64_t signature_of(const struct checker_buffer *buffer)
 
 static void weigh_blocks(struct checker_part *part)
 {
-    struct checker_note *note = &part->stance.note;
+    struct checker_note *note = &part->state.note;
     if (part->blocks.incomplete)
         note->flags |= CHECKER_NOTE_UNSIZED | CHECKER_NOTE_UNTYPED;
     for (size_t i = 0; i < part->blocks.count; i++) {
@@ -159,17 +159,18 @@ static void weigh_blocks(struct checker_part *part)
 
 static void note_root(struct checker_part *part, int root)
 {
-    const struct checker_circle *circle = &part->comm->collectives->circle;
-    struct checker_note *note = &part->stance.note;
+    const struct checker_schedule *schedule = &part->comm->collectives->schedule;
+    struct checker_note *note = &part->state.note;
     bool own_group = part->comm->inter && (root == MPI_ROOT || root == MPI_PROC_NULL);
-    int member = own_group ? circle->self : (int)((unsigned)circle->first_peer + (unsigned)root);
-    part->stance.root = root;
+    int member =
+        own_group ? schedule->self : (int)((unsigned)schedule->first_peer + (unsigned)root);
+    part->state.root = root;
     note->views[CHECKER_VIEW_ROOT_GROUP] =
-        1 + (uint32_t)(own_group ? circle->self - part->comm->rank : circle->first_peer);
+        1 + (uint32_t)(own_group ? schedule->self - part->comm->rank : schedule->first_peer);
     if (own_group && root == MPI_PROC_NULL)
         return;
     note->views[CHECKER_VIEW_ROOT] = 1 + (uint32_t)member;
-    if (member == circle->self)
+    if (member == schedule->self)
         note->flags |= CHECKER_NOTE_HAS_ROOT;
 }
 
@@ -197,10 +198,10 @@ static uint32_t shape_of(const struct pmpi_call *call)
 static void write_note(struct checker_part *part, const struct pmpi_call *call)
 {
     const struct pmpi_function *function = call->function;
-    struct checker_note *note = &part->stance.note;
+    struct checker_note *note = &part->state.note;
     bool frees = function->family == PMPI_FAMILY_comm_free;
     note->views[CHECKER_VIEW_OPERATION] = 1U + (frees ? PMPI_ID_MPI_Comm_free : function->base);
-    if (part->stance.fault != MPI_SUCCESS) {
+    if (part->state.fault != MPI_SUCCESS) {
         note->flags |= CHECKER_NOTE_FAULT;
         return;
     }
@@ -251,12 +252,12 @@ static int whom_it_needs(const struct checker_part *part, const struct pmpi_func
                : checker_comm_world_rank(comm, source);
 }
 
-static bool is_disputed(const struct checker_note *note, bool audit)
+static bool shows_mismatch(const struct checker_note *note, bool audit)
 {
     bool contents_differ = note->contents != 0 && !(note->flags & CHECKER_NOTE_UNTYPED);
     if (audit)
         return contents_differ;
-    return note->flags & (CHECKER_NOTE_DISCORD | CHECKER_NOTE_FAULT) ||
+    return note->flags & (CHECKER_NOTE_DIFFERS | CHECKER_NOTE_FAULT) ||
            (note->views[CHECKER_VIEW_ROOT_GROUP] != 0 && !(note->flags & CHECKER_NOTE_HAS_ROOT)) ||
            (note->sizes != 0 && !(note->flags & CHECKER_NOTE_UNSIZED)) ||
            (contents_differ && checker_on(CHECK_COLLECTIVE_DATATYPE));
@@ -279,28 +280,28 @@ static void reached(struct checker_agreement *agreement)
         if (part->joins_all)
             checker_clock_met_all();
     }
-    part->stance.differences = compare_views(&part->stance.note, &agreement->note);
-    if (VT_LIKELY(part->stance.differences == 0 &&
-                  !is_disputed(&agreement->note, part->stance.audit))) {
+    part->state.differences = compare_views(&part->state.note, &agreement->note);
+    if (VT_LIKELY(part->state.differences == 0 &&
+                  !shows_mismatch(&agreement->note, part->state.audit))) {
         checker_part_settle(part, MPI_SUCCESS);
         return;
     }
     part->unsure = true;
-    checker_trial_testify(part);
+    checker_mismatch_send_arguments(part);
 }
 
 /* The agreement has a reference until it is settled. */
 static void begin(struct checker_part *part, checker_mark mark)
 {
-    uint64_t number = 2 * part->meeting.number + part->stance.audit;
+    uint64_t number = 2 * part->meeting.number + part->state.audit;
     part->agreement =
-        (struct checker_agreement){.circle = &part->comm->collectives->circle,
-                                   .key = vt_hash_add(part->meeting.venue, number),
-                                   .note = part->stance.note,
-                                   .clock = part->stance.audit ? NULL : part->clock,
+        (struct checker_agreement){.schedule = &part->comm->collectives->schedule,
+                                   .key = vt_hash_add(part->meeting.counter, number),
+                                   .note = part->state.note,
+                                   .clock = part->state.audit ? NULL : part->clock,
                                    .mark = mark,
                                    .origin = &part->origin,
-                                   .entrances = part->stance.audit ? NULL : part->entrances,
+                                   .entrances = part->state.audit ? NULL : part->entrances,
                                    .reached = reached};
     part->references++;
     checker_agreement_begin(&part->agreement);
@@ -340,13 +341,13 @@ void checker_part_enter(struct checker_part *part, const struct pmpi_call *call)
     write_note(part, call);
     if (VT_UNLIKELY(checker_clock_bytes > 0))
         take_clock(part, call);
-    struct checker_venue *venue = &part->comm->collectives->venue;
-    uint64_t number = atomic_load_explicit(&venue->entered, memory_order_relaxed) + 1;
-    atomic_store_explicit(&venue->entered, number, memory_order_relaxed);
-    part->meeting = (struct checker_meeting){part->comm, venue->identity, number,
+    struct checker_sync_counter *counter = &part->comm->collectives->counter;
+    uint64_t number = atomic_load_explicit(&counter->entered, memory_order_relaxed) + 1;
+    atomic_store_explicit(&counter->entered, number, memory_order_relaxed);
+    part->meeting = (struct checker_meeting){part->comm, counter->identity, number,
                                              whom_it_needs(part, call->function)};
-    bool blocks = !part->stance.started && part->stance.fault == MPI_SUCCESS;
-    if (part->stance.started && PMPI_HAS(call->function, request))
+    bool blocks = !part->state.started && part->state.fault == MPI_SUCCESS;
+    if (part->state.started && PMPI_HAS(call->function, request))
         list_entrance(part);
     begin(part, blocks ? checker_potential_mark(false) : 0);
 }
@@ -367,12 +368,12 @@ static void begin_audit(struct checker_part *part)
 {
     bool untyped = part->agreement.note.flags & CHECKER_NOTE_UNTYPED || part->blocks.incomplete;
     part->audit_due = false;
-    part->stance = (struct checker_stance){.fault = MPI_SUCCESS, .audit = true};
+    part->state = (struct checker_part_state){.fault = MPI_SUCCESS, .audit = true};
     if (part->unsure || untyped)
-        part->stance.note.flags = CHECKER_NOTE_UNTYPED;
+        part->state.note.flags = CHECKER_NOTE_UNTYPED;
     for (size_t i = 0; i < part->blocks.count; i++) {
         const struct checker_block *block = &part->blocks.items[i];
-        part->stance.note.contents += weight_of(part, block) * block->checksum;
+        part->state.note.contents += weight_of(part, block) * block->checksum;
     }
     begin(part, 0);
 }
@@ -386,10 +387,10 @@ void checker_part_audit(struct checker_part *part)
         part->audit_due = true;
 }
 
-void checker_part_settle(struct checker_part *part, int ruling)
+void checker_part_settle(struct checker_part *part, int decision)
 {
-    if (!part->stance.audit) {
-        part->ruling = ruling;
+    if (!part->state.audit) {
+        part->decision = decision;
         atomic_store_explicit(&part->settled, true, memory_order_release);
     }
     if (part->audit_due)

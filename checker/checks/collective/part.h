@@ -1,7 +1,7 @@
 /* One member's part in one collective call.
  *
  * The members first reach an agreement on what they are doing. If its note shows that something is
- * wrong, each sends all that it knows to member 0, the judge, which writes one report and rules
+ * wrong, each sends all that it knows to member 0, the leader, which writes one report and decides
  * whether the operation may run. After an operation that only moves data a second agreement, the
  * audit, compares checksums in the same way; nobody waits for that one. */
 #ifndef VT_CHECKER_CHECKS_COLLECTIVE_PART_H
@@ -12,20 +12,20 @@
 #include "checker/engine/progress/progress.h"
 
 struct checker_collectives {
-    struct checker_venue venue;
-    struct checker_circle circle;
+    struct checker_sync_counter counter;
+    struct checker_schedule schedule;
     uint64_t source_weights, target_weights; /* summed over the peers */
     bool last_was_idup;
 };
 
-/* What a member tells the judge beside its call and its blocks. */
-struct checker_stance {
+/* What a member tells the leader beside its call and its blocks. */
+struct checker_part_state {
     struct checker_note note;
     unsigned differences; /* a bit for each of its views that is not member 0's */
     int root;             /* as the program gave it */
     int fault;            /* an error class, or MPI_SUCCESS */
     bool tolerant;        /* the program handles that error itself, or it has been reported */
-    bool started;         /* the operation is under way, whatever the ruling */
+    bool started;         /* the operation is under way, whatever the decision */
     bool audit;
 };
 
@@ -33,7 +33,7 @@ struct checker_part {
     struct checker_agreement agreement;
     struct checker_comm *comm;
     struct checker_meeting meeting;
-    struct checker_stance stance;
+    struct checker_part_state state;
     struct checker_origin origin;
     struct checker_blocks blocks;
     const struct checker_fault *fault;   /* its own copy, or NULL */
@@ -43,14 +43,14 @@ struct checker_part {
     bool learns;                         /* the operation tells this member of the others */
     bool joins_all;                      /* and all ranks of the job of one another */
     _Atomic bool settled;
-    int ruling;  /* once settled: MPI_SUCCESS, or the error class with which the call fails */
-    bool unsure; /* the checksums prove nothing */
+    int decision; /* once settled: MPI_SUCCESS, or the error class with which the call fails */
+    bool unsure;  /* the checksums prove nothing */
     bool holds_types;
     bool audit_due; /* as soon as it is settled */
     int references;
 };
 
-/* Draws the communicator's circle, unless that has been done. The program must not have freed it.
+/* Draws the communicator's schedule, unless that has been done. The program must not have freed it.
  */
 void checker_collectives_prepare(struct checker_comm *comm);
 
@@ -72,7 +72,7 @@ void checker_part_sum(struct checker_part *part, bool incoming);
 /* Begins the audit. All members must, or none. */
 void checker_part_audit(struct checker_part *part);
 
-/* For trial.c: the judge has ruled. The engine's lock is held. */
-void checker_part_settle(struct checker_part *part, int ruling);
+/* For mismatch.c: the leader has decided. The engine's lock is held. */
+void checker_part_settle(struct checker_part *part, int decision);
 
 #endif

@@ -14,7 +14,8 @@ struct pending {
     struct checker_companion companion;
     struct checker_part *part;
     struct checker_meeting meeting;
-    struct checker_venue venue; /* of a persistent operation, whose starts may come in any order */
+    struct checker_sync_counter
+        counter; /* of a persistent operation, whose starts may come in any order */
     double waiting_since;
     bool audit_due;
     bool given_up;
@@ -73,7 +74,7 @@ static void complete(struct checker_companion *companion, const struct pmpi_call
 static void start(struct checker_companion *companion)
 {
     struct pending *self = (struct pending *)companion;
-    self->meeting.number = ++self->venue.entered;
+    self->meeting.number = ++self->counter.entered;
 }
 
 static void release(struct checker_companion *companion)
@@ -83,7 +84,7 @@ static void release(struct checker_companion *companion)
         self->part->unsure = true;
         checker_part_audit(self->part);
     }
-    checker_venue_close(&self->venue);
+    checker_sync_counter_close(&self->counter);
     checker_part_release(self->part);
     free(self);
 }
@@ -99,8 +100,8 @@ static struct pending *new_pending(struct checker_part *part, bool persistent, b
     self->companion = (struct checker_companion){
         persistent ? start : NULL, is_ready, complete, release, false, true};
     if (persistent) {
-        self->meeting.venue = vt_hash_add(~part->meeting.venue, part->meeting.number);
-        checker_venue_open(&self->venue, self->meeting.venue);
+        self->meeting.counter = vt_hash_add(~part->meeting.counter, part->meeting.number);
+        checker_sync_counter_open(&self->counter, self->meeting.counter);
     }
     CHECKER_LOCK_BLOCK();
     part->references++;

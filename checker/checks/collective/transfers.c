@@ -1,4 +1,4 @@
-/* The judge's reports on the data: sizes, type signatures and checksums. */
+/* The leader's reports on the data: sizes, type signatures and checksums. */
 #include "checker/checks/collective/mismatch.h"
 
 #include "checker/engine/cut_short.h"
@@ -11,20 +11,21 @@ enum {
 };
 
 struct run {
-    const struct checker_exhibit *first;
+    const struct checker_block_summary *first;
     int count;
 };
 
 /* The two ends of a transfer. One that has nothing to send or to receive is NULL. */
 struct clash {
-    const struct checker_exhibit *sent, *expected;
+    const struct checker_block_summary *sent, *expected;
 };
 
-static struct run exhibits_for(const struct checker_witness *member, bool incoming, int peer)
+static struct run summaries_for(const struct checker_rank_arguments *member, bool incoming,
+                                int peer)
 {
-    const struct checker_exhibit *items = member->exhibits.items;
+    const struct checker_block_summary *items = member->summaries.items;
     size_t low = 0;
-    for (size_t high = member->exhibits.count; low < high;) {
+    for (size_t high = member->summaries.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (items[middle].incoming != incoming ? incoming : items[middle].peer < peer)
             low = middle + 1;
@@ -32,20 +33,20 @@ static struct run exhibits_for(const struct checker_witness *member, bool incomi
             high = middle;
     }
     size_t end = low;
-    while (end < member->exhibits.count && items[end].incoming == incoming &&
+    while (end < member->summaries.count && items[end].incoming == incoming &&
            items[end].peer == peer)
         end++;
     return (struct run){end > low ? &items[low] : NULL, (int)(end - low)};
 }
 
-static struct run run_for(const struct checker_witness *member, bool incoming, int peer)
+static struct run run_for(const struct checker_rank_arguments *member, bool incoming, int peer)
 {
-    struct run run = exhibits_for(member, incoming, peer);
-    return run.count > 0 ? run : exhibits_for(member, incoming, CHECKER_EVERY_PEER);
+    struct run run = summaries_for(member, incoming, peer);
+    return run.count > 0 ? run : summaries_for(member, incoming, CHECKER_EVERY_PEER);
 }
 
-static bool fits(const struct checker_exhibit *sent, const struct checker_exhibit *expected,
-                 bool audit)
+static bool fits(const struct checker_block_summary *sent,
+                 const struct checker_block_summary *expected, bool audit)
 {
     bool typed = checker_on(CHECK_COLLECTIVE_DATATYPE) && !sent->untyped && !expected->untyped;
     return sent->bytes == expected->bytes &&
@@ -53,12 +54,12 @@ static bool fits(const struct checker_exhibit *sent, const struct checker_exhibi
 }
 
 /* MPIs differ on how they pair the edges between two neighbours, so any pairing will do. */
-static bool find_clash(const struct checker_witness *members, int source, int target,
+static bool find_clash(const struct checker_rank_arguments *members, int source, int target,
                        struct clash *clash)
 {
-    const struct checker_witness *sender = &members[source];
-    bool audit = sender->stance.audit;
-    uint32_t flags = sender->stance.note.flags | members[target].stance.note.flags;
+    const struct checker_rank_arguments *sender = &members[source];
+    bool audit = sender->state.audit;
+    uint32_t flags = sender->state.note.flags | members[target].state.note.flags;
     if (target < sender->first_peer || target >= sender->first_peer + sender->peers ||
         (audit && source == target) || flags & CHECKER_NOTE_UNSIZED)
         return false;
@@ -90,42 +91,42 @@ static bool find_clash(const struct checker_witness *members, int source, int ta
 }
 
 /* Release its signature, which is NULL if there is none. */
-static struct checker_signature_part sequence_of(const struct checker_exhibit *exhibit)
+static struct checker_signature_part sequence_of(const struct checker_block_summary *summary)
 {
-    if (!exhibit || !exhibit->signature)
+    if (!summary || !summary->signature)
         return (struct checker_signature_part){0};
     return (struct checker_signature_part){
-        checker_signature_unpack(exhibit->signature, exhibit->signature_size), exhibit->count};
+        checker_signature_unpack(summary->signature, summary->signature_size), summary->count};
 }
 
-static uint64_t bytes_of(const struct checker_exhibit *exhibit)
+static uint64_t bytes_of(const struct checker_block_summary *summary)
 {
-    return exhibit ? exhibit->bytes : 0;
+    return summary ? summary->bytes : 0;
 }
 
-static void add_end(struct checker_report *report, const struct checker_witness *member,
-                    const struct checker_exhibit *exhibit, bool incoming)
+static void add_end(struct checker_report *report, const struct checker_rank_arguments *member,
+                    const struct checker_block_summary *summary, bool incoming)
 {
-    if (member->stance.audit) {
+    if (member->state.audit) {
         checker_report_member(report, &member->origin,
                               "The data was %s at:", incoming ? "received" : "sent");
         return;
     }
     char text[CHECKER_SIGNATURE_TEXT_SIZE];
-    struct checker_signature_part sequence = sequence_of(exhibit);
+    struct checker_signature_part sequence = sequence_of(summary);
     checker_report_member(report, &member->origin,
                           "%s %s (%" PRIu64 " byte%s) at:", incoming ? "Expects" : "Sends",
                           sequence.signature ? checker_signature_text(sequence, text) : "nothing",
-                          bytes_of(exhibit), checker_plural(bytes_of(exhibit)));
+                          bytes_of(summary), checker_plural(bytes_of(summary)));
     checker_signature_release(sequence.signature);
 }
 
-static struct checker_report *open_report(const struct checker_witness *sender,
-                                          const struct checker_witness *receiver,
+static struct checker_report *open_report(const struct checker_rank_arguments *sender,
+                                          const struct checker_rank_arguments *receiver,
                                           struct clash clash)
 {
     const char *function = pmpi_functions[sender->origin.function]->name;
-    if (sender->stance.audit) {
+    if (sender->state.audit) {
         struct checker_report *report = checker_report_new(CHECK_COLLECTIVE_CORRUPTED);
         checker_report_text(report, "In %s on %s, rank %d did not get the data that rank %d sent.",
                             function, sender->comm_name, receiver->source, sender->source);
@@ -157,7 +158,7 @@ static struct checker_report *open_report(const struct checker_witness *sender,
 }
 
 /* Shows all who disagree with either end, so that one odd rank stands out among many. */
-static void add_ends(struct checker_report *report, const struct checker_witness *members,
+static void add_ends(struct checker_report *report, const struct checker_rank_arguments *members,
                      int count, int source, int target)
 {
     struct clash clash;
@@ -171,8 +172,8 @@ static void add_ends(struct checker_report *report, const struct checker_witness
     }
 }
 
-struct checker_report *checker_transfers_report(const struct checker_witness *members, int count,
-                                                int *code)
+struct checker_report *checker_transfers_report(const struct checker_rank_arguments *members,
+                                                int count, int *code)
 {
     for (int source = 0; source < count; source++) {
         for (int target = 0; target < count; target++) {

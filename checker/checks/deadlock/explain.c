@@ -17,32 +17,32 @@ enum {
 };
 
 /* The ranks of the knot, in rising order. */
-struct cast {
-    const struct checker_picture *picture;
-    VT_ARRAY(struct checker_figure) figures;
+struct knot {
+    const struct checker_wait_graph *waits;
+    VT_ARRAY(struct checker_graph_rank) members;
 };
 
 static int by_rank(const void *left, const void *right)
 {
-    return ((const struct checker_figure *)left)->rank -
-           ((const struct checker_figure *)right)->rank;
+    return ((const struct checker_graph_rank *)left)->rank -
+           ((const struct checker_graph_rank *)right)->rank;
 }
 
-static void gather_cast(struct cast *cast)
+static void gather_knot(struct knot *knot)
 {
-    for (size_t i = 0; i < cast->picture->figures.count; i++) {
-        struct checker_figure figure = cast->picture->figures.items[i];
-        if (figure.snapshot && checker_picture_in_knot(cast->picture, figure.node))
-            (void)VT_ARRAY_PUSH(&cast->figures, figure);
+    for (size_t i = 0; i < knot->waits->members.count; i++) {
+        struct checker_graph_rank member = knot->waits->members.items[i];
+        if (member.snapshot && checker_wait_graph_in_knot(knot->waits, member.node))
+            (void)VT_ARRAY_PUSH(&knot->members, member);
     }
-    if (cast->figures.count > 0)
-        qsort(cast->figures.items, cast->figures.count, sizeof *cast->figures.items, by_rank);
+    if (knot->members.count > 0)
+        qsort(knot->members.items, knot->members.count, sizeof *knot->members.items, by_rank);
 }
 
-static const struct checker_figure *find_rank(const struct cast *cast, int rank)
+static const struct checker_graph_rank *find_rank(const struct knot *knot, int rank)
 {
-    struct checker_figure key = {.rank = rank};
-    return bsearch(&key, cast->figures.items, cast->figures.count, sizeof key, by_rank);
+    struct checker_graph_rank key = {.rank = rank};
+    return bsearch(&key, knot->members.items, knot->members.count, sizeof key, by_rank);
 }
 
 /* A rank of the knot that `node` waits for, if possible not `self`. `owners` has ranks by node. */
@@ -64,17 +64,17 @@ static int next_rank(const struct checker_graph *graph, const struct vt_map *own
 }
 
 /* Walks from the lowest rank until one comes up again. */
-static void add_cycle(struct checker_report *report, const struct cast *cast)
+static void add_cycle(struct checker_report *report, const struct knot *knot)
 {
     struct vt_map owners = {0};
     struct vt_map next = {0}; /* by rank; both hold ranks plus 1 */
     bool sound = true;
-    for (size_t i = 0; i < cast->figures.count; i++)
-        sound &= vt_map_put_number(&owners, cast->figures.items[i].node,
-                                   (uint64_t)cast->figures.items[i].rank + 1);
-    int start = cast->figures.items[0].rank;
+    for (size_t i = 0; i < knot->members.count; i++)
+        sound &= vt_map_put_number(&owners, knot->members.items[i].node,
+                                   (uint64_t)knot->members.items[i].rank + 1);
+    int start = knot->members.items[0].rank;
     while (sound && !vt_map_find(&next, (uint64_t)start)) {
-        int rank = next_rank(&cast->picture->graph, &owners, find_rank(cast, start)->node, start);
+        int rank = next_rank(&knot->waits->graph, &owners, find_rank(knot, start)->node, start);
         sound = rank >= 0 && vt_map_put_number(&next, (uint64_t)start, (uint64_t)rank + 1);
         start = rank;
     }
@@ -123,44 +123,45 @@ static const char *need_phrase(const struct checker_fact *need, char text[PHRASE
 }
 
 /* The next of the wait's needs, after fact `index`, that is in the knot; or 0. */
-static size_t next_need(const struct cast *cast, const struct checker_figure *figure, size_t index)
+static size_t next_need(const struct knot *knot, const struct checker_graph_rank *member,
+                        size_t index)
 {
-    const struct checker_snapshot *snapshot = figure->snapshot;
+    const struct checker_snapshot *snapshot = member->snapshot;
     for (index++; index < snapshot->facts.count; index++) {
         unsigned kind = snapshot->facts.items[index].kind;
         if (kind == CHECKER_FACT_WAIT || kind > CHECKER_FACT_MEMBERS)
             break;
-        if (checker_picture_in_knot(cast->picture, figure->first_node + index))
+        if (checker_wait_graph_in_knot(knot->waits, member->first_node + index))
             return index;
     }
     return 0;
 }
 
-static void add_wait(struct checker_report *report, const struct cast *cast,
-                     const struct checker_figure *figure, size_t index)
+static void add_wait(struct checker_report *report, const struct knot *knot,
+                     const struct checker_graph_rank *member, size_t index)
 {
-    const struct checker_fact *facts = figure->snapshot->facts.items;
+    const struct checker_fact *facts = member->snapshot->facts.items;
     const char *verb = facts[index].doubts & CHECKER_DOUBT_ACTIVE ? "polls" : "waits";
-    size_t need = next_need(cast, figure, index);
+    size_t need = next_need(knot, member, index);
     struct checker_origin origin;
     char phrase[PHRASE];
-    if (need == 0 || !checker_snapshot_origin(figure->snapshot, &facts[index], &origin))
+    if (need == 0 || !checker_snapshot_origin(member->snapshot, &facts[index], &origin))
         return;
-    if (cast->figures.count > MOST_IN_DETAIL) {
+    if (knot->members.count > MOST_IN_DETAIL) {
         checker_report_member(report, &origin, "Waiting at:");
         return;
     }
-    checker_report_origin(report, &origin, "Rank %d %s for %s, at:", figure->rank, verb,
+    checker_report_origin(report, &origin, "Rank %d %s for %s, at:", member->rank, verb,
                           need_phrase(&facts[need], phrase));
     for (int shown = 0; need != 0 && shown < MOST_NEEDS_SHOWN; shown++) {
-        if (checker_snapshot_origin(figure->snapshot, &facts[need], &origin))
+        if (checker_snapshot_origin(member->snapshot, &facts[need], &origin))
             checker_report_origin(report, &origin, "Its request for %s was made at:",
                                   need_phrase(&facts[need], phrase));
-        need = next_need(cast, figure, need);
+        need = next_need(knot, member, need);
     }
 }
 
-static void add_thread(struct checker_report *report, const struct checker_figure *figure,
+static void add_thread(struct checker_report *report, const struct checker_graph_rank *member,
                        const struct checker_fact *thread)
 {
     static const char *const states[] = {
@@ -170,32 +171,32 @@ static void add_thread(struct checker_report *report, const struct checker_figur
         [CHECKER_THREAD_WAKEABLE] = "the signal of a timer or a child may end its wait",
         [CHECKER_THREAD_UNKNOWN] = "its state cannot be read"};
     const uint64_t name[] = {thread->identity, thread->number, 0};
-    checker_report_text(report, "On rank %d, thread %d (%s) might still act: %s.", figure->rank,
+    checker_report_text(report, "On rank %d, thread %d (%s) might still act: %s.", member->rank,
                         thread->rank, (const char *)name, states[thread->tag]);
     if (thread->origin_size > 0)
         checker_report_stack(
             report,
-            checker_stack_unpack(figure->snapshot->origins.items + thread->origin_offset,
+            checker_stack_unpack(member->snapshot->origins.items + thread->origin_offset,
                                  thread->origin_size),
             "That thread runs:");
 }
 
 /* Says what stands between the knot and a proof. */
-static void add_doubts(struct checker_report *report, const struct cast *cast)
+static void add_doubts(struct checker_report *report, const struct knot *knot)
 {
     int shown = 0;
-    for (size_t i = 0; i < cast->figures.count; i++) {
-        const struct checker_figure *figure = &cast->figures.items[i];
-        for (size_t j = 0; j < figure->snapshot->facts.count && shown < MOST_IN_DETAIL; j++) {
-            const struct checker_fact *fact = &figure->snapshot->facts.items[j];
+    for (size_t i = 0; i < knot->members.count; i++) {
+        const struct checker_graph_rank *member = &knot->members.items[i];
+        for (size_t j = 0; j < member->snapshot->facts.count && shown < MOST_IN_DETAIL; j++) {
+            const struct checker_fact *fact = &member->snapshot->facts.items[j];
             if (fact->kind == CHECKER_FACT_THREAD) {
-                add_thread(report, figure, fact);
+                add_thread(report, member, fact);
                 shown++;
             } else if (fact->doubts & CHECKER_DOUBT_UNPROVEN &&
-                       checker_picture_in_knot(cast->picture, figure->first_node + j)) {
+                       checker_wait_graph_in_knot(knot->waits, member->first_node + j)) {
                 checker_report_text(
                     report, "MPI may yet complete the transfer between ranks %d and %d by itself.",
-                    figure->rank, fact->rank);
+                    member->rank, fact->rank);
                 shown++;
             }
         }
@@ -203,7 +204,7 @@ static void add_doubts(struct checker_report *report, const struct cast *cast)
 }
 
 /* Reports a stray message that differs from what `need` waits for in one point only. */
-static bool add_near_miss(struct checker_report *report, const struct checker_figure *figure,
+static bool add_near_miss(struct checker_report *report, const struct checker_graph_rank *member,
                           const struct checker_fact *need, const struct checker_fact *stray)
 {
     bool tag_fits = need->tag < 0 || need->tag == stray->tag;
@@ -213,32 +214,32 @@ static bool add_near_miss(struct checker_report *report, const struct checker_fi
         return false;
     if (!tag_fits)
         checker_report_text(report, "Near miss: rank %d sent tag %d; rank %d waits for tag %d.",
-                            stray->rank, stray->tag, figure->rank, need->tag);
+                            stray->rank, stray->tag, member->rank, need->tag);
     else if (!rank_fits)
         checker_report_text(report, "Near miss: rank %d sent tag %d; rank %d waits for rank %d.",
-                            stray->rank, stray->tag, figure->rank, need->rank);
+                            stray->rank, stray->tag, member->rank, need->rank);
     else
         checker_report_text(
             report, "Near miss: rank %d sent tag %d; rank %d waits on another communicator.",
-            stray->rank, stray->tag, figure->rank);
+            stray->rank, stray->tag, member->rank);
     struct checker_origin origin;
-    if (checker_snapshot_origin(figure->snapshot, stray, &origin))
+    if (checker_snapshot_origin(member->snapshot, stray, &origin))
         checker_report_origin(report, &origin, "That message was sent at:");
     return true;
 }
 
-static int add_near_misses(struct checker_report *report, const struct cast *cast,
-                           const struct checker_figure *figure)
+static int add_near_misses(struct checker_report *report, const struct knot *knot,
+                           const struct checker_graph_rank *member)
 {
-    const struct checker_fact *facts = figure->snapshot->facts.items;
-    size_t end = checker_picture_needs_end(figure->snapshot);
+    const struct checker_fact *facts = member->snapshot->facts.items;
+    size_t end = checker_wait_graph_needs_end(member->snapshot);
     for (size_t need = 0; need < end; need++) {
         if (facts[need].kind != CHECKER_NEED_MESSAGE ||
-            !checker_picture_in_knot(cast->picture, figure->first_node + need))
+            !checker_wait_graph_in_knot(knot->waits, member->first_node + need))
             continue;
-        for (size_t stray = end; stray < figure->snapshot->facts.count; stray++) {
+        for (size_t stray = end; stray < member->snapshot->facts.count; stray++) {
             if (facts[stray].kind == CHECKER_FACT_STRAY &&
-                add_near_miss(report, figure, &facts[need], &facts[stray]))
+                add_near_miss(report, member, &facts[need], &facts[stray]))
                 return 1;
         }
     }
@@ -246,9 +247,9 @@ static int add_near_misses(struct checker_report *report, const struct cast *cas
 }
 
 /* Warns of a receive from any source that has taken what `need` waits for. */
-static bool blame_race(const struct checker_figure *figure, const struct checker_fact *need)
+static bool blame_race(const struct checker_graph_rank *member, const struct checker_fact *need)
 {
-    const struct checker_snapshot *snapshot = figure->snapshot;
+    const struct checker_snapshot *snapshot = member->snapshot;
     for (size_t i = 0; i < snapshot->facts.count; i++) {
         const struct checker_fact *race = &snapshot->facts.items[i];
         struct checker_origin origin;
@@ -270,15 +271,15 @@ static bool blame_race(const struct checker_figure *figure, const struct checker
     return false;
 }
 
-static void blame_races(const struct cast *cast)
+static void blame_races(const struct knot *knot)
 {
-    for (size_t i = 0; i < cast->figures.count; i++) {
-        const struct checker_figure *figure = &cast->figures.items[i];
-        size_t end = checker_picture_needs_end(figure->snapshot);
+    for (size_t i = 0; i < knot->members.count; i++) {
+        const struct checker_graph_rank *member = &knot->members.items[i];
+        size_t end = checker_wait_graph_needs_end(member->snapshot);
         for (size_t need = 0; need < end; need++) {
-            if (figure->snapshot->facts.items[need].kind == CHECKER_NEED_MESSAGE &&
-                checker_picture_in_knot(cast->picture, figure->first_node + need) &&
-                blame_race(figure, &figure->snapshot->facts.items[need]))
+            if (member->snapshot->facts.items[need].kind == CHECKER_NEED_MESSAGE &&
+                checker_wait_graph_in_knot(knot->waits, member->first_node + need) &&
+                blame_race(member, &member->snapshot->facts.items[need]))
                 return;
         }
     }
@@ -317,29 +318,29 @@ static struct checker_report *open_report(unsigned doubts)
     return report;
 }
 
-struct checker_report *checker_picture_report(const struct checker_picture *picture)
+struct checker_report *checker_wait_graph_report(const struct checker_wait_graph *waits)
 {
-    struct checker_report *report = open_report(checker_picture_doubts(picture));
-    struct cast cast = {.picture = picture};
-    gather_cast(&cast);
-    if (cast.figures.count == 0)
+    struct checker_report *report = open_report(checker_wait_graph_doubts(waits));
+    struct knot knot = {.waits = waits};
+    gather_knot(&knot);
+    if (knot.members.count == 0)
         return report;
-    if (checker_on(CHECK_MSG_RACE) && !(checker_picture_doubts(picture) & CHECKER_DOUBT_ACTIVE))
-        blame_races(&cast);
-    add_cycle(report, &cast);
-    const struct checker_figure *end = cast.figures.items + cast.figures.count;
-    for (const struct checker_figure *figure = cast.figures.items; figure < end; figure++) {
-        for (size_t i = 0; i < figure->snapshot->facts.count; i++) {
-            if (figure->snapshot->facts.items[i].kind == CHECKER_FACT_WAIT)
-                add_wait(report, &cast, figure, i);
+    if (checker_on(CHECK_MSG_RACE) && !(checker_wait_graph_doubts(waits) & CHECKER_DOUBT_ACTIVE))
+        blame_races(&knot);
+    add_cycle(report, &knot);
+    const struct checker_graph_rank *end = knot.members.items + knot.members.count;
+    for (const struct checker_graph_rank *member = knot.members.items; member < end; member++) {
+        for (size_t i = 0; i < member->snapshot->facts.count; i++) {
+            if (member->snapshot->facts.items[i].kind == CHECKER_FACT_WAIT)
+                add_wait(report, &knot, member, i);
         }
     }
     int misses = 0;
-    for (const struct checker_figure *figure = cast.figures.items;
-         figure < end && misses < MOST_NEAR_MISSES; figure++)
-        misses += add_near_misses(report, &cast, figure);
-    add_doubts(report, &cast);
-    free(cast.figures.items);
+    for (const struct checker_graph_rank *member = knot.members.items;
+         member < end && misses < MOST_NEAR_MISSES; member++)
+        misses += add_near_misses(report, &knot, member);
+    add_doubts(report, &knot);
+    free(knot.members.items);
     return report;
 }
 
@@ -354,10 +355,10 @@ struct checker_report *checker_report_unfollowed(const struct checker_origin *or
     return report;
 }
 
-struct checker_report *checker_picture_report_stall(const struct checker_picture *picture)
+struct checker_report *checker_wait_graph_report_stall(const struct checker_wait_graph *waits)
 {
-    const struct checker_figure *absent = picture->figures.items;
-    const struct checker_figure *end = absent + picture->figures.count;
+    const struct checker_graph_rank *absent = waits->members.items;
+    const struct checker_graph_rank *end = absent + waits->members.count;
     const struct checker_snapshot *own = absent->snapshot;
     while (absent < end && absent->snapshot)
         absent++;
@@ -365,7 +366,7 @@ struct checker_report *checker_picture_report_stall(const struct checker_picture
     if (!own || !checker_snapshot_origin(own, own->facts.items, &origin))
         return NULL;
     if (absent == end) /* the rank at the end of the chain warns */
-        return picture->figures.count == 1 ? checker_report_unfollowed(&origin) : NULL;
+        return waits->members.count == 1 ? checker_report_unfollowed(&origin) : NULL;
     struct checker_report *report = checker_report_new(CHECK_DEADLOCK_NO_PROGRESS);
     checker_report_text(report,
                         "A call has waited for more than %g s (DEADLOCK-WARNING). No deadlock can "

@@ -7,9 +7,10 @@ enum direction {
     IN
 };
 
-uint32_t checker_graph_add(struct checker_graph *graph, enum checker_gate gate, unsigned doubts)
+uint32_t checker_graph_add(struct checker_graph *graph, enum checker_wait_mode mode,
+                           unsigned doubts)
 {
-    struct checker_node node = {.gate = gate, .doubts = doubts};
+    struct checker_node node = {.mode = mode, .doubts = doubts};
     graph->failed |=
         !VT_ARRAY_PUSH(&graph->nodes, node) || !VT_ARRAY_RESERVE(&graph->work, graph->nodes.count);
     return (uint32_t)graph->nodes.count - 1;
@@ -42,10 +43,10 @@ void checker_graph_solve(struct checker_graph *graph, unsigned dismissed)
     const struct checker_edge *edges = graph->edges.items;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         nodes[i].stuck = true;
-        nodes[i].missing = nodes[i].gate == CHECKER_ONE_OF;
+        nodes[i].missing = nodes[i].mode == CHECKER_ONE_OF;
     }
     for (size_t i = 0; i < graph->edges.count; i++)
-        nodes[edges[i].node[IN]].missing += nodes[edges[i].node[IN]].gate == CHECKER_ALL_OF;
+        nodes[edges[i].node[IN]].missing += nodes[edges[i].node[IN]].mode == CHECKER_ALL_OF;
     for (uint32_t i = 0; i < graph->nodes.count; i++) {
         if (nodes[i].missing == 0 || (nodes[i].doubts & ~dismissed) != 0)
             let_go(graph, i);

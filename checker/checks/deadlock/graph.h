@@ -6,13 +6,13 @@
 
 #include <stdint.h>
 
-enum checker_gate {
+enum checker_wait_mode {
     CHECKER_ALL_OF, /* goes on once all that it waits for do; at once if that is nothing */
     CHECKER_ONE_OF  /* goes on once one of them does */
 };
 
 struct checker_node {
-    enum checker_gate gate;
+    enum checker_wait_mode mode;
     unsigned doubts; /* bits that name reasons why it might go on all the same */
     bool stuck;      /* set by checker_graph_solve() */
     bool in_knot;    /* set by checker_graph_knot() */
@@ -34,7 +34,8 @@ struct checker_graph {
 };
 
 /* Returns the new node's index. */
-uint32_t checker_graph_add(struct checker_graph *graph, enum checker_gate gate, unsigned doubts);
+uint32_t checker_graph_add(struct checker_graph *graph, enum checker_wait_mode mode,
+                           unsigned doubts);
 void checker_graph_link(struct checker_graph *graph, uint32_t waiter, uint32_t awaited);
 
 /* Marks the nodes that can never go on, if the doubts in `dismissed` help none and any other doubt

@@ -19,7 +19,7 @@ enum {
 };
 
 /* A rank that we have asked. It has at most one open question. */
-struct witness {
+struct asked_rank {
     bool asked;
     double asked_at;
     bool has_answered;
@@ -34,7 +34,7 @@ struct question {
 };
 
 static VT_ARRAY(struct question) questions;
-static struct vt_map witnesses;
+static struct vt_map asked_ranks;
 static uint64_t this_round;
 
 static struct inquiry {
@@ -42,7 +42,7 @@ static struct inquiry {
     double now, next_round, pause;
     bool has_news;
     bool has_warned, has_reported;
-    struct witness self;
+    struct asked_rank self;
 } inquiry;
 
 static void on_question(int source, const void *bytes, size_t size)
@@ -51,28 +51,28 @@ static void on_question(int source, const void *bytes, size_t size)
     (void)VT_ARRAY_PUSH(&questions, (struct question){source, *(const uint64_t *)bytes});
 }
 
-static void testify(struct witness *witness, struct checker_snapshot *snapshot)
+static void store_answer(struct asked_rank *asked_rank, struct checker_snapshot *snapshot)
 {
-    if (!witness->has_answered || witness->snapshot.head.epoch != snapshot->head.epoch)
-        witness->first_round = this_round;
-    checker_snapshot_clear(&witness->snapshot);
-    witness->snapshot = *snapshot;
-    witness->has_answered = !snapshot->failed && snapshot->facts.count > 0;
-    witness->asked = false;
+    if (!asked_rank->has_answered || asked_rank->snapshot.head.epoch != snapshot->head.epoch)
+        asked_rank->first_round = this_round;
+    checker_snapshot_clear(&asked_rank->snapshot);
+    asked_rank->snapshot = *snapshot;
+    asked_rank->has_answered = !snapshot->failed && snapshot->facts.count > 0;
+    asked_rank->asked = false;
 }
 
 static void on_answer(int source, const void *bytes, size_t size)
 {
-    struct witness *witness = vt_map_get(&witnesses, (uint64_t)source);
-    if (!witness)
+    struct asked_rank *asked_rank = vt_map_get(&asked_ranks, (uint64_t)source);
+    if (!asked_rank)
         return;
     struct checker_snapshot snapshot = {0};
     checker_snapshot_read(&snapshot, bytes, size);
     if (snapshot.head.is_working)
-        witness->worked_at = inquiry.now;
+        asked_rank->worked_at = inquiry.now;
     else
         inquiry.has_news = true;
-    testify(witness, &snapshot);
+    store_answer(asked_rank, &snapshot);
 }
 
 void checker_inquiry_start(void)
@@ -81,75 +81,76 @@ void checker_inquiry_start(void)
     checker_control_listen(CHECKER_TOPIC_ANSWER, on_answer);
 }
 
-static struct witness *witness_of(int rank)
+static struct asked_rank *asked_rank_of(int rank)
 {
-    return rank == checker_job.rank ? &inquiry.self : vt_map_get(&witnesses, (uint64_t)rank);
+    return rank == checker_job.rank ? &inquiry.self : vt_map_get(&asked_ranks, (uint64_t)rank);
 }
 
 static const struct checker_snapshot *snapshot_of(int rank)
 {
-    const struct witness *witness = witness_of(rank);
-    if (!witness || !witness->has_answered ||
-        (witness->asked && inquiry.now - witness->asked_at > ANSWER_LIFETIME))
+    const struct asked_rank *asked_rank = asked_rank_of(rank);
+    if (!asked_rank || !asked_rank->has_answered ||
+        (asked_rank->asked && inquiry.now - asked_rank->asked_at > ANSWER_LIFETIME))
         return NULL;
-    return &witness->snapshot;
+    return &asked_rank->snapshot;
 }
 
 static bool ask(int rank)
 {
-    struct witness *witness = witness_of(rank);
-    if (!witness) {
-        witness = calloc(1, sizeof *witness);
-        if (!witness || !vt_map_put(&witnesses, (uint64_t)rank, witness)) {
-            free(witness);
+    struct asked_rank *asked_rank = asked_rank_of(rank);
+    if (!asked_rank) {
+        asked_rank = calloc(1, sizeof *asked_rank);
+        if (!asked_rank || !vt_map_put(&asked_ranks, (uint64_t)rank, asked_rank)) {
+            free(asked_rank);
             return false;
         }
     }
-    if (witness->asked)
+    if (asked_rank->asked)
         return false;
-    witness->asked = true;
-    witness->asked_at = inquiry.now;
+    asked_rank->asked = true;
+    asked_rank->asked_at = inquiry.now;
     checker_control_send(rank, CHECKER_TOPIC_QUESTION, &this_round, sizeof this_round);
     return true;
 }
 
-static void forget(struct witness *witness)
+static void forget(struct asked_rank *asked_rank)
 {
-    checker_snapshot_clear(&witness->snapshot);
-    witness->has_answered = false;
+    checker_snapshot_clear(&asked_rank->snapshot);
+    asked_rank->has_answered = false;
 }
 
 static void begin(uint64_t activity)
 {
-    for (size_t i = 0; i < witnesses.capacity; i++) {
-        if (witnesses.entries[i].pointer)
-            forget(witnesses.entries[i].pointer);
+    for (size_t i = 0; i < asked_ranks.capacity; i++) {
+        if (asked_ranks.entries[i].pointer)
+            forget(asked_ranks.entries[i].pointer);
     }
     forget(&inquiry.self);
     inquiry = (struct inquiry){.activity = activity, .pause = SHORTEST_PAUSE};
 }
 
 /* The lowest goes first. Reversed bits put a rank with a low value near any place in a ring. */
-static uint64_t precedence(const struct checker_figure *figure)
+static uint64_t precedence(const struct checker_graph_rank *member)
 {
     uint64_t value = 0;
     for (int bit = 0; bit < 31; bit++)
-        value = value << 1 | ((unsigned)figure->rank >> bit & 1);
+        value = value << 1 | ((unsigned)member->rank >> bit & 1);
     return value;
 }
 
-static bool counts(const struct checker_figure *figure, const struct checker_picture *knot)
+static bool counts(const struct checker_graph_rank *member, const struct checker_wait_graph *knot)
 {
-    return figure->snapshot && (!knot || checker_picture_in_knot(knot, figure->node));
+    return member->snapshot && (!knot || checker_wait_graph_in_knot(knot, member->node));
 }
 
-/* Whether we go first among the blocked ranks of the picture, or only among those of its knot. */
-static bool go_first(const struct checker_picture *picture, const struct checker_picture *knot)
+/* Whether we go first among the blocked ranks of the wait-for graph, or only among those of its
+ * knot. */
+static bool go_first(const struct checker_wait_graph *waits, const struct checker_wait_graph *knot)
 {
-    uint64_t own = precedence(&picture->figures.items[0]);
-    for (size_t i = 1; i < picture->figures.count; i++) {
-        const struct checker_figure *figure = &picture->figures.items[i];
-        if (counts(figure, knot) && precedence(figure) < own)
+    uint64_t own = precedence(&waits->members.items[0]);
+    for (size_t i = 1; i < waits->members.count; i++) {
+        const struct checker_graph_rank *member = &waits->members.items[i];
+        if (counts(member, knot) && precedence(member) < own)
             return false;
     }
     return true;
@@ -157,43 +158,43 @@ static bool go_first(const struct checker_picture *picture, const struct checker
 
 /* Asks ranks that have not answered, and with `again` the others too. The number of new questions
  * grows with that of the answers, and with time. */
-static void ask_around(const struct checker_picture *picture, double waited, bool again)
+static void ask_around(const struct checker_wait_graph *waits, double waited, bool again)
 {
     size_t answers = 0;
-    for (size_t i = 1; i < picture->figures.count; i++)
-        answers += picture->figures.items[i].snapshot != NULL;
+    for (size_t i = 1; i < waits->members.count; i++)
+        answers += waits->members.items[i].snapshot != NULL;
     bool yields =
-        answers >= CROWD && !go_first(picture, NULL) &&
+        answers >= CROWD && !go_first(waits, NULL) &&
         (checker_options.deadlock_timeout <= 0 || waited < checker_options.deadlock_timeout);
     size_t room = yields ? 0 : CROWD + answers + (again ? (size_t)(waited * 1e3) : 0);
-    for (size_t i = 1; i < picture->figures.count; i++) {
-        const struct checker_figure *figure = &picture->figures.items[i];
-        if (figure->snapshot && again)
-            ask(figure->rank);
-        else if (!figure->snapshot && room > 0)
-            room -= ask(figure->rank);
+    for (size_t i = 1; i < waits->members.count; i++) {
+        const struct checker_graph_rank *member = &waits->members.items[i];
+        if (member->snapshot && again)
+            ask(member->rank);
+        else if (!member->snapshot && room > 0)
+            room -= ask(member->rank);
     }
 }
 
 /* Whether each rank of the knot was seen in its epoch both before and after some round began. */
-static bool is_confirmed(const struct checker_picture *picture)
+static bool is_confirmed(const struct checker_wait_graph *waits)
 {
     uint64_t latest_first = 0;
     uint64_t earliest_last = UINT64_MAX;
-    for (size_t i = 0; i < picture->figures.count; i++) {
-        if (!counts(&picture->figures.items[i], picture))
+    for (size_t i = 0; i < waits->members.count; i++) {
+        if (!counts(&waits->members.items[i], waits))
             continue;
-        const struct witness *witness = witness_of(picture->figures.items[i].rank);
-        if (witness->first_round > latest_first)
-            latest_first = witness->first_round;
-        if (witness->snapshot.head.round < earliest_last)
-            earliest_last = witness->snapshot.head.round;
+        const struct asked_rank *asked_rank = asked_rank_of(waits->members.items[i].rank);
+        if (asked_rank->first_round > latest_first)
+            latest_first = asked_rank->first_round;
+        if (asked_rank->snapshot.head.round < earliest_last)
+            earliest_last = asked_rank->snapshot.head.round;
     }
     return latest_first < earliest_last;
 }
 
 /* Marks the knot that we are in, with as few doubts dismissed as make us stuck. */
-static bool find_knot(struct checker_picture *picture)
+static bool find_knot(struct checker_wait_graph *waits)
 {
     enum {
         TIMED_OUT = CHECKER_DOUBT_UNPROVEN,
@@ -202,60 +203,60 @@ static bool find_knot(struct checker_picture *picture)
     static const unsigned attempts[] = {0, POTENTIAL, TIMED_OUT | CHECKER_DOUBT_COLLECTIVE,
                                         TIMED_OUT | CHECKER_DOUBT_COLLECTIVE |
                                             CHECKER_DOUBT_ACTIVE};
-    uint32_t self = picture->figures.items[0].node;
+    uint32_t self = waits->members.items[0].node;
     for (size_t i = 0; i < VT_COUNT_OF(attempts); i++) {
-        checker_graph_solve(&picture->graph, attempts[i]);
-        if (picture->graph.nodes.items[self].stuck)
-            return checker_graph_knot(&picture->graph, self);
+        checker_graph_solve(&waits->graph, attempts[i]);
+        if (waits->graph.nodes.items[self].stuck)
+            return checker_graph_knot(&waits->graph, self);
     }
     return false;
 }
 
 /* A wait for a rank that is seen to make progress is no cause for a warning. */
-static bool awaits_work(const struct checker_picture *picture)
+static bool awaits_work(const struct checker_wait_graph *waits)
 {
-    for (size_t i = 1; i < picture->figures.count; i++) {
-        const struct witness *witness = witness_of(picture->figures.items[i].rank);
-        if (witness && witness->worked_at > 0 &&
-            inquiry.now - witness->worked_at < checker_options.deadlock_warning + STALL_GRACE)
+    for (size_t i = 1; i < waits->members.count; i++) {
+        const struct asked_rank *asked_rank = asked_rank_of(waits->members.items[i].rank);
+        if (asked_rank && asked_rank->worked_at > 0 &&
+            inquiry.now - asked_rank->worked_at < checker_options.deadlock_warning + STALL_GRACE)
             return true;
     }
     return false;
 }
 
-static void conclude(const struct checker_suspect *self, struct checker_picture *picture)
+static void conclude(const struct checker_blocked_process *self, struct checker_wait_graph *waits)
 {
-    if (!find_knot(picture)) {
-        bool is_victim = picture->graph.nodes.items[picture->figures.items[0].node].stuck;
+    if (!find_knot(waits)) {
+        bool is_victim = waits->graph.nodes.items[waits->members.items[0].node].stuck;
         double limit = checker_options.deadlock_warning;
         inquiry.has_warned |= is_victim;
         if (!inquiry.has_warned && limit > 0 && self->waited > limit + STALL_GRACE &&
             !(inquiry.self.snapshot.facts.items[0].doubts & CHECKER_DOUBT_ACTIVE) &&
-            !awaits_work(picture)) {
+            !awaits_work(waits)) {
             inquiry.has_warned = true;
-            checker_report_on_unlock(checker_picture_report_stall(picture));
+            checker_report_on_unlock(checker_wait_graph_report_stall(waits));
         }
         return;
     }
-    bool is_warning = checker_picture_doubts(picture) & CHECKER_DOUBT_ACTIVE;
+    bool is_warning = checker_wait_graph_doubts(waits) & CHECKER_DOUBT_ACTIVE;
     bool *has_reported = is_warning ? &inquiry.has_warned : &inquiry.has_reported;
-    if (*has_reported || !is_confirmed(picture))
+    if (*has_reported || !is_confirmed(waits))
         return;
-    if (!go_first(picture, picture)) {
+    if (!go_first(waits, waits)) {
         inquiry.has_warned |= is_warning;
         return;
     }
     *has_reported = true;
-    checker_report_on_unlock(checker_picture_report(picture));
+    checker_report_on_unlock(checker_wait_graph_report(waits));
 }
 
-static void look_at_self(const struct checker_suspect *self)
+static void look_at_self(const struct checker_blocked_process *self)
 {
     struct checker_snapshot snapshot = {0};
     self->describe(&snapshot);
     snapshot.head.round = this_round;
     checker_snapshot_index(&snapshot);
-    testify(&inquiry.self, &snapshot);
+    store_answer(&inquiry.self, &snapshot);
     for (size_t i = 0; inquiry.self.has_answered && i < questions.count; i++)
         checker_snapshot_send(&inquiry.self.snapshot, questions.items[i].rank,
                               questions.items[i].round);
@@ -271,7 +272,7 @@ void checker_inquiry_tell_of_work(void)
     questions.count = 0;
 }
 
-void checker_inquiry_advance(const struct checker_suspect *self, double now)
+void checker_inquiry_advance(const struct checker_blocked_process *self, double now)
 {
     if (inquiry.activity != self->activity || inquiry.pause == 0)
         begin(self->activity);
@@ -287,10 +288,10 @@ void checker_inquiry_advance(const struct checker_suspect *self, double now)
     if (!(is_new_round || inquiry.has_news) || !inquiry.self.has_answered)
         return;
     inquiry.has_news = false;
-    struct checker_picture picture = {.snapshot_of = snapshot_of};
-    if (checker_picture_draw(&picture, checker_job.rank)) {
-        conclude(self, &picture);
-        ask_around(&picture, self->waited, is_new_round);
+    struct checker_wait_graph waits = {.snapshot_of = snapshot_of};
+    if (checker_wait_graph_draw(&waits, checker_job.rank)) {
+        conclude(self, &waits);
+        ask_around(&waits, self->waited, is_new_round);
     }
-    checker_picture_clear(&picture);
+    checker_wait_graph_clear(&waits);
 }

@@ -11,7 +11,7 @@
 #include "checker/engine/report/report.h"
 
 /* The blocked process, as the inquiry sees it. */
-struct checker_suspect {
+struct checker_blocked_process {
     uint64_t activity; /* a new value starts a new inquiry */
     double waited;
     void (*describe)(struct checker_snapshot *snapshot);
@@ -20,7 +20,7 @@ struct checker_suspect {
 void checker_inquiry_start(void);
 
 /* Answers questions, and takes the next step if it is time. Call it only while blocked. */
-void checker_inquiry_advance(const struct checker_suspect *self, double now);
+void checker_inquiry_advance(const struct checker_blocked_process *self, double now);
 
 /* Answers questions for a process that is not blocked: it computes between its polls. */
 void checker_inquiry_tell_of_work(void);

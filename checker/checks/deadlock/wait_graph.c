@@ -9,27 +9,27 @@ enum {
     FREE_NODE = 0
 };
 
-static struct checker_figure figure_of(struct checker_picture *picture, int rank)
+static struct checker_graph_rank member_of(struct checker_wait_graph *waits, int rank)
 {
-    uint64_t number = vt_map_get_number(&picture->numbers, (uint64_t)rank);
+    uint64_t number = vt_map_get_number(&waits->numbers, (uint64_t)rank);
     if (number > 0)
-        return picture->figures.items[number - 1];
-    struct checker_figure figure = {rank, rank < 0 ? NULL : picture->snapshot_of(rank), FREE_NODE,
-                                    0};
-    if (figure.snapshot)
-        figure.node = checker_graph_add(&picture->graph, CHECKER_ONE_OF, 0);
+        return waits->members.items[number - 1];
+    struct checker_graph_rank member = {rank, rank < 0 ? NULL : waits->snapshot_of(rank), FREE_NODE,
+                                        0};
+    if (member.snapshot)
+        member.node = checker_graph_add(&waits->graph, CHECKER_ONE_OF, 0);
     if (rank >= 0)
-        picture->graph.failed |=
-            !VT_ARRAY_PUSH(&picture->figures, figure) ||
-            !vt_map_put_number(&picture->numbers, (uint64_t)rank, picture->figures.count);
-    return figure;
+        waits->graph.failed |=
+            !VT_ARRAY_PUSH(&waits->members, member) ||
+            !vt_map_put_number(&waits->numbers, (uint64_t)rank, waits->members.count);
+    return member;
 }
 
 /* The node that `waiter` depends on for a message from `source`, which may be on its way. */
-static uint32_t sender_node(struct checker_picture *picture, const struct checker_figure *waiter,
-                            int source)
+static uint32_t sender_node(struct checker_wait_graph *waits,
+                            const struct checker_graph_rank *waiter, int source)
 {
-    struct checker_figure sender = figure_of(picture, source);
+    struct checker_graph_rank sender = member_of(waits, source);
     if (!sender.snapshot)
         return FREE_NODE;
     const struct checker_fact *out =
@@ -39,10 +39,11 @@ static uint32_t sender_node(struct checker_picture *picture, const struct checke
     return (out ? out->identity : 0) == (in ? in->number : 0) ? sender.node : FREE_NODE;
 }
 
-static uint32_t receiver_node(struct checker_picture *picture, const struct checker_figure *waiter,
+static uint32_t receiver_node(struct checker_wait_graph *waits,
+                              const struct checker_graph_rank *waiter,
                               const struct checker_fact *need)
 {
-    struct checker_figure receiver = figure_of(picture, need->rank);
+    struct checker_graph_rank receiver = member_of(waits, need->rank);
     return receiver.snapshot && checker_snapshot_find(receiver.snapshot, CHECKER_FACT_STRAY,
                                                       waiter->rank, need->number)
                ? receiver.node
@@ -58,82 +59,83 @@ static const struct checker_fact *members_end(const struct checker_snapshot *sna
     return end;
 }
 
-static uint32_t absentee_node(struct checker_picture *picture, const struct checker_fact *need,
+static uint32_t absentee_node(struct checker_wait_graph *waits, const struct checker_fact *need,
                               int rank)
 {
-    struct checker_figure member = figure_of(picture, rank);
-    const struct checker_fact *venue =
+    struct checker_graph_rank member = member_of(waits, rank);
+    const struct checker_fact *counter =
         member.snapshot
-            ? checker_snapshot_find(member.snapshot, CHECKER_FACT_VENUE, 0, need->identity)
+            ? checker_snapshot_find(member.snapshot, CHECKER_FACT_COUNTER, 0, need->identity)
             : NULL;
-    return venue && venue->number < need->number ? member.node : FREE_NODE;
+    return counter && counter->number < need->number ? member.node : FREE_NODE;
 }
 
-static uint32_t window_node(struct checker_picture *picture, const struct checker_fact *need)
+static uint32_t window_node(struct checker_wait_graph *waits, const struct checker_fact *need)
 {
-    struct checker_figure peer = figure_of(picture, need->rank);
+    struct checker_graph_rank peer = member_of(waits, need->rank);
     if (!peer.snapshot)
         return FREE_NODE;
-    const struct checker_fact *venue =
-        checker_snapshot_find(peer.snapshot, CHECKER_FACT_VENUE, 0, need->identity);
-    bool is_owed =
-        need->kind == CHECKER_NEED_UNLOCK ? venue != NULL : !venue || venue->number < need->number;
+    const struct checker_fact *counter =
+        checker_snapshot_find(peer.snapshot, CHECKER_FACT_COUNTER, 0, need->identity);
+    bool is_owed = need->kind == CHECKER_NEED_UNLOCK ? counter != NULL
+                                                     : !counter || counter->number < need->number;
     return is_owed ? peer.node : FREE_NODE;
 }
 
 /* The node that waits for all who have not entered the meeting. */
-static uint32_t meeting_node(struct checker_picture *picture, const struct checker_figure *waiter,
+static uint32_t meeting_node(struct checker_wait_graph *waits,
+                             const struct checker_graph_rank *waiter,
                              const struct checker_fact *need)
 {
     uint64_t key = vt_hash_add(need->identity, need->number);
-    uint64_t known = vt_map_get_number(&picture->meetings, key);
+    uint64_t known = vt_map_get_number(&waits->meetings, key);
     if (known > 0)
         return (uint32_t)known - 1;
-    uint32_t node = checker_graph_add(&picture->graph, CHECKER_ALL_OF, 0);
-    vt_map_put_number(&picture->meetings, key, node + 1);
+    uint32_t node = checker_graph_add(&waits->graph, CHECKER_ALL_OF, 0);
+    vt_map_put_number(&waits->meetings, key, node + 1);
     const struct checker_fact *end = members_end(waiter->snapshot, need);
     for (const struct checker_fact *run = need + 1; run < end; run++) {
         for (int i = 0; i < run->tag; i++)
-            checker_graph_link(&picture->graph, node, absentee_node(picture, need, run->rank + i));
+            checker_graph_link(&waits->graph, node, absentee_node(waits, need, run->rank + i));
     }
     return node;
 }
 
-static void draw_meeting(struct checker_picture *picture, const struct checker_figure *waiter,
+static void draw_meeting(struct checker_wait_graph *waits, const struct checker_graph_rank *waiter,
                          const struct checker_fact *need, uint32_t node)
 {
-    struct checker_graph *graph = &picture->graph;
+    struct checker_graph *graph = &waits->graph;
     uint32_t everybody = checker_graph_add(
         graph, CHECKER_ALL_OF, need->rank == CHECKER_NEEDS_ALL ? 0 : CHECKER_DOUBT_COLLECTIVE);
     checker_graph_link(graph, node, everybody);
-    checker_graph_link(graph, everybody, meeting_node(picture, waiter, need));
+    checker_graph_link(graph, everybody, meeting_node(waits, waiter, need));
     if (need->rank >= 0)
-        checker_graph_link(graph, node, absentee_node(picture, need, need->rank));
+        checker_graph_link(graph, node, absentee_node(waits, need, need->rank));
 }
 
-static void draw_need(struct checker_picture *picture, const struct checker_figure *waiter,
+static void draw_need(struct checker_wait_graph *waits, const struct checker_graph_rank *waiter,
                       const struct checker_fact *need, uint32_t node)
 {
-    struct checker_graph *graph = &picture->graph;
+    struct checker_graph *graph = &waits->graph;
     if (need->kind == CHECKER_NEED_MEETING) {
-        draw_meeting(picture, waiter, need, node);
+        draw_meeting(waits, waiter, need, node);
     } else if (need->kind >= CHECKER_NEED_POST) {
-        checker_graph_link(graph, node, window_node(picture, need));
+        checker_graph_link(graph, node, window_node(waits, need));
     } else if (need->kind == CHECKER_NEED_RECEIVER) {
-        checker_graph_link(graph, node, receiver_node(picture, waiter, need));
+        checker_graph_link(graph, node, receiver_node(waits, waiter, need));
     } else if (need->kind == CHECKER_NEED_PARTNER ||
                (need->kind == CHECKER_NEED_MESSAGE && need->rank >= 0)) {
-        checker_graph_link(graph, node, sender_node(picture, waiter, need->rank));
+        checker_graph_link(graph, node, sender_node(waits, waiter, need->rank));
     } else if (need->kind == CHECKER_NEED_MESSAGE) {
         const struct checker_fact *end = members_end(waiter->snapshot, need);
         for (const struct checker_fact *run = need + 1; run < end; run++) {
             for (int i = 0; i < run->tag; i++)
-                checker_graph_link(graph, node, sender_node(picture, waiter, run->rank + i));
+                checker_graph_link(graph, node, sender_node(waits, waiter, run->rank + i));
         }
     }
 }
 
-size_t checker_picture_needs_end(const struct checker_snapshot *snapshot)
+size_t checker_wait_graph_needs_end(const struct checker_snapshot *snapshot)
 {
     size_t end = 0;
     while (end < snapshot->facts.count && snapshot->facts.items[end].kind <= CHECKER_FACT_MEMBERS)
@@ -155,60 +157,60 @@ static unsigned weigh(unsigned doubts, const struct checker_snapshot *snapshot)
     return doubts;
 }
 
-static void draw_figure(struct checker_picture *picture, size_t number)
+static void draw_member(struct checker_wait_graph *waits, size_t number)
 {
-    struct checker_graph *graph = &picture->graph;
-    picture->figures.items[number].first_node = (uint32_t)graph->nodes.count;
-    struct checker_figure figure = picture->figures.items[number];
-    const struct checker_snapshot *snapshot = figure.snapshot;
+    struct checker_graph *graph = &waits->graph;
+    waits->members.items[number].first_node = (uint32_t)graph->nodes.count;
+    struct checker_graph_rank member = waits->members.items[number];
+    const struct checker_snapshot *snapshot = member.snapshot;
     const struct checker_fact *facts = snapshot->facts.items;
-    size_t end = checker_picture_needs_end(snapshot);
-    graph->nodes.items[figure.node].doubts = weigh(snapshot->head.doubts, snapshot);
+    size_t end = checker_wait_graph_needs_end(snapshot);
+    graph->nodes.items[member.node].doubts = weigh(snapshot->head.doubts, snapshot);
     for (size_t i = 0; i < end; i++) {
-        enum checker_gate gate = facts[i].kind == CHECKER_FACT_WAIT
-                                     ? (enum checker_gate)facts[i].tag
-                                 : facts[i].kind == CHECKER_NEED_MESSAGE ? CHECKER_ONE_OF
-                                                                         : CHECKER_ALL_OF;
-        checker_graph_add(graph, gate, weigh(facts[i].doubts, snapshot));
+        enum checker_wait_mode mode = facts[i].kind == CHECKER_FACT_WAIT
+                                          ? (enum checker_wait_mode)facts[i].tag
+                                      : facts[i].kind == CHECKER_NEED_MESSAGE ? CHECKER_ONE_OF
+                                                                              : CHECKER_ALL_OF;
+        checker_graph_add(graph, mode, weigh(facts[i].doubts, snapshot));
     }
     uint32_t wait = FREE_NODE;
     for (uint32_t i = 0; i < end; i++) {
-        uint32_t node = figure.first_node + i;
+        uint32_t node = member.first_node + i;
         if (facts[i].kind == CHECKER_FACT_WAIT) {
             wait = node;
-            checker_graph_link(graph, figure.node, wait);
+            checker_graph_link(graph, member.node, wait);
             if (i + 1 == end || facts[i + 1].kind == CHECKER_FACT_WAIT)
                 checker_graph_link(graph, wait, FREE_NODE);
         } else if (facts[i].kind != CHECKER_FACT_MEMBERS) {
             checker_graph_link(graph, wait, node);
-            draw_need(picture, &figure, &facts[i], node);
+            draw_need(waits, &member, &facts[i], node);
         }
     }
 }
 
-bool checker_picture_draw(struct checker_picture *picture, int rank)
+bool checker_wait_graph_draw(struct checker_wait_graph *waits, int rank)
 {
-    checker_graph_add(&picture->graph, CHECKER_ALL_OF, 0);
-    figure_of(picture, rank);
-    for (size_t i = 0; i < picture->figures.count && !picture->graph.failed; i++) {
-        if (picture->figures.items[i].snapshot)
-            draw_figure(picture, i);
+    checker_graph_add(&waits->graph, CHECKER_ALL_OF, 0);
+    member_of(waits, rank);
+    for (size_t i = 0; i < waits->members.count && !waits->graph.failed; i++) {
+        if (waits->members.items[i].snapshot)
+            draw_member(waits, i);
     }
-    return !picture->graph.failed;
+    return !waits->graph.failed;
 }
 
-unsigned checker_picture_doubts(const struct checker_picture *picture)
+unsigned checker_wait_graph_doubts(const struct checker_wait_graph *waits)
 {
     unsigned doubts = 0;
-    for (size_t i = 0; i < picture->graph.nodes.count; i++)
-        doubts |= checker_picture_in_knot(picture, i) ? picture->graph.nodes.items[i].doubts : 0;
+    for (size_t i = 0; i < waits->graph.nodes.count; i++)
+        doubts |= checker_wait_graph_in_knot(waits, i) ? waits->graph.nodes.items[i].doubts : 0;
     return doubts;
 }
 
-void checker_picture_clear(struct checker_picture *picture)
+void checker_wait_graph_clear(struct checker_wait_graph *waits)
 {
-    checker_graph_clear(&picture->graph);
-    free(picture->figures.items);
-    vt_map_clear(&picture->numbers);
-    vt_map_clear(&picture->meetings);
+    checker_graph_clear(&waits->graph);
+    free(waits->members.items);
+    vt_map_clear(&waits->numbers);
+    vt_map_clear(&waits->meetings);
 }

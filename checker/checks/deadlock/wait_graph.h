@@ -7,7 +7,7 @@
 #include "checker/engine/progress/snapshot.h"
 #include "checker/engine/report/report.h"
 
-struct checker_figure {
+struct checker_graph_rank {
     int rank;
     const struct checker_snapshot *snapshot; /* NULL if the rank is not known to be blocked */
     uint32_t node;
@@ -15,37 +15,38 @@ struct checker_figure {
 };
 
 /* Zero it, and set `snapshot_of`. */
-struct checker_picture {
+struct checker_wait_graph {
     const struct checker_snapshot *(*snapshot_of)(int rank);
     struct checker_graph graph;
-    VT_ARRAY(struct checker_figure) figures; /* the ranks reached; the first is where we began */
-    struct vt_map numbers;                   /* by rank: an index into `figures`, plus 1 */
-    struct vt_map meetings;                  /* nodes that all in a meeting share, plus 1 */
+    VT_ARRAY(struct checker_graph_rank)
+    members;                /* the ranks reached; the first is where we began */
+    struct vt_map numbers;  /* by rank: an index into `members`, plus 1 */
+    struct vt_map meetings; /* nodes that all in a meeting share, plus 1 */
 };
 
 /* Draws all that `rank` waits for. False without memory. */
-bool checker_picture_draw(struct checker_picture *picture, int rank);
+bool checker_wait_graph_draw(struct checker_wait_graph *waits, int rank);
 
-void checker_picture_clear(struct checker_picture *picture);
+void checker_wait_graph_clear(struct checker_wait_graph *waits);
 
 /* How many of the snapshot's facts, from the first on, are waits, needs and their members. */
-size_t checker_picture_needs_end(const struct checker_snapshot *snapshot);
+size_t checker_wait_graph_needs_end(const struct checker_snapshot *snapshot);
 
-static inline bool checker_picture_in_knot(const struct checker_picture *picture, size_t node)
+static inline bool checker_wait_graph_in_knot(const struct checker_wait_graph *waits, size_t node)
 {
-    return picture->graph.nodes.items[node].in_knot;
+    return waits->graph.nodes.items[node].in_knot;
 }
 
 /* The doubts that had to be dismissed for the knot that is marked in the graph. */
-unsigned checker_picture_doubts(const struct checker_picture *picture);
+unsigned checker_wait_graph_doubts(const struct checker_wait_graph *waits);
 
 /* Describes that knot. NULL if its check is off. */
-struct checker_report *checker_picture_report(const struct checker_picture *picture);
+struct checker_report *checker_wait_graph_report(const struct checker_wait_graph *waits);
 
-/* A warning that the first figure has waited long, though for no knot. */
-struct checker_report *checker_picture_report_stall(const struct checker_picture *picture);
+/* A warning that the first rank has waited long, though for no knot. */
+struct checker_report *checker_wait_graph_report_stall(const struct checker_wait_graph *waits);
 
-/* A warning that a call has waited long for something that is in no picture. */
+/* A warning that a call has waited long for something that is in no wait-for graph. */
 struct checker_report *checker_report_unfollowed(const struct checker_origin *origin);
 
 #endif

@@ -26,18 +26,18 @@ enum {
 };
 
 static _Atomic int caught; /* the signal that is being reported */
-static char last_words[160];
+static char last_message[160];
 
 static void give_up(int number)
 {
     (void)number;
-    checker_print_raw(last_words, strlen(last_words));
+    checker_print_raw(last_message, strlen(last_message));
     _exit(128 + caught);
 }
 
 static void arm_watchdog(const char *name)
 {
-    snprintf(last_words, sizeof last_words,
+    snprintf(last_message, sizeof last_message,
              "\n[%d] ERROR: %s: fatal error\n[%d] ERROR:    Signal %s ended the process.\n",
              checker_job.rank, checker_checks[CHECK_EXIT_SIGNAL].name, checker_job.rank, name);
     sigset_t alarm_only;
@@ -72,7 +72,7 @@ static void tell_whereabouts(int number)
     const struct checker_stack *stack = checker_frame.call
                                             ? checker_stack_capture(checker_frame.call->caller)
                                             : checker_stack_of_signal();
-    if (!stack || !checker_board_claim(stack->hash))
+    if (!stack || !checker_host_state_claim(stack->hash))
         return;
     char prefix[32];
     struct checker_text body = {0}, text = {0};
@@ -85,11 +85,11 @@ static void tell_whereabouts(int number)
     checker_print_raw(text.data, text.size);
 }
 
-static void say_last_words(const siginfo_t *info)
+static void on_fatal_signal(const siginfo_t *info)
 {
     static VT_THREAD_LOCAL bool reporting;
     if (!checker_is_own_process() || checker_job.phase != CHECKER_RUNNING || reporting ||
-        checker_board_shows(CHECKER_NOTICE_CLOSED))
+        checker_host_state_shows(CHECKER_NOTICE_CLOSED))
         return;
     reporting = true;
     int none = 0;
@@ -109,7 +109,7 @@ static void say_last_words(const siginfo_t *info)
 static void start(void)
 {
     if (checker_on(CHECK_EXIT_SIGNAL))
-        vt_signals_catch(say_last_words);
+        vt_signals_catch(on_fatal_signal);
 }
 
 const struct checker_family checker_signals_family = {.start = start};

@@ -1,4 +1,4 @@
-/* What this process knows of an open file, and the judgements on calls that name it. Each of those
+/* What this process knows of an open file, and the checks of calls that name it. Each of those
  * returns a report, or NULL. The caller holds the engine's lock. */
 #ifndef VT_CHECKER_CHECKS_IO_FILE_H
 #define VT_CHECKER_CHECKS_IO_FILE_H
@@ -33,11 +33,11 @@ enum checker_positioning {
 
 /* rules.c */
 enum checker_positioning checker_io_positioning(const struct pmpi_function *function);
-struct checker_report *checker_io_judge_open(const struct pmpi_call *call);
-struct checker_report *checker_io_judge_access(const struct checker_file *file,
+struct checker_report *checker_io_check_open(const struct pmpi_call *call);
+struct checker_report *checker_io_check_access(const struct checker_file *file,
                                                const struct pmpi_call *call,
                                                const struct checker_buffer *buffer);
-struct checker_report *checker_io_judge_other(const struct checker_file *file,
+struct checker_report *checker_io_check_other(const struct checker_file *file,
                                               const struct pmpi_call *call);
 
 /* races.c */

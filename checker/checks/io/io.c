@@ -128,7 +128,7 @@ static int admit(const struct checker_file *file, struct pmpi_call *call, int er
                                       .may_not_wait = call->function->family == PMPI_FAMILY_io});
 }
 
-static int judge_access(const struct checker_file *file, const struct pmpi_call *call,
+static int check_access(const struct checker_file *file, const struct pmpi_call *call,
                         const struct checker_buffer *buffer)
 {
     if (buffer->written)
@@ -138,7 +138,7 @@ static int judge_access(const struct checker_file *file, const struct pmpi_call 
     struct checker_report *report = NULL;
     if (file) {
         CHECKER_LOCK_BLOCK();
-        report = checker_io_judge_access(file, call, buffer);
+        report = checker_io_check_access(file, call, buffer);
     }
     return object(call, report) ? MPI_ERR_IO : MPI_SUCCESS;
 }
@@ -152,7 +152,7 @@ static int access_file(struct pmpi_call *call)
             : checker_buffer_of(args->sendbuf, args->sendcount, args->sendtype, false);
     bool has_request = PMPI_HAS(call->function, request);
     struct checker_file *file = file_of(call);
-    int code = judge_access(file, call, &buffer);
+    int code = check_access(file, call, &buffer);
     code = file ? admit(file, call, code) : code == MPI_SUCCESS ? code : checker_refuse(call, code);
     if (code != MPI_SUCCESS)
         return code;
@@ -225,7 +225,7 @@ static int manage_file(struct pmpi_call *call)
     struct checker_report *report = NULL;
     {
         CHECKER_LOCK_BLOCK();
-        report = checker_io_judge_other(file, call);
+        report = checker_io_check_other(file, call);
     }
     int code = admit(file, call, object(call, report) ? MPI_ERR_IO : MPI_SUCCESS);
     if (code != MPI_SUCCESS)
@@ -268,7 +268,7 @@ static bool watches(const struct pmpi_function *function)
 /* The other ranks are on their way into the call, so it is not refused. */
 static int before(struct pmpi_call *call)
 {
-    object(call, checker_io_judge_open(call));
+    object(call, checker_io_check_open(call));
     return MPI_SUCCESS;
 }
 
@@ -294,7 +294,7 @@ static void after(struct pmpi_call *call, int code)
         checker_io_races_begin(file);
         checker_insist_put(&files, PMPI_KEY(*call->args.newfile), file);
     }
-    if (file->log.judge) /* no record may arrive before the log is open */
+    if (file->log.check) /* no record may arrive before the log is open */
         PMPI_REAL(Barrier)(call->args.comm);
 }
 

@@ -13,8 +13,8 @@ enum {
     MOST_SEGMENTS = 1 << 16 /* of a view that one access is followed through */
 };
 
-static struct checker_report *judge(const struct checker_log *log,
-                                    const struct checker_racer pair[2], int64_t place)
+static struct checker_report *check(const struct checker_log *log,
+                                    const struct checker_race_side pair[2], int64_t place)
 {
     const struct checker_file *file = (const struct checker_file *)log;
     bool write_the_same =
@@ -31,7 +31,7 @@ static struct checker_report *judge(const struct checker_log *log,
         char words[48];
         snprintf(words, sizeof words, "Rank %d %s it", pair[i].rank,
                  pair[i].access->writes ? "writes" : "reads");
-        checker_racer_show(report, &pair[i], words);
+        checker_race_side_show(report, &pair[i], words);
     }
     checker_report_origin(report, &file->opened_at, "The file was opened at:");
     return report;
@@ -48,7 +48,7 @@ void checker_io_races_begin(struct checker_file *file)
     if (!is_followed(file))
         return;
     file->log.identity = file->members->identity;
-    file->log.judge = judge;
+    file->log.check = check;
     if (file->members->rank == 0)
         checker_log_open(&file->log);
 }

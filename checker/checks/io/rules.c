@@ -68,7 +68,7 @@ static struct checker_report *complain_of_split(const struct checker_file *file,
     return report;
 }
 
-struct checker_report *checker_io_judge_open(const struct pmpi_call *call)
+struct checker_report *checker_io_check_open(const struct pmpi_call *call)
 {
     int mode = call->args.mode;
     if (__builtin_popcount((unsigned)mode & (MPI_MODE_RDONLY | MPI_MODE_RDWR | MPI_MODE_WRONLY)) !=
@@ -100,7 +100,7 @@ static bool is_made_of(const struct checker_type *type, int64_t count,
             checker_signature_starts(type->signature, (uint64_t)count, etype->signature));
 }
 
-struct checker_report *checker_io_judge_access(const struct checker_file *file,
+struct checker_report *checker_io_check_access(const struct checker_file *file,
                                                const struct pmpi_call *call,
                                                const struct checker_buffer *buffer)
 {
@@ -151,7 +151,7 @@ static const char *disorder_in(const struct checker_layout *layout, bool is_writ
     return NULL;
 }
 
-static struct checker_report *judge_view(const struct checker_file *file,
+static struct checker_report *check_view(const struct checker_file *file,
                                          const struct pmpi_call *call)
 {
     int64_t displacement = pmpi_argument(call, 1).integer;
@@ -175,7 +175,7 @@ static struct checker_report *judge_view(const struct checker_file *file,
 }
 
 /* MPI_File_read_all_end goes with MPI_File_read_all_begin, and with its large-count form. */
-static struct checker_report *judge_end(const struct checker_file *file,
+static struct checker_report *check_end(const struct checker_file *file,
                                         const struct pmpi_call *call)
 {
     if (!file->split)
@@ -187,12 +187,12 @@ static struct checker_report *judge_end(const struct checker_file *file,
                                    "This is not the end of the split access that is under way.");
 }
 
-struct checker_report *checker_io_judge_other(const struct checker_file *file,
+struct checker_report *checker_io_check_other(const struct checker_file *file,
                                               const struct pmpi_call *call)
 {
     enum pmpi_id id = call->function->base;
     if (call->function->family == PMPI_FAMILY_io_end)
-        return judge_end(file, call);
+        return check_end(file, call);
     bool resizes = id == PMPI_ID_MPI_File_set_size || id == PMPI_ID_MPI_File_preallocate;
     bool seeks = id == PMPI_ID_MPI_File_seek || id == PMPI_ID_MPI_File_seek_shared;
     if (file->split && (resizes || id == PMPI_ID_MPI_File_close || id == PMPI_ID_MPI_File_sync ||
@@ -205,5 +205,5 @@ struct checker_report *checker_io_judge_other(const struct checker_file *file,
     if ((resizes || (seeks && pmpi_argument(call, 2).integer == MPI_SEEK_SET)) &&
         pmpi_argument(call, 1).integer < 0)
         return complain(call, resizes ? "The size is negative." : "The offset is negative.");
-    return id == PMPI_ID_MPI_File_set_view ? judge_view(file, call) : NULL;
+    return id == PMPI_ID_MPI_File_set_view ? check_view(file, call) : NULL;
 }

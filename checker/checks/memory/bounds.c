@@ -75,20 +75,21 @@ static bool surely_leaves(struct checker_span span, struct checker_home *home)
     return true;
 }
 
-static struct checker_report *judge_span(const struct pmpi_call *call,
+static struct checker_report *check_span(const struct pmpi_call *call,
                                          const struct checker_buffer *buffer,
                                          struct checker_span span, struct checker_home *home)
 {
     return surely_leaves(span, home) ? describe(call, buffer, span, home) : NULL;
 }
 
-struct checker_report *checker_bounds_judge_array(const struct pmpi_call *call,
+struct checker_report *checker_bounds_check_array(const struct pmpi_call *call,
                                                   const struct checker_array *array,
                                                   struct checker_home *home)
 {
     int64_t bytes = array->length * array->item_size;
     struct checker_span span = {(intptr_t)array->start, (intptr_t)array->start + bytes};
-    if (home->kind == CHECKER_HOMELESS || is_within(span, home->span) || !surely_leaves(span, home))
+    if (home->kind == CHECKER_HOME_UNKNOWN || is_within(span, home->span) ||
+        !surely_leaves(span, home))
         return NULL;
     struct checker_report *report = checker_report_new(CHECK_MEMORY_OUT_OF_BOUNDS);
     struct checker_text place = {0};
@@ -107,23 +108,23 @@ struct checker_report *checker_bounds_judge_array(const struct pmpi_call *call,
     return report;
 }
 
-struct checker_report *checker_bounds_judge(const struct pmpi_call *call,
+struct checker_report *checker_bounds_check(const struct pmpi_call *call,
                                             const struct checker_buffer *buffer,
                                             struct checker_home *home)
 {
     struct checker_region region;
-    if (home->kind == CHECKER_HOMELESS || !checker_buffer_region(buffer, &region))
+    if (home->kind == CHECKER_HOME_UNKNOWN || !checker_buffer_region(buffer, &region))
         return NULL;
     struct checker_span span = checker_region_span(&region);
     if (VT_LIKELY(is_within(span, home->span)) ||
         (buffer->type->displaced && may_span_variables(call, &region, home)))
         return NULL;
-    return judge_span(call, buffer, span, home);
+    return check_span(call, buffer, span, home);
 }
 
 /* Displacements may lead from one allocation to another, and the argument may be a pointer that was
  * moved out of its array. */
-struct checker_report *checker_bounds_judge_displaced(const struct pmpi_call *call,
+struct checker_report *checker_bounds_check_displaced(const struct pmpi_call *call,
                                                       const struct checker_buffer *block,
                                                       const void *argument)
 {
@@ -134,15 +135,16 @@ struct checker_report *checker_bounds_judge_displaced(const struct pmpi_call *ca
         return NULL;
     struct checker_span span = checker_region_span(&region);
     checker_home_find(call->caller, (intptr_t)argument, &home);
-    if (home.kind == CHECKER_HOMELESS || (span.low >= home.span.low && span.low < home.span.high))
+    if (home.kind == CHECKER_HOME_UNKNOWN ||
+        (span.low >= home.span.low && span.low < home.span.high))
         return NULL;
     checker_home_find(call->caller, span.low, &own);
     bool is_at_home =
         is_within(span, own.span) &&
         (own.kind == CHECKER_ON_HEAP || (is_variable(&own) && span.low > home.span.low));
     bool is_near = span.high > home.span.low - NEAR && span.low < home.span.high + NEAR;
-    bool is_amid_variables = is_variable(&home) && own.kind != CHECKER_HOMELESS;
+    bool is_amid_variables = is_variable(&home) && own.kind != CHECKER_HOME_UNKNOWN;
     if (is_at_home || !(is_near || is_amid_variables || checker_memory_is_unmapped(span.low)))
         return NULL;
-    return judge_span(call, block, span, &home);
+    return check_span(call, block, span, &home);
 }

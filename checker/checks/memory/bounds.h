@@ -8,17 +8,17 @@
 #include "checker/facts/variables/home.h"
 
 /* A report if the buffer, whose first byte is in `home`, leaves that. Else NULL. */
-struct checker_report *checker_bounds_judge(const struct pmpi_call *call,
+struct checker_report *checker_bounds_check(const struct pmpi_call *call,
                                             const struct checker_buffer *buffer,
                                             struct checker_home *home);
 
 /* The same for a block of a v collective, against the home of the call's buffer argument. */
-struct checker_report *checker_bounds_judge_displaced(const struct pmpi_call *call,
+struct checker_report *checker_bounds_check_displaced(const struct pmpi_call *call,
                                                       const struct checker_buffer *block,
                                                       const void *argument);
 
 /* The same for an argument that is no buffer. */
-struct checker_report *checker_bounds_judge_array(const struct pmpi_call *call,
+struct checker_report *checker_bounds_check_array(const struct pmpi_call *call,
                                                   const struct checker_array *array,
                                                   struct checker_home *home);
 
@@ -35,7 +35,7 @@ static inline int checker_buffer_position(const struct pmpi_call *call,
 
 /* declared.c. Returns whether there is nothing more to find for this call site, variable and
  * datatype, whatever the count, the offset and the values. */
-bool checker_declared_judge(const struct pmpi_call *call, const struct checker_buffer *buffer,
+bool checker_declared_check(const struct pmpi_call *call, const struct checker_buffer *buffer,
                             const struct checker_home *home);
 
 /* Whether the call takes a maximum or a minimum of the buffer's values. */

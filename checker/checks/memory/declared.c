@@ -18,7 +18,7 @@ enum {
     MOST_ELEMENTS = 256,
     MOST_MEMBERS = 1 << 14, /* in place of that, for a derived datatype on a record */
     MOST_RECORDS = 4,
-    JUDGED_BITS = 11
+    CACHE_BITS = 11
 };
 
 struct element {
@@ -196,7 +196,7 @@ static VT_COLD struct checker_report *describe(const struct mismatch *mismatch, 
 }
 
 /* What is left to do for a call site, a variable and a datatype. */
-struct verdict {
+struct cached {
     uint64_t key;
     int64_t record_size; /* if not 0, each place in such a record and each count needs a look */
     bool signs_differ;   /* so the values do */
@@ -234,38 +234,38 @@ static const struct checker_shape *of_other_sign(const struct checker_buffer *bu
                : NULL;
 }
 
-static VT_NOINLINE struct verdict judge(const struct pmpi_call *call,
-                                        const struct checker_buffer *buffer,
-                                        const struct checker_home *home)
+static VT_NOINLINE struct cached check(const struct pmpi_call *call,
+                                       const struct checker_buffer *buffer,
+                                       const struct checker_home *home)
 {
     struct checker_region region;
     struct checker_declaration declaration;
     struct mismatch mismatch;
     if (!checker_buffer_region(buffer, &region) ||
         !checker_home_declaration(call->caller, home, checker_region_first(&region), &declaration))
-        return (struct verdict){0};
+        return (struct cached){0};
     const struct checker_shape *element = checker_shape_element(declaration.shape);
     bool is_array = points(&declaration) &&
                     !(buffer->type->displaced && declaration.shape->kind != CHECKER_RECORD);
     if (!find_mismatch(&region, buffer->type, &declaration, is_array, &mismatch))
-        return (struct verdict){
+        return (struct cached){
             .record_size = element->kind == CHECKER_RECORD ? element->size : 0,
             .signs_differ =
                 checker_buffer_is_compared(call, buffer) && of_other_sign(buffer, &declaration) &&
                 checker_declaration_confirm(&declaration, checker_buffer_position(call, buffer))};
     if (!checker_declaration_confirm(&declaration, checker_buffer_position(call, buffer)))
-        return (struct verdict){0};
+        return (struct cached){0};
     struct checker_text subject = {0};
     print_subject(&declaration, home, &subject);
     struct checker_report *report = describe(&mismatch, checker_text_string(&subject));
     checker_report_call(report, call, "It was passed to:");
     checker_report_on_unlock(report);
     checker_text_free(&subject);
-    return (struct verdict){0};
+    return (struct cached){0};
 }
 
 /* Returns whether it has reported. */
-static bool judge_values(const struct pmpi_call *call, const struct checker_buffer *buffer,
+static bool check_values(const struct pmpi_call *call, const struct checker_buffer *buffer,
                          const struct checker_home *home)
 {
     uint64_t bits = 0;
@@ -299,20 +299,20 @@ static bool judge_values(const struct pmpi_call *call, const struct checker_buff
     return true;
 }
 
-VT_INLINE struct verdict *verdict_for(uint64_t key, const struct pmpi_call *call,
-                                      const struct checker_buffer *buffer,
-                                      const struct checker_home *home)
+VT_INLINE struct cached *cached_for(uint64_t key, const struct pmpi_call *call,
+                                    const struct checker_buffer *buffer,
+                                    const struct checker_home *home)
 {
-    static struct verdict verdicts[1 << JUDGED_BITS];
-    struct verdict *verdict = &verdicts[key * VT_HASH_MULTIPLIER >> (64 - JUDGED_BITS)];
-    if (VT_UNLIKELY(verdict->key != key)) {
-        *verdict = judge(call, buffer, home);
-        verdict->key = key;
+    static struct cached cache[1 << CACHE_BITS];
+    struct cached *cached = &cache[key * VT_HASH_MULTIPLIER >> (64 - CACHE_BITS)];
+    if (VT_UNLIKELY(cached->key != key)) {
+        *cached = check(call, buffer, home);
+        cached->key = key;
     }
-    return verdict;
+    return cached;
 }
 
-bool checker_declared_judge(const struct pmpi_call *call, const struct checker_buffer *buffer,
+bool checker_declared_check(const struct pmpi_call *call, const struct checker_buffer *buffer,
                             const struct checker_home *home)
 {
     uint64_t variable = home->local ? (uintptr_t)home->local : (uintptr_t)home->name;
@@ -320,20 +320,20 @@ bool checker_declared_judge(const struct pmpi_call *call, const struct checker_b
                     2 * (uint64_t)checker_buffer_is_compared(call, buffer)) *
                        VT_HASH_MULTIPLIER +
                    variable + buffer->type->fingerprint;
-    struct verdict *verdict = verdict_for(key, call, buffer, home);
-    if (VT_LIKELY(verdict->record_size == 0 && !verdict->signs_differ))
+    struct cached *cached = cached_for(key, call, buffer, home);
+    if (VT_LIKELY(cached->record_size == 0 && !cached->signs_differ))
         return true;
-    if (verdict->record_size > 0) {
+    if (cached->record_size > 0) {
         int64_t most = buffer->type->displaced ? MOST_RECORDS : MOST_ELEMENTS;
-        int64_t place = home->kind == CHECKER_HOMELESS
+        int64_t place = home->kind == CHECKER_HOME_UNKNOWN
                             ? 0
-                            : ((intptr_t)buffer->base - home->span.low) % verdict->record_size;
+                            : ((intptr_t)buffer->base - home->span.low) % cached->record_size;
         key = vt_hash_add(key + (uint64_t)place,
                           (uint64_t)(buffer->count < most ? buffer->count : most));
-        verdict = verdict_for(key, call, buffer, home);
+        cached = cached_for(key, call, buffer, home);
     }
-    if (verdict->signs_differ && judge_values(call, buffer, home))
-        verdict->signs_differ = false;
+    if (cached->signs_differ && check_values(call, buffer, home))
+        cached->signs_differ = false;
     return false;
 }
 

@@ -241,7 +241,7 @@ static void start(void)
 {
     if (checker_any_on(reading_checks | placing_checks))
         checker_access_start();
-    checker_allocators_start(checker_lease_note_free);
+    checker_allocators_start(checker_lifetime_note_free);
     checker_unfinished_start();
 }
 

@@ -54,7 +54,7 @@ static bool outlasts_call(const struct pmpi_function *function)
            function->family == PMPI_FAMILY_rma || function->family == PMPI_FAMILY_win_create;
 }
 
-static struct checker_report *judge(const struct pmpi_call *call,
+static struct checker_report *check(const struct pmpi_call *call,
                                     const struct checker_buffer *buffer, struct checker_home *home)
 {
     struct checker_region region;
@@ -71,18 +71,19 @@ static struct checker_report *judge(const struct pmpi_call *call,
         return NULL;
     checker_home_find(call->caller, checker_region_first(&region), home);
     is_sound =
-        !checker_on(CHECK_MEMORY_TYPE_MISMATCH) || checker_declared_judge(call, buffer, home);
+        !checker_on(CHECK_MEMORY_TYPE_MISMATCH) || checker_declared_check(call, buffer, home);
     if (VT_UNLIKELY(home->is_unnamed) && call->from_fortran && outlasts_call(call->function))
-        is_sound &= !checker_lease_judge_section(call, home, checker_buffer_position(call, buffer));
+        is_sound &=
+            !checker_lifetime_check_section(call, home, checker_buffer_position(call, buffer));
     if (VT_UNLIKELY(span.low < home->span.low || span.high > home->span.high))
-        return checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) ? checker_bounds_judge(call, buffer, home)
+        return checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) ? checker_bounds_check(call, buffer, home)
                                                       : NULL;
     if (is_sound && buffer->type->predefined)
         remember(sound, call, buffer->type, is_compared, span, home);
     return NULL;
 }
 
-static struct checker_report *judge_array(const struct pmpi_call *call,
+static struct checker_report *check_array(const struct pmpi_call *call,
                                           const struct checker_array *array)
 {
     int64_t start = (intptr_t)array->start;
@@ -95,7 +96,7 @@ static struct checker_report *judge_array(const struct pmpi_call *call,
     struct checker_home home;
     checker_home_find(call->caller, start, &home);
     if (VT_UNLIKELY(span.high > home.span.high))
-        return checker_bounds_judge_array(call, array, &home);
+        return checker_bounds_check_array(call, array, &home);
     remember(sound, call, array->name, false, span, &home);
     return NULL;
 }
@@ -103,14 +104,14 @@ static struct checker_report *judge_array(const struct pmpi_call *call,
 bool checker_memory_check_array(const struct pmpi_call *call, const struct checker_array *array)
 {
     struct checker_report *report =
-        checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) ? judge_array(call, array) : NULL;
+        checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) ? check_array(call, array) : NULL;
     return VT_LIKELY(!report) || !checker_report_emit(report) || array->may_be_unfilled;
 }
 
 bool checker_memory_check_place(const struct pmpi_call *call, const struct checker_buffer *buffer)
 {
     struct checker_home home;
-    struct checker_report *report = judge(call, buffer, &home);
+    struct checker_report *report = check(call, buffer, &home);
     return VT_LIKELY(!report) || !checker_report_emit(report);
 }
 
@@ -120,7 +121,7 @@ bool checker_memory_check_displaced(const struct pmpi_call *call,
     struct checker_report *report = NULL;
     if (checker_on(CHECK_MEMORY_OUT_OF_BOUNDS)) {
         CHECKER_LOCK_BLOCK();
-        report = checker_bounds_judge_displaced(call, block, argument);
+        report = checker_bounds_check_displaced(call, block, argument);
     }
     return !checker_report_emit(report);
 }
@@ -150,7 +151,7 @@ static VT_COLD int64_t warn_of_room(const struct pmpi_call *call,
 int64_t checker_memory_check_room(const struct pmpi_call *call, const struct checker_buffer *buffer)
 {
     struct checker_home home;
-    struct checker_report *report = judge(call, buffer, &home);
+    struct checker_report *report = check(call, buffer, &home);
     return VT_LIKELY(!report) ? INT64_MAX : warn_of_room(call, buffer, &home, report);
 }
 

@@ -37,48 +37,48 @@ static bool is_active(const struct checker_request *request)
 }
 
 /* What has to be told to a companion, once the lock is released. */
-struct farewell {
+struct finished {
     struct checker_companion *companion;
     bool is_last;
 };
 
-static void say_farewell(struct farewell farewell, const struct pmpi_call *call)
+static void tell_companion(struct finished finished, const struct pmpi_call *call)
 {
-    if (!farewell.companion)
+    if (!finished.companion)
         return;
-    if (farewell.companion->complete)
-        farewell.companion->complete(farewell.companion, call);
-    if (farewell.is_last)
-        farewell.companion->release(farewell.companion);
+    if (finished.companion->complete)
+        finished.companion->complete(finished.companion, call);
+    if (finished.is_last)
+        finished.companion->release(finished.companion);
 }
 
 /* `flight` is what MPI has left of the request that it completed. */
-static struct farewell finish(struct completion *self, int index, MPI_Request flight, int code,
+static struct finished finish(struct completion *self, int index, MPI_Request flight, int code,
                               const MPI_Status *status)
 {
     struct checker_request *request = self->requests[index];
     if (!request && self->handles)
         self->handles[index] = flight;
     if (!is_active(request))
-        return (struct farewell){0};
-    struct farewell farewell = {request->companion, request->persistent == MPI_REQUEST_NULL};
+        return (struct finished){0};
+    struct finished finished = {request->companion, request->persistent == MPI_REQUEST_NULL};
     if (request->companion)
         request->companion->is_optional = request->is_optional;
     checker_transfer_conclude(request, self->wait.call, code, status);
     /* Open MPI frees a persistent request that has failed. */
-    farewell.is_last |= !PMPI_MAY_BE_MPICH_5 && flight == MPI_REQUEST_NULL && !request->is_staged;
+    finished.is_last |= !PMPI_MAY_BE_MPICH_5 && flight == MPI_REQUEST_NULL && !request->is_staged;
     if (request->copy)
         checker_copy_drop(request, true);
     self->requests[index] = NULL;
     request->active = request->is_staged = false;
     atomic_store_explicit(&request->awaited_in, NULL, memory_order_relaxed);
     request->flight = request->persistent;
-    if (farewell.is_last) {
+    if (finished.is_last) {
         checker_request_delete(request);
         if (self->handles)
             self->handles[index] = MPI_REQUEST_NULL;
     }
-    return farewell;
+    return finished;
 }
 
 static bool companion_is_ready(const struct checker_request *request)
@@ -104,7 +104,7 @@ static bool post(struct completion *self, struct checker_request *receive, int *
     return true;
 }
 
-static bool test_next(struct completion *self, struct farewell *farewell, int *code)
+static bool test_next(struct completion *self, struct finished *finished, int *code)
 {
     CHECKER_LOCK_BLOCK();
     struct checker_request *request = self->requests[self->next];
@@ -120,7 +120,7 @@ static bool test_next(struct completion *self, struct farewell *farewell, int *c
         return false;
     if (request)
         checker_transfer_learn(request, *code, status);
-    *farewell = finish(self, self->next++, flight, *code, status);
+    *finished = finish(self, self->next++, flight, *code, status);
     return true;
 }
 
@@ -130,15 +130,15 @@ static bool wait_for_all(struct checker_wait *wait)
     struct completion *self = (struct completion *)wait;
     bool has_many_statuses = self->handles && PMPI_HAS(wait->call->function, count);
     while (self->next < self->count) {
-        struct farewell farewell = {0};
+        struct finished finished = {0};
         int code = MPI_SUCCESS;
-        if (!companion_is_ready(self->requests[self->next]) || !test_next(self, &farewell, &code))
+        if (!companion_is_ready(self->requests[self->next]) || !test_next(self, &finished, &code))
             return false;
         if (has_many_statuses)
             self->statuses[self->next - 1].MPI_ERROR = code;
         if (code != MPI_SUCCESS && self->code == MPI_SUCCESS)
             self->code = has_many_statuses ? MPI_ERR_IN_STATUS : code;
-        say_farewell(farewell, wait->call);
+        tell_companion(finished, wait->call);
     }
     return true;
 }
@@ -165,7 +165,7 @@ static void gather_flights(struct completion *self)
 }
 
 /* What a test of MPI's has completed: `count` requests, the first ones unless `indices` is set. */
-struct harvest {
+struct tested {
     bool done;
     int count;
     const int *indices;
@@ -180,69 +180,69 @@ static bool failed_in_status(int code)
     return error_class == MPI_ERR_IN_STATUS;
 }
 
-static struct harvest test_in_mpi(struct completion *self, bool hidden)
+static struct tested test_in_mpi(struct completion *self, bool hidden)
 {
     const struct pmpi_call *call = self->wait.call;
     const struct pmpi_args *args = &call->args;
     int flag = 0;
-    struct harvest harvest = {0};
+    struct tested tested = {0};
     switch (call->function->subtype) {
     case PMPI_COMPLETE_ONE:
         self->code = checker_errors_code(PMPI_REAL(Test)(self->flights, &flag, self->statuses));
-        harvest.count = flag || self->code != MPI_SUCCESS;
+        tested.count = flag || self->code != MPI_SUCCESS;
         break;
     case PMPI_COMPLETE_ANY:
         *args->index = MPI_UNDEFINED;
         self->code = checker_errors_code(
             PMPI_REAL(Testany)(self->count, self->flights, args->index, &flag, self->statuses));
-        harvest = (struct harvest){.count = *args->index != MPI_UNDEFINED, .indices = args->index};
+        tested = (struct tested){.count = *args->index != MPI_UNDEFINED, .indices = args->index};
         break;
     case PMPI_COMPLETE_ALL:
         self->code = checker_errors_code(
             PMPI_REAL(Testall)(self->count, self->flights, &flag, self->statuses));
-        harvest.errors_in_statuses = failed_in_status(self->code);
-        harvest.count = flag || harvest.errors_in_statuses ? self->count : 0;
+        tested.errors_in_statuses = failed_in_status(self->code);
+        tested.count = flag || tested.errors_in_statuses ? self->count : 0;
         break;
     default:
         *args->outcount = 0;
         self->code = checker_errors_code(PMPI_REAL(Testsome)(
             self->count, self->flights, args->outcount, args->index, self->statuses));
         flag = *args->outcount != 0;
-        harvest = (struct harvest){false, *args->outcount == MPI_UNDEFINED ? 0 : *args->outcount,
-                                   args->index, failed_in_status(self->code)};
+        tested = (struct tested){false, *args->outcount == MPI_UNDEFINED ? 0 : *args->outcount,
+                                 args->index, failed_in_status(self->code)};
     }
     if (PMPI_HAS(call->function, flag))
         *args->flag = flag;
-    harvest.done = self->code != MPI_SUCCESS || harvest.count > 0 || (flag && !hidden);
-    return harvest;
+    tested.done = self->code != MPI_SUCCESS || tested.count > 0 || (flag && !hidden);
+    return tested;
 }
 
-static int code_at(const struct completion *self, const struct harvest *harvest, int position)
+static int code_at(const struct completion *self, const struct tested *tested, int position)
 {
-    return harvest->errors_in_statuses ? self->statuses[position].MPI_ERROR : self->code;
+    return tested->errors_in_statuses ? self->statuses[position].MPI_ERROR : self->code;
 }
 
-static bool reap(struct completion *self, bool hidden, struct farewell *farewells)
+static bool finish_tested(struct completion *self, bool hidden, struct finished *all_finished)
 {
     CHECKER_LOCK_BLOCK();
-    struct harvest harvest = test_in_mpi(self, hidden);
+    struct tested tested = test_in_mpi(self, hidden);
     for (int pass = 0; pass < 2; pass++) {
-        for (int i = 0; i < harvest.count; i++) {
-            int index = harvest.indices ? harvest.indices[i] : i;
-            int code = code_at(self, &harvest, i);
+        for (int i = 0; i < tested.count; i++) {
+            int index = tested.indices ? tested.indices[i] : i;
+            int code = code_at(self, &tested, i);
             if (code == MPI_ERR_PENDING)
                 continue;
             if (pass == 0 && self->requests[index])
                 checker_transfer_learn(self->requests[index], code, &self->statuses[i]);
             if (pass == 0)
                 continue;
-            struct farewell farewell =
+            struct finished finished =
                 finish(self, index, self->flights[index], code, &self->statuses[i]);
-            if (farewells)
-                farewells[index] = farewell;
+            if (all_finished)
+                all_finished[index] = finished;
         }
     }
-    return harvest.done;
+    return tested.done;
 }
 
 /* Every test, and the waits for any or some. */
@@ -252,10 +252,10 @@ static bool test_together(struct checker_wait *wait)
     if (VT_LIKELY(!self->has_companions)) {
         CHECKER_LOCK_BLOCK();
         gather_flights(self);
-        return reap(self, false, NULL);
+        return finish_tested(self, false, NULL);
     }
-    size_t size = (size_t)self->count * sizeof(struct farewell);
-    struct farewell *farewells = memset(checker_insist(size), 0, size);
+    size_t size = (size_t)self->count * sizeof(struct finished);
+    struct finished *all_finished = memset(checker_insist(size), 0, size);
     gather_flights(self);
     bool hidden = hide_unready(self);
     bool done = false;
@@ -265,11 +265,11 @@ static bool test_together(struct checker_wait *wait)
             if (self->requests[i] && !self->requests[i]->companion)
                 self->flights[i] = self->requests[i]->flight;
         }
-        done = reap(self, hidden, farewells);
+        done = finish_tested(self, hidden, all_finished);
     }
     for (int i = 0; i < self->count; i++)
-        say_farewell(farewells[i], wait->call);
-    free(farewells);
+        tell_companion(all_finished[i], wait->call);
+    free(all_finished);
     return done;
 }
 
@@ -353,7 +353,7 @@ static const char *look_up(struct completion *self, const struct checker_request
             continue;
         }
         last_active = request;
-        request->is_optional = polls || self->wait.gate == CHECKER_ONE_OF;
+        request->is_optional = polls || self->wait.mode == CHECKER_ONE_OF;
         if (request->last_call == calls &&
             self->wait.call->function->family == PMPI_FAMILY_completion)
             return "The array holds one active request twice.";
@@ -412,7 +412,7 @@ static int run(struct completion *self)
     const struct checker_request *culprit = NULL;
     bool needs_all =
         function->subtype == PMPI_COMPLETE_ONE || function->subtype == PMPI_COMPLETE_ALL;
-    self->wait.gate = needs_all ? CHECKER_ALL_OF : CHECKER_ONE_OF;
+    self->wait.mode = needs_all ? CHECKER_ALL_OF : CHECKER_ONE_OF;
     self->wait.methods = needs_all ? &one_by_one : &together;
     const char *fault = look_up(self, &culprit);
     if (VT_UNLIKELY(fault))
@@ -472,7 +472,7 @@ int checker_call_complete(struct pmpi_call *call)
 static int ask_for_statuses(struct completion *self)
 {
     const struct pmpi_call *call = self->wait.call;
-    self->wait.gate = PMPI_HAS(call->function, index) ? CHECKER_ONE_OF : CHECKER_ALL_OF;
+    self->wait.mode = PMPI_HAS(call->function, index) ? CHECKER_ONE_OF : CHECKER_ALL_OF;
     self->wait.methods = &together;
     const struct checker_request *culprit = NULL;
     const char *fault = look_up(self, &culprit);

@@ -7,7 +7,7 @@
 #include "pmpi/sizes.h"
 
 /* This may run in a callback of MPI's progress engine, where nothing can wait for a header. So the
- * program only gets its buffers back, and their contents are not judged later. */
+ * program only gets its buffers back, and their contents are not checked later. */
 static void give_back(struct checker_request *request, const struct pmpi_call *call)
 {
     int done = 0;

@@ -33,10 +33,10 @@ struct checker_heard_signature {
     size_t references;
 };
 
-struct fate_note {
-    struct checker_address envelope;
+struct state_note {
+    struct checker_envelope envelope;
     uint64_t number;
-    uint64_t fate;
+    uint64_t state;
 };
 
 static struct vt_map peers;
@@ -209,8 +209,8 @@ static void on_header(int source, const void *bytes, size_t size)
                             : checker_insist(sizeof *message + tail);
     message->sender = source;
     message->number = ++peer->received;
-    message->judged = false;
-    message->unjudged = NULL;
+    message->reported = false;
+    message->undecided = NULL;
     message->pooled = tail <= POOLED_TAIL;
     message->header = *header;
     memcpy(message->tail, (const char *)(header + 1) + header->news_size, tail);
@@ -223,7 +223,7 @@ static void on_header(int source, const void *bytes, size_t size)
         peer->unsummed = message;
     gave_up = false;
     checker_matching_arrive(message);
-    checker_too_long_judge(message);
+    checker_too_long_check(message);
 }
 
 void checker_message_free(struct checker_message *message)
@@ -263,27 +263,27 @@ static void on_checksum(int source, const void *bytes, size_t size)
         message->header.flags |= CHECKER_HEADER_SUMMED;
         message->header.checksum = *(const uint64_t *)bytes;
     }
-    if (VT_UNLIKELY(message->unjudged))
-        checker_posting_judge_late(message->unjudged);
+    if (VT_UNLIKELY(message->undecided))
+        checker_posting_check_late(message->undecided);
 }
 
-void checker_header_send_fate(int rank, struct checker_address envelope, uint64_t number,
-                              enum checker_fate fate)
+void checker_header_send_state(int rank, struct checker_envelope envelope, uint64_t number,
+                               enum checker_send_state state)
 {
-    struct fate_note note = {envelope, number, fate};
+    struct state_note note = {envelope, number, state};
     checker_control_send(rank, CHECKER_TOPIC_CANCEL, &note, sizeof note);
 }
 
 /* If a receive has already taken the header of a withdrawn message, the doubt stays for good. */
-static void on_fate(int source, const void *bytes, size_t size)
+static void on_send_state(int source, const void *bytes, size_t size)
 {
     (void)source, (void)size;
-    const struct fate_note *note = bytes;
+    const struct state_note *note = bytes;
     uint64_t identity = note->envelope.identity;
     uint64_t count = vt_map_get_number(&doubts, identity);
-    if (note->fate == CHECKER_FATE_IN_DOUBT)
+    if (note->state == CHECKER_SEND_IN_DOUBT)
         count++;
-    else if (note->fate == CHECKER_FATE_DELIVERED ||
+    else if (note->state == CHECKER_SEND_DELIVERED ||
              checker_matching_withdraw(note->envelope, note->number))
         count -= count > 0;
     if (count > 0)
@@ -335,5 +335,5 @@ void checker_headers_start(void)
     checker_control_listen(CHECKER_TOPIC_SIGNATURE, on_signature);
     checker_control_listen(CHECKER_TOPIC_STACK, on_stack);
     checker_control_listen(CHECKER_TOPIC_CHECKSUM, on_checksum);
-    checker_control_listen(CHECKER_TOPIC_CANCEL, on_fate);
+    checker_control_listen(CHECKER_TOPIC_CANCEL, on_send_state);
 }

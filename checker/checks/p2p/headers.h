@@ -19,7 +19,7 @@ enum checker_header_flag {
 /* Followed by the news of the sender's replay, by its clock if clocks run, by the packed call, and
  * with CHECKER_HEADER_VALIDITY by Memcheck's view of the data. */
 struct checker_header {
-    struct checker_address envelope;
+    struct checker_envelope envelope;
     uint64_t signature; /* the hash of one that was sent before, or 0 */
     uint64_t repeat;
     int64_t bytes;
@@ -37,12 +37,12 @@ struct checker_message {
     struct checker_message *older, *newer;
     int sender;      /* world rank */
     uint64_t number; /* among the sender's messages to this rank, from 1 */
-    bool judged;     /* a mismatch has been reported */
+    bool reported;   /* a mismatch has been reported */
     bool pooled;
     struct checker_signature *signature;   /* NULL if it is empty or unknown */
     struct checker_heard_signature *heard; /* which holds it */
     struct checker_posting
-        *unjudged; /* or NULL: its receive, which is over and lacks the checksum */
+        *undecided; /* or NULL: its receive, which is over and lacks the checksum */
     struct checker_header header;
     uint64_t tail[];
 };
@@ -69,14 +69,14 @@ uint64_t checker_header_send(int rank, struct checker_header *header,
 void checker_header_send_checksum(int rank, const uint64_t *checksum);
 
 /* What becomes of a message after its header has left. A doubt is followed by one of the others. */
-enum checker_fate {
-    CHECKER_FATE_IN_DOUBT,
-    CHECKER_FATE_DELIVERED,
-    CHECKER_FATE_WITHDRAWN
+enum checker_send_state {
+    CHECKER_SEND_IN_DOUBT,
+    CHECKER_SEND_DELIVERED,
+    CHECKER_SEND_WITHDRAWN
 };
 
-void checker_header_send_fate(int rank, struct checker_address envelope, uint64_t number,
-                              enum checker_fate fate);
+void checker_header_send_state(int rank, struct checker_envelope envelope, uint64_t number,
+                               enum checker_send_state state);
 
 /* Whether a cancelled send may have paired headers with the wrong messages on this communicator. */
 bool checker_headers_in_doubt(uint64_t identity);

@@ -44,18 +44,18 @@ static uint64_t postings_made, sweeps, forecasts;
 static int64_t most_bytes; /* of the headers since there were none */
 static struct checker_pool lane_pool, posting_pool;
 
-static bool is_wild(struct checker_address envelope)
+static bool is_wild(struct checker_envelope envelope)
 {
     return envelope.source == CHECKER_ANY || envelope.tag == CHECKER_ANY;
 }
 
-static uint64_t key_of(struct checker_address envelope)
+static uint64_t key_of(struct checker_envelope envelope)
 {
     return vt_hash_add(envelope.identity,
                        (uint64_t)(uint32_t)envelope.source << 32 | (uint32_t)envelope.tag);
 }
 
-static struct checker_lane *find_lane(struct checker_address envelope, int pattern)
+static struct checker_lane *find_lane(struct checker_envelope envelope, int pattern)
 {
     if (pattern & 1)
         envelope.source = CHECKER_ANY;
@@ -64,7 +64,7 @@ static struct checker_lane *find_lane(struct checker_address envelope, int patte
     return vt_map_get(&lanes, key_of(envelope));
 }
 
-static struct checker_lane *open_lane(struct checker_address envelope)
+static struct checker_lane *open_lane(struct checker_envelope envelope)
 {
     uint64_t key = key_of(envelope);
     struct checker_lane *lane = vt_map_get(&lanes, key);
@@ -125,14 +125,14 @@ static struct checker_message *take_message(struct checker_lane *lane,
 
 /* If a receive has taken that header, the header of the message that it really got is one too
  * many. */
-bool checker_matching_withdraw(struct checker_address envelope, uint64_t number)
+bool checker_matching_withdraw(struct checker_envelope envelope, uint64_t number)
 {
     struct checker_lane *lane = find_lane(envelope, 0);
     struct checker_message *before = NULL;
     struct checker_message *message = lane ? lane->first : NULL;
     for (; message && message->number < number; message = message->next_in_lane)
         before = message;
-    if (!message || message->judged)
+    if (!message || message->reported)
         return false;
     bool found = message->number == number;
     checker_message_free(take_message(lane, before));
@@ -153,7 +153,7 @@ static void dequeue(struct queue *queue, const struct checker_posting *posting, 
     *(links.newer ? &links.newer->links[list].older : &queue->newest) = links.older;
 }
 
-struct checker_posting *checker_posting_new(struct checker_address envelope, MPI_Request request,
+struct checker_posting *checker_posting_new(struct checker_envelope envelope, MPI_Request request,
                                             int64_t room)
 {
     struct checker_posting *posting = checker_pool_take(&posting_pool, sizeof *posting);
@@ -214,12 +214,12 @@ void checker_posting_abandon(struct checker_posting *posting)
     }
     posting->abandoned = true;
     if (!posting->lane)
-        posting->message->unjudged = posting;
+        posting->message->undecided = posting;
 }
 
-void checker_posting_judge_late(struct checker_posting *posting)
+void checker_posting_check_late(struct checker_posting *posting)
 {
-    checker_judge_payload(posting);
+    checker_message_check_payload(posting);
     checker_posting_abandon(posting);
 }
 
@@ -257,7 +257,7 @@ static bool ask_mpi(struct checker_posting *posting)
 }
 
 /* The receive that has the first right to a message with this envelope. */
-static struct checker_posting *first_in_line(struct checker_address envelope)
+static struct checker_posting *first_in_line(struct checker_envelope envelope)
 {
     struct checker_posting *first = NULL;
     for (int pattern = 0; pattern < (wild_lanes > 0 ? PATTERNS : 1); pattern++) {
@@ -294,9 +294,9 @@ static bool take_header(struct checker_posting *posting)
     if (VT_UNLIKELY(checker_clock_bytes > 0))
         follow_order(posting);
     if (posting->origin)
-        checker_judge_types(message, &posting->buffer, posting->origin);
+        checker_message_check_types(message, &posting->buffer, posting->origin);
     if (VT_UNLIKELY(posting->abandoned))
-        checker_posting_judge_late(posting);
+        checker_posting_check_late(posting);
     return true;
 }
 
@@ -324,21 +324,21 @@ enum checker_pairing checker_posting_pair(struct checker_posting *posting)
     }
 }
 
-static struct checker_message *first_that_fits(struct checker_address envelope)
+static struct checker_message *first_that_fits(struct checker_envelope envelope)
 {
     if (!is_wild(envelope)) {
         const struct checker_lane *lane = find_lane(envelope, 0);
         return lane ? lane->first : NULL;
     }
     struct checker_message *message = oldest_message;
-    while (message && !checker_address_fits(envelope, message->header.envelope))
+    while (message && !checker_envelope_fits(envelope, message->header.envelope))
         message = message->newer;
     return message;
 }
 
 /* A forecast gives each header in turn to the first receive that it fits and that is still free.
  * `*is_sure` is cleared where a receive may get, or has got, another message than that. */
-static struct checker_posting *next_taker(struct checker_address envelope, bool *is_sure)
+static struct checker_posting *next_taker(struct checker_envelope envelope, bool *is_sure)
 {
     struct checker_lane *first = NULL;
     for (int pattern = 0; pattern < (wild_lanes > 0 ? PATTERNS : 1); pattern++) {
@@ -354,13 +354,13 @@ static struct checker_posting *next_taker(struct checker_address envelope, bool 
         return NULL;
     struct checker_posting *posting = first->next_free;
     first->next_free = posting->links[IN_LANE].newer;
-    *is_sure &= !posting->cancelling && checker_address_fits(posting->envelope, envelope);
+    *is_sure &= !posting->cancelling && checker_envelope_fits(posting->envelope, envelope);
     return posting;
 }
 
 /* Without wildcards, only the headers of one lane matter. */
 static struct checker_message *next_in_forecast(const struct checker_message *message,
-                                                struct checker_address envelope)
+                                                struct checker_envelope envelope)
 {
     if (wild_lanes > 0 || is_wild(envelope))
         return message ? message->newer : oldest_message;
@@ -369,7 +369,7 @@ static struct checker_message *next_in_forecast(const struct checker_message *me
 
 struct checker_posting *checker_matching_too_short(const struct checker_message *arrived)
 {
-    struct checker_address envelope = arrived->header.envelope;
+    struct checker_envelope envelope = arrived->header.envelope;
     bool is_sure = false;
     for (int pattern = 0; pattern < (wild_lanes > 0 ? PATTERNS : 1); pattern++) {
         const struct checker_lane *lane = find_lane(envelope, pattern);
@@ -386,21 +386,21 @@ struct checker_posting *checker_matching_too_short(const struct checker_message 
     return is_sure && taker && taker->room < arrived->header.bytes ? taker : NULL;
 }
 
-static struct checker_message *first_left_over(struct checker_address envelope)
+static struct checker_message *first_left_over(struct checker_envelope envelope)
 {
     bool is_sure = true;
     forecasts++;
     for (struct checker_message *message = NULL;
          is_sure && (message = next_in_forecast(message, envelope));) {
-        struct checker_address given = message->header.envelope;
+        struct checker_envelope given = message->header.envelope;
         if (given.identity == envelope.identity && !next_taker(given, &is_sure) &&
-            checker_address_fits(envelope, given))
+            checker_envelope_fits(envelope, given))
             return message;
     }
     return NULL;
 }
 
-bool checker_matching_foresee(struct checker_address envelope, int64_t room,
+bool checker_matching_foresee(struct checker_envelope envelope, int64_t room,
                               struct checker_message **message)
 {
     struct checker_message *found = *message = oldest_message ? first_that_fits(envelope) : NULL;
@@ -414,12 +414,12 @@ bool checker_matching_foresee(struct checker_address envelope, int64_t room,
     return true;
 }
 
-void checker_matching_visit(struct checker_address envelope,
+void checker_matching_visit(struct checker_envelope envelope,
                             void (*visit)(struct checker_posting *posting))
 {
     for (struct checker_posting *posting = all_postings.oldest; posting;
          posting = posting->links[AMONG_ALL].newer) {
-        if (checker_address_fits(posting->envelope, envelope))
+        if (checker_envelope_fits(posting->envelope, envelope))
             visit(posting);
     }
 }
@@ -463,7 +463,7 @@ bool checker_posting_has_hope(const struct checker_posting *posting)
            checker_headers_in_doubt(posting->envelope.identity);
 }
 
-const struct checker_message *checker_matching_next(struct checker_address envelope)
+const struct checker_message *checker_matching_next(struct checker_envelope envelope)
 {
     const struct checker_lane *lane = find_lane(envelope, 0);
     const struct checker_message *message = lane ? lane->first : NULL;
@@ -475,19 +475,19 @@ const struct checker_message *checker_matching_next(struct checker_address envel
     return message;
 }
 
-bool checker_matching_is_stray(struct checker_address envelope, uint64_t number)
+bool checker_matching_is_stray(struct checker_envelope envelope, uint64_t number)
 {
     const struct checker_lane *lane = find_lane(envelope, 0);
     return lane && lane->first && lane->first->number <= number && lane->last->number >= number &&
            !first_in_line(envelope) && !checker_headers_in_doubt(envelope.identity);
 }
 
-const struct checker_message *checker_matching_first(struct checker_address envelope)
+const struct checker_message *checker_matching_first(struct checker_envelope envelope)
 {
     return first_that_fits(envelope);
 }
 
-bool checker_matching_has_hope(struct checker_address envelope)
+bool checker_matching_has_hope(struct checker_envelope envelope)
 {
     return checker_matching_first(envelope) || checker_headers_in_doubt(envelope.identity);
 }

@@ -22,8 +22,8 @@ struct checker_posting {
     struct checker_posting_links links[2]; /* in its lane, and among all */
     uint64_t order;
     int64_t room; /* in bytes */
-    struct checker_address asked;
-    struct checker_address envelope; /* what it asks for; if `matched`, what it got */
+    struct checker_envelope asked;
+    struct checker_envelope envelope; /* what it asks for; if `matched`, what it got */
     bool matched;
     bool cancelling;
     bool abandoned;
@@ -32,7 +32,7 @@ struct checker_posting {
     struct checker_message *message; /* its header, once it is paired */
     struct checker_dependency *dependency; /* or NULL */
 
-    /* For the verdict. A matched probe has no `origin` until it is received. */
+    /* For the checks. A matched probe has no `origin` until it is received. */
     struct checker_buffer buffer; /* its type is held */
     const struct checker_origin *origin;
     bool summed;
@@ -41,7 +41,7 @@ struct checker_posting {
 };
 
 /* Call it in the same hold of the lock as the MPI call that posts the receive. */
-struct checker_posting *checker_posting_new(struct checker_address envelope, MPI_Request request,
+struct checker_posting *checker_posting_new(struct checker_envelope envelope, MPI_Request request,
                                             int64_t room);
 
 /* No receive that is not paired has room for fewer bytes. Read it without the lock too. */
@@ -57,24 +57,24 @@ enum checker_pairing {
     CHECKER_BEHIND_TRANSFER /* an earlier wildcard receive is matched, but has no status yet */
 };
 
-/* Pairs a receive that is matched. Its type and size are judged then, if it has an origin. */
+/* Pairs a receive that is matched. Its type and size are checked then, if it has an origin. */
 enum checker_pairing checker_posting_pair(struct checker_posting *posting);
 
-/* Gives it up. One that is not paired yet keeps its place, and is judged and freed later. */
+/* Gives it up. One that is not paired yet keeps its place, and is checked and freed later. */
 void checker_posting_abandon(struct checker_posting *posting);
 
 /* The checksum has come for a receive that was given up without it. */
-void checker_posting_judge_late(struct checker_posting *posting);
+void checker_posting_check_late(struct checker_posting *posting);
 
 /* For checker/checks/p2p/headers.c. The second removes a header, and says whether it was still
  * there. */
 void checker_matching_arrive(struct checker_message *message);
-bool checker_matching_withdraw(struct checker_address envelope, uint64_t number);
+bool checker_matching_withdraw(struct checker_envelope envelope, uint64_t number);
 
 /* Looks ahead for a receive that is not posted yet, and has room for so many bytes. False if no
  * header fits it. Otherwise `*message` is the one that it would get if it named that source, or
  * NULL if earlier receives come first and this one will get no message that is too long. */
-bool checker_matching_foresee(struct checker_address envelope, int64_t room,
+bool checker_matching_foresee(struct checker_envelope envelope, int64_t room,
                               struct checker_message **message);
 
 /* The receive that will get the newest header's message if messages arrive as their headers have,
@@ -82,25 +82,25 @@ bool checker_matching_foresee(struct checker_address envelope, int64_t room,
 struct checker_posting *checker_matching_too_short(const struct checker_message *arrived);
 
 /* Visits the receives that are not paired, and that the envelope fits. */
-void checker_matching_visit(struct checker_address envelope,
+void checker_matching_visit(struct checker_envelope envelope,
                             void (*visit)(struct checker_posting *posting));
 
 /* A probe has found a message with this envelope: its header, or NULL if that has not come yet. If
  * an earlier receive from any source may have taken one like it, this can be that one's. */
-const struct checker_message *checker_matching_next(struct checker_address envelope);
+const struct checker_message *checker_matching_next(struct checker_envelope envelope);
 
 /* Whether that message's header is here, and fits no receive. */
-bool checker_matching_is_stray(struct checker_address envelope, uint64_t number);
+bool checker_matching_is_stray(struct checker_envelope envelope, uint64_t number);
 
 /* The oldest header that fits and is not paired, or NULL. */
-const struct checker_message *checker_matching_first(struct checker_address envelope);
+const struct checker_message *checker_matching_first(struct checker_envelope envelope);
 
 /* Pairs the receives that MPI has completed. */
 void checker_matching_sweep(void);
 
 /* After a sweep: whether the receive has a message, or a header may be meant for it. */
 bool checker_posting_has_hope(const struct checker_posting *posting);
-bool checker_matching_has_hope(struct checker_address envelope);
+bool checker_matching_has_hope(struct checker_envelope envelope);
 
 /* After a sweep: the next header after `message`, or the first, that fits no receive. */
 const struct checker_message *checker_matching_stray(const struct checker_message *message);

@@ -72,9 +72,9 @@ static VT_COLD void report_mismatch(struct checker_message *message,
                                     const struct checker_buffer *buffer,
                                     const struct checker_origin *origin)
 {
-    message->judged = true; /* which keeps it from being withdrawn meanwhile */
-    message->judged = is_beyond_doubt(message);
-    if (message->judged)
+    message->reported = true; /* which keeps it from being withdrawn meanwhile */
+    message->reported = is_beyond_doubt(message);
+    if (message->reported)
         checker_report_on_unlock(checker_mismatch_report(message, buffer, origin));
 }
 
@@ -98,22 +98,23 @@ bool checker_message_suits(const struct checker_message *message,
     return !checker_message_is_too_long(message, buffer) && types_agree(message, buffer);
 }
 
-void checker_judge_types(struct checker_message *message, const struct checker_buffer *buffer,
-                         const struct checker_origin *origin)
+void checker_message_check_types(struct checker_message *message,
+                                 const struct checker_buffer *buffer,
+                                 const struct checker_origin *origin)
 {
-    if (checker_on(CHECK_MSG_DATATYPE) && !message->judged &&
+    if (checker_on(CHECK_MSG_DATATYPE) && !message->reported &&
         (!checker_message_suits(message, buffer) || is_short_of_partitions(message, buffer)))
         report_mismatch(message, buffer, origin);
 }
 
-void checker_judge_room(struct checker_message *message, int64_t room,
-                        const struct checker_origin *origin)
+void checker_message_check_room(struct checker_message *message, int64_t room,
+                                const struct checker_origin *origin)
 {
-    if (message->judged)
+    if (message->reported)
         return;
-    message->judged = true;
+    message->reported = true;
     struct checker_report *report = open_report(CHECK_MEMORY_OUT_OF_BOUNDS, message);
-    message->judged = report != NULL;
+    message->reported = report != NULL;
     checker_report_text(report,
                         "A message of %" PRId64 " bytes overruns the memory of its receive buffer, "
                         "which ends after %" PRId64 ".",
@@ -136,15 +137,15 @@ static VT_COLD void report_corruption(const struct checker_posting *posting)
     checker_report_on_unlock(report);
 }
 
-void checker_judge_payload(const struct checker_posting *posting)
+void checker_message_check_payload(const struct checker_posting *posting)
 {
     const struct checker_message *message = posting->message;
-    if (posting->summed && message->header.flags & CHECKER_HEADER_SUMMED && !message->judged &&
+    if (posting->summed && message->header.flags & CHECKER_HEADER_SUMMED && !message->reported &&
         VT_UNLIKELY(posting->checksum != message->header.checksum))
         report_corruption(posting);
 }
 
-void checker_judge_pending(const struct checker_message *message, bool probed)
+void checker_message_report_pending(const struct checker_message *message, bool probed)
 {
     static uint64_t reported;
     if (checker_options.max_pending > 0 && reported++ >= checker_options.max_pending) {

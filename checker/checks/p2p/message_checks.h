@@ -15,8 +15,8 @@ bool checker_message_suits(const struct checker_message *message,
                            const struct checker_buffer *buffer);
 
 /* Reports a message that is longer than the `room` bytes that its buffer really has, once. */
-void checker_judge_room(struct checker_message *message, int64_t room,
-                        const struct checker_origin *origin);
+void checker_message_check_room(struct checker_message *message, int64_t room,
+                                const struct checker_origin *origin);
 
 /* A report on a message that does not suit the buffer of the receive at `origin`. */
 struct checker_report *checker_mismatch_report(const struct checker_message *message,
@@ -24,13 +24,14 @@ struct checker_report *checker_mismatch_report(const struct checker_message *mes
                                                const struct checker_origin *origin) VT_COLD;
 
 /* Reports a message that does not suit, once. */
-void checker_judge_types(struct checker_message *message, const struct checker_buffer *buffer,
-                         const struct checker_origin *origin);
+void checker_message_check_types(struct checker_message *message,
+                                 const struct checker_buffer *buffer,
+                                 const struct checker_origin *origin);
 
 /* Compares the checksums of a paired receive, if it has both. */
-void checker_judge_payload(const struct checker_posting *posting);
+void checker_message_check_payload(const struct checker_posting *posting);
 
 /* Reports a message that is left in MPI_Finalize, up to CHECK-MAX-PENDING of them. */
-void checker_judge_pending(const struct checker_message *message, bool probed);
+void checker_message_report_pending(const struct checker_message *message, bool probed);
 
 #endif

@@ -64,7 +64,7 @@ static void finish(void)
     checker_potential_finish();
     CHECKER_LOCK_BLOCK();
     for (const struct checker_message *stray = NULL; (stray = checker_matching_stray(stray));)
-        checker_judge_pending(stray, false);
+        checker_message_report_pending(stray, false);
     checker_probes_finish();
     checker_requests_finish();
     checker_copies_finish();

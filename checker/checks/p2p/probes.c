@@ -19,12 +19,12 @@ struct probing {
     int code;
 };
 
-static struct checker_address asked_by(const struct probing *self)
+static struct checker_envelope asked_by(const struct probing *self)
 {
     const struct pmpi_args *args = &self->wait.call->args;
-    return (struct checker_address){self->comm->identity,
-                                    args->source == MPI_ANY_SOURCE ? CHECKER_ANY : args->source,
-                                    args->recvtag == MPI_ANY_TAG ? CHECKER_ANY : args->recvtag};
+    return (struct checker_envelope){self->comm->identity,
+                                     args->source == MPI_ANY_SOURCE ? CHECKER_ANY : args->source,
+                                     args->recvtag == MPI_ANY_TAG ? CHECKER_ANY : args->recvtag};
 }
 
 static void replay_wait(const struct probing *self, struct checker_dependency *dependency)
@@ -44,7 +44,7 @@ static int match(const struct probing *self)
                                   args->message, status);
     if (code != MPI_SUCCESS || !*self->found)
         return code;
-    struct checker_address envelope = {self->comm->identity, status->MPI_SOURCE, status->MPI_TAG};
+    struct checker_envelope envelope = {self->comm->identity, status->MPI_SOURCE, status->MPI_TAG};
     struct checker_posting *posting = checker_posting_new(envelope, MPI_REQUEST_NULL, INT64_MAX);
     posting->matched = true;
     posting->dependency =
@@ -56,7 +56,7 @@ static int match(const struct probing *self)
 }
 
 struct sighting {
-    struct checker_address envelope;
+    struct checker_envelope envelope;
     const struct checker_message *message;
 };
 
@@ -110,7 +110,7 @@ static bool probe(struct checker_wait *wait)
 static void describe(struct checker_wait *wait, struct checker_snapshot *snapshot)
 {
     const struct checker_comm *comm = ((struct probing *)wait)->comm;
-    struct checker_address envelope = asked_by((struct probing *)wait);
+    struct checker_envelope envelope = asked_by((struct probing *)wait);
     if (!checker_matching_has_hope(envelope))
         checker_describe_receiving(snapshot, comm, envelope, NULL);
 }
@@ -150,7 +150,7 @@ static struct checker_request *prepare(const struct pmpi_call *call)
     checker_receive_assume(receive, posting);
     checker_potential_accept(posting->dependency);
     if (posting->message)
-        checker_judge_types(posting->message, &posting->buffer, posting->origin);
+        checker_message_check_types(posting->message, &posting->buffer, posting->origin);
     else
         checker_receive_pair(receive);
     return receive;
@@ -195,6 +195,6 @@ void checker_probes_finish(void)
     for (size_t i = 0; i < matched.capacity; i++) {
         const struct checker_posting *posting = matched.entries[i].pointer;
         if (posting && posting->message)
-            checker_judge_pending(posting->message, true);
+            checker_message_report_pending(posting->message, true);
     }
 }

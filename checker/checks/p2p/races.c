@@ -10,7 +10,7 @@ enum {
 };
 
 struct wildcard {
-    struct checker_address asked, got;
+    struct checker_envelope asked, got;
     int sender; /* world rank */
     uint64_t order, matched_at;
     uint64_t passed; /* a bit for each rank that has nothing more that it could have taken */
@@ -36,7 +36,7 @@ static uint64_t bit_of(int rank)
 static bool could_have_taken(const struct wildcard *wildcard, const struct checker_message *message)
 {
     const uint64_t *clock = checker_message_clock(message);
-    return checker_address_fits(wildcard->asked, message->header.envelope) &&
+    return checker_envelope_fits(wildcard->asked, message->header.envelope) &&
            !(wildcard->passed & bit_of(message->sender)) && !checker_clock_is_blind(clock) &&
            !checker_clock_is_after(clock, checker_job.rank, wildcard->matched_at) &&
            !checker_headers_in_doubt(wildcard->asked.identity);
@@ -45,7 +45,7 @@ static bool could_have_taken(const struct wildcard *wildcard, const struct check
 static bool is_first_of_its_sender(const struct wildcard *wildcard,
                                    const struct checker_message *message)
 {
-    const struct checker_message *first = checker_matching_first((struct checker_address){
+    const struct checker_message *first = checker_matching_first((struct checker_envelope){
         wildcard->asked.identity, message->header.envelope.source, wildcard->asked.tag});
     return !first || first->number >= message->number;
 }
@@ -97,11 +97,11 @@ void checker_races_paired(const struct checker_posting *posting)
     const struct checker_message *message = posting->message;
     for (struct wildcard *wildcard = wildcards; wildcard < wildcards + kept(); wildcard++) {
         if (wildcard->order > posting->order ||
-            !checker_address_fits(wildcard->asked, message->header.envelope))
+            !checker_envelope_fits(wildcard->asked, message->header.envelope))
             continue;
         if (posting->origin && could_have_taken(wildcard, message)) {
             bool is_needed =
-                !wildcard->answered && !checker_address_fits(posting->asked, wildcard->got);
+                !wildcard->answered && !checker_envelope_fits(posting->asked, wildcard->got);
             if (is_needed || (!checker_message_suits(message, &wildcard->buffer) &&
                               checker_message_suits(message, &posting->buffer)))
                 report_race(wildcard, posting, is_needed);

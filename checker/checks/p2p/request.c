@@ -18,40 +18,40 @@ bool checker_uses_headers;
 static struct vt_map table;
 static char retired; /* its address stands for a handle that is no longer in use */
 static struct checker_pool pool;
-static VT_ARRAY(MPI_Request) spare_tickets;
+static VT_ARRAY(MPI_Request) spare_substitutes;
 
 static struct checker_leaks leaks = {
     .check = CHECK_REQUEST_NOT_FREED,
     .noun = "request",
     .cure = "Each needs a wait or a test that succeeds, and a persistent one MPI_Request_free."};
 
-/* A ticket is a handle that MPI has given to nobody. MPICH has room for only 262,144 requests, but
- * leaves the numbers behind its null handle unused. Other MPIs look inside a handle to convert it
- * for Fortran, so they get a real request that is never started. */
+/* A substitute is a handle that MPI has given to nobody. MPICH has room for only 262,144 requests,
+ * but leaves the numbers behind its null handle unused. Other MPIs look inside a handle to convert
+ * it for Fortran, so they get a real request that is never started. */
 #if defined MPICH_VERSION && !defined MPI_ABI_VERSION
-static MPI_Request make_ticket(void)
+static MPI_Request make_substitute(void)
 {
     static int made;
     return MPI_REQUEST_NULL + ++made;
 }
 
-static void destroy_ticket(const MPI_Request *ticket)
+static void destroy_substitute(const MPI_Request *substitute)
 {
-    (void)ticket;
+    (void)substitute;
 }
 #else
-static MPI_Request make_ticket(void)
+static MPI_Request make_substitute(void)
 {
-    MPI_Request ticket = MPI_REQUEST_NULL;
-    while (PMPI_REAL(Recv_init)(NULL, 0, MPI_BYTE, 0, 0, checker_control_comm(), &ticket) !=
+    MPI_Request substitute = MPI_REQUEST_NULL;
+    while (PMPI_REAL(Recv_init)(NULL, 0, MPI_BYTE, 0, 0, checker_control_comm(), &substitute) !=
            MPI_SUCCESS)
         checker_await_memory();
-    return ticket;
+    return substitute;
 }
 
-static void destroy_ticket(MPI_Request *ticket)
+static void destroy_substitute(MPI_Request *substitute)
 {
-    PMPI_REAL(Request_free)(ticket);
+    PMPI_REAL(Request_free)(substitute);
 }
 #endif
 
@@ -62,7 +62,7 @@ struct checker_request *checker_request_new(enum checker_request_kind kind,
     request->kind = kind;
     request->flags = call->function->flags;
     request->handle = request->persistent = request->flight = MPI_REQUEST_NULL;
-    request->has_ticket = request->active = request->concluded = false;
+    request->has_substitute = request->active = request->concluded = false;
     request->cancelling = request->unposted = request->overdue = request->is_staged = false;
     request->last_call = 0;
     atomic_init(&request->awaited_in, NULL);
@@ -77,8 +77,8 @@ struct checker_request *checker_request_new(enum checker_request_kind kind,
     request->claim.buffer = (struct checker_buffer){0};
     request->claim.owner = NULL;
     request->claim.guard = NULL;
-    request->claim.lease.pin = NULL;
-    request->claim.lease.is_held = false;
+    request->claim.lifetime.pin = NULL;
+    request->claim.lifetime.is_held = false;
     request->claim.listed = request->claim.locked = request->claim.contested = false;
     request->more_claims = NULL;
     request->more_count = 0;
@@ -105,10 +105,10 @@ void checker_request_aim(struct checker_request *request, struct checker_comm *c
     }
 }
 
-struct checker_address checker_request_envelope(const struct checker_request *request)
+struct checker_envelope checker_request_envelope(const struct checker_request *request)
 {
     const struct checker_comm *comm = request->comm;
-    struct checker_address envelope = {comm->identity, comm->rank, request->tag};
+    struct checker_envelope envelope = {comm->identity, comm->rank, request->tag};
     if (request->flags & PMPI_PARTITIONED)
         envelope.identity ^= PARTITIONED_MARK;
     if (request->kind == CHECKER_RECEIVE) {
@@ -135,11 +135,12 @@ static void enter(struct checker_request *request, MPI_Request *handle)
 {
     struct vt_map_entry *entry = vt_map_find(&table, PMPI_KEY(request->flight));
     request->handle = request->flight;
-    request->has_ticket = entry && entry->pointer != &retired;
-    if (request->has_ticket)
-        request->handle =
-            spare_tickets.count > 0 ? spare_tickets.items[--spare_tickets.count] : make_ticket();
-    if (entry && !request->has_ticket)
+    request->has_substitute = entry && entry->pointer != &retired;
+    if (request->has_substitute)
+        request->handle = spare_substitutes.count > 0
+                              ? spare_substitutes.items[--spare_substitutes.count]
+                              : make_substitute();
+    if (entry && !request->has_substitute)
         entry->pointer = request;
     else
         checker_insist_put(&table, PMPI_KEY(request->handle), request);
@@ -149,8 +150,8 @@ static void enter(struct checker_request *request, MPI_Request *handle)
 static void retire(struct checker_request *request)
 {
     vt_map_find(&table, PMPI_KEY(request->handle))->pointer = &retired;
-    if (request->has_ticket && !VT_ARRAY_PUSH(&spare_tickets, request->handle))
-        destroy_ticket(&request->handle);
+    if (request->has_substitute && !VT_ARRAY_PUSH(&spare_substitutes, request->handle))
+        destroy_substitute(&request->handle);
 }
 
 void checker_request_publish(struct checker_request *request, const struct pmpi_call *call)
@@ -180,7 +181,7 @@ struct checker_request *checker_request_find(MPI_Request handle, bool *stale)
 
 void checker_request_inspect(struct checker_request *request, const struct pmpi_call *call)
 {
-    if (request->claim.lease.is_held)
+    if (request->claim.lifetime.is_held)
         checker_claim_inspect(&request->claim, call);
     for (size_t i = 0; i < request->more_count; i++)
         checker_claim_inspect(&request->more_claims[i], call);
@@ -281,6 +282,6 @@ void checker_requests_finish(void)
         if (request && request != &retired)
             checker_request_return_buffers(request, NULL, 0);
     }
-    while (spare_tickets.count > 0)
-        destroy_ticket(&spare_tickets.items[--spare_tickets.count]);
+    while (spare_substitutes.count > 0)
+        destroy_substitute(&spare_substitutes.items[--spare_substitutes.count]);
 }

@@ -29,7 +29,7 @@ struct checker_request {
     MPI_Request handle;     /* the program's: MPI's own, unless that was in use */
     MPI_Request persistent; /* MPI's, or MPI_REQUEST_NULL */
     MPI_Request flight;     /* the one to test */
-    bool has_ticket;
+    bool has_substitute;
     bool active;
     bool concluded; /* the program has seen it complete, perhaps without completing it */
     bool cancelling;
@@ -76,7 +76,7 @@ void checker_request_aim(struct checker_request *request, struct checker_comm *c
                          struct checker_buffer buffer, int peer, int tag);
 
 /* The envelope that a send bears, or that a receive asks for. */
-struct checker_address checker_request_envelope(const struct checker_request *request);
+struct checker_envelope checker_request_envelope(const struct checker_request *request);
 
 void checker_request_add_buffers(struct checker_request *request,
                                  const struct checker_buffer *buffers, size_t count);

@@ -127,14 +127,14 @@ static VT_COLD void report(struct checker_posting *posting, struct checker_messa
         if (is_certain && !checker_mailbox_of(message->sender))
             checker_control_avoid_mpi();
     }
-    message->judged = is_certain;
+    message->reported = is_certain;
     if (is_certain)
         checker_report_on_unlock(report);
     else
         checker_report_drop(report);
 }
 
-void checker_too_long_judge(struct checker_message *arrived)
+void checker_too_long_check(struct checker_message *arrived)
 {
     if (!CHECKER_MPI_OVERRUNS || arrived->header.bytes <= CHECKER_LONGEST_HARMLESS)
         return;

@@ -42,6 +42,6 @@ void checker_too_long_expect(int64_t room);
 void checker_too_long_await(int rank, int64_t bytes);
 
 /* The header has just arrived. */
-void checker_too_long_judge(struct checker_message *arrived);
+void checker_too_long_check(struct checker_message *arrived);
 
 #endif

@@ -135,11 +135,11 @@ static struct checker_dependency *depend_on_receiver(const struct checker_reques
                                   checker_buffer_bytes(&send->claim.buffer));
 }
 
-static void tell_fate(const struct checker_request *send, enum checker_fate fate)
+static void tell_state(const struct checker_request *send, enum checker_send_state state)
 {
     if (send->comm)
-        checker_header_send_fate(send->world_peer, checker_request_envelope(send), send->number,
-                                 fate);
+        checker_header_send_state(send->world_peer, checker_request_envelope(send), send->number,
+                                  state);
 }
 
 /* It can fail in a correct program, so its header goes last. */
@@ -167,8 +167,8 @@ static int send_directly(struct checker_request *send)
     if (sum_follows)
         checker_header_send_checksum(send->world_peer, summed ? &send->claim.checksum : NULL);
     if (VT_UNLIKELY(code != MPI_SUCCESS)) {
-        tell_fate(send, CHECKER_FATE_IN_DOUBT);
-        tell_fate(send, CHECKER_FATE_WITHDRAWN);
+        tell_state(send, CHECKER_SEND_IN_DOUBT);
+        tell_state(send, CHECKER_SEND_WITHDRAWN);
     } else {
         send->dependency = depend_on_receiver(send);
     }
@@ -242,7 +242,7 @@ static int64_t room_of(const struct checker_request *receive)
 
 static void enter_posting(struct checker_request *receive)
 {
-    struct checker_address asked = checker_request_envelope(receive);
+    struct checker_envelope asked = checker_request_envelope(receive);
     checker_receive_assume(receive, checker_posting_new(asked, receive->flight, room_of(receive)));
     receive->posting->dependency =
         checker_potential_receive(CHECKER_ON_MESSAGE, asked, blocks(receive));
@@ -274,12 +274,12 @@ enum checker_outlook checker_receive_look_ahead(struct checker_request *receive)
         return CHECKER_NOTHING_IN_SIGHT;
     if (VT_LIKELY(!message || (!checker_message_is_too_long(message, &receive->claim.buffer) &&
                                message->header.bytes <= receive->room)) ||
-        message->judged || checker_headers_in_doubt(message->header.envelope.identity))
+        message->reported || checker_headers_in_doubt(message->header.envelope.identity))
         return CHECKER_IN_SIGHT;
-    checker_judge_types(message, &receive->claim.buffer, &receive->origin);
+    checker_message_check_types(message, &receive->claim.buffer, &receive->origin);
     if (message->header.bytes > receive->room)
-        checker_judge_room(message, receive->room, &receive->origin);
-    if (!message->judged)
+        checker_message_check_room(message, receive->room, &receive->origin);
+    if (!message->reported)
         return CHECKER_IN_SIGHT;
     if (!(receive->flags & PMPI_PERSISTENT)) {
         receive->peer = message->header.envelope.source;
@@ -305,7 +305,7 @@ void checker_partitioned_introduce(struct checker_request *request)
 void checker_transfer_cancel(struct checker_request *request)
 {
     if (request->kind == CHECKER_SEND && !request->cancelling && !request->concluded)
-        tell_fate(request, CHECKER_FATE_IN_DOUBT);
+        tell_state(request, CHECKER_SEND_IN_DOUBT);
     if (request->posting)
         request->posting->cancelling = true;
     request->cancelling = true;
@@ -348,7 +348,7 @@ static void check_payload(const struct checker_request *receive, int64_t bytes)
     if (!message)
         return;
     if (posting->summed && checker_headers_await(has_checksum, message))
-        checker_judge_payload(posting);
+        checker_message_check_payload(posting);
     if (checker_on(CHECK_MEMORY_INITIALIZATION))
         checker_valgrind_define(&posting->buffer, bytes,
                                 message->header.flags & CHECKER_HEADER_VALIDITY
@@ -386,7 +386,7 @@ static void conclude_send(struct checker_request *send, const struct pmpi_call *
                           bool cancelled)
 {
     if (VT_UNLIKELY(send->cancelling))
-        tell_fate(send, cancelled ? CHECKER_FATE_WITHDRAWN : CHECKER_FATE_DELIVERED);
+        tell_state(send, cancelled ? CHECKER_SEND_WITHDRAWN : CHECKER_SEND_DELIVERED);
     else
         replay_wait(send, send->dependency, call);
     checker_potential_release(send->dependency);
@@ -403,10 +403,10 @@ static void conclude_receive(struct checker_request *receive, const struct pmpi_
     if (VT_UNLIKELY(checker_clock_bytes > 0))
         follow_order(receive, code, bytes);
     if (VT_UNLIKELY(bytes > receive->room) && posting->message)
-        checker_judge_room(posting->message, receive->room, &receive->origin);
+        checker_message_check_room(posting->message, receive->room, &receive->origin);
     if (code == MPI_SUCCESS && posting->matched && !(receive->flags & PMPI_PARTITIONED))
         check_payload(receive, bytes);
-    else if (code != MPI_SUCCESS && posting->message && posting->message->judged)
+    else if (code != MPI_SUCCESS && posting->message && posting->message->reported)
         checker_errors_covered();
     checker_posting_abandon(posting);
     receive->posting = NULL;
@@ -486,7 +486,7 @@ int checker_transfer_abandon(struct checker_request *request)
 }
 
 void checker_describe_receiving(struct checker_snapshot *snapshot, const struct checker_comm *comm,
-                                struct checker_address envelope,
+                                struct checker_envelope envelope,
                                 const struct checker_origin *origin)
 {
     struct checker_fact need = {.kind = CHECKER_NEED_MESSAGE,
@@ -517,7 +517,7 @@ bool checker_transfer_describe(const struct checker_request *request,
     }
     if (!request->comm || request->concluded || request->cancelling)
         return false;
-    struct checker_address envelope = checker_request_envelope(request);
+    struct checker_envelope envelope = checker_request_envelope(request);
     struct checker_fact need = {.kind = CHECKER_NEED_RECEIVER,
                                 .rank = request->world_peer,
                                 .tag = request->tag,
@@ -545,7 +545,7 @@ bool checker_transfer_describe(const struct checker_request *request,
 
 void checker_transfers_deliver(void)
 {
-    if (VT_UNLIKELY(staged_orphans.parcels.count > 0))
+    if (VT_UNLIKELY(staged_orphans.entries.count > 0))
         checker_outbox_sweep(&staged_orphans);
 }
 

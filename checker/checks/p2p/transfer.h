@@ -55,7 +55,7 @@ bool checker_transfer_describe(const struct checker_request *request,
 
 /* The need of a receive or a probe that has no message in sight. */
 void checker_describe_receiving(struct checker_snapshot *snapshot, const struct checker_comm *comm,
-                                struct checker_address envelope,
+                                struct checker_envelope envelope,
                                 const struct checker_origin *origin);
 
 /* Looks after the receives that were freed while active; the first only after those

@@ -9,14 +9,14 @@
 
 #include <stdlib.h>
 
-enum habit {
+enum usage {
     LARGE_TAG,
     CHAR_REDUCTION,
     REMOVED_FUNCTION
 };
 
 struct finding {
-    enum habit habit;
+    enum usage usage;
     int tag;
     const char *name; /* of the operation, or of the function to use instead */
     struct checker_origin origin;
@@ -42,7 +42,7 @@ static void note(const struct pmpi_call *call, struct finding finding)
 {
     if (!checker_on(CHECK_NOT_PORTABLE) || call->hidden)
         return;
-    uint64_t key = (uintptr_t)call->caller ^ (uint64_t)finding.habit << 56;
+    uint64_t key = (uintptr_t)call->caller ^ (uint64_t)finding.usage << 56;
     CHECKER_LOCK_BLOCK();
     if (vt_map_get_number(&seen, key) != 0 || !vt_map_put_number(&seen, key, 1))
         return;
@@ -55,12 +55,12 @@ void checker_portability_note_tag(const struct pmpi_call *call, int tag)
 {
     const struct checker_comm *comm = asked_for_tag_limit ? NULL : checker_comm_of(call->args.comm);
     if (comm && !comm->foreign)
-        note(call, (struct finding){.habit = LARGE_TAG, .tag = tag});
+        note(call, (struct finding){.usage = LARGE_TAG, .tag = tag});
 }
 
 void checker_portability_note_char(const struct pmpi_call *call, const char *operation)
 {
-    note(call, (struct finding){.habit = CHAR_REDUCTION, .name = operation});
+    note(call, (struct finding){.usage = CHAR_REDUCTION, .name = operation});
 }
 
 static bool gets_attribute(const struct pmpi_function *function)
@@ -83,7 +83,7 @@ static void after(struct pmpi_call *call, int code)
         if (call->from_fortran || pmpi_argument(call, 1).integer == MPI_TAG_UB)
             asked_for_tag_limit = true;
     } else if (replacements[function->id]) {
-        note(call, (struct finding){.habit = REMOVED_FUNCTION, .name = replacements[function->id]});
+        note(call, (struct finding){.usage = REMOVED_FUNCTION, .name = replacements[function->id]});
     } else if (code == MPI_SUCCESS && call->args.sendtag > CHECKER_PORTABLE_TAG_LIMIT) {
         const struct checker_comm *comm = checker_comm_of(call->args.comm);
         if (function->id != PMPI_ID_MPI_Intercomm_create ||
@@ -101,7 +101,7 @@ static void bypassed(const struct pmpi_function *function)
 static void report(const struct finding *finding)
 {
     struct checker_report *report = checker_report_new(CHECK_NOT_PORTABLE);
-    switch (finding->habit) {
+    switch (finding->usage) {
     case LARGE_TAG:
         checker_report_text(report,
                             "Tag %d works here, but the standard promises only tags up to %d,\n"
@@ -131,7 +131,7 @@ static void finish(void)
     PMPI_REAL(Allreduce)(MPI_IN_PLACE, &asked, 1, MPI_INT, MPI_LOR, checker_job_comm);
     CHECKER_LOCK_BLOCK();
     for (size_t i = 0; i < findings.count; i++) {
-        if (findings.items[i].habit != LARGE_TAG || !asked)
+        if (findings.items[i].usage != LARGE_TAG || !asked)
             report(&findings.items[i]);
     }
 }

@@ -23,7 +23,7 @@ static size_t slot_of(uint64_t identity, int tag)
     return vt_hash_add(identity, (uint64_t)tag) % SLOTS;
 }
 
-void checker_rivals_add_wildcard(struct checker_dependency *receive)
+void checker_alternatives_add_wildcard(struct checker_dependency *receive)
 {
     struct checker_replay *replay = &checker_replays[checker_mark_thread(receive->begun)];
     has_wildcards = true;
@@ -36,7 +36,7 @@ void checker_rivals_add_wildcard(struct checker_dependency *receive)
     replay->newest_wildcard = receive;
 }
 
-void checker_rivals_remove_wildcard(const struct checker_dependency *receive)
+void checker_alternatives_remove_wildcard(const struct checker_dependency *receive)
 {
     struct checker_replay *replay = &checker_replays[checker_mark_thread(receive->begun)];
     if (receive->older)
@@ -49,12 +49,13 @@ void checker_rivals_remove_wildcard(const struct checker_dependency *receive)
         replay->newest_wildcard = receive->older;
 }
 
-bool checker_rivals_could_take(const struct checker_replay *replay, struct checker_address envelope)
+bool checker_alternatives_could_take(const struct checker_replay *replay,
+                                     struct checker_envelope envelope)
 {
     for (const struct checker_dependency *receive = replay->oldest_wildcard;
          receive && checker_mark_reaches(checker_replay_reached(replay), receive->begun);
          receive = receive->newer) {
-        if (checker_address_fits(receive->envelope, envelope))
+        if (checker_envelope_fits(receive->envelope, envelope))
             return true;
     }
     return false;
@@ -71,7 +72,7 @@ static void note(struct latest *slot, int source, uint64_t order)
     }
 }
 
-void checker_rivals_received(struct checker_address envelope, uint64_t order)
+void checker_alternatives_received(struct checker_envelope envelope, uint64_t order)
 {
     if (VT_LIKELY(!has_wildcards))
         return;
@@ -79,7 +80,7 @@ void checker_rivals_received(struct checker_address envelope, uint64_t order)
     note(&latest[slot_of(envelope.identity, CHECKER_ANY)], envelope.source, order);
 }
 
-bool checker_rivals_were_sent(struct checker_address asked, int source, uint64_t order)
+bool checker_alternatives_were_sent(struct checker_envelope asked, int source, uint64_t order)
 {
     const struct latest *slot = &latest[slot_of(asked.identity, asked.tag)];
     return (slot->source == source ? slot->other_order : slot->order) > order;
@@ -90,13 +91,13 @@ static void add_user(uint8_t *slot, int thread)
     *slot = *slot == 0 || *slot == thread + 1 ? (uint8_t)(thread + 1) : SEVERAL_THREADS;
 }
 
-void checker_rivals_use(struct checker_address envelope, bool sends, int thread)
+void checker_alternatives_use(struct checker_envelope envelope, bool sends, int thread)
 {
     add_user(&users[sends][slot_of(envelope.identity, envelope.tag)], thread);
     add_user(&users[sends][slot_of(envelope.identity, EVERY_TAG)], thread);
 }
 
-bool checker_rivals_share(struct checker_address envelope, bool sends)
+bool checker_alternatives_share(struct checker_envelope envelope, bool sends)
 {
     int tag = envelope.tag == CHECKER_ANY ? EVERY_TAG : envelope.tag;
     uint8_t named = users[sends][slot_of(envelope.identity, tag)];

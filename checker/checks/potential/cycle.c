@@ -17,7 +17,7 @@ enum {
 struct wildcard {
     int rank; /* or NOBODY */
     int source;
-    struct checker_address asked;
+    struct checker_envelope asked;
     uint64_t order;
 };
 
@@ -32,7 +32,7 @@ struct search {
     /* The wait that leads to the next replay. */
     checker_mark needs;
     uint64_t number;
-    struct checker_address envelope;
+    struct checker_envelope envelope;
     uint8_t kind;
 
     bool is_pressing;
@@ -95,7 +95,8 @@ static void weigh_own_wait(struct search *search, const struct checker_dependenc
     if (first->envelope.source != CHECKER_ANY)
         return;
     search->has_more_wildcards |= search->wildcard.rank != NOBODY;
-    search->is_doubtful |= checker_rivals_were_sent(first->envelope, first->source, first->number);
+    search->is_doubtful |=
+        checker_alternatives_were_sent(first->envelope, first->source, first->number);
     search->wildcard =
         (struct wildcard){checker_job.rank, first->source, first->envelope, first->number};
 }
@@ -233,15 +234,15 @@ static struct checker_replay *stopped_replay(const struct search *search)
 }
 
 /* Whether another operation of this process could end the search's last wait. */
-static bool has_rival(const struct search *search, const struct checker_replay *replay)
+static bool has_alternative(const struct search *search, const struct checker_replay *replay)
 {
     bool is_for_receiver = search->kind <= CHECKER_ON_RECEIVER;
     if (search->kind == CHECKER_ON_MEMBER)
         return false;
-    if (checker_job.threaded && (checker_rivals_share(search->envelope, !is_for_receiver) ||
+    if (checker_job.threaded && (checker_alternatives_share(search->envelope, !is_for_receiver) ||
                                  (search->needs == CHECKER_MARK_UNKNOWN && search->length > 1)))
         return true;
-    return is_for_receiver && checker_rivals_could_take(replay, search->envelope);
+    return is_for_receiver && checker_alternatives_could_take(replay, search->envelope);
 }
 
 static void on_search(int source, const void *bytes, size_t size)
@@ -256,7 +257,7 @@ static void on_search(int source, const void *bytes, size_t size)
     if (!replay)
         return;
     struct search search = *arrived;
-    search.is_doubtful |= has_rival(arrived, replay);
+    search.is_doubtful |= has_alternative(arrived, replay);
     /* A leader that only waits for the cycle would be passed round it for ever. */
     int longest = checker_job.size + (checker_job.threaded ? CHECKER_MOST_REPLAYS : 0);
     if (search.leader == checker_job.rank && search.leader_mark == checker_replay_reached(replay))
@@ -274,7 +275,8 @@ void checker_cycle_finish(void)
     for (size_t i = 0; i < undecided.capacity; i++) {
         struct kept_search *kept = undecided.entries[i].pointer;
         const struct wildcard *wildcard = kept ? &kept->search.wildcard : NULL;
-        if (kept && !checker_rivals_were_sent(wildcard->asked, wildcard->source, wildcard->order) &&
+        if (kept &&
+            !checker_alternatives_were_sent(wildcard->asked, wildcard->source, wildcard->order) &&
             !checker_matching_first(wildcard->asked))
             checker_report_on_unlock(report_of(&kept->search, kept->size));
         free(kept);

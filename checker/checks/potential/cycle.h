@@ -19,7 +19,7 @@ enum {
 /* Where one replay of a cycle has stopped. Its packed wait follows, then its packed request. */
 struct checker_stop {
     int32_t rank, partner;
-    struct checker_address envelope;
+    struct checker_envelope envelope;
     uint16_t wait_size, request_size;
     uint32_t kind;
 };

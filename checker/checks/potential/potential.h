@@ -41,15 +41,15 @@ checker_mark checker_potential_mark(bool blocks);
 
 /* Message `number` has left for a world rank. Both give the caller a reference. */
 struct checker_dependency *checker_potential_send(enum checker_dependency_kind kind, int rank,
-                                                  uint64_t number, struct checker_address envelope,
+                                                  uint64_t number, struct checker_envelope envelope,
                                                   int64_t bytes);
 struct checker_dependency *checker_potential_receive(enum checker_dependency_kind kind,
-                                                     struct checker_address asked, bool blocks);
+                                                     struct checker_envelope asked, bool blocks);
 
 /* The receive or probe has got message `number` of a world rank. With the mark 0 the pairing is in
  * doubt, and neither side depends on the other. */
 void checker_potential_match(struct checker_dependency *receive, int rank, uint64_t number,
-                             struct checker_address envelope, checker_mark mark);
+                             struct checker_envelope envelope, checker_mark mark);
 
 /* The calling thread begins to receive the message of a matched probe. */
 void checker_potential_accept(struct checker_dependency *probe);

@@ -303,7 +303,7 @@ checker_mark checker_potential_mark(bool blocks)
 }
 
 static struct checker_dependency *new_dependency(enum checker_dependency_kind kind,
-                                                 struct checker_address envelope)
+                                                 struct checker_envelope envelope)
 {
     static unsigned operations;
     if (VT_UNLIKELY(++operations % OPERATIONS_PER_LOOK == 0))
@@ -319,7 +319,7 @@ static struct checker_dependency *new_dependency(enum checker_dependency_kind ki
 }
 
 struct checker_dependency *checker_potential_send(enum checker_dependency_kind kind, int rank,
-                                                  uint64_t number, struct checker_address envelope,
+                                                  uint64_t number, struct checker_envelope envelope,
                                                   int64_t bytes)
 {
     if (!is_on)
@@ -331,12 +331,13 @@ struct checker_dependency *checker_potential_send(enum checker_dependency_kind k
     send->bytes = bytes;
     checker_insist_put(&send->partner->unreceived, number, send);
     if (VT_UNLIKELY(checker_job.threaded))
-        checker_rivals_use(envelope, true, checker_mark_thread(checker_potential_mark(false)));
+        checker_alternatives_use(envelope, true,
+                                 checker_mark_thread(checker_potential_mark(false)));
     return send;
 }
 
 struct checker_dependency *checker_potential_receive(enum checker_dependency_kind kind,
-                                                     struct checker_address asked, bool blocks)
+                                                     struct checker_envelope asked, bool blocks)
 {
     if (!is_on)
         return NULL;
@@ -346,9 +347,9 @@ struct checker_dependency *checker_potential_receive(enum checker_dependency_kin
     if (VT_UNLIKELY(kind == CHECKER_ON_MATCHED_MESSAGE))
         receive->receipt.mark = CHECKER_MARK_UNKNOWN;
     if (VT_UNLIKELY(asked.source == CHECKER_ANY))
-        checker_rivals_add_wildcard(receive);
+        checker_alternatives_add_wildcard(receive);
     if (VT_UNLIKELY(checker_job.threaded))
-        checker_rivals_use(asked, false, checker_mark_thread(receive->begun));
+        checker_alternatives_use(asked, false, checker_mark_thread(receive->begun));
     return receive;
 }
 
@@ -378,7 +379,7 @@ void checker_potential_accept(struct checker_dependency *probe)
 }
 
 void checker_potential_match(struct checker_dependency *receive, int rank, uint64_t number,
-                             struct checker_address envelope, checker_mark mark)
+                             struct checker_envelope envelope, checker_mark mark)
 {
     if (!receive)
         return;
@@ -388,11 +389,11 @@ void checker_potential_match(struct checker_dependency *receive, int rank, uint6
     receive->source = envelope.source;
     receive->needs = takes_it ? mark : mark & ~(checker_mark)CHECKER_MARK_BLOCKS;
     if (takes_it) {
-        checker_rivals_received(envelope, receive->number);
+        checker_alternatives_received(envelope, receive->number);
         add_receipt(receive->partner,
                     (struct checker_receipt){number, mark == 0 ? 0 : receive->begun});
     } else if (receive->kind == CHECKER_ON_MATCHED_MESSAGE) {
-        checker_rivals_received(envelope, receive->number);
+        checker_alternatives_received(envelope, receive->number);
         receive->receipt.number = number;
         add_receipt_if_known(receive);
     }
@@ -437,8 +438,9 @@ void checker_potential_waited(struct checker_dependency *dependency, const struc
     struct checker_replay *replay = dependency ? checker_replay_own() : NULL;
     if (!replay || (is_optional && dependency->kind == CHECKER_ON_BUFFERING))
         return;
-    bool is_rival = replay->first && dependency->envelope.source == CHECKER_ANY; /* until passed */
-    if (is_rival || !checker_potential_is_met(dependency))
+    bool is_alternative =
+        replay->first && dependency->envelope.source == CHECKER_ANY; /* until passed */
+    if (is_alternative || !checker_potential_is_met(dependency))
         append(replay, dependency, call, origin, is_optional);
     else if (!replay->first)
         can_pass(dependency);
@@ -462,7 +464,7 @@ checker_mark checker_potential_meet(checker_mark own, struct checker_entrance me
     if (!partner || has_reached(partner, member.mark) || own == 0)
         return own;
     struct checker_dependency *dependency =
-        new_dependency(CHECKER_ON_MEMBER, (struct checker_address){0});
+        new_dependency(CHECKER_ON_MEMBER, (struct checker_envelope){0});
     dependency->partner = partner;
     dependency->rank = partner->rank;
     dependency->needs = member.mark;
@@ -478,7 +480,7 @@ void checker_potential_release(struct checker_dependency *dependency)
     if (dependency->kind <= CHECKER_ON_RECEIVER && dependency->needs == CHECKER_MARK_UNKNOWN)
         vt_map_remove(&dependency->partner->unreceived, dependency->number);
     if (VT_UNLIKELY(dependency->envelope.source == CHECKER_ANY))
-        checker_rivals_remove_wildcard(dependency);
+        checker_alternatives_remove_wildcard(dependency);
     checker_pool_give(&pool, dependency);
 }
 

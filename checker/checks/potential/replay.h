@@ -39,9 +39,9 @@ struct checker_dependency {
     checker_mark begun, awaited;     /* our own marks */
     uint64_t number;                 /* of a send's message; of a receive, its place among ours */
     int64_t bytes;
-    struct checker_address envelope; /* what a receive asks for */
-    int rank;                        /* the partner's */
-    int source;                      /* of the message that a receive has got */
+    struct checker_envelope envelope; /* what a receive asks for */
+    int rank;                         /* the partner's */
+    int source;                       /* of the message that a receive has got */
     int references;
     uint8_t kind;
     bool is_optional;

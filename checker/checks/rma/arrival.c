@@ -78,7 +78,7 @@ void checker_arrival_probe(struct checker_window *window)
     free(found);
 }
 
-struct checker_report *checker_arrival_judge_call(struct checker_window *window,
+struct checker_report *checker_arrival_check_call(struct checker_window *window,
                                                   const struct pmpi_call *call)
 {
     const struct checker_peer *peer = checker_window_peer(window, call->args.dest);
@@ -118,7 +118,7 @@ static void sum(void *context)
 }
 
 /* The target's own stores go unseen where others write, so this is a warning. */
-static void judge_put(struct checker_log *log, const struct checker_racer *put,
+static void check_put(struct checker_log *log, const struct checker_race_side *put,
                       const struct checker_region *region, const void *context)
 {
     const struct checker_window *window = (const struct checker_window *)log;
@@ -140,13 +140,13 @@ static void judge_put(struct checker_log *log, const struct checker_racer *put,
                         "byte %" PRId64 " of the window of rank %d.\nEither it did not arrive "
                         "there, or something has overwritten it within the epoch.",
                         put->first, checker_job.rank);
-    checker_racer_show(report, put, "It was put");
+    checker_race_side_show(report, put, "It was put");
     checker_report_call(report, call, "The epoch ends at:");
     checker_report_on_unlock(report);
 }
 
 /* Another thread may already know that the epoch is over. */
-void checker_arrival_judge_epoch(struct checker_window *window, const struct pmpi_call *call)
+void checker_arrival_check_epoch(struct checker_window *window, const struct pmpi_call *call)
 {
     if (checker_job.threaded) {
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_MSG_CORRUPTED),
@@ -155,5 +155,5 @@ void checker_arrival_judge_epoch(struct checker_window *window, const struct pmp
     }
     checker_control_poll();
     CHECKER_LOCK_BLOCK();
-    checker_log_visit_lone_writes(&window->log, judge_put, call);
+    checker_log_visit_lone_writes(&window->log, check_put, call);
 }

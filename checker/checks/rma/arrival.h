@@ -19,10 +19,10 @@ void checker_arrival_probe(struct checker_window *window);
 
 /* A report if the call's target is known to be reached in the wrong place. The caller holds the
  * engine's lock. */
-struct checker_report *checker_arrival_judge_call(struct checker_window *window,
+struct checker_report *checker_arrival_check_call(struct checker_window *window,
                                                   const struct pmpi_call *call);
 
 /* MPI has ended an exposure epoch in `call`, and no other rank can begin the next. Hold no lock. */
-void checker_arrival_judge_epoch(struct checker_window *window, const struct pmpi_call *call);
+void checker_arrival_check_epoch(struct checker_window *window, const struct pmpi_call *call);
 
 #endif

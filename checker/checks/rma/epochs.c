@@ -80,7 +80,7 @@ static struct checker_report *forbid(const struct checker_window *window,
     return text ? complain_since(call, text, since) : NULL;
 }
 
-static struct checker_report *judge_lock(struct checker_window *window,
+static struct checker_report *check_lock(struct checker_window *window,
                                          const struct pmpi_call *call)
 {
     if (!PMPI_HAS(call->function, dest))
@@ -92,7 +92,7 @@ static struct checker_report *judge_lock(struct checker_window *window,
     return forbid(window, call, STARTED | FENCED | (peer->rank == window->rank ? POSTED : 0));
 }
 
-static struct checker_report *judge_unlock(struct checker_window *window,
+static struct checker_report *check_unlock(struct checker_window *window,
                                            const struct pmpi_call *call)
 {
     if (!PMPI_HAS(call->function, dest))
@@ -102,7 +102,7 @@ static struct checker_report *judge_unlock(struct checker_window *window,
                : complain(call, "is called for a rank that MPI_Win_lock has not locked");
 }
 
-static struct checker_report *judge_flush(const struct checker_window *window,
+static struct checker_report *check_flush(const struct checker_window *window,
                                           const struct pmpi_call *call)
 {
     if (!PMPI_HAS(call->function, dest))
@@ -113,7 +113,7 @@ static struct checker_report *judge_flush(const struct checker_window *window,
                : complain(call, "is called for a rank that is not locked");
 }
 
-static struct checker_report *judge_fence(const struct checker_window *window,
+static struct checker_report *check_fence(const struct checker_window *window,
                                           const struct pmpi_call *call)
 {
     if (checker_epoch_assertions(call) & MPI_MODE_NOPRECEDE && window->has_fenced_operation)
@@ -122,14 +122,14 @@ static struct checker_report *judge_fence(const struct checker_window *window,
     return forbid(window, call, LOCKED | STARTED | POSTED);
 }
 
-struct checker_report *checker_epoch_judge_call(struct checker_window *window,
+struct checker_report *checker_epoch_check_call(struct checker_window *window,
                                                 const struct pmpi_call *call)
 {
     if (call->function->family == PMPI_FAMILY_win_free)
         return forbid(window, call, OPEN);
     switch (call->function->subtype) {
     case STF_WIN_FENCE:
-        return judge_fence(window, call);
+        return check_fence(window, call);
     case STF_WIN_POST:
         if (checker_window_lock_on(window, window->rank))
             return complain(call, "exposes memory that this process has locked");
@@ -142,15 +142,15 @@ struct checker_report *checker_epoch_judge_call(struct checker_window *window,
         return window->is_posted ? NULL : complain(call, "is called without MPI_Win_post");
     case STF_WIN_LOCK:
     case STF_WIN_LOCK_SHARED:
-        return judge_lock(window, call);
+        return check_lock(window, call);
     case STF_WIN_UNLOCK:
-        return judge_unlock(window, call);
+        return check_unlock(window, call);
     default:
-        return judge_flush(window, call);
+        return check_flush(window, call);
     }
 }
 
-struct checker_report *checker_epoch_judge_operation(struct checker_window *window,
+struct checker_report *checker_epoch_check_operation(struct checker_window *window,
                                                      const struct pmpi_call *call)
 {
     const struct checker_peer *peer = checker_window_peer(window, call->args.dest);
@@ -174,7 +174,7 @@ struct checker_report *checker_epoch_judge_operation(struct checker_window *wind
                           "lock first");
 }
 
-struct checker_report *checker_epoch_judge_posts(const struct checker_window *window,
+struct checker_report *checker_epoch_check_posts(const struct checker_window *window,
                                                  const struct pmpi_call *call)
 {
     int own = checker_epoch_assertions(call);
@@ -187,7 +187,7 @@ struct checker_report *checker_epoch_judge_posts(const struct checker_window *wi
     return NULL;
 }
 
-struct checker_report *checker_epoch_judge_end(const struct checker_window *window)
+struct checker_report *checker_epoch_check_end(const struct checker_window *window)
 {
     const struct checker_origin *since = NULL;
     const char *text = open_epoch(window, OPEN, &since);

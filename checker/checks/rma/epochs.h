@@ -6,19 +6,19 @@
 #include "checker/checks/rma/window.h"
 
 /* For a call that synchronises, or MPI_Win_free. */
-struct checker_report *checker_epoch_judge_call(struct checker_window *window,
+struct checker_report *checker_epoch_check_call(struct checker_window *window,
                                                 const struct pmpi_call *call);
 
 /* For a put, a get or an atomic operation. */
-struct checker_report *checker_epoch_judge_operation(struct checker_window *window,
+struct checker_report *checker_epoch_check_operation(struct checker_window *window,
                                                      const struct pmpi_call *call);
 
 /* For MPI_Win_start, once the posts have been heard. */
-struct checker_report *checker_epoch_judge_posts(const struct checker_window *window,
+struct checker_report *checker_epoch_check_posts(const struct checker_window *window,
                                                  const struct pmpi_call *call);
 
 /* Whether an epoch is still open in MPI_Finalize. */
-struct checker_report *checker_epoch_judge_end(const struct checker_window *window);
+struct checker_report *checker_epoch_check_end(const struct checker_window *window);
 
 /* The assertions that a call is given, or 0. */
 int checker_epoch_assertions(const struct pmpi_call *call);

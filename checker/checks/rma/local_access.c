@@ -23,15 +23,15 @@ enum {
     MOST_CHANGES = 256
 };
 
-struct sentry {
+struct guard_watch {
     struct checker_watch watch;
     struct checker_window *window;
     struct checker_span aim; /* in the window; empty if none */
 };
 
-struct checker_snoop {
-    struct sentry sentries[WATCHES];
-    unsigned next_sentry;
+struct checker_local_access {
+    struct guard_watch watches[WATCHES];
+    unsigned next_watch;
     bool is_stale;      /* the copy is */
     uint64_t copied_at; /* the earliest time of a store that the copy lacks */
     int64_t size;       /* of the copy */
@@ -41,7 +41,7 @@ struct checker_snoop {
 /* Which words others have ever written; windows share a rank's marks. Only on one host. */
 static _Atomic uint64_t (*marks)[MARKS / 64];
 
-void checker_snoops_start(void)
+void checker_local_access_start(void)
 {
     if (checker_host.size == checker_job.size)
         marks = checker_host_share((size_t)checker_job.size * sizeof *marks);
@@ -52,7 +52,8 @@ static uint64_t mark_of(const struct checker_window *window, int64_t offset)
     return (window->log.identity / 64 * 64 + (uint64_t)offset / WORD) % MARKS;
 }
 
-void checker_snoop_disturb(const struct checker_window *window, int rank, struct checker_span span)
+void checker_local_access_note_remote_write(const struct checker_window *window, int rank,
+                                            struct checker_span span)
 {
     if (!marks || window->is_dynamic)
         return;
@@ -77,7 +78,7 @@ static bool is_disturbed(const struct checker_window *window, int64_t offset)
 
 static void note_touch(struct checker_watch *watch, const struct checker_stack *stack)
 {
-    const struct checker_window *window = ((struct sentry *)watch)->window;
+    const struct checker_window *window = ((struct guard_watch *)watch)->window;
     struct checker_run run = {0, watch->size, 0, 1};
     const struct checker_layout word = {.runs = {&run, 1, 1}, .high = watch->size};
     checker_window_races_own(window, CHECKER_TOUCH,
@@ -86,34 +87,35 @@ static void note_touch(struct checker_watch *watch, const struct checker_stack *
 }
 
 /* In a threaded job a touch could be dated wrongly. */
-static void post_sentries(struct checker_window *window)
+static void begin_watches(struct checker_window *window)
 {
     for (int i = 0; i < WATCHES && !checker_job.threaded && !window->is_polled; i++) {
-        struct sentry *sentry = &window->snoop->sentries[i];
-        if (sentry->watch.is_on)
+        struct guard_watch *guard_watch = &window->local->watches[i];
+        if (guard_watch->watch.is_on)
             continue;
-        sentry->window = window;
-        sentry->watch = (struct checker_watch){.address = window->base + sentry->aim.low,
-                                               .size = sentry->aim.high - sentry->aim.low,
-                                               .gives_way = true,
-                                               .touched = note_touch};
-        checker_watch_begin(&sentry->watch);
+        guard_watch->window = window;
+        guard_watch->watch =
+            (struct checker_watch){.address = window->base + guard_watch->aim.low,
+                                   .size = guard_watch->aim.high - guard_watch->aim.low,
+                                   .gives_way = true,
+                                   .touched = note_touch};
+        checker_watch_begin(&guard_watch->watch);
     }
 }
 
-void checker_snoop_aim(struct checker_window *window, struct checker_span span)
+void checker_local_access_watch(struct checker_window *window, struct checker_span span)
 {
-    struct checker_snoop *snoop = window->snoop;
-    if (!snoop || span.low < 0 || span.high > window->own.size)
+    struct checker_local_access *local = window->local;
+    if (!local || span.low < 0 || span.high > window->own.size)
         return;
     for (int i = 0; i < WATCHES; i++) {
-        struct checker_span aim = snoop->sentries[i].aim;
+        struct checker_span aim = local->watches[i].aim;
         if (aim.low < aim.high && aim.low >= span.low && aim.high <= span.high)
             return;
     }
-    struct sentry *sentry = &snoop->sentries[snoop->next_sentry++ % WATCHES];
-    checker_watch_end(&sentry->watch);
-    sentry->aim =
+    struct guard_watch *guard_watch = &local->watches[local->next_watch++ % WATCHES];
+    checker_watch_end(&guard_watch->watch);
+    guard_watch->aim =
         (struct checker_span){span.low, span.low + WORD < span.high ? span.low + WORD : span.high};
 }
 
@@ -127,22 +129,22 @@ static void compare(void *context)
 {
     struct comparison *comparison = context;
     const struct checker_window *window = comparison->window;
-    struct checker_snoop *snoop = window->snoop;
+    struct checker_local_access *local = window->local;
     char block[4096];
-    for (int64_t start = 0; start < snoop->size; start += (int64_t)sizeof block) {
-        size_t length = (size_t)(snoop->size - start) < sizeof block ? (size_t)(snoop->size - start)
+    for (int64_t start = 0; start < local->size; start += (int64_t)sizeof block) {
+        size_t length = (size_t)(local->size - start) < sizeof block ? (size_t)(local->size - start)
                                                                      : sizeof block;
-        if (memcmp(checker_pointer(window->base + start), snoop->copy + start, length) == 0)
+        if (memcmp(checker_pointer(window->base + start), local->copy + start, length) == 0)
             continue;
         memcpy(block, checker_pointer(window->base + start), length);
         atomic_thread_fence(memory_order_acquire);
         for (size_t i = 0;
-             i < length && !snoop->is_stale && comparison->changes.runs.count < MOST_CHANGES; i++) {
+             i < length && !local->is_stale && comparison->changes.runs.count < MOST_CHANGES; i++) {
             int64_t offset = start + (int64_t)i;
-            if (block[i] != snoop->copy[offset] && !is_disturbed(window, offset))
+            if (block[i] != local->copy[offset] && !is_disturbed(window, offset))
                 checker_layout_append_bytes(&comparison->changes, offset, 1);
         }
-        memcpy(snoop->copy + start, block, length);
+        memcpy(local->copy + start, block, length);
     }
 }
 
@@ -160,20 +162,20 @@ static VT_COLD void report_store(const struct pmpi_call *call, int64_t offset)
 
 static void find_stores(struct checker_window *window, const struct pmpi_call *call)
 {
-    struct checker_snoop *snoop = window->snoop;
+    struct checker_local_access *local = window->local;
     struct comparison comparison = {.window = window};
     void *fault = NULL;
     if (!checker_access_try(compare, &comparison, &fault)) {
-        snoop->is_stale = true;
+        local->is_stale = true;
     } else {
         if (call && comparison.changes.runs.count > 0) {
             checker_window_races_own(window, CHECKER_STORE,
                                      &(struct checker_region){&comparison.changes, 0, 1},
-                                     checker_stack_capture(call->caller), snoop->copied_at);
+                                     checker_stack_capture(call->caller), local->copied_at);
             if (checker_epoch_assertions(call) & MPI_MODE_NOSTORE && window->fences > 0)
                 report_store(call, comparison.changes.low);
         }
-        snoop->is_stale = false;
+        local->is_stale = false;
     }
     if (comparison.changes.runs.count >= MOST_CHANGES)
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_RMA_RACE),
@@ -181,28 +183,28 @@ static void find_stores(struct checker_window *window, const struct pmpi_call *c
     checker_layout_clear(&comparison.changes);
 }
 
-void checker_snoop_look(struct checker_window *window, const struct pmpi_call *call)
+void checker_local_access_look(struct checker_window *window, const struct pmpi_call *call)
 {
-    if (window->snoop && window->snoop->size > 0)
+    if (window->local && window->local->size > 0)
         find_stores(window, call);
 }
 
-void checker_snoop_resume(struct checker_window *window)
+void checker_local_access_resume(struct checker_window *window)
 {
-    if (!window->snoop)
+    if (!window->local)
         return;
-    window->snoop->copied_at = checker_clock_tick();
-    post_sentries(window);
+    window->local->copied_at = checker_clock_tick();
+    begin_watches(window);
 }
 
-void checker_snoop_begin(struct checker_window *window)
+void checker_local_access_begin(struct checker_window *window)
 {
     int64_t size = !marks || checker_job.threaded   ? 0
                    : window->own.size < MOST_COPIED ? window->own.size
                                                     : MOST_COPIED;
     if (window->is_shared || window->own.size == 0 || window->own.excess > 0 ||
         checker_device_owns(window->base) || checker_under_valgrind() ||
-        !(window->snoop = calloc(1, sizeof *window->snoop + (size_t)size)))
+        !(window->local = calloc(1, sizeof *window->local + (size_t)size)))
         return;
     if (size > 0 && size < window->own.size)
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_RMA_RACE),
@@ -211,21 +213,21 @@ void checker_snoop_begin(struct checker_window *window)
         CHECKER_CUT_SHORT(
             CHECKER_BIT(CHECK_RMA_RACE),
             "local stores to a window are not seen on several hosts or under MPI_THREAD_MULTIPLE");
-    window->snoop->size = size;
-    window->snoop->is_stale = true;
+    window->local->size = size;
+    window->local->is_stale = true;
     for (int64_t i = 0; i < WATCHES && i * WORD < window->own.size; i++) {
         int64_t end = (i + 1) * WORD;
-        window->snoop->sentries[i].aim =
+        window->local->watches[i].aim =
             (struct checker_span){i * WORD, end < window->own.size ? end : window->own.size};
     }
-    checker_snoop_look(window, NULL);
-    checker_snoop_resume(window);
+    checker_local_access_look(window, NULL);
+    checker_local_access_resume(window);
 }
 
-void checker_snoop_end(struct checker_window *window)
+void checker_local_access_end(struct checker_window *window)
 {
-    for (int i = 0; window->snoop && i < WATCHES; i++)
-        checker_watch_end(&window->snoop->sentries[i].watch);
-    free(window->snoop);
-    window->snoop = NULL;
+    for (int i = 0; window->local && i < WATCHES; i++)
+        checker_watch_end(&window->local->watches[i].watch);
+    free(window->local);
+    window->local = NULL;
 }

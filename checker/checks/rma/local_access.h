@@ -8,22 +8,23 @@
 #include "checker/checks/rma/window.h"
 
 /* Collective over the world. */
-void checker_snoops_start(void);
+void checker_local_access_start(void);
 
-void checker_snoop_begin(struct checker_window *window);
+void checker_local_access_begin(struct checker_window *window);
 
-/* The rest do nothing for a window that is not snooped on. */
+/* The rest do nothing for a window that is not watched. */
 
-void checker_snoop_end(struct checker_window *window);
+void checker_local_access_end(struct checker_window *window);
 
 /* At the start and at the end of each call that synchronises the window. */
-void checker_snoop_look(struct checker_window *window, const struct pmpi_call *call);
-void checker_snoop_resume(struct checker_window *window);
+void checker_local_access_look(struct checker_window *window, const struct pmpi_call *call);
+void checker_local_access_resume(struct checker_window *window);
 
 /* A put has reached that span of this member's memory, and may well do so again. */
-void checker_snoop_aim(struct checker_window *window, struct checker_span span);
+void checker_local_access_watch(struct checker_window *window, struct checker_span span);
 
 /* This process is about to have MPI write to that span of a member's memory. */
-void checker_snoop_disturb(const struct checker_window *window, int rank, struct checker_span span);
+void checker_local_access_note_remote_write(const struct checker_window *window, int rank,
+                                            struct checker_span span);
 
 #endif

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 enum {
-    BOARD_SIZE = 4096,
+    TABLE_SIZE = 4096,
     SERIAL_BITS = 16,
     PLACE_BITS = 14,
     HASH_SHIFT = SERIAL_BITS + PLACE_BITS,
@@ -21,12 +21,12 @@ struct waiting {
     uint64_t notice;
 };
 
-static _Atomic uint64_t *board;
+static _Atomic uint64_t *table;
 
 void checker_locks_start(void)
 {
     if (checker_on(CHECK_DEADLOCK_HARD) && checker_host.size <= 1 << PLACE_BITS)
-        board = checker_host_share(BOARD_SIZE * sizeof *board);
+        table = checker_host_share(TABLE_SIZE * sizeof *table);
 }
 
 static uint64_t key_of(const struct checker_window *window, int rank, enum checker_lock_kind kind)
@@ -59,7 +59,7 @@ static void await_holder(uint64_t key, const struct pmpi_call *call)
 {
     static const struct checker_wait_methods methods = {
         .done = has_changed, .describe = describe, .only_checks = true};
-    struct waiting self = {{&methods, call, CHECKER_ALL_OF}, &board[key % BOARD_SIZE], 0};
+    struct waiting self = {{&methods, call, CHECKER_ALL_OF}, &table[key % TABLE_SIZE], 0};
     self.notice = *self.spot;
     if (self.notice != 0 && self.notice >> HASH_SHIFT == key >> HASH_SHIFT &&
         place_of(self.notice) != checker_host.place)
@@ -70,7 +70,7 @@ static void await_holder(uint64_t key, const struct pmpi_call *call)
 void checker_locks_await(const struct checker_window *window, int rank, enum checker_lock_kind kind,
                          const struct pmpi_call *call)
 {
-    if (!board || !window->members)
+    if (!table || !window->members)
         return;
     await_holder(key_of(window, rank, CHECKER_LOCKED_EXCLUSIVE), call);
     if (kind == CHECKER_LOCKED_EXCLUSIVE) {
@@ -86,20 +86,20 @@ static void update(const struct checker_window *window, const struct checker_pee
         uint64_t key = key_of(window, ranks[i], peer->lock);
         uint64_t notice = key >> HASH_SHIFT << HASH_SHIFT | peer->lock_notice;
         if (holds)
-            board[key % BOARD_SIZE] = notice;
+            table[key % TABLE_SIZE] = notice;
         else
-            atomic_compare_exchange_strong(&board[key % BOARD_SIZE], &notice, 0);
+            atomic_compare_exchange_strong(&table[key % TABLE_SIZE], &notice, 0);
     }
 }
 
 void checker_locks_post(const struct checker_window *window, struct checker_peer *peer)
 {
     static unsigned serial;
-    if (!board || !window->members)
+    if (!table || !window->members)
         return;
     serial = serial % ((1 << SERIAL_BITS) - 1) + 1;
     peer->lock_notice = (uint64_t)checker_host.place << SERIAL_BITS | serial;
-    checker_venue_open(&peer->holding, peer->lock_notice);
+    checker_sync_counter_open(&peer->holding, peer->lock_notice);
     update(window, peer, true);
 }
 
@@ -108,6 +108,6 @@ void checker_locks_withdraw(const struct checker_window *window, struct checker_
     if (peer->lock_notice == 0)
         return;
     update(window, peer, false);
-    checker_venue_close(&peer->holding);
+    checker_sync_counter_close(&peer->holding);
     peer->lock_notice = 0;
 }

@@ -1,6 +1,6 @@
 /* Deadlocks over locks. A rank inside MPI_Win_lock cannot answer questions. So the ranks of a host
- * post their locks on a board, and one that sees a conflict there waits outside MPI until that
- * holder lets go. MPI still does the locking. */
+ * post their locks in a shared table, and one that sees a conflict there waits outside MPI until
+ * that holder lets go. MPI still does the locking. */
 #ifndef VT_CHECKER_CHECKS_RMA_LOCKS_H
 #define VT_CHECKER_CHECKS_RMA_LOCKS_H
 

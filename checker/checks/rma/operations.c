@@ -45,7 +45,7 @@ static void close_one(struct checker_operation *operation, const struct pmpi_cal
 {
     for (int role = 0; role < ROLES; role++) {
         checker_claim_inspect(&operation->claims[role], call);
-        checker_claim_judge(&operation->claims[role], call);
+        checker_claim_check(&operation->claims[role], call);
     }
     checker_window_races_send(operation->window, operation->peer, &operation->record);
 }
@@ -207,7 +207,7 @@ static struct checker_operation *begin(struct checker_window *window, struct pmp
                                   call, target, records, operation ? &operation->origin : NULL,
                                   is_summed ? given->checksum : 0, is_fenced});
     if (!operation && fetches && PMPI_HAS(call->function, request))
-        checker_clock_blindfold(1);
+        checker_clock_keep_blind(1);
     void *stage = operation ? stage_result(operation, call) : NULL;
     if (stage)
         call->args.recvbuf = stage;
@@ -261,11 +261,11 @@ int checker_call_one_sided(struct pmpi_call *call)
     {
         CHECKER_LOCK_BLOCK();
         target = checker_target_of(window, call);
-        if (!(report = checker_epoch_judge_operation(window, call)))
-            report = checker_target_judge(window, call, &buffers[ORIGIN], &target, &buffers[RESULT],
+        if (!(report = checker_epoch_check_operation(window, call)))
+            report = checker_target_check(window, call, &buffers[ORIGIN], &target, &buffers[RESULT],
                                           &error);
         if (VT_UNLIKELY(window->has_misplaced) && !report && checker_buffer_bytes(&target) > 0)
-            checker_report_on_unlock(checker_arrival_judge_call(window, call));
+            checker_report_on_unlock(checker_arrival_check_call(window, call));
     }
     if (checker_errors_object(call, &report))
         return checker_refuse(call, error);

@@ -18,12 +18,12 @@ struct notice {
     char call[CHECKER_ORIGIN_MAX_PACKED];
 };
 
-static bool is_local(const struct checker_racer *racer)
+static bool is_local(const struct checker_race_side *side)
 {
-    return racer->access->kind >= CHECKER_BUFFER;
+    return side->access->kind >= CHECKER_BUFFER;
 }
 
-static const char *why_atomics_conflict(const struct checker_racer pair[2])
+static const char *why_atomics_conflict(const struct checker_race_side pair[2])
 {
     const struct checker_access *one = pair[0].access;
     const struct checker_access *other = pair[1].access;
@@ -38,14 +38,15 @@ static const char *why_atomics_conflict(const struct checker_racer pair[2])
 }
 
 /* A program may poll its own memory, and do so for what an atomic operation writes. */
-static bool touch_conflicts(const struct checker_window *window, const struct checker_racer *touch,
-                            const struct checker_racer *other)
+static bool touch_conflicts(const struct checker_window *window,
+                            const struct checker_race_side *touch,
+                            const struct checker_race_side *other)
 {
     return other->access->kind == CHECKER_PUT && !window->is_polled && other->is_dense &&
            other->span.low <= touch->span.low && other->span.high >= touch->span.high;
 }
 
-static bool write_the_same(const struct checker_racer pair[2])
+static bool write_the_same(const struct checker_race_side pair[2])
 {
     return pair[0].access->kind == CHECKER_PUT && pair[1].access->kind == CHECKER_PUT &&
            pair[0].access->contents != 0 && pair[0].access->contents == pair[1].access->contents &&
@@ -53,10 +54,11 @@ static bool write_the_same(const struct checker_racer pair[2])
 }
 
 /* NULL if they do not conflict, else a remark, which may be empty. */
-static const char *classify(const struct checker_window *window, const struct checker_racer pair[2])
+static const char *classify(const struct checker_window *window,
+                            const struct checker_race_side pair[2])
 {
-    const struct checker_racer *local = is_local(&pair[0]) ? &pair[0] : &pair[1];
-    const struct checker_racer *remote = &pair[local == &pair[0]];
+    const struct checker_race_side *local = is_local(&pair[0]) ? &pair[0] : &pair[1];
+    const struct checker_race_side *remote = &pair[local == &pair[0]];
     if (is_local(remote) ||
         (local->access->kind == CHECKER_TOUCH && !touch_conflicts(window, local, remote)))
         return NULL;
@@ -75,7 +77,7 @@ static const char *classify(const struct checker_window *window, const struct ch
                : "";
 }
 
-static void show(struct checker_report *report, const struct checker_racer *racer)
+static void show(struct checker_report *report, const struct checker_race_side *side)
 {
     static const char *const deeds[][2] = {
         [CHECKER_GET] = {"reads it"},
@@ -85,17 +87,17 @@ static void show(struct checker_report *report, const struct checker_racer *race
         [CHECKER_TOUCH] = {"loads or stores it"},
         [CHECKER_STORE] = {NULL, "changes it ahead of the call"}};
     char words[96];
-    snprintf(words, sizeof words, "Rank %d %s", racer->rank,
-             deeds[racer->access->kind][racer->access->writes]);
-    checker_racer_show(report, racer, words);
+    snprintf(words, sizeof words, "Rank %d %s", side->rank,
+             deeds[side->access->kind][side->access->writes]);
+    checker_race_side_show(report, side, words);
 }
 
-static struct checker_report *judge(const struct checker_log *log,
-                                    const struct checker_racer pair[2], int64_t place)
+static struct checker_report *check(const struct checker_log *log,
+                                    const struct checker_race_side pair[2], int64_t place)
 {
     const struct checker_window *window = (const struct checker_window *)log;
-    const char *verdict = classify(window, pair);
-    struct checker_report *report = verdict ? checker_report_new(CHECK_RMA_RACE) : NULL;
+    const char *refusal = classify(window, pair);
+    struct checker_report *report = refusal ? checker_report_new(CHECK_RMA_RACE) : NULL;
     if (!report)
         return NULL;
     checker_report_text(report,
@@ -105,28 +107,28 @@ static struct checker_report *judge(const struct checker_log *log,
                             : "No synchronisation orders two accesses to byte %" PRId64
                               " of the window of rank %d.",
                         place, checker_job.rank);
-    if (*verdict)
-        checker_report_text(report, "%s", verdict);
+    if (*refusal)
+        checker_report_text(report, "%s", refusal);
     show(report, &pair[0]);
     show(report, &pair[1]);
     checker_report_origin(report, &window->made_at, "The window was made at:");
     return report;
 }
 
-static void aim_at_put(struct checker_log *log, const struct checker_racer *racer)
+static void aim_at_put(struct checker_log *log, const struct checker_race_side *side)
 {
-    if (racer->access->kind == CHECKER_PUT && racer->is_dense)
-        checker_snoop_aim((struct checker_window *)log, racer->span);
+    if (side->access->kind == CHECKER_PUT && side->is_dense)
+        checker_local_access_watch((struct checker_window *)log, side->span);
 }
 
 void checker_window_races_begin(struct checker_window *window)
 {
     if (!checker_on(CHECK_RMA_RACE))
         return;
-    window->log.judge = judge;
+    window->log.check = check;
     window->log.entered = aim_at_put;
     checker_log_open(&window->log);
-    checker_snoop_begin(window);
+    checker_local_access_begin(window);
 }
 
 static void describe_atomic(struct checker_access *access, const struct pmpi_call *call,
@@ -191,9 +193,9 @@ void checker_window_races_note(struct checker_window *window, struct checker_pee
     if (!checker_on(CHECK_RMA_RACE) || access->target->count == 0)
         return;
     if (writes)
-        checker_snoop_disturb(window, peer->rank,
-                              is_known ? checker_region_span(&region)
-                                       : (struct checker_span){0, INT64_MAX});
+        checker_local_access_note_remote_write(window, peer->rank,
+                                               is_known ? checker_region_span(&region)
+                                                        : (struct checker_span){0, INT64_MAX});
     if (!is_known || !access->records)
         return;
     if (writes && access->is_fenced)
@@ -256,7 +258,7 @@ static bool use_exposure(struct checker_interval *exposure, void *context)
     struct checker_region region = use->region;
     region.base -= window->base;
     if (window->members && use->writes)
-        checker_snoop_disturb(window, window->rank, checker_region_span(&region));
+        checker_local_access_note_remote_write(window, window->rank, checker_region_span(&region));
     if (window->members)
         note_local(window, (struct checker_access){.kind = CHECKER_BUFFER, .writes = use->writes},
                    &region, use->origin, NULL, 0);
@@ -279,5 +281,5 @@ void checker_window_races_start(void)
         return;
     checker_transfer_observer = checker_window_races_local;
     checker_control_listen(CHECKER_TOPIC_WRITING, hear_notice);
-    checker_snoops_start();
+    checker_local_access_start();
 }

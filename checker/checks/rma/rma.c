@@ -35,12 +35,12 @@ static void start(void)
 
 static void end_window(struct checker_window *window)
 {
-    checker_snoop_end(window);
-    checker_report_on_unlock(checker_epoch_judge_end(window));
+    checker_local_access_end(window);
+    checker_report_on_unlock(checker_epoch_check_end(window));
     struct checker_peer *peer = NULL;
     for (size_t i = 0; (peer = checker_window_next_peer(window, &i));)
         checker_operations_release(window, peer);
-    checker_lease_end(&window->lease);
+    checker_lifetime_end(&window->lifetime);
 }
 
 static void finish(void)
@@ -87,7 +87,7 @@ static int before(struct pmpi_call *call)
         window->is_polled = true;
     } else if (!window->is_shared) { /* since MPI 4.1 any window may be */
         window->is_shared = true;
-        checker_clock_blindfold(1);
+        checker_clock_keep_blind(1);
     }
     return MPI_SUCCESS;
 }

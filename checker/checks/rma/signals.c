@@ -27,9 +27,9 @@ static struct checker_signals *signals_of(struct checker_peer *peer, enum checke
     return signal == CHECKER_POST ? &peer->posts : &peer->completions;
 }
 
-/* Among the venues of the giver. */
-static uint64_t venue_of(const struct checker_window *window, enum checker_signal signal,
-                         int receiver)
+/* Among the counters of the giver. */
+static uint64_t counter_of(const struct checker_window *window, enum checker_signal signal,
+                           int receiver)
 {
     return vt_hash_add(window->log.identity, 2 * (uint64_t)receiver + signal);
 }
@@ -92,9 +92,9 @@ void checker_signals_give(struct checker_window *window, enum checker_signal sig
     for (size_t i = 0; (peer = checker_window_next_peer(window, &i));) {
         if (!signals_of(peer, !signal)->is_awaited)
             continue;
-        struct checker_venue *given = &signals_of(peer, signal)->given;
+        struct checker_sync_counter *given = &signals_of(peer, signal)->given;
         if (given->entered++ == 0)
-            checker_venue_open(given, venue_of(window, signal, peer->rank));
+            checker_sync_counter_open(given, counter_of(window, signal, peer->rank));
         checker_control_send(checker_peer_world_rank(window, peer), CHECKER_TOPIC_EPOCH, note,
                              sizeof *note + checker_clock_bytes);
     }
@@ -128,7 +128,7 @@ static void describe(struct checker_wait *wait, struct checker_snapshot *snapsho
         struct checker_fact need = {.kind = self->signal == CHECKER_POST ? CHECKER_NEED_POST
                                                                          : CHECKER_NEED_COMPLETE,
                                     .rank = checker_peer_world_rank(window, peer),
-                                    .identity = venue_of(window, self->signal, window->rank),
+                                    .identity = counter_of(window, self->signal, window->rank),
                                     .number = signals->used + 1};
         if (is_due(signals) && !checker_snapshot_is_full(snapshot))
             checker_snapshot_add(snapshot, need, NULL);

@@ -73,7 +73,7 @@ static int fence(struct checker_window *window, struct pmpi_call *call)
     code = pmpi_forward(call);
     if (checker_arrivals_are_checked() && !begins_only && window->members) {
         if (code == MPI_SUCCESS)
-            checker_arrival_judge_epoch(window, call);
+            checker_arrival_check_epoch(window, call);
         /* No put of the next epoch may arrive before all have looked. */
         checker_collective_meet(call, window->members, &(struct checker_object_call){0});
     }
@@ -113,7 +113,7 @@ static int start(struct checker_window *window, struct pmpi_call *call)
     checker_signals_await_posts(window, call);
     if (window->members) {
         CHECKER_LOCK_BLOCK();
-        report = checker_epoch_judge_posts(window, call);
+        report = checker_epoch_check_posts(window, call);
         checker_report_set_severity(report, CHECKER_FATAL); /* MPI may hang */
     }
     checker_report_emit(report);
@@ -150,7 +150,7 @@ static int wait_for_origins(struct checker_window *window, struct pmpi_call *cal
         return pmpi_forward(call);
     int code = checker_signals_await_completions(window, call, done);
     if (code == MPI_SUCCESS && *done && checker_arrivals_are_checked() && window->members)
-        checker_arrival_judge_epoch(window, call);
+        checker_arrival_check_epoch(window, call);
     CHECKER_LOCK_BLOCK();
     if (code == MPI_SUCCESS && *done) {
         checker_signals_use(window, CHECKER_COMPLETION);
@@ -285,13 +285,13 @@ static bool check_arguments(const struct checker_window *window, const struct pm
 /* To free memory just before its window is a common habit, and does no harm by itself. */
 static void inspect_memory(struct checker_window *window, const struct pmpi_call *call)
 {
-    if (VT_LIKELY(!checker_lease_has_broken(&window->lease))) {
-        checker_snoop_look(window, call);
+    if (VT_LIKELY(!checker_lifetime_has_broken(&window->lifetime))) {
+        checker_local_access_look(window, call);
         return;
     }
     struct checker_report *report =
-        checker_lease_describe(&window->lease, "The memory of a window", &window->made_at);
-    checker_snoop_end(window);
+        checker_lifetime_describe(&window->lifetime, "The memory of a window", &window->made_at);
+    checker_local_access_end(window);
     if (frees(call))
         checker_report_set_severity(report, CHECKER_WARNING);
     checker_report_origin(report, &window->made_at, "The window was made at:");
@@ -322,7 +322,7 @@ int checker_call_window_sync(struct pmpi_call *call)
     {
         CHECKER_LOCK_BLOCK();
         inspect_memory(window, call);
-        report = checker_epoch_judge_call(window, call);
+        report = checker_epoch_check_call(window, call);
     }
     if (checker_errors_object(call, &report))
         return refuse(window, call, &(struct checker_fault){.code = MPI_ERR_RMA_SYNC});
@@ -330,7 +330,7 @@ int checker_call_window_sync(struct pmpi_call *call)
     checker_errors_conclude(report, code);
     if (VT_UNLIKELY(checker_on(CHECK_RMA_RACE)) && !frees(call)) {
         CHECKER_LOCK_BLOCK();
-        checker_snoop_resume(window);
+        checker_local_access_resume(window);
     }
     return code;
 }

@@ -35,7 +35,7 @@ struct checker_buffer checker_target_of(const struct checker_window *window,
 }
 
 /* The rule for a message and its receive. */
-static struct checker_report *judge_flow(const struct pmpi_call *call,
+static struct checker_report *check_flow(const struct pmpi_call *call,
                                          const struct checker_buffer *from, const char *from_role,
                                          const struct checker_buffer *to, const char *to_role)
 {
@@ -115,7 +115,7 @@ static void ask_target(struct checker_window *window, const struct pmpi_call *ca
                          size);
 }
 
-static struct checker_report *judge_bounds(struct checker_window *window,
+static struct checker_report *check_bounds(struct checker_window *window,
                                            const struct pmpi_call *call, struct checker_span span)
 {
     const struct checker_target *memory = memory_of(window, call->args.dest);
@@ -139,16 +139,16 @@ static struct checker_report *judge_bounds(struct checker_window *window,
     return report;
 }
 
-static void judge_declared_type(const struct checker_window *window, const struct pmpi_call *call,
+static void check_declared_type(const struct checker_window *window, const struct pmpi_call *call,
                                 const struct checker_buffer *target)
 {
-    static struct vt_map judged;
+    static struct vt_map reported;
     const struct checker_target *memory = memory_of(window, call->args.dest);
     int64_t offset = (intptr_t)target->base;
     uint64_t key = vt_hash_add((uintptr_t)call->caller,
                                (uint64_t)(memory->scalar_size * 8 + memory->scalar_kind));
     key = vt_hash_add(key, target->type->fingerprint + (uint64_t)(offset % memory->scalar_size));
-    if (vt_map_find(&judged, key) || !vt_map_put_number(&judged, key, 1))
+    if (vt_map_find(&reported, key) || !vt_map_put_number(&reported, key, 1))
         return;
     char name[48];
     char subject[48];
@@ -167,23 +167,23 @@ static void judge_declared_type(const struct checker_window *window, const struc
     checker_report_on_unlock(report);
 }
 
-struct checker_report *checker_target_judge(struct checker_window *window,
+struct checker_report *checker_target_check(struct checker_window *window,
                                             const struct pmpi_call *call,
                                             const struct checker_buffer *origin,
                                             const struct checker_buffer *target,
                                             const struct checker_buffer *result, int *error)
 {
     *error = MPI_ERR_TYPE;
-    struct checker_report *report = judge_flow(call, origin, "origin", target, "target");
+    struct checker_report *report = check_flow(call, origin, "origin", target, "target");
     if (!report && PMPI_HAS(call->function, recvbuf))
-        report = judge_flow(call, target, "target", result, "origin");
+        report = check_flow(call, target, "target", result, "origin");
     struct checker_region region;
     if (report || !window->members || !checker_buffer_region(target, &region))
         return report;
     *error = MPI_ERR_RMA_RANGE;
-    report = judge_bounds(window, call, checker_region_span(&region));
+    report = check_bounds(window, call, checker_region_span(&region));
     if (!report && memory_of(window, call->args.dest)->scalar_size > 0)
-        judge_declared_type(window, call, target);
+        check_declared_type(window, call, target);
     return report;
 }
 

@@ -12,8 +12,8 @@ struct checker_buffer checker_target_of(const struct checker_window *window,
                                         const struct pmpi_call *call);
 
 /* A report of an error, with its class in `*error`, or NULL. Warnings follow on unlock, and only
- * the target can judge the bounds of a dynamic window. */
-struct checker_report *checker_target_judge(struct checker_window *window,
+ * the target can check the bounds of a dynamic window. */
+struct checker_report *checker_target_check(struct checker_window *window,
                                             const struct pmpi_call *call,
                                             const struct checker_buffer *origin,
                                             const struct checker_buffer *target,

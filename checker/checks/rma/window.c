@@ -75,8 +75,8 @@ static bool meet_neighbour(struct checker_interval *interval, void *context)
     const struct checker_exposure *fresh = context;
     if (old->window == fresh->window)
         return interval->low == fresh->interval.low && interval->high == fresh->interval.high;
-    checker_snoop_end(old->window);
-    checker_snoop_end(fresh->window);
+    checker_local_access_end(old->window);
+    checker_local_access_end(fresh->window);
     return false;
 }
 
@@ -108,7 +108,7 @@ static void read_memory(struct checker_window *window, const struct pmpi_call *c
     int64_t room = checker_memory_check_room(call, &memory);
     window->own.excess = room < window->own.size ? window->own.size - room : 0;
     if (checker_on(CHECK_MEMORY_OUT_OF_BOUNDS))
-        checker_lease_take(&window->lease, call, window->base);
+        checker_lifetime_take(&window->lifetime, call, window->base);
     const struct checker_shape *scalar =
         checker_on(CHECK_MEMORY_TYPE_MISMATCH) ? checker_declared_scalar(call, base) : NULL;
     window->own.scalar_kind = scalar ? scalar->kind : CHECKER_OPAQUE;
@@ -161,7 +161,7 @@ static struct checker_window *enter(const struct pmpi_call *call, struct checker
         checker_window_races_begin(window);
     }
     if (window->is_shared)
-        checker_clock_blindfold(1);
+        checker_clock_keep_blind(1);
     checker_clock_expose();
     checker_window_attach(
         window,
@@ -187,14 +187,14 @@ void checker_window_made(const struct pmpi_call *call)
 void checker_window_retire(struct checker_window *window)
 {
     vt_map_remove(&by_handle, PMPI_KEY(window->handle));
-    checker_snoop_end(window);
+    checker_local_access_end(window);
 }
 
 static void drop_peer(struct checker_peer *peer)
 {
-    checker_venue_close(&peer->holding);
-    checker_venue_close(&peer->posts.given);
-    checker_venue_close(&peer->completions.given);
+    checker_sync_counter_close(&peer->holding);
+    checker_sync_counter_close(&peer->posts.given);
+    checker_sync_counter_close(&peer->completions.given);
     free(peer->posts.clock);
     free(peer->completions.clock);
     checker_text_free(&peer->unfinished);
@@ -224,8 +224,8 @@ void checker_window_freed(struct checker_window *window, int code)
         checker_intervals_remove(&exposures, &gone->interval);
     }
     if (window->is_shared)
-        checker_clock_blindfold(-1);
-    checker_lease_end(&window->lease);
+        checker_clock_keep_blind(-1);
+    checker_lifetime_end(&window->lifetime);
     vt_map_clear(&window->peers);
     free(window->targets);
     free(window);

@@ -10,7 +10,7 @@
 #include "util/map.h"
 
 struct checker_operation;
-struct checker_snoop;
+struct checker_local_access;
 
 /* One member's memory. */
 struct checker_target {
@@ -22,11 +22,11 @@ struct checker_target {
 
 /* Calls of MPI_Win_post, or of MPI_Win_complete, between two members. */
 struct checker_signals {
-    struct checker_venue given; /* counts ours */
-    uint64_t heard, used;       /* theirs */
-    int assertions;             /* of the last that was heard */
-    uint64_t *clock;            /* likewise; or NULL */
-    bool is_awaited;            /* the peer is in the group of the epoch that they end or begin */
+    struct checker_sync_counter given; /* counts ours */
+    uint64_t heard, used;              /* theirs */
+    int assertions;                    /* of the last that was heard */
+    uint64_t *clock;                   /* likewise; or NULL */
+    bool is_awaited; /* the peer is in the group of the epoch that they end or begin */
 };
 
 /* A member that this one has had dealings with. */
@@ -34,7 +34,7 @@ struct checker_peer {
     int rank;
     enum checker_lock_kind lock;
     struct checker_origin locked_at;
-    struct checker_venue holding; /* open while others are told of the lock */
+    struct checker_sync_counter holding; /* open while others are told of the lock */
     uint64_t lock_notice;
     struct checker_signals posts, completions;
 
@@ -61,9 +61,9 @@ struct checker_window {
     int64_t base;
     struct checker_target own;
     struct checker_target *targets; /* NULL if all are like `own` */
-    struct checker_lease lease;
+    struct checker_lifetime lifetime;
     struct checker_exposure *exposures;
-    struct checker_snoop *snoop; /* or NULL */
+    struct checker_local_access *local; /* or NULL */
 
     uint64_t fences;
     int fence_assertions;

@@ -237,7 +237,7 @@ void checker_errors_raised(const struct pmpi_call *call, int code)
 {
     if (checker_frame.covered || (code == MPI_SUCCESS && !only_calls_the_handler(call->function)))
         return;
-    if (call->function->family == PMPI_FAMILY_completion && checker_collective_await_verdicts())
+    if (call->function->family == PMPI_FAMILY_completion && checker_collective_await_decisions())
         return;
     if (blamed_wrongly(call))
         checker_fail(call, code);

@@ -59,16 +59,16 @@ MPI_Comm checker_control_comm(void);
 /* Meetings: how the wait-for graph sees collectives. */
 
 /* Where the same ranks meet again and again: a communicator, a persistent collective, a window. */
-struct checker_venue {
+struct checker_sync_counter {
     uint64_t identity;        /* the same on all members */
     _Atomic uint64_t entered; /* how many meetings this rank has entered: the owner counts */
-    struct checker_venue *next, **link;
+    struct checker_sync_counter *next, **link;
 };
 
 /* Open it as soon as it exists: nobody is taken to wait for a rank that has not. The struct must
  * stay in place until it is closed. */
-void checker_venue_open(struct checker_venue *venue, uint64_t identity);
-void checker_venue_close(struct checker_venue *venue);
+void checker_sync_counter_open(struct checker_sync_counter *counter, uint64_t identity);
+void checker_sync_counter_close(struct checker_sync_counter *counter);
 
 /* Whom the operation itself cannot do without. To wait for others is only a potential deadlock. */
 enum {
@@ -79,7 +79,7 @@ enum {
 /* A wait that cannot end before all members, of both groups, have entered the same meeting. */
 struct checker_meeting {
     struct checker_comm *comm; /* its members; NULL if there is nothing to say about the wait */
-    uint64_t venue;            /* the venue's identity */
+    uint64_t counter;          /* the counter's identity */
     uint64_t number;           /* `entered`, once this meeting has been counted */
     int needs;                 /* one of the above, or a world rank: the root of a broadcast */
 };

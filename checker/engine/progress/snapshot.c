@@ -69,7 +69,7 @@ void checker_snapshot_add_meeting(struct checker_snapshot *snapshot,
     struct checker_fact need = {.kind = CHECKER_NEED_MEETING,
                                 .doubts = (uint8_t)doubts,
                                 .rank = meeting->needs,
-                                .identity = meeting->venue,
+                                .identity = meeting->counter,
                                 .number = meeting->number};
     checker_snapshot_add(snapshot, need, origin);
     checker_snapshot_add_members(snapshot, meeting->comm, true);
@@ -130,9 +130,9 @@ void checker_snapshot_index(struct checker_snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->facts.count; i++) {
         struct checker_fact *fact = &snapshot->facts.items[i];
-        uint64_t key = fact->kind == CHECKER_FACT_STRAY   ? fact->number
-                       : fact->kind == CHECKER_FACT_VENUE ? fact->identity
-                                                          : 0;
+        uint64_t key = fact->kind == CHECKER_FACT_STRAY     ? fact->number
+                       : fact->kind == CHECKER_FACT_COUNTER ? fact->identity
+                                                            : 0;
         if (fact->kind >= CHECKER_FACT_TRAFFIC)
             snapshot->failed |=
                 !vt_map_put(&snapshot->index, index_key(fact->kind, fact->rank, key), fact);

@@ -15,14 +15,14 @@ enum checker_doubt {
 };
 
 enum checker_fact_kind {
-    CHECKER_FACT_WAIT, /* a thread's call; `tag` is its gate, `number` its age in ms. Its needs: */
+    CHECKER_FACT_WAIT, /* a thread's call; `tag` is its mode, `number` its age in ms. Its needs: */
     CHECKER_NEED_NOTHING,  /* something that may come about without help */
     CHECKER_NEED_MESSAGE,  /* from `rank`, or if that is -1 from one of the members that follow */
     CHECKER_NEED_RECEIVER, /* `rank` must take message `number` of ours */
     CHECKER_NEED_PARTNER,  /* `rank` must do its part of a partitioned transfer */
-    CHECKER_NEED_POST,     /* `rank` must bring the venue `identity`, if new, up to `number` */
+    CHECKER_NEED_POST,     /* `rank` must bring the counter `identity`, if new, up to `number` */
     CHECKER_NEED_COMPLETE, /* likewise */
-    CHECKER_NEED_UNLOCK,   /* `rank` must close the venue `identity`, its lock on rank `tag` */
+    CHECKER_NEED_UNLOCK,   /* `rank` must close the counter `identity`, its lock on rank `tag` */
     CHECKER_NEED_ARRIVAL,  /* as CHECKER_NEED_POST, for checker/checks/collective/constructors.c */
     CHECKER_NEED_MEETING,  /* the members that follow must enter meeting `number` at `identity`;
                               `rank` is its `needs` */
@@ -32,7 +32,7 @@ enum checker_fact_kind {
     CHECKER_FACT_RACE,     /* a receive took this message, and not a stray one from rank `number` */
     CHECKER_FACT_THREAD,   /* thread `rank`, in state `tag`, might act. `identity` and `number` hold
                               its name, and the stack of its start takes the place of a call. */
-    CHECKER_FACT_VENUE     /* `number` meetings have been entered at `identity` */
+    CHECKER_FACT_COUNTER   /* `number` meetings have been entered at `identity` */
 };
 
 /* Ranks are world ranks. For messages, `tag` and the communicator's `identity` are the envelope. */
@@ -59,7 +59,7 @@ struct checker_snapshot {
     VT_ARRAY(struct checker_fact) facts;
     VT_ARRAY(char) origins;
     struct vt_map index;
-    size_t calls_shown[CHECKER_FACT_VENUE + 1];
+    size_t calls_shown[CHECKER_FACT_COUNTER + 1];
     bool failed; /* memory ran out: it must not be used */
 };
 
@@ -93,7 +93,7 @@ void checker_snapshot_read(struct checker_snapshot *snapshot, const void *bytes,
 /* Prepares a complete snapshot for checker_snapshot_find(). */
 void checker_snapshot_index(struct checker_snapshot *snapshot);
 
-/* The traffic with `rank` (`key` is 0), its stray number `key`, or the venue `key` (`rank` is 0).
+/* The traffic with `rank` (`key` is 0), its stray number `key`, or the counter `key` (`rank` is 0).
  */
 const struct checker_fact *checker_snapshot_find(const struct checker_snapshot *snapshot,
                                                  enum checker_fact_kind kind, int rank,

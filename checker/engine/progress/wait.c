@@ -42,7 +42,7 @@ uint64_t checker_activity;
 struct checker_traffic checker_traffic;
 
 static struct waiter *waiters;
-static struct checker_venue *venues;
+static struct checker_sync_counter *counters;
 
 /* Since when checker_activity has had its value, as far as anyone has looked. */
 static struct {
@@ -52,26 +52,26 @@ static struct {
     bool computing;
 } quiet;
 
-void checker_venue_open(struct checker_venue *venue, uint64_t identity)
+void checker_sync_counter_open(struct checker_sync_counter *counter, uint64_t identity)
 {
     CHECKER_LOCK_BLOCK();
-    venue->identity = identity;
-    venue->next = venues;
-    venue->link = &venues;
-    if (venues)
-        venues->link = &venue->next;
-    venues = venue;
+    counter->identity = identity;
+    counter->next = counters;
+    counter->link = &counters;
+    if (counters)
+        counters->link = &counter->next;
+    counters = counter;
 }
 
-void checker_venue_close(struct checker_venue *venue)
+void checker_sync_counter_close(struct checker_sync_counter *counter)
 {
     CHECKER_LOCK_BLOCK();
-    if (!venue->link)
+    if (!counter->link)
         return;
-    *venue->link = venue->next;
-    if (venue->next)
-        venue->next->link = venue->link;
-    venue->link = NULL;
+    *counter->link = counter->next;
+    if (counter->next)
+        counter->next->link = counter->link;
+    counter->link = NULL;
 }
 
 static bool is_waiting(int thread)
@@ -124,15 +124,16 @@ static void describe_process(struct checker_snapshot *snapshot)
     for (const struct waiter *waiter = waiters; waiter; waiter = waiter->next) {
         struct checker_fact fact = {.kind = CHECKER_FACT_WAIT,
                                     .doubts = waiter->polling ? CHECKER_DOUBT_ACTIVE : 0,
-                                    .tag = (int32_t)waiter->wait->gate,
+                                    .tag = (int32_t)waiter->wait->mode,
                                     .number = (uint64_t)((now - quiet.since) * 1e3)};
         checker_snapshot_add(snapshot, fact, &waiter->origin);
         waiter->wait->methods->describe(waiter->wait, snapshot);
     }
     checker_traffic.describe(snapshot);
-    for (const struct checker_venue *venue = venues; venue; venue = venue->next) {
-        struct checker_fact fact = {
-            .kind = CHECKER_FACT_VENUE, .identity = venue->identity, .number = venue->entered};
+    for (const struct checker_sync_counter *counter = counters; counter; counter = counter->next) {
+        struct checker_fact fact = {.kind = CHECKER_FACT_COUNTER,
+                                    .identity = counter->identity,
+                                    .number = counter->entered};
         checker_snapshot_add(snapshot, fact, NULL);
     }
     if (checker_job.threaded)
@@ -149,7 +150,7 @@ static double quiet_for(double now)
     return now - quiet.since;
 }
 
-static void enlist(struct waiter *waiter)
+static void add_waiter(struct waiter *waiter)
 {
     checker_origin_capture(&waiter->origin, waiter->wait->call);
     waiter->thread = checker_job.threaded ? gettid() : 0;
@@ -159,7 +160,7 @@ static void enlist(struct waiter *waiter)
     checker_activity += !waiter->polling;
 }
 
-static void dismiss(struct waiter *waiter)
+static void remove_waiter(struct waiter *waiter)
 {
     if (!waiter->listed)
         return;
@@ -177,8 +178,8 @@ static void investigate(struct waiter *waiter, double now)
         checker_job.phase != CHECKER_RUNNING)
         return;
     if (!waiter->listed)
-        enlist(waiter);
-    struct checker_suspect self = {checker_activity, quiet_for(now), describe_process};
+        add_waiter(waiter);
+    struct checker_blocked_process self = {checker_activity, quiet_for(now), describe_process};
     if (self.waited >= BLOCKED_AFTER)
         checker_inquiry_advance(&self, now);
 }
@@ -210,7 +211,7 @@ static void step(bool is_slow)
 static void leave(struct waiter *waiter)
 {
     checker_mailbox_attend(-1);
-    dismiss(waiter);
+    remove_waiter(waiter);
 }
 
 void checker_wait_run(struct checker_wait *wait)
@@ -223,7 +224,7 @@ void checker_wait_run(struct checker_wait *wait)
     waiter.since = waiter.last_tick = 0;
     waiter.polling = waiter.listed = false;
     for (unsigned polls = 1;; polls++) {
-        step(polls > POLLS_PER_CLOCK_READING && wait->gate == CHECKER_ONE_OF);
+        step(polls > POLLS_PER_CLOCK_READING && wait->mode == CHECKER_ONE_OF);
         if (wait->methods->done(wait))
             return;
         if (checker_job.threaded && checker_lock_contenders() > 0)
@@ -267,7 +268,7 @@ static bool look_around(struct checker_wait *wait, double *waited)
         checker_on(CHECK_DEADLOCK_NO_PROGRESS)) {
         struct waiter waiter = {.wait = wait, .polling = true};
         investigate(&waiter, now);
-        dismiss(&waiter);
+        remove_waiter(&waiter);
     }
     return true;
 }

@@ -26,7 +26,7 @@ struct checker_wait_methods {
 struct checker_wait {
     const struct checker_wait_methods *methods;
     const struct pmpi_call *call;
-    enum checker_gate gate;
+    enum checker_wait_mode mode;
 };
 
 /* Polls until the wait is done. */

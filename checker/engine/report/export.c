@@ -100,33 +100,33 @@ static void json_omission(FILE *json, const struct checker_omission *omission)
     fprintf(json, "}");
 }
 
-static void write_json(const struct checker_ledger *ledger, bool complete, FILE *json)
+static void write_json(const struct checker_results *results, bool complete, FILE *json)
 {
-    struct checker_tally total = checker_ledger_total(ledger);
+    struct checker_tally total = checker_results_total(results);
     fprintf(json, "{\"version\": 1, \"run\": \"%016" PRIx64 "\", ", run_id());
     fprintf(json,
             "\"complete\": %s, \"errors\": %" PRIu64 ", \"warnings\": %" PRIu64
             ", \"hidden\": %" PRIu64 ",\n \"checks\": {",
-            complete ? "true" : "false", total.errors, total.warnings, ledger->hidden);
+            complete ? "true" : "false", total.errors, total.warnings, results->hidden);
     for (int check = 0; check < CHECKER_CHECK_COUNT; check++)
         fprintf(
             json, "%s\n  \"%s\": {\"on\": %s, \"errors\": %" PRIu64 ", \"warnings\": %" PRIu64 "}",
             check > 0 ? "," : "", checker_checks[check].name, checker_on(check) ? "true" : "false",
-            ledger->tallies[check].errors, ledger->tallies[check].warnings);
-    json_member(json, "},\n ", "unchecked", ledger->unchecked);
+            results->tallies[check].errors, results->tallies[check].warnings);
+    json_member(json, "},\n ", "unchecked", results->unchecked);
     fprintf(json, ",\n \"cut_short\": [");
-    for (size_t i = 0; i < ledger->omissions.count; i++) {
+    for (size_t i = 0; i < results->omissions.count; i++) {
         fprintf(json, "%s", i > 0 ? "," : "");
-        json_omission(json, &ledger->omissions.items[i]);
+        json_omission(json, &results->omissions.items[i]);
     }
     fprintf(json, "],\n \"reports\": [");
     const char *separator = "";
     for (int in_library = 0; in_library <= 1; in_library++) {
-        for (size_t i = 0; i < ledger->findings.count; i++) {
-            if (ledger->findings.items[i].in_library != in_library)
+        for (size_t i = 0; i < results->findings.count; i++) {
+            if (results->findings.items[i].in_library != in_library)
                 continue;
             fprintf(json, "%s", separator);
-            json_finding(json, &ledger->findings.items[i]);
+            json_finding(json, &results->findings.items[i]);
             separator = ",";
         }
     }
@@ -138,12 +138,12 @@ static bool fails(const struct checker_tally *tally)
     return tally->errors > 0 || (tally->warnings > 0 && checker_options.fail_on_warnings);
 }
 
-static void junit_findings(FILE *xml, const struct checker_ledger *ledger, enum checker_check check,
-                           bool in_library)
+static void junit_findings(FILE *xml, const struct checker_results *results,
+                           enum checker_check check, bool in_library)
 {
     struct checker_text text = {0};
-    for (size_t i = 0; i < ledger->findings.count; i++) {
-        const struct checker_finding *finding = &ledger->findings.items[i];
+    for (size_t i = 0; i < results->findings.count; i++) {
+        const struct checker_finding *finding = &results->findings.items[i];
         if (finding->check != check || finding->in_library != in_library)
             continue;
         checker_text_printf(&text, "%s on rank%s ", checker_severity_name(finding->severity),
@@ -157,49 +157,49 @@ static void junit_findings(FILE *xml, const struct checker_ledger *ledger, enum 
     checker_text_free(&text);
 }
 
-static void junit_omissions(FILE *xml, const struct checker_ledger *ledger,
+static void junit_omissions(FILE *xml, const struct checker_results *results,
                             enum checker_check check)
 {
     bool any = false;
-    for (size_t i = 0; i < ledger->omissions.count; i++) {
-        if (!(ledger->omissions.items[i].checks & checker_enabled & CHECKER_BIT(check)))
+    for (size_t i = 0; i < results->omissions.count; i++) {
+        if (!(results->omissions.items[i].checks & checker_enabled & CHECKER_BIT(check)))
             continue;
         fprintf(xml, "%scut short: ", any ? "\n" : "<system-out>");
-        vt_escape_xml(xml, ledger->omissions.items[i].reason);
+        vt_escape_xml(xml, results->omissions.items[i].reason);
         any = true;
     }
     fprintf(xml, "%s", any ? "</system-out>" : "");
 }
 
-static void junit_case(FILE *xml, const struct checker_ledger *ledger, enum checker_check check)
+static void junit_case(FILE *xml, const struct checker_results *results, enum checker_check check)
 {
-    const struct checker_tally *tally = &ledger->tallies[check];
+    const struct checker_tally *tally = &results->tallies[check];
     fprintf(xml, "  <testcase classname=\"veritrace\" name=\"%s\">", checker_checks[check].name);
     if (fails(tally)) {
         fprintf(xml, "<failure message=\"%" PRIu64 " error%s + %" PRIu64 " warning%s\">",
                 tally->errors, checker_plural(tally->errors), tally->warnings,
                 checker_plural(tally->warnings));
-        junit_findings(xml, ledger, check, false);
-        junit_findings(xml, ledger, check, true);
+        junit_findings(xml, results, check, false);
+        junit_findings(xml, results, check, true);
         fprintf(xml, "</failure>");
     } else if (tally->warnings > 0) {
         fprintf(xml, "<system-err>");
-        junit_findings(xml, ledger, check, false);
-        junit_findings(xml, ledger, check, true);
+        junit_findings(xml, results, check, false);
+        junit_findings(xml, results, check, true);
         fprintf(xml, "</system-err>");
     } else if (!checker_on(check)) {
         fprintf(xml, "<skipped/>");
     }
-    junit_omissions(xml, ledger, check);
+    junit_omissions(xml, results, check);
     fprintf(xml, "</testcase>\n");
 }
 
 /* Each check is a test case. One more says whether the job got to its end. */
-static void write_junit(const struct checker_ledger *ledger, bool complete, FILE *xml)
+static void write_junit(const struct checker_results *results, bool complete, FILE *xml)
 {
     int failures = !complete, skipped = 0;
     for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
-        failures += fails(&ledger->tallies[check]);
+        failures += fails(&results->tallies[check]);
         skipped += !checker_on(check);
     }
     fprintf(xml, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
@@ -209,18 +209,18 @@ static void write_junit(const struct checker_ledger *ledger, bool complete, FILE
             "errors=\"0\" skipped=\"%d\">\n",
             CHECKER_CHECK_COUNT + 1, failures, skipped);
     for (int check = 0; check < CHECKER_CHECK_COUNT; check++)
-        junit_case(xml, ledger, check);
+        junit_case(xml, results, check);
     fprintf(xml, "  <testcase classname=\"veritrace\" name=\"complete\">");
     if (!complete) {
         fprintf(xml, "<failure message=\"");
         vt_escape_xml(xml,
-                      *ledger->unchecked ? ledger->unchecked : "the job did not run to its end");
+                      *results->unchecked ? results->unchecked : "the job did not run to its end");
         fprintf(xml, "\"/>");
     }
     fprintf(xml, "</testcase>\n </testsuite>\n</testsuites>\n");
 }
 
-typedef void renderer(const struct checker_ledger *ledger, bool complete, FILE *out);
+typedef void renderer(const struct checker_results *results, bool complete, FILE *out);
 
 /* Renaming would replace a pipe or a device such as /dev/stdout. */
 static bool is_replaceable(const char *path)
@@ -231,32 +231,32 @@ static bool is_replaceable(const char *path)
     return replaceable;
 }
 
-static bool render_to(const char *path, const struct checker_ledger *ledger, bool complete,
+static bool render_to(const char *path, const struct checker_results *results, bool complete,
                       renderer *render)
 {
     FILE *file = fopen(path, "ae");
     if (!file)
         return false;
-    render(ledger, complete, file);
+    render(results, complete, file);
     bool written = !ferror(file);
     return fclose(file) == 0 && written;
 }
 
 /* Returns 0 or an errno value. */
-static int write_file(const char *path, const struct checker_ledger *ledger, bool complete,
+static int write_file(const char *path, const struct checker_results *results, bool complete,
                       renderer *render)
 {
     char *target = vt_output_target(path);
     if (!target)
-        return render_to(path, ledger, complete, render) ? 0 : errno;
+        return render_to(path, results, complete, render) ? 0 : errno;
     char id[24];
     snprintf(id, sizeof id, "%016" PRIx64, run_id());
     char *partial = NULL; /* ranks of other hosts may have the same process id */
     int error = ENOMEM;
     if (asprintf(&partial, "%s.%d.%" PRIx64 ".partial", target, (int)getpid(),
                  (uint64_t)vt_clock_ns(CLOCK_REALTIME)) >= 0) {
-        error = render_to(partial, ledger, complete, render) ? vt_publish_file(partial, target, id)
-                                                             : errno;
+        error = render_to(partial, results, complete, render) ? vt_publish_file(partial, target, id)
+                                                              : errno;
         unlink(partial);
         free(partial);
     }
@@ -269,22 +269,23 @@ static const struct {
     renderer *render;
 } files[] = {{checker_options.json, write_json}, {checker_options.junit, write_junit}};
 
-void checker_export(const struct checker_ledger *ledger, bool complete)
+void checker_export(const struct checker_results *results, bool complete)
 {
     for (size_t i = 0; i < VT_COUNT_OF(files); i++) {
         const char *path = files[i].path;
         int error =
-            *path ? write_file(path, ledger, complete && !*ledger->unchecked, files[i].render) : 0;
+            *path ? write_file(path, results, complete && !*results->unchecked, files[i].render)
+                  : 0;
         if (error != 0)
             vt_log_warn("cannot write the checker's reports to %s: %s", path, strerror(error));
     }
 }
 
-void checker_export_unfinished(const struct checker_ledger *ledger)
+void checker_export_unfinished(const struct checker_results *results)
 {
     for (size_t i = 0; i < VT_COUNT_OF(files); i++) {
         if (is_replaceable(files[i].path))
-            write_file(files[i].path, ledger, false, files[i].render);
+            write_file(files[i].path, results, false, files[i].render);
     }
 }
 

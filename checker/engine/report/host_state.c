@@ -15,13 +15,13 @@ enum {
     NAME_SIZE = 48
 };
 
-struct board {
+struct host_state {
     _Atomic unsigned notices;
     _Atomic uint64_t fingerprints[SLOTS];
 };
 
-static struct board private_board;
-static struct board *board = &private_board;
+static struct host_state private_state;
+static struct host_state *host_state = &private_state;
 
 /* The bytes of the file that serve as locks. The kernel drops those of a process that is gone. */
 enum lock {
@@ -29,21 +29,21 @@ enum lock {
     SAVING
 };
 
-static int board_file = -1;
-static struct stat board_identity;
+static int shared_file = -1;
+static struct stat shared_identity;
 
 /* The program may have closed the descriptor, and reused its number. */
 static bool has_file(void)
 {
     struct stat now;
-    return fstat(board_file, &now) == 0 && now.st_dev == board_identity.st_dev &&
-           now.st_ino == board_identity.st_ino;
+    return fstat(shared_file, &now) == 0 && now.st_dev == shared_identity.st_dev &&
+           now.st_ino == shared_identity.st_ino;
 }
 
 static void set_lock(enum lock lock, short type)
 {
     struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = lock, .l_len = 1};
-    while (fcntl(board_file, F_SETLKW, &range) != 0 && errno == EINTR)
+    while (fcntl(shared_file, F_SETLKW, &range) != 0 && errno == EINTR)
         continue;
 }
 
@@ -53,7 +53,7 @@ static const char *name_of(uint64_t job, char name[NAME_SIZE])
     return name;
 }
 
-void checker_board_open(uint64_t job)
+void checker_host_state_open(uint64_t job)
 {
     char name[NAME_SIZE];
     int descriptor =
@@ -61,26 +61,26 @@ void checker_board_open(uint64_t job)
     if (descriptor < 0)
         return;
     void *memory = MAP_FAILED;
-    if (posix_fallocate(descriptor, 0, sizeof *board) == 0)
-        memory = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (posix_fallocate(descriptor, 0, sizeof *host_state) == 0)
+        memory = mmap(NULL, sizeof *host_state, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory != MAP_FAILED)
-        board = memory;
-    board_file = descriptor;
-    fstat(board_file, &board_identity);
+        host_state = memory;
+    shared_file = descriptor;
+    fstat(shared_file, &shared_identity);
     set_lock(ALIVE, F_RDLCK);
 }
 
-void checker_board_remove_name(uint64_t job)
+void checker_host_state_remove_name(uint64_t job)
 {
     char name[NAME_SIZE];
     shm_unlink(name_of(job, name));
 }
 
-bool checker_board_claim(uint64_t fingerprint)
+bool checker_host_state_claim(uint64_t fingerprint)
 {
     for (uint64_t probe = 0; probe < SLOTS; probe++) {
         uint64_t held = 0;
-        if (atomic_compare_exchange_strong(&board->fingerprints[(fingerprint + probe) % SLOTS],
+        if (atomic_compare_exchange_strong(&host_state->fingerprints[(fingerprint + probe) % SLOTS],
                                            &held, fingerprint))
             return true;
         if (held == fingerprint)
@@ -89,17 +89,17 @@ bool checker_board_claim(uint64_t fingerprint)
     return true;
 }
 
-bool checker_board_post(enum checker_notice notice)
+bool checker_host_state_post(enum checker_notice notice)
 {
-    return (atomic_fetch_or(&board->notices, notice) & notice) == 0;
+    return (atomic_fetch_or(&host_state->notices, notice) & notice) == 0;
 }
 
-bool checker_board_shows(enum checker_notice notice)
+bool checker_host_state_shows(enum checker_notice notice)
 {
-    return (board->notices & notice) != 0;
+    return (host_state->notices & notice) != 0;
 }
 
-void checker_board_await_others(void)
+void checker_host_state_await_others(void)
 {
     if (!has_file())
         return;
@@ -108,21 +108,21 @@ void checker_board_await_others(void)
     set_lock(ALIVE, F_UNLCK);
 }
 
-int checker_board_lock(void)
+int checker_host_state_lock(void)
 {
     if (!has_file())
         return -1;
     set_lock(SAVING, F_WRLCK);
-    return board_file;
+    return shared_file;
 }
 
-void checker_board_unlock(void)
+void checker_host_state_unlock(void)
 {
     if (has_file())
         set_lock(SAVING, F_UNLCK);
 }
 
-off_t checker_board_size(void)
+off_t checker_host_state_size(void)
 {
-    return sizeof *board;
+    return sizeof *host_state;
 }

@@ -7,13 +7,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* `job` is a random number that all ranks share. Once all have opened the board, remove its name,
+/* `job` is a random number that all ranks share. Once all have opened it, remove its name,
  * so that nothing is left behind however the job ends. */
-void checker_board_open(uint64_t job);
-void checker_board_remove_name(uint64_t job);
+void checker_host_state_open(uint64_t job);
+void checker_host_state_remove_name(uint64_t job);
 
 /* True for the first process of the host that asks with this fingerprint. */
-bool checker_board_claim(uint64_t fingerprint);
+bool checker_host_state_claim(uint64_t fingerprint);
 
 enum checker_notice {
     CHECKER_NOTICE_STOPPING = 1,  /* a rank has stopped, and its report may not be printed yet */
@@ -24,16 +24,16 @@ enum checker_notice {
 };
 
 /* Returns whether the notice is new. */
-bool checker_board_post(enum checker_notice notice);
-bool checker_board_shows(enum checker_notice notice);
+bool checker_host_state_post(enum checker_notice notice);
+bool checker_host_state_shows(enum checker_notice notice);
 
 /* Returns once every other process of the host has ended, or has called this too. */
-void checker_board_await_others(void);
+void checker_host_state_await_others(void);
 
-/* Behind the board's own bytes, its file has room for checker/engine/report/saved.c. The first
+/* Behind the state's own bytes, its file has room for checker/engine/report/saved.c. The first
  * function gives the descriptor, or -1, once no other process has it. */
-int checker_board_lock(void);
-void checker_board_unlock(void);
-off_t checker_board_size(void);
+int checker_host_state_lock(void);
+void checker_host_state_unlock(void);
+off_t checker_host_state_size(void);
 
 #endif

@@ -186,8 +186,8 @@ static void print_argument(const struct checker_origin *origin, const struct pmp
 void checker_origin_print(const struct checker_origin *origin, struct checker_text *text)
 {
     const struct pmpi_function *function = pmpi_functions[origin->function];
-    for (const char *letter = function->name; *letter; letter++)
-        checker_text_printf(text, "%c", origin->from_fortran ? tolower(*letter) : *letter);
+    for (const char *message = function->name; *message; message++)
+        checker_text_printf(text, "%c", origin->from_fortran ? tolower(*message) : *message);
     checker_text_printf(text, "%s(", origin->from_fortran ? "_" : "");
     for (int i = 0; i < function->param_count; i++) {
         checker_text_printf(text, "%s", i > 0 ? ", " : "");

@@ -34,7 +34,7 @@ enum {
 
 /* Recursive, since a signal can arrive while it is held. */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static struct checker_ledger own;
+static struct checker_results own;
 static struct series {
     struct vt_map counts; /* how many findings are kept */
     struct vt_map latest; /* the index in `own` of the one that counts the repeats, plus 1 */
@@ -55,7 +55,7 @@ static void call_debugger(const struct checker_finding *finding, const char *des
 /* Whether the findings so far end the job, and if so why. */
 static bool must_stop(const struct checker_finding *latest, char reason[REASON_SIZE])
 {
-    struct checker_tally total = checker_ledger_total(&own);
+    struct checker_tally total = checker_results_total(&own);
     uint64_t reports = total.errors + total.warnings;
     if (checker_options.max_errors > 0 && total.errors >= checker_options.max_errors)
         snprintf(reason, REASON_SIZE, "%" PRIu64 " error%s, limit CHECK-MAX-ERRORS reached",
@@ -89,7 +89,7 @@ static uint64_t extend(struct series *series, uint64_t key)
     return count;
 }
 
-/* Returns the copy in the ledger, or NULL if an earlier finding counts it. */
+/* Returns the copy among the results, or NULL if an earlier finding counts it. */
 static struct checker_finding *keep(struct checker_finding finding, bool stops)
 {
     static struct vt_map repeats; /* by fingerprint: what find_earlier() has said */
@@ -111,7 +111,7 @@ static struct checker_finding *keep(struct checker_finding finding, bool stops)
     extend(&by_place, finding.place);
     /* A rank's second report of a fault is the same as another rank's second. */
     finding.fingerprint = vt_hash_add(finding.fingerprint, extend(&by_fault, finding.fingerprint));
-    return checker_ledger_add(&own, &finding, checker_job.rank);
+    return checker_results_add(&own, &finding, checker_job.rank);
 }
 
 /* Findings in libraries come last, but the job may never get past a long wait. */
@@ -123,7 +123,7 @@ static bool can_wait(const struct checker_finding *finding)
 
 static void print_once(struct checker_finding *finding)
 {
-    said_by_another = !checker_board_claim(finding->fingerprint);
+    said_by_another = !checker_host_state_claim(finding->fingerprint);
     if (said_by_another)
         finding->listed = 1;
     else
@@ -137,7 +137,7 @@ static bool all_checks_are_off(void)
 
 static void note_omissions(void)
 {
-    checker_ledger_note_cuts(&own, checker_cuts());
+    checker_results_note_cuts(&own, checker_cuts());
     if (checker_job.unchecked)
         snprintf(own.unchecked, sizeof own.unchecked, "it stopped when rank %d had no memory left",
                  checker_shortage_rank());
@@ -160,14 +160,14 @@ static void save(bool is_new)
 }
 
 /* Of the ranks of a host that hold one report, the first to get here prints it. */
-static void print_held(struct checker_ledger *ledger)
+static void print_held(struct checker_results *results)
 {
-    for (size_t i = 0; i < ledger->findings.count; i++) {
-        struct checker_finding *finding = &ledger->findings.items[i];
-        if (finding->listed == 0 && !checker_board_claim(finding->fingerprint))
+    for (size_t i = 0; i < results->findings.count; i++) {
+        struct checker_finding *finding = &results->findings.items[i];
+        if (finding->listed == 0 && !checker_host_state_claim(finding->fingerprint))
             finding->listed = 1;
     }
-    checker_print_held(ledger);
+    checker_print_held(results);
 }
 
 bool checker_outcome_add(const struct checker_finding *finding)
@@ -226,35 +226,35 @@ void checker_outcome_pack(struct checker_text *bytes)
 {
     pthread_mutex_lock(&lock);
     note_omissions();
-    checker_ledger_pack(&own, bytes);
+    checker_results_pack(&own, bytes);
     pthread_mutex_unlock(&lock);
 }
 
-static void print_outcome(struct checker_ledger *ledger, int rank, bool complete)
+static void print_outcome(struct checker_results *results, int rank, bool complete)
 {
-    struct checker_tally total = checker_ledger_total(ledger);
+    struct checker_tally total = checker_results_total(results);
     if (total.errors > 0 || (total.warnings > 0 && checker_options.fail_on_warnings) ||
         all_checks_are_off())
         failed = true;
-    print_held(ledger);
+    print_held(results);
     /* A job that is cut short is no proof of a clean run. */
     if (complete || total.errors + total.warnings > 0)
-        checker_print_summary(ledger, rank);
+        checker_print_summary(results, rank);
 }
 
-void checker_outcome_publish(struct checker_ledger *ledger)
+void checker_outcome_publish(struct checker_results *results)
 {
-    print_outcome(ledger, 0, true);
-    checker_export(ledger, true);
+    print_outcome(results, 0, true);
+    checker_export(results, true);
 }
 
-void checker_outcome_publish_saved(struct checker_ledger *ledger, struct vt_map *ranks, int rank)
+void checker_outcome_publish_saved(struct checker_results *results, struct vt_map *ranks, int rank)
 {
     pthread_mutex_lock(&lock);
-    bool writes_files = checker_saved_collect(ledger, ranks);
-    print_outcome(ledger, rank, false);
+    bool writes_files = checker_saved_collect(results, ranks);
+    print_outcome(results, rank, false);
     if (writes_files)
-        checker_export(ledger, false);
+        checker_export(results, false);
     pthread_mutex_unlock(&lock);
 }
 
@@ -316,17 +316,18 @@ void checker_outcome_begin_dying(void)
 static void close_outcome(void *argument)
 {
     bool complete = *(bool *)argument;
-    bool others_speak = checker_board_shows(CHECKER_NOTICE_STOPPING) && !checker_is_stopping();
-    if (!said_by_another && !others_speak && checker_board_post(CHECKER_NOTICE_CLOSING)) {
+    bool others_report =
+        checker_host_state_shows(CHECKER_NOTICE_STOPPING) && !checker_is_stopping();
+    if (!said_by_another && !others_report && checker_host_state_post(CHECKER_NOTICE_CLOSING)) {
         checker_outcome_publish_own(complete);
         checker_print_drain();
-        checker_board_post(CHECKER_NOTICE_CLOSED);
+        checker_host_state_post(CHECKER_NOTICE_CLOSED);
         return;
     }
     checker_outcome_print_held();
     checker_print_drain();
     double deadline = vt_clock_seconds() + checker_options.timeout + 2;
-    while (!checker_board_shows(CHECKER_NOTICE_CLOSED) && vt_clock_seconds() < deadline)
+    while (!checker_host_state_shows(CHECKER_NOTICE_CLOSED) && vt_clock_seconds() < deadline)
         poll(NULL, 0, 1);
 }
 

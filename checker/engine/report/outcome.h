@@ -10,20 +10,20 @@ bool checker_outcome_add(const struct checker_finding *finding);
 /* The work of checker_report_ends_job(). */
 bool checker_outcome_would_stop(const struct checker_finding *finding);
 
-/* Appends this process's ledger, for checker_ledger_merge(). */
+/* Appends this process's results, for checker_results_merge(). */
 void checker_outcome_pack(struct checker_text *bytes);
 
-/* Prints the held reports and the summary of a whole job's `ledger`, and writes the report files.
+/* Prints the held reports and the summary of a whole job's `results`, and writes the report files.
  */
-void checker_outcome_publish(struct checker_ledger *ledger);
+void checker_outcome_publish(struct checker_results *results);
 
-/* The same, under `rank`, for a job that is cut short. It first adds to `ledger`, which covers the
+/* The same, under `rank`, for a job that is cut short. It first adds to `results`, which covers the
  * keys of `ranks`, what the other ranks have saved. */
 struct vt_map;
-void checker_outcome_publish_saved(struct checker_ledger *ledger, struct vt_map *ranks, int rank);
+void checker_outcome_publish_saved(struct checker_results *results, struct vt_map *ranks, int rank);
 
-/* One of those for this process's own ledger; only its held reports; and a note that another
- * ledger, into which it was merged, has taken care of those. */
+/* One of those for this process's own results; only its held reports; and a note that another
+ * set, into which they were merged, has taken care of those. */
 void checker_outcome_publish_own(bool complete);
 void checker_outcome_print_held(void);
 void checker_outcome_was_printed(void);

@@ -89,14 +89,14 @@ const char *checker_severity_name(enum checker_severity severity)
     return names[severity];
 }
 
-void checker_print_finding(struct checker_ledger *ledger, struct checker_finding *finding)
+void checker_print_finding(struct checker_results *results, struct checker_finding *finding)
 {
     int rank = finding->ranks.items[0].first;
     const char *level = finding->severity == CHECKER_WARNING ? "WARNING" : "ERROR";
     char prefix[32];
     snprintf(prefix, sizeof prefix, "[%d] %s:    ", rank, level);
     finding->listed = checker_ranks_size(&finding->ranks);
-    ledger->tallies[finding->check].printed++;
+    results->tallies[finding->check].printed++;
 
     struct checker_text text = {0};
     checker_text_printf(&text, "\n[%d] %s: %s: %s\n", rank, level,
@@ -116,37 +116,37 @@ void checker_print_finding(struct checker_ledger *ledger, struct checker_finding
     print_block(&text);
 }
 
-static bool is_within_limit(const struct checker_ledger *ledger,
+static bool is_within_limit(const struct checker_results *results,
                             const struct checker_finding *finding)
 {
     uint64_t limit = checker_options.suppression_limit, shown = 0;
-    for (const struct checker_finding *other = ledger->findings.items; limit > 0 && other < finding;
-         other++)
+    for (const struct checker_finding *other = results->findings.items;
+         limit > 0 && other < finding; other++)
         shown += other->place == finding->place && other->listed > 0;
     /* The report that has ended the job may be one too many. */
     return limit == 0 || shown < limit || (shown == limit && finding->severity != CHECKER_WARNING);
 }
 
-static void print_held(struct checker_ledger *ledger, bool in_library)
+static void print_held(struct checker_results *results, bool in_library)
 {
     bool introduces = in_library;
-    for (size_t i = 0; i < ledger->findings.count; i++) {
-        struct checker_finding *finding = &ledger->findings.items[i];
+    for (size_t i = 0; i < results->findings.count; i++) {
+        struct checker_finding *finding = &results->findings.items[i];
         if (finding->listed > 0 || finding->in_library != in_library ||
-            !is_within_limit(ledger, finding))
+            !is_within_limit(results, finding))
             continue;
         if (introduces)
             checker_print_line(finding->ranks.items[0].first, "INFO",
                                "the following calls were made inside shared libraries");
         introduces = false;
-        checker_print_finding(ledger, finding);
+        checker_print_finding(results, finding);
     }
 }
 
-void checker_print_held(struct checker_ledger *ledger)
+void checker_print_held(struct checker_results *results)
 {
-    print_held(ledger, false);
-    print_held(ledger, true);
+    print_held(results, false);
+    print_held(results, true);
 }
 
 static void add_counts(struct checker_text *text, const char *noun, struct checker_tally tally)
@@ -230,11 +230,12 @@ static void add_checks_that_are_off(struct checker_text *text, int rank)
     }
 }
 
-static void add_omissions(struct checker_text *text, const struct checker_ledger *ledger, int rank)
+static void add_omissions(struct checker_text *text, const struct checker_results *results,
+                          int rank)
 {
     add_checks_that_are_off(text, rank);
-    for (size_t i = 0; i < ledger->omissions.count; i++) {
-        const struct checker_omission *omission = &ledger->omissions.items[i];
+    for (size_t i = 0; i < results->omissions.count; i++) {
+        const struct checker_omission *omission = &results->omissions.items[i];
         checker_text_printf(text, "[%d] INFO: cut short %" PRIu64 " time%s: ", rank,
                             omission->count, checker_plural(omission->count));
         add_checks(text, omission->checks & checker_enabled, omission->checks);
@@ -242,33 +243,33 @@ static void add_omissions(struct checker_text *text, const struct checker_ledger
     }
 }
 
-void checker_print_summary(const struct checker_ledger *ledger, int rank)
+void checker_print_summary(const struct checker_results *results, int rank)
 {
     struct checker_text text = {0};
     checker_text_printf(&text, "\n");
-    add_omissions(&text, ledger, rank);
+    add_omissions(&text, results, rank);
     for (int in_library = 0; in_library <= 1; in_library++) {
-        for (size_t i = 0; i < ledger->findings.count; i++) {
-            if (ledger->findings.items[i].in_library == in_library)
-                add_notes(&text, &ledger->findings.items[i], rank);
+        for (size_t i = 0; i < results->findings.count; i++) {
+            if (results->findings.items[i].in_library == in_library)
+                add_notes(&text, &results->findings.items[i], rank);
         }
     }
-    if (ledger->hidden > 0)
+    if (results->hidden > 0)
         checker_text_printf(&text, "[%d] INFO: %" PRIu64 " report%s matched a suppression file\n",
-                            rank, ledger->hidden, checker_plural(ledger->hidden));
+                            rank, results->hidden, checker_plural(results->hidden));
     for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
-        if (ledger->tallies[check].errors + ledger->tallies[check].warnings == 0)
+        if (results->tallies[check].errors + results->tallies[check].warnings == 0)
             continue;
         checker_text_printf(&text, "[%d] INFO: %s: found ", rank, checker_checks[check].name);
-        add_counts(&text, "time", ledger->tallies[check]);
+        add_counts(&text, "time", results->tallies[check]);
         checker_text_printf(&text, "\n");
     }
-    struct checker_tally total = checker_ledger_total(ledger);
+    struct checker_tally total = checker_results_total(results);
     checker_text_printf(&text, "[%d] INFO: ", rank);
-    if (*ledger->unchecked)
+    if (*results->unchecked)
         checker_text_printf(
-            &text, "Error checking is incomplete: %s.\n[%d] INFO: ", ledger->unchecked, rank);
-    if (total.errors + total.warnings == 0 && !*ledger->unchecked) {
+            &text, "Error checking is incomplete: %s.\n[%d] INFO: ", results->unchecked, rank);
+    if (total.errors + total.warnings == 0 && !*results->unchecked) {
         checker_text_printf(&text, "Error checking completed without finding any problems");
     } else {
         checker_text_printf(&text, "Found ");

@@ -15,14 +15,14 @@ void checker_print_banner(void);
 /* "error", "fatal error" or "warning". */
 const char *checker_severity_name(enum checker_severity severity);
 
-/* Prints a finding of `ledger` and notes that it was printed. */
-void checker_print_finding(struct checker_ledger *ledger, struct checker_finding *finding);
+/* Prints a finding of `results` and notes that it was printed. */
+void checker_print_finding(struct checker_results *results, struct checker_finding *finding);
 
 /* Prints the findings that nobody has printed, within CHECK-SUPPRESSION-LIMIT: the program's own,
  * then those in libraries. */
-void checker_print_held(struct checker_ledger *ledger);
+void checker_print_held(struct checker_results *results);
 
-void checker_print_summary(const struct checker_ledger *ledger, int rank);
+void checker_print_summary(const struct checker_results *results, int rank);
 
 /* Waits, for a second at most, until the launcher has taken our output. Launchers drop what they
  * have not read when a job is aborted. */

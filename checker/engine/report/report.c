@@ -33,19 +33,19 @@ struct checker_report {
     checker_ranks others;
 };
 
-static bool can_be_judged(enum checker_check check)
+static bool can_be_checked(enum checker_check check)
 {
     const uint64_t endings = CHECKER_BIT(CHECK_EXIT_SIGNAL) |
                              CHECKER_BIT(CHECK_EXIT_BEFORE_FINALIZE) |
                              CHECKER_BIT(CHECK_CALL_FAILED);
-    uint64_t checks = checker_job.unchecked ? endings : ~checker_job.unjudged;
+    uint64_t checks = checker_job.unchecked ? endings : ~checker_job.undecided;
     return checker_any_on(checks & CHECKER_BIT(check));
 }
 
 struct checker_report *checker_report_new(enum checker_check check)
 {
     int saved_errno = errno;
-    struct checker_report *report = can_be_judged(check) ? calloc(1, sizeof *report) : NULL;
+    struct checker_report *report = can_be_checked(check) ? calloc(1, sizeof *report) : NULL;
     if (report) {
         report->finding =
             (struct checker_finding){vt_hash_add(0, check), check, checker_checks[check].severity,

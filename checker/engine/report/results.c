@@ -5,13 +5,13 @@
 #include <string.h>
 
 /* The finding with the same fingerprint, or else a new one with no ranks. `rank` owns the body. */
-static struct checker_finding *enter(struct checker_ledger *ledger,
+static struct checker_finding *enter(struct checker_results *results,
                                      const struct checker_finding *model, int rank)
 {
     struct checker_finding *finding = NULL;
-    for (size_t i = 0; i < ledger->findings.count && !finding; i++) {
-        if (ledger->findings.items[i].fingerprint == model->fingerprint)
-            finding = &ledger->findings.items[i];
+    for (size_t i = 0; i < results->findings.count && !finding; i++) {
+        if (results->findings.items[i].fingerprint == model->fingerprint)
+            finding = &results->findings.items[i];
     }
     if (finding && finding->ranks.items[0].first <= rank)
         return finding;
@@ -30,17 +30,17 @@ static struct checker_finding *enter(struct checker_ledger *ledger,
                                     model->place,
                                     .in_library = model->in_library,
                                     .body = body};
-    if (VT_ARRAY_RESERVE(&fresh.ranks, 1) && VT_ARRAY_PUSH(&ledger->findings, fresh))
-        return &ledger->findings.items[ledger->findings.count - 1];
+    if (VT_ARRAY_RESERVE(&fresh.ranks, 1) && VT_ARRAY_PUSH(&results->findings, fresh))
+        return &results->findings.items[results->findings.count - 1];
     free(fresh.ranks.items);
     free(body);
     return NULL;
 }
 
-struct checker_finding *checker_ledger_add(struct checker_ledger *ledger,
-                                           const struct checker_finding *finding, int rank)
+struct checker_finding *checker_results_add(struct checker_results *results,
+                                            const struct checker_finding *finding, int rank)
 {
-    struct checker_finding *entry = enter(ledger, finding, rank);
+    struct checker_finding *entry = enter(results, finding, rank);
     if (entry) {
         checker_ranks_add(&entry->ranks, rank, rank);
         entry->count++;
@@ -48,25 +48,25 @@ struct checker_finding *checker_ledger_add(struct checker_ledger *ledger,
     return entry;
 }
 
-static void add_omission(struct checker_ledger *ledger, const struct checker_omission *omission)
+static void add_omission(struct checker_results *results, const struct checker_omission *omission)
 {
-    for (size_t i = 0; i < ledger->omissions.count; i++) {
-        struct checker_omission *known = &ledger->omissions.items[i];
+    for (size_t i = 0; i < results->omissions.count; i++) {
+        struct checker_omission *known = &results->omissions.items[i];
         if (known->checks == omission->checks && strcmp(known->reason, omission->reason) == 0) {
             known->count += omission->count;
             return;
         }
     }
-    (void)VT_ARRAY_PUSH(&ledger->omissions, *omission);
+    (void)VT_ARRAY_PUSH(&results->omissions, *omission);
 }
 
-void checker_ledger_note_cuts(struct checker_ledger *ledger, const struct checker_cut *cuts)
+void checker_results_note_cuts(struct checker_results *results, const struct checker_cut *cuts)
 {
-    ledger->omissions.count = 0;
+    results->omissions.count = 0;
     for (const struct checker_cut *cut = cuts; cut; cut = cut->next) {
         struct checker_omission omission = {.checks = cut->checks, .count = cut->count};
         snprintf(omission.reason, sizeof omission.reason, "%s", cut->reason);
-        add_omission(ledger, &omission);
+        add_omission(results, &omission);
     }
 }
 
@@ -77,22 +77,22 @@ static void add_tally(struct checker_tally *sum, const struct checker_tally *tal
     sum->printed += tally->printed;
 }
 
-struct checker_tally checker_ledger_total(const struct checker_ledger *ledger)
+struct checker_tally checker_results_total(const struct checker_results *results)
 {
     struct checker_tally total = {0};
     for (int check = 0; check < CHECKER_CHECK_COUNT; check++)
-        add_tally(&total, &ledger->tallies[check]);
+        add_tally(&total, &results->tallies[check]);
     return total;
 }
 
 /* All ranks run the same build, so structures travel as they are. Their pointers are ignored. */
-void checker_ledger_pack(const struct checker_ledger *ledger, struct checker_text *bytes)
+void checker_results_pack(const struct checker_results *results, struct checker_text *bytes)
 {
-    checker_text_append(bytes, ledger, sizeof *ledger);
-    checker_text_append(bytes, ledger->omissions.items,
-                        ledger->omissions.count * sizeof *ledger->omissions.items);
-    for (size_t i = 0; i < ledger->findings.count; i++) {
-        const struct checker_finding *finding = &ledger->findings.items[i];
+    checker_text_append(bytes, results, sizeof *results);
+    checker_text_append(bytes, results->omissions.items,
+                        results->omissions.count * sizeof *results->omissions.items);
+    for (size_t i = 0; i < results->findings.count; i++) {
+        const struct checker_finding *finding = &results->findings.items[i];
         checker_text_append(bytes, finding, sizeof *finding);
         checker_text_append(bytes, finding->body, strlen(finding->body) + 1);
         checker_text_append(bytes, finding->ranks.items,
@@ -100,7 +100,7 @@ void checker_ledger_pack(const struct checker_ledger *ledger, struct checker_tex
     }
 }
 
-static bool merge_finding(struct checker_ledger *ledger, struct checker_reader *packed)
+static bool merge_finding(struct checker_results *results, struct checker_reader *packed)
 {
     struct checker_finding other;
     struct checker_rank_range range;
@@ -109,7 +109,7 @@ static bool merge_finding(struct checker_ledger *ledger, struct checker_reader *
     other.body = (char *)checker_reader_string(packed);
     if (!other.body || !checker_reader_copy(packed, &range, sizeof range))
         return false;
-    struct checker_finding *finding = enter(ledger, &other, range.first);
+    struct checker_finding *finding = enter(results, &other, range.first);
     if (!finding)
         return false;
     finding->count += other.count;
@@ -121,31 +121,31 @@ static bool merge_finding(struct checker_ledger *ledger, struct checker_reader *
     return true;
 }
 
-void checker_ledger_merge(struct checker_ledger *ledger, struct checker_reader packed)
+void checker_results_merge(struct checker_results *results, struct checker_reader packed)
 {
-    struct checker_ledger other;
+    struct checker_results other;
     if (!checker_reader_copy(&packed, &other, sizeof other))
         return;
     for (int check = 0; check < CHECKER_CHECK_COUNT; check++)
-        add_tally(&ledger->tallies[check], &other.tallies[check]);
-    ledger->hidden += other.hidden;
-    if (!*ledger->unchecked)
-        memcpy(ledger->unchecked, other.unchecked, sizeof other.unchecked);
+        add_tally(&results->tallies[check], &other.tallies[check]);
+    results->hidden += other.hidden;
+    if (!*results->unchecked)
+        memcpy(results->unchecked, other.unchecked, sizeof other.unchecked);
     struct checker_omission omission;
     for (size_t i = 0;
          i < other.omissions.count && checker_reader_copy(&packed, &omission, sizeof omission); i++)
-        add_omission(ledger, &omission);
-    while (merge_finding(ledger, &packed))
+        add_omission(results, &omission);
+    while (merge_finding(results, &packed))
         continue;
 }
 
-void checker_ledger_clear(struct checker_ledger *ledger)
+void checker_results_clear(struct checker_results *results)
 {
-    for (size_t i = 0; i < ledger->findings.count; i++) {
-        free(ledger->findings.items[i].ranks.items);
-        free(ledger->findings.items[i].body);
+    for (size_t i = 0; i < results->findings.count; i++) {
+        free(results->findings.items[i].ranks.items);
+        free(results->findings.items[i].body);
     }
-    free(ledger->findings.items);
-    free(ledger->omissions.items);
-    *ledger = (struct checker_ledger){0};
+    free(results->findings.items);
+    free(results->omissions.items);
+    *results = (struct checker_results){0};
 }

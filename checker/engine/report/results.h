@@ -1,4 +1,4 @@
-/* What some ranks have found: counts by check, and the reports themselves. The ledgers of all ranks
+/* What some ranks have found: counts by check, and the reports themselves. The results of all ranks
  * are merged into one when the job ends. Not thread-safe; uses no MPI type. */
 #ifndef VT_CHECKER_ENGINE_REPORT_RESULTS_H
 #define VT_CHECKER_ENGINE_REPORT_RESULTS_H
@@ -31,8 +31,8 @@ struct checker_omission {
     char reason[CHECKER_REASON_SIZE];
 };
 
-/* All zeros is the empty ledger. */
-struct checker_ledger {
+/* All zeros is the empty result set. */
+struct checker_results {
     struct checker_tally tallies[CHECKER_CHECK_COUNT];
     uint64_t hidden;      /* by a suppression file; in no tally */
     char unchecked[1024]; /* why checking stopped or never began; or empty */
@@ -41,20 +41,20 @@ struct checker_ledger {
 };
 
 /* Adds a finding of one rank, with a copy of its body. NULL without memory. The result is valid
- * until the ledger is changed. */
-struct checker_finding *checker_ledger_add(struct checker_ledger *ledger,
-                                           const struct checker_finding *finding, int rank);
+ * until the results are changed. */
+struct checker_finding *checker_results_add(struct checker_results *results,
+                                            const struct checker_finding *finding, int rank);
 
 /* Replaces its omissions with those of this process. */
-void checker_ledger_note_cuts(struct checker_ledger *ledger, const struct checker_cut *cuts);
+void checker_results_note_cuts(struct checker_results *results, const struct checker_cut *cuts);
 
-struct checker_tally checker_ledger_total(const struct checker_ledger *ledger);
+struct checker_tally checker_results_total(const struct checker_results *results);
 
-void checker_ledger_pack(const struct checker_ledger *ledger, struct checker_text *bytes);
+void checker_results_pack(const struct checker_results *results, struct checker_text *bytes);
 
-/* Merges in what checker_ledger_pack() wrote. */
-void checker_ledger_merge(struct checker_ledger *ledger, struct checker_reader packed);
+/* Merges in what checker_results_pack() wrote. */
+void checker_results_merge(struct checker_results *results, struct checker_reader packed);
 
-void checker_ledger_clear(struct checker_ledger *ledger);
+void checker_results_clear(struct checker_results *results);
 
 #endif

@@ -21,7 +21,7 @@ enum {
     PATH_SIZE = PATH_MAX + 64
 };
 
-/* Comes before a packed ledger. One that has outgrown its room stays behind with size 0. */
+/* Comes before packed results. One that has outgrown its room stays behind with size 0. */
 struct entry {
     int64_t rank;
     uint64_t room, size;
@@ -38,38 +38,39 @@ static bool write_entry(int file, off_t offset, const struct entry *entry, const
            vt_file_append(file, bytes, entry->size) == 0;
 }
 
-/* Returns where the next entry is, or 0 if there was none. `ledger` may be NULL. */
-static off_t read_entry(int file, off_t offset, struct checker_ledger *ledger, struct vt_map *ranks)
+/* Returns where the next entry is, or 0 if there was none. `results` may be NULL. */
+static off_t read_entry(int file, off_t offset, struct checker_results *results,
+                        struct vt_map *ranks)
 {
     struct entry entry;
     if (pread(file, &entry, sizeof entry, offset) != sizeof entry)
         return 0;
     offset += (off_t)sizeof entry;
-    bool is_wanted = ledger && entry.size > 0 && !vt_map_find(ranks, (uint64_t)entry.rank);
+    bool is_wanted = results && entry.size > 0 && !vt_map_find(ranks, (uint64_t)entry.rank);
     char *bytes = is_wanted ? malloc(entry.size) : NULL;
     if (bytes && pread(file, bytes, entry.size, offset) == (ssize_t)entry.size &&
         vt_map_put_number(ranks, (uint64_t)entry.rank, 1))
-        checker_ledger_merge(ledger, (struct checker_reader){bytes, entry.size});
+        checker_results_merge(results, (struct checker_reader){bytes, entry.size});
     free(bytes);
     return offset + (off_t)entry.room;
 }
 
 /* Returns where the entries end. */
-static off_t read_board(int file, struct checker_ledger *ledger, struct vt_map *ranks)
+static off_t read_host_file(int file, struct checker_results *results, struct vt_map *ranks)
 {
-    off_t offset = checker_board_size();
-    for (off_t next = 0; (next = read_entry(file, offset, ledger, ranks)) > 0;)
+    off_t offset = checker_host_state_size();
+    for (off_t next = 0; (next = read_entry(file, offset, results, ranks)) > 0;)
         offset = next;
     return offset;
 }
 
-static void write_to_board(int file, const struct checker_text *packed)
+static void write_to_host_file(int file, const struct checker_text *packed)
 {
     if (packed->size > own_entry.room) {
         own_entry.size = 0;
         if (own_offset > 0)
             write_entry(file, own_offset, &own_entry, NULL);
-        own_offset = read_board(file, NULL, NULL);
+        own_offset = read_host_file(file, NULL, NULL);
         own_entry = (struct entry){checker_job.rank, .room = 2 * packed->size};
     }
     own_entry.size = packed->size;
@@ -95,7 +96,7 @@ static bool write_to_folder(const struct checker_text *packed)
     return true;
 }
 
-static void read_folder(const char *path, struct checker_ledger *ledger, struct vt_map *ranks)
+static void read_folder(const char *path, struct checker_results *results, struct vt_map *ranks)
 {
     DIR *list = opendir(path);
     if (!list)
@@ -104,7 +105,7 @@ static void read_folder(const char *path, struct checker_ledger *ledger, struct 
         int file =
             name->d_name[0] == '.' ? -1 : openat(dirfd(list), name->d_name, O_RDONLY | O_CLOEXEC);
         if (file >= 0) {
-            read_entry(file, 0, ledger, ranks);
+            read_entry(file, 0, results, ranks);
             close(file);
         }
     }
@@ -122,31 +123,31 @@ static void remove_folder(const char *path)
     rmdir(path);
 }
 
-static void update_report_files(int board)
+static void update_report_files(int host_file)
 {
-    if (!checker_export_path() || checker_board_shows(CHECKER_NOTICE_COLLECTED))
+    if (!checker_export_path() || checker_host_state_shows(CHECKER_NOTICE_COLLECTED))
         return;
-    struct checker_ledger all = {0};
+    struct checker_results all = {0};
     struct vt_map ranks = {0};
-    read_board(board, &all, &ranks);
+    read_host_file(host_file, &all, &ranks);
     read_folder(folder, &all, &ranks);
     checker_export_unfinished(&all);
-    checker_ledger_clear(&all);
+    checker_results_clear(&all);
     vt_map_clear(&ranks);
 }
 
-void checker_saved_write(const struct checker_ledger *ledger, bool is_news)
+void checker_saved_write(const struct checker_results *results, bool is_news)
 {
     struct checker_text packed = {0};
-    checker_ledger_pack(ledger, &packed);
-    int board = checker_board_lock();
+    checker_results_pack(results, &packed);
+    int host_file = checker_host_state_lock();
     if (!packed.failed) {
-        write_to_board(board, &packed);
+        write_to_host_file(host_file, &packed);
         if ((!*folder || write_to_folder(&packed)) && is_news &&
             checker_job.size <= MOST_RANKS_TO_FOLLOW)
-            update_report_files(board);
+            update_report_files(host_file);
     }
-    checker_board_unlock();
+    checker_host_state_unlock();
     checker_text_free(&packed);
 }
 
@@ -159,23 +160,23 @@ void checker_saved_start(void)
             *folder = '\0';
     }
     if (checker_job.rank == 0) {
-        update_report_files(checker_board_lock());
-        checker_board_unlock();
+        update_report_files(checker_host_state_lock());
+        checker_host_state_unlock();
     }
 }
 
-bool checker_saved_collect(struct checker_ledger *ledger, struct vt_map *ranks)
+bool checker_saved_collect(struct checker_results *results, struct vt_map *ranks)
 {
-    read_board(checker_board_lock(), ledger, ranks);
-    checker_board_post(CHECKER_NOTICE_COLLECTED);
-    checker_board_unlock();
+    read_host_file(checker_host_state_lock(), results, ranks);
+    checker_host_state_post(CHECKER_NOTICE_COLLECTED);
+    checker_host_state_unlock();
     if (!*folder)
         return true;
     char taken[2 * PATH_SIZE];
     snprintf(taken, sizeof taken, "%s.%d", folder, checker_job.rank);
     if (rename(folder, taken) != 0)
         return errno != ENOENT;
-    read_folder(taken, ledger, ranks);
+    read_folder(taken, results, ranks);
     remove_folder(taken);
     *folder = '\0';
     return true;

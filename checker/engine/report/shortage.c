@@ -89,7 +89,7 @@ void checker_shortage_poll(void)
             checker_control_send(rank, CHECKER_TOPIC_SHORTAGE, NULL, 0);
     }
     stop_checking(checker_job.rank, NULL, 0);
-    if (checker_board_post(CHECKER_NOTICE_SHORTAGE))
+    if (checker_host_state_post(CHECKER_NOTICE_SHORTAGE))
         checker_print_line(checker_job.rank, "WARNING",
                            "out of memory: checking stops on all ranks, and the job goes on");
 }

@@ -1,8 +1,8 @@
-/* A rank that stops tells all others that it will speak for the job, unless it hears such a claim
+/* A rank that stops tells all others that it will report for the job, unless it hears such a claim
  * first. Higher ranks hesitate longer, so one fault on many ranks makes few claims, and the lowest
  * claim wins. Every rank stops as soon as it has an error of its own or is stuck, and sends its
- * ledger to the speaker. The speaker prints the merged reports and the summary, and aborts the job.
- * Every step has a time limit, since any rank may be dead or deaf. */
+ * results to the reporter. The reporter prints the merged reports and the summary, and aborts the
+ * job. Every step has a time limit, since any rank may be dead or deaf. */
 #include "checker/engine/report/stop.h"
 
 #include "checker/engine/job.h"
@@ -25,47 +25,47 @@
 #define NOBODY INT_MAX
 #define STUCK_SECONDS 0.05 /* a wait this long, in a failing job, will not end */
 #define HOLD_SECONDS 1.0   /* how long a report is kept back for its rank list */
-#define SPARE_SECONDS 3.0  /* beyond CHECK-TIMEOUT, before the speaker is given up */
+#define SPARE_SECONDS 3.0  /* beyond CHECK-TIMEOUT, before the reporter is given up */
 
 enum {
     FAILURE_STATUS = 1,
-    LEDGER_TAG = 1
+    RESULTS_TAG = 1
 };
 
-static _Atomic int speaker = NOBODY;
+static _Atomic int reporter = NOBODY;
 static _Atomic double heard_at;
 static _Atomic bool stopping;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct checker_ledger merged;
+static struct checker_results merged;
 static struct vt_map merged_ranks;
-static _Atomic int ledgers_merged;
+static _Atomic int results_merged;
 
 static void hear_claim(int source, const void *bytes, size_t size)
 {
     (void)bytes;
     (void)size;
-    if (speaker == NOBODY)
+    if (reporter == NOBODY)
         heard_at = vt_clock_seconds();
-    if (source < speaker)
-        speaker = source;
+    if (source < reporter)
+        reporter = source;
     checker_job.failing = true;
 }
 
-static void hear_ledger(int source, const void *bytes, size_t size)
+static void hear_results(int source, const void *bytes, size_t size)
 {
     pthread_mutex_lock(&lock);
     vt_map_put_number(&merged_ranks, (uint64_t)source, 1);
-    checker_ledger_merge(&merged, (struct checker_reader){bytes, size});
+    checker_results_merge(&merged, (struct checker_reader){bytes, size});
     pthread_mutex_unlock(&lock);
-    ledgers_merged++;
+    results_merged++;
 }
 
-static void merge_own_ledger(void)
+static void merge_own_results(void)
 {
     struct checker_text packed = {0};
     checker_outcome_pack(&packed);
-    hear_ledger(checker_job.rank, packed.data, packed.size);
+    hear_results(checker_job.rank, packed.data, packed.size);
     checker_text_free(&packed);
 }
 
@@ -82,7 +82,7 @@ static void flush_output(void)
 static _Noreturn void abort_job(void)
 {
     flush_output();
-    checker_board_post(CHECKER_NOTICE_CLOSED);
+    checker_host_state_post(CHECKER_NOTICE_CLOSED);
     if (checker_job.phase == CHECKER_RUNNING)
         PMPI_REAL(Abort)(checker_job_comm, FAILURE_STATUS);
     _exit(FAILURE_STATUS);
@@ -103,7 +103,7 @@ static void announce_end(const char *reason)
 }
 
 /* Returns only if a lower rank has claimed the part. */
-static void speak(const char *reason)
+static void report_for_job(const char *reason)
 {
     int rank = checker_job.rank;
     hear_claim(rank, NULL, 0);
@@ -111,13 +111,13 @@ static void speak(const char *reason)
         if (other != rank)
             checker_control_send(other, CHECKER_TOPIC_JOB, &rank, sizeof rank);
     }
-    merge_own_ledger();
+    merge_own_results();
     double deadline = vt_clock_seconds() + checker_options.timeout;
     double hold = vt_clock_seconds() + HOLD_SECONDS;
-    while (ledgers_merged < checker_job.size && speaker == rank &&
+    while (results_merged < checker_job.size && reporter == rank &&
            listen_until(hold < deadline ? hold : deadline))
         continue;
-    if (speaker != rank)
+    if (reporter != rank)
         return;
 
     pthread_mutex_lock(&lock);
@@ -126,7 +126,7 @@ static void speak(const char *reason)
     announce_end(reason);
     checker_print_line(0, "WARNING", "starting premature shutdown");
     checker_outcome_was_printed();
-    while (ledgers_merged < checker_job.size && listen_until(deadline))
+    while (results_merged < checker_job.size && listen_until(deadline))
         continue;
     pthread_mutex_lock(&lock);
     checker_outcome_publish_saved(&merged, &merged_ranks, 0);
@@ -140,8 +140,8 @@ static _Noreturn void follow(void)
     flush_output();
     double deadline = vt_clock_seconds() + checker_options.timeout + SPARE_SECONDS;
     for (int told = NOBODY; listen_until(deadline);) {
-        if (told != speaker)
-            checker_control_send(told = speaker, CHECKER_TOPIC_REPORT, packed.data, packed.size);
+        if (told != reporter)
+            checker_control_send(told = reporter, CHECKER_TOPIC_REPORT, packed.data, packed.size);
     }
     checker_outcome_close(false);
     abort_job();
@@ -180,12 +180,12 @@ void checker_stop(const char *reason)
     begin_stopping();
     if (checker_job.phase != CHECKER_RUNNING)
         stop_alone(reason);
-    checker_board_post(CHECKER_NOTICE_STOPPING);
+    checker_host_state_post(CHECKER_NOTICE_STOPPING);
     double deadline = vt_clock_seconds() + hesitation();
-    while (listen_until(deadline) && speaker == NOBODY)
+    while (listen_until(deadline) && reporter == NOBODY)
         continue;
-    if (speaker == NOBODY)
-        speak(reason);
+    if (reporter == NOBODY)
+        report_for_job(reason);
     follow();
 }
 
@@ -196,7 +196,7 @@ bool checker_is_stopping(void)
 
 void checker_stop_poll(double waited)
 {
-    if (VT_LIKELY(speaker == NOBODY) || checker_job.phase != CHECKER_RUNNING)
+    if (VT_LIKELY(reporter == NOBODY) || checker_job.phase != CHECKER_RUNNING)
         return;
     if (waited > STUCK_SECONDS || vt_clock_seconds() - heard_at > 0.8 * checker_options.timeout) {
         begin_stopping();
@@ -218,45 +218,45 @@ void checker_stop_for_abort(void)
 static void start(void)
 {
     checker_control_listen(CHECKER_TOPIC_JOB, hear_claim);
-    checker_control_listen(CHECKER_TOPIC_REPORT, hear_ledger);
+    checker_control_listen(CHECKER_TOPIC_REPORT, hear_results);
     checker_saved_start();
 }
 
-static void receive_ledger(int source, MPI_Comm comm)
+static void receive_results(int source, MPI_Comm comm)
 {
     MPI_Status status;
     int size = 0;
-    PMPI_REAL(Probe)(source, LEDGER_TAG, comm, &status);
+    PMPI_REAL(Probe)(source, RESULTS_TAG, comm, &status);
     PMPI_REAL(Get_count)(&status, MPI_BYTE, &size);
     char *bytes = malloc((size_t)size + 1);
-    PMPI_REAL(Recv)(bytes, bytes ? size : 0, MPI_BYTE, source, LEDGER_TAG, comm, &status);
-    hear_ledger(source, bytes, bytes ? (size_t)size : 0);
+    PMPI_REAL(Recv)(bytes, bytes ? size : 0, MPI_BYTE, source, RESULTS_TAG, comm, &status);
+    hear_results(source, bytes, bytes ? (size_t)size : 0);
     free(bytes);
 }
 
-/* The ledgers travel up a binomial tree to rank 0. */
+/* The results travel up a binomial tree to rank 0. */
 static void finish(void)
 {
     MPI_Comm comm = checker_control_comm();
     int rank = checker_job.rank;
     int step = 1;
     checker_saved_remove();
-    merge_own_ledger();
+    merge_own_results();
     for (; step < checker_job.size && !(rank & step); step *= 2) {
         if (rank + step < checker_job.size)
-            receive_ledger(rank + step, comm);
+            receive_results(rank + step, comm);
     }
     if (rank == 0) {
         checker_outcome_publish(&merged);
     } else {
         struct checker_text packed = {0};
-        checker_ledger_pack(&merged, &packed);
-        PMPI_REAL(Send)(packed.data, (int)packed.size, MPI_BYTE, rank - step, LEDGER_TAG, comm);
+        checker_results_pack(&merged, &packed);
+        PMPI_REAL(Send)(packed.data, (int)packed.size, MPI_BYTE, rank - step, RESULTS_TAG, comm);
         checker_text_free(&packed);
         checker_outcome_hand_over();
     }
     checker_outcome_was_printed();
-    checker_ledger_clear(&merged);
+    checker_results_clear(&merged);
 }
 
 const struct checker_family checker_stop_family = {.start = start, .finish = finish};

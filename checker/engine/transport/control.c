@@ -89,7 +89,7 @@ static void send_backlog(void)
 {
     if (!avoids_mpi)
         checker_outbox_tidy(&in_flight);
-    while (backlog && in_flight.parcels.count < MOST_IN_FLIGHT) {
+    while (backlog && in_flight.entries.count < MOST_IN_FLIGHT) {
         struct frame *frame = backlog;
         backlog = frame->next;
         if (!backlog)
@@ -260,7 +260,7 @@ static bool all_are_sent(void)
 {
     CHECKER_LOCK_BLOCK();
     checker_outbox_sweep(&in_flight);
-    return !backlog && in_flight.parcels.count == 0;
+    return !backlog && in_flight.entries.count == 0;
 }
 
 /* A synchronous frame behind the others finishes only when they have all been taken in. */

@@ -5,14 +5,14 @@
 #include "pmpi/real.h"
 #include "util/array.h"
 
-struct checker_parcel {
+struct checker_outbox_entry {
     MPI_Request request;
     void *data;
 };
 
 struct checker_outbox {
     void (*finished)(void *data, const MPI_Status *status); /* must not use the outbox */
-    VT_ARRAY(struct checker_parcel) parcels;
+    VT_ARRAY(struct checker_outbox_entry) entries;
     size_t calls_to_sweep;
 };
 

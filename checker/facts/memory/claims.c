@@ -204,7 +204,7 @@ void checker_claims_prepare(struct checker_claim *claims, size_t count,
 {
     for (size_t i = 0; i < count; i++) {
         struct checker_region region;
-        struct checker_home home = {.kind = CHECKER_HOMELESS};
+        struct checker_home home = {.kind = CHECKER_HOME_UNKNOWN};
         if (checker_buffer_region(&claims[i].buffer, &region))
             checker_home_find(call->caller, checker_region_first(&region), &home);
         claims[i].was_on_heap = home.kind == CHECKER_ON_HEAP;
@@ -229,10 +229,10 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
         struct checker_region region;
         if (!outlasts_call || !checker_buffer_region(&claim->buffer, &region))
             continue;
-        checker_lease_take(&claim->lease, call, checker_region_first(&region));
+        checker_lifetime_take(&claim->lifetime, call, checker_region_first(&region));
         if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_start) && claim->was_on_heap &&
-            claim->lease.home.kind != CHECKER_ON_HEAP && !checker_allocator_is_bypassed()) {
-            checker_lease_report_late_start(call, owner);
+            claim->lifetime.home.kind != CHECKER_ON_HEAP && !checker_allocator_is_bypassed()) {
+            checker_lifetime_report_late_start(call, owner);
             claim->contested = true;
         }
     }
@@ -253,13 +253,13 @@ static VT_COLD void report_modification(const struct checker_claim *claim,
 
 void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *call)
 {
-    if (VT_LIKELY(!checker_lease_has_broken(&claim->lease)))
+    if (VT_LIKELY(!checker_lifetime_has_broken(&claim->lifetime)))
         return;
     const char *array = checker_array_name(claim->owner, &claim->buffer);
     char noun[64] = "A buffer";
     if (array)
         snprintf(noun, sizeof noun, "The array %s", array);
-    struct checker_report *report = checker_lease_describe(&claim->lease, noun, claim->owner);
+    struct checker_report *report = checker_lifetime_describe(&claim->lifetime, noun, claim->owner);
     checker_report_origin(report, claim->owner, "MPI has owned it since:");
     checker_report_call(report, call, "That was noticed at:");
     checker_report_on_unlock(report);
@@ -271,8 +271,8 @@ void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *
 static bool inspect_early_free(struct checker_interval *interval, void *call)
 {
     struct checker_claim *claim = (struct checker_claim *)interval;
-    const struct checker_lease *lease = &claim->lease;
-    if (checker_lease_is_freed(lease) && lease->pin->freed_after == lease->taken_after)
+    const struct checker_lifetime *lifetime = &claim->lifetime;
+    if (checker_lifetime_is_freed(lifetime) && lifetime->pin->freed_after == lifetime->taken_after)
         checker_claim_inspect(claim, call);
     return false;
 }
@@ -289,17 +289,17 @@ static VT_NOINLINE void leave_unfinished(struct checker_claim *claim)
 {
     const struct pmpi_call *call = checker_frame.call;
     if (call && call->function->id == PMPI_ID_MPI_Request_free)
-        checker_unfinished_adopt(&claim->lease, claim->owner);
+        checker_unfinished_adopt(&claim->lifetime, claim->owner);
     else if (call && call->function->id == PMPI_ID_MPI_Finalize &&
-             checker_lease_is_freed(&claim->lease))
+             checker_lifetime_is_freed(&claim->lifetime))
         checker_claim_inspect(claim, call);
 }
 
-void checker_claim_judge(struct checker_claim *claim, const struct pmpi_call *call)
+void checker_claim_check(struct checker_claim *claim, const struct pmpi_call *call)
 {
     const struct checker_buffer *buffer = &claim->buffer;
     if (claim->guard)
-        checker_guard_judge(claim->guard, call);
+        checker_guard_check(claim->guard, call);
     if (!claim->summed || claim->contested)
         return;
     claim->summed = false;
@@ -323,13 +323,13 @@ void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *c
         free(claim->validity);
     }
     if (call)
-        checker_claim_judge(claim, call);
-    else if (claim->lease.is_held)
+        checker_claim_check(claim, call);
+    else if (claim->lifetime.is_held)
         leave_unfinished(claim);
     if (claim->guard)
         checker_guard_end(claim->guard, written);
-    claim->contested |= checker_lease_is_freed(&claim->lease);
-    checker_lease_end(&claim->lease);
+    claim->contested |= checker_lifetime_is_freed(&claim->lifetime);
+    checker_lifetime_end(&claim->lifetime);
     claim->owner = NULL;
     claim->guard = NULL;
     claim->listed = claim->locked = false;

@@ -22,7 +22,7 @@ struct checker_claim {
     unsigned lock;
     void *validity;
     struct checker_guard *guard; /* or NULL */
-    struct checker_lease lease;
+    struct checker_lifetime lifetime;
 };
 
 /* Checks the buffers of one request for overlap, and makes them its own. `owner` must last until
@@ -41,9 +41,9 @@ void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *
 void checker_claims_inspect_early_frees(const struct pmpi_call *call);
 
 /* Reports what the program has done to the buffer so far, and looks no more. */
-void checker_claim_judge(struct checker_claim *claim, const struct pmpi_call *call);
+void checker_claim_check(struct checker_claim *claim, const struct pmpi_call *call);
 
-/* Gives a buffer back, if it is taken; MPI has written its first `written` bytes. Judges it
+/* Gives a buffer back, if it is taken; MPI has written its first `written` bytes. Checks it
  * first, unless `call`, which completes the request, is NULL. In MPI_Request_free and MPI_Finalize
  * it is then still an error for the buffer to be gone too early. */
 void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *call,

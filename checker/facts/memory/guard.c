@@ -16,7 +16,7 @@ enum {
     WATCHES = 2
 };
 
-struct sentry {
+struct guard_watch {
     struct checker_watch watch;
     struct checker_guard *guard;
 };
@@ -25,12 +25,12 @@ struct checker_guard {
     struct checker_buffer buffer;
     struct checker_region region;
     const struct checker_origin *owner;
-    struct sentry sentries[WATCHES]; /* at its first and its last bytes */
+    struct guard_watch watches[WATCHES]; /* at its first and its last bytes */
     const struct checker_stack *culprit;
     struct checker_pages *pages;
     char *stage;
     uint64_t checksum;
-    bool is_summed, is_judged;
+    bool is_summed, is_checked;
 };
 
 bool (*checker_guard_is_exposed)(struct checker_span span);
@@ -44,17 +44,17 @@ bool checker_guards_are_on(void)
 
 static void note_touch(struct checker_watch *watch, const struct checker_stack *stack)
 {
-    struct checker_guard *guard = ((struct sentry *)watch)->guard;
+    struct checker_guard *guard = ((struct guard_watch *)watch)->guard;
     if (!guard->culprit)
         guard->culprit = stack;
     checker_watch_end(watch);
 }
 
-static void post_sentry(struct checker_guard *guard, int which, int64_t address, int64_t size)
+static void begin_watch(struct checker_guard *guard, int which, int64_t address, int64_t size)
 {
-    guard->sentries[which] = (struct sentry){
+    guard->watches[which] = (struct guard_watch){
         {.address = address, .size = size, .gives_way = which > 0, .touched = note_touch}, guard};
-    checker_watch_begin(&guard->sentries[which].watch);
+    checker_watch_begin(&guard->watches[which].watch);
 }
 
 struct checker_guard *checker_guard_new(const struct checker_buffer *buffer,
@@ -72,9 +72,9 @@ struct checker_guard *checker_guard_new(const struct checker_buffer *buffer,
     int64_t length = is_dense ? checker_buffer_bytes(buffer) : region.layout->runs.items->length;
     int64_t first = checker_region_first(&region);
     int64_t last = (first + length - 1) & ~(int64_t)(sizeof(uint64_t) - 1);
-    post_sentry(guard, 0, first, length);
+    begin_watch(guard, 0, first, length);
     if (last > first)
-        post_sentry(guard, 1, last, first + length - last);
+        begin_watch(guard, 1, last, first + length - last);
     return guard;
 }
 
@@ -90,7 +90,7 @@ void *checker_guard_stage(struct checker_guard *guard, const struct pmpi_call *c
                           "pending receives were larger than 256 MiB in all");
         return NULL;
     }
-    if (guard->is_judged || bytes <= 0 || home.kind == CHECKER_HOMELESS ||
+    if (guard->is_checked || bytes <= 0 || home.kind == CHECKER_HOME_UNKNOWN ||
         span.high > home.span.high ||
         (checker_guard_is_exposed && checker_guard_is_exposed(span)) ||
         checker_memory_checksum(&guard->buffer, bytes, &guard->checksum) != CHECKER_READ ||
@@ -103,20 +103,20 @@ void *checker_guard_stage(struct checker_guard *guard, const struct pmpi_call *c
     return guard->stage;
 }
 
-static void stand_down(struct checker_guard *guard)
+static void stop_watching(struct checker_guard *guard)
 {
     const void *culprit = guard->pages ? checker_pages_open(guard->pages) : NULL;
     if (culprit && !guard->culprit)
         guard->culprit = checker_stack_intern(&culprit, 1);
     guard->pages = NULL;
     for (int i = 0; i < WATCHES; i++)
-        checker_watch_end(&guard->sentries[i].watch);
+        checker_watch_end(&guard->watches[i].watch);
 }
 
 void checker_guard_relax(struct checker_guard *guard)
 {
-    stand_down(guard);
-    guard->is_judged = true;
+    stop_watching(guard);
+    guard->is_checked = true;
 }
 
 static VT_COLD void report_access(const struct checker_guard *guard, const struct pmpi_call *call,
@@ -133,9 +133,9 @@ static VT_COLD void report_access(const struct checker_guard *guard, const struc
     checker_report_on_unlock(report);
 }
 
-void checker_guard_judge(struct checker_guard *guard, const struct pmpi_call *call)
+void checker_guard_check(struct checker_guard *guard, const struct pmpi_call *call)
 {
-    if (guard->is_judged)
+    if (guard->is_checked)
         return;
     checker_guard_relax(guard);
     uint64_t checksum = 0;
@@ -150,7 +150,7 @@ void checker_guard_judge(struct checker_guard *guard, const struct pmpi_call *ca
 void checker_guard_end(struct checker_guard *guard, int64_t written)
 {
     int64_t bytes = checker_buffer_bytes(&guard->buffer);
-    stand_down(guard);
+    stop_watching(guard);
     if (guard->stage) {
         checker_memory_unpack(&guard->buffer, guard->stage, written < bytes ? written : bytes);
         staged_bytes -= bytes;

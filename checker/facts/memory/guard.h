@@ -25,7 +25,7 @@ void *checker_guard_stage(struct checker_guard *guard, const struct pmpi_call *c
 void checker_guard_relax(struct checker_guard *guard);
 
 /* Reports what has happened to the buffer, unless `call` is NULL. Only the first call acts. */
-void checker_guard_judge(struct checker_guard *guard, const struct pmpi_call *call);
+void checker_guard_check(struct checker_guard *guard, const struct pmpi_call *call);
 
 /* Moves the first `written` bytes from the stage, if there is one, and frees the guard. */
 void checker_guard_end(struct checker_guard *guard, int64_t written);

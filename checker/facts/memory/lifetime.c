@@ -15,59 +15,61 @@
     "The compiler copies a section that is not contiguous. Use a contiguous array, or pass " \
     "the first element with a datatype."
 
-struct checker_leases checker_leases;
+struct checker_lifetimes checker_lifetimes;
 
 /* Inside MPI, as in MPI_Free_mem, the program's own line is that of its call. */
-void checker_lease_note_free(struct checker_pin *pin, const void *caller)
+void checker_lifetime_note_free(struct checker_pin *pin, const void *caller)
 {
     if (checker_frame.call && pmpi_self.state == PMPI_IN_MPI)
         caller = checker_frame.call->caller;
     else if (pmpi_has_python_lines)
         caller = vt_python_caller(caller);
     pin->freed_at = checker_stack_capture(caller);
-    pin->freed_after = checker_leases.informing_calls;
+    pin->freed_after = checker_lifetimes.informing_calls;
     pin->freed_by = caller;
     if (pin->freed_after == pin->taken_after) {
-        checker_leases.has_early_free = true;
-        checker_leases.need_look = true;
+        checker_lifetimes.has_early_free = true;
+        checker_lifetimes.need_look = true;
     }
 }
 
-void checker_lease_take(struct checker_lease *lease, const struct pmpi_call *call, int64_t address)
+void checker_lifetime_take(struct checker_lifetime *lifetime, const struct pmpi_call *call,
+                           int64_t address)
 {
-    const struct checker_home *home = &lease->home;
-    checker_home_find(call->caller, address, &lease->home);
-    lease->pin =
+    const struct checker_home *home = &lifetime->home;
+    checker_home_find(call->caller, address, &lifetime->home);
+    lifetime->pin =
         home->kind == CHECKER_ON_HEAP ? checker_heap->pin((uintptr_t)home->span.low) : NULL;
-    lease->is_held = lease->pin || home->frame;
-    lease->taken_after = checker_leases.informing_calls;
-    if (lease->pin)
-        atomic_store_explicit(&lease->pin->taken_after, lease->taken_after, memory_order_relaxed);
-    lease->section =
+    lifetime->is_held = lifetime->pin || home->frame;
+    lifetime->taken_after = checker_lifetimes.informing_calls;
+    if (lifetime->pin)
+        atomic_store_explicit(&lifetime->pin->taken_after, lifetime->taken_after,
+                              memory_order_relaxed);
+    lifetime->section =
         VT_UNLIKELY(home->is_unnamed) && call->from_fortran && home->frame->address != call->caller
             ? checker_section_copied(home->frame->address, CHECKER_ANY_POSITION)
             : NULL;
 }
 
-void checker_lease_end(struct checker_lease *lease)
+void checker_lifetime_end(struct checker_lifetime *lifetime)
 {
-    if (lease->pin)
-        checker_heap->unpin(lease->pin);
-    lease->pin = NULL;
-    lease->is_held = false;
+    if (lifetime->pin)
+        checker_heap->unpin(lifetime->pin);
+    lifetime->pin = NULL;
+    lifetime->is_held = false;
 }
 
 /* A temporary copy lasts only as long as the function that it was made for. */
-static const struct checker_return *return_of(const struct checker_lease *lease)
+static const struct checker_return *return_of(const struct checker_lifetime *lifetime)
 {
-    return lease->section ? lease->home.frame : lease->home.frame + 1;
+    return lifetime->section ? lifetime->home.frame : lifetime->home.frame + 1;
 }
 
 /* While a function runs, its return address stays. The stack of a thread may be gone. */
 __attribute__((no_sanitize("address", "thread"))) static void look_at_frame(void *context)
 {
-    struct checker_lease *lease = context;
-    lease->is_held = *return_of(lease)->slot == return_of(lease)->address;
+    struct checker_lifetime *lifetime = context;
+    lifetime->is_held = *return_of(lifetime)->slot == return_of(lifetime)->address;
 }
 
 static bool is_freed_copy(const struct checker_pin *pin, const struct checker_origin *owner)
@@ -76,57 +78,60 @@ static bool is_freed_copy(const struct checker_pin *pin, const struct checker_or
            checker_section_is_freed_at(pin->freed_by, owner->stack->returns, owner->stack->depth);
 }
 
-struct checker_report *checker_lease_describe(struct checker_lease *lease, const char *noun,
-                                              const struct checker_origin *owner)
+struct checker_report *checker_lifetime_describe(struct checker_lifetime *lifetime,
+                                                 const char *noun,
+                                                 const struct checker_origin *owner)
 {
     struct checker_report *report = checker_report_new(CHECK_MEMORY_OUT_OF_BOUNDS);
     const struct checker_stack *stack =
-        lease->pin ? lease->pin->freed_at : checker_stack_intern(&lease->home.frame->address, 1);
-    if (lease->pin ? is_freed_copy(lease->pin, owner) : lease->section != NULL) {
+        lifetime->pin ? lifetime->pin->freed_at
+                      : checker_stack_intern(&lifetime->home.frame->address, 1);
+    if (lifetime->pin ? is_freed_copy(lifetime->pin, owner) : lifetime->section != NULL) {
         checker_report_text(
             report, "%s is a temporary copy of %s%s, which died while MPI owned it.\n%s", noun,
-            lease->pin ? "an array section or expression" : "the array section ",
-            lease->pin ? "" : lease->section, SECTION_ADVICE);
+            lifetime->pin ? "an array section or expression" : "the array section ",
+            lifetime->pin ? "" : lifetime->section, SECTION_ADVICE);
         checker_report_stack(report, stack, "The copy lasted only for:");
         return report;
     }
     struct checker_text place = {0};
-    if (lease->home.kind == CHECKER_IN_FRAME ||
-        (lease->home.kind == CHECKER_IN_LOCAL &&
-         !checker_home_confirm(&lease->home, lease->home.span.low)))
+    if (lifetime->home.kind == CHECKER_IN_FRAME ||
+        (lifetime->home.kind == CHECKER_IN_LOCAL &&
+         !checker_home_confirm(&lifetime->home, lifetime->home.span.low)))
         checker_text_printf(&place, "a local variable");
     else
-        checker_home_print(&lease->home, &place);
+        checker_home_print(&lifetime->home, &place);
     checker_report_text(report, "%s lies in %s, %s while MPI owned it.", noun,
                         checker_text_string(&place),
-                        lease->pin ? "which was freed" : "whose function returned");
-    checker_report_stack(report, stack, lease->pin ? "It was freed at:" : "It belonged to:");
+                        lifetime->pin ? "which was freed" : "whose function returned");
+    checker_report_stack(report, stack, lifetime->pin ? "It was freed at:" : "It belonged to:");
     checker_text_free(&place);
     return report;
 }
 
-bool checker_lease_has_broken(struct checker_lease *lease)
+bool checker_lifetime_has_broken(struct checker_lifetime *lifetime)
 {
     void *fault = NULL;
-    if (!lease->is_held)
+    if (!lifetime->is_held)
         return false;
-    if (lease->pin)
-        lease->is_held = !lease->pin->freed_by;
-    else if (!checker_access_try(look_at_frame, lease, &fault))
-        lease->is_held = false;
-    return !lease->is_held;
+    if (lifetime->pin)
+        lifetime->is_held = !lifetime->pin->freed_by;
+    else if (!checker_access_try(look_at_frame, lifetime, &fault))
+        lifetime->is_held = false;
+    return !lifetime->is_held;
 }
 
-bool checker_lease_has_broken_by(struct checker_lease *lease, const struct pmpi_call *call)
+bool checker_lifetime_has_broken_by(struct checker_lifetime *lifetime, const struct pmpi_call *call)
 {
-    if (!lease->is_held || lease->pin || !checker_return_is_covered(call->caller, return_of(lease)))
-        return checker_lease_has_broken(lease);
-    lease->is_held = false;
+    if (!lifetime->is_held || lifetime->pin ||
+        !checker_return_is_covered(call->caller, return_of(lifetime)))
+        return checker_lifetime_has_broken(lifetime);
+    lifetime->is_held = false;
     return true;
 }
 
-void checker_lease_report_late_start(const struct pmpi_call *call,
-                                     const struct checker_origin *owner)
+void checker_lifetime_report_late_start(const struct pmpi_call *call,
+                                        const struct checker_origin *owner)
 {
     struct checker_report *report = checker_report_new(CHECK_MEMORY_OUT_OF_BOUNDS);
     checker_report_text(report, "A buffer lay in a heap block, which has been freed since its "
@@ -140,8 +145,8 @@ void checker_lease_report_late_start(const struct pmpi_call *call,
     checker_report_on_unlock(report);
 }
 
-bool checker_lease_judge_section(const struct pmpi_call *call, const struct checker_home *home,
-                                 int position)
+bool checker_lifetime_check_section(const struct pmpi_call *call, const struct checker_home *home,
+                                    int position)
 {
     const char *section = home->frame->address == call->caller
                               ? checker_section_copied(call->caller, position)

@@ -5,8 +5,8 @@
 #include "checker/engine/report/report.h"
 #include "checker/facts/variables/home.h"
 
-/* All zeros is no lease. */
-struct checker_lease {
+/* All zeros is no lifetime to follow. */
+struct checker_lifetime {
     bool is_held; /* until it is found broken */
     struct checker_pin *pin;
     uint64_t taken_after; /* so many informing calls */
@@ -15,41 +15,44 @@ struct checker_lease {
 };
 
 /* See unfinished.h. Any thread's free() uses these. */
-extern struct checker_leases {
+extern struct checker_lifetimes {
     _Atomic uint64_t informing_calls;
     _Atomic bool has_early_free; /* of a block that was taken since the last of those */
     _Atomic bool need_look;
-} checker_leases;
+} checker_lifetimes;
 
-/* A heap block that the program frees is kept until the lease ends. */
-void checker_lease_take(struct checker_lease *lease, const struct pmpi_call *call, int64_t address);
-void checker_lease_end(struct checker_lease *lease);
+/* A heap block that the program frees is kept until the lifetime ends. */
+void checker_lifetime_take(struct checker_lifetime *lifetime, const struct pmpi_call *call,
+                           int64_t address);
+void checker_lifetime_end(struct checker_lifetime *lifetime);
 
-static inline bool checker_lease_is_freed(const struct checker_lease *lease)
+static inline bool checker_lifetime_is_freed(const struct checker_lifetime *lifetime)
 {
-    return lease->pin && lease->pin->freed_by;
+    return lifetime->pin && lifetime->pin->freed_by;
 }
 
 /* For the allocator. */
-checker_free_listener checker_lease_note_free;
+checker_free_listener checker_lifetime_note_free;
 
 /* True once, when the memory has been freed or its function has returned. */
-bool checker_lease_has_broken(struct checker_lease *lease);
+bool checker_lifetime_has_broken(struct checker_lifetime *lifetime);
 
 /* The same with a longer look at the stack, from inside `call`. */
-bool checker_lease_has_broken_by(struct checker_lease *lease, const struct pmpi_call *call);
+bool checker_lifetime_has_broken_by(struct checker_lifetime *lifetime,
+                                    const struct pmpi_call *call);
 
-/* The start of a report on that. `noun` is "A buffer" or the like; `owner` took the lease. */
-struct checker_report *checker_lease_describe(struct checker_lease *lease, const char *noun,
-                                              const struct checker_origin *owner) VT_COLD;
+/* The start of a report on that. `noun` is "A buffer" or the like; `owner` began it. */
+struct checker_report *checker_lifetime_describe(struct checker_lifetime *lifetime,
+                                                 const char *noun,
+                                                 const struct checker_origin *owner) VT_COLD;
 
 /* `call` starts the request that `owner` made, and the heap block of a buffer is gone. */
-void checker_lease_report_late_start(const struct pmpi_call *call,
-                                     const struct checker_origin *owner) VT_COLD;
+void checker_lifetime_report_late_start(const struct pmpi_call *call,
+                                        const struct checker_origin *owner) VT_COLD;
 
 /* Reports a buffer, argument `position` of a Fortran call that leaves it with MPI, if it is a copy
  * that dies when that call returns. Returns whether it is. */
-bool checker_lease_judge_section(const struct pmpi_call *call, const struct checker_home *home,
-                                 int position);
+bool checker_lifetime_check_section(const struct pmpi_call *call, const struct checker_home *home,
+                                    int position);
 
 #endif

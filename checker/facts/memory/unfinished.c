@@ -7,7 +7,7 @@
 
 /* The buffer of a request that was freed while active. */
 struct orphan {
-    struct checker_lease lease;
+    struct checker_lifetime lifetime;
     struct checker_origin owner;
 };
 
@@ -42,31 +42,31 @@ void checker_unfinished_start(void)
         checker_call_may_inform[id] = pmpi_functions[id] && may_inform(pmpi_functions[id]);
 }
 
-static uint64_t key_of(const struct checker_lease *lease)
+static uint64_t key_of(const struct checker_lifetime *lifetime)
 {
-    return lease->pin ? (uintptr_t)lease->pin : (uintptr_t)lease->home.frame;
+    return lifetime->pin ? (uintptr_t)lifetime->pin : (uintptr_t)lifetime->home.frame;
 }
 
-void checker_unfinished_adopt(struct checker_lease *lease, const struct checker_origin *owner)
+void checker_unfinished_adopt(struct checker_lifetime *lifetime, const struct checker_origin *owner)
 {
-    if (!lease->is_held || lease->taken_after != checker_leases.informing_calls ||
+    if (!lifetime->is_held || lifetime->taken_after != checker_lifetimes.informing_calls ||
         pmpi_functions[owner->function]->flags & PMPI_BUFFERED ||
-        vt_map_find(&watched, key_of(lease)) ||
-        !VT_ARRAY_PUSH(&orphans, (struct orphan){*lease, *owner}))
+        vt_map_find(&watched, key_of(lifetime)) ||
+        !VT_ARRAY_PUSH(&orphans, (struct orphan){*lifetime, *owner}))
         return;
-    vt_map_put_number(&watched, key_of(lease), 1);
-    lease->pin = NULL;
-    checker_leases.need_look = true;
+    vt_map_put_number(&watched, key_of(lifetime), 1);
+    lifetime->pin = NULL;
+    checker_lifetimes.need_look = true;
 }
 
 /* Returns whether it reported. Another thread may have been informed meanwhile. */
-static bool judge(struct orphan *orphan, const struct pmpi_call *call)
+static bool check(struct orphan *orphan, const struct pmpi_call *call)
 {
-    struct checker_lease *lease = &orphan->lease;
-    uint64_t until = lease->pin ? lease->pin->freed_after : checker_leases.informing_calls;
-    if (until != lease->taken_after || !checker_lease_has_broken_by(lease, call))
+    struct checker_lifetime *lifetime = &orphan->lifetime;
+    uint64_t until = lifetime->pin ? lifetime->pin->freed_after : checker_lifetimes.informing_calls;
+    if (until != lifetime->taken_after || !checker_lifetime_has_broken_by(lifetime, call))
         return false;
-    struct checker_report *report = checker_lease_describe(lease, "A buffer", &orphan->owner);
+    struct checker_report *report = checker_lifetime_describe(lifetime, "A buffer", &orphan->owner);
     checker_report_text(report, "Freeing the request has not completed the operation, and no call "
                                 "since could show that it was complete.");
     checker_report_origin(report, &orphan->owner, "MPI has owned it since:");
@@ -77,8 +77,8 @@ static bool judge(struct orphan *orphan, const struct pmpi_call *call)
 
 static void release(struct orphan *orphan)
 {
-    vt_map_remove(&watched, key_of(&orphan->lease));
-    checker_lease_end(&orphan->lease);
+    vt_map_remove(&watched, key_of(&orphan->lifetime));
+    checker_lifetime_end(&orphan->lifetime);
 }
 
 /* A block that has been reported stays a little longer, so that MPI does not crash on it while the
@@ -87,15 +87,15 @@ void checker_unfinished_look(const struct pmpi_call *call)
 {
     bool informs = checker_call_may_inform[call->function->id];
     CHECKER_LOCK_BLOCK();
-    checker_leases.need_look = false;
-    bool has_early_free = atomic_exchange(&checker_leases.has_early_free, false);
+    checker_lifetimes.need_look = false;
+    bool has_early_free = atomic_exchange(&checker_lifetimes.has_early_free, false);
     if (has_early_free)
         checker_claims_inspect_early_frees(call);
     if (informs || has_early_free) {
         size_t kept = 0;
         for (struct orphan *orphan = orphans.items; orphan < orphans.items + orphans.count;
              orphan++) {
-            if (judge(orphan, call) || !informs)
+            if (check(orphan, call) || !informs)
                 orphans.items[kept++] = *orphan;
             else
                 release(orphan);
@@ -103,13 +103,13 @@ void checker_unfinished_look(const struct pmpi_call *call)
         orphans.count = kept;
     }
     if (orphans.count > 0)
-        checker_leases.need_look = true;
+        checker_lifetimes.need_look = true;
 }
 
 void checker_unfinished_finish(void)
 {
     for (size_t i = 0; i < orphans.count; i++) {
-        judge(&orphans.items[i], checker_frame.call);
+        check(&orphans.items[i], checker_frame.call);
         release(&orphans.items[i]);
     }
     orphans.count = 0;

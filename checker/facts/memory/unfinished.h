@@ -21,21 +21,22 @@ void checker_unfinished_look(const struct pmpi_call *call);
 /* For the dispatcher, at the end of each call. Hold no lock. */
 static inline void checker_unfinished_follow(const struct pmpi_call *call)
 {
-    if (VT_UNLIKELY(atomic_load_explicit(&checker_leases.need_look, memory_order_relaxed)))
+    if (VT_UNLIKELY(atomic_load_explicit(&checker_lifetimes.need_look, memory_order_relaxed)))
         checker_unfinished_look(call);
     if (!checker_call_may_inform[call->function->id])
         return;
     if (checker_job.threaded)
-        checker_leases.informing_calls++;
+        checker_lifetimes.informing_calls++;
     else
-        atomic_store_explicit(&checker_leases.informing_calls, checker_leases.informing_calls + 1,
-                              memory_order_relaxed);
+        atomic_store_explicit(&checker_lifetimes.informing_calls,
+                              checker_lifetimes.informing_calls + 1, memory_order_relaxed);
 }
 
 /* The rest need the engine's lock. */
 
-/* The request of an active operation is being freed. Takes over the lease, if that is of use. */
-void checker_unfinished_adopt(struct checker_lease *lease, const struct checker_origin *owner);
+/* The request of an active operation is being freed. Takes over the lifetime, if that is of use. */
+void checker_unfinished_adopt(struct checker_lifetime *lifetime,
+                              const struct checker_origin *owner);
 
 void checker_unfinished_finish(void);
 

@@ -96,10 +96,10 @@ void checker_access_note(struct checker_text *records, const struct checker_acce
     checker_text_append(records, packed, padded);
 }
 
-void checker_racer_show(struct checker_report *report, const struct checker_racer *racer,
-                        const char *words)
+void checker_race_side_show(struct checker_report *report, const struct checker_race_side *side,
+                            const char *words)
 {
-    const struct checker_record *record = racer->record;
+    const struct checker_record *record = side->record;
     const void *packed = record->layout.runs.items + record->layout.runs.count;
     struct checker_origin origin;
     struct checker_text line = {0};
@@ -131,15 +131,15 @@ static bool are_ordered(const struct checker_record *one, const struct checker_r
     return exclude || may_precede(one, other) || may_precede(other, one);
 }
 
-static struct checker_racer racer_of(const struct checker_record *record)
+static struct checker_race_side side_of(const struct checker_record *record)
 {
     struct checker_region region = region_of(record);
-    return (struct checker_racer){&record->head.access,
-                                  record->rank,
-                                  checker_region_first(&region),
-                                  checker_region_span(&region),
-                                  checker_region_is_dense(&region),
-                                  record};
+    return (struct checker_race_side){&record->head.access,
+                                      record->rank,
+                                      checker_region_first(&region),
+                                      checker_region_span(&region),
+                                      checker_region_is_dense(&region),
+                                      record};
 }
 
 static void compare(const struct checker_log *log, const struct checker_record *old,
@@ -160,9 +160,9 @@ static void compare(const struct checker_log *log, const struct checker_record *
         return;
     }
     bool swaps = fresh->rank < old->rank;
-    const struct checker_racer pair[] = {racer_of(swaps ? fresh : old),
-                                         racer_of(swaps ? old : fresh)};
-    struct checker_report *report = log->judge(log, pair, place);
+    const struct checker_race_side pair[] = {side_of(swaps ? fresh : old),
+                                             side_of(swaps ? old : fresh)};
+    struct checker_report *report = log->check(log, pair, place);
     if (report)
         vt_map_put_number(&reported, sites, 1);
     checker_report_on_unlock(report);
@@ -215,8 +215,8 @@ static void enter(struct checker_log *log, const struct head *head, int rank, ui
         {runs, head->run_count, head->run_count}, head->low, head->high, head->extent, false};
     record->rank = rank;
     record->done = done;
-    struct checker_racer racer = racer_of(record);
-    struct checker_span span = racer.span;
+    struct checker_race_side side = side_of(record);
+    struct checker_span span = side.span;
     record->interval = (struct checker_interval){.low = span.low, .high = span.high};
     struct search search = {.log = log, .fresh = record};
     checker_intervals_find(log->root, span.low, span.high, visit, &search);
@@ -240,7 +240,7 @@ static void enter(struct checker_log *log, const struct head *head, int rank, ui
     log->newest = record;
     log->bytes += head->size;
     if (log->entered)
-        log->entered(log, &racer);
+        log->entered(log, &side);
 }
 
 static void hear_batch(int source, const void *bytes, size_t size)
@@ -266,7 +266,7 @@ void checker_accesses_send(struct checker_text *records, int rank, uint64_t iden
     checker_text_free(records);
 }
 
-struct rivalry {
+struct alternatives {
     const struct checker_record *write;
     int visits;
 };
@@ -274,15 +274,15 @@ struct rivalry {
 /* Writes whose spans meet may still be apart, as the columns of a matrix are. In doubt they are
  * not.
  */
-static bool is_rival(struct checker_interval *interval, void *context)
+static bool is_alternative(struct checker_interval *interval, void *context)
 {
-    struct rivalry *rivalry = context;
+    struct alternatives *alternatives = context;
     const struct checker_record *other = (const struct checker_record *)interval;
-    if (++rivalry->visits > MOST_VISITS)
+    if (++alternatives->visits > MOST_VISITS)
         return true;
-    if (other == rivalry->write || !other->is_new || !other->head.access.writes)
+    if (other == alternatives->write || !other->is_new || !other->head.access.writes)
         return false;
-    struct checker_region regions[] = {region_of(other), region_of(rivalry->write)};
+    struct checker_region regions[] = {region_of(other), region_of(alternatives->write)};
     int64_t budget = OVERLAP_BUDGET;
     int64_t place = 0;
     return other->head.run_count == MOST_RUNS ||
@@ -296,10 +296,10 @@ void checker_log_visit_lone_writes(struct checker_log *log, checker_write_visito
          record = record->older) {
         if (!record->head.access.writes || record->is_rewritten ||
             record->head.run_count == MOST_RUNS ||
-            checker_intervals_find(log->root, record->interval.low, record->interval.high, is_rival,
-                                   &(struct rivalry){record, 0}))
+            checker_intervals_find(log->root, record->interval.low, record->interval.high,
+                                   is_alternative, &(struct alternatives){record, 0}))
             continue;
-        struct checker_racer write = racer_of(record);
+        struct checker_race_side write = side_of(record);
         struct checker_region region = region_of(record);
         visitor(log, &write, &region, context);
     }

@@ -44,7 +44,7 @@ void checker_accesses_send(struct checker_text *records, int rank, uint64_t iden
 struct checker_record;
 
 /* One side of a race. */
-struct checker_racer {
+struct checker_race_side {
     const struct checker_access *access;
     int rank;
     int64_t first; /* the place of its first byte */
@@ -54,17 +54,17 @@ struct checker_racer {
 };
 
 /* Adds the call or the stack of an access. `words` begin a sentence, such as "It is read". */
-void checker_racer_show(struct checker_report *report, const struct checker_racer *racer,
-                        const char *words);
+void checker_race_side_show(struct checker_report *report, const struct checker_race_side *side,
+                            const char *words);
 
 /* Set the first three members and zero the rest. It must stay in place while it is open. */
 struct checker_log {
     uint64_t identity;
     /* Gets two unordered accesses that share the byte at `place`, of which at least one writes.
      * Returns a report, or NULL if they may. */
-    struct checker_report *(*judge)(const struct checker_log *log,
-                                    const struct checker_racer pair[2], int64_t place);
-    void (*entered)(struct checker_log *log, const struct checker_racer *racer); /* or NULL */
+    struct checker_report *(*check)(const struct checker_log *log,
+                                    const struct checker_race_side pair[2], int64_t place);
+    void (*entered)(struct checker_log *log, const struct checker_race_side *side); /* or NULL */
     struct checker_interval *root;
     struct checker_record *oldest, *newest;
     size_t bytes;
@@ -74,12 +74,12 @@ void checker_log_open(struct checker_log *log);
 
 /* Visits the writes that have been entered since the last such call, except those that may share a
  * byte with another of them. */
-typedef void checker_write_visitor(struct checker_log *log, const struct checker_racer *write,
+typedef void checker_write_visitor(struct checker_log *log, const struct checker_race_side *write,
                                    const struct checker_region *region, const void *context);
 void checker_log_visit_lone_writes(struct checker_log *log, checker_write_visitor *visitor,
                                    const void *context);
 
-/* Judges the records that have arrived, first. */
+/* Checks the records that have arrived, first. */
 void checker_log_close(struct checker_log *log);
 
 #endif

@@ -27,7 +27,7 @@ size_t checker_clock_bytes;
 
 static uint64_t *own;
 static _Atomic uint64_t *channels;
-static int blindfolds;
+static int blind_reasons;
 static bool is_exposed;
 
 static _Atomic uint64_t *channel_at(int channel)
@@ -41,7 +41,7 @@ const uint64_t *checker_clock_now(void)
         checker_clock_acquire(checker_job.rank);
     else if (is_exposed)
         checker_control_poll();
-    if (blindfolds > 0 || pmpi_world.sessions > 0)
+    if (blind_reasons > 0 || pmpi_world.sessions > 0)
         checker_clock_blind();
     return own;
 }
@@ -74,9 +74,9 @@ void checker_clock_blind(void)
         own[BLIND_UNTIL] = own[MEETINGS] + 1;
 }
 
-void checker_clock_blindfold(int change)
+void checker_clock_keep_blind(int change)
 {
-    blindfolds += change;
+    blind_reasons += change;
     checker_clock_blind();
 }
 
@@ -136,7 +136,7 @@ static void start(void)
     MPI_Comm parent = MPI_COMM_NULL;
     PMPI_REAL(Comm_get_parent)(&parent);
     if (parent != MPI_COMM_NULL || checker_control_comm() == MPI_COMM_NULL)
-        checker_clock_blindfold(1);
+        checker_clock_keep_blind(1);
 }
 
 static bool watches(const struct pmpi_function *function)
@@ -154,7 +154,7 @@ static void after(struct pmpi_call *call, int code)
         constructs && code == MPI_SUCCESS ? checker_comm_of(*call->args.newcomm) : NULL;
     CHECKER_LOCK_BLOCK();
     if (made && made->foreign)
-        checker_clock_blindfold(1);
+        checker_clock_keep_blind(1);
     else if (!constructs || call->function->subtype >= PMPI_COMM_GROUP)
         checker_clock_blind();
 }

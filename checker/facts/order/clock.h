@@ -37,7 +37,7 @@ void checker_clock_learn(const uint64_t *other);
 void checker_clock_blind(void);
 
 /* Counts the reasons for being blind all the time. */
-void checker_clock_blindfold(int change);
+void checker_clock_keep_blind(int change);
 
 /* This process has learnt the clocks of all ranks in a blocking call. */
 void checker_clock_met_all(void);

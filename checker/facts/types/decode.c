@@ -10,7 +10,7 @@
 /* The arguments of the constructor. A large-count one has moved its counts and addresses to a list
  * of their own, which the cursors hide. */
 struct recipe {
-    struct checker_envelope envelope;
+    struct checker_type_envelope envelope;
     int64_t *numbers;
     const int64_t *cursors[3];
     const int64_t **integers, **counts, **addresses;
@@ -23,9 +23,9 @@ static const int64_t *take(const int64_t **cursor, int64_t count)
     return *cursor - count;
 }
 
-struct checker_envelope checker_type_envelope(MPI_Datatype handle)
+struct checker_type_envelope checker_type_envelope(MPI_Datatype handle)
 {
-    struct checker_envelope found = {.combiner = MPI_COMBINER_NAMED};
+    struct checker_type_envelope found = {.combiner = MPI_COMBINER_NAMED};
 #ifdef HAVE_MPI_Type_get_envelope_c
     if (PMPI_REAL(Type_get_envelope_c)) {
         PMPI_REAL(Type_get_envelope_c)
@@ -35,7 +35,7 @@ struct checker_envelope checker_type_envelope(MPI_Datatype handle)
 #endif
     int sizes[3] = {0};
     PMPI_REAL(Type_get_envelope)(handle, &sizes[0], &sizes[1], &sizes[2], &found.combiner);
-    return (struct checker_envelope){sizes[0], sizes[1], 0, sizes[2], found.combiner};
+    return (struct checker_type_envelope){sizes[0], sizes[1], 0, sizes[2], found.combiner};
 }
 
 /* A pair of MPI_Type_get_value_index that has no name. */
@@ -56,8 +56,8 @@ bool checker_combiner_is_predefined(int combiner)
            is_value_index(combiner);
 }
 
-static int get_contents(MPI_Datatype handle, const struct checker_envelope *sizes, int *integers,
-                        MPI_Aint *addresses, MPI_Count *counts, MPI_Datatype *types)
+static int get_contents(MPI_Datatype handle, const struct checker_type_envelope *sizes,
+                        int *integers, MPI_Aint *addresses, MPI_Count *counts, MPI_Datatype *types)
 {
 #ifdef HAVE_MPI_Type_get_contents_c
     if (PMPI_REAL(Type_get_contents_c))
@@ -114,7 +114,7 @@ static void widen(struct recipe *recipe, const int *integers, const MPI_Aint *ad
 
 static bool read_recipe(struct recipe *recipe, MPI_Datatype handle)
 {
-    const struct checker_envelope *sizes = &recipe->envelope;
+    const struct checker_type_envelope *sizes = &recipe->envelope;
     int *integers = calloc((size_t)sizes->integers + 1, sizeof *integers);
     MPI_Aint *addresses = calloc((size_t)sizes->addresses + 1, sizeof *addresses);
     MPI_Count *counts = calloc((size_t)sizes->counts + 1, sizeof *counts);
@@ -310,7 +310,7 @@ static void describe_pair(struct checker_type *type, const struct pair *pair, in
 }
 
 static void describe_value_index(struct checker_type *type, MPI_Datatype handle,
-                                 struct checker_envelope envelope, int64_t end)
+                                 struct checker_type_envelope envelope, int64_t end)
 {
     struct recipe recipe = {.envelope = envelope};
     bool sound = envelope.types == 2 && read_recipe(&recipe, handle);
@@ -363,7 +363,7 @@ static void describe_predefined(struct checker_type *type, MPI_Datatype handle, 
 }
 
 static void describe_derived(struct checker_type *type, MPI_Datatype handle,
-                             struct checker_envelope envelope)
+                             struct checker_type_envelope envelope)
 {
     struct recipe recipe = {.envelope = envelope};
     if (envelope.types > 0 && read_recipe(&recipe, handle)) {
@@ -412,7 +412,7 @@ struct checker_type *checker_type_decode(MPI_Datatype handle)
     struct checker_type *type = calloc(1, sizeof *type);
     if (!type)
         return NULL;
-    struct checker_envelope envelope = checker_type_envelope(handle);
+    struct checker_type_envelope envelope = checker_type_envelope(handle);
     type->references = 1;
     type->size = size;
     type->predefined = checker_combiner_is_predefined(envelope.combiner);

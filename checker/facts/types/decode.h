@@ -7,12 +7,12 @@
 /* A new reference, or NULL without memory. */
 struct checker_type *checker_type_decode(MPI_Datatype handle);
 
-struct checker_envelope {
+struct checker_type_envelope {
     MPI_Count integers, addresses, counts, types;
     int combiner;
 };
 
-struct checker_envelope checker_type_envelope(MPI_Datatype handle);
+struct checker_type_envelope checker_type_envelope(MPI_Datatype handle);
 
 /* Whether a datatype with this combiner has no parts, and must not be freed. */
 bool checker_combiner_is_predefined(int combiner);

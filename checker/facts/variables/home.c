@@ -139,7 +139,7 @@ static void look_in_modules(int64_t address, struct answer *answer)
     if (is_in_heap)
         gap.span.high = heap_end;
     answer->loads = gap.is_in_module || is_in_heap ? 0 : loads;
-    answer->home = (struct checker_home){.kind = CHECKER_HOMELESS};
+    answer->home = (struct checker_home){.kind = CHECKER_HOME_UNKNOWN};
     answer->reach = gap.span;
     if (!gap.is_in_module)
         return;

@@ -9,7 +9,7 @@
 #include "checker/facts/variables/dwarf.h"
 
 enum checker_home_kind {
-    CHECKER_HOMELESS,
+    CHECKER_HOME_UNKNOWN,
     CHECKER_ON_HEAP,
     CHECKER_IN_FRAME, /* on the stack, in no variable that we know */
     CHECKER_IN_LOCAL,
