@@ -1,9 +1,8 @@
-/* Patterns select names; triplets select numbers. Neither allocates. */
+/* Patterns that select names. Nothing here allocates. */
 #ifndef VT_CONFIG_MATCH_H
 #define VT_CONFIG_MATCH_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
 enum {
     VT_PATTERN_MAX = 1023 /* bytes */
@@ -16,11 +15,5 @@ bool vt_pattern_valid(const char *pattern);
  * `*` is any run without ':', `**` any run, `?` one byte but ':', `[a-cx]` one of those listed and
  * `[!a-cx]` another. The "::" of C++ names counts as ordinary text. */
 bool vt_pattern_match(const char *pattern, const char *name);
-
-/* Whether `text` is a comma-separated list of start[:stop[:step]]. A bound may be N or N-k. */
-bool vt_triplets_valid(const char *text);
-
-/* Whether a triplet yields `value`, where N stands for `n`. Stops are included. */
-bool vt_triplets_contain(const char *text, int64_t value, int64_t n);
 
 #endif

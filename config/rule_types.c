@@ -2,6 +2,7 @@
 #include "config/option.h"
 #include "config/scan.h"
 #include "util/compiler.h"
+#include "util/rank_list.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
 
 #include "config/scan.h"
 #include "util/hash.h"
+#include "util/rank_list.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -5,6 +5,8 @@
 #include "config/match.h"
 #include "util/array.h"
 
+#include <stdint.h>
+
 enum {
     VT_LEVELS_WHOLE = 64, /* to ask for this many or more is to ask for the whole call path */
     VT_LEVELS_MAX = 1024

@@ -1,47 +1,14 @@
 /* The three places that settings come from: a file, the environment and the command line. */
 #include "config/scan.h"
 #include "config/settings.h"
+#include "util/text_file.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define COMMAND_LINE "command line"
-
-enum {
-    LARGEST_FILE = 64 << 20
-};
-
-/* All of a file, with a NUL after it. NULL, with errno set, on failure. */
-static char *read_all(const char *path, size_t *size)
-{
-    FILE *in = fopen(path, "re");
-    if (!in)
-        return NULL;
-    VT_ARRAY(char) text = {0};
-    int error = 0;
-    while (error == 0 && !feof(in)) {
-        if (text.count > LARGEST_FILE) {
-            error = EFBIG;
-        } else if (!VT_ARRAY_RESERVE(&text, text.count + BUFSIZ + 1)) {
-            error = ENOMEM;
-        } else {
-            text.count += fread(text.items + text.count, 1, BUFSIZ, in);
-            error = ferror(in) ? errno : 0;
-        }
-    }
-    fclose(in);
-    if (error != 0) {
-        free(text.items);
-        errno = error;
-        return NULL;
-    }
-    *size = text.count;
-    return text.items;
-}
 
 /* Finds the option `name`, or complains. The value is never shown: it may be a secret. */
 static const struct vt_option *find_directive(struct vt_settings *settings, const char *name,
@@ -105,13 +72,8 @@ static void read_line(struct vt_settings *settings, char *line, const char *sour
 /* `path` is NULL for lines that came from flags. */
 static void read_lines(struct vt_settings *settings, char *text, const char *path)
 {
-    for (int number = 1; *text; number++) {
-        char *line = text;
-        char *end = line + strcspn(line, "\r\n");
-        text = end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
-        *end = '\0';
-        if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-            line += strlen(BYTE_ORDER_MARK);
+    char *line;
+    for (int number = 1; (line = vt_text_next_line(&text)) != NULL; number++) {
         char source[PATH_MAX + 16] = COMMAND_LINE;
         if (path)
             snprintf(source, sizeof source, "%s:%d", path, number);
@@ -130,16 +92,12 @@ void vt_settings_read_text(struct vt_settings *settings, const char *path, const
 
 void vt_settings_read_file(struct vt_settings *settings, const char *path)
 {
-    size_t size = 0;
     settings->file_path = vt_settings_own(settings, strdup(path));
-    char *text = read_all(path, &size);
+    const char *why = NULL;
+    char *text = vt_text_file_read(path, &why);
     if (!text)
-        vt_settings_complain(settings, true, "cannot read the configuration file %s: %m", path);
-    else if (strlen(text) != size)
-        vt_settings_complain(settings, true,
-                             "the configuration file %s is ignored: it is binary or UTF-16; save "
-                             "it as ASCII or UTF-8 text",
-                             path);
+        vt_settings_complain(settings, true, "cannot read the configuration file %s: %s", path,
+                             why);
     else
         vt_settings_read_text(settings, path, text);
     free(text);
@@ -252,7 +210,7 @@ void vt_config_remove_arguments(int *argc, char **argv)
 static void read_own_arguments(struct vt_settings *settings)
 {
     size_t size = 0;
-    char *text = read_all("/proc/self/cmdline", &size);
+    char *text = vt_file_read("/proc/self/cmdline", &size);
     char **argv = text ? calloc(size + 1, sizeof *argv) : NULL;
     if (argv) {
         for (size_t at = 0, count = 0; at < size; at += strlen(text + at) + 1)

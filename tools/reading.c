@@ -7,7 +7,6 @@
 #include "util/escape.h"
 #include "util/must.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
@@ -50,72 +49,29 @@ void reading_print_message(const char *prefix, const char *text)
     free(escaped);
 }
 
-static bool parse_time(const struct arguments *arguments, const char *flag, int64_t *time)
+static bool refuse(const char *flag, char *error)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}};
-    const char *text = flag_value(arguments, flag, NULL);
-    if (text == NULL)
-        return true;
-    char *unit = NULL;
-    double value = strtod(text, &unit);
-    for (size_t i = 0; i < VT_COUNT_OF(units) && unit != text && value >= 0; i++) {
-        if (strcmp(unit, units[i].name) == 0) {
-            *time = (int64_t)MIN(value * units[i].ns + 0.5, 0x1p62);
-            return true;
-        }
-    }
-    command_error("--%s takes a time such as 1.5, 20ms or 300us, not '%s'", flag, text);
+    char *prefix = must_format("--%s ", flag);
+    reading_print_message(prefix, error);
+    free(prefix);
+    free(error);
     return false;
 }
 
-static bool select_group(const struct trace *trace, const char *name, bool *ranks)
+static bool parse_time(const struct arguments *arguments, const char *flag, int64_t *time)
 {
-    bool found = false;
-    for (size_t i = 0; i < trace->groups.count; i++) {
-        const struct group_part *part = &trace->groups.items[i];
-        if (strcasecmp(part->name, name) != 0)
-            continue;
-        found = true;
-        int64_t last = MIN(part->last, (int64_t)trace->processes.count - 1);
-        for (int64_t rank = MAX(part->first, 0); rank <= last; rank++)
-            ranks[rank] = true;
-    }
-    return found;
+    const char *text = flag_value(arguments, flag, NULL);
+    char *error = NULL;
+    return text == NULL || selection_parse_time(text, time, &error) || refuse(flag, error);
 }
 
 static bool parse_ranks(struct reading *reading)
 {
     const char *list = flag_value(reading->arguments, "ranks", NULL);
-    if (list == NULL)
-        return true;
-    size_t count = reading->trace->processes.count;
-    bool *ranks = must_allocate(count, sizeof *ranks);
-    reading->selection.ranks = ranks;
-    for (const char *at = list; isdigit((unsigned char)*at);) {
-        char *end = NULL;
-        unsigned long first = strtoul(at, &end, 10);
-        unsigned long last = first;
-        if ((*end == '-' || *end == ':') && isdigit((unsigned char)end[1]))
-            last = strtoul(end + 1, &end, 10);
-        if (last < first || (*end != ',' && *end != '\0'))
-            break;
-        if (last >= count) {
-            command_error("--ranks names rank %lu, but the trace has %zu ranks", last, count);
-            return false;
-        }
-        memset(ranks + first, true, last - first + 1);
-        if (*end == '\0')
-            return true;
-        at = end + 1;
-    }
-    memset(ranks, false, count);
-    if (select_group(reading->trace, list, ranks))
-        return true;
-    command_error("--ranks takes a list such as 0-3,8 or a group of the trace, not '%s'", list);
-    return false;
+    char *error = NULL;
+    if (list != NULL)
+        reading->selection.ranks = selection_parse_ranks(reading->trace, list, &error);
+    return error == NULL || refuse("ranks", error);
 }
 
 static bool parse_filter(struct reading *reading)

@@ -3,12 +3,12 @@
 #include "analyzer/export/fields.h"
 #include "analyzer/export/outfile.h"
 #include "analyzer/model/cursor.h"
-#include "config/match.h"
 #include "config/scan.h"
 #include "tools/commands.h"
 #include "tools/stftool.h"
 #include "util/escape.h"
 #include "util/must.h"
+#include "util/rank_list.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

@@ -2,6 +2,7 @@
 
 #include "tools/long_names.h"
 #include "util/escape.h"
+#include "util/json.h"
 #include "util/must.h"
 
 #include <math.h>
@@ -20,6 +21,7 @@ struct column {
 struct table {
     FILE *out;
     enum table_format format;
+    struct vt_json json;
     char *names;
     VT_ARRAY(struct column) columns;
     size_t column, rows;
@@ -60,8 +62,9 @@ struct table *table_begin(FILE *out, enum table_format format, const char *colum
         if (format == TABLE_CSV)
             fprintf(out, "%s%c", column.name, rest != NULL ? ',' : '\n');
     }
+    table->json = (struct vt_json){.out = out, .spaced = true};
     if (format == TABLE_JSON)
-        fputc('[', out);
+        vt_json_open(&table->json, NULL, '[');
     return table;
 }
 
@@ -109,17 +112,16 @@ static void hold(struct table *table, const char *text)
 
 static void print_json(struct table *table, const char *text, bool is_number)
 {
-    FILE *out = table->out;
-    if (table->column > 0)
-        fputs_unlocked(", \"", out);
-    else
-        fputs_unlocked(table->rows > 0 ? "},\n{\"" : "\n{\"", out);
-    fputs_unlocked(table->columns.items[table->column].name, out);
-    fputs_unlocked("\": ", out);
-    if (text != NULL && !is_number)
-        vt_escape_json(out, text);
-    else
-        fputs_unlocked(text ? text : "null", out);
+    struct vt_json *json = &table->json;
+    if (table->column == 0) {
+        vt_json_break(json);
+        vt_json_open(json, NULL, '{');
+    }
+    (is_number ? vt_json_raw : vt_json_text)(json, table->columns.items[table->column].name, text);
+    if (table->column + 1 == table->columns.count) {
+        vt_json_close(json, '}');
+        vt_json_break(json);
+    }
 }
 
 static void add_cell(struct table *table, const char *text, bool is_number)
@@ -204,8 +206,10 @@ void table_end(struct table *table)
 {
     if (table->format == TABLE_TEXT && !table->measured)
         print_held(table, false);
-    if (table->format == TABLE_JSON)
-        fputs(table->rows > 0 ? "}\n]\n" : "]\n", table->out);
+    if (table->format == TABLE_JSON) {
+        vt_json_close(&table->json, ']');
+        fputc('\n', table->out);
+    }
     free(table->held.items);
     free(table->columns.items);
     free(table->names);

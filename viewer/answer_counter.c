@@ -48,7 +48,7 @@ static void plot_thread(struct cursor *cursor, void *context)
     sketch_release(&sketch);
 }
 
-void answer_counter(struct json *json, const char *key, const struct question *question)
+void answer_counter(struct vt_json *json, const char *key, const struct question *question)
 {
     struct trace *trace = question->model->trace;
     struct plot plot = {
@@ -56,22 +56,22 @@ void answer_counter(struct json *json, const char *key, const struct question *q
         grid_covering(question->selection.start, question_end(question), question->bins, 0),
         must_allocate(trace->threads.count, sizeof *plot.curves)};
     cursors_run(trace, NULL, plot_thread, &plot);
-    json_open(json, key, '[');
+    vt_json_open(json, key, '[');
     for (size_t i = 0; i < trace->threads.count; i++) {
         const struct curve *curve = &plot.curves[i];
         if (curve->points.count == 0)
             continue;
-        json_open(json, NULL, '{');
-        json_integer(json, "thread", (int64_t)i);
-        json_open(json, "points", '[');
+        vt_json_open(json, NULL, '{');
+        vt_json_integer(json, "thread", (int64_t)i);
+        vt_json_open(json, "points", '[');
         for (size_t j = 0; j < curve->points.count; j++) {
-            json_integer(json, NULL, curve->points.items[j].time);
-            json_real(json, NULL, curve->points.items[j].value);
+            vt_json_integer(json, NULL, curve->points.items[j].time);
+            vt_json_real(json, NULL, curve->points.items[j].value);
         }
-        json_close(json, ']');
-        json_close(json, '}');
+        vt_json_close(json, ']');
+        vt_json_close(json, '}');
         free(curve->points.items);
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     free(plot.curves);
 }

@@ -17,7 +17,7 @@ static bool is_asked_for(const struct question *question, const struct item *ite
     return item->start == question->selection.start && item->function == question->function;
 }
 
-static void put_detail(struct json *json, const struct detail *detail)
+static void put_detail(struct vt_json *json, const struct detail *detail)
 {
     char number[40];
     if (detail->type == STF_ATTRIBUTE_DOUBLE)
@@ -28,27 +28,27 @@ static void put_detail(struct json *json, const struct detail *detail)
         snprintf(number, sizeof number, "%" PRIu64, (uint64_t)detail->value);
     else
         snprintf(number, sizeof number, "%" PRId64, detail->value);
-    json_text(json, NULL, detail->name);
-    json_text(json, NULL, detail->type == STF_ATTRIBUTE_TEXT ? detail->text : number);
+    vt_json_text(json, NULL, detail->name);
+    vt_json_text(json, NULL, detail->type == STF_ATTRIBUTE_TEXT ? detail->text : number);
 }
 
 /* The record's kind, then the name and value of each field. */
-static void put_record(struct json *json, const struct cursor *cursor, const struct event *event)
+static void put_record(struct vt_json *json, const struct cursor *cursor, const struct event *event)
 {
     struct detail details[STF_MAX_KEYS + STF_MAX_VALUES];
     pthread_mutex_lock(&fields_lock);
     size_t count = field_details(cursor->trace, cursor->thread, event, details);
     pthread_mutex_unlock(&fields_lock);
-    json_open(json, NULL, '[');
-    json_text(json, NULL, stf_kind_name(event->kind));
+    vt_json_open(json, NULL, '[');
+    vt_json_text(json, NULL, stf_kind_name(event->kind));
     for (size_t i = 0; i < count; i++)
         put_detail(json, &details[i]);
-    json_close(json, ']');
+    vt_json_close(json, ']');
 }
 
 /* Reads on to the call's end, or -1 if that is more than `most` events away. With `json`, puts the
  * records that lie directly in the call. */
-static int64_t read_call(struct json *json, const struct question *question, int64_t from,
+static int64_t read_call(struct vt_json *json, const struct question *question, int64_t from,
                          int64_t most)
 {
     struct trace *trace = question->model->trace;
@@ -88,18 +88,18 @@ static int64_t last_seen_open(const struct question *question)
     return -1;
 }
 
-void answer_event(struct json *json, const char *key, const struct question *question)
+void answer_event(struct vt_json *json, const char *key, const struct question *question)
 {
-    json_open(json, key, '{');
-    json_open(json, "records", '[');
+    vt_json_open(json, key, '{');
+    vt_json_open(json, "records", '[');
     int64_t end = read_call(json, question, question->selection.start, MOST_EVENTS_READ);
-    json_close(json, ']');
+    vt_json_close(json, ']');
     int64_t seen = end < 0 ? last_seen_open(question) : -1;
-    json_integer(json, "end", seen >= 0 ? read_call(NULL, question, seen, INT64_MAX) : end);
-    json_close(json, '}');
+    vt_json_integer(json, "end", seen >= 0 ? read_call(NULL, question, seen, INT64_MAX) : end);
+    vt_json_close(json, '}');
 }
 
-void answer_find(struct json *json, const char *key, const struct question *question)
+void answer_find(struct vt_json *json, const char *key, const struct question *question)
 {
     struct trace *trace = question->model->trace;
     bool *functions = must_allocate(trace->functions.count, sizeof *functions);

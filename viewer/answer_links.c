@@ -95,7 +95,7 @@ static bool is_tagged(const struct question *question, const union link *link)
                             question->model->trace);
 }
 
-static void put_links(struct json *json, const char *key, const struct question *question,
+static void put_links(struct vt_json *json, const char *key, const struct question *question,
                       const struct links *links)
 {
     struct choice choice = {question, question->selection.start, question_end(question),
@@ -105,32 +105,32 @@ static void put_links(struct json *json, const char *key, const struct question 
     const union link *chosen = choice.longest ? choice.longest : choice.all.items;
     size_t count = choice.longest ? question->most_links : choice.all.count;
     int64_t before = 0;
-    json_open(json, key, '{');
-    json_integer(json, "total", choice.total);
-    json_flag(json, "estimated", choice.estimated);
-    json_open(json, "rows", '[');
+    vt_json_open(json, key, '{');
+    vt_json_integer(json, "total", choice.total);
+    vt_json_flag(json, "estimated", choice.estimated);
+    vt_json_open(json, "rows", '[');
     for (size_t i = 0; i < count; i++) {
         const union link *link = &chosen[i];
         if (link->end < 0)
             continue;
         int flags = (is_tagged(question, link) ? TAGGED : 0) |
                     (link->kind == LINK_MESSAGE && link->received < 0 ? UNRECEIVED : 0);
-        JSON_ROW(json, link->start - before, link->end - link->start, link->kind, link->thread,
-                 link->peer_thread, link->rank, link->peer, link->function, link->comm, link->tag,
-                 link->bytes, flags);
+        VT_JSON_ROW(json, link->start - before, link->end - link->start, link->kind, link->thread,
+                    link->peer_thread, link->rank, link->peer, link->function, link->comm,
+                    link->tag, link->bytes, flags);
         before = link->start;
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    vt_json_close(json, ']');
+    vt_json_close(json, '}');
     free(choice.longest);
     free(choice.all.items);
 }
 
-void answer_links(struct json *json, const char *key, const struct question *question)
+void answer_links(struct vt_json *json, const char *key, const struct question *question)
 {
     model_await(question->model);
-    json_open(json, key, '{');
+    vt_json_open(json, key, '{');
     put_links(json, "operations", question, &question->model->operations);
     put_links(json, "path", question, &question->model->path);
-    json_close(json, '}');
+    vt_json_close(json, '}');
 }

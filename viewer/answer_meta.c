@@ -3,25 +3,25 @@
 #include "analyzer/summary/findings.h"
 #include "viewer/answers.h"
 
-void notes_put(struct json *json, struct trace *trace)
+void notes_put(struct vt_json *json, struct trace *trace)
 {
-    json_open(json, "notes", '[');
+    vt_json_open(json, "notes", '[');
     pthread_mutex_lock(&trace->lock);
     for (size_t i = 0; i < trace->notes.count; i++)
-        json_text(json, NULL, trace->notes.items[i].text);
+        vt_json_text(json, NULL, trace->notes.items[i].text);
     pthread_mutex_unlock(&trace->lock);
-    json_close(json, ']');
+    vt_json_close(json, ']');
 }
 
-static void put_function(struct json *json, const char *name, const char *class_name,
+static void put_function(struct vt_json *json, const char *name, const char *class_name,
                          const char *family, uint32_t colour)
 {
-    json_open(json, NULL, '[');
-    json_text(json, NULL, name);
-    json_text(json, NULL, class_name);
-    json_text(json, NULL, family);
-    json_integer(json, NULL, colour);
-    json_close(json, ']');
+    vt_json_open(json, NULL, '[');
+    vt_json_text(json, NULL, name);
+    vt_json_text(json, NULL, class_name);
+    vt_json_text(json, NULL, family);
+    vt_json_integer(json, NULL, colour);
+    vt_json_close(json, ']');
 }
 
 /* The family picks the colour. */
@@ -48,11 +48,11 @@ static uint32_t *find_colours(struct model *model)
     return colours;
 }
 
-static void put_definitions(struct json *json, struct model *model)
+static void put_definitions(struct vt_json *json, struct model *model)
 {
     const struct trace *trace = model->trace;
     uint32_t *colours = find_colours(model);
-    json_open(json, "functions", '[');
+    vt_json_open(json, "functions", '[');
     for (size_t i = 0; i < trace->functions.count; i++) {
         const struct function *function = &trace->functions.items[i];
         put_function(json, function->name, function->class_name, family_of(function), colours[i]);
@@ -60,22 +60,22 @@ static void put_definitions(struct json *json, struct model *model)
     free(colours);
     put_function(json, "Tracing", "VeriTrace", "own", 0);
     put_function(json, "Other brief calls", "Other", "own", 0);
-    json_close(json, ']');
-    json_open(json, "sites", '[');
+    vt_json_close(json, ']');
+    vt_json_open(json, "sites", '[');
     for (size_t i = 0; i < trace->sites.count; i++)
-        json_text(json, NULL, trace->sites.items[i].short_location);
-    json_close(json, ']');
-    json_open(json, "comms", '[');
+        vt_json_text(json, NULL, trace->sites.items[i].short_location);
+    vt_json_close(json, ']');
+    vt_json_open(json, "comms", '[');
     for (size_t i = 0; i < trace->comms.count; i++)
-        json_text(json, NULL, trace->comms.items[i].name);
-    json_close(json, ']');
-    json_open(json, "hosts", '[');
+        vt_json_text(json, NULL, trace->comms.items[i].name);
+    vt_json_close(json, ']');
+    vt_json_open(json, "hosts", '[');
     for (size_t i = 0; i < trace->processes.count; i++)
-        json_text(json, NULL, trace->processes.items[i].host);
-    json_close(json, ']');
+        vt_json_text(json, NULL, trace->processes.items[i].host);
+    vt_json_close(json, ']');
 }
 
-static void put_counters(struct json *json, const struct model *model)
+static void put_counters(struct vt_json *json, const struct model *model)
 {
     const struct trace *trace = model->trace;
     bool *sampled = must_allocate(trace->counters.count, sizeof *sampled);
@@ -84,21 +84,21 @@ static void put_counters(struct json *json, const struct model *model)
         for (size_t j = 0; j < base->curves.count; j++)
             sampled[base->curves.items[j].counter] = true;
     }
-    json_open(json, "counters", '[');
+    vt_json_open(json, "counters", '[');
     for (size_t i = 0; i < trace->counters.count; i++) {
         const struct counter *counter = &trace->counters.items[i];
         if (!sampled[i])
             continue;
-        json_open(json, NULL, '{');
-        json_integer(json, "id", (int64_t)i);
-        json_text(json, "name", counter->name);
-        json_text(json, "unit", counter->unit);
-        json_text(json, "scope", counter->scope);
-        json_flag(json, "accumulates", counter->display == STF_COUNTER_RATE);
-        json_integer(json, "validity", counter->validity);
-        json_close(json, '}');
+        vt_json_open(json, NULL, '{');
+        vt_json_integer(json, "id", (int64_t)i);
+        vt_json_text(json, "name", counter->name);
+        vt_json_text(json, "unit", counter->unit);
+        vt_json_text(json, "scope", counter->scope);
+        vt_json_flag(json, "accumulates", counter->display == STF_COUNTER_RATE);
+        vt_json_integer(json, "validity", counter->validity);
+        vt_json_close(json, '}');
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     free(sampled);
 }
 
@@ -117,60 +117,60 @@ static int64_t time_in_mpi(struct model *model, size_t thread)
     return (int64_t)time;
 }
 
-static void put_threads(struct json *json, struct model *model)
+static void put_threads(struct vt_json *json, struct model *model)
 {
-    json_open(json, "threads", '[');
+    vt_json_open(json, "threads", '[');
     for (size_t i = 0; i < model->trace->threads.count; i++) {
         const struct thread *thread = &model->trace->threads.items[i];
         char *name = field_thread_name(thread);
-        json_open(json, NULL, '{');
-        json_integer(json, "rank", thread->rank);
-        json_integer(json, "number", thread->number);
-        json_text(json, "name", name);
-        json_integer(json, "role", thread->role);
-        json_integer(json, "levels", model->pyramid.threads[i].base.levels);
-        json_integer(json, "mpi", time_in_mpi(model, i));
-        json_close(json, '}');
+        vt_json_open(json, NULL, '{');
+        vt_json_integer(json, "rank", thread->rank);
+        vt_json_integer(json, "number", thread->number);
+        vt_json_text(json, "name", name);
+        vt_json_integer(json, "role", thread->role);
+        vt_json_integer(json, "levels", model->pyramid.threads[i].base.levels);
+        vt_json_integer(json, "mpi", time_in_mpi(model, i));
+        vt_json_close(json, '}');
         free(name);
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
 }
 
-static void put_alarms(struct json *json, const struct question *question)
+static void put_alarms(struct vt_json *json, const struct question *question)
 {
     const struct trace *trace = question->model->trace;
     size_t count = 0;
-    json_open(json, "alarms", '[');
+    vt_json_open(json, "alarms", '[');
     for (size_t i = 0; i < trace->threads.count; i++) {
         const struct sketch *base = &question->model->pyramid.threads[i].base;
         for (size_t j = 0; j < base->alarms.count && count++ < question->most_rows; j++) {
             const struct alarm *alarm = &base->alarms.items[j];
-            json_open(json, NULL, '{');
-            json_integer(json, "thread", (int64_t)i);
-            json_integer(json, "time", alarm->time);
-            json_text(json, "check", trace->labels.items[alarm->check]);
-            json_text(json, "severity", field_severity(alarm->severity));
-            json_text(json, "text", trace->labels.items[alarm->text]);
-            json_integer(json, "site", alarm->site);
-            json_close(json, '}');
+            vt_json_open(json, NULL, '{');
+            vt_json_integer(json, "thread", (int64_t)i);
+            vt_json_integer(json, "time", alarm->time);
+            vt_json_text(json, "check", trace->labels.items[alarm->check]);
+            vt_json_text(json, "severity", field_severity(alarm->severity));
+            vt_json_text(json, "text", trace->labels.items[alarm->text]);
+            vt_json_integer(json, "site", alarm->site);
+            vt_json_close(json, '}');
         }
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
 }
 
-void answer_meta(struct json *json, const char *key, const struct question *question)
+void answer_meta(struct vt_json *json, const char *key, const struct question *question)
 {
     struct model *model = question->model;
-    json_open(json, key, '{');
-    json_text(json, "name", basename(model->trace->path));
-    json_text(json, "program", trace_property(model->trace, "program"));
-    json_integer(json, "duration", model->trace->duration);
-    json_flag(json, "compared", question->other != NULL);
-    json_flag(json, "sampled", samples_exist(model->trace));
+    vt_json_open(json, key, '{');
+    vt_json_text(json, "name", basename(model->trace->path));
+    vt_json_text(json, "program", trace_property(model->trace, "program"));
+    vt_json_integer(json, "duration", model->trace->duration);
+    vt_json_flag(json, "compared", question->other != NULL);
+    vt_json_flag(json, "sampled", samples_exist(model->trace));
     put_definitions(json, model);
     put_counters(json, model);
     put_threads(json, model);
     put_alarms(json, question);
     notes_put(json, model->trace);
-    json_close(json, '}');
+    vt_json_close(json, '}');
 }

@@ -21,36 +21,36 @@ static int64_t threshold_for(const profile_rows *rows, size_t most)
 }
 
 /* Frees the rows. True if some were left out. */
-static bool put_rows(struct json *json, const char *key, profile_rows rows, size_t most)
+static bool put_rows(struct vt_json *json, const char *key, profile_rows rows, size_t most)
 {
     int64_t threshold = threshold_for(&rows, most);
     uint32_t hidden_below = UINT32_MAX;
-    json_open(json, key, '[');
+    vt_json_open(json, key, '[');
     for (size_t i = 0; i < rows.count; i++) {
         const struct profile_row *row = &rows.items[i];
         if (row->depth > hidden_below)
             continue;
         hidden_below = row->total > threshold ? UINT32_MAX : row->depth;
         if (row->total > threshold)
-            JSON_ROW(json, row->party.rank, row->party.thread, row->depth, row->function,
-                     row->calls, row->self, row->total);
+            VT_JSON_ROW(json, row->party.rank, row->party.thread, row->depth, row->function,
+                        row->calls, row->self, row->total);
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     free(rows.items);
     return threshold != INT64_MIN;
 }
 
-void answer_profile(struct json *json, const char *key, const struct question *question)
+void answer_profile(struct vt_json *json, const char *key, const struct question *question)
 {
     struct profile profile = profile_compute(question->model->trace, &question->selection);
     enum function_grouping grouping = question->functions;
     size_t most = question->most_rows;
-    json_open(json, key, '{');
+    vt_json_open(json, key, '{');
     bool cut = put_rows(json, "flat", profile_flat(&profile, BY_JOB, grouping), most);
     cut |= put_rows(json, "threads", profile_flat(&profile, BY_THREAD, grouping), 4 * most);
     cut |= put_rows(json, "tree", profile_tree(&profile, BY_JOB, grouping), most);
-    json_flag(json, "cut", cut);
-    json_close(json, '}');
+    vt_json_flag(json, "cut", cut);
+    vt_json_close(json, '}');
     profile_release(&profile);
 }
 
@@ -65,7 +65,7 @@ static bool *ranks_for_other(const struct question *question)
     return ranks;
 }
 
-void answer_compare(struct json *json, const char *key, const struct question *question)
+void answer_compare(struct vt_json *json, const char *key, const struct question *question)
 {
     struct comparison comparison = {0};
     struct selection second = question->selection;
@@ -74,23 +74,23 @@ void answer_compare(struct json *json, const char *key, const struct question *q
     comparison_add(&comparison, 0, question->model->trace, &question->selection,
                    question->compared);
     comparison_add(&comparison, 1, question->other->trace, &second, question->compared);
-    json_open(json, key, '{');
-    json_open(json, "runtimes", '[');
-    JSON_ROW(json, comparison.sides[0].runtime, comparison.sides[1].runtime);
-    json_close(json, ']');
-    json_open(json, "rows", '[');
+    vt_json_open(json, key, '{');
+    vt_json_open(json, "runtimes", '[');
+    VT_JSON_ROW(json, comparison.sides[0].runtime, comparison.sides[1].runtime);
+    vt_json_close(json, ']');
+    vt_json_open(json, "rows", '[');
     for (size_t i = 0; i < MIN(comparison.rows.count, question->most_rows); i++) {
         const struct comparison_row *row = &comparison.rows.items[i];
-        json_open(json, NULL, '{');
-        json_text(json, "name", row->name);
-        json_real(json, "callsA", row->sides[0].count);
-        json_real(json, "callsB", row->sides[1].count);
-        json_integer(json, "a", row->sides[0].time);
-        json_integer(json, "b", row->sides[1].time);
-        json_close(json, '}');
+        vt_json_open(json, NULL, '{');
+        vt_json_text(json, "name", row->name);
+        vt_json_real(json, "callsA", row->sides[0].count);
+        vt_json_real(json, "callsB", row->sides[1].count);
+        vt_json_integer(json, "a", row->sides[0].time);
+        vt_json_integer(json, "b", row->sides[1].time);
+        vt_json_close(json, '}');
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    vt_json_close(json, ']');
+    vt_json_close(json, '}');
     comparison_release(&comparison);
     free(ranks);
 }

@@ -113,28 +113,28 @@ static bool is_tagged(const struct scene *scene, uint32_t thread, uint32_t funct
                                 function, time);
 }
 
-static void put_spans(struct json *json, struct scene *scene, uint32_t thread)
+static void put_spans(struct vt_json *json, struct scene *scene, uint32_t thread)
 {
     const struct sketch *sketch = &scene->sketches[thread];
     int64_t before = 0;
-    json_open(json, "spans", '[');
+    vt_json_open(json, "spans", '[');
     for (size_t i = 0; i < sketch->spans.count; i++) {
         const struct span *span = &sketch->spans.items[i];
         use_state(scene, span->state);
-        JSON_ROW(json, span->start - before, span->end - span->start, span->state, span->site,
-                 span->level, span->form, span->calls, span->busy,
-                 is_tagged(scene, thread, span->function, span->start));
+        VT_JSON_ROW(json, span->start - before, span->end - span->start, span->state, span->site,
+                    span->level, span->form, span->calls, span->busy,
+                    is_tagged(scene, thread, span->function, span->start));
         before = span->start;
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     const struct thread *own = &scene->trace->threads.items[thread];
     const struct selection *selection = &scene->question->selection;
-    json_open(json, "alive", '[');
+    vt_json_open(json, "alive", '[');
     if (own->role == STF_ROLE_THREAD && !thread_is_openmp_worker(own) &&
         trace_property(scene->trace, "user-code") == NULL &&
         selection_shows_call(selection, scene->trace, own->rank, FUNCTION_USER_CODE, own->first))
-        JSON_ROW(json, own->first, own->last);
-    json_close(json, ']');
+        VT_JSON_ROW(json, own->first, own->last);
+    vt_json_close(json, ']');
 }
 
 /* A bin's part is tagged if it would be for any member. */
@@ -152,7 +152,7 @@ static bool part_is_tagged(const struct scene *scene, uint32_t state, int64_t ti
 }
 
 /* Each bin is its number of parts, then each part's state and share. A tagged share is negative. */
-static void put_bins(struct json *json, struct scene *scene)
+static void put_bins(struct vt_json *json, struct scene *scene)
 {
     const struct question *question = scene->question;
     struct grid grid = scene->grid;
@@ -165,10 +165,10 @@ static void put_bins(struct json *json, struct scene *scene)
     }
     struct strip sum = strips_sum(strips, scene->members.count, grid);
     double scale = WHOLE_BIN / (double)((int64_t)1 << grid.shift);
-    json_open(json, "bins", '[');
+    vt_json_open(json, "bins", '[');
     for (size_t bin = 0; bin < sum.ends.count; bin++) {
         size_t first = strip_bin_start(&sum, bin);
-        json_integer(json, NULL, (int64_t)(sum.ends.items[bin] - first));
+        vt_json_integer(json, NULL, (int64_t)(sum.ends.items[bin] - first));
         for (size_t i = first; i < sum.ends.items[bin]; i++) {
             const struct part *part = &sum.parts.items[i];
             int64_t share = MAX((int64_t)(part->time * scale + 0.5), 1);
@@ -176,32 +176,32 @@ static void put_bins(struct json *json, struct scene *scene)
                 question->tag != NULL &&
                 part_is_tagged(scene, part->state, (grid.first + (int64_t)bin) << grid.shift);
             use_state(scene, part->state);
-            JSON_ROW(json, part->state, tagged ? -share : share);
+            VT_JSON_ROW(json, part->state, tagged ? -share : share);
         }
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     strip_release(&sum);
     free(strips);
 }
 
-static void put_states(struct json *json, struct scene *scene)
+static void put_states(struct vt_json *json, struct scene *scene)
 {
     struct states *states = &scene->question->model->states;
     use_state(scene, STATE_USER_CODE);
-    json_open(json, "states", '[');
+    vt_json_open(json, "states", '[');
     pthread_mutex_lock(&states->lock);
     for (size_t i = MIN(scene->used.capacity, states->all.count); i-- > 1;) {
         const struct state *state = &states->all.items[i];
         if (!scene->used.items[i])
             continue;
         scene->used.items[state->parent] = true;
-        JSON_ROW(json, (int64_t)i, state->parent, state->function, state->colour);
+        VT_JSON_ROW(json, (int64_t)i, state->parent, state->function, state->colour);
     }
     pthread_mutex_unlock(&states->lock);
-    json_close(json, ']');
+    vt_json_close(json, ']');
 }
 
-void answer_scene(struct json *json, const char *key, const struct question *question)
+void answer_scene(struct vt_json *json, const char *key, const struct question *question)
 {
     struct trace *trace = question->model->trace;
     struct scene scene = {.question = question,
@@ -211,27 +211,27 @@ void answer_scene(struct json *json, const char *key, const struct question *que
     plan_scene(&scene);
     cursors_run(trace, "drawing", sketch_thread, &scene);
 
-    json_open(json, key, '{');
-    json_integer(json, "origin", scene.grid.first << scene.grid.shift);
-    json_integer(json, "step", (int64_t)1 << scene.grid.shift);
-    json_open(json, "bands", '[');
+    vt_json_open(json, key, '{');
+    vt_json_integer(json, "origin", scene.grid.first << scene.grid.shift);
+    vt_json_integer(json, "step", (int64_t)1 << scene.grid.shift);
+    vt_json_open(json, "bands", '[');
     for (size_t i = 0; i < question->bands.count; i++) {
         struct band band = question->bands.items[i];
         char name[16];
         snprintf(name, sizeof name, "%c%u", band.level, band.first);
         find_members(&scene, band);
-        json_open(json, NULL, '{');
-        json_text(json, "key", name);
-        json_integer(json, "members", (int64_t)scene.members.count);
+        vt_json_open(json, NULL, '{');
+        vt_json_text(json, "key", name);
+        vt_json_integer(json, "members", (int64_t)scene.members.count);
         if (band.level == 't' && scene.sketches[band.first].has_spans)
             put_spans(json, &scene, band.first);
         else
             put_bins(json, &scene);
-        json_close(json, '}');
+        vt_json_close(json, '}');
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     put_states(json, &scene);
-    json_close(json, '}');
+    vt_json_close(json, '}');
 
     for (size_t i = 0; i < trace->threads.count; i++)
         sketch_release(&scene.sketches[i]);

@@ -6,41 +6,41 @@ enum {
     MOST_STANDINGS = 4096
 };
 
-static void put_split(struct json *json, const struct time_split *split)
+static void put_split(struct vt_json *json, const struct time_split *split)
 {
-    json_open(json, "split", '{');
-    json_integer(json, "computation", split->computation);
-    json_integer(json, "mpi", split->mpi);
-    json_integer(json, "waiting", split->waiting);
-    json_integer(json, "mpi_setup", split->mpi_setup);
-    json_integer(json, "gpu_calls", split->gpu_calls);
-    json_integer(json, "openmp_wait", split->openmp_wait);
-    json_integer(json, "openmp_idle", split->openmp_idle);
-    json_integer(json, "overhead", split->overhead);
-    json_integer(json, "total", split->total);
-    json_integer(json, "gpu_kernels", split->gpu_kernels);
-    json_integer(json, "gpu_transfers", split->gpu_transfers);
-    json_close(json, '}');
+    vt_json_open(json, "split", '{');
+    vt_json_integer(json, "computation", split->computation);
+    vt_json_integer(json, "mpi", split->mpi);
+    vt_json_integer(json, "waiting", split->waiting);
+    vt_json_integer(json, "mpi_setup", split->mpi_setup);
+    vt_json_integer(json, "gpu_calls", split->gpu_calls);
+    vt_json_integer(json, "openmp_wait", split->openmp_wait);
+    vt_json_integer(json, "openmp_idle", split->openmp_idle);
+    vt_json_integer(json, "overhead", split->overhead);
+    vt_json_integer(json, "total", split->total);
+    vt_json_integer(json, "gpu_kernels", split->gpu_kernels);
+    vt_json_integer(json, "gpu_transfers", split->gpu_transfers);
+    vt_json_close(json, '}');
 }
 
-static void put_efficiency(struct json *json, const struct efficiency *efficiency)
+static void put_efficiency(struct vt_json *json, const struct efficiency *efficiency)
 {
-    json_open(json, "efficiency", '{');
-    json_integer(json, "runtime", efficiency->runtime);
-    json_integer(json, "ideal_runtime", efficiency->ideal_runtime);
-    json_real(json, "parallel", efficiency->parallel);
-    json_real(json, "load_balance", efficiency->load_balance);
-    json_real(json, "communication", efficiency->communication);
-    json_real(json, "serialisation", efficiency->serialisation);
-    json_real(json, "transfer", efficiency->transfer);
-    json_close(json, '}');
-    json_open(json, "ranks", '[');
+    vt_json_open(json, "efficiency", '{');
+    vt_json_integer(json, "runtime", efficiency->runtime);
+    vt_json_integer(json, "ideal_runtime", efficiency->ideal_runtime);
+    vt_json_real(json, "parallel", efficiency->parallel);
+    vt_json_real(json, "load_balance", efficiency->load_balance);
+    vt_json_real(json, "communication", efficiency->communication);
+    vt_json_real(json, "serialisation", efficiency->serialisation);
+    vt_json_real(json, "transfer", efficiency->transfer);
+    vt_json_close(json, '}');
+    vt_json_open(json, "ranks", '[');
     for (size_t i = 0; i < efficiency->ranks.count; i++) {
         const struct rank_split *split = &efficiency->ranks.items[i];
-        JSON_ROW(json, split->rank, split->computation, split->io, split->overhead,
-                 split->interconnect, split->imbalance);
+        VT_JSON_ROW(json, split->rank, split->computation, split->io, split->overhead,
+                    split->interconnect, split->imbalance);
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
 }
 
 /* Not found, unless the finding is a kind of wait. */
@@ -60,31 +60,31 @@ static struct instance longest_wait(const struct waits *waits, const struct find
     return worst;
 }
 
-static void put_findings(struct json *json, struct trace *trace, const struct selection *selection,
-                         const struct summary *summary)
+static void put_findings(struct vt_json *json, struct trace *trace,
+                         const struct selection *selection, const struct summary *summary)
 {
     struct instance worst[MOST_FINDINGS] = {0};
     for (size_t i = 0; i < summary->findings.count; i++)
         worst[i] = longest_wait(&summary->waits, &summary->findings.items[i]);
     search_longest(trace, selection, worst, summary->findings.count);
-    json_open(json, "findings", '[');
+    vt_json_open(json, "findings", '[');
     for (size_t i = 0; i < summary->findings.count; i++) {
         const struct finding *finding = &summary->findings.items[i];
-        json_open(json, NULL, '{');
-        json_text(json, "kind", finding->kind);
-        json_integer(json, "site", finding->site);
-        json_integer(json, "time", finding->time);
-        json_real(json, "share", finding->share);
-        json_text(json, "what", finding->what);
-        json_text(json, "advice", finding->advice);
+        vt_json_open(json, NULL, '{');
+        vt_json_text(json, "kind", finding->kind);
+        vt_json_integer(json, "site", finding->site);
+        vt_json_integer(json, "time", finding->time);
+        vt_json_real(json, "share", finding->share);
+        vt_json_text(json, "what", finding->what);
+        vt_json_text(json, "advice", finding->advice);
         instance_put(json, "worst", &worst[i]);
-        json_close(json, '}');
+        vt_json_close(json, '}');
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
 }
 
-static void put_last_call(struct json *json, const struct trace *trace, const struct thread *thread,
-                          const struct last_call *last_call)
+static void put_last_call(struct vt_json *json, const struct trace *trace,
+                          const struct thread *thread, const struct last_call *last_call)
 {
     char *words = last_call_describe(trace, last_call, true);
     struct instance call = {last_call->where != LAST_CALL_NOWHERE,
@@ -93,27 +93,27 @@ static void put_last_call(struct json *json, const struct trace *trace, const st
                             last_call->call.site,
                             last_call->call.entered,
                             trace->processes.items[thread->rank].last};
-    json_open(json, NULL, '{');
-    json_integer(json, "thread", thread->index);
-    json_text(json, "text", words);
-    json_flag(json, "blocked", last_call->where >= LAST_CALL_POLLING);
+    vt_json_open(json, NULL, '{');
+    vt_json_integer(json, "thread", thread->index);
+    vt_json_text(json, "text", words);
+    vt_json_flag(json, "blocked", last_call->where >= LAST_CALL_POLLING);
     instance_put(json, "call", &call);
-    json_close(json, '}');
+    vt_json_close(json, '}');
     free(words);
 }
 
 /* The ranks of the circle are always there, however many others are left out. */
-static void put_last_calls(struct json *json, const struct trace *trace,
+static void put_last_calls(struct vt_json *json, const struct trace *trace,
                            const struct selection *selection, const struct summary *summary)
 {
     bool *in_circle = must_allocate(trace->processes.count, sizeof *in_circle);
-    json_open(json, "circle", '[');
+    vt_json_open(json, "circle", '[');
     for (size_t i = 0; i < summary->circle.count; i++) {
-        json_integer(json, NULL, summary->circle.items[i]);
+        vt_json_integer(json, NULL, summary->circle.items[i]);
         in_circle[summary->circle.items[i]] = i < MOST_STANDINGS;
     }
-    json_close(json, ']');
-    json_open(json, "standings", '[');
+    vt_json_close(json, ']');
+    vt_json_open(json, "standings", '[');
     for (size_t i = 0, count = 0; !summary->ended_normally && i < trace->threads.count; i++) {
         const struct thread *thread = &trace->threads.items[i];
         const struct last_call *last_call = &summary->last_calls.threads[i];
@@ -123,12 +123,12 @@ static void put_last_calls(struct json *json, const struct trace *trace,
              (selection_has_rank(selection, thread->rank) && count++ < MOST_STANDINGS)))
             put_last_call(json, trace, thread, last_call);
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     free(in_circle);
 }
 
 /* For each MPI function, its time without waits and its waits. */
-static void put_breakdown(struct json *json, const struct trace *trace,
+static void put_breakdown(struct vt_json *json, const struct trace *trace,
                           const struct selection *selection, const struct waits *waits)
 {
     int64_t(*times)[2] = must_allocate(trace->functions.count, sizeof *times);
@@ -140,42 +140,42 @@ static void put_breakdown(struct json *json, const struct trace *trace,
     }
     for (size_t i = 0; i < waits->rows.count; i++)
         times[waits->rows.items[i].function][1] += waits->rows.items[i].time;
-    json_open(json, "breakdown", '[');
+    vt_json_open(json, "breakdown", '[');
     for (size_t i = 0; i < trace->functions.count; i++) {
         if (times[i][0] + times[i][1] > 0)
-            JSON_ROW(json, (int64_t)i, times[i][0], times[i][1]);
+            VT_JSON_ROW(json, (int64_t)i, times[i][0], times[i][1]);
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     free(times);
 }
 
-void summary_put(struct json *json, const char *key, struct model *model,
+void summary_put(struct vt_json *json, const char *key, struct model *model,
                  const struct selection *selection, const struct summary *summary)
 {
     struct trace *trace = model->trace;
-    json_open(json, key, '{');
-    json_text(json, "ending", summary->ending);
-    json_flag(json, "normal", summary->ended_normally);
-    json_flag(json, "fromStatistics", summary->from_statistics);
+    vt_json_open(json, key, '{');
+    vt_json_text(json, "ending", summary->ending);
+    vt_json_flag(json, "normal", summary->ended_normally);
+    vt_json_flag(json, "fromStatistics", summary->from_statistics);
     put_split(json, &summary->split);
     put_efficiency(json, &summary->waits.efficiency);
     put_findings(json, trace, selection, summary);
     put_last_calls(json, trace, selection, summary);
     put_breakdown(json, trace, selection, &summary->waits);
-    json_open(json, "functions", '[');
+    vt_json_open(json, "functions", '[');
     for (size_t i = 0; i < MIN(summary->functions.count, TOP_FUNCTIONS); i++)
-        JSON_ROW(json, summary->functions.items[i].function, summary->functions.items[i].self);
-    json_close(json, ']');
+        VT_JSON_ROW(json, summary->functions.items[i].function, summary->functions.items[i].self);
+    vt_json_close(json, ']');
     notes_put(json, trace);
-    json_close(json, '}');
+    vt_json_close(json, '}');
 }
 
-void answer_summary(struct json *json, const char *key, const struct question *question)
+void answer_summary(struct vt_json *json, const char *key, const struct question *question)
 {
     struct model *model = question->model;
     model_await(model);
     if (selection_is_all(&question->selection, model->trace)) {
-        json_raw(json, key, model->summary);
+        vt_json_raw(json, key, model->summary);
         return;
     }
     struct summary summary = summary_compute(model->trace, &question->selection);

@@ -74,7 +74,7 @@ static int compare_times(const void *left, const void *right)
 }
 
 /* With too many cells, ranks are joined by node; of too many still, the briefest are left out. */
-static void put_matrix(struct json *json, const char *key, const struct question *question,
+static void put_matrix(struct vt_json *json, const char *key, const struct question *question,
                        struct matrix *matrix, bool between_ranks)
 {
     const struct trace *trace = question->model->trace;
@@ -90,21 +90,21 @@ static void put_matrix(struct json *json, const char *key, const struct question
     }
     struct matrix *shown = by_node ? &joined : matrix;
     SORT_ARRAY(&shown->cells, compare_times);
-    json_open(json, key, '{');
-    json_flag(json, "byNode", by_node);
-    json_flag(json, "cut", shown->cells.count > most);
-    json_open(json, "cells", '[');
+    vt_json_open(json, key, '{');
+    vt_json_flag(json, "byNode", by_node);
+    vt_json_flag(json, "cut", shown->cells.count > most);
+    vt_json_open(json, "cells", '[');
     for (size_t i = 0; i < MIN(shown->cells.count, most); i++) {
         const struct cell *cell = &shown->cells.items[i];
-        JSON_ROW(json, cell->row, cell->column, cell->count, cell->bytes, cell->time);
+        VT_JSON_ROW(json, cell->row, cell->column, cell->count, cell->bytes, cell->time);
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    vt_json_close(json, ']');
+    vt_json_close(json, '}');
     release(&joined);
     release(matrix);
 }
 
-void answer_traffic(struct json *json, const char *key, const struct question *question)
+void answer_traffic(struct vt_json *json, const char *key, const struct question *question)
 {
     struct trace *trace = question->model->trace;
     const struct selection *selection = &question->selection;
@@ -120,8 +120,8 @@ void answer_traffic(struct json *json, const char *key, const struct question *q
     } else {
         sum_links(question, matrices);
     }
-    json_open(json, key, '{');
+    vt_json_open(json, key, '{');
     put_matrix(json, "messages", question, &matrices[LINK_MESSAGE], true);
     put_matrix(json, "collectives", question, &matrices[LINK_COLLECTIVE], false);
-    json_close(json, '}');
+    vt_json_close(json, '}');
 }

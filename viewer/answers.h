@@ -6,7 +6,7 @@
 #include "analyzer/profile/profile.h"
 #include "analyzer/summary/compare.h"
 #include "analyzer/summary/summary.h"
-#include "viewer/json.h"
+#include "util/json.h"
 #include "viewer/model.h"
 
 /* Threads that are drawn as one. */
@@ -36,7 +36,7 @@ struct question {
     int64_t context; /* lines of source on either side */
 };
 
-typedef void answer(struct json *json, const char *key, const struct question *question);
+typedef void answer(struct vt_json *json, const char *key, const struct question *question);
 
 answer answer_meta;    /* names, threads and the checker's reports */
 answer answer_scene;   /* the bands, in bins or as spans */
@@ -51,15 +51,15 @@ answer answer_event;   /* the call of `function` on `thread` that starts with th
 answer answer_find;    /* the first call in the interval whose name holds `text` */
 answer answer_source;  /* the lines around `site` */
 
-void summary_put(struct json *json, const char *key, struct model *model,
+void summary_put(struct vt_json *json, const char *key, struct model *model,
                  const struct selection *selection, const struct summary *summary);
 
 /* The lines around one line of a file that the trace names. */
-void source_put(struct json *json, const char *key, const char *path, int64_t wanted,
+void source_put(struct vt_json *json, const char *key, const char *path, int64_t wanted,
                 int64_t context);
 
 /* The trace's notes, as an array. */
-void notes_put(struct json *json, struct trace *trace);
+void notes_put(struct vt_json *json, struct trace *trace);
 
 static inline bool selection_is_all(const struct selection *selection, const struct trace *trace)
 {

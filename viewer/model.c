@@ -93,7 +93,7 @@ void model_complete(struct model *model)
     struct summary summary = relations_find(model->trace, &model->operations, &model->path);
     struct must_text text;
     must_text_begin(&text);
-    summary_put(&(struct json){.out = text.out}, NULL, model, &SELECTION_ALL, &summary);
+    summary_put(&(struct vt_json){.out = text.out}, NULL, model, &SELECTION_ALL, &summary);
     model->summary = must_text_end(&text);
     summary_release(&summary);
 

@@ -30,7 +30,7 @@ enum {
 /* Each try halves the limits of the one before, or more. */
 struct attempt {
     const struct report_plan *plan;
-    struct json json;
+    struct vt_json json;
     unsigned halvings;
     char *slow_answers[SLOW_ANSWERS]; /* they take a replay and do not depend on the limits */
 };
@@ -73,14 +73,14 @@ static void put_slices(struct attempt *attempt, struct question question)
     int64_t width = (question_end(&question) - start) / SLICES + 1;
     int64_t end = question_end(&question);
     question.most_rows = MAX(question.most_rows / SLICES, 1);
-    json_integer(&attempt->json, "sliceWidth", width);
-    json_open(&attempt->json, "slices", '[');
+    vt_json_integer(&attempt->json, "sliceWidth", width);
+    vt_json_open(&attempt->json, "slices", '[');
     for (; start < end; start += width) {
         question.selection.start = start;
         question.selection.end = MIN(start + width, end);
         answer_traffic(&attempt->json, NULL, &question);
     }
-    json_close(&attempt->json, ']');
+    vt_json_close(&attempt->json, ']');
 }
 
 static void put_counters(struct attempt *attempt, struct question question)
@@ -91,20 +91,20 @@ static void put_counters(struct attempt *attempt, struct question question)
         curves += model->pyramid.threads[i].base.curves.count;
     size_t points = limit(attempt, MOST_POINTS);
     question.bins = (int64_t)MIN(points / MAX(curves, 1), FINEST);
-    json_open(&attempt->json, "counters", '[');
+    vt_json_open(&attempt->json, "counters", '[');
     for (; question.bins > 0 && (size_t)question.counter < model->trace->counters.count;
          question.counter++)
         answer_counter(&attempt->json, NULL, &question);
-    json_close(&attempt->json, ']');
+    vt_json_close(&attempt->json, ']');
 }
 
 static void put_sources(struct attempt *attempt, struct question question)
 {
     size_t count = MIN(question.model->trace->sites.count, limit(attempt, MOST_SOURCES));
-    json_open(&attempt->json, "sources", '[');
+    vt_json_open(&attempt->json, "sources", '[');
     for (; attempt->plan->with_source && (size_t)question.site < count; question.site++)
         answer_source(&attempt->json, NULL, &question);
-    json_close(&attempt->json, ']');
+    vt_json_close(&attempt->json, ']');
 }
 
 static void put_samples(struct attempt *attempt, struct question question)
@@ -134,27 +134,27 @@ static void put_slow_answer(struct attempt *attempt, size_t slot, const char *ke
     if (attempt->slow_answers[slot] == NULL) {
         struct must_text text;
         must_text_begin(&text);
-        put(&(struct json){.out = text.out, .longest_text = LONGEST_TEXT}, NULL, question);
+        put(&(struct vt_json){.out = text.out, .longest_text = LONGEST_TEXT}, NULL, question);
         attempt->slow_answers[slot] = must_text_end(&text);
     }
-    json_raw(&attempt->json, key, attempt->slow_answers[slot]);
+    vt_json_raw(&attempt->json, key, attempt->slow_answers[slot]);
 }
 
 /* Of the second trace, only what its timeline needs. */
 static void put_trace(struct attempt *attempt, int side)
 {
-    struct json *json = &attempt->json;
+    struct vt_json *json = &attempt->json;
     struct question question = question_for(attempt, side);
     size_t bins = limit(attempt, MOST_BINS);
-    json_open(json, NULL, '{');
+    vt_json_open(json, NULL, '{');
     answer_meta(json, "meta", &question);
-    json_open(json, "scenes", '[');
+    vt_json_open(json, "scenes", '[');
     put_scene(attempt, question, 't', bins);
     if (question.model->trace->processes.count > MANY_RANKS) {
         put_scene(attempt, question, 'n', bins / 4);
         put_scene(attempt, question, 'j', bins / 64);
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
     answer_links(json, "links", &question);
     put_sources(attempt, question);
     if (side == 0) {
@@ -167,42 +167,42 @@ static void put_trace(struct attempt *attempt, int side)
         put_counters(attempt, question);
         put_samples(attempt, question);
     }
-    json_open(json, "comparisons", '[');
+    vt_json_open(json, "comparisons", '[');
     for (; side == 0 && question.other != NULL && question.compared <= COMPARED_COLLECTIVES;
          question.compared++)
         put_slow_answer(attempt, 1 + question.compared, NULL, answer_compare, &question);
-    json_close(json, ']');
-    json_close(json, '}');
+    vt_json_close(json, ']');
+    vt_json_close(json, '}');
 }
 
-static void put_ranks(struct json *json, const struct report_plan *plan)
+static void put_ranks(struct vt_json *json, const struct report_plan *plan)
 {
     const bool *ranks = plan->selections[0].ranks;
-    json_open(json, "ranks", '[');
+    vt_json_open(json, "ranks", '[');
     for (size_t i = 0; ranks != NULL && i < plan->models[0]->trace->processes.count; i++) {
         if (ranks[i])
-            json_integer(json, NULL, (int64_t)i);
+            vt_json_integer(json, NULL, (int64_t)i);
     }
-    json_close(json, ']');
+    vt_json_close(json, ']');
 }
 
 static void put_all(struct attempt *attempt, FILE *out)
 {
     const struct report_plan *plan = attempt->plan;
-    struct json *json = &attempt->json;
-    *json = (struct json){.out = out};
-    json_open(json, NULL, '{');
-    json_integer(json, "start", plan->selections[0].start);
-    json_integer(json, "end", MIN(plan->selections[0].end, (int64_t)1 << 53));
-    json_text(json, "filter", plan->filter_text);
+    struct vt_json *json = &attempt->json;
+    *json = (struct vt_json){.out = out};
+    vt_json_open(json, NULL, '{');
+    vt_json_integer(json, "start", plan->selections[0].start);
+    vt_json_integer(json, "end", MIN(plan->selections[0].end, (int64_t)1 << 53));
+    vt_json_text(json, "filter", plan->filter_text);
     put_ranks(json, plan);
     json->longest_text = MAX(limit(attempt, LONGEST_TEXT), 8);
-    json_open(json, "traces", '[');
+    vt_json_open(json, "traces", '[');
     for (int side = 0; side < 2 && plan->models[side] != NULL; side++)
         put_trace(attempt, side);
-    json_close(json, ']');
-    json_integer(json, "textCutAt", json->cut_text ? (int64_t)json->longest_text : 0);
-    json_close(json, '}');
+    vt_json_close(json, ']');
+    vt_json_integer(json, "textCutAt", json->cut_text ? (int64_t)json->longest_text : 0);
+    vt_json_close(json, '}');
 }
 
 char *report_write(FILE *out, const struct report_plan *plan)

@@ -165,7 +165,7 @@ enum request_outcome request_answer(FILE *out, struct model *const models[2],
     if (parsing.error != NULL)
         fputs(parsing.error, out);
     else
-        route->put(&(struct json){.out = out}, NULL, &question);
+        route->put(&(struct vt_json){.out = out}, NULL, &question);
     if (queues)
         pthread_mutex_unlock(&replaying);
 

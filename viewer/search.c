@@ -120,17 +120,17 @@ void search_longest(struct trace *trace, const struct selection *selection,
     free(hunt.best);
 }
 
-void instance_put(struct json *json, const char *key, const struct instance *instance)
+void instance_put(struct vt_json *json, const char *key, const struct instance *instance)
 {
     if (!instance->found) {
-        json_raw(json, key, "null");
+        vt_json_raw(json, key, "null");
         return;
     }
-    json_open(json, key, '{');
-    json_integer(json, "thread", instance->thread);
-    json_integer(json, "function", instance->function);
-    json_integer(json, "site", instance->site);
-    json_integer(json, "start", instance->start);
-    json_integer(json, "end", instance->end);
-    json_close(json, '}');
+    vt_json_open(json, key, '{');
+    vt_json_integer(json, "thread", instance->thread);
+    vt_json_integer(json, "function", instance->function);
+    vt_json_integer(json, "site", instance->site);
+    vt_json_integer(json, "start", instance->start);
+    vt_json_integer(json, "end", instance->end);
+    vt_json_close(json, '}');
 }

@@ -3,7 +3,7 @@
 #define VT_VIEWER_SEARCH_H
 
 #include "analyzer/model/selection.h"
-#include "viewer/json.h"
+#include "util/json.h"
 
 struct instance {
     bool found;
@@ -21,6 +21,6 @@ void search_longest(struct trace *trace, const struct selection *selection,
                     struct instance *instances, size_t count);
 
 /* Null unless it was found. */
-void instance_put(struct json *json, const char *key, const struct instance *instance);
+void instance_put(struct vt_json *json, const char *key, const struct instance *instance);
 
 #endif

@@ -1,5 +1,73 @@
 #include "analyzer/model/selection.h"
 
+#include "util/must.h"
+#include "util/rank_list.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+bool selection_parse_time(const char *text, int64_t *time, char **error)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}};
+    char *unit = NULL;
+    double value = strtod(text, &unit);
+    for (size_t i = 0; i < VT_COUNT_OF(units) && unit != text && value >= 0; i++) {
+        if (strcmp(unit, units[i].name) == 0) {
+            *time = (int64_t)MIN(value * units[i].ns + 0.5, 0x1p62);
+            return true;
+        }
+    }
+    *error = must_format("takes a time such as 1.5, 20ms or 300us, not '%s'", text);
+    return false;
+}
+
+static bool select_group(const struct trace *trace, const char *name, bool *ranks)
+{
+    bool found = false;
+    for (size_t i = 0; i < trace->groups.count; i++) {
+        const struct group_part *part = &trace->groups.items[i];
+        if (strcasecmp(part->name, name) != 0)
+            continue;
+        found = true;
+        int64_t last = MIN(part->last, (int64_t)trace->processes.count - 1);
+        for (int64_t rank = MAX(part->first, 0); rank <= last; rank++)
+            ranks[rank] = true;
+    }
+    return found;
+}
+
+bool *selection_parse_ranks(const struct trace *trace, const char *list, char **error)
+{
+    int64_t count = (int64_t)trace->processes.count;
+    bool *ranks = must_allocate((size_t)count, sizeof *ranks);
+    struct vt_triplet range;
+    /* N would be the number of ranks, which is none of them, and may be the name of a group. */
+    for (const char *at = list;
+         isdigit((unsigned char)*at) && vt_triplet_read(&at, count, true, &range); at++) {
+        if (range.stop < range.start || (*at != ',' && *at != '\0'))
+            break;
+        if (range.stop >= count) {
+            *error = must_format("names rank %" PRId64 ", but the trace has %" PRId64 " ranks",
+                                 range.stop, count);
+            free(ranks);
+            return NULL;
+        }
+        for (int64_t rank = range.start; rank <= range.stop; rank += range.step)
+            ranks[rank] = true;
+        if (*at == '\0')
+            return ranks;
+    }
+    memset(ranks, false, (size_t)count);
+    if (select_group(trace, list, ranks))
+        return ranks;
+    *error = must_format("takes a list such as 0-3,8 or a group of the trace, not '%s'", list);
+    free(ranks);
+    return NULL;
+}
+
 bool selection_shows_call(const struct selection *selection, const struct trace *trace,
                           uint32_t rank, uint32_t function, int64_t start)
 {

@@ -17,6 +17,12 @@ struct selection {
 
 #define SELECTION_ALL ((struct selection){.start = 0, .end = INT64_MAX})
 
+/* These read what a user types. The caller frees `*error`, which goes on from the name of the flag
+ * or field: "takes a time such as ...". */
+bool selection_parse_time(const char *text, int64_t *time, char **error);
+/* "0-3,8" or the name of a group. Returns a flag for each rank, for the caller to free. */
+bool *selection_parse_ranks(const struct trace *trace, const char *list, char **error);
+
 static inline int64_t selection_clamp(const struct selection *selection, int64_t time)
 {
     return MIN(MAX(time, selection->start), selection->end);

@@ -2,6 +2,7 @@
 
 #include "analyzer/samples/code.h"
 #include "util/must.h"
+#include "util/text_file.h"
 
 #include <sys/stat.h>
 
@@ -62,33 +63,36 @@ const char *annotator_text(struct annotator *annotator, const struct instruction
     return text ? text : "";
 }
 
-static FILE *open_regular(const char *path, struct stat *status)
+static char *read_regular(const char *path, struct stat *status)
 {
-    return stat(path, status) == 0 && S_ISREG(status->st_mode) ? fopen(path, "re") : NULL;
+    const char *why = NULL;
+    bool regular = stat(path, status) == 0 && S_ISREG(status->st_mode);
+    return regular ? vt_text_file_read(path, &why) : NULL;
 }
 
 /* In the user's folder, the longest end of the path that exists there counts. */
-static FILE *open_source(const struct annotator *annotator, const struct instruction *at)
+static char *read_source(const struct annotator *annotator, const struct instruction *at)
 {
     struct trace *trace = annotator->trace;
     struct stat status;
-    FILE *in = NULL;
-    for (const char *end = at->file; annotator->source_folder != NULL && end != NULL && in == NULL;
+    char *text = NULL;
+    for (const char *end = at->file;
+         annotator->source_folder != NULL && end != NULL && text == NULL;
          end = strchr(end + 1, '/')) {
         char *path = must_format("%s/%s", annotator->source_folder, end);
-        in = open_regular(path, &status);
+        text = read_regular(path, &status);
         free(path);
     }
-    if (in != NULL)
-        return in;
-    in = open_regular(at->file, &status);
-    if (in == NULL)
+    if (text != NULL)
+        return text;
+    text = read_regular(at->file, &status);
+    if (text == NULL)
         trace_note(trace, NOTE_REMARK, "cannot read the source file %s; see --source-dir",
                    at->file);
     else if (!at->on_gpu && status.st_mtime > trace->realtime_ns / 1000000000 + 1)
         trace_note(trace, NOTE_REMARK, "%s has changed since the run; its lines may have moved",
                    at->file);
-    return in;
+    return text;
 }
 
 const char *annotator_source(struct annotator *annotator, const struct instruction *at)
@@ -99,17 +103,13 @@ const char *annotator_source(struct annotator *annotator, const struct instructi
     if (source == NULL) {
         source = must_allocate(1, sizeof *source);
         must(vt_map_put(&annotator->sources, (uintptr_t)at->file, source));
-        FILE *in = open_source(annotator, at);
-        char *line = NULL;
-        for (size_t capacity = 0; in != NULL && getline(&line, &capacity, in) >= 0;) {
-            line[strcspn(line, "\r\n")] = '\0';
+        char *text = read_source(annotator, at), *rest = text;
+        for (char *line; text != NULL && (line = vt_text_next_line(&rest)) != NULL;) {
             for (char *tab = line; (tab = strchr(tab, '\t')) != NULL;)
                 *tab = ' ';
             MUST_PUSH(&source->lines, must_format("%s", line + strspn(line, " ")));
         }
-        free(line);
-        if (in != NULL)
-            fclose(in);
+        free(text);
     }
     return (size_t)at->line <= source->lines.count ? source->lines.items[at->line - 1] : "";
 }

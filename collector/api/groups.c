@@ -4,6 +4,7 @@
 #include "collector/record.h"
 #include "config/config.h"
 #include "util/log.h"
+#include "util/rank_list.h"
 
 #include <stdlib.h>
 #include <strings.h>

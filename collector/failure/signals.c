@@ -6,6 +6,7 @@
 #include "util/dispositions.h"
 #include "util/modules.h"
 #include "util/own_stack.h"
+#include "util/rank_list.h"
 
 #include <errno.h>
 #include <stdint.h>

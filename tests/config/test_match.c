@@ -1,6 +1,7 @@
 #include "config/match.h"
 #include "tests/harness/unit.h"
 #include "util/compiler.h"
+#include "util/rank_list.h"
 
 #include <string.h>
 
