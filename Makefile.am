@@ -29,6 +29,7 @@ include viewer/module.am
 include tools/module.am
 if HAVE_MPI
 include pmpi/module.am
+include front/module.am
 include checker/module.am
 include collector/cs/module.am
 include packaging/module.am

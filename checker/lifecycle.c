@@ -16,7 +16,7 @@
 #include "checker/engine/report/stop.h"
 #include "checker/sessions.h"
 #include "checker/setup.h"
-#include "collector/launch.h"
+#include "collector/core/files/launch.h"
 #include "pmpi/world.h"
 #include "util/log.h"
 #include "util/own_stack.h"

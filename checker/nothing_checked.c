@@ -3,7 +3,7 @@
 #include "checker/engine/options.h"
 #include "checker/engine/report/export.h"
 #include "checker/engine/report/print.h"
-#include "collector/launch.h"
+#include "collector/core/files/launch.h"
 #include "util/own_stack.h"
 
 #include <dlfcn.h>

@@ -4,7 +4,7 @@
 #include "checker/checks/deadlock/threads.h"
 #include "checker/engine/job.h"
 #include "checker/lifecycle.h"
-#include "collector/launch.h"
+#include "collector/core/files/launch.h"
 #include "pmpi/comms.h"
 #include "util/log.h"
 

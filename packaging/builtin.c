@@ -1,5 +1,5 @@
 /* Joins the front and the back end of a static library. */
-#include "pmpi/preload/front.h"
+#include "front/front.h"
 
 #ifndef VT_MPI_ABI /* the build defines it */
 #define VT_MPI_ABI ""

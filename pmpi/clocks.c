@@ -1,6 +1,6 @@
 #include "pmpi/clocks.h"
 
-#include "collector/timesync.h"
+#include "collector/core/timesync.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
 #include "pmpi/tree.h"

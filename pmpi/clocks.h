@@ -3,7 +3,7 @@
 #ifndef VT_PMPI_CLOCKS_H
 #define VT_PMPI_CLOCKS_H
 
-#include "pmpi/census.h"
+#include "pmpi/placement.h"
 
 /* Whether ranks may wait for each other here on their own accord after MPI_Init: periodically, and
  * in MPI_Finalize. That would hide them from the checker's search for deadlocks. */

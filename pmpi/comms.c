@@ -1,6 +1,6 @@
 #include "pmpi/comms.h"
 
-#include "collector/definitions.h"
+#include "collector/core/streams/definitions.h"
 
 #include <stdio.h>
 #include <stdlib.h>

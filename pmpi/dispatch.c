@@ -1,10 +1,10 @@
 #include "pmpi/dispatch.h"
 
-#include "collector/collector.h"
-#include "collector/definitions.h"
-#include "collector/interpose/gate.h"
-#include "collector/python/python.h"
-#include "collector/record.h"
+#include "collector/core/callpath/python.h"
+#include "collector/core/collector.h"
+#include "collector/core/events/record.h"
+#include "collector/core/interpose/trampoline.h"
+#include "collector/core/streams/definitions.h"
 #include "util/inexact.h"
 
 enum {

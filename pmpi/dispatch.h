@@ -3,8 +3,8 @@
 #ifndef VT_PMPI_DISPATCH_H
 #define VT_PMPI_DISPATCH_H
 
-#include "collector/python/python.h"
-#include "collector/record.h"
+#include "collector/core/callpath/python.h"
+#include "collector/core/events/record.h"
 #include "pmpi/backend.h"
 #include "pmpi/call.h"
 

@@ -1,7 +1,7 @@
 #include "pmpi/tracer.h"
 
-#include "collector/collector.h"
-#include "collector/failure/signals.h"
+#include "collector/core/collector.h"
+#include "collector/core/failure/signals.h"
 #include "pmpi/clocks.h"
 
 bool pmpi_tracer_start(void)

@@ -2,7 +2,7 @@
  * its top bit, and the two learn of each other through the rank whose number is the parent's. */
 #include "pmpi/tree.h"
 
-#include "pmpi/mail.h"
+#include "pmpi/sparse_exchange.h"
 
 #include <stdlib.h>
 #include <unistd.h>

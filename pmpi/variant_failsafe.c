@@ -1,6 +1,6 @@
 /* libVTfs: traces, and ends a job whose ranks all wait in MPI for DEADLOCK-TIMEOUT. Each thread
  * notes the call that it is in, and the monitor sees whether that changes. */
-#include "collector/failure/stop.h"
+#include "collector/core/failure/stop.h"
 #include "config/config.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"

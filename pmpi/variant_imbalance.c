@@ -1,5 +1,5 @@
 /* libVTim: traces only the MPI calls in which a rank can wait for another. */
-#include "collector/filter/names.h"
+#include "collector/core/streams/names.h"
 #include "pmpi/call.h"
 #include "pmpi/tracer.h"
 

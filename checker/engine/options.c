@@ -2,7 +2,7 @@
 
 #include "checker/engine/report/stack.h"
 #include "checker/engine/report/suppress.h"
-#include "collector/name_pattern.h"
+#include "collector/core/files/name_pattern.h"
 #include "config/config.h"
 #include "util/log.h"
 

@@ -1,6 +1,6 @@
 /* The program's counters. Their handles are the ids of collector/counters/. */
 #include "collector/api/names.h"
-#include "collector/counters/counters.h"
+#include "collector/core/events/counters.h"
 
 static bool describe_genre(int genre, struct vt_counter *counter)
 {

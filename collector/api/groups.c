@@ -1,7 +1,7 @@
 /* Named groups of processes and threads: the program's and those of the option GROUP. */
 #include "collector/api/handles.h"
-#include "collector/definitions.h"
-#include "collector/record.h"
+#include "collector/core/events/record.h"
+#include "collector/core/streams/definitions.h"
 #include "config/config.h"
 #include "util/log.h"
 #include "util/rank_list.h"

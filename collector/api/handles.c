@@ -1,6 +1,6 @@
 #include "collector/api/handles.h"
 
-#include "collector/lock.h"
+#include "collector/core/streams/lock.h"
 #include "util/map.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The span in which the API works, control over recording, and the numbers of threads. */
 #include "collector/api/api.h"
-#include "collector/control.h"
-#include "collector/definitions.h"
-#include "collector/record.h"
-#include "collector/timesync.h"
+#include "collector/core/events/control.h"
+#include "collector/core/events/record.h"
+#include "collector/core/streams/definitions.h"
+#include "collector/core/timesync.h"
 #include "config/config.h"
 #include "util/loader.h"
 #include "util/log.h"

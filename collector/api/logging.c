@@ -1,8 +1,8 @@
 /* Communication that the program reports itself. It has communicators of its own, so it can never
  * be matched with MPI's. */
 #include "collector/api/names.h"
-#include "collector/control.h"
-#include "collector/definitions.h"
+#include "collector/core/events/control.h"
+#include "collector/core/streams/definitions.h"
 
 #include <stdio.h>
 #include <sys/param.h>

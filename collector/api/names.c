@@ -1,10 +1,10 @@
 /* Classes, states and source locations. */
 #include "collector/api/names.h"
 
-#include "collector/callpath/sites.h"
-#include "collector/control.h"
-#include "collector/definitions.h"
-#include "collector/filter/filter.h"
+#include "collector/core/callpath/sites.h"
+#include "collector/core/events/control.h"
+#include "collector/core/events/filter.h"
+#include "collector/core/streams/definitions.h"
 #include "config/config.h"
 #include "util/own_stack.h"
 

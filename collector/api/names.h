@@ -3,7 +3,7 @@
 #define VT_COLLECTOR_API_NAMES_H
 
 #include "collector/api/handles.h"
-#include "collector/record.h"
+#include "collector/core/events/record.h"
 
 enum {
     VT_API_NAME_SIZE = 4096 /* of a class and a symbol together; more is cut */

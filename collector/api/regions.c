@@ -1,6 +1,6 @@
 /* Regions: the program's own calls, which nest with MPI's. */
 #include "collector/api/names.h"
-#include "collector/counters/counters.h"
+#include "collector/core/events/counters.h"
 #include "config/config.h"
 #include "util/array.h"
 

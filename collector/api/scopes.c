@@ -1,6 +1,6 @@
 /* Scopes: ranges that may end in any order, so each open one has a lane to itself. */
 #include "collector/api/names.h"
-#include "collector/definitions.h"
+#include "collector/core/streams/definitions.h"
 #include "util/array.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "collector/cs/tree.h"
 
+#include "collector/core/files/index_file.h"
+#include "collector/core/monitor.h"
+#include "collector/core/timesync.h"
 #include "collector/cs/link.h"
-#include "collector/index_file.h"
-#include "collector/monitor.h"
-#include "collector/timesync.h"
 #include "config/config.h"
 #include "stf/archive.h"
 #include "util/array.h"

@@ -4,7 +4,7 @@
 #ifndef VT_COLLECTOR_CS_TREE_H
 #define VT_COLLECTOR_CS_TREE_H
 
-#include "collector/plan.h"
+#include "collector/core/files/plan.h"
 
 /* What a process is told as it joins. */
 struct cs_welcome {

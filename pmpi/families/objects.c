@@ -1,6 +1,6 @@
 #include "pmpi/families/objects.h"
 
-#include "collector/definitions.h"
+#include "collector/core/streams/definitions.h"
 
 int pmpi_objects_create(struct pmpi_objects *objects, struct pmpi_call *call,
                         uint64_t (*key_of)(const struct pmpi_call *call))

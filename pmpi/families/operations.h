@@ -2,7 +2,7 @@
 #ifndef VT_PMPI_FAMILIES_OPERATIONS_H
 #define VT_PMPI_FAMILIES_OPERATIONS_H
 
-#include "collector/record.h"
+#include "collector/core/events/record.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
 #include "pmpi/requests.h"

@@ -12,6 +12,7 @@ DIRECT = {
     "stf": ["util"],
     "collector": ["stf", "config"],
     "pmpi": ["collector"],
+    "front": ["pmpi"],
     "checker": ["pmpi"],
     "analyzer": ["stf"],
     "viewer": ["analyzer"],

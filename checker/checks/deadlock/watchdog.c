@@ -6,7 +6,7 @@
 #include "checker/engine/job.h"
 #include "checker/engine/options.h"
 #include "checker/engine/report/outcome.h"
-#include "collector/monitor.h"
+#include "collector/core/monitor.h"
 #include "pmpi/families.h"
 
 #include <poll.h>

@@ -12,8 +12,8 @@
 #include "checker/engine/report/report.h"
 #include "checker/engine/report/stop.h"
 #include "checker/lifecycle.h"
-#include "collector/collector.h"
-#include "collector/failure/signals.h"
+#include "collector/core/collector.h"
+#include "collector/core/failure/signals.h"
 
 #include <signal.h>
 #include <stdatomic.h>

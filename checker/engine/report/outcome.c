@@ -14,7 +14,7 @@
 #include "checker/engine/report/stop.h"
 #include "checker/engine/report/suppress.h"
 #include "checker/engine/report/trace.h"
-#include "collector/launch.h"
+#include "collector/core/files/launch.h"
 #include "util/clock.h"
 #include "util/loader.h"
 #include "util/map.h"

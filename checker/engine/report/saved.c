@@ -5,7 +5,7 @@
 #include "checker/engine/report/export.h"
 #include "checker/engine/report/host_state.h"
 #include "checker/engine/transport/host.h"
-#include "collector/file.h"
+#include "collector/core/files/file.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "checker/engine/report/trace.h"
 
-#include "collector/collector.h"
-#include "collector/definitions.h"
-#include "collector/record.h"
+#include "collector/core/collector.h"
+#include "collector/core/events/record.h"
+#include "collector/core/streams/definitions.h"
 #include "pmpi/dispatch.h"
 
 #include <stdatomic.h>

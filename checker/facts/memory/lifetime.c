@@ -6,7 +6,7 @@
 #include "checker/engine/report/origin.h"
 #include "checker/facts/access/access.h"
 #include "checker/facts/variables/sections.h"
-#include "collector/python/python.h"
+#include "collector/core/callpath/python.h"
 #include "pmpi/dispatch.h"
 
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 #include "checker/facts/variables/allocators.h"
 
 #include "checker/engine/cut_short.h"
-#include "collector/interpose/image.h"
+#include "collector/core/files/image.h"
 #include "util/array.h"
 #include "util/compiler.h"
 

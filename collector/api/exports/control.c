@@ -1,8 +1,8 @@
 /* The functions that a program's results can depend on. They work in libVTnull too. */
-#include "collector/control.h"
+#include "collector/core/events/control.h"
 #include "autoconfig.h"
+#include "collector/api/cs.h"
 #include "collector/api/exports/exports.h"
-#include "collector/cs/cs.h"
 #include "util/clock.h"
 
 #include <stdlib.h>

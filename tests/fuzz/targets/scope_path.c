@@ -1,5 +1,5 @@
 /* The path of an NVTX scope. Each node must be a piece of it that lies after the one before. */
-#include "collector/nvtx/scope_path.h"
+#include "collector/sources/nvtx/scope_path.h"
 #include "tests/fuzz/targets/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
-/* Compiles only if collector/cupti/abi.h agrees with NVIDIA's headers. */
-#include "collector/cupti/abi.h"
+/* Compiles only if collector/sources/cupti/abi.h agrees with NVIDIA's headers. */
+#include "collector/sources/cupti/abi.h"
 
 #if __has_include(<cupti.h>)
 #include <cupti.h>

@@ -2,7 +2,7 @@
 #ifndef STAND_IN_H
 #define STAND_IN_H
 
-#include "collector/cupti/abi.h"
+#include "collector/sources/cupti/abi.h"
 
 /* As the end of a piece of work. */
 #define STAND_IN_NEVER UINT64_MAX

@@ -1,5 +1,5 @@
 /* Stands in for a libcupti that is too new for the driver. */
-#include "collector/cupti/abi.h"
+#include "collector/sources/cupti/abi.h"
 
 enum {
     NOT_INITIALIZED = 15

@@ -1,0 +1,22 @@
+/* Defines the sites that call paths are chains of. All of these are thread-safe. */
+#ifndef VT_COLLECTOR_CORE_CALLPATH_SITES_H
+#define VT_COLLECTOR_CORE_CALLPATH_SITES_H
+
+#include "stf/records.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The site of a return address below the site `caller`, which may be 0. With `with_inlined`, each
+ * function that the call was inlined into gets a site too. Sets `*was_named` if the address is new,
+ * which can take milliseconds. Do not hold vt_lock(). */
+uint32_t vt_define_level(const void *return_address, uint32_t caller, bool with_inlined,
+                         bool *was_named);
+
+/* The outermost site of a path that does not reach its thread's start: STF_CUT_PATH or the like. */
+uint32_t vt_define_path_end(const char *name);
+
+/* The site of a source line that the program names. */
+uint32_t vt_define_line(const char *file, int line);
+
+#endif

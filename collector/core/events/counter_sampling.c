@@ -1,0 +1,73 @@
+/* The counters that a thread reads as it enters and leaves functions. */
+#include "collector/api/api.h"
+#include "collector/core/events/counters.h"
+#include "collector/core/events/filter.h"
+#include "collector/sources/papi/papi.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static VT_THREAD_LOCAL struct {
+    vt_counter_callback *callback;
+    void *custom;
+    int most;
+    int64_t *values; /* followed by room for the ids */
+    bool busy;
+} self;
+
+static void update_thread(struct vt_thread *thread)
+{
+    thread->is_sampled = self.callback != NULL || vt_papi_is_counting();
+    if (thread->is_sampled)
+        vt_filter_start(); /* which sends every record through vt_write() */
+}
+
+void vt_counters_begin_thread(struct vt_thread *thread)
+{
+    update_thread(thread);
+}
+
+void vt_counters_end_thread(struct vt_thread *thread)
+{
+    self.callback = NULL;
+    vt_counters_sample(thread);
+    vt_papi_end_thread();
+    free(self.values);
+    self.values = NULL;
+    thread->is_sampled = false;
+}
+
+bool vt_counters_set_callback(struct vt_thread *thread, vt_counter_callback *callback, void *custom,
+                              int most)
+{
+    bool wanted = callback != NULL && most > 0 && !self.busy;
+    if (wanted) {
+        int saved_errno = errno;
+        free(self.values);
+        self.values = calloc((size_t)most, sizeof(int64_t) + sizeof(int));
+        self.custom = custom;
+        self.most = most;
+        errno = saved_errno;
+    }
+    self.callback = wanted && self.values != NULL ? callback : NULL;
+    if (thread != NULL)
+        update_thread(thread);
+    return !wanted || self.callback != NULL;
+}
+
+void vt_counters_sample(struct vt_thread *thread)
+{
+    if (self.busy || thread == NULL || !thread->is_sampled)
+        return;
+    int saved_errno = errno;
+    self.busy = true;
+    vt_papi_sample(thread);
+    /* Not as MPI_Finalize returns: the callback may use MPI. */
+    if (self.callback != NULL && vt_api_is_running()) {
+        int *ids = (int *)(self.values + self.most);
+        int count = self.callback(ids, self.values, self.custom);
+        vt_counters_record(thread, count < self.most ? count : self.most, ids, self.values);
+    }
+    self.busy = false;
+    errno = saved_errno;
+}

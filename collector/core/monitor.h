@@ -1,0 +1,19 @@
+/* The one thread of our own, for what must happen whatever the program is doing. It exists only if
+ * it has a task, takes no signals and makes no MPI calls. */
+#ifndef VT_COLLECTOR_CORE_MONITOR_H
+#define VT_COLLECTOR_CORE_MONITOR_H
+
+#include <pthread.h>
+
+/* Before the start: has `task` run with pauses of `seconds`. */
+void vt_monitor_add(void (*task)(void), double seconds);
+
+void vt_monitor_start(void);
+
+/* Waits for the task that is running. */
+void vt_monitor_stop(void);
+
+/* Starts a thread that takes none of the program's signals. Returns 0 or an errno value. */
+int vt_start_own_thread(pthread_t *started, void *(*run)(void *unused));
+
+#endif

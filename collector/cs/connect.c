@@ -1,0 +1,112 @@
+#include "collector/cs/connect.h"
+
+#include "util/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Whoever cancels needs no message. */
+static bool check(int error, const char *whom, const struct cs_contact *contact)
+{
+    if (error == 0 || error == ECANCELED)
+        return error == 0;
+    const char *cause = error == ECONNRESET ? "it has given up, or refuses this contact string"
+                        : error == EACCES   ? "another program answers there"
+                                            : strerror(error);
+    if (contact != NULL)
+        vt_log_warn("cannot reach the %s on %s, port %u: %s", whom, contact->host, contact->port,
+                    cause);
+    else
+        vt_log_warn("cannot reach the %s: %s", whom, cause);
+    return false;
+}
+
+static int by_number(const void *left, const void *right)
+{
+    int32_t a = ((const struct cs_peer *)left)->identity.number;
+    int32_t b = ((const struct cs_peer *)right)->identity.number;
+    return (a > b) - (a < b);
+}
+
+static void clear(struct cs_peer *peers, int count)
+{
+    for (int i = 0; i < count; i++)
+        peers[i] = (struct cs_peer){.link = -1};
+}
+
+static bool dismiss(struct cs_peer *peers, int count)
+{
+    for (int i = 0; i < count; i++)
+        cs_close(&peers[i].link);
+    return false;
+}
+
+static bool receive_all(enum cs_role role, int count, struct cs_peer *peers)
+{
+    int error = 0;
+    for (int i = 0; i < count && error == 0; i++)
+        error = cs_lobby_take(role, &peers[i]);
+    return check(error, role == CS_CLIENT ? "clients" : "children", NULL);
+}
+
+/* It calls at all even after a failure, so that none is left waiting. */
+static bool call_all(const struct cs_contact *contacts, int count, struct cs_peer *peers)
+{
+    const struct cs_identity own = {CS_SERVER, 0};
+    bool reached = true;
+    for (int i = 0; i < count; i++) {
+        for (int j = 0; j < i; j++) {
+            if (memcmp(contacts[i].knock, contacts[j].knock, CS_KEY_SIZE) == 0) {
+                vt_log_warn("contact strings %d and %d are the same", j + 1, i + 1);
+                reached = false;
+            }
+        }
+        reached &= check(cs_knock(&contacts[i], own, &peers[i]), "client", &contacts[i]);
+    }
+    for (int i = 0; i < count && reached; i++)
+        reached = check(cs_await_answer(&contacts[i], &peers[i]), "client", &contacts[i]);
+    return reached;
+}
+
+bool cs_meet_clients(const struct cs_contact *contacts, int count, struct cs_peer *peers)
+{
+    clear(peers, count);
+    if (contacts ? !call_all(contacts, count, peers) : !receive_all(CS_CLIENT, count, peers))
+        return dismiss(peers, count);
+    qsort(peers, (size_t)count, sizeof *peers, by_number);
+    for (int i = 0; i < count; i++) {
+        if (peers[i].identity.number != i + 1) {
+            vt_log_warn("the %d clients must be numbered from 1, but number %d stands where %d "
+                        "belongs",
+                        count, peers[i].identity.number, i + 1);
+            return dismiss(peers, count);
+        }
+    }
+    return true;
+}
+
+bool cs_meet_children(int count, struct cs_peer *peers)
+{
+    clear(peers, count);
+    if (!receive_all(CS_CHILD, count, peers))
+        return dismiss(peers, count);
+    qsort(peers, (size_t)count, sizeof *peers, by_number);
+    return true;
+}
+
+int cs_meet_superior(const struct cs_contact *contact, struct cs_identity own,
+                     struct cs_welcome *welcome)
+{
+    struct cs_peer peer = {.link = -1};
+    int error = contact ? cs_knock(contact, own, &peer) : cs_lobby_take(CS_SERVER, &peer);
+    if (error == 0 && contact != NULL)
+        error = cs_await_answer(contact, &peer);
+    if (error == 0)
+        error = cs_receive(peer.link, welcome, sizeof *welcome, CS_UNTIL_CANCELLED);
+    welcome->plan.path[sizeof welcome->plan.path - 1] = '\0';
+    welcome->plan.protocol_path[0] = '\0';
+    if (!check(error, own.role == CS_CHILD ? "parent" : "server", contact))
+        cs_close(&peer.link);
+    return peer.link;
+}

@@ -1,0 +1,29 @@
+/* OpenMP: LLVM's run time reports through OMPT, and calls to GCC's go through the gate. */
+#ifndef VT_COLLECTOR_SOURCES_OPENMP_OPENMP_H
+#define VT_COLLECTOR_SOURCES_OPENMP_OPENMP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Once the trace is open. */
+void vt_openmp_start(int rank);
+
+/* For the front's ompt_start_tool(): our tool, unless `other`, the next one's result, or the
+ * settings say otherwise. */
+void *vt_ompt_tool(void *other);
+
+#pragma GCC visibility push(hidden)
+
+/* The function "`construct` at file:line" for a return address. `construct` is a constant. */
+uint32_t openmp_function(const char *construct, const void *code);
+
+/* Marks the calling thread, which has a recorder, as one that the run time has made. */
+void openmp_name_worker(bool is_nested);
+
+bool openmp_is_wanted(void);
+void ompt_begin_recording(int rank);
+void gomp_begin_recording(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,67 @@
+/* The calls that start OpenSHMEM. Open MPI's starts MPI too, but not through MPI_Init. */
+#include "collector/sources/shmem/shmem.h"
+#include "front/front.h"
+#include "util/log.h"
+
+#include <errno.h>
+
+#define CALLER __builtin_return_address(0)
+
+static const struct pmpi_backend *backend;
+
+static void finalized(void)
+{
+    backend->follow(PMPI_FOREIGN_ENDED);
+}
+
+static int ask(const char *name)
+{
+    int (*query)(void) = (int (*)(void))front_find_next(name);
+    return query ? query() : -1;
+}
+
+/* Another library may have a function of the same name, so all that fits in registers is passed. */
+#define PARAMETERS intptr_t a, intptr_t b, intptr_t c, intptr_t d, intptr_t e, intptr_t f
+#define ARGUMENTS a, b, c, d, e, f
+
+static intptr_t start(const char *name, const void *caller, bool may_fail, PARAMETERS)
+{
+    int saved_errno = errno;
+    intptr_t (*next)(PARAMETERS) = (intptr_t(*)(PARAMETERS))front_find_next(name);
+    if (next == NULL) {
+        vt_log_error("%s was called, but no OpenSHMEM library is loaded", name);
+        return -1;
+    }
+    bool is_traced = false;
+    if (front_find_next("shmem_n_pes") != NULL) {
+        backend = front_attach();
+        vt_shmem_prepare();
+        is_traced = backend != NULL && backend->follow(PMPI_FOREIGN_STARTING);
+    }
+    if (is_traced)
+        vt_shmem_enter(name, caller);
+    errno = saved_errno;
+    intptr_t result = next(ARGUMENTS);
+    saved_errno = errno;
+    if (is_traced && ((int)result == 0 || !may_fail) && backend->follow(PMPI_FOREIGN_STARTED))
+        vt_shmem_start(ask("shmem_my_pe"), ask("shmem_n_pes"), finalized);
+    if (is_traced)
+        vt_shmem_leave();
+    errno = saved_errno;
+    return result;
+}
+
+__attribute__((weak)) intptr_t shmem_init(PARAMETERS)
+{
+    return start(__func__, CALLER, false, ARGUMENTS);
+}
+
+__attribute__((weak)) intptr_t shmem_init_thread(PARAMETERS)
+{
+    return start(__func__, CALLER, true, ARGUMENTS);
+}
+
+__attribute__((weak)) intptr_t start_pes(PARAMETERS)
+{
+    return start(__func__, CALLER, false, ARGUMENTS);
+}

@@ -1,0 +1,3 @@
+#include "front/front.h"
+
+const char front_backend_file[] = "failsafe.so";

@@ -1,3 +1,0 @@
-#include "pmpi/preload/front.h"
-
-const char front_backend_file[] = "check.so";
