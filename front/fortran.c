@@ -17,9 +17,9 @@
 
 static const struct pmpi_backend *_Atomic serving;
 
-/* front_fortran_gate_<name> in stubs.S leads to front_call_fortran_<name>. */
-#define DEFINE_GATE(suffix, type, WORDS)                                              \
-    void front_fortran_gate_##suffix(void);                                           \
+/* front_fortran_wrapper_<name> in stubs.S leads to front_call_fortran_<name>. */
+#define DEFINE_WRAPPER(suffix, type, WORDS)                                           \
+    void front_fortran_wrapper_##suffix(void);                                        \
     type front_call_fortran_##suffix(WORDS(PARAMETER), double index_bits)             \
     {                                                                                 \
         uint64_t index;                                                               \
@@ -39,18 +39,18 @@ static const struct pmpi_backend *_Atomic serving;
     }
 
 #pragma GCC visibility push(hidden)
-#define DEFINE_COUNTED_GATE(count) DEFINE_GATE(count, intptr_t, WORDS_##count)
-FRONT_FORTRAN_COUNTS(DEFINE_COUNTED_GATE)
-DEFINE_GATE(real, double, WORDS_6)
+#define DEFINE_COUNTED_WRAPPER(count) DEFINE_WRAPPER(count, intptr_t, WORDS_##count)
+FRONT_FORTRAN_COUNTS(DEFINE_COUNTED_WRAPPER)
+DEFINE_WRAPPER(real, double, WORDS_6)
 #pragma GCC visibility pop
 
-pmpi_target front_fortran_gate(const struct pmpi_backend *backend, unsigned words,
-                               bool returns_real)
+pmpi_target front_fortran_wrapper(const struct pmpi_backend *backend, unsigned words,
+                                  bool returns_real)
 {
-#define NAME_GATE(count) [count] = front_fortran_gate_##count,
-    static const pmpi_target gates[] = {FRONT_FORTRAN_COUNTS(NAME_GATE)};
+#define NAME_WRAPPER(count) [count] = front_fortran_wrapper_##count,
+    static const pmpi_target wrappers[] = {FRONT_FORTRAN_COUNTS(NAME_WRAPPER)};
     serving = backend;
     if (returns_real)
-        return front_fortran_gate_real;
-    return gates[words > FRONT_FEWEST_WORDS ? words : FRONT_FEWEST_WORDS];
+        return front_fortran_wrapper_real;
+    return wrappers[words > FRONT_FEWEST_WORDS ? words : FRONT_FEWEST_WORDS];
 }

@@ -1,5 +1,5 @@
-/* The gates of the Fortran bindings, which tell the back end when one begins and ends. A binding
- * takes pointers and the lengths of strings only, so one gate serves all that have as many. It
+/* The wrappers of the Fortran bindings, which tell the back end when one begins and ends. A binding
+ * takes pointers and the lengths of strings only, so one wrapper serves all that have as many. It
  * reads no word beyond them: the next ones on the stack are the program's variables. */
 #ifndef VT_FRONT_FORTRAN_H
 #define VT_FRONT_FORTRAN_H
@@ -13,7 +13,7 @@
 
 #pragma GCC visibility push(hidden)
 
-/* By the index of a stub. An entry is set before its stub leads to a gate. */
+/* By the index of a stub. An entry is set before its stub leads to a wrapper. */
 extern struct front_binding {
     pmpi_target function;
     const char *c_name;
@@ -21,8 +21,8 @@ extern struct front_binding {
 } front_bindings[];
 
 /* The target for the stub of a binding with `words` arguments. */
-pmpi_target front_fortran_gate(const struct pmpi_backend *backend, unsigned words,
-                               bool returns_real);
+pmpi_target front_fortran_wrapper(const struct pmpi_backend *backend, unsigned words,
+                                  bool returns_real);
 
 #pragma GCC visibility pop
 

@@ -39,7 +39,7 @@ static const struct symbol symbols[] = {
 #define SYMBOL_COUNT VT_COUNT_OF(symbols)
 
 __attribute__((visibility("hidden")))
-pmpi_target front_targets[] = {[0 ... SYMBOL_COUNT - 1] = front_unbound_gate};
+pmpi_target front_targets[] = {[0 ... SYMBOL_COUNT - 1] = front_resolver};
 
 struct front_binding front_bindings[SYMBOL_COUNT];
 
@@ -123,7 +123,7 @@ static pmpi_target target_of(unsigned index, pmpi_target next)
         return next;
     if (symbol->kind == FORTRAN || symbol->kind == FORTRAN_REAL) {
         front_bindings[index] = (struct front_binding){next, c_names[symbol->id], symbol->id};
-        return front_fortran_gate(backend, symbol->words, symbol->kind == FORTRAN_REAL);
+        return front_fortran_wrapper(backend, symbol->words, symbol->kind == FORTRAN_REAL);
     }
     pmpi_target entry = symbol->kind == STANDARD ? backend->standard_entry(symbol->id, next)
                                                  : backend->profiling_entry(symbol->id);

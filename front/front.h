@@ -22,9 +22,9 @@ extern const struct front_builtin {
 /* stubs.S: each stub takes FRONT_STUB_SIZE bytes, in the order of its index. */
 #define FRONT_STUB_SIZE 16
 extern const char front_stubs[];
-void front_unbound_gate(void);
+void front_resolver(void);
 
-/* Reached through that gate. */
+/* Reached through the resolver. */
 pmpi_target front_bind(unsigned index);
 
 /* The back end, which the first call loads. NULL if this front does not serve the process. */

@@ -98,7 +98,7 @@
     .size \name, . - \name
 .endm
 
-.macro gate name, body:vararg
+.macro function name, body:vararg
     .globl \name
     .hidden \name
     .type \name, %function
@@ -111,10 +111,10 @@
 
     .text
     .hidden front_targets
-    gate front_unbound_gate, bind_and_resume
-    gate front_fortran_gate_real, pass_index front_call_fortran_real
-#define GATE(count) gate front_fortran_gate_##count, pass_index front_call_fortran_##count;
-    FRONT_FORTRAN_COUNTS(GATE)
+    function front_resolver, bind_and_resume
+    function front_fortran_wrapper_real, pass_index front_call_fortran_real
+#define WRAPPER(count) function front_fortran_wrapper_##count, pass_index front_call_fortran_##count;
+    FRONT_FORTRAN_COUNTS(WRAPPER)
 
     .p2align 4
     .globl front_stubs

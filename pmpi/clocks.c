@@ -19,7 +19,7 @@ enum {
 
 bool pmpi_clocks_may_wait;
 
-static struct pmpi_census job;
+static struct pmpi_placement job;
 static struct pmpi_tree leaders; /* valid while `is_leader` */
 static bool is_leader;
 
@@ -156,9 +156,9 @@ static int intercept(struct pmpi_call *call)
     return code;
 }
 
-void pmpi_clocks_start(const struct pmpi_census *census)
+void pmpi_clocks_start(const struct pmpi_placement *placement)
 {
-    job = *census;
+    job = *placement;
     vt_timesync_provide(synchronize_on_request);
     if (job.clock_count < 2 || job.synced_cluster) {
         if (job.comm != MPI_COMM_NULL)

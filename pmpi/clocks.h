@@ -10,6 +10,6 @@
 extern bool pmpi_clocks_may_wait;
 
 /* Collective over MPI_COMM_WORLD. Synchronises now, and arranges for the later times. */
-void pmpi_clocks_start(const struct pmpi_census *census);
+void pmpi_clocks_start(const struct pmpi_placement *placement);
 
 #endif

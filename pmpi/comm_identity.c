@@ -19,7 +19,7 @@ struct members {
 };
 
 /* Looks at the first `count` members, and frees the group. */
-static struct members survey(MPI_Group group, int count, MPI_Group world)
+static struct members list_members(MPI_Group group, int count, MPI_Group world)
 {
     struct members members = {.leader = MPI_UNDEFINED};
     int ranks[TRANSLATION_BATCH];
@@ -53,13 +53,13 @@ static struct pmpi_comm describe(MPI_Comm handle, bool all_members)
     MPI_Group world = pmpi_world_group();
     MPI_Group group;
     PMPI_REAL(Comm_group)(handle, &group);
-    struct members local = survey(group, all_members ? comm.size : 1, world);
+    struct members local = list_members(group, all_members ? comm.size : 1, world);
     comm.identity = local.hash;
     comm.foreign = local.foreign;
     if (inter) {
         PMPI_REAL(Comm_remote_size)(handle, &comm.remote_size);
         PMPI_REAL(Comm_remote_group)(handle, &group);
-        struct members remote = survey(group, all_members ? comm.remote_size : 1, world);
+        struct members remote = list_members(group, all_members ? comm.remote_size : 1, world);
         comm.identity += remote.hash;
         comm.foreign |= remote.foreign;
         comm.side = local.leader > remote.leader;

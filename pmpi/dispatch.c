@@ -27,7 +27,7 @@ static bool is_in_mpi(void)
 void pmpi_dispatch_start(void)
 {
     VT_HIDE_INEXACT();
-    vt_gate_in_mpi = is_in_mpi;
+    vt_thread_in_mpi = is_in_mpi;
     vt_unwind_backend = &pmpi_tracing;
     pmpi_self.state = PMPI_IN_MPI;
     pmpi_intercept = pmpi_variant.intercept;

@@ -1,4 +1,4 @@
-/* Each rank writes to the rank that its host name hashes to. That one passes the letters on to the
+/* Each rank writes to the rank that its host name hashes to. That one passes the messages on to the
  * lowest rank of the host, which answers them. So no rank hears from more than a few nodes. */
 #include "pmpi/placement.h"
 
@@ -30,7 +30,7 @@ struct member {
 
     /* The answer. */
     int node;
-    struct vt_seat seat;
+    struct vt_node_position position;
 };
 
 static void list_addresses(char *text, size_t size)
@@ -70,27 +70,27 @@ static int by_host_and_rank(const void *left, const void *right)
     return order != 0 ? order : a->rank - b->rank;
 }
 
-static struct pmpi_mail pass_on(MPI_Comm comm, struct pmpi_mail outgoing)
+static struct pmpi_messages pass_on(MPI_Comm comm, struct pmpi_messages outgoing)
 {
-    struct pmpi_mail mail = pmpi_mail_exchange(comm, outgoing, sizeof(struct member));
-    if (mail.count > 0)
-        qsort(mail.letters, mail.count, sizeof(struct member), by_host_and_rank);
-    return mail;
+    struct pmpi_messages received = pmpi_sparse_exchange(comm, outgoing, sizeof(struct member));
+    if (received.count > 0)
+        qsort(received.items, received.count, sizeof(struct member), by_host_and_rank);
+    return received;
 }
 
 /* The lowest rank of each host gets all its members, in order. The others get none. */
-static struct pmpi_mail gather_node(MPI_Comm comm)
+static struct pmpi_messages gather_node(MPI_Comm comm)
 {
     struct member self = describe_self();
     self.to = (int)((vt_hash_text(0, self.host) >> 32) % (uint64_t)pmpi_world.size);
-    struct pmpi_mail hosts = pass_on(comm, (struct pmpi_mail){&self, 1});
-    struct member *members = hosts.letters;
+    struct pmpi_messages hosts = pass_on(comm, (struct pmpi_messages){&self, 1});
+    struct member *members = hosts.items;
     for (size_t i = 0; i < hosts.count; i++) {
         bool is_first = i == 0 || strcmp(members[i].host, members[i - 1].host) != 0;
         members[i].to = is_first ? members[i].rank : members[i - 1].to;
     }
-    struct pmpi_mail node = pass_on(comm, hosts);
-    free(hosts.letters);
+    struct pmpi_messages node = pass_on(comm, hosts);
+    free(hosts.items);
     return node;
 }
 
@@ -105,7 +105,8 @@ static void answer_members(struct member *members, size_t count, int node)
         }
         member->to = member->rank;
         member->node = node;
-        member->seat = (struct vt_seat){(int)(member - members), first->rank, first->pid};
+        member->position =
+            (struct vt_node_position){(int)(member - members), first->rank, first->pid};
     }
     vt_map_clear(&clocks);
 }
@@ -149,53 +150,53 @@ static bool is_first_with_counter_faults(MPI_Comm comm)
     return is_elected;
 }
 
-static void count_all(struct pmpi_census *census)
+static void count_all(struct pmpi_placement *placement)
 {
-    int sums[] = {census->first_on_node, census->first_on_clock, pmpi_world.threaded,
+    int sums[] = {placement->first_on_node, placement->first_on_clock, pmpi_world.threaded,
                   !pmpi_clocks_may_wait};
-    PMPI_REAL(Allreduce)(MPI_IN_PLACE, sums, VT_COUNT_OF(sums), MPI_INT, MPI_SUM, census->comm);
-    census->node_count = sums[0];
-    census->clock_count = sums[1];
-    census->any_threaded = sums[2] > 0;
-    census->all_may_wait = sums[3] == 0;
+    PMPI_REAL(Allreduce)(MPI_IN_PLACE, sums, VT_COUNT_OF(sums), MPI_INT, MPI_SUM, placement->comm);
+    placement->node_count = sums[0];
+    placement->clock_count = sums[1];
+    placement->any_threaded = sums[2] > 0;
+    placement->all_may_wait = sums[3] == 0;
 }
 
-struct pmpi_census pmpi_census_take(const struct vt_trace_plan *plan)
+struct pmpi_placement pmpi_placement_exchange(const struct vt_trace_plan *plan)
 {
     if (plan->path[0] == '\0')
-        return pmpi_census_alone();
+        return pmpi_placement_alone();
     const struct vt_config *config = vt_config();
-    struct pmpi_census census = {.synced_cluster = config->synced_cluster,
-                                 .sync_max_duration = config->sync_max_duration,
-                                 .sync_period = config->sync_period,
-                                 .sync_max_messages = config->sync_max_messages};
-    PMPI_REAL(Bcast)(&census, sizeof census, MPI_BYTE, 0, MPI_COMM_WORLD);
-    PMPI_REAL(Comm_dup)(MPI_COMM_WORLD, &census.comm);
+    struct pmpi_placement placement = {.synced_cluster = config->synced_cluster,
+                                       .sync_max_duration = config->sync_max_duration,
+                                       .sync_period = config->sync_period,
+                                       .sync_max_messages = config->sync_max_messages};
+    PMPI_REAL(Bcast)(&placement, sizeof placement, MPI_BYTE, 0, MPI_COMM_WORLD);
+    PMPI_REAL(Comm_dup)(MPI_COMM_WORLD, &placement.comm);
 
-    struct pmpi_mail node = gather_node(census.comm);
-    int nodes_so_far = census.first_on_node = node.count > 0;
-    PMPI_REAL(Scan)(MPI_IN_PLACE, &nodes_so_far, 1, MPI_INT, MPI_SUM, census.comm);
-    if (census.first_on_node) {
-        answer_members(node.letters, node.count, nodes_so_far - 1);
-        list_members(plan, node.letters, node.count);
+    struct pmpi_messages node = gather_node(placement.comm);
+    int nodes_so_far = placement.first_on_node = node.count > 0;
+    PMPI_REAL(Scan)(MPI_IN_PLACE, &nodes_so_far, 1, MPI_INT, MPI_SUM, placement.comm);
+    if (placement.first_on_node) {
+        answer_members(node.items, node.count, nodes_so_far - 1);
+        list_members(plan, node.items, node.count);
     }
-    struct pmpi_mail answer = pass_on(census.comm, node);
-    const struct member *self = answer.letters;
-    census.node = self->node;
-    census.seat = self->seat;
-    census.first_on_clock = self->traces && self->seat.first_rank == self->rank;
-    free(answer.letters);
-    free(node.letters);
+    struct pmpi_messages answer = pass_on(placement.comm, node);
+    const struct member *self = answer.items;
+    placement.node = self->node;
+    placement.position = self->position;
+    placement.first_on_clock = self->traces && self->position.first_rank == self->rank;
+    free(answer.items);
+    free(node.items);
 
-    census.first_with_counter_faults = is_first_with_counter_faults(census.comm);
-    count_all(&census);
-    return census;
+    placement.first_with_counter_faults = is_first_with_counter_faults(placement.comm);
+    count_all(&placement);
+    return placement;
 }
 
-struct pmpi_census pmpi_census_alone(void)
+struct pmpi_placement pmpi_placement_alone(void)
 {
-    return (struct pmpi_census){.comm = MPI_COMM_NULL,
-                                .seat = {pmpi_world.rank, pmpi_world.rank, getpid()},
-                                .first_on_node = true,
-                                .first_with_counter_faults = pmpi_world.rank == 0};
+    return (struct pmpi_placement){.comm = MPI_COMM_NULL,
+                                   .position = {pmpi_world.rank, pmpi_world.rank, getpid()},
+                                   .first_on_node = true,
+                                   .first_with_counter_faults = pmpi_world.rank == 0};
 }

@@ -6,9 +6,9 @@
 #include "collector/core/files/plan.h"
 #include "pmpi/real.h"
 
-struct pmpi_census {
+struct pmpi_placement {
     MPI_Comm comm; /* of all ranks, or MPI_COMM_NULL; pmpi_clocks_start() takes it over */
-    struct vt_seat seat;
+    struct vt_node_position position;
     int node, node_count; /* nodes are numbered in the order of their lowest ranks */
     int clock_count;
     bool first_on_node, first_on_clock, first_with_counter_faults;
@@ -22,10 +22,10 @@ struct pmpi_census {
 };
 
 /* Collective over MPI_COMM_WORLD. Exchanges nothing if the plan is to write no trace. */
-struct pmpi_census pmpi_census_take(const struct vt_trace_plan *plan);
+struct pmpi_placement pmpi_placement_exchange(const struct vt_trace_plan *plan);
 
 /* Where the ranks cannot communicate: there are no node numbers, and each is the first on its node.
  */
-struct pmpi_census pmpi_census_alone(void);
+struct pmpi_placement pmpi_placement_alone(void);
 
 #endif

@@ -43,7 +43,7 @@ static void receive_until_done(struct inbox *inbox, int count, MPI_Request *requ
     }
 }
 
-struct pmpi_mail pmpi_mail_exchange(MPI_Comm comm, struct pmpi_mail outgoing, size_t size)
+struct pmpi_messages pmpi_sparse_exchange(MPI_Comm comm, struct pmpi_messages outgoing, size_t size)
 {
     static int exchanges;
     struct inbox inbox = {.comm = comm, .tag = FIRST_TAG + exchanges++ % TAGS, .size = size};
@@ -51,14 +51,14 @@ struct pmpi_mail pmpi_mail_exchange(MPI_Comm comm, struct pmpi_mail outgoing, si
     for (size_t sent = 0; sent < outgoing.count;) {
         int count = 0;
         for (; count < SENDS_AT_ONCE && sent < outgoing.count; count++, sent++) {
-            const char *letter = (const char *)outgoing.letters + sent * size;
+            const char *message = (const char *)outgoing.items + sent * size;
             int to;
-            memcpy(&to, letter, sizeof to);
-            PMPI_REAL(Issend)(letter, (int)size, MPI_BYTE, to, inbox.tag, comm, &requests[count]);
+            memcpy(&to, message, sizeof to);
+            PMPI_REAL(Issend)(message, (int)size, MPI_BYTE, to, inbox.tag, comm, &requests[count]);
         }
         receive_until_done(&inbox, count, requests);
     }
     PMPI_REAL(Ibarrier)(comm, requests);
     receive_until_done(&inbox, 1, requests);
-    return (struct pmpi_mail){inbox.bytes.items, inbox.bytes.count / size};
+    return (struct pmpi_messages){inbox.bytes.items, inbox.bytes.count / size};
 }

@@ -11,22 +11,22 @@ enum {
     NAP_US = 100
 };
 
-struct card {
+struct node {
     int to, place, rank;
 };
 
 static int by_place(const void *left, const void *right)
 {
-    return ((const struct card *)left)->place - ((const struct card *)right)->place;
+    return ((const struct node *)left)->place - ((const struct node *)right)->place;
 }
 
-static struct pmpi_mail swap_cards(MPI_Comm comm, struct card *cards, size_t count)
+static struct pmpi_messages exchange_nodes(MPI_Comm comm, struct node *nodes, size_t count)
 {
-    struct pmpi_mail mail =
-        pmpi_mail_exchange(comm, (struct pmpi_mail){cards, count}, sizeof *cards);
-    if (mail.count > 0)
-        qsort(mail.letters, mail.count, sizeof *cards, by_place);
-    return mail;
+    struct pmpi_messages received =
+        pmpi_sparse_exchange(comm, (struct pmpi_messages){nodes, count}, sizeof *nodes);
+    if (received.count > 0)
+        qsort(received.items, received.count, sizeof *nodes, by_place);
+    return received;
 }
 
 struct pmpi_tree pmpi_tree_build(MPI_Comm comm, bool is_member)
@@ -38,31 +38,31 @@ struct pmpi_tree pmpi_tree_build(MPI_Comm comm, bool is_member)
     PMPI_REAL(Scan)(MPI_IN_PLACE, &place, 1, MPI_INT, MPI_SUM, comm);
     place--;
 
-    struct card cards[2 * sizeof tree.children / sizeof *tree.children];
+    struct node nodes[2 * sizeof tree.children / sizeof *tree.children];
     size_t count = 0;
     if (is_member)
-        cards[count++] = (struct card){place, place, rank};
+        nodes[count++] = (struct node){place, place, rank};
     if (is_member && place > 0)
-        cards[count++] = (struct card){place ^ 1 << (31 - __builtin_clz(place)), place, rank};
-    struct pmpi_mail mail = swap_cards(comm, cards, count);
+        nodes[count++] = (struct node){place ^ 1 << (31 - __builtin_clz(place)), place, rank};
+    struct pmpi_messages received = exchange_nodes(comm, nodes, count);
 
-    const struct card *family = mail.letters;
+    const struct node *family = received.items;
     count = 0;
-    for (size_t i = 1; i < mail.count; i++) {
-        cards[count++] = (struct card){family[0].rank, family[i].place, family[i].rank};
-        cards[count++] = (struct card){family[i].rank, family[0].place, family[0].rank};
+    for (size_t i = 1; i < received.count; i++) {
+        nodes[count++] = (struct node){family[0].rank, family[i].place, family[i].rank};
+        nodes[count++] = (struct node){family[i].rank, family[0].place, family[0].rank};
     }
-    free(mail.letters);
-    mail = swap_cards(comm, cards, count);
+    free(received.items);
+    received = exchange_nodes(comm, nodes, count);
 
-    const struct card *neighbours = mail.letters;
-    for (size_t i = 0; i < mail.count; i++) {
+    const struct node *neighbours = received.items;
+    for (size_t i = 0; i < received.count; i++) {
         if (neighbours[i].place < place)
             tree.parent = neighbours[i].rank;
         else
             tree.children[tree.child_count++] = neighbours[i].rank;
     }
-    free(mail.letters);
+    free(received.items);
     return tree;
 }
 

@@ -95,18 +95,18 @@ static void define_process(int world_size)
     vt_define_clock_sample();
 }
 
-void vt_collector_open(const struct vt_trace_plan *plan, struct vt_seat seat, int rank,
+void vt_collector_open(const struct vt_trace_plan *plan, struct vt_node_position position, int rank,
                        int world_size)
 {
     vt_launch_note_mpi();
     vt_trace_place(rank, world_size);
     vt_lock();
-    if (plan->path[0] != '\0' && vt_data_file_open(plan, seat, rank)) {
+    if (plan->path[0] != '\0' && vt_data_file_open(plan, position, rank)) {
         owner = getpid();
         define_process(world_size);
         if (rank == 0 && vt_config()->environment)
             vt_define_environment();
-        vt_live_file_create(plan, seat, rank);
+        vt_live_file_create(plan, position, rank);
         vt_streams_open(plan->run, (uint32_t)rank,
                         vt_current_thread ? &vt_current_thread->stream : NULL);
     } else {

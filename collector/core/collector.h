@@ -14,7 +14,7 @@ void vt_collector_start(void);
 void vt_collector_disable(void);
 
 /* Creates this process's files. On failure it warns, and the job runs on untraced. */
-void vt_collector_open(const struct vt_trace_plan *plan, struct vt_seat seat, int rank,
+void vt_collector_open(const struct vt_trace_plan *plan, struct vt_node_position position, int rank,
                        int world_size);
 
 /* Notes how the process ends. Recording goes on. */

@@ -35,7 +35,7 @@ static void clear(struct cs_peer *peers, int count)
         peers[i] = (struct cs_peer){.link = -1};
 }
 
-static bool dismiss(struct cs_peer *peers, int count)
+static bool close_all(struct cs_peer *peers, int count)
 {
     for (int i = 0; i < count; i++)
         cs_close(&peers[i].link);
@@ -46,7 +46,7 @@ static bool receive_all(enum cs_role role, int count, struct cs_peer *peers)
 {
     int error = 0;
     for (int i = 0; i < count && error == 0; i++)
-        error = cs_lobby_take(role, &peers[i]);
+        error = cs_listener_accept(role, &peers[i]);
     return check(error, role == CS_CLIENT ? "clients" : "children", NULL);
 }
 
@@ -57,55 +57,56 @@ static bool call_all(const struct cs_contact *contacts, int count, struct cs_pee
     bool reached = true;
     for (int i = 0; i < count; i++) {
         for (int j = 0; j < i; j++) {
-            if (memcmp(contacts[i].knock, contacts[j].knock, CS_KEY_SIZE) == 0) {
+            if (memcmp(contacts[i].caller_key, contacts[j].caller_key, CS_KEY_SIZE) == 0) {
                 vt_log_warn("contact strings %d and %d are the same", j + 1, i + 1);
                 reached = false;
             }
         }
-        reached &= check(cs_knock(&contacts[i], own, &peers[i]), "client", &contacts[i]);
+        reached &= check(cs_handshake_begin(&contacts[i], own, &peers[i]), "client", &contacts[i]);
     }
     for (int i = 0; i < count && reached; i++)
-        reached = check(cs_await_answer(&contacts[i], &peers[i]), "client", &contacts[i]);
+        reached = check(cs_handshake_finish(&contacts[i], &peers[i]), "client", &contacts[i]);
     return reached;
 }
 
-bool cs_meet_clients(const struct cs_contact *contacts, int count, struct cs_peer *peers)
+bool cs_connect_clients(const struct cs_contact *contacts, int count, struct cs_peer *peers)
 {
     clear(peers, count);
     if (contacts ? !call_all(contacts, count, peers) : !receive_all(CS_CLIENT, count, peers))
-        return dismiss(peers, count);
+        return close_all(peers, count);
     qsort(peers, (size_t)count, sizeof *peers, by_number);
     for (int i = 0; i < count; i++) {
         if (peers[i].identity.number != i + 1) {
             vt_log_warn("the %d clients must be numbered from 1, but number %d stands where %d "
                         "belongs",
                         count, peers[i].identity.number, i + 1);
-            return dismiss(peers, count);
+            return close_all(peers, count);
         }
     }
     return true;
 }
 
-bool cs_meet_children(int count, struct cs_peer *peers)
+bool cs_connect_children(int count, struct cs_peer *peers)
 {
     clear(peers, count);
     if (!receive_all(CS_CHILD, count, peers))
-        return dismiss(peers, count);
+        return close_all(peers, count);
     qsort(peers, (size_t)count, sizeof *peers, by_number);
     return true;
 }
 
-int cs_meet_superior(const struct cs_contact *contact, struct cs_identity own,
-                     struct cs_welcome *welcome)
+int cs_connect_upward(const struct cs_contact *contact, struct cs_identity own,
+                      struct cs_assignment *assignment)
 {
     struct cs_peer peer = {.link = -1};
-    int error = contact ? cs_knock(contact, own, &peer) : cs_lobby_take(CS_SERVER, &peer);
+    int error =
+        contact ? cs_handshake_begin(contact, own, &peer) : cs_listener_accept(CS_SERVER, &peer);
     if (error == 0 && contact != NULL)
-        error = cs_await_answer(contact, &peer);
+        error = cs_handshake_finish(contact, &peer);
     if (error == 0)
-        error = cs_receive(peer.link, welcome, sizeof *welcome, CS_UNTIL_CANCELLED);
-    welcome->plan.path[sizeof welcome->plan.path - 1] = '\0';
-    welcome->plan.protocol_path[0] = '\0';
+        error = cs_receive(peer.link, assignment, sizeof *assignment, CS_UNTIL_CANCELLED);
+    assignment->plan.path[sizeof assignment->plan.path - 1] = '\0';
+    assignment->plan.protocol_path[0] = '\0';
     if (!check(error, own.role == CS_CHILD ? "parent" : "server", contact))
         cs_close(&peer.link);
     return peer.link;

@@ -9,12 +9,12 @@
 /* These fill `peers` with `count` processes in the order of their numbers, or close all of them. */
 
 /* The server calls at each of `contacts` or, if that is NULL, waits to be called. */
-bool cs_meet_clients(const struct cs_contact *contacts, int count, struct cs_peer *peers);
-bool cs_meet_children(int count, struct cs_peer *peers);
+bool cs_connect_clients(const struct cs_contact *contacts, int count, struct cs_peer *peers);
+bool cs_connect_children(int count, struct cs_peer *peers);
 
 /* A client or child calls at `contact` or, if that is NULL, waits for the server. Returns the link,
  * or -1. */
-int cs_meet_superior(const struct cs_contact *contact, struct cs_identity own,
-                     struct cs_welcome *welcome);
+int cs_connect_upward(const struct cs_contact *contact, struct cs_identity own,
+                      struct cs_assignment *assignment);
 
 #endif

@@ -40,7 +40,7 @@ static struct {
 } intent;
 
 static char own_contact[CS_CONTACT_SIZE];
-static struct cs_welcome place;
+static struct cs_assignment place;
 static int parent_comm = VT_COMM_INVALID;
 
 static int begin(void)
@@ -59,7 +59,7 @@ static int end(int result, int saved_errno)
 
 static void forget_intent(void)
 {
-    cs_lobby_close();
+    cs_listener_close();
     free(intent.contacts);
     memset(&intent, 0, sizeof intent);
 }
@@ -86,7 +86,7 @@ static int declare(struct cs_identity identity, const char *name, const char **t
             return VT_ERR_BADARG;
         }
     }
-    int error = cs_lobby_open(identity, own_contact);
+    int error = cs_listener_open(identity, own_contact);
     if (error != 0) {
         const char *address = vt_config()->contact_address;
         vt_log_warn("cannot listen on %s: %s", address ? address : "a port", strerror(error));
@@ -104,10 +104,10 @@ int cs_become_client(int number, const char *name, const char **contact)
     if (contact == NULL || number < 0)
         return VT_ERR_BADARG;
     bool to_server = *contact != NULL && **contact == 'S';
-    const char *superior = to_server ? *contact + 1 : *contact;
-    struct cs_identity identity = {superior == NULL || to_server ? CS_CLIENT : CS_CHILD, number};
+    const char *upward = to_server ? *contact + 1 : *contact;
+    struct cs_identity identity = {upward == NULL || to_server ? CS_CLIENT : CS_CHILD, number};
     int saved_errno = begin();
-    int result = declare(identity, name, superior ? &superior : NULL, 1);
+    int result = declare(identity, name, upward ? &upward : NULL, 1);
     if (result == VT_OK)
         *contact = own_contact;
     return end(result, saved_errno);
@@ -126,19 +126,19 @@ int cs_become_server(const char *name, int count, const char **contacts, const c
     return end(result, saved_errno);
 }
 
-/* Welcomes `peers` to the ranks from `first` on. */
+/* Gives `peers` the ranks from `first` on. */
 static bool adopt(const struct cs_peer *peers, int count, int first, bool as_family)
 {
-    struct cs_welcome welcome = place;
-    welcome.world_size = first + count;
-    welcome.family_size = as_family ? 1 + count : 0;
+    struct cs_assignment assignment = place;
+    assignment.world_size = first + count;
+    assignment.family_size = as_family ? 1 + count : 0;
     bool all = true;
     for (int i = 0; i < count; i++) {
-        welcome.rank = first + i;
-        welcome.family_rank = as_family ? 1 + i : 0;
-        int error = cs_tree_adopt(peers[i].link, &welcome);
+        assignment.rank = first + i;
+        assignment.family_rank = as_family ? 1 + i : 0;
+        int error = cs_tree_adopt(peers[i].link, &assignment);
         if (error != 0)
-            vt_log_warn("cannot serve process %d: %s", welcome.rank, strerror(error));
+            vt_log_warn("cannot serve process %d: %s", assignment.rank, strerror(error));
         all &= error == 0;
     }
     return all;
@@ -148,9 +148,9 @@ static bool join_as_server(void)
 {
     int count = intent.client_count;
     struct cs_peer *peers = calloc(count + 1U, sizeof *peers);
-    bool met = peers != NULL && cs_meet_clients(intent.contacts, count, peers);
-    if (met) {
-        place = (struct cs_welcome){.root_clock = vt_timer_identity(), .world_size = 1 + count};
+    bool connected = peers != NULL && cs_connect_clients(intent.contacts, count, peers);
+    if (connected) {
+        place = (struct cs_assignment){.root_clock = vt_timer_identity(), .world_size = 1 + count};
         vt_log_set_rank(0);
         vt_config_report();
         vt_timer_report();
@@ -159,12 +159,12 @@ static bool join_as_server(void)
         adopt(peers, count, 1, false);
     }
     free(peers);
-    return met;
+    return connected;
 }
 
 static bool join_below(void)
 {
-    int link = cs_meet_superior(intent.contacts, intent.identity, &place);
+    int link = cs_connect_upward(intent.contacts, intent.identity, &place);
     if (link < 0)
         return false;
     vt_log_set_rank(place.rank);
@@ -194,14 +194,14 @@ static void after_fork_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
     stage = FORKED;
-    cs_lobby_close();
+    cs_listener_close();
     cs_tree_abandon();
 }
 
 static void open_trace(void)
 {
-    vt_collector_open(&place.plan, (struct vt_seat){place.rank, place.rank, getpid()}, place.rank,
-                      place.world_size);
+    vt_collector_open(&place.plan, (struct vt_node_position){place.rank, place.rank, getpid()},
+                      place.rank, place.world_size);
     if (place.plan.path[0] == '\0')
         return;
     vt_timesync_provide(synchronize);
@@ -272,7 +272,7 @@ int cs_finalize(void)
     if (stage != RUNNING)
         return end(stage == UNSTARTED ? VT_ERR_NOTINITIALIZED : VT_OK, saved_errno);
     stage = ENDED;
-    cs_lobby_close();
+    cs_listener_close();
     vt_api_flush();
     int error = cs_tree_leave();
     cs_set_cancelled(false);
@@ -289,7 +289,7 @@ int cs_finalize(void)
 
 static int attach(int count, struct cs_peer *peers, int *family)
 {
-    if (!cs_meet_children(count, peers))
+    if (!cs_connect_children(count, peers))
         return VT_ERR_COMM;
     int first;
     int error = cs_tree_grow(count, &first);
@@ -317,9 +317,9 @@ int cs_attach(int root, int comm, int count, int *family)
     *family = VT_COMM_INVALID;
     int saved_errno = begin();
     struct cs_peer *peers = calloc((size_t)count, sizeof *peers);
-    int result = !cs_lobby_is_open() ? VT_ERR_BADREQUEST
-                 : peers == NULL     ? VT_ERR_NOMEMORY
-                                     : attach(count, peers, family);
+    int result = !cs_listener_is_open() ? VT_ERR_BADREQUEST
+                 : peers == NULL        ? VT_ERR_NOMEMORY
+                                        : attach(count, peers, family);
     free(peers);
     cs_set_cancelled(false);
     return end(result, saved_errno);

@@ -11,7 +11,7 @@
 #define PROTOCOL UINT64_C(0x5654637300000001)
 
 enum {
-    MOST_STRANGERS = 256
+    MOST_PENDING = 256
 };
 
 struct greeting {
@@ -21,7 +21,7 @@ struct greeting {
 };
 
 /* A connection that has not greeted yet. */
-struct stranger {
+struct connection {
     int link;
     size_t received;
     struct greeting greeting;
@@ -30,9 +30,9 @@ struct stranger {
 static int listener = -1;
 static struct cs_contact own_contact;
 static struct cs_identity own_identity;
-static struct stranger strangers[MOST_STRANGERS]; /* the oldest first */
-static size_t stranger_count;
-static VT_ARRAY(struct cs_peer) guests;
+static struct connection pending[MOST_PENDING]; /* the oldest first */
+static size_t pending_count;
+static VT_ARRAY(struct cs_peer) verified;
 
 static int greet(int link, const uint8_t *key, struct cs_identity identity)
 {
@@ -50,7 +50,7 @@ static bool is_genuine(const struct greeting *greeting, const uint8_t *key)
     return difference == 0 && greeting->protocol == PROTOCOL;
 }
 
-int cs_lobby_open(struct cs_identity own, char contact[CS_CONTACT_SIZE])
+int cs_listener_open(struct cs_identity own, char contact[CS_CONTACT_SIZE])
 {
     own_identity = own;
     int error = cs_listen(&own_contact, &listener);
@@ -59,12 +59,12 @@ int cs_lobby_open(struct cs_identity own, char contact[CS_CONTACT_SIZE])
     return error;
 }
 
-bool cs_lobby_is_open(void)
+bool cs_listener_is_open(void)
 {
     return listener >= 0;
 }
 
-static void turn_away(struct stranger *stranger)
+static void refuse(struct connection *connection)
 {
     static bool warned;
     if (!warned)
@@ -72,109 +72,111 @@ static void turn_away(struct stranger *stranger)
                     "string, or came from another version",
                     own_contact.port);
     warned = true;
-    cs_close(&stranger->link);
+    cs_close(&connection->link);
 }
 
 /* Afterwards `link` is -1 unless the greeting is still to come. */
-static void hear(struct stranger *stranger)
+static void read_greeting(struct connection *connection)
 {
-    ssize_t got = recv(stranger->link, (char *)&stranger->greeting + stranger->received,
-                       sizeof stranger->greeting - stranger->received, 0);
+    ssize_t got = recv(connection->link, (char *)&connection->greeting + connection->received,
+                       sizeof connection->greeting - connection->received, 0);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    if (got > 0 && (stranger->received += (size_t)got) < sizeof stranger->greeting)
+    if (got > 0 && (connection->received += (size_t)got) < sizeof connection->greeting)
         return;
-    if (got <= 0 || !is_genuine(&stranger->greeting, own_contact.knock) ||
-        !VT_ARRAY_RESERVE(&guests, guests.count + 1)) {
-        turn_away(stranger);
+    if (got <= 0 || !is_genuine(&connection->greeting, own_contact.caller_key) ||
+        !VT_ARRAY_RESERVE(&verified, verified.count + 1)) {
+        refuse(connection);
         return;
     }
-    guests.items[guests.count++] = (struct cs_peer){stranger->link, stranger->greeting.identity};
-    stranger->link = -1;
+    verified.items[verified.count++] =
+        (struct cs_peer){connection->link, connection->greeting.identity};
+    connection->link = -1;
 }
 
-static void forget_closed_strangers(void)
+static void forget_closed(void)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < stranger_count; i++) {
-        if (strangers[i].link >= 0)
-            strangers[kept++] = strangers[i];
+    for (size_t i = 0; i < pending_count; i++) {
+        if (pending[i].link >= 0)
+            pending[kept++] = pending[i];
     }
-    stranger_count = kept;
+    pending_count = kept;
 }
 
 /* Silent connections cannot keep others out: the oldest gives way. */
-static int admit(void)
+static int accept_one(void)
 {
     int link;
     int error = cs_accept(listener, &link);
     bool is_short = error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
-    if (is_short && stranger_count == 0)
+    if (is_short && pending_count == 0)
         return error;
-    if (is_short || (error == 0 && stranger_count == MOST_STRANGERS)) {
-        turn_away(&strangers[0]);
-        forget_closed_strangers();
+    if (is_short || (error == 0 && pending_count == MOST_PENDING)) {
+        refuse(&pending[0]);
+        forget_closed();
     }
     if (error == 0)
-        strangers[stranger_count++] = (struct stranger){.link = link};
+        pending[pending_count++] = (struct connection){.link = link};
     return 0;
 }
 
-static int attend(void)
+static int poll_once(void)
 {
-    struct pollfd watched[1 + MOST_STRANGERS] = {{.fd = listener, .events = POLLIN}};
-    for (size_t i = 0; i < stranger_count; i++)
-        watched[1 + i] = (struct pollfd){.fd = strangers[i].link, .events = POLLIN};
-    int error = cs_wait(watched, 1 + stranger_count, CS_UNTIL_CANCELLED);
+    struct pollfd watched[1 + MOST_PENDING] = {{.fd = listener, .events = POLLIN}};
+    for (size_t i = 0; i < pending_count; i++)
+        watched[1 + i] = (struct pollfd){.fd = pending[i].link, .events = POLLIN};
+    int error = cs_wait(watched, 1 + pending_count, CS_UNTIL_CANCELLED);
     if (error != 0)
         return error;
     if (watched[0].revents & POLLNVAL)
         return EBADF;
-    for (size_t i = 0; i < stranger_count; i++) {
+    for (size_t i = 0; i < pending_count; i++) {
         if (watched[1 + i].revents != 0)
-            hear(&strangers[i]);
+            read_greeting(&pending[i]);
     }
-    forget_closed_strangers();
-    return watched[0].revents != 0 ? admit() : 0;
+    forget_closed();
+    return watched[0].revents != 0 ? accept_one() : 0;
 }
 
-int cs_lobby_take(enum cs_role role, struct cs_peer *peer)
+int cs_listener_accept(enum cs_role role, struct cs_peer *peer)
 {
     int error = 0;
-    for (; error == 0; error = attend()) {
-        for (size_t i = 0; i < guests.count; i++) {
-            if (guests.items[i].identity.role != (int32_t)role)
+    for (; error == 0; error = poll_once()) {
+        for (size_t i = 0; i < verified.count; i++) {
+            if (verified.items[i].identity.role != (int32_t)role)
                 continue;
-            *peer = guests.items[i];
-            guests.items[i] = guests.items[--guests.count];
-            greet(peer->link, own_contact.answer, own_identity); /* a failure shows later */
+            *peer = verified.items[i];
+            verified.items[i] = verified.items[--verified.count];
+            greet(peer->link, own_contact.listener_key, own_identity); /* a failure shows later */
             return 0;
         }
     }
     return error;
 }
 
-void cs_lobby_close(void)
+void cs_listener_close(void)
 {
     cs_close(&listener);
-    while (stranger_count > 0)
-        cs_close(&strangers[--stranger_count].link);
-    while (guests.count > 0)
-        cs_close(&guests.items[--guests.count].link);
+    while (pending_count > 0)
+        cs_close(&pending[--pending_count].link);
+    while (verified.count > 0)
+        cs_close(&verified.items[--verified.count].link);
 }
 
-int cs_knock(const struct cs_contact *contact, struct cs_identity own, struct cs_peer *peer)
+int cs_handshake_begin(const struct cs_contact *contact, struct cs_identity own,
+                       struct cs_peer *peer)
 {
     int error = cs_connect(contact, &peer->link);
-    return error != 0 ? error : greet(peer->link, contact->knock, own);
+    return error != 0 ? error : greet(peer->link, contact->caller_key, own);
 }
 
-int cs_await_answer(const struct cs_contact *contact, struct cs_peer *peer)
+int cs_handshake_finish(const struct cs_contact *contact, struct cs_peer *peer)
 {
     struct greeting greeting;
     int error = cs_receive(peer->link, &greeting, sizeof greeting, CS_UNTIL_CANCELLED);
     if (error != 0)
         return error;
     peer->identity = greeting.identity;
-    return is_genuine(&greeting, contact->answer) ? 0 : EACCES;
+    return is_genuine(&greeting, contact->listener_key) ? 0 : EACCES;
 }

@@ -39,7 +39,7 @@ static char *format_key(char *text, const uint8_t *key)
 void cs_contact_format(const struct cs_contact *contact, char text[CS_CONTACT_SIZE])
 {
     text += snprintf(text, CS_CONTACT_SIZE, SCHEME "%s/%u/", contact->host, contact->port);
-    format_key(format_key(text, contact->knock), contact->answer);
+    format_key(format_key(text, contact->caller_key), contact->listener_key);
 }
 
 static const char *parse_key(const char *text, uint8_t *key)
@@ -61,12 +61,12 @@ bool cs_contact_parse(const char *text, struct cs_contact *contact)
     snprintf(contact->host, sizeof contact->host, "%.*s", (int)length, text);
     char *keys;
     unsigned long port = strtoul(text + length + 1, &keys, 10);
-    const size_t expected = 2 * (sizeof contact->knock + sizeof contact->answer);
+    const size_t expected = 2 * (sizeof contact->caller_key + sizeof contact->listener_key);
     if (port == 0 || port > UINT16_MAX || *keys++ != '/' || strspn(keys, digits) != expected ||
         keys[expected] != '\0')
         return false;
     contact->port = (unsigned)port;
-    parse_key(parse_key(keys, contact->knock), contact->answer);
+    parse_key(parse_key(keys, contact->caller_key), contact->listener_key);
     return true;
 }
 
@@ -149,8 +149,8 @@ static unsigned port_of(int listener)
 int cs_listen(struct cs_contact *contact, int *listener)
 {
     *contact = (struct cs_contact){0};
-    if (getentropy(contact->knock, CS_KEY_SIZE) != 0 ||
-        getentropy(contact->answer, CS_KEY_SIZE) != 0)
+    if (getentropy(contact->caller_key, CS_KEY_SIZE) != 0 ||
+        getentropy(contact->listener_key, CS_KEY_SIZE) != 0)
         return errno;
     const char *address = vt_config()->contact_address;
     int error = open_socket(address ? address : "::", 0, listen_at, listener);

@@ -14,12 +14,12 @@ enum {
     CS_CONTACT_SIZE = CS_HOST_SIZE + 4 * CS_KEY_SIZE + 16
 };
 
-/* Whoever connects proves with `knock` that it was given the contact string, and the listener
- * proves with `answer` that it wrote it. */
+/* Whoever connects proves with `caller_key` that it was given the contact string, and the listener
+ * proves with `listener_key` that it wrote it. */
 struct cs_contact {
     char host[CS_HOST_SIZE];
     unsigned port;
-    uint8_t knock[CS_KEY_SIZE], answer[CS_KEY_SIZE];
+    uint8_t caller_key[CS_KEY_SIZE], listener_key[CS_KEY_SIZE];
 };
 
 void cs_contact_format(const struct cs_contact *contact, char text[CS_CONTACT_SIZE]);

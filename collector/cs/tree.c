@@ -33,7 +33,7 @@ struct branch {
     int link, rank;
 };
 
-static struct cs_welcome own;
+static struct cs_assignment own;
 
 static struct {
     pthread_mutex_t lock;
@@ -50,11 +50,11 @@ static struct {
     int emptied; /* an event counter, raised whenever `open_count` falls to 0 */
 } down = {.lock = PTHREAD_MUTEX_INITIALIZER, .poller = -1, .emptied = -1};
 
-void cs_tree_join(int link, const struct cs_welcome *welcome)
+void cs_tree_join(int link, const struct cs_assignment *assignment)
 {
-    own = *welcome;
+    own = *assignment;
     up.link = link;
-    up.rank_count = welcome->world_size;
+    up.rank_count = assignment->world_size;
 }
 
 /* Hold up.lock. */
@@ -195,13 +195,13 @@ static int add_branch(struct branch branch)
     return 0;
 }
 
-int cs_tree_adopt(int link, const struct cs_welcome *welcome)
+int cs_tree_adopt(int link, const struct cs_assignment *assignment)
 {
-    cs_send(link, welcome, sizeof *welcome); /* if it is gone, serve() says so */
+    cs_send(link, assignment, sizeof *assignment); /* if it is gone, serve() says so */
     pthread_mutex_lock(&down.lock);
     int error = down.poller < 0 ? start_serving() : 0;
     if (error == 0)
-        error = add_branch((struct branch){link, welcome->rank});
+        error = add_branch((struct branch){link, assignment->rank});
     pthread_mutex_unlock(&down.lock);
     if (error != 0)
         cs_close(&link);

@@ -7,7 +7,7 @@
 #include "collector/core/files/plan.h"
 
 /* What a process is told as it joins. */
-struct cs_welcome {
+struct cs_assignment {
     struct vt_trace_plan plan;
     uint64_t root_clock; /* the server's vt_timer_identity() */
     int32_t rank, world_size;
@@ -15,10 +15,10 @@ struct cs_welcome {
 };
 
 /* `link` leads to the process above, or is -1 in the server. The tree owns its links. */
-void cs_tree_join(int link, const struct cs_welcome *welcome);
+void cs_tree_join(int link, const struct cs_assignment *assignment);
 
-/* Sends `welcome` over `link`, and serves it from now on. */
-int cs_tree_adopt(int link, const struct cs_welcome *welcome);
+/* Sends `assignment` over `link`, and serves it from now on. */
+int cs_tree_adopt(int link, const struct cs_assignment *assignment);
 
 /* Makes the trace `count` ranks larger, and stores the first of them. */
 int cs_tree_grow(int count, int *first);

@@ -60,21 +60,21 @@ static void report_settings(void)
         vt_log_warn("CUDA does nothing without a trace; add CHECK-TRACING");
 }
 
-static void open_trace(const struct vt_trace_plan *plan, const struct pmpi_census *census)
+static void open_trace(const struct vt_trace_plan *plan, const struct pmpi_placement *placement)
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
     int length;
     PMPI_REAL(Get_library_version)(version, &length);
     version[strcspn(version, ",\n")] = '\0';
     vt_define_property("mpi", version);
-    if (census->node_count > 0)
-        vt_trace_set_node(census->node, census->node_count);
-    vt_collector_open(plan, census->seat, pmpi_world.rank, pmpi_world.size);
+    if (placement->node_count > 0)
+        vt_trace_set_node(placement->node, placement->node_count);
+    vt_collector_open(plan, placement->position, pmpi_world.rank, pmpi_world.size);
     if (plan->path[0] == '\0')
         return;
-    if (census->first_with_counter_faults)
+    if (placement->first_with_counter_faults)
         vt_papi_report();
-    vt_system_counters_start(census->first_on_node);
+    vt_system_counters_start(placement->first_on_node);
     vt_stop_watch_file(plan, pmpi_world.rank, pmpi_world.size);
     if (pmpi_variant.opened != NULL)
         pmpi_variant.opened();
@@ -85,8 +85,8 @@ static void open_trace_alone(void)
 {
     struct vt_trace_plan plan;
     vt_plan_alone(&plan, pmpi_world.rank, pmpi_world.size);
-    struct pmpi_census census = pmpi_census_alone();
-    open_trace(&plan, &census);
+    struct pmpi_placement placement = pmpi_placement_alone();
+    open_trace(&plan, &placement);
 }
 
 /* The first exchange of the job, so the place to notice a rank that runs without VeriTrace. */
@@ -129,10 +129,10 @@ static void agree_on_trace(bool placed_by_session)
     if (pmpi_tracing && pmpi_world.rank == 0)
         vt_plan_for_all(&plan, pmpi_world.size, parent != MPI_COMM_NULL);
     PMPI_REAL(Bcast)(&plan, sizeof plan, MPI_BYTE, 0, MPI_COMM_WORLD);
-    struct pmpi_census census = pmpi_census_take(&plan);
+    struct pmpi_placement placement = pmpi_placement_exchange(&plan);
     if (pmpi_tracing)
-        open_trace(&plan, &census);
-    pmpi_clocks_start(&census);
+        open_trace(&plan, &placement);
+    pmpi_clocks_start(&placement);
 }
 
 /* Plug-ins are the program's code. */

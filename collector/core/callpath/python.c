@@ -15,7 +15,7 @@ enum {
 };
 
 static const char *obstacle;
-static struct vt_memo numbers;
+static struct vt_id_cache numbers;
 
 bool vt_python_start(void)
 {
@@ -70,9 +70,9 @@ int vt_python_stack(const void **lines, int most)
     for (const void *frame = vt_python_innermost_frame(); frame != NULL && count < most;
          frame = vt_python_outer_frame(frame)) {
         uint64_t key = vt_python_frame_key(frame);
-        uint32_t number = key != 0 ? vt_memo_get(&numbers, key) : LEFT_OUT;
+        uint32_t number = key != 0 ? vt_id_cache_get(&numbers, key) : LEFT_OUT;
         if (VT_UNLIKELY(number == 0))
-            number = vt_memo_put(&numbers, key, add_line(frame));
+            number = vt_id_cache_put(&numbers, key, add_line(frame));
         if (number == NO_ROOM)
             break;
         if (number != LEFT_OUT)

@@ -281,8 +281,8 @@ static void record_part(struct vt_thread *thread, enum stf_kind kind, const int6
     bool wanted = call == NULL || call->wanted;
     if (wanted && vt_trace_may_keep_statistics())
         vt_statistics_add_record(&filter->statistics, call ? &call->tally : NULL, kind, fields);
-    vt_ledger_record(thread, kind, fields, wanted && is_recording(thread, false),
-                     call == NULL || call->shown);
+    vt_skipped_record(thread, kind, fields, wanted && is_recording(thread, false),
+                      call == NULL || call->shown);
 }
 
 static bool is_innermost_shown(const struct vt_filter *filter)

@@ -34,7 +34,7 @@ struct open_receive {
     struct vt_operation written;
 };
 
-/* Threads share channels, so the ledger is the process's. */
+/* Threads share channels, so the counts are the process's. */
 static struct {
     pthread_mutex_t lock;
     struct vt_map skipped_receives, skipped_others;
@@ -43,7 +43,7 @@ static struct {
     atomic_bool has_entries;
     const struct vt_thread *first_user;
     bool is_shared;
-} ledger = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct sequence channel(enum stf_kind kind, const int64_t *envelope, int64_t flags)
 {
@@ -80,7 +80,7 @@ static uint64_t key_of(const struct sequence *sequence)
 
 static struct vt_map *counts_of(const struct sequence *sequence)
 {
-    return sequence->record == STF_POST ? &ledger.skipped_receives : &ledger.skipped_others;
+    return sequence->record == STF_POST ? &state.skipped_receives : &state.skipped_others;
 }
 
 static void write_count(struct vt_thread *thread, struct skipped *skipped)
@@ -129,13 +129,13 @@ static bool may_be_equal(int64_t a, int64_t b)
 
 static void write_rivals(struct vt_thread *thread, const struct sequence *shown)
 {
-    for (size_t i = 0; ledger.unwritten.count > 0 && i < ledger.unwritten.capacity;) {
-        struct vt_map_entry *entry = &ledger.unwritten.entries[i];
+    for (size_t i = 0; state.unwritten.count > 0 && i < state.unwritten.capacity;) {
+        struct vt_map_entry *entry = &state.unwritten.entries[i];
         struct open_receive *receive = entry->pointer;
         const struct sequence *own = receive ? &receive->sequence : NULL;
         if (own == NULL || own->comm != shown->comm || !may_be_equal(own->peer, shown->peer) ||
             !may_be_equal(own->tag, shown->tag) ||
-            !vt_map_put(&ledger.written, entry->key, receive)) {
+            !vt_map_put(&state.written, entry->key, receive)) {
             i++;
             continue;
         }
@@ -143,7 +143,7 @@ static void write_rivals(struct vt_thread *thread, const struct sequence *shown)
                  own->flags | STF_NONBLOCKING | STF_HIDDEN);
         receive->written =
             (struct vt_operation){thread->stream.encoder.operations, thread->stream.id};
-        vt_map_erase(&ledger.unwritten, entry); /* may move another entry here */
+        vt_map_erase(&state.unwritten, entry); /* may move another entry here */
     }
 }
 
@@ -153,7 +153,7 @@ static void catch_up(struct vt_thread *thread, const struct sequence *sequence)
     if (sequence->record == STF_POST)
         write_rivals(thread, sequence);
     if (is_wildcard(sequence))
-        write_all_counts(thread, &ledger.skipped_receives);
+        write_all_counts(thread, &state.skipped_receives);
     else
         write_count(thread, vt_map_remove(counts_of(sequence), key_of(sequence)));
 }
@@ -166,12 +166,12 @@ static uint64_t leave_out(struct vt_thread *thread, const struct sequence *seque
         return sequence->record == STF_SEND ? COUNTED | key_of(sequence) : 0;
     }
     struct open_receive *receive = malloc(sizeof *receive);
-    if (receive == NULL || !vt_map_put(&ledger.unwritten, ++ledger.last_number, receive)) {
+    if (receive == NULL || !vt_map_put(&state.unwritten, ++state.last_number, receive)) {
         free(receive);
         return 0;
     }
     *receive = (struct open_receive){.sequence = *sequence};
-    return ledger.last_number;
+    return state.last_number;
 }
 
 /* An untimed record takes the time of the last timed one, which may be long past. */
@@ -184,7 +184,7 @@ static void write_time(struct vt_thread *thread, bool in_shown_call)
 /* A send that is cancelled or fails has no place in the order. */
 static void uncount(uint64_t key)
 {
-    struct skipped *skipped = vt_map_get(&ledger.skipped_others, key);
+    struct skipped *skipped = vt_map_get(&state.skipped_others, key);
     if (skipped != NULL && skipped->count > 0)
         skipped->count--;
 }
@@ -192,13 +192,13 @@ static void uncount(uint64_t key)
 static void end_hidden_receive(struct vt_thread *thread, uint64_t number, enum stf_kind kind,
                                const int64_t *fields, bool in_shown_call)
 {
-    struct open_receive *receive = vt_map_remove(&ledger.unwritten, number);
+    struct open_receive *receive = vt_map_remove(&state.unwritten, number);
     if (receive != NULL && kind == STF_RECV) {
         count(thread, channel(STF_POST, fields + 2, receive->sequence.flags));
     } else if (receive != NULL) {
         if (fields[2] == STF_FREED && !is_wildcard(&receive->sequence))
             count(thread, receive->sequence);
-    } else if ((receive = vt_map_remove(&ledger.written, number)) != NULL) {
+    } else if ((receive = vt_map_remove(&state.written, number)) != NULL) {
         int64_t renumbered[STF_MAX_KEYS] = {VT_OPERATION_KEYS(thread, receive->written)};
         memcpy(renumbered + 2, fields + 2, (stf_layout_of(kind).keys - 2) * sizeof *fields);
         write_time(thread, in_shown_call);
@@ -207,18 +207,18 @@ static void end_hidden_receive(struct vt_thread *thread, uint64_t number, enum s
     free(receive);
 }
 
-/* Keeps errno until close_ledger(). */
-static int open_ledger(const struct vt_thread *thread)
+/* Keeps errno until unlock_state(). */
+static int lock_state(const struct vt_thread *thread)
 {
-    pthread_mutex_lock(&ledger.lock);
-    ledger.first_user = ledger.first_user ? ledger.first_user : thread;
-    ledger.is_shared |= ledger.first_user != thread;
+    pthread_mutex_lock(&state.lock);
+    state.first_user = state.first_user ? state.first_user : thread;
+    state.is_shared |= state.first_user != thread;
     return errno;
 }
 
-static void close_ledger(int saved_errno)
+static void unlock_state(int saved_errno)
 {
-    pthread_mutex_unlock(&ledger.lock);
+    pthread_mutex_unlock(&state.lock);
     errno = saved_errno;
 }
 
@@ -242,26 +242,25 @@ static void record_end(struct vt_thread *thread, enum stf_kind kind, const int64
     bool is_void = kind == STF_DONE && (fields[2] == STF_CANCELLED || fields[2] == STF_FAILED);
     if (number == HIDDEN || (number & COUNTED && !is_void))
         return;
-    int saved_errno = open_ledger(thread);
+    int saved_errno = lock_state(thread);
     if (number & COUNTED)
         uncount(number & (COUNTED - 1));
     else
         end_hidden_receive(thread, number & ~HIDDEN, kind, fields, in_shown_call);
-    close_ledger(saved_errno);
+    unlock_state(saved_errno);
 }
 
 /* One thread may write the counts of another's sequences. Readers go by time, so the times must
  * then be in the order of the lock. */
 static void record_shown(struct vt_thread *thread, enum stf_kind kind, const int64_t *fields)
 {
-    struct sequence sequence =
-        ledger.has_entries ? sequence_of(kind, fields) : (struct sequence){0};
+    struct sequence sequence = state.has_entries ? sequence_of(kind, fields) : (struct sequence){0};
     if (sequence.record != 0) {
-        int saved_errno = open_ledger(thread);
-        if (ledger.is_shared)
+        int saved_errno = lock_state(thread);
+        if (state.is_shared)
             VT_WRITE(thread, STF_MOMENT, 0);
         catch_up(thread, &sequence);
-        close_ledger(saved_errno);
+        unlock_state(saved_errno);
     }
     vt_write(thread, kind, VT_NOW, fields);
 }
@@ -275,18 +274,18 @@ static uint64_t record_hidden(struct vt_thread *thread, enum stf_kind kind, cons
     if (sequence.record == 0 || vt_trace_state() == VT_TRACE_DISABLED)
         return HIDDEN;
     uint64_t number = 0;
-    int saved_errno = open_ledger(thread);
-    atomic_store_explicit(&ledger.has_entries, true, memory_order_release);
+    int saved_errno = lock_state(thread);
+    atomic_store_explicit(&state.has_entries, true, memory_order_release);
     if (kind == STF_RECV)
         count(thread, sequence);
     else
         number = leave_out(thread, &sequence);
-    close_ledger(saved_errno);
+    unlock_state(saved_errno);
     return HIDDEN | number;
 }
 
-void vt_ledger_record(struct vt_thread *thread, enum stf_kind kind, const int64_t *fields,
-                      bool shown, bool in_shown_call)
+void vt_skipped_record(struct vt_thread *thread, enum stf_kind kind, const int64_t *fields,
+                       bool shown, bool in_shown_call)
 {
     bool ends = kind == STF_RECV || kind == STF_DONE || kind == STF_IO_SHORT;
     if (ends && fields[1] != 0) {

@@ -23,7 +23,7 @@ static pthread_key_t exit_key;
 static void at_thread_exit(void *value)
 {
     struct vt_thread *thread = value;
-    vt_gate_end_thread();
+    vt_trampoline_end_thread();
     vt_instrument_end_thread(thread);
     vt_ranges_end_thread(thread);
     vt_api_close_scopes();

@@ -31,7 +31,7 @@ static const struct deadly_signal {
     {"SIGUSR2", SIGUSR2, false}};
 
 static struct vt_hidden_handler handlers[NSIG];
-static vt_last_words *last_words;
+static vt_signal_reporter *reporter;
 
 const char *vt_signal_name(int number)
 {
@@ -62,7 +62,7 @@ static void send_again(siginfo_t *info)
 static void speak(void *info)
 {
     vt_handlers_give_up(((const siginfo_t *)info)->si_signo);
-    last_words(info);
+    reporter(info);
 }
 
 static void rescue(void *address)
@@ -140,14 +140,14 @@ static bool would_end_process(const struct deadly_signal *signal, const struct s
     return false;
 }
 
-void vt_signals_catch(vt_last_words *say)
+void vt_signals_catch(vt_signal_reporter *say)
 {
     const struct vt_config *config = vt_config();
     struct sigaction action = {.sa_sigaction = handle,
                                .sa_flags =
                                    SA_SIGINFO | SA_RESTART | (config->altstack ? SA_ONSTACK : 0)};
     bool any = false;
-    last_words = say;
+    reporter = say;
     for (size_t i = 0; i < VT_COUNT_OF(deadly_signals); i++) {
         int number = deadly_signals[i].number;
         if (config->handle_signals && !vt_triplets_contain(config->handle_signals, number, NSIG))

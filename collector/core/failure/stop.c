@@ -38,18 +38,18 @@ static double period_for(double wanted)
 }
 
 /* The launcher kills all ranks when the first one exits, so they wait for each other. The last to
- * have closed its trace clears the board. */
+ * have closed its trace clears the votes. */
 static void meet(bool have_closed, double patience)
 {
     double deadline = vt_clock_seconds() + patience;
-    struct vt_board board;
-    for (bool is_new = true; vt_board_take(&board); is_new = false) {
-        int64_t *count = have_closed ? &board.closed : &board.ready;
+    struct vt_votes votes;
+    for (bool is_new = true; vt_votes_lock(&votes); is_new = false) {
+        int64_t *count = have_closed ? &votes.closed : &votes.ready;
         *count += is_new;
-        bool over = *count >= ranks || board.ready == 0 || vt_clock_seconds() > deadline;
+        bool over = *count >= ranks || votes.ready == 0 || vt_clock_seconds() > deadline;
         if (over && have_closed)
-            board = (struct vt_board){0};
-        if (!vt_board_return(&board) || over)
+            votes = (struct vt_votes){0};
+        if (!vt_votes_unlock(&votes) || over)
             return;
         usleep((useconds_t)(period_for(0) * 1e6));
     }
@@ -84,7 +84,7 @@ void vt_stop_watch_file(const struct vt_trace_plan *plan, int rank, int world_si
 {
     own_rank = rank;
     ranks = world_size;
-    vt_board_locate(plan);
+    vt_votes_locate(plan);
     const char *name = vt_config()->stopfile_name;
     if (name == NULL)
         return;
@@ -96,37 +96,37 @@ void vt_stop_watch_file(const struct vt_trace_plan *plan, int rank, int world_si
 
 /* A rank posts that it is stuck. Once all have, each looks at itself again and confirms. So there
  * was an instant at which all were stuck, however late a rank's monitor runs. */
-static bool all_are_stuck(struct vt_board *board, bool waiting)
+static bool all_are_stuck(struct vt_votes *votes, bool waiting)
 {
-    if (board->confirmed >= ranks)
+    if (votes->confirmed >= ranks)
         return true;
     if (!waiting) {
-        board->stuck--;
-        board->round++;
-        board->confirmed = 0;
+        votes->stuck--;
+        votes->round++;
+        votes->confirmed = 0;
     } else if (!stuck.is_posted) {
-        board->stuck++;
-    } else if (board->stuck >= ranks && stuck.confirmed_round != board->round + 1) {
-        board->confirmed++;
+        votes->stuck++;
+    } else if (votes->stuck >= ranks && stuck.confirmed_round != votes->round + 1) {
+        votes->confirmed++;
     }
-    return board->confirmed >= ranks;
+    return votes->confirmed >= ranks;
 }
 
-static void update_board(void)
+static void update_votes(void)
 {
-    struct vt_board board;
-    if (!vt_board_take(&board))
+    struct vt_votes votes;
+    if (!vt_votes_lock(&votes))
         return;
     if (!stuck.watch->is_still_waiting())
         stuck.seconds = 0;
     bool waiting = stuck.seconds > 0;
-    int64_t confirmed = board.confirmed;
-    bool verdict = (waiting || stuck.is_posted) && all_are_stuck(&board, waiting);
-    if (!vt_board_return(&board))
+    int64_t confirmed = votes.confirmed;
+    bool verdict = (waiting || stuck.is_posted) && all_are_stuck(&votes, waiting);
+    if (!vt_votes_unlock(&votes))
         return;
     stuck.is_posted = waiting;
-    if (!waiting || board.confirmed > confirmed)
-        stuck.confirmed_round = waiting ? board.round + 1 : 0;
+    if (!waiting || votes.confirmed > confirmed)
+        stuck.confirmed_round = waiting ? votes.round + 1 : 0;
     if (!verdict)
         return;
     if (own_rank == 0)
@@ -140,7 +140,7 @@ static void update_board(void)
 static void look_at_process(void)
 {
     if (stuck.is_posted || stuck.seconds >= vt_config()->deadlock_timeout)
-        update_board();
+        update_votes();
     else
         stuck.seconds = stuck.watch->is_still_waiting() ? stuck.seconds + stuck.period : 0;
 }
@@ -157,10 +157,10 @@ void vt_stop_watch_ranks(const struct vt_stuck_watch *watch)
 
 void vt_stop_withdraw(void)
 {
-    struct vt_board board;
-    if (!stuck.is_posted || !vt_board_take(&board))
+    struct vt_votes votes;
+    if (!stuck.is_posted || !vt_votes_lock(&votes))
         return;
-    all_are_stuck(&board, false);
-    vt_board_return(&board);
+    all_are_stuck(&votes, false);
+    vt_votes_unlock(&votes);
     stuck.is_posted = false;
 }

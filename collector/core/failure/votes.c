@@ -12,9 +12,9 @@
 
 static char path[PATH_MAX + 32];
 static int file = -1;
-static struct vt_board as_read;
+static struct vt_votes as_read;
 
-void vt_board_locate(const struct vt_trace_plan *plan)
+void vt_votes_locate(const struct vt_trace_plan *plan)
 {
     snprintf(path, sizeof path, "%s.%08x.board.0", plan->path, (uint32_t)plan->run);
 }
@@ -31,7 +31,7 @@ static bool give_up(int error)
 }
 
 /* Opened anew each time: that is when a network file system shows what others wrote. */
-bool vt_board_take(struct vt_board *board)
+bool vt_votes_lock(struct vt_votes *votes)
 {
     for (;;) {
         file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
@@ -46,20 +46,20 @@ bool vt_board_take(struct vt_board *board)
         if (file >= 0) /* removed while we waited */
             close(file);
     }
-    as_read = (struct vt_board){0};
+    as_read = (struct vt_votes){0};
     if (pread(file, &as_read, sizeof as_read, 0) < 0)
         return give_up(errno);
-    *board = as_read;
+    *votes = as_read;
     return true;
 }
 
-bool vt_board_return(const struct vt_board *board)
+bool vt_votes_unlock(const struct vt_votes *votes)
 {
     int error = 0;
-    if (board->stuck == 0 && board->ready == 0)
+    if (votes->stuck == 0 && votes->ready == 0)
         unlink(path);
-    else if (memcmp(board, &as_read, sizeof as_read) != 0)
-        error = vt_file_append(file, board, sizeof *board);
+    else if (memcmp(votes, &as_read, sizeof as_read) != 0)
+        error = vt_file_append(file, votes, sizeof *votes);
     if (error != 0)
         return give_up(error);
     vt_file_unlock(file, VT_LOCK_STATE); /* a forked child may share the descriptor */

@@ -5,7 +5,7 @@
 
 #include "collector/core/files/plan.h"
 
-struct vt_board {
+struct vt_votes {
     int64_t stuck;     /* ranks that have been in one call for DEADLOCK-TIMEOUT */
     int64_t round;     /* changes whenever one of them goes on */
     int64_t confirmed; /* ranks that were still stuck after all were, in this round */
@@ -13,12 +13,12 @@ struct vt_board {
     int64_t closed;    /* ranks whose trace is closed */
 };
 
-void vt_board_locate(const struct vt_trace_plan *plan);
+void vt_votes_locate(const struct vt_trace_plan *plan);
 
-/* Locks and reads the board. False on failure, of which the first is reported. */
-bool vt_board_take(struct vt_board *board);
+/* Locks and reads the votes. False on failure, of which the first is reported. */
+bool vt_votes_lock(struct vt_votes *votes);
 
-/* Writes and unlocks it. False if the numbers could not be written. */
-bool vt_board_return(const struct vt_board *board);
+/* Writes and unlocks them. False if the numbers could not be written. */
+bool vt_votes_unlock(const struct vt_votes *votes);
 
 #endif

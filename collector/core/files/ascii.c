@@ -48,10 +48,10 @@ void vt_ascii_finish(const struct vt_trace_plan *plan, int rank)
     char *path = is_last(plan, rank) ? vt_index_find(plan) : NULL;
     if (path == NULL)
         return;
-    char *program = vt_helper_path(VT_HELPER_STFTOOL);
+    char *program = vt_subprocess_path(VT_PROGRAM_STFTOOL);
     char *extended = vt_config()->extended_vtf ? "--extended-vtf=on" : "--extended-vtf=off";
     char *words[] = {program, path, "--convert", path, "--logfile-format=ASCII", extended, NULL};
-    int error = program ? vt_helper_run(words) : ENOMEM;
+    int error = program ? vt_subprocess_run(words) : ENOMEM;
     if (error != 0)
         vt_log_warn("the trace is whole, but not yet text (%s: %s); 'stftool %s --dump' prints it",
                     program ? program : "stftool", error > 0 ? strerror(error) : "failed", path);

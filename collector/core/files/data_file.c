@@ -193,7 +193,7 @@ int vt_data_file_write(uint8_t *chunk, size_t size)
     return append_block(chunk, size);
 }
 
-static bool choose_path(struct vt_seat seat, int rank)
+static bool choose_path(struct vt_node_position position, int rank)
 {
     const struct vt_trace_plan *plan = &file.plan;
     if (plan->layout == VT_SINGLE_FILE) {
@@ -203,19 +203,19 @@ static bool choose_path(struct vt_seat seat, int rank)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     host[strcspn(host, "/")] = '\0';
-    int place = plan->layout == VT_FILE_PER_HOST ? seat.place : rank;
+    int place = plan->layout == VT_FILE_PER_HOST ? position.place : rank;
     int number = plan->ranks_per_file > 0 ? place / plan->ranks_per_file : 0;
     file.is_first_writer = place == number * plan->ranks_per_file;
     return vt_plan_file_name(plan, NULL, plan->layout == VT_FILE_PER_HOST ? host : "ranks", number,
                              file.path);
 }
 
-bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_seat seat, int rank)
+bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_node_position position, int rank)
 {
     file.plan = *plan;
     file.rank = (uint32_t)rank;
     vt_file_make_folder(plan->path);
-    int error = choose_path(seat, rank) ? open_descriptor(true) : ENAMETOOLONG;
+    int error = choose_path(position, rank) ? open_descriptor(true) : ENAMETOOLONG;
     for (size_t at = 0, size = 0; error == 0 && at < early.count; at += size) {
         size = stamp(early.items + at);
         error = append_block(early.items + at, size);

@@ -5,7 +5,8 @@
 #include "collector/core/files/plan.h"
 
 /* Also writes the chunks that waited in memory. False, after a warning, on failure. */
-bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_seat seat, int rank);
+bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_node_position position,
+                       int rank);
 
 /* Stamps a chunk with the run and the rank and appends it; before the file is open, keeps it in
  * memory. Returns 0 or an error for vt_space_error_text(). */

@@ -60,12 +60,12 @@ static void *map_a_page(int file)
 }
 
 /* ENODEV if the file was created, but cannot be mapped. */
-static int create_in(const char *folder, struct vt_seat seat)
+static int create_in(const char *folder, struct vt_node_position position)
 {
     char group[32] = "live";
     if (vt_config()->flush_pid)
-        snprintf(group, sizeof group, "%d.live", seat.first_pid);
-    if (!vt_plan_file_name(&trace, folder, group, seat.first_rank, path))
+        snprintf(group, sizeof group, "%d.live", position.first_pid);
+    if (!vt_plan_file_name(&trace, folder, group, position.first_rank, path))
         return ENAMETOOLONG;
     vt_file_make_folder(path);
     /* An earlier run may have had the same id. */
@@ -86,11 +86,11 @@ static int create_in(const char *folder, struct vt_seat seat)
 
 /* The page that stays mapped keeps the lock until this process ends, even if the program closes all
  * descriptors. */
-static bool create_temporary(const char *folder, struct vt_seat seat)
+static bool create_temporary(const char *folder, struct vt_node_position position)
 {
     if (folder == NULL || folder[0] != '/' ||
         snprintf(path, sizeof path, "%s/veritrace.%08x.%d.live.%d", folder, (uint32_t)trace.run,
-                 seat.first_pid, seat.first_rank) >= (int)sizeof path)
+                 position.first_pid, position.first_rank) >= (int)sizeof path)
         return false;
     const int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC;
     int file = open(path, flags | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
@@ -108,14 +108,14 @@ static bool create_temporary(const char *folder, struct vt_seat seat)
     return page != MAP_FAILED;
 }
 
-static int move_to_temporary_folder(struct vt_seat seat, int rank)
+static int move_to_temporary_folder(struct vt_node_position position, int rank)
 {
     const char *const folders[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
     char *beside = strdup(path);
     if (beside == NULL)
         return ENOMEM;
     size_t tried = 0;
-    while (tried < VT_COUNT_OF(folders) && !create_temporary(folders[tried], seat))
+    while (tried < VT_COUNT_OF(folders) && !create_temporary(folders[tried], position))
         tried++;
     if (tried == VT_COUNT_OF(folders)) {
         unlink(beside);
@@ -130,12 +130,13 @@ static int move_to_temporary_folder(struct vt_seat seat, int rank)
     return 0;
 }
 
-void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_seat seat, int rank)
+void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_position position,
+                         int rank)
 {
     trace = *plan;
     const char *prefix = vt_config()->flush_prefix;
     if (prefix != NULL) {
-        int error = create_in(prefix, seat);
+        int error = create_in(prefix, position);
         if (error == 0) {
             vt_define_property("live-file", path);
             return;
@@ -146,17 +147,17 @@ void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_seat seat, 
             vt_log_warn("cannot use FLUSH-PREFIX %s: %s; it is ignored", prefix,
                         error == ENODEV ? "its files cannot be mapped" : strerror(error));
     }
-    creation_error = create_in(NULL, seat);
+    creation_error = create_in(NULL, position);
     if (creation_error == ENODEV)
-        creation_error = move_to_temporary_folder(seat, rank);
+        creation_error = move_to_temporary_folder(position, rank);
 }
 
 void vt_live_file_start_copier(void)
 {
     if (!copy.is_ours_to_start)
         return;
-    char *program = vt_helper_path(VT_HELPER_COPY_LIVE);
-    int error = program ? vt_helper_detach((char *[]){program, path, copy.path, NULL}) : ENOMEM;
+    char *program = vt_subprocess_path(VT_PROGRAM_COPY_LIVE);
+    int error = program ? vt_subprocess_detach((char *[]){program, path, copy.path, NULL}) : ENOMEM;
     if (error != 0)
         vt_log_warn("cannot start %s: %s; if the job dies, copy %s to %s", program ? program : "",
                     strerror(error), path, copy.path);

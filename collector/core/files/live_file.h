@@ -7,7 +7,8 @@
 
 /* Puts it in FLUSH-PREFIX if that is set and works, else beside the trace, or in a temporary folder
  * if the trace's cannot be mapped. */
-void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_seat seat, int rank);
+void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_position position,
+                         int rank);
 
 /* After that, without the lock: has a file in a temporary folder copied beside the trace. */
 void vt_live_file_start_copier(void);

@@ -28,7 +28,7 @@ struct vt_trace_plan {
 };
 
 /* Where a process stands among those of its host. */
-struct vt_seat {
+struct vt_node_position {
     int place; /* from 0; the rank, if that is not known */
     /* The process after which the live file is named. Those that name the same one share the file,
      * so they must run under one kernel. */

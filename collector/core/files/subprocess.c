@@ -27,25 +27,25 @@ struct launch {
 };
 
 /* Beside this library if it can, so that a prefix may be moved. */
-char *vt_helper_path(enum vt_helper helper)
+char *vt_subprocess_path(enum vt_program program)
 {
     static const struct {
         const char *relative, *installed;
     } places[] = {
-        [VT_HELPER_STFTOOL] = {"../bin/stftool", VT_BINDIR "/stftool"},
-        [VT_HELPER_COPY_LIVE] = {"../libexec/veritrace/veritrace-copy-live",
-                                 VT_LIBEXECDIR "/veritrace-copy-live"},
+        [VT_PROGRAM_STFTOOL] = {"../bin/stftool", VT_BINDIR "/stftool"},
+        [VT_PROGRAM_COPY_LIVE] = {"../libexec/veritrace/veritrace-copy-live",
+                                  VT_LIBEXECDIR "/veritrace-copy-live"},
     };
     Dl_info library;
     char *path = NULL;
     if (dladdr(places, &library) != 0 && library.dli_fname != NULL &&
         asprintf(&path, "%.*s%s", (int)(basename(library.dli_fname) - library.dli_fname),
-                 library.dli_fname, places[helper].relative) >= 0) {
+                 library.dli_fname, places[program].relative) >= 0) {
         if (access(path, X_OK) == 0)
             return path;
         free(path);
     }
-    return strdup(places[helper].installed);
+    return strdup(places[program].installed);
 }
 
 static struct launch prepare(char *const words[])
@@ -59,7 +59,7 @@ static struct launch prepare(char *const words[])
     return launch;
 }
 
-int vt_helper_run(char *const words[])
+int vt_subprocess_run(char *const words[])
 {
     struct launch launch = prepare(words);
     pid_t child = 0;
@@ -82,7 +82,7 @@ static int start_and_exit(void *argument)
 }
 
 /* The process in between shares our memory, as after vfork(), and signals nothing when it ends. */
-int vt_helper_detach(char *const words[])
+int vt_subprocess_detach(char *const words[])
 {
     struct launch launch = prepare(words);
     char *stack = malloc(STACK_SIZE);

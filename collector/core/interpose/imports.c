@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    MOST_SOURCES = 8
+    MOST_RULES = 8
 };
 
 /* A word of a global offset table, and what is to become of it. */
@@ -25,8 +25,8 @@ struct slot {
 typedef VT_ARRAY(struct slot) slots;
 
 /* Guarded by the lock of dl_iterate_phdr(). */
-static const struct vt_source *sources[MOST_SOURCES];
-static size_t source_count;
+static const struct vt_import_rule *rules[MOST_RULES];
+static size_t rule_count;
 static unsigned long long loads_seen, unloads_seen;
 static struct vt_map done; /* by the address of the segment table */
 
@@ -64,7 +64,7 @@ static bool is_of_mpi(const struct vt_image *image)
     return is_named(image, names);
 }
 
-static void refresh(const struct vt_source *added);
+static void refresh(const struct vt_import_rule *added);
 
 /* Whoever has loaded a module looks a name up in it before calling it. */
 static bool before_lookup(struct vt_call *call)
@@ -77,8 +77,8 @@ static bool before_lookup(struct vt_call *call)
 static bool choose(const struct vt_image *image, bool of_mpi, struct vt_hook *hook)
 {
     static const struct vt_hook_kind lookup = {.begin = before_lookup};
-    for (size_t i = 0; i < source_count; i++) {
-        if ((!of_mpi || sources[i]->sees_mpi) && sources[i]->choose(image, hook))
+    for (size_t i = 0; i < rule_count; i++) {
+        if ((!of_mpi || rules[i]->sees_mpi) && rules[i]->choose(image, hook))
             return true;
     }
     hook->kind = &lookup;
@@ -97,8 +97,8 @@ static slots choose_slots(const struct vt_image *image, struct vt_relocations re
         const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocation->r_info)];
         struct slot slot = {(uintptr_t *)(image->bias + relocation->r_offset), relocation,
                             .hook.name = image->strings + symbol->st_name, .is_only_called = true};
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT && !vt_gate_owns(slot.word) &&
-            *slot.word != 0 && !vt_gate_owns((void *)*slot.word) &&
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT && !vt_trampoline_owns(slot.word) &&
+            *slot.word != 0 && !vt_trampoline_owns((void *)*slot.word) &&
             choose(image, of_mpi, &slot.hook) && !VT_ARRAY_PUSH(&chosen, slot))
             break;
     }
@@ -187,9 +187,9 @@ static void rewrite_new_images(void)
 {
     vt_images images = {0};
     dl_iterate_phdr(collect, &images);
-    for (size_t i = 0; i < source_count; i++) {
-        if (sources[i]->survey != NULL)
-            sources[i]->survey(&images);
+    for (size_t i = 0; i < rule_count; i++) {
+        if (rules[i]->scan_modules != NULL)
+            rules[i]->scan_modules(&images);
     }
     for (size_t i = 0; i < images.count; i++) {
         const struct vt_image *image = &images.items[i];
@@ -203,7 +203,7 @@ static void rewrite_new_images(void)
 }
 
 struct attempt {
-    const struct vt_source *added;
+    const struct vt_import_rule *added;
     unsigned long long finished_loads;
 };
 
@@ -225,8 +225,8 @@ static int try_refresh(struct dl_phdr_info *info, size_t size, void *data)
     }
     if (attempt->added != NULL || info->dlpi_subs != unloads_seen)
         vt_map_clear(&done);
-    if (attempt->added != NULL && source_count < MOST_SOURCES)
-        sources[source_count++] = attempt->added;
+    if (attempt->added != NULL && rule_count < MOST_RULES)
+        rules[rule_count++] = attempt->added;
     loads_seen = info->dlpi_adds;
     unloads_seen = info->dlpi_subs;
     rewrite_new_images();
@@ -234,7 +234,7 @@ static int try_refresh(struct dl_phdr_info *info, size_t size, void *data)
 }
 
 /* A module is listed before it is relocated. dladdr() waits for another thread's dlopen(). */
-static void refresh(const struct vt_source *added)
+static void refresh(const struct vt_import_rule *added)
 {
     struct attempt attempt = {added, 0};
     Dl_info unused;
@@ -242,20 +242,20 @@ static void refresh(const struct vt_source *added)
         dladdr(NULL, &unused);
 }
 
-bool vt_imports_add(const struct vt_source *source)
+bool vt_imports_add(const struct vt_import_rule *rule)
 {
-    if (source_count == 0 && !vt_gate_start())
+    if (rule_count == 0 && !vt_trampoline_start())
         return false;
     int saved_errno = errno;
-    refresh(source);
+    refresh(rule);
     errno = saved_errno;
     return true;
 }
 
-bool vt_imports_add_for(const char *option, const struct vt_source *source, int rank)
+bool vt_imports_add_for(const char *option, const struct vt_import_rule *rule, int rank)
 {
     bool is_in_executable = vt_module_at((void *)refresh).name[0] == '\0';
-    if (!is_in_executable && vt_imports_add(source))
+    if (!is_in_executable && vt_imports_add(rule))
         return true;
     if (rank == 0)
         vt_log_warn("%s does nothing: it needs %s", option,

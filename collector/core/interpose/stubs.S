@@ -1,11 +1,11 @@
-/* The gate's way in and out. A call whose end is to be seen is made from the caller's own stack
+/* The trampoline's way in and out. A call whose end is to be seen is made from the caller's own stack
  * position, so any number of arguments stay where they are. Meanwhile %rbx points to the struct
  * vt_call, which holds the caller's %rbx and return address; the unwind tables say so. */
 #include "collector/core/interpose/trampoline.h"
 
     .text
-    .globl vt_gate_stubs, vt_gate_return
-    .hidden vt_gate_stubs, vt_gate_return
+    .globl vt_trampoline_stubs, vt_trampoline_return
+    .hidden vt_trampoline_stubs, vt_trampoline_return
 
 #ifdef __x86_64__
 
@@ -75,9 +75,9 @@
     .cfi_same_value %rbx
 .endm
 
-    .hidden vt_gate_hooks, vt_gate_begin, vt_gate_end, vt_gate_unwind
-    .type veritrace_gate, %function
-veritrace_gate:
+    .hidden vt_trampoline_hooks, vt_trampoline_begin, vt_trampoline_end, vt_trampoline_unwind
+    .type veritrace_trampoline, %function
+veritrace_trampoline:
     .cfi_startproc
     .cfi_personality 0x9b, personality
     .cfi_lsda 0x1b, .Lcleanups
@@ -91,13 +91,13 @@ veritrace_gate:
     movq %r9, 40(%rsp)
     movq %rax, 48(%rsp)
     imull $VT_HOOK_SIZE, %r11d, %ecx
-    leaq vt_gate_hooks(%rip), %rax
+    leaq vt_trampoline_hooks(%rip), %rax
     addq %rcx, %rax
     vectors 1, 0, 1, 2, 3, 4, 5, 6, 7
     movl %r11d, %edi
     movq %rsp, %rsi
     leaq FRAME(%rsp), %rdx
-    call vt_gate_begin
+    call vt_trampoline_begin
     movq %rax, %r11
     movq %rdx, %r10
     vectors 0, 0, 1, 2, 3, 4, 5, 6, 7
@@ -122,7 +122,7 @@ veritrace_gate:
     .cfi_def_cfa_offset 0
 .Lcall:
     call *%r11
-vt_gate_return:
+vt_trampoline_return:
     take_back_frame
     subq $FRAME, %rsp
     .cfi_adjust_cfa_offset FRAME
@@ -131,7 +131,7 @@ vt_gate_return:
     movq %rsp, %rsi
     movq VT_CALL_HOOK(%rdi), %rax
     vectors 1, 0, 1
-    call vt_gate_end
+    call vt_trampoline_end
     vectors 0, 0, 1
     movq 0(%rsp), %rax
     movq 8(%rsp), %rdx
@@ -146,21 +146,21 @@ vt_gate_return:
     take_back_frame
     pushq %rax
     .cfi_adjust_cfa_offset 8
-    call vt_gate_unwind
+    call vt_trampoline_unwind
     popq %rdi
     .cfi_adjust_cfa_offset -8
     jmp _Unwind_Resume@PLT
     .cfi_endproc
-    .size veritrace_gate, . - veritrace_gate
+    .size veritrace_trampoline, . - veritrace_trampoline
 
     .p2align 4
-vt_gate_stubs:
+vt_trampoline_stubs:
     .cfi_startproc
     .set index, 0
 .rept VT_MOST_HOOKS
     endbr64
     movl $index, %r11d
-    jmp veritrace_gate
+    jmp veritrace_trampoline
     .p2align 4
     .set index, index + 1
 .endr
@@ -170,7 +170,7 @@ vt_gate_stubs:
 .Lcleanups:
     .byte 0xff, 0xff, 1 /* no base, no types, then call sites in ULEB128 */
     .uleb128 2f - 1f
-1:  .uleb128 .Lcall - veritrace_gate, vt_gate_return - .Lcall, .Lunwinding - veritrace_gate, 0
+1:  .uleb128 .Lcall - veritrace_trampoline, vt_trampoline_return - .Lcall, .Lunwinding - veritrace_trampoline, 0
 2:
 
     .section .data.rel.ro, "aw", %progbits
@@ -179,8 +179,8 @@ personality:
     .quad __gcc_personality_v0
 
 #else
-vt_gate_stubs:
-vt_gate_return:
+vt_trampoline_stubs:
+vt_trampoline_return:
 #endif
 
     .section .note.GNU-stack, "", %progbits

@@ -21,22 +21,23 @@ _Static_assert(sizeof(struct vt_hook) == VT_HOOK_SIZE &&
                    offsetof(struct vt_call, hook) == VT_CALL_HOOK,
                "stubs.S relies on the layout");
 
-struct passage {
+struct continuation {
     void *target;
     struct vt_call *call; /* NULL to jump to the target */
 };
 
 /* Shared with stubs.S. */
 #pragma GCC visibility push(hidden)
-extern char vt_gate_stubs[], vt_gate_return[];
-struct vt_hook vt_gate_hooks[VT_MOST_HOOKS];
-struct passage vt_gate_begin(unsigned index, uintptr_t *registers, const uintptr_t *stack);
-void vt_gate_end(struct vt_call *call, uintptr_t *result);
-void vt_gate_unwind(struct vt_call *call);
+extern char vt_trampoline_stubs[], vt_trampoline_return[];
+struct vt_hook vt_trampoline_hooks[VT_MOST_HOOKS];
+struct continuation vt_trampoline_begin(unsigned index, uintptr_t *registers,
+                                        const uintptr_t *stack);
+void vt_trampoline_end(struct vt_call *call, uintptr_t *result);
+void vt_trampoline_unwind(struct vt_call *call);
 #pragma GCC visibility pop
 
-bool (*vt_gate_in_mpi)(void);
-VT_THREAD_LOCAL bool vt_gate_in_handler;
+bool (*vt_thread_in_mpi)(void);
+VT_THREAD_LOCAL bool vt_thread_in_handler;
 
 static int wide_width;
 static atomic_size_t hook_count;
@@ -71,7 +72,7 @@ static VT_COLD bool find_spare_calls(void)
     return true;
 }
 
-void vt_gate_end_thread(void)
+void vt_trampoline_end_thread(void)
 {
     set_busy(true);
     struct vt_call *last = own.spare;
@@ -102,7 +103,7 @@ VT_INLINE void close_innermost(void)
 VT_INLINE void close_abandoned(const uintptr_t *stack, bool is_tail_call)
 {
     while (VT_UNLIKELY(own.innermost != NULL && own.innermost->stack < stack + !is_tail_call) &&
-           !vt_gate_in_handler)
+           !vt_thread_in_handler)
         close_innermost();
 }
 
@@ -119,15 +120,16 @@ VT_INLINE struct vt_call *open_call(struct vt_call *call)
     return own.innermost = call;
 }
 
-struct passage vt_gate_begin(unsigned index, uintptr_t *registers, const uintptr_t *stack)
+struct continuation vt_trampoline_begin(unsigned index, uintptr_t *registers,
+                                        const uintptr_t *stack)
 {
-    struct vt_hook *hook = &vt_gate_hooks[index];
+    struct vt_hook *hook = &vt_trampoline_hooks[index];
     if (VT_UNLIKELY(own.is_busy || is_forked))
-        return (struct passage){hook->target, NULL};
+        return (struct continuation){hook->target, NULL};
     set_busy(true);
     int saved_errno = errno;
     const void *return_address = (const void *)*stack;
-    bool is_tail_call = return_address == vt_gate_return;
+    bool is_tail_call = return_address == vt_trampoline_return;
     close_abandoned(stack, is_tail_call);
     struct vt_call *call = own.spare != NULL || find_spare_calls() ? own.spare : NULL;
     if (VT_LIKELY(call != NULL)) {
@@ -140,7 +142,7 @@ struct passage vt_gate_begin(unsigned index, uintptr_t *registers, const uintptr
     }
     errno = saved_errno;
     set_busy(false);
-    return (struct passage){hook->target, call};
+    return (struct continuation){hook->target, call};
 }
 
 /* Without `result`, an exception is passing. */
@@ -151,8 +153,8 @@ VT_INLINE void finish(struct vt_call *call, uintptr_t *result)
     int saved_errno = errno;
     const struct vt_hook_kind *kind = call->hook->kind;
     bool has_returned = result != NULL && !is_forked;
-    if (has_returned && kind->linger != NULL)
-        kind->linger(call);
+    if (has_returned && kind->after_return != NULL)
+        kind->after_return(call);
     bool was_busy = own.is_busy;
     set_busy(true);
     while (VT_UNLIKELY(call->owner != NULL && own.innermost != call))
@@ -167,12 +169,12 @@ VT_INLINE void finish(struct vt_call *call, uintptr_t *result)
     errno = saved_errno;
 }
 
-void vt_gate_end(struct vt_call *call, uintptr_t *result)
+void vt_trampoline_end(struct vt_call *call, uintptr_t *result)
 {
     finish(call, result);
 }
 
-void vt_gate_unwind(struct vt_call *call)
+void vt_trampoline_unwind(struct vt_call *call)
 {
     finish(call, NULL);
 }
@@ -196,9 +198,9 @@ bool vt_call_enter(struct vt_call *call)
     return true;
 }
 
-bool vt_gate_in_program(void)
+bool vt_thread_in_program(void)
 {
-    return !vt_gate_in_handler && (vt_gate_in_mpi == NULL || !vt_gate_in_mpi());
+    return !vt_thread_in_handler && (vt_thread_in_mpi == NULL || !vt_thread_in_mpi());
 }
 
 struct vt_hook *vt_hook_add(struct vt_hook hook)
@@ -210,19 +212,19 @@ struct vt_hook *vt_hook_add(struct vt_hook hook)
     if (index >= VT_MOST_HOOKS)
         return NULL;
     hook.width = hook.kind->has_wide_vectors ? wide_width : 0;
-    vt_gate_hooks[index] = hook;
-    return &vt_gate_hooks[index];
+    vt_trampoline_hooks[index] = hook;
+    return &vt_trampoline_hooks[index];
 }
 
 void *vt_hook_stub(const struct vt_hook *hook)
 {
-    return vt_gate_stubs + (hook - vt_gate_hooks) * VT_STUB_SIZE;
+    return vt_trampoline_stubs + (hook - vt_trampoline_hooks) * VT_STUB_SIZE;
 }
 
-bool vt_gate_owns(const void *address)
+bool vt_trampoline_owns(const void *address)
 {
-    return (uintptr_t)address - (uintptr_t)vt_gate_hooks < sizeof vt_gate_hooks ||
-           (uintptr_t)address - (uintptr_t)vt_gate_stubs < VT_MOST_HOOKS * VT_STUB_SIZE;
+    return (uintptr_t)address - (uintptr_t)vt_trampoline_hooks < sizeof vt_trampoline_hooks ||
+           (uintptr_t)address - (uintptr_t)vt_trampoline_stubs < VT_MOST_HOOKS * VT_STUB_SIZE;
 }
 
 #ifdef __x86_64__
@@ -243,7 +245,7 @@ static void note_fork(void)
     is_forked = true;
 }
 
-bool vt_gate_start(void)
+bool vt_trampoline_start(void)
 {
     enum {
         STATE_LEAF = 0xd,
@@ -262,7 +264,7 @@ bool vt_gate_start(void)
     return pthread_atfork(before_fork, after_fork, note_fork) == 0;
 }
 #else
-bool vt_gate_start(void)
+bool vt_trampoline_start(void)
 {
     return false;
 }

@@ -1,6 +1,6 @@
-/* The gate stands between a caller and a function whose signature it need not know. Each hook has
- * a stub; a call of the stub runs the hook's callbacks around the call of its target. Arguments,
- * results, errno, exceptions and backtraces pass unchanged. */
+/* The trampoline stands between a caller and a function whose signature it need not know. Each hook
+ * has a stub; a call of the stub runs the hook's callbacks around the call of its target.
+ * Arguments, results, errno, exceptions and backtraces pass unchanged. */
 #ifndef VT_COLLECTOR_CORE_INTERPOSE_TRAMPOLINE_H
 #define VT_COLLECTOR_CORE_INTERPOSE_TRAMPOLINE_H
 
@@ -26,9 +26,9 @@ struct vt_hook_kind {
     /* Returns whether to see the call end. */
     bool (*begin)(struct vt_call *call);
     /* Or NULL. The target has returned; this may run the program's code. */
-    void (*linger)(struct vt_call *call);
-    /* Or NULL. Comes before the gate leaves what the call has entered. Neither this nor `linger`
-     * runs for a call that an exception or longjmp() ends. */
+    void (*after_return)(struct vt_call *call);
+    /* Or NULL. Comes before the trampoline leaves what the call has entered. Neither this nor
+     * `after_return` runs for a call that an exception or longjmp() ends. */
     void (*end)(struct vt_call *call, uintptr_t *result);
     bool has_wide_vectors; /* its functions may take or return AVX vectors; that costs time */
 };
@@ -38,7 +38,7 @@ struct vt_hook {
     const struct vt_hook_kind *kind;
     const char *class_name, *name;
     uint32_t function; /* 0 until its first use */
-    int width; /* the gate's own: vector state to keep, in the bits of XCR0, or VT_WIDTH_* */
+    int width; /* the trampoline's own: vector state to keep, in the bits of XCR0, or VT_WIDTH_* */
     const void *detail; /* the kind's own */
 };
 
@@ -68,29 +68,29 @@ VT_INLINE uintptr_t vt_argument(const struct vt_call *call, int position)
 /* The hook's function in the trace. */
 uint32_t vt_hook_function(struct vt_hook *hook);
 
-/* For `begin`: enters the hook's function, which the gate will leave. False if it cannot. */
+/* For `begin`: enters the hook's function, which the trampoline will leave. False if it cannot. */
 bool vt_call_enter(struct vt_call *call);
 
 /* Whether the thread runs the program's own code: neither MPI nor a signal handler. */
-bool vt_gate_in_program(void);
+bool vt_thread_in_program(void);
 
 /* Set by a back end: whether the calling thread is inside MPI. */
-extern bool (*vt_gate_in_mpi)(void);
+extern bool (*vt_thread_in_mpi)(void);
 
 /* For whoever knows when a signal handler runs. */
-extern VT_THREAD_LOCAL bool vt_gate_in_handler;
+extern VT_THREAD_LOCAL bool vt_thread_in_handler;
 
-/* False on a processor for which there is no gate. */
-bool vt_gate_start(void);
+/* False on a processor for which there is no trampoline. */
+bool vt_trampoline_start(void);
 
 /* A lasting copy. NULL, after one warning, if all stubs are taken. */
 struct vt_hook *vt_hook_add(struct vt_hook hook);
 void *vt_hook_stub(const struct vt_hook *hook);
 
 /* Whether the address is that of a stub or lies in a hook. */
-bool vt_gate_owns(const void *address);
+bool vt_trampoline_owns(const void *address);
 
-void vt_gate_end_thread(void);
+void vt_trampoline_end_thread(void);
 
 #endif
 #endif

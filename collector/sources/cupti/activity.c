@@ -25,14 +25,14 @@ static atomic_size_t untimed;
 static uint32_t function_of(enum stf_gpu_work kind, const char *name)
 {
     static const char *const classes[] = {STF_GPU_CLASSES};
-    static struct vt_memo functions;
+    static struct vt_id_cache functions;
     uint64_t hash = vt_hash_text(kind, name);
-    uint32_t known = vt_memo_get(&functions, hash);
+    uint32_t known = vt_id_cache_get(&functions, hash);
     if (known == 0) {
         char *plain = vt_config()->demangle ? vt_demangle(name) : NULL;
         uint32_t function = vt_define_function(classes[kind], NULL, plain ? plain : name);
         free(plain);
-        known = vt_memo_put(&functions, hash, function << 1 | vt_trace_shows(function));
+        known = vt_id_cache_put(&functions, hash, function << 1 | vt_trace_shows(function));
     }
     return known & 1 ? known >> 1 : 0;
 }

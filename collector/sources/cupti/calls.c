@@ -46,15 +46,15 @@ static const char *public_name(const char *name)
 
 static uint32_t look_up(const char *name)
 {
-    static struct vt_memo calls;
+    static struct vt_id_cache calls;
     uint64_t hash = vt_hash_add(0, (uintptr_t)name); /* it is a constant */
-    uint32_t known = vt_memo_get(&calls, hash);
+    uint32_t known = vt_id_cache_get(&calls, hash);
     if (known != 0)
         return known;
-    return vt_memo_put(&calls, hash,
-                       vt_define_function("CUDA", NULL, name) << TRAIT_BITS |
-                           (may_launch(name) ? LAUNCHES : 0) |
-                           (strstr(name, "DeviceReset") ? RESETS : 0));
+    return vt_id_cache_put(&calls, hash,
+                           vt_define_function("CUDA", NULL, name) << TRAIT_BITS |
+                               (may_launch(name) ? LAUNCHES : 0) |
+                               (strstr(name, "DeviceReset") ? RESETS : 0));
 }
 
 bool cupti_launch_is_hidden(uint32_t correlation)

@@ -182,7 +182,7 @@ static void set_busy(bool busy)
 void vt_instrument_enter(const void *function, const void *call_site, const void *hook_site,
                          uintptr_t stack)
 {
-    if (own.is_busy || vt_gate_in_handler || (own.handler != NULL && stack <= own.handler_stack))
+    if (own.is_busy || vt_thread_in_handler || (own.handler != NULL && stack <= own.handler_stack))
         return;
     own.handler = NULL;
     if (VT_UNLIKELY(returns_from_signal(call_site))) {
@@ -222,7 +222,7 @@ static size_t find_frame(const void *address, uintptr_t stack, bool is_tail_call
 void vt_instrument_exit(const void *function, const void *call_site, const void *hook_site,
                         uintptr_t stack)
 {
-    if (own.is_busy || vt_gate_in_handler)
+    if (own.is_busy || vt_thread_in_handler)
         return;
     if (VT_UNLIKELY(own.handler != NULL)) {
         bool handler_returns = function == own.handler;

@@ -62,7 +62,7 @@ static const char *class_of(const struct vt_image *image)
     return "Library";
 }
 
-static void survey(const vt_images *images)
+static void scan_modules(const vt_images *images)
 {
     matches.count = basics.count = 0;
     for (size_t i = 0; i < images->count; i++) {
@@ -80,7 +80,7 @@ static void survey(const vt_images *images)
 }
 
 /* Some of these depend on who calls them or return twice, and MPI's are recorded anyway. Intel's
- * compilers have two conventions that keep more registers than the gate does. */
+ * compilers have two conventions that keep more registers than the trampoline does. */
 static bool must_stay(const char *function)
 {
     for (size_t i = 0; i < basics.count; i++) {
@@ -121,7 +121,7 @@ static VT_COLD void define_function(struct vt_hook *hook)
 
 static bool begin(struct vt_call *call)
 {
-    if (!vt_gate_in_program())
+    if (!vt_thread_in_program())
         return false;
     if (VT_UNLIKELY(call->hook->function == 0))
         define_function(call->hook);
@@ -160,11 +160,11 @@ static void read_wishes(const vt_word_lists *lines)
 
 void vt_libraries_start(int rank)
 {
-    static const struct vt_source source = {survey, choose, false};
+    static const struct vt_import_rule rule = {scan_modules, choose, false};
     if (vt_config()->libraries.count == 0)
         return;
     read_wishes(&vt_config()->libraries);
-    reports = vt_imports_add_for("LIBRARY", &source, rank) && rank == 0;
+    reports = vt_imports_add_for("LIBRARY", &rule, rank) && rank == 0;
 }
 
 void vt_libraries_report(void)

@@ -102,7 +102,7 @@ static double as_real(const struct nvtx_field *field)
 
 static void add_field(void *context, const struct nvtx_field *field)
 {
-    static struct vt_memo counters;
+    static struct vt_id_cache counters;
     struct sample *sample = context;
     const struct group *group = sample->group;
     const struct nvtx_entry *entry = field->entry;
@@ -114,10 +114,10 @@ static void add_field(void *context, const struct nvtx_field *field)
     bool is_real = field->type == STF_ATTRIBUTE_DOUBLE || semantics.scale != 0 ||
                    nvtx_predefined_type(group->schema).form == NVTX_REAL;
     uint64_t hash = vt_hash_text(vt_hash_add((uintptr_t)group, is_real), field->name);
-    uint32_t id = vt_memo_get(&counters, hash);
+    uint32_t id = vt_id_cache_get(&counters, hash);
     if (id == 0 &&
-        (id = vt_memo_put(&counters, hash,
-                          (uint32_t)define(group, field->name, &semantics, is_real))) == 0)
+        (id = vt_id_cache_put(&counters, hash,
+                              (uint32_t)define(group, field->name, &semantics, is_real))) == 0)
         return;
     sample->ids[sample->count] = (int)id;
     sample->values[sample->count++] =

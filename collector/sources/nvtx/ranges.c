@@ -16,7 +16,7 @@ struct slot {
     uint64_t tag;
 };
 
-static struct vt_memo functions, labels;
+static struct vt_id_cache functions, labels;
 static VT_THREAD_LOCAL VT_ARRAY(int) depths; /* by lane; its count is not kept */
 
 /* Under vt_lock(). */
@@ -27,19 +27,19 @@ static struct vt_stream *track;
 uint32_t vt_range_label(const char *text)
 {
     uint64_t hash = vt_hash_text(0, text);
-    uint32_t id = vt_memo_get(&labels, hash);
-    return id ? id : vt_memo_put(&labels, hash, vt_define_label(text));
+    uint32_t id = vt_id_cache_get(&labels, hash);
+    return id ? id : vt_id_cache_put(&labels, hash, vt_define_label(text));
 }
 
 VT_INLINE uint32_t function_of(const struct vt_domain *domain, const char *name)
 {
     name = name && name[0] ? name : "(unnamed)";
     uint64_t hash = vt_hash_text((uint64_t)domain->lane << 32, name);
-    uint32_t id = vt_memo_get(&functions, hash);
+    uint32_t id = vt_id_cache_get(&functions, hash);
     if (VT_LIKELY(id != 0))
         return id;
-    return vt_memo_put(&functions, hash,
-                       vt_define_function(domain->class_name, domain->name, name));
+    return vt_id_cache_put(&functions, hash,
+                           vt_define_function(domain->class_name, domain->name, name));
 }
 
 /* Attributes follow their record only if the filter has let that through, which shows in the

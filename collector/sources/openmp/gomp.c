@@ -1,5 +1,5 @@
 /* GCC's libgomp has no interface for tools. The body of a region or task is a function that the
- * program hands to it, so it gets a stub of the gate in that function's place. */
+ * program hands to it, so it gets a stub of the trampoline in that function's place. */
 #include "collector/core/interpose/imports.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/core/streams/id_cache.h"
@@ -51,7 +51,8 @@ static void wait_for_team(struct vt_call *call)
 }
 
 static const struct vt_hook_kind task_body = {.begin = begin_body};
-static const struct vt_hook_kind region_body = {.begin = begin_region, .linger = wait_for_team};
+static const struct vt_hook_kind region_body = {.begin = begin_region,
+                                                .after_return = wait_for_team};
 
 /* NULL if there are no more stubs. */
 static VT_COLD struct vt_hook *find_body(const struct vt_hook *starter, void *body,
@@ -79,9 +80,9 @@ static VT_COLD struct vt_hook *find_body(const struct vt_hook *starter, void *bo
 
 static void replace_body(struct vt_call *call, const struct vt_hook_kind *kind)
 {
-    static struct vt_hook *recent[VT_MEMO_SIZE];
+    static struct vt_hook *recent[VT_ID_CACHE_SIZE];
     void *body = (void *)call->registers[0];
-    struct vt_hook **entry = &recent[vt_hash_add(0, (uintptr_t)body) % VT_MEMO_SIZE];
+    struct vt_hook **entry = &recent[vt_hash_add(0, (uintptr_t)body) % VT_ID_CACHE_SIZE];
     struct vt_hook *hook = __atomic_load_n(entry, __ATOMIC_ACQUIRE);
     if (VT_UNLIKELY(hook == NULL || hook->target != body || hook->kind != kind)) {
         hook = find_body(call->hook, body, kind);
@@ -107,7 +108,7 @@ static bool begin_task(struct vt_call *call)
 /* Python packages bring copies of libgomp. With several, a team's own is not known. */
 static void *only_get_cancellation;
 
-static void survey(const vt_images *images)
+static void scan_modules(const vt_images *images)
 {
     size_t count = 0;
     for (size_t i = 0; i < images->count; i++) {
@@ -169,7 +170,7 @@ static void forget_names(const struct vt_unloaded *unloaded)
 
 void gomp_begin_recording(void)
 {
-    static const struct vt_source source = {survey, choose, false};
+    static const struct vt_import_rule rule = {scan_modules, choose, false};
     vt_modules_on_unload(forget_names);
-    vt_imports_add(&source);
+    vt_imports_add(&rule);
 }

@@ -36,10 +36,10 @@ static VT_COLD uint32_t define_construct(const char *construct, const void *code
 
 uint32_t openmp_function(const char *construct, const void *code)
 {
-    static struct vt_memo known;
+    static struct vt_id_cache known;
     uint64_t hash = vt_hash_add((uintptr_t)construct, vt_code_key(code));
-    uint32_t function = vt_memo_get(&known, hash);
-    return function ? function : vt_memo_put(&known, hash, define_construct(construct, code));
+    uint32_t function = vt_id_cache_get(&known, hash);
+    return function ? function : vt_id_cache_put(&known, hash, define_construct(construct, code));
 }
 
 void openmp_name_worker(bool is_nested)

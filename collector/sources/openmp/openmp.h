@@ -1,4 +1,4 @@
-/* OpenMP: LLVM's run time reports through OMPT, and calls to GCC's go through the gate. */
+/* OpenMP: LLVM's run time reports through OMPT, and calls to GCC's go through the trampoline. */
 #ifndef VT_COLLECTOR_SOURCES_OPENMP_OPENMP_H
 #define VT_COLLECTOR_SOURCES_OPENMP_OPENMP_H
 

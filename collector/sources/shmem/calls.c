@@ -170,7 +170,7 @@ void vt_shmem_leave(void)
 
 void vt_shmem_start(int pe, int pe_count, void (*finalized)(void))
 {
-    static const struct vt_source source = {NULL, choose, false};
+    static const struct vt_import_rule rule = {NULL, choose, false};
     if (world != NULL)
         return;
     own_pe = pe;
@@ -178,6 +178,6 @@ void vt_shmem_start(int pe, int pe_count, void (*finalized)(void))
     if ((world = find_set(0, 0, pe_count)) == NULL)
         return;
     VT_DEFINE(STF_WINDOW, NULL, WINDOW_ID, FIRST_ID, world->id);
-    if (!vt_imports_add(&source) && pe == 0)
+    if (!vt_imports_add(&rule) && pe == 0)
         vt_log_warn("OpenSHMEM calls are not recorded: that needs x86-64");
 }

@@ -7,7 +7,7 @@
 
 static const struct vt_image *mpi;
 
-static void survey(const vt_images *images)
+static void scan_modules(const vt_images *images)
 {
     mpi = NULL;
     for (size_t i = 0; i < images->count && mpi == NULL; i++) {
@@ -35,9 +35,9 @@ static bool choose(const struct vt_image *importer, struct vt_hook *hook)
 
 void vt_shmem_prepare(void)
 {
-    static const struct vt_source source = {survey, choose, true};
+    static const struct vt_import_rule rule = {scan_modules, choose, true};
     static bool is_done;
     if (!is_done)
-        vt_imports_add(&source);
+        vt_imports_add(&rule);
     is_done = true;
 }

@@ -96,9 +96,9 @@ static bool begin(struct vt_call *call)
 {
     const struct system_call *what = call->hook->detail;
     if (what->role == OPENS)
-        return vt_gate_in_program() && vt_call_enter(call);
+        return vt_thread_in_program() && vt_call_enter(call);
     int descriptor = descriptor_of(what, vt_argument(call, what->position));
-    bool is_recorded = what->role != REPLACES && vt_gate_in_program();
+    bool is_recorded = what->role != REPLACES && vt_thread_in_program();
     call->notes[FILE_ID] = is_recorded ? descriptors_file(descriptor) : 0;
     call->notes[EXTRA] = vt_argument(call, what->extra);
     if (what->role == CLOSES || what->role == REPLACES)
@@ -184,7 +184,7 @@ static bool is_wanted(void)
 
 void vt_syscalls_start(int rank)
 {
-    static const struct vt_source source = {NULL, choose, false};
-    if (is_wanted() && vt_imports_add_for("ACTIVITY SYSTEM", &source, rank))
+    static const struct vt_import_rule rule = {NULL, choose, false};
+    if (is_wanted() && vt_imports_add_for("ACTIVITY SYSTEM", &rule, rank))
         handlers_start();
 }

@@ -25,10 +25,10 @@ static handler *_Atomic foreign[NSIG];
 
 static void relay(int index, int number, siginfo_t *info, void *context)
 {
-    bool was_in_handler = vt_gate_in_handler;
-    vt_gate_in_handler = true;
+    bool was_in_handler = vt_thread_in_handler;
+    vt_thread_in_handler = true;
     relayed[index](number, info, context);
-    vt_gate_in_handler = was_in_handler;
+    vt_thread_in_handler = was_in_handler;
 }
 
 #define DEFINE_RELAY(index)                                               \
@@ -109,7 +109,7 @@ static void end_signal(struct vt_call *call, uintptr_t *result)
 static bool begin_jump(struct vt_call *call)
 {
     (void)call;
-    vt_gate_in_handler = false;
+    vt_thread_in_handler = false;
     return false;
 }
 

@@ -15,7 +15,7 @@ uint32_t descriptors_file(int descriptor);
 /* The descriptor is about to mean something else. For signal handlers too. */
 void descriptors_forget(int descriptor);
 
-/* These keep vt_gate_in_handler up to date. */
+/* These keep vt_thread_in_handler up to date. */
 void handlers_start(void);
 bool handlers_choose(struct vt_hook *hook);
 

@@ -48,7 +48,7 @@ def test_folding(mpi, veritrace):
     assert outline(veritrace, trace) == ["call", "outer", "call", "call"]
 
 
-def test_call_stacks_pass_the_gate(mpi, veritrace):
+def test_call_stacks_pass_the_trampoline(mpi, veritrace):
     trace = run(mpi, "LIBRARY shapes shape_call\nSYMBOL MPI_Barrier 4").trace
     stack, = (row["stack"] for row in veritrace.csv("events", trace)
               if (row["kind"], row["function"]) == ("call", "MPI_Barrier"))
