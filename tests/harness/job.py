@@ -74,12 +74,18 @@ def contents(file):
 
 
 class Job:
-    """Starts `command`. Use it in a `with` statement, which kills whatever is left of it."""
+    """Starts `command`. Use it in a `with` statement, which kills whatever is left of it.
 
-    def __init__(self, command, *, env, cwd=None, timeout=TIMEOUT_SECONDS, stdin=""):
+    Set `dies_in_finalize` only if a rank dies while another can be in MPI_Finalize. A launcher that
+    hangs or crashes after its LAST_WORDS then counts as having ended with their status.
+    """
+
+    def __init__(self, command, *, env, cwd=None, timeout=TIMEOUT_SECONDS, stdin="",
+                 dies_in_finalize=False):
         self.command = [str(word) for word in command]
         self.folder = Path(cwd or ".").resolve()
         self.cleanup = contextlib.ExitStack()
+        self._dies_in_finalize = dies_in_finalize
         self._next_look = time.monotonic() + LAUNCHER_PATIENCE_SECONDS
         self._has_had_last_words = False
         self._deadline = time.monotonic() + timeout
@@ -101,13 +107,13 @@ class Job:
     def so_far(self):
         status = self.process.poll()
         stderr = contents(self._stderr)
-        words = LAST_WORDS.search(stderr) if status is not None and status < 0 else None
-        if words:
+        was_killed = status is not None and status < 0
+        if self._dies_in_finalize and was_killed and (words := LAST_WORDS.search(stderr)):
             status = int(words[1]) if words[1] else 128 + int(words[2])
         return Result(self.command, self.folder, status, contents(self._stdout), stderr)
 
     def _has_ended(self):
-        if time.monotonic() > self._next_look:
+        if self._dies_in_finalize and time.monotonic() > self._next_look:
             self._next_look = time.monotonic() + LAUNCHER_PATIENCE_SECONDS
             if self._has_had_last_words and not self.rank_pids():
                 self.kill()

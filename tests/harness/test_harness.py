@@ -9,6 +9,8 @@ import pytest
 from harness import ROOT
 from harness.job import run
 
+CRASH, HANG = "os.kill(os.getpid(), 9)", "time.sleep(600)"
+
 
 def is_running(pid):
     try:
@@ -51,9 +53,19 @@ def test_python_uses_the_same_mpi(mpi):
     assert result.stdout == "pi is about 3.14159265\n"
 
 
-@pytest.mark.parametrize("end", ["os.kill(os.getpid(), 9)", "time.sleep(600)"])
-def test_a_launcher_that_fails_after_its_last_words_gives_their_status(monkeypatch, end):
-    monkeypatch.setattr("harness.job.LAUNCHER_PATIENCE_SECONDS", 0.05)
+def failing_launcher(end):
     words = "mpiexec detected that one or more processes exited\n  Exit code:    7\n"
-    launcher = f"import os, time; os.write(2, {words.encode()!r}); {end}"
-    assert run([sys.executable, "-c", launcher], env={}, check=False).returncode == 7
+    return [sys.executable, "-c", f"import os, time; os.write(2, {words.encode()!r}); {end}"]
+
+
+@pytest.mark.parametrize("end", [CRASH, HANG])
+def test_a_launcher_may_fail_after_its_last_words_where_a_test_says_so(monkeypatch, end):
+    monkeypatch.setattr("harness.job.LAUNCHER_PATIENCE_SECONDS", 0.05)
+    assert run(failing_launcher(end), env={}, check=False, dies_in_finalize=True).returncode == 7
+
+
+def test_elsewhere_its_crash_or_hang_shows(monkeypatch):
+    monkeypatch.setattr("harness.job.LAUNCHER_PATIENCE_SECONDS", 0.05)
+    assert run(failing_launcher(CRASH), env={}, check=False).returncode == -signal.SIGKILL
+    with pytest.raises(pytest.fail.Exception, match="gave up waiting"):
+        run(failing_launcher(HANG), env={}, check=False, timeout=0.5)

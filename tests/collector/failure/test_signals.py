@@ -11,7 +11,7 @@ def fail(mpi):
 
     def run(how, preload="VT", **env):
         return mpi.run(["sh", "-c", 'ulimit -c 0; ulimit -s 8192; exec "$@"', "sh", program, how],
-                       preload=preload, env=env, check=False)
+                       preload=preload, env=env, check=False, dies_in_finalize=how != "survive")
     return run
 
 
