@@ -232,8 +232,9 @@ def test_the_costly_checks_need_asking_for(mpi):
     assert_clean(mpi.run(command[0], args=command[1:], ranks=3))
     result = mpi.run(command[0], args=[command[1], "--strict", *command[2:]], ranks=3, check=False)
     assert [report.check for report in parse(result.stderr)] == [RACE]
-    result, reports = check(mpi, command[2], args=["two_puts"], ranks=3, env={"VT_CHECK": "** on"})
-    assert [report.check for report in reports] == [RACE]
+    result, reports = check(mpi, command[2], args=["two_puts"], ranks=3,
+                            env={"VT_CHECK": "** on", "VT_CHECK_FAIL_ON_WARNINGS": "on"})
+    assert [report.check for report in reports] == [RACE] and result.returncode != 0
 
 
 @pytest.mark.parametrize("scenario, names", [

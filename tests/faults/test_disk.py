@@ -20,7 +20,8 @@ def at_each_stage(mpi, fault, short_form):
         folder = Path(f"stage{stage}")
         folder.mkdir()
         result = mpi.run(victim.program(mpi), args=[STEPS], preload=["VT", disk], cwd=folder,
-                         env=victim.SMALL_BLOCKS | {"FAULT": fault, "FAULT_AT": stage}, check=False)
+                         env=victim.SMALL_BLOCKS | {"FAULT": fault, "FAULT_AT": stage}, check=False,
+                         dies_in_finalize=fault == "kill")
         if not (folder / "struck").exists():
             assert LONG and stage > 15
             return
@@ -91,4 +92,7 @@ def test_a_live_file_is_truncated(mpi, veritrace, size, steps, env):
     assert ".live.0 was cut short" in warning
     kept = victim.traced(veritrace, result.trace)
     assert env or all(5000 < kept[rank, "MPI_Send"] <= 10_000 for rank in (0, 1))
-    assert "lost events" in veritrace("summary", result.trace).output
+    summary = veritrace("summary", result.trace).output
+    assert "ranks 0-1 lost events" in summary
+    # A cut within a block leaves half of that block in the live file.
+    assert summary.count("damaged") == (summary.count(".live.0 is damaged") if size else 0), summary

@@ -68,12 +68,9 @@ def test_children_are_checked(mpi, program, veritrace):
     command = [veritrace.path, "check", program, "spawn", program]
     result = run(mpi, command)
     assert f"two words {SUM}" in result.stdout and result.stderr.count(CLEAN) == 2
-    aborted = 'calling\n"abort"'  # Open MPI 5 says this, and leaves the parents waiting
-    with mpi.start(command, launcher_env=BETWEEN_JOBS | {"WRONG": 1}) as job:
-        job.wait_until(lambda: job.process.poll() is not None or aborted in job.so_far().stderr)
-        result = job.so_far()
+    result = mpi.run(command, launcher_env=BETWEEN_JOBS | {"WRONG": 1}, check=False)
     assert {report.check for report in parse(result.stderr)} == {"LOCAL:MPI:CALL_FAILED"}
-    assert result.returncode or aborted in result.stderr
+    assert result.returncode != 0
 
 
 @pytest.fixture

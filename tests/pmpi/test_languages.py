@@ -45,8 +45,8 @@ def test_fortran(mpi, veritrace, binding, relink):
     assert [row["function"] for row in calls(events)] == [f"MPI_{name}" for name in FORTRAN_CALLS]
     for row in calls(events):
         line = lines[int(row["location"].split("bindings.F90:")[1]) - 1]
-        # gfortran 12 gives no line of its own to a call through a generic interface.
-        assert row["function"] + "(" in line or binding != "mpif.h"
+        # gfortran 12 gives some calls through a generic interface the program's first line.
+        assert row["function"] + "(" in line or (binding != "mpif.h" and line == "program bindings")
     assert [(row["peer"], row["tag"], row["communicator"], row["bytes"]) for row in events
             if row["kind"] == "recv" and row["rank"] == 0] == [
         (1, 7, "solver", 12), (1, 8, "solver", 8)]
