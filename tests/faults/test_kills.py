@@ -21,7 +21,8 @@ def test_a_kill_at_a_random_moment(mpi, veritrace, seed):
     # A kill that comes too late is tried again, sooner.
     delay, rank, env = chance.randrange(span), chance.randrange(2), chance.choice(SETTINGS)
     while (result := mpi.run(victim.program(mpi), args=[steps, phase, delay, rank], preload="VT",
-                             env=env, check=False, dies_in_finalize=phase != "loop")).returncode == 0:
+                             env=env, check=False,
+                             dies_in_finalize=phase != "loop")).returncode == 0:
         assert delay > 0
         delay //= 2
     victim.assert_nothing_lost_or_doubled(veritrace, result)
