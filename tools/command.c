@@ -1,15 +1,15 @@
 #include "tools/command.h"
 
+#include "util/must.h"
 #include "util/suggest.h"
 
-#include <errno.h>
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
+#include <getopt.h>
 
 enum {
     HELP_WIDTH = 80,
-    HELP_COLUMN = 30
+    HELP_COLUMN = 30,
+    OPERAND = 1,          /* what getopt_long() returns for one */
+    FIRST_LONG_FLAG = 256 /* and for the first flag, unless it has a letter */
 };
 
 static const struct flag help_flag = {"help", 'h', NULL, "Print this help."};
@@ -86,23 +86,6 @@ static void print_help(const struct command *command)
     command_visit_flags(command, print_flag, stdout);
 }
 
-static bool names_flag(const char *word, const struct flag *flag)
-{
-    if (word[1] != '-')
-        return word[1] == flag->letter && (word[2] == '\0' || flag->argument);
-    size_t length = strcspn(word + 2, "=");
-    return strlen(flag->name) == length && strncmp(word + 2, flag->name, length) == 0;
-}
-
-static const struct flag *find_flag(const struct command *command, const char *word)
-{
-    for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
-        if (names_flag(word, flag))
-            return flag;
-    }
-    return names_flag(word, &help_flag) ? &help_flag : NULL;
-}
-
 struct flag_suggestion {
     struct vt_suggestion search;
     char name[64]; /* a copy, as listed flags last only for their visit */
@@ -141,67 +124,96 @@ static bool is_choice(const char *choices, const char *value)
     return false;
 }
 
-/* The value in "--name=value" or "-nvalue", or NULL. */
-static const char *attached_value(const char *word)
+/* A command's flags as getopt_long() wants them. */
+struct syntax {
+    VT_ARRAY(const struct flag *) flags;
+    VT_ARRAY(struct option) options;
+    VT_ARRAY(char) letters;
+};
+
+static void add_flag(struct syntax *syntax, const struct flag *flag)
 {
-    if (word[1] != '-')
-        return word[2] ? word + 2 : NULL;
-    const char *equals = strchr(word, '=');
-    return equals ? equals + 1 : NULL;
+    int colons = flag->argument == NULL ? no_argument : required_argument;
+    if (flag->argument != NULL && flag->argument[0] == '[')
+        colons = optional_argument;
+    int code = flag->letter ? flag->letter : FIRST_LONG_FLAG + (int)syntax->flags.count;
+    MUST_PUSH(&syntax->flags, flag);
+    MUST_PUSH(&syntax->options, (struct option){flag->name, colons, NULL, code});
+    for (int i = 0; flag->letter && i <= colons; i++)
+        MUST_PUSH(&syntax->letters, i == 0 ? flag->letter : ':');
 }
 
-/* Returns the number of words used, or -1 after printing an error. */
-static int take_flag(struct arguments *arguments, char **words)
+/* Abbreviations are refused: each new flag, or an option's flag, would change what they mean. */
+static const struct flag *find_flag(const struct syntax *syntax, int code, const char *word)
+{
+    for (size_t i = 0; i < syntax->flags.count; i++) {
+        const struct flag *flag = syntax->flags.items[i];
+        if (syntax->options.items[i].val == code &&
+            (word[1] != '-' || strcspn(word + 2, "=") == strlen(flag->name)))
+            return flag;
+    }
+    return NULL;
+}
+
+/* Takes the flag for which getopt_long() has returned `code`, and which began at argv[at]. */
+static bool take_flag(struct arguments *arguments, const struct syntax *syntax, int code,
+                      char **argv, int at)
 {
     const struct command *command = arguments->command;
-    const struct flag *flag = find_flag(command, words[0]);
-    if (!flag) {
-        int used = command->take_flag ? command->take_flag(words) : 0;
+    const struct flag *flag =
+        find_flag(syntax, code == '?' || code == ':' ? optopt : code, argv[at]);
+    if (flag == NULL) {
+        int used = command->take_flag ? command->take_flag(argv + at) : 0;
         if (used == 0)
-            report_unknown_flag(command, words[0]);
-        return used == 0 ? -1 : used;
+            report_unknown_flag(command, argv[at]);
+        optind = at + used;
+        return used > 0;
     }
-    const char *attached = attached_value(words[0]);
-    const char *value = "";
-    bool flag_follows = words[1] && words[1][0] == '-' && words[1][1] != '\0';
-    bool left_out =
-        flag->argument && flag->argument[0] == '[' && !attached && (!words[1] || flag_follows);
-    if (flag->argument && !left_out) {
-        value = attached ? attached : words[1];
-        if (!value) {
-            command_error("--%s needs a value: %s", flag->name, flag->argument);
-            return -1;
-        }
-        if (strchr(flag->argument, '|') && !is_choice(flag->argument, value)) {
-            command_error("--%s takes %s, not '%s'", flag->name, flag->argument, value);
-            return -1;
-        }
-    } else if (attached) {
+    const char *value = optarg ? optarg : "", *next = argv[optind];
+    if (flag->argument && optarg == NULL && next && (next[0] != '-' || next[1] == '\0'))
+        value = argv[optind++];
+    if (code == '?') {
         command_error("--%s takes no value", flag->name);
-        return -1;
+    } else if (code == ':') {
+        command_error("--%s needs a value: %s", flag->name, flag->argument);
+    } else if (flag->argument && strchr(flag->argument, '|') && !is_choice(flag->argument, value)) {
+        command_error("--%s takes %s, not '%s'", flag->name, flag->argument, value);
+    } else {
+        arguments->uses[arguments->use_count++] = (struct flag_use){flag, value};
+        return true;
     }
-    arguments->uses[arguments->use_count++] = (struct flag_use){flag, value};
-    return flag->argument && !attached && !left_out ? 2 : 1;
+    return false;
 }
 
-static bool parse(struct arguments *arguments, char **words)
+static bool parse(struct arguments *arguments, int argc, char **argv)
 {
-    bool flags_ended = false;
-    while (*words) {
-        int used = 1;
-        if (flags_ended || words[0][0] != '-' || words[0][1] == '\0') {
-            arguments->operands[arguments->operand_count++] = *words;
-            flags_ended = flags_ended || arguments->command->operands_end_flags;
-        } else if (strcmp(*words, "--") == 0) {
-            flags_ended = true;
-        } else {
-            used = take_flag(arguments, words);
-        }
-        if (used < 0)
-            return false;
-        words += used;
+    const struct command *command = arguments->command;
+    struct syntax syntax = {0};
+    MUST_PUSH(&syntax.letters, command->operands_end_flags ? '+' : '-');
+    MUST_PUSH(&syntax.letters, ':');
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++)
+        add_flag(&syntax, flag);
+    add_flag(&syntax, &help_flag);
+    MUST_PUSH(&syntax.letters, '\0');
+    MUST_PUSH(&syntax.options, (struct option){0});
+
+    bool valid = true;
+    optind = 0; /* starts afresh, as one command may run another */
+    for (int at = 1; valid; at = optind) {
+        int code = getopt_long(argc, argv, syntax.letters.items, syntax.options.items, NULL);
+        if (code == -1)
+            break;
+        if (code == OPERAND)
+            arguments->operands[arguments->operand_count++] = optarg;
+        else
+            valid = take_flag(arguments, &syntax, code, argv, at);
     }
-    return true;
+    while (valid && optind < argc)
+        arguments->operands[arguments->operand_count++] = argv[optind++];
+    free((void *)syntax.flags.items);
+    free(syntax.options.items);
+    free(syntax.letters.items);
+    return valid;
 }
 
 static int run_parsed(const struct arguments *arguments)
@@ -224,21 +236,17 @@ static int run_parsed(const struct arguments *arguments)
     return command->run(arguments);
 }
 
-int command_run(const struct command *command, const char *program, char **words)
+int command_run(const struct command *command, const char *program, char **argv)
 {
     program_name = program;
     print_error = command->print_error;
-    size_t count = 0;
-    while (words[count])
-        count++;
+    size_t count = 0, letters = 0;
+    while (argv[count])
+        letters += strlen(argv[count++]);
     struct arguments arguments = {.command = command,
-                                  .operands = calloc(count + 1, sizeof(char *)),
-                                  .uses = calloc(count + 1, sizeof(struct flag_use))};
-    int status = EXIT_FAILURE;
-    if (!arguments.operands || !arguments.uses)
-        command_error("out of memory");
-    else
-        status = parse(&arguments, words) ? run_parsed(&arguments) : EXIT_USAGE;
+                                  .operands = must_allocate(count, sizeof(char *)),
+                                  .uses = must_allocate(letters, sizeof(struct flag_use))};
+    int status = parse(&arguments, (int)count, argv) ? run_parsed(&arguments) : EXIT_USAGE;
     free(arguments.operands);
     free(arguments.uses);
     if (fflush(stdout) != 0 || ferror(stdout)) {

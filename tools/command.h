@@ -57,10 +57,10 @@ struct command {
     void (*print_error)(const char *line);
 };
 
-/* Parses `words` (argv without the command's name), then runs the command or prints its help.
+/* Parses `argv`, which starts with the command's name, then runs the command or prints its help.
  * `program` is what the user typed to get here: "veritrace functions". Returns the exit status,
  * which is not 0 if standard output could not be written. */
-int command_run(const struct command *command, const char *program, char **words);
+int command_run(const struct command *command, const char *program, char **argv);
 
 /* Visits each flag of `command`, --help included. */
 void command_visit_flags(const struct command *command,

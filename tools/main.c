@@ -43,8 +43,8 @@ int main(int argc, char **argv)
         if (strcmp((*front)->name, basename(argv[0])) != 0)
             continue;
         if (argc == 2 && strcmp(argv[1], "--version") == 0)
-            return command_run(&version_command, (*front)->name, argv + 2);
-        return command_run(*front, (*front)->name, argv + 1);
+            return command_run(&version_command, (*front)->name, argv + 1);
+        return command_run(*front, (*front)->name, argv);
     }
     if (argc < 2) {
         print_usage(stderr);
@@ -52,12 +52,12 @@ int main(int argc, char **argv)
     }
     const char *name = argv[1];
     if (strcmp(name, "help") == 0 && argc > 2)
-        return run(argv[2], (char *[]){"--help", NULL});
+        return run(argv[2], (char *[]){argv[2], "--help", NULL});
     if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) {
         print_usage(stdout);
         return EXIT_SUCCESS;
     }
     if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0)
         name = "version";
-    return run(name, argv + 2);
+    return run(name, argv + 1);
 }

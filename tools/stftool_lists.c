@@ -180,8 +180,8 @@ static char *write_summary(const struct command *command, const char *trace, con
     pid_t child = fork();
     if (child == 0) {
         dup2(fileno(file.stream), STDOUT_FILENO);
-        _exit(
-            command_run(command, "stftool", (char *[]){"--format=csv", "--", (char *)trace, NULL}));
+        _exit(command_run(command, "stftool",
+                          (char *[]){"stftool", "--format=csv", "--", (char *)trace, NULL}));
     }
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)

@@ -236,8 +236,8 @@ static int delegate(const struct arguments *arguments, const struct command *com
                                            {"endtime", "end", "ns"},
                                            {"filter", "filter", ""},
                                            {"dump", "output", ""}};
-    char *words[VT_COUNT_OF(forms) + 3] = {NULL};
-    size_t count = 0;
+    char *words[VT_COUNT_OF(forms) + 4] = {must_format("%s", command->name)};
+    size_t count = 1;
     for (size_t i = 0; i < VT_COUNT_OF(forms); i++) {
         const char *value = flag_value(arguments, forms[i][0], NULL);
         if (value != NULL)
