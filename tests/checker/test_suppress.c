@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    LONGEST_LINE = 16384
+    LONG_LINE = 100000
 };
 
 #define REPORT_AT(file, module) "Ttext\nC0\tMPI_Send\tMPI_Send()\nFswap\t" file "\t12\t" module "\n"
@@ -51,26 +51,25 @@ START_TEST(the_search_stops_at_the_end_of_a_path)
 }
 END_TEST
 
-START_TEST(the_longest_line_is_read)
+START_TEST(a_long_line_is_read)
 {
-    ck_assert_str_eq(load("LOCAL:** file:a.c", LONGEST_LINE, "LOCAL:** file:b.c"), "");
+    ck_assert_str_eq(load("LOCAL:** file:a.c", LONG_LINE, "LOCAL:** file:b.c"), "");
     ck_assert(hides(REPORT_AT("a.c", "app")));
     ck_assert(hides(REPORT_AT("b.c", "app")));
 }
 END_TEST
 
-START_TEST(a_longer_line_ends_the_file)
+START_TEST(any_line_end_will_do)
 {
-    const char *complaints = load("LOCAL:** file:a.c", LONGEST_LINE + 1, "LOCAL:** file:b.c\n");
-    ck_assert_ptr_nonnull(strstr(complaints, ":1: the rest is ignored"));
-    ck_assert(!hides(REPORT_AT("a.c", "app")));
-    ck_assert(!hides(REPORT_AT("b.c", "app")));
+    ck_assert_str_eq(load("\xef\xbb\xbfLOCAL:** file:a.c\r", 0, "#\rLOCAL:** file:b.c\r"), "");
+    ck_assert(hides(REPORT_AT("a.c", "app")));
+    ck_assert(hides(REPORT_AT("b.c", "app")));
 }
 END_TEST
 
 int main(void)
 {
     return UNIT_RUN("suppress", a_path_matches_from_any_folder_on,
-                    the_search_stops_at_the_end_of_a_path, the_longest_line_is_read,
-                    a_longer_line_ends_the_file);
+                    the_search_stops_at_the_end_of_a_path, a_long_line_is_read,
+                    any_line_end_will_do);
 }

@@ -50,7 +50,7 @@ def test_endless_settings(mpi):
     result = mpi.run(mpi.compile("tests/scale/programs/ring.c"), args=[1], preload="VTmc",
                      env={"VT_CONFIG": "/dev/zero", "VT_CHECK_SUPPRESSIONS": "/dev/zero"})
     assert "configuration file /dev/zero: File too large" in result.stderr
-    assert "/dev/zero:1: the rest is ignored" in result.stderr
+    assert "suppression file /dev/zero: File too large" in result.stderr
 
 
 def test_the_number_of_ranks(veritrace):

@@ -9,6 +9,7 @@
 #include "util/clock.h"
 #include "util/escape.h"
 #include "util/hash.h"
+#include "util/json.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -32,105 +33,117 @@ static uint64_t run_id(void)
     return own;
 }
 
-static void json_member(FILE *json, const char *before, const char *name, const char *value)
+static void json_frame(struct vt_json *json, const char *const fields[])
 {
-    fprintf(json, "%s\"%s\": ", before, name);
-    vt_escape_json(json, value);
+    vt_json_break(json);
+    vt_json_open(json, NULL, '{');
+    vt_json_text(json, "function", fields[CHECKER_FRAME_FUNCTION]);
+    vt_json_text(json, "file", fields[CHECKER_FRAME_FILE]);
+    vt_json_integer(json, "line", strtol(fields[CHECKER_FRAME_LINE], NULL, 10));
+    vt_json_text(json, "module", fields[CHECKER_FRAME_MODULE]);
+    vt_json_text(json, "offset", fields[CHECKER_FRAME_OFFSET]);
+    vt_json_close(json, '}');
 }
 
-static void json_frame(FILE *json, const char *const fields[], bool first)
+static void json_call(struct vt_json *json, const struct checker_line *call)
 {
-    json_member(json, first ? "\n      {" : ",\n      {", "function",
-                fields[CHECKER_FRAME_FUNCTION]);
-    json_member(json, ", ", "file", fields[CHECKER_FRAME_FILE]);
-    fprintf(json, ", \"line\": %ld", strtol(fields[CHECKER_FRAME_LINE], NULL, 10));
-    json_member(json, ", ", "module", fields[CHECKER_FRAME_MODULE]);
-    json_member(json, ", ", "offset", fields[CHECKER_FRAME_OFFSET]);
-    fprintf(json, "}");
-}
-
-static void json_calls(FILE *json, const char *body)
-{
-    int calls = 0, frames = 0;
-    fprintf(json, ",\n   \"calls\": [");
-    for (struct checker_line line = {.rest = body}; checker_body_next(&line);) {
-        if (line.kind == CHECKER_LINE_FRAME && calls > 0)
-            json_frame(json, line.fields, frames++ == 0);
-        if (line.kind != CHECKER_LINE_CALL)
-            continue;
-        json_member(json, calls++ == 0 ? "\n    {" : "]},\n    {", "ranks",
-                    line.fields[CHECKER_CALL_RANKS]);
-        json_member(json, ", ", "function", line.fields[CHECKER_CALL_FUNCTION]);
-        json_member(json, ", ", "call", line.fields[CHECKER_CALL_TEXT]);
-        fprintf(json, ", \"stack\": [");
-        frames = 0;
+    vt_json_break(json);
+    vt_json_open(json, NULL, '{');
+    vt_json_text(json, "ranks", call->fields[CHECKER_CALL_RANKS]);
+    vt_json_text(json, "function", call->fields[CHECKER_CALL_FUNCTION]);
+    vt_json_text(json, "call", call->fields[CHECKER_CALL_TEXT]);
+    vt_json_open(json, "stack", '[');
+    struct checker_line line = {.rest = call->rest};
+    while (checker_body_next(&line) && line.kind != CHECKER_LINE_CALL) {
+        if (line.kind == CHECKER_LINE_FRAME)
+            json_frame(json, line.fields);
     }
-    fprintf(json, "%s]", calls > 0 ? "]}" : "");
+    checker_text_free(&line.storage);
+    vt_json_close(json, ']');
+    vt_json_close(json, '}');
 }
 
-static void json_finding(FILE *json, const struct checker_finding *finding)
+static void json_finding(struct vt_json *json, const struct checker_finding *finding)
 {
     struct checker_text ranks = {0}, text = {0};
     checker_ranks_print(&finding->ranks, &ranks);
     checker_body_print(finding->body, "", &text);
-    json_member(json, "\n  {", "check", checker_checks[finding->check].name);
-    json_member(json, ", ", "severity", checker_severity_name(finding->severity));
-    json_member(json, ", ", "ranks", checker_text_string(&ranks));
-    fprintf(json, ", \"count\": %" PRIu64 ", \"in_library\": %s", finding->count,
-            finding->in_library ? "true" : "false");
-    json_member(json, ",\n   ", "text", checker_text_string(&text));
-    json_calls(json, finding->body);
-    fprintf(json, "}");
+    vt_json_break(json);
+    vt_json_open(json, NULL, '{');
+    vt_json_text(json, "check", checker_checks[finding->check].name);
+    vt_json_text(json, "severity", checker_severity_name(finding->severity));
+    vt_json_text(json, "ranks", checker_text_string(&ranks));
+    vt_json_integer(json, "count", (int64_t)finding->count);
+    vt_json_flag(json, "in_library", finding->in_library);
+    vt_json_text(json, "text", checker_text_string(&text));
+    vt_json_open(json, "calls", '[');
+    for (struct checker_line line = {.rest = finding->body}; checker_body_next(&line);) {
+        if (line.kind == CHECKER_LINE_CALL)
+            json_call(json, &line);
+    }
+    vt_json_close(json, ']');
+    vt_json_close(json, '}');
     checker_text_free(&ranks);
     checker_text_free(&text);
 }
 
-static void json_omission(FILE *json, const struct checker_omission *omission)
+static void json_omission(struct vt_json *json, const struct checker_omission *omission)
 {
-    const char *separator = "";
-    fprintf(json, "\n  {\"checks\": [");
+    vt_json_break(json);
+    vt_json_open(json, NULL, '{');
+    vt_json_open(json, "checks", '[');
     for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
-        if (omission->checks & checker_enabled & CHECKER_BIT(check)) {
-            fprintf(json, "%s\"%s\"", separator, checker_checks[check].name);
-            separator = ", ";
-        }
+        if (omission->checks & checker_enabled & CHECKER_BIT(check))
+            vt_json_text(json, NULL, checker_checks[check].name);
     }
-    fprintf(json, "], \"count\": %" PRIu64, omission->count);
-    json_member(json, ", ", "reason", omission->reason);
-    fprintf(json, "}");
+    vt_json_close(json, ']');
+    vt_json_integer(json, "count", (int64_t)omission->count);
+    vt_json_text(json, "reason", omission->reason);
+    vt_json_close(json, '}');
 }
 
-static void write_json(const struct checker_results *results, bool complete, FILE *json)
+static void json_tally(struct vt_json *json, struct checker_tally tally)
 {
-    struct checker_tally total = checker_results_total(results);
-    fprintf(json, "{\"version\": 1, \"run\": \"%016" PRIx64 "\", ", run_id());
-    fprintf(json,
-            "\"complete\": %s, \"errors\": %" PRIu64 ", \"warnings\": %" PRIu64
-            ", \"hidden\": %" PRIu64 ",\n \"checks\": {",
-            complete ? "true" : "false", total.errors, total.warnings, results->hidden);
-    for (int check = 0; check < CHECKER_CHECK_COUNT; check++)
-        fprintf(
-            json, "%s\n  \"%s\": {\"on\": %s, \"errors\": %" PRIu64 ", \"warnings\": %" PRIu64 "}",
-            check > 0 ? "," : "", checker_checks[check].name, checker_on(check) ? "true" : "false",
-            results->tallies[check].errors, results->tallies[check].warnings);
-    json_member(json, "},\n ", "unchecked", results->unchecked);
-    fprintf(json, ",\n \"cut_short\": [");
-    for (size_t i = 0; i < results->omissions.count; i++) {
-        fprintf(json, "%s", i > 0 ? "," : "");
-        json_omission(json, &results->omissions.items[i]);
+    vt_json_integer(json, "errors", (int64_t)tally.errors);
+    vt_json_integer(json, "warnings", (int64_t)tally.warnings);
+}
+
+static void write_json(const struct checker_results *results, bool complete, FILE *out)
+{
+    struct vt_json *json = &(struct vt_json){.out = out, .spaced = true};
+    char run[24];
+    snprintf(run, sizeof run, "%016" PRIx64, run_id());
+    vt_json_open(json, NULL, '{');
+    vt_json_integer(json, "version", 1);
+    vt_json_text(json, "run", run);
+    vt_json_flag(json, "complete", complete);
+    json_tally(json, checker_results_total(results));
+    vt_json_integer(json, "hidden", (int64_t)results->hidden);
+    vt_json_open(json, "checks", '{');
+    for (int check = 0; check < CHECKER_CHECK_COUNT; check++) {
+        vt_json_break(json);
+        vt_json_open(json, checker_checks[check].name, '{');
+        vt_json_flag(json, "on", checker_on(check));
+        json_tally(json, results->tallies[check]);
+        vt_json_close(json, '}');
     }
-    fprintf(json, "],\n \"reports\": [");
-    const char *separator = "";
+    vt_json_close(json, '}');
+    vt_json_break(json);
+    vt_json_text(json, "unchecked", results->unchecked);
+    vt_json_open(json, "cut_short", '[');
+    for (size_t i = 0; i < results->omissions.count; i++)
+        json_omission(json, &results->omissions.items[i]);
+    vt_json_close(json, ']');
+    vt_json_open(json, "reports", '[');
     for (int in_library = 0; in_library <= 1; in_library++) {
         for (size_t i = 0; i < results->findings.count; i++) {
-            if (results->findings.items[i].in_library != in_library)
-                continue;
-            fprintf(json, "%s", separator);
-            json_finding(json, &results->findings.items[i]);
-            separator = ",";
+            if (results->findings.items[i].in_library == in_library)
+                json_finding(json, &results->findings.items[i]);
         }
     }
-    fprintf(json, "]}\n");
+    vt_json_close(json, ']');
+    vt_json_close(json, '}');
+    fputc('\n', out);
 }
 
 static bool fails(const struct checker_tally *tally)

@@ -3,6 +3,7 @@
 #include "checker/engine/report/body.h"
 #include "checker/engine/report/place.h"
 #include "util/array.h"
+#include "util/text_file.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -14,10 +15,8 @@
 #define FUNCTION_PREFIX "function:"
 #define FILE_PREFIX "file:"
 #define AT_PREFIX "at:"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
-    LONGEST_LINE = 16384,
     SUGGESTED_DEPTH = 3, /* of each stack, where the callers matter */
     MOST_SUGGESTED = 8
 };
@@ -105,7 +104,6 @@ static const char *add_terms(struct rule *rule, char *text)
 /* Returns what is wrong with the line, or NULL. */
 static const char *add_rule(char *line)
 {
-    skip_prefix(&line, BYTE_ORDER_MARK);
     for (char *hash = line; (hash = strchr(hash, '#')); hash++) {
         if (hash == line || isspace((unsigned char)hash[-1]))
             *hash = '\0';
@@ -130,25 +128,16 @@ static const char *add_rule(char *line)
 
 void checker_suppress_load(const char *path, struct checker_text *complaints)
 {
-    FILE *file = fopen(path, "re");
-    char line[LONGEST_LINE + 2];
-    for (int number = 1; file && fgets(line, sizeof line, file); number++) {
-        if (!strchr(line, '\n') && !feof(file)) {
-            checker_text_printf(
-                complaints,
-                "%s:%d: the rest is ignored: the line is binary, or longer than %d bytes\n", path,
-                number, LONGEST_LINE);
-            break;
-        }
+    const char *why = NULL;
+    char *text = vt_text_file_read(path, &why), *rest = text, *line;
+    if (!text)
+        checker_text_printf(complaints, "cannot read the suppression file %s: %s\n", path, why);
+    for (int number = 1; text && (line = vt_text_next_line(&rest)) != NULL; number++) {
         const char *fault = add_rule(line);
         if (fault)
             checker_text_printf(complaints, "%s:%d: line ignored: %s\n", path, number, fault);
     }
-    if (!file || ferror(file))
-        checker_text_printf(complaints, "cannot read the suppression file %s: %s\n", path,
-                            strerror(errno));
-    if (file)
-        fclose(file);
+    free(text);
 }
 
 /* A C++ name also matches without its parameter list. */
