@@ -143,12 +143,11 @@ static int run(const struct arguments *arguments)
     if (status == EXIT_SUCCESS) {
         struct comparison comparison = {0};
         for (int side = 0; side < 2; side++)
-            comparison_add(&comparison, side, readings[side].trace, &readings[side].selection,
-                           what);
+            compare_add(&comparison, side, readings[side].trace, &readings[side].selection, what);
         print_comparison(&readings[0], &comparison, what);
         if (!isnan(threshold))
             status = judge(arguments, &comparison, threshold);
-        comparison_release(&comparison);
+        compare_release(&comparison);
         reading_close(&readings[1]);
     }
     reading_close(&readings[0]);

@@ -1,4 +1,4 @@
-#include "analyzer/export/exports.h"
+#include "analyzer/export/export.h"
 #include "autoconfig.h"
 #include "stf/names.h"
 #include "tools/commands.h"

@@ -1,6 +1,6 @@
 /* `veritrace import` and otf2-to-stf. */
+#include "analyzer/import/import.h"
 #include "analyzer/export/copy.h"
-#include "analyzer/import/sources.h"
 #include "autoconfig.h"
 #include "stf/chunk.h"
 #include "stf/names.h"

@@ -223,7 +223,7 @@ void reading_put_party(const struct reading *reading, struct table *table,
 void reading_put_stack(const struct reading *reading, struct table *table, uint32_t site)
 {
     bool has_callers = reading->trace->sites.items[site].caller != 0;
-    char *text = site_stack_text(reading->trace, has_callers ? site : 0);
+    char *text = site_text_stack(reading->trace, has_callers ? site : 0);
     table_text(table, text);
     free(text);
 }

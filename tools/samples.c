@@ -89,7 +89,7 @@ static void put_row(struct printer *printer, enum sample_grouping grouping,
         reading_put_line(printer->reading, table, at);
     if (grouping == SAMPLES_BY_INSTRUCTION) {
         put_and_free(table, at->offset >= 0 ? must_format("0x%" PRIx64, at->offset) : NULL);
-        table_text(table, annotator_text(&printer->annotator, at));
+        table_text(table, annotation_text(&printer->annotator, at));
     }
     put_and_free(table, stalls_text(spot));
     table_text(table, printer->is_text ? basename(at->module) : at->module);
@@ -101,7 +101,7 @@ static void put_row(struct printer *printer, enum sample_grouping grouping,
         put_if(table, at->line > 0, at->line);
     }
     if (printer->with_source)
-        table_text(table, annotator_source(&printer->annotator, at));
+        table_text(table, annotation_source(&printer->annotator, at));
 }
 
 /* Calls `visit` for the first rows of each party. */
@@ -114,7 +114,7 @@ static void visit_top(struct printer *printer,
     for (size_t first = 0, end = 0; first < printer->spots.rows.count; first = end) {
         printer->total = 0;
         for (; end < printer->spots.rows.count &&
-               party_key(rows[end].party) == party_key(rows[first].party);
+               selection_party_key(rows[end].party) == selection_party_key(rows[first].party);
              end++)
             printer->total += rows[end].count;
         for (size_t i = first;
@@ -196,7 +196,7 @@ static void print_listing(struct printer *printer, const annotation *rows)
             char *location = location_text(at);
             print_line(must_format("%s%s%s%s  %s", location, *at->inlined ? " (" : "", at->inlined,
                                    *at->inlined ? ")" : "",
-                                   annotator_source(&printer->annotator, at)));
+                                   annotation_source(&printer->annotator, at)));
             free(location);
         }
         print_instruction(printer, &rows->items[i]);
@@ -206,7 +206,7 @@ static void print_listing(struct printer *printer, const annotation *rows)
 
 static void put_annotation(struct printer *printer, const struct hot_spot *function, void *context)
 {
-    annotation rows = annotate_function(&printer->annotator, function, context);
+    annotation rows = annotation_of_function(&printer->annotator, function, context);
     if (printer->is_text) {
         print_heading(printer, function);
         print_listing(printer, &rows);
@@ -280,13 +280,13 @@ static int print_samples(struct reading *reading)
         visit_top(&printer, put_stalls, NULL);
     } else {
         if (printer.query.grouping == SAMPLES_BY_INSTRUCTION && printer.top == 0)
-            annotator_prepare(&printer.annotator, &printer.spots);
+            annotation_prepare(&printer.annotator, &printer.spots);
         begin_table(&printer, printer.query.grouping);
         visit_top(&printer, put_spot, NULL);
     }
     if (printer.table != NULL)
         table_end(printer.table);
-    annotator_release(&printer.annotator);
+    annotation_release(&printer.annotator);
     samples_release(&printer.spots);
     return EXIT_SUCCESS;
 }

@@ -86,7 +86,7 @@ static char *print_threads(const struct stftool *tool)
     struct table *table = table_begin(stdout, TABLE_TEXT, "#rank #thread name host #pid #tid");
     for (size_t i = 0; i < trace->threads.count; i++) {
         const struct thread *thread = &trace->threads.items[i];
-        char *name = field_thread_name(thread);
+        char *name = fields_thread_name(thread);
         table_integer(table, thread->rank);
         table_integer(table, thread->number);
         table_text(table, name);
@@ -113,7 +113,7 @@ static void print_report(const struct cursor *cursor, const struct event *event)
     const char *const *labels = cursor->trace->labels.items;
     printf("[%u] %.9f ", cursor->thread->rank, (double)event->time / 1e9);
     vt_escape_terminal(stdout, labels[event->keys->at[0]]);
-    printf(": %s\n", field_severity(event->keys->at[1]));
+    printf(": %s\n", fields_severity(event->keys->at[1]));
     char *text = must_format("%s", labels[event->keys->at[2]]);
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL && (*line || rest);) {
         printf("[%u]    ", cursor->thread->rank);

@@ -66,7 +66,7 @@ static size_t party_size(const struct printer *printer, struct party party)
         return 1;
     size_t size = 0;
     for (size_t rank = 0; rank < trace->processes.count; rank++)
-        size += party_of(trace, printer->grouping, (int32_t)rank, 0).rank == party.rank;
+        size += selection_party(trace, printer->grouping, (int32_t)rank, 0).rank == party.rank;
     return size;
 }
 

@@ -131,7 +131,9 @@ static void print_cells(const struct reading *reading, struct table *table,
     for (size_t i = 0; i < rows.count;) {
         struct party from = rows.items[i].from;
         int64_t cells[WIDEST_MATRIX] = {0};
-        for (; i < rows.count && party_key(rows.items[i].from) == party_key(from); i++) {
+        for (;
+             i < rows.count && selection_party_key(rows.items[i].from) == selection_party_key(from);
+             i++) {
             const struct traffic_row *row = &rows.items[i];
             int64_t wanted = column_of(row);
             const int64_t *column =

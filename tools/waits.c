@@ -12,7 +12,7 @@ static void print_waits(const struct reading *reading, const struct waits *waits
     for (size_t i = 0; i < waits->rows.count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
         const struct place *root = &waits->places.items[row->roots[0].place];
-        table_text(table, wait_kind_name(row->kind));
+        table_text(table, causality_wait_name(row->kind));
         table_integer(table, row->rank);
         table_text(table, trace->functions.items[row->function].name);
         reading_put_location(reading, table, row->site);
@@ -22,7 +22,7 @@ static void print_waits(const struct reading *reading, const struct waits *waits
         table_integer(table, row->cause_rank);
         reading_put_location(reading, table, row->cause_site);
         table_integer(table, root->rank);
-        table_text(table, place_name(trace, root));
+        table_text(table, waits_place_name(trace, root));
         reading_put_location(reading, table, root->site);
     }
     table_end(table);
@@ -51,8 +51,8 @@ static int compare_critical(const void *left, const void *right)
 static void put_place(const struct reading *reading, struct table *table, const struct place *place)
 {
     table_integer(table, place->rank);
-    table_text(table, place_class(reading->trace, place));
-    table_text(table, place_name(reading->trace, place));
+    table_text(table, waits_place_class(reading->trace, place));
+    table_text(table, waits_place_name(reading->trace, place));
     reading_put_location(reading, table, place->site);
 }
 

@@ -10,7 +10,7 @@ enum {
     MOST_EVENTS_READ = 1 << 16 /* inside a call, before its end is looked for by bookmark */
 };
 
-static pthread_mutex_t fields_lock = PTHREAD_MUTEX_INITIALIZER; /* for field_details() */
+static pthread_mutex_t fields_lock = PTHREAD_MUTEX_INITIALIZER; /* for fields_details() */
 
 static bool is_asked_for(const struct question *question, const struct item *item)
 {
@@ -21,7 +21,7 @@ static void put_detail(struct vt_json *json, const struct detail *detail)
 {
     char number[40];
     if (detail->type == STF_ATTRIBUTE_DOUBLE)
-        snprintf(number, sizeof number, "%.15g", field_double(detail->value));
+        snprintf(number, sizeof number, "%.15g", fields_double(detail->value));
     else if (detail->type == STF_ATTRIBUTE_ADDRESS)
         snprintf(number, sizeof number, "0x%" PRIx64, (uint64_t)detail->value);
     else if (detail->type == STF_ATTRIBUTE_UNSIGNED)
@@ -37,7 +37,7 @@ static void put_record(struct vt_json *json, const struct cursor *cursor, const 
 {
     struct detail details[STF_MAX_KEYS + STF_MAX_VALUES];
     pthread_mutex_lock(&fields_lock);
-    size_t count = field_details(cursor->trace, cursor->thread, event, details);
+    size_t count = fields_details(cursor->trace, cursor->thread, event, details);
     pthread_mutex_unlock(&fields_lock);
     vt_json_open(json, NULL, '[');
     vt_json_text(json, NULL, stf_kind_name(event->kind));

@@ -27,7 +27,7 @@ static void put_function(struct vt_json *json, const char *name, const char *cla
 /* The family picks the colour. */
 static const char *family_of(const struct function *function)
 {
-    enum call_role role = call_role_of(function);
+    enum call_role role = causality_role_of(function);
     if (role != ROLE_OTHER)
         return role == ROLE_NETWORK ? "mpi" : role == ROLE_IO ? "io" : "setup";
     if (strncmp(function->class_name, "GPU_", 4) == 0)
@@ -122,7 +122,7 @@ static void put_threads(struct vt_json *json, struct model *model)
     vt_json_open(json, "threads", '[');
     for (size_t i = 0; i < model->trace->threads.count; i++) {
         const struct thread *thread = &model->trace->threads.items[i];
-        char *name = field_thread_name(thread);
+        char *name = fields_thread_name(thread);
         vt_json_open(json, NULL, '{');
         vt_json_integer(json, "rank", thread->rank);
         vt_json_integer(json, "number", thread->number);
@@ -149,7 +149,7 @@ static void put_alarms(struct vt_json *json, const struct question *question)
             vt_json_integer(json, "thread", (int64_t)i);
             vt_json_integer(json, "time", alarm->time);
             vt_json_text(json, "check", trace->labels.items[alarm->check]);
-            vt_json_text(json, "severity", field_severity(alarm->severity));
+            vt_json_text(json, "severity", fields_severity(alarm->severity));
             vt_json_text(json, "text", trace->labels.items[alarm->text]);
             vt_json_integer(json, "site", alarm->site);
             vt_json_close(json, '}');

@@ -71,9 +71,8 @@ void answer_compare(struct vt_json *json, const char *key, const struct question
     struct selection second = question->selection;
     bool *ranks = ranks_for_other(question);
     second.ranks = ranks;
-    comparison_add(&comparison, 0, question->model->trace, &question->selection,
-                   question->compared);
-    comparison_add(&comparison, 1, question->other->trace, &second, question->compared);
+    compare_add(&comparison, 0, question->model->trace, &question->selection, question->compared);
+    compare_add(&comparison, 1, question->other->trace, &second, question->compared);
     vt_json_open(json, key, '{');
     vt_json_open(json, "runtimes", '[');
     VT_JSON_ROW(json, comparison.sides[0].runtime, comparison.sides[1].runtime);
@@ -91,6 +90,6 @@ void answer_compare(struct vt_json *json, const char *key, const struct question
     }
     vt_json_close(json, ']');
     vt_json_close(json, '}');
-    comparison_release(&comparison);
+    compare_release(&comparison);
     free(ranks);
 }

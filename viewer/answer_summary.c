@@ -51,7 +51,7 @@ static struct instance longest_wait(const struct waits *waits, const struct find
     for (size_t i = 0; i < waits->rows.count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
         if (row->function != finding->function || row->site != finding->site ||
-            row->longest <= longest || strcmp(wait_kind_name(row->kind), finding->kind) != 0)
+            row->longest <= longest || strcmp(causality_wait_name(row->kind), finding->kind) != 0)
             continue;
         longest = row->longest;
         worst = (struct instance){true,      row->longest_thread, row->function,
@@ -135,7 +135,7 @@ static void put_breakdown(struct vt_json *json, const struct trace *trace,
     for (size_t i = 1; i < waits->places.count; i++) {
         const struct place *place = &waits->places.items[i];
         if (place->function != PLACE_OVERHEAD && selection_has_rank(selection, place->rank) &&
-            call_role_of(&trace->functions.items[place->function]) == ROLE_NETWORK)
+            causality_role_of(&trace->functions.items[place->function]) == ROLE_NETWORK)
             times[place->function][0] += place->time;
     }
     for (size_t i = 0; i < waits->rows.count; i++)

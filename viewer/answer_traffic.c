@@ -83,9 +83,9 @@ static void put_matrix(struct vt_json *json, const char *key, const struct quest
     struct matrix joined = {0};
     for (size_t i = 0; by_node && i < matrix->cells.count; i++) {
         struct cell cell = matrix->cells.items[i];
-        cell.row = party_of(trace, BY_NODE, (int32_t)cell.row, 0).rank;
+        cell.row = selection_party(trace, BY_NODE, (int32_t)cell.row, 0).rank;
         if (between_ranks)
-            cell.column = party_of(trace, BY_NODE, (int32_t)cell.column, 0).rank;
+            cell.column = selection_party(trace, BY_NODE, (int32_t)cell.column, 0).rank;
         add(&joined, cell);
     }
     struct matrix *shown = by_node ? &joined : matrix;

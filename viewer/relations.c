@@ -34,7 +34,7 @@ static int64_t first_thread(const struct trace *trace, int64_t rank)
 
 static void add_message(struct gathering *gathering, const struct operation *operation)
 {
-    struct message message = message_of(operation);
+    struct message message = operation_message(operation);
     const struct call *sender = message.send ? &message.send->begin : NULL;
     const struct call *receiver = message.receive ? &message.receive->end : NULL;
     bool arrived = message.receive != NULL && message.receive->outcome == STF_COMPLETED;

@@ -229,7 +229,7 @@ static void add_count(struct sweeper *sweeper, const struct event *event)
     struct curve *curve = MUST_FIND(&sweeper->result.curves, &sweeper->curves, counter,
                                     (struct curve){.counter = counter});
     curve_add(curve,
-              (struct point){event->time, (double)counter_value(sweeper->cursor->trace, event)},
+              (struct point){event->time, (double)counters_value(sweeper->cursor->trace, event)},
               sweeper->plan->grid.shift);
 }
 

@@ -55,7 +55,7 @@ void ascii_put_id(const struct ascii *ascii, enum stf_kind kind, int64_t id)
         return;
     }
     bool is_text = kind == STF_LABEL || kind == STF_STRING;
-    const char *name = ascii->names || is_text ? field_object_name(ascii->trace, kind, id) : NULL;
+    const char *name = ascii->names || is_text ? fields_object_name(ascii->trace, kind, id) : NULL;
     if (name != NULL)
         ascii_put_text(ascii, name);
     else
@@ -67,7 +67,7 @@ void ascii_put_fields(const struct ascii *ascii, enum stf_kind kind, const int64
 {
     const struct stf_layout layout = stf_layout_of(kind);
     for (unsigned i = 0; i < layout.keys + (values ? layout.values : 0U); i++) {
-        const struct field *field = field_of(kind, i);
+        const struct field *field = fields_at(kind, i);
         int64_t value = i < layout.keys ? keys[i] : values[i - layout.keys];
         fprintf(ascii->out, " %s", field->name);
         if (field->refers_to != 0 && local != NULL)
@@ -86,7 +86,7 @@ static void write_processes(const struct ascii *ascii)
         fprintf(out, " \"Process_%zu\"", rank);
     for (size_t i = 0; i < trace->threads.count; i++) {
         const struct thread *thread = &trace->threads.items[i];
-        char *name = field_thread_name(thread);
+        char *name = fields_thread_name(thread);
         fputs("\nCPUSYM", out);
         ascii_put_cpu(ascii, thread->rank, thread->number);
         ascii_put_text(ascii, name);

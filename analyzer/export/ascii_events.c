@@ -1,7 +1,7 @@
 /* The lines with a time, in the order of a replay. */
 #include "analyzer/export/ascii.h"
 #include "analyzer/export/fields.h"
-#include "analyzer/export/foresight.h"
+#include "analyzer/export/two_pass.h"
 #include "util/must.h"
 
 #include <inttypes.h>
@@ -102,20 +102,20 @@ static void write_receive(const struct dump *dump, const struct thread *thread, 
 
 static void write_send(const struct dump *dump, const struct operation *send)
 {
-    const struct outlook *outlook = send->user_pointer;
-    bool whole = dump->ascii->matched && outlook->receiver != NULL;
+    const struct operation_end *known_end = send->user_pointer;
+    bool whole = dump->ascii->matched && known_end->receiver != NULL;
     uint32_t function = send->begin.function;
     if (!is_wanted(dump, ASCII_MESSAGES, send->rank, function, send->started) &&
         !(whole &&
-          is_wanted(dump, ASCII_MESSAGES, outlook->receiver->rank, function, send->started)))
+          is_wanted(dump, ASCII_MESSAGES, known_end->receiver->rank, function, send->started)))
         return;
     begin_message(dump, send->started, whole ? "MSG" : "SENDMSG", send->comm, send->tag);
     put_cpu(dump, " FROM", send->begin.thread);
     fputs_unlocked(" TO", dump->out);
-    ascii_put_cpu(dump->ascii, send->peer, whole ? outlook->receiver->number : 0);
+    ascii_put_cpu(dump->ascii, send->peer, whole ? known_end->receiver->number : 0);
     fprintf(dump->out, " LEN %" PRId64, send->sent);
     if (whole)
-        fprintf(dump->out, " DURATION %" PRId64, outlook->finished - send->started);
+        fprintf(dump->out, " DURATION %" PRId64, known_end->finished - send->started);
     fputc_unlocked('\n', dump->out);
 }
 
@@ -143,19 +143,19 @@ static void on_started(void *context, struct operation *operation)
         write_send(dump, operation);
     if (operation->kind != STF_COLLECTIVE || dump->ascii->matched || !wants_member(dump, operation))
         return;
-    const struct outlook *outlook = operation->user_pointer;
+    const struct operation_end *known_end = operation->user_pointer;
     begin_collective(dump, operation->started, "GLOBALOP", operation->object);
     put_cpu(dump, " ON", operation->begin.thread);
     ascii_put_id(dump->ascii, STF_COMM, operation->comm);
     ascii_put_cpu(dump->ascii, operation->peer, 0);
     fprintf(dump->out, " %" PRId64 " %" PRId64 " %" PRId64 "\n", operation->sent,
-            operation->received, outlook->finished - operation->started);
+            operation->received, known_end->finished - operation->started);
 }
 
 static void on_finished(void *context, struct operation *receive)
 {
     struct dump *dump = context;
-    if (!foresight_is_received(receive) || (dump->ascii->matched && receive->partner != NULL) ||
+    if (!two_pass_is_received(receive) || (dump->ascii->matched && receive->partner != NULL) ||
         !is_wanted(dump, ASCII_MESSAGES, receive->rank, receive->end.function, receive->finished))
         return;
     advance(dump, NULL, receive->finished);
@@ -225,12 +225,12 @@ static void put_attribute(const struct dump *dump, const struct thread *thread,
                           const struct event *event)
 {
     struct detail details[STF_MAX_KEYS + STF_MAX_VALUES];
-    field_details(dump->ascii->trace, thread, event, details);
+    fields_details(dump->ascii->trace, thread, event, details);
     ascii_put_text(dump->ascii, details->name);
     if (details->type == STF_ATTRIBUTE_TEXT)
         ascii_put_text(dump->ascii, details->text);
     else if (details->type == STF_ATTRIBUTE_DOUBLE)
-        fprintf(dump->out, " %.17g", field_double(details->value));
+        fprintf(dump->out, " %.17g", fields_double(details->value));
     else
         fprintf(dump->out, details->type == STF_ATTRIBUTE_SIGNED ? " %" PRId64 : " %" PRIu64,
                 details->value);
@@ -245,7 +245,7 @@ static void write_sample(const struct dump *dump, const struct thread *thread,
     fputs_unlocked(" DEF", dump->out);
     ascii_put_id(dump->ascii, STF_COUNTER, event->keys->at[0]);
     if (dump->ascii->trace->counters.items[event->keys->at[0]].type == STF_COUNTER_DOUBLE)
-        fprintf(dump->out, " FLOAT 8 %.17g\n", field_double(value));
+        fprintf(dump->out, " FLOAT 8 %.17g\n", fields_double(value));
     else
         fprintf(dump->out, " %s 8 %" PRId64 "\n", value < 0 ? "INT" : "UINT", value);
 }
@@ -312,7 +312,7 @@ char *ascii_write_events(const struct ascii *ascii)
 {
     struct dump dump = {.ascii = ascii, .out = ascii->out};
     MUST_RESERVE(&dump.named_operations, ascii->trace->functions.count);
-    char *error = foresight_run(
+    char *error = two_pass_run(
         ascii->trace, "writing",
         &(struct replay_visitor){&dump, on_event, on_started, on_finished, on_retired});
     advance(&dump, NULL, INT64_MAX);

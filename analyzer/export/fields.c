@@ -5,7 +5,7 @@
 #include "util/escape.h"
 #include "util/must.h"
 
-const struct field *field_of(enum stf_kind kind, unsigned position)
+const struct field *fields_at(enum stf_kind kind, unsigned position)
 {
     static struct field fields[256][STF_MAX_KEYS + STF_MAX_VALUES];
     struct field *field = &fields[kind][position];
@@ -19,7 +19,7 @@ const struct field *field_of(enum stf_kind kind, unsigned position)
     return field;
 }
 
-const char *field_object_name(const struct trace *trace, enum stf_kind kind, int64_t id)
+const char *fields_object_name(const struct trace *trace, enum stf_kind kind, int64_t id)
 {
     switch (kind) {
     case STF_FUNCTION:
@@ -76,8 +76,8 @@ static size_t sample_details(const struct trace *trace, const struct event *even
     return count;
 }
 
-size_t field_details(const struct trace *trace, const struct thread *thread,
-                     const struct event *event, struct detail out[STF_MAX_KEYS + STF_MAX_VALUES])
+size_t fields_details(const struct trace *trace, const struct thread *thread,
+                      const struct event *event, struct detail out[STF_MAX_KEYS + STF_MAX_VALUES])
 {
     if (event->kind == STF_ATTRIBUTE) {
         out[0] = attribute_detail(trace, thread, event);
@@ -88,11 +88,11 @@ size_t field_details(const struct trace *trace, const struct thread *thread,
     const struct stf_layout layout = stf_layout_of(event->kind);
     size_t count = 0;
     for (unsigned i = 0; i < (unsigned)layout.keys + layout.values; i++) {
-        const struct field *field = field_of(event->kind, i);
+        const struct field *field = fields_at(event->kind, i);
         int64_t value = i < layout.keys ? event->keys->at[i] : event->values[i - layout.keys];
-        const char *text = field_object_name(trace, field->refers_to, value);
+        const char *text = fields_object_name(trace, field->refers_to, value);
         if (event->kind == STF_REPORT && i == 1)
-            text = field_severity(value);
+            text = fields_severity(value);
         else if ((event->kind == STF_RMA || event->kind == STF_IO) && i == 1)
             text = operation_access_name(event->kind, (int32_t)value);
         if (field->refers_to != STF_FUNCTION && field->refers_to != STF_SITE)
@@ -102,14 +102,14 @@ size_t field_details(const struct trace *trace, const struct thread *thread,
     return count;
 }
 
-const char *field_severity(int64_t severity)
+const char *fields_severity(int64_t severity)
 {
     return severity == STF_SEVERITY_WARNING ? "warning"
            : severity == STF_SEVERITY_FATAL ? "fatal"
                                             : "error";
 }
 
-char *field_repair_text(const char *text)
+char *fields_repair_text(const char *text)
 {
     const char *at = text;
     while (*at != '\0' && (unsigned char)*at < 0x80)
@@ -122,7 +122,7 @@ char *field_repair_text(const char *text)
     return must_text_end(&repaired);
 }
 
-char *field_thread_name(const struct thread *thread)
+char *fields_thread_name(const struct thread *thread)
 {
     return *thread->name ? must_format("%s", thread->name)
                          : must_format("Thread %u", thread->number);

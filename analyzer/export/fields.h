@@ -10,10 +10,10 @@ struct field {
 };
 
 /* `position` counts through the kind's keys, then its values. Not thread-safe. */
-const struct field *field_of(enum stf_kind kind, unsigned position);
+const struct field *fields_at(enum stf_kind kind, unsigned position);
 
 /* The name of the trace's object `id` of that kind; NULL if such objects have none. */
-const char *field_object_name(const struct trace *trace, enum stf_kind kind, int64_t id);
+const char *fields_object_name(const struct trace *trace, enum stf_kind kind, int64_t id);
 
 /* A named value, for people to read. */
 struct detail {
@@ -25,10 +25,10 @@ struct detail {
 
 /* The fields of an event, less its function and site; for an ATTRIBUTE, the one value that it
  * stands for. Returns their number. */
-size_t field_details(const struct trace *trace, const struct thread *thread,
-                     const struct event *event, struct detail out[STF_MAX_KEYS + STF_MAX_VALUES]);
+size_t fields_details(const struct trace *trace, const struct thread *thread,
+                      const struct event *event, struct detail out[STF_MAX_KEYS + STF_MAX_VALUES]);
 
-static inline double field_double(int64_t bits)
+static inline double fields_double(int64_t bits)
 {
     double value;
     memcpy(&value, &bits, sizeof value);
@@ -36,12 +36,12 @@ static inline double field_double(int64_t bits)
 }
 
 /* "warning", "error" or "fatal". */
-const char *field_severity(int64_t severity);
+const char *fields_severity(int64_t severity);
 
 /* NULL for plain ASCII. Else a copy, for the caller to free, with invalid UTF-8 as \xNN. */
-char *field_repair_text(const char *text);
+char *fields_repair_text(const char *text);
 
 /* Never empty. For the caller to free. */
-char *field_thread_name(const struct thread *thread);
+char *fields_thread_name(const struct thread *thread);
 
 #endif

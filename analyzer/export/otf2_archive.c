@@ -1,5 +1,5 @@
 /* The archive is written in a folder of its own, and moved into place when it is whole. */
-#include "analyzer/export/exports.h"
+#include "analyzer/export/export.h"
 #include "analyzer/export/otf2_export.h"
 #include "analyzer/export/outfile.h"
 #include "autoconfig.h"
@@ -98,7 +98,7 @@ static void write_archive(struct trace *trace, int64_t most_polls, const char *f
         OTF2_Archive_Open(folder, name, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN, definitions_size,
                           OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     const char *program = trace_property(trace, "program");
-    char *repaired = program ? field_repair_text(program) : NULL;
+    char *repaired = program ? fields_repair_text(program) : NULL;
     if (otf2_check(OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL)) &&
         otf2_check(OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL)) &&
         otf2_check(OTF2_Archive_SetSerialCollectiveCallbacks(archive)) &&
@@ -178,27 +178,27 @@ static char *check_target(const char *target)
 char *export_otf2(struct trace *trace, int64_t most_polls, const char *folder, const char *name)
 {
     char *target = must_format("%s/%s", folder, name);
-    char *workshop = outfile_provisional_name(target);
+    char *staging = outfile_provisional_name(target);
     char *error = check_target(target);
     bool created = error == NULL && mkdir(folder, ACCESSPERMS) == 0;
-    if (error == NULL && mkdir(workshop, ACCESSPERMS) != 0)
+    if (error == NULL && mkdir(staging, ACCESSPERMS) != 0)
         error = outfile_failure(folder, errno);
     if (error == NULL) {
-        char *fresh = must_format("%s/%s", workshop, name);
+        char *fresh = must_format("%s/%s", staging, name);
         char *old = must_format("%s-old", fresh);
         otf2_catch_errors();
-        write_archive(trace, most_polls, workshop, name);
+        write_archive(trace, most_polls, staging, name);
         if (otf2_first_error() != NULL)
             error = must_format("cannot write %s.otf2: %s", target, otf2_first_error());
         else
             error = move_into_place(fresh, old, target);
-        nftw(workshop, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+        nftw(staging, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
         free(fresh);
         free(old);
     }
     if (error != NULL && created)
         rmdir(folder);
-    free(workshop);
+    free(staging);
     free(target);
     return error;
 }

@@ -26,7 +26,7 @@ OTF2_StringRef otf2_string(struct otf2_export *export, const char *text)
 {
     OTF2_StringRef id;
     if (number(&export->strings, (uintptr_t)trace_intern(export->trace, text), &id)) {
-        char *repaired = field_repair_text(text);
+        char *repaired = fields_repair_text(text);
         DEFINE(String, id, repaired ? repaired : text);
         free(repaired);
     }

@@ -63,32 +63,31 @@ void otf2_add_detail(struct otf2_export *export, const struct detail *detail)
     add_attribute(export, detail->name, types[detail->type], value);
 }
 
-void otf2_draw(void *context, const struct stroke *stroke)
+void otf2_draw(void *context, const struct timeline_event *drawn)
 {
     struct otf2_export *export = context;
-    int64_t time = stroke->time;
-    OTF2_EvtWriter *writer = writer_of(export, location_of(export, stroke->row), &time);
-    if (stroke->site != 0 && stroke->type != STROKE_END)
+    int64_t time = drawn->time;
+    OTF2_EvtWriter *writer = writer_of(export, location_of(export, drawn->row), &time);
+    if (drawn->site != 0 && drawn->type != TIMELINE_END)
         add_attribute(export, "SOURCE_CODE_LOCATION", OTF2_TYPE_SOURCE_CODE_LOCATION,
-                      (OTF2_AttributeValue){.sourceCodeLocationRef = stroke->site - 1});
-    if (stroke->function != 0 && stroke->type == STROKE_INSTANT)
+                      (OTF2_AttributeValue){.sourceCodeLocationRef = drawn->site - 1});
+    if (drawn->function != 0 && drawn->type == TIMELINE_INSTANT)
         add_attribute(export, "region", OTF2_TYPE_REGION,
-                      (OTF2_AttributeValue){.regionRef = otf2_region(export, stroke->function)});
-    for (size_t i = 0; i < stroke->details.count; i++)
-        otf2_add_detail(export, &stroke->details.items[i]);
+                      (OTF2_AttributeValue){.regionRef = otf2_region(export, drawn->function)});
+    for (size_t i = 0; i < drawn->details.count; i++)
+        otf2_add_detail(export, &drawn->details.items[i]);
 
-    const char *name =
-        stroke->function ? export->trace->functions.items[stroke->function].name : "";
+    const char *name = drawn->function ? export->trace->functions.items[drawn->function].name : "";
     OTF2_AttributeList *list = export->attributes;
-    if (stroke->type == STROKE_BEGIN)
+    if (drawn->type == TIMELINE_BEGIN)
         otf2_check(OTF2_EvtWriter_Enter(writer, list, (uint64_t)time,
-                                        otf2_region(export, stroke->function)));
-    else if (stroke->type == STROKE_END)
+                                        otf2_region(export, drawn->function)));
+    else if (drawn->type == TIMELINE_END)
         otf2_check(OTF2_EvtWriter_Leave(writer, list, (uint64_t)time,
-                                        otf2_region(export, stroke->function)));
+                                        otf2_region(export, drawn->function)));
     else
         otf2_check(OTF2_EvtWriter_ParameterString(writer, list, (uint64_t)time,
-                                                  otf2_parameter(export, stroke->kind),
+                                                  otf2_parameter(export, drawn->kind),
                                                   otf2_string(export, name)));
 }
 

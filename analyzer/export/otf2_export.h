@@ -56,7 +56,7 @@ OTF2_EvtWriter *otf2_writer_at(struct otf2_export *export, const struct thread *
                                int64_t *time);
 
 /* The timeline's sink, and the pass that feeds it. */
-void otf2_draw(void *context, const struct stroke *stroke);
+void otf2_draw(void *context, const struct timeline_event *drawn);
 void otf2_write_events(struct otf2_export *export);
 
 void otf2_add_detail(struct otf2_export *export, const struct detail *detail);

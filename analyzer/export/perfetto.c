@@ -1,9 +1,9 @@
 /* Perfetto's protobuf trace: one sequence of TrackEvent packets. */
-#include "analyzer/export/exports.h"
-#include "analyzer/export/foresight.h"
+#include "analyzer/export/export.h"
 #include "analyzer/export/outfile.h"
 #include "analyzer/export/protobuf.h"
 #include "analyzer/export/timeline.h"
+#include "analyzer/export/two_pass.h"
 #include "util/must.h"
 
 /* Field numbers and values, from protos/perfetto/trace/perfetto_trace.proto. */
@@ -202,18 +202,18 @@ static void put_details(struct protobuf *out, const struct detail *details, size
     }
 }
 
-static void write_stroke(struct perfetto *perfetto, const struct stroke *stroke)
+static void write_drawn(struct perfetto *perfetto, const struct timeline_event *drawn)
 {
-    static const int types[] = {[STROKE_BEGIN] = TYPE_SLICE_BEGIN,
-                                [STROKE_END] = TYPE_SLICE_END,
-                                [STROKE_INSTANT] = TYPE_INSTANT};
+    static const int types[] = {[TIMELINE_BEGIN] = TYPE_SLICE_BEGIN,
+                                [TIMELINE_END] = TYPE_SLICE_END,
+                                [TIMELINE_INSTANT] = TYPE_INSTANT};
     struct protobuf *out = &perfetto->out;
-    const struct function *function = &perfetto->trace->functions.items[stroke->function];
-    bool ends = stroke->type == STROKE_END;
-    begin_event(out, uuid_of(perfetto, stroke->row), MIN(stroke->time, perfetto->selection->end),
-                types[stroke->type], ends ? 0 : stroke->site);
-    if (stroke->type == STROKE_INSTANT && stroke->function == 0) {
-        protobuf_string(out, EVENT_NAME, stroke->kind);
+    const struct function *function = &perfetto->trace->functions.items[drawn->function];
+    bool ends = drawn->type == TIMELINE_END;
+    begin_event(out, uuid_of(perfetto, drawn->row), MIN(drawn->time, perfetto->selection->end),
+                types[drawn->type], ends ? 0 : drawn->site);
+    if (drawn->type == TIMELINE_INSTANT && drawn->function == 0) {
+        protobuf_string(out, EVENT_NAME, drawn->kind);
     } else if (!ends) {
         protobuf_string(out, EVENT_NAME, function->name);
         protobuf_string(out, EVENT_CATEGORIES, function->class_name);
@@ -221,11 +221,11 @@ static void write_stroke(struct perfetto *perfetto, const struct stroke *stroke)
             put_details(
                 out, &(struct detail){"domain", STF_ATTRIBUTE_TEXT, .text = function->domain}, 1);
     }
-    put_details(out, stroke->details.items, stroke->details.count);
+    put_details(out, drawn->details.items, drawn->details.count);
     /* The top bit keeps these apart from the numbers of messages. */
-    if (stroke->launch != 0)
+    if (drawn->launch != 0)
         protobuf_fixed64(out, EVENT_FLOW_IDS,
-                         vt_hash_add(stroke->row->thread->rank + 1, (uint64_t)stroke->launch) |
+                         vt_hash_add(drawn->row->thread->rank + 1, (uint64_t)drawn->launch) |
                              (uint64_t)1 << 63);
     end_packet(perfetto);
 }
@@ -235,30 +235,31 @@ static void show_early(struct perfetto *perfetto, struct row *row)
 {
     for (struct track *track = track_of(perfetto, row); track->early > 0; track->early--) {
         const struct slice *slice = &track->open.items[track->shown++];
-        write_stroke(perfetto, &(struct stroke){STROKE_BEGIN, row, perfetto->selection->start,
-                                                .function = slice->function, .site = slice->site});
+        write_drawn(perfetto,
+                    &(struct timeline_event){TIMELINE_BEGIN, row, perfetto->selection->start,
+                                             .function = slice->function, .site = slice->site});
     }
 }
 
-static void draw(void *context, const struct stroke *stroke)
+static void draw(void *context, const struct timeline_event *drawn)
 {
     struct perfetto *perfetto = context;
     const struct selection *selection = perfetto->selection;
-    struct track *track = track_of(perfetto, stroke->row);
-    bool inside = selection_has_time(selection, stroke->time);
-    if (stroke->time >= selection->start + (stroke->type == STROKE_END))
-        show_early(perfetto, stroke->row);
-    if (stroke->type == STROKE_BEGIN) {
-        MUST_PUSH(&track->open, (struct slice){stroke->function, stroke->site});
-        track->early += stroke->time < selection->start;
+    struct track *track = track_of(perfetto, drawn->row);
+    bool inside = selection_has_time(selection, drawn->time);
+    if (drawn->time >= selection->start + (drawn->type == TIMELINE_END))
+        show_early(perfetto, drawn->row);
+    if (drawn->type == TIMELINE_BEGIN) {
+        MUST_PUSH(&track->open, (struct slice){drawn->function, drawn->site});
+        track->early += drawn->time < selection->start;
         track->shown += inside;
-    } else if (stroke->type == STROKE_END) {
+    } else if (drawn->type == TIMELINE_END) {
         inside = --track->open.count < track->shown;
         track->shown -= inside;
         track->early = MIN(track->early, track->open.count - track->shown);
     }
     if (inside)
-        write_stroke(perfetto, stroke);
+        write_drawn(perfetto, drawn);
 }
 
 static bool is_selected(const struct perfetto *perfetto, const struct thread *thread, int64_t time)
@@ -293,17 +294,17 @@ static void write_message(struct perfetto *perfetto, const struct operation *end
 
 static void on_started(void *context, struct operation *send)
 {
-    const struct outlook *outlook = send->user_pointer;
+    const struct operation_end *known_end = send->user_pointer;
     if (send->kind == STF_SEND && !send->voided)
-        write_message(context, send,
-                      is_selected(context, outlook->receiver, outlook->finished) ? send->user_number
-                                                                                 : 0);
+        write_message(
+            context, send,
+            is_selected(context, known_end->receiver, known_end->finished) ? send->user_number : 0);
 }
 
 static void on_finished(void *context, struct operation *receive)
 {
     const struct operation *send = receive->partner;
-    if (foresight_is_received(receive))
+    if (two_pass_is_received(receive))
         write_message(context, receive,
                       send && is_selected(context, send->begin.thread, send->started)
                           ? send->user_number
@@ -387,8 +388,8 @@ char *export_perfetto(struct trace *trace, int64_t most_polls, const struct sele
             write_process(&perfetto, rank);
     }
     error =
-        foresight_run(trace, "writing",
-                      &(struct replay_visitor){&perfetto, on_event, on_started, on_finished, NULL});
+        two_pass_run(trace, "writing",
+                     &(struct replay_visitor){&perfetto, on_event, on_started, on_finished, NULL});
     for (size_t i = 0; i < trace->threads.count; i++)
         timeline_flush(perfetto.timeline, &trace->threads.items[i], INT64_MAX);
 

@@ -39,7 +39,7 @@ void protobuf_fixed64(struct protobuf *out, unsigned field, uint64_t value)
 
 void protobuf_string(struct protobuf *out, unsigned field, const char *text)
 {
-    char *repaired = field_repair_text(text);
+    char *repaired = fields_repair_text(text);
     text = repaired ? repaired : text;
     put_varint(out, field << 3 | WIRE_BYTES);
     put_varint(out, strlen(text));

@@ -21,8 +21,8 @@ struct layout {
     struct vt_map open_lanes; /* to their rows */
     size_t first_free;        /* no row before this one is free for a lane */
 
-    bool holds_stroke;
-    struct stroke stroke;
+    bool has_pending;
+    struct timeline_event pending;
     VT_ARRAY(struct poll_run) polls;
     int64_t polls_start, polls_end;
 };
@@ -69,22 +69,22 @@ struct timeline *timeline_open(struct trace *trace, int64_t most_polls, struct t
     return timeline;
 }
 
-static void release_stroke(struct timeline *timeline, struct layout *layout)
+static void draw_pending(struct timeline *timeline, struct layout *layout)
 {
-    if (layout->holds_stroke)
-        timeline->sink.draw(timeline->sink.context, &layout->stroke);
-    layout->holds_stroke = false;
+    if (layout->has_pending)
+        timeline->sink.draw(timeline->sink.context, &layout->pending);
+    layout->has_pending = false;
 }
 
-static struct stroke *hold_stroke(struct timeline *timeline, struct layout *layout,
-                                  struct stroke stroke)
+static struct timeline_event *set_pending(struct timeline *timeline, struct layout *layout,
+                                          struct timeline_event drawn)
 {
-    release_stroke(timeline, layout);
-    stroke.details = layout->stroke.details;
-    stroke.details.count = 0;
-    layout->stroke = stroke;
-    layout->holds_stroke = true;
-    return &layout->stroke;
+    draw_pending(timeline, layout);
+    drawn.details = layout->pending.details;
+    drawn.details.count = 0;
+    layout->pending = drawn;
+    layout->has_pending = true;
+    return &layout->pending;
 }
 
 static int64_t share(int64_t total, int64_t part, int64_t whole)
@@ -110,23 +110,23 @@ static void draw_polls(struct timeline *timeline, struct layout *layout, int64_t
     }
     int64_t idle = MAX(room - all_busy, 0);
     int64_t base = layout->polls_start;
-    int64_t drawn = 0;
+    int64_t done = 0;
     for (size_t i = 0; i < layout->polls.count; i++) {
         const struct poll_run *run = &layout->polls.items[i];
         int64_t calls = calls_of(timeline, run);
         int64_t busy = all_busy > room ? share(room, run->busy, all_busy) : run->busy;
-        struct stroke stroke = {
+        struct timeline_event drawn = {
             .row = layout->rows.items[0], .function = run->function, .site = run->site};
         for (int64_t call = 0; call < calls; call++) {
-            int64_t offset = base + share(idle, drawn++, all_calls - 1);
-            stroke.type = STROKE_BEGIN;
-            stroke.time = offset + share(busy, call, calls);
-            struct stroke *begin = hold_stroke(timeline, layout, stroke);
+            int64_t offset = base + share(idle, done++, all_calls - 1);
+            drawn.type = TIMELINE_BEGIN;
+            drawn.time = offset + share(busy, call, calls);
+            struct timeline_event *begin = set_pending(timeline, layout, drawn);
             if (calls < run->count)
                 MUST_PUSH(&begin->details, (struct detail){"calls", .value = run->count});
-            stroke.type = STROKE_END;
-            stroke.time = offset + share(busy, call + 1, calls);
-            hold_stroke(timeline, layout, stroke);
+            drawn.type = TIMELINE_END;
+            drawn.time = offset + share(busy, call + 1, calls);
+            set_pending(timeline, layout, drawn);
         }
         base += busy;
         if (calls < run->count)
@@ -143,7 +143,7 @@ struct row *timeline_flush(struct timeline *timeline, const struct thread *threa
     struct layout *layout = &timeline->layouts[thread->index];
     if (layout->polls.count > 0)
         draw_polls(timeline, layout, time);
-    release_stroke(timeline, layout);
+    draw_pending(timeline, layout);
     return layout->rows.items[0];
 }
 
@@ -193,47 +193,50 @@ static void draw_item(struct timeline *timeline, const struct thread *thread,
     const struct item *item = event->item;
     bool opens = event->kind == STF_ENTER || event->kind == STF_PUSH;
     timeline_flush(timeline, thread, event->time);
-    struct stroke *stroke = hold_stroke(timeline, layout,
-                                        (struct stroke){.type = opens ? STROKE_BEGIN : STROKE_END,
-                                                        .row = row_of(layout, thread, item, opens),
-                                                        .time = event->time,
-                                                        .function = item->function,
-                                                        .site = item->site});
+    struct timeline_event *drawn =
+        set_pending(timeline, layout,
+                    (struct timeline_event){.type = opens ? TIMELINE_BEGIN : TIMELINE_END,
+                                            .row = row_of(layout, thread, item, opens),
+                                            .time = event->time,
+                                            .function = item->function,
+                                            .site = item->site});
     if (opens && item->colour != 0)
-        MUST_PUSH(&stroke->details,
+        MUST_PUSH(&drawn->details,
                   (struct detail){"colour", STF_ATTRIBUTE_ADDRESS, .value = item->colour});
     if (!opens && event->end != ITEM_RETURNED)
-        MUST_PUSH(&stroke->details,
+        MUST_PUSH(&drawn->details,
                   (struct detail){"status", STF_ATTRIBUTE_TEXT,
                                   .text = event->end == ITEM_LOST ? "lost" : "unfinished"});
 }
 
-static void add_details(struct timeline *timeline, struct stroke *stroke, const struct event *event)
+static void add_details(struct timeline *timeline, struct timeline_event *drawn,
+                        const struct event *event)
 {
-    if (stroke->details.count > MOST_DETAILS || event->kind == EVENT_GAP)
+    if (drawn->details.count > MOST_DETAILS || event->kind == EVENT_GAP)
         return;
-    MUST_RESERVE(&stroke->details, stroke->details.count + STF_MAX_KEYS + STF_MAX_VALUES);
-    stroke->details.count += field_details(timeline->trace, stroke->row->thread, event,
-                                           stroke->details.items + stroke->details.count);
+    MUST_RESERVE(&drawn->details, drawn->details.count + STF_MAX_KEYS + STF_MAX_VALUES);
+    drawn->details.count += fields_details(timeline->trace, drawn->row->thread, event,
+                                           drawn->details.items + drawn->details.count);
     if (event->kind == STF_GPU_LAUNCH || event->kind == STF_GPU_WORK)
-        stroke->launch = event->values[0];
+        drawn->launch = event->values[0];
 }
 
 static void draw_instant(struct timeline *timeline, const struct thread *thread,
                          const struct event *event)
 {
-    struct stroke instant = {.type = STROKE_INSTANT,
-                             .row = timeline_flush(timeline, thread, event->time),
-                             .time = event->time,
-                             .kind = event->kind == EVENT_GAP ? "GAP" : stf_kind_name(event->kind)};
+    struct timeline_event instant = {.type = TIMELINE_INSTANT,
+                                     .row = timeline_flush(timeline, thread, event->time),
+                                     .time = event->time,
+                                     .kind = event->kind == EVENT_GAP ? "GAP"
+                                                                      : stf_kind_name(event->kind)};
     for (unsigned i = 0; event->kind != EVENT_GAP && i < stf_layout_of(event->kind).keys; i++) {
-        enum stf_kind refers_to = field_of(event->kind, i)->refers_to;
+        enum stf_kind refers_to = fields_at(event->kind, i)->refers_to;
         if (refers_to == STF_FUNCTION || refers_to == STF_SITE)
             *(refers_to == STF_SITE ? &instant.site : &instant.function) =
                 (uint32_t)event->keys->at[i];
     }
     if (*instant.kind != '\0')
-        add_details(timeline, hold_stroke(timeline, &timeline->layouts[thread->index], instant),
+        add_details(timeline, set_pending(timeline, &timeline->layouts[thread->index], instant),
                     event);
 }
 
@@ -241,10 +244,10 @@ void timeline_describe(struct timeline *timeline, const struct thread *thread,
                        const struct event *event)
 {
     struct layout *layout = &timeline->layouts[thread->index];
-    struct stroke *stroke = &layout->stroke;
-    if (layout->holds_stroke && layout->polls.count == 0 && stroke->type == STROKE_BEGIN &&
-        stroke->time == event->time && stroke->details.count == 0)
-        add_details(timeline, stroke, event);
+    struct timeline_event *drawn = &layout->pending;
+    if (layout->has_pending && layout->polls.count == 0 && drawn->type == TIMELINE_BEGIN &&
+        drawn->time == event->time && drawn->details.count == 0)
+        add_details(timeline, drawn, event);
     else
         draw_instant(timeline, thread, event);
 }
@@ -266,8 +269,8 @@ bool timeline_feed(struct timeline *timeline, const struct thread *thread,
     case STF_ATTRIBUTE:
     case STF_ORIGIN:
     case STF_GPU_WORK:
-        if (layout->holds_stroke)
-            add_details(timeline, &layout->stroke, event);
+        if (layout->has_pending)
+            add_details(timeline, &layout->pending, event);
         else
             draw_instant(timeline, thread, event);
         return true;
@@ -295,7 +298,7 @@ bool timeline_feed(struct timeline *timeline, const struct thread *thread,
 
 char *timeline_row_name(const struct row *row)
 {
-    char *name = field_thread_name(row->thread);
+    char *name = fields_thread_name(row->thread);
     if (row->number == 0)
         return name;
     char *longer = must_format(row->thread->role == STF_ROLE_RANGES ? "%s %u" : "%s, ranges %u",
@@ -311,7 +314,7 @@ void timeline_close(struct timeline *timeline)
         for (size_t row = 0; row < layout->rows.count; row++)
             free(layout->rows.items[row]);
         free(layout->rows.items);
-        free(layout->stroke.details.items);
+        free(layout->pending.details.items);
         free(layout->polls.items);
         vt_map_clear(&layout->crossing_lanes);
         vt_map_clear(&layout->open_lanes);

@@ -18,14 +18,14 @@ struct row {
     size_t depth;
 };
 
-enum stroke_type {
-    STROKE_BEGIN,
-    STROKE_END,
-    STROKE_INSTANT
+enum timeline_event_type {
+    TIMELINE_BEGIN,
+    TIMELINE_END,
+    TIMELINE_INSTANT
 };
 
-struct stroke {
-    enum stroke_type type;
+struct timeline_event {
+    enum timeline_event_type type;
     struct row *row;
     int64_t time;
     const char *kind;        /* of an instant: the record's name */
@@ -36,7 +36,7 @@ struct stroke {
 
 struct timeline_sink {
     void *context;
-    void (*draw)(void *context, const struct stroke *stroke);
+    void (*draw)(void *context, const struct timeline_event *drawn);
 };
 
 /* A run of more than `most_polls` polls becomes one call, with their number as a detail. */

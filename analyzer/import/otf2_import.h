@@ -5,7 +5,7 @@
 
 #include "analyzer/export/otf2_common.h"
 #include "analyzer/import/builder.h"
-#include "analyzer/import/sources.h"
+#include "analyzer/import/import.h"
 #include "util/array.h"
 
 enum otf2_table {
@@ -142,8 +142,8 @@ void otf2_set_clock_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks);
 int64_t otf2_align_clocks(struct otf2_import *import);
 
 /* OTF2 tells what a request was for only when it ends, so a first pass looks for the ends. */
-struct spool *otf2_open_fates(void);
-void otf2_set_survey_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks);
+struct spool *otf2_open_outcomes(void);
+void otf2_set_lookahead_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks);
 void otf2_set_region_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks);
 void otf2_set_operation_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks);
 

@@ -151,7 +151,7 @@ static void read_processes(struct otf2_import *import)
 {
     OTF2_GlobalEvtReaderCallbacks *survey = OTF2_GlobalEvtReaderCallbacks_New();
     OTF2_GlobalEvtReaderCallbacks *conversion = OTF2_GlobalEvtReaderCallbacks_New();
-    otf2_set_survey_callbacks(survey);
+    otf2_set_lookahead_callbacks(survey);
     otf2_set_region_callbacks(conversion);
     otf2_set_operation_callbacks(conversion);
     uint64_t identity = 0;
@@ -195,7 +195,7 @@ static char *convert(struct otf2_import *import)
     char *error = builder_open(&import->builder, import->request->output, import->world_size);
     if (error != NULL)
         return error;
-    import->fates = otf2_open_fates();
+    import->fates = otf2_open_outcomes();
     otf2_define_comms(import);
     import->clocks = must_allocate(import->world_size, sizeof *import->clocks);
     int64_t shift = import->is_ours ? 0 : compare_clocks(import);

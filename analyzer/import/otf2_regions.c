@@ -319,7 +319,7 @@ static void put_report(struct otf2_import *import, struct stream *stream,
     import->reported = true;
     int64_t severity = STF_SEVERITY_FATAL;
     while (severity > STF_SEVERITY_WARNING &&
-           strcmp(field_severity(severity), text_of(import, attributes, "severity")) != 0)
+           strcmp(fields_severity(severity), text_of(import, attributes, "severity")) != 0)
         severity--;
     int64_t check =
         builder_text(builder, import->rank, STF_STRING, text_of(import, attributes, "check"));

@@ -15,7 +15,7 @@ struct fate {
     uint64_t sent, received;
 };
 
-struct spool *otf2_open_fates(void)
+struct spool *otf2_open_outcomes(void)
 {
     return spool_open(sizeof(struct fate));
 }
@@ -40,52 +40,53 @@ static OTF2_CallbackCode foresee(struct otf2_import *import, uint64_t request, s
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode survey_request(OTF2_EVENT_PARAMETERS, uint64_t request)
+static OTF2_CallbackCode look_ahead_request(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
     return expect(SURVEY, request);
 }
 
-static OTF2_CallbackCode survey_isend(OTF2_EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm,
-                                      uint32_t tag, uint64_t bytes, uint64_t request)
+static OTF2_CallbackCode look_ahead_isend(OTF2_EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm,
+                                          uint32_t tag, uint64_t bytes, uint64_t request)
 {
     (void)peer, (void)comm, (void)tag, (void)bytes;
     return expect(SURVEY, request);
 }
 
-static OTF2_CallbackCode survey_sent(OTF2_EVENT_PARAMETERS, uint64_t request)
+static OTF2_CallbackCode look_ahead_sent(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
     return foresee(SURVEY, request, (struct fate){0});
 }
 
-static OTF2_CallbackCode survey_cancelled(OTF2_EVENT_PARAMETERS, uint64_t request)
+static OTF2_CallbackCode look_ahead_cancelled(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
     return foresee(SURVEY, request, (struct fate){.cancelled = true});
 }
 
-static OTF2_CallbackCode survey_received(OTF2_EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm,
-                                         uint32_t tag, uint64_t bytes, uint64_t request)
+static OTF2_CallbackCode look_ahead_received(OTF2_EVENT_PARAMETERS, uint32_t peer,
+                                             OTF2_CommRef comm, uint32_t tag, uint64_t bytes,
+                                             uint64_t request)
 {
     return foresee(SURVEY, request,
                    (struct fate){.comm = comm, .peer = peer, .tag = tag, .received = bytes});
 }
 
-static OTF2_CallbackCode survey_collective(OTF2_EVENT_PARAMETERS, OTF2_CollectiveOp operation,
-                                           OTF2_CommRef comm, uint32_t root, uint64_t sent,
-                                           uint64_t received, uint64_t request)
+static OTF2_CallbackCode look_ahead_collective(OTF2_EVENT_PARAMETERS, OTF2_CollectiveOp operation,
+                                               OTF2_CommRef comm, uint32_t root, uint64_t sent,
+                                               uint64_t received, uint64_t request)
 {
     return foresee(SURVEY, request,
                    (struct fate){true, false, operation, comm, root, 0, sent, received});
 }
 
-void otf2_set_survey_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks)
+void otf2_set_lookahead_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks)
 {
-    OTF2_ON(MpiIsend, survey_isend);
-    OTF2_ON(MpiIrecvRequest, survey_request);
-    OTF2_ON(NonBlockingCollectiveRequest, survey_request);
-    OTF2_ON(MpiIsendComplete, survey_sent);
-    OTF2_ON(MpiRequestCancelled, survey_cancelled);
-    OTF2_ON(MpiIrecv, survey_received);
-    OTF2_ON(NonBlockingCollectiveComplete, survey_collective);
+    OTF2_ON(MpiIsend, look_ahead_isend);
+    OTF2_ON(MpiIrecvRequest, look_ahead_request);
+    OTF2_ON(NonBlockingCollectiveRequest, look_ahead_request);
+    OTF2_ON(MpiIsendComplete, look_ahead_sent);
+    OTF2_ON(MpiRequestCancelled, look_ahead_cancelled);
+    OTF2_ON(MpiIrecv, look_ahead_received);
+    OTF2_ON(NonBlockingCollectiveComplete, look_ahead_collective);
 }
 
 /* The second pass. */
@@ -144,7 +145,7 @@ static OTF2_CallbackCode complete(struct place at, struct vt_map *requests, uint
                                 : OTF2_CALLBACK_SUCCESS;
 }
 
-static struct fate next_fate(struct otf2_import *import)
+static struct fate next_outcome(struct otf2_import *import)
 {
     return *(struct fate *)spool_at(import->fates, ++import->request_count);
 }
@@ -165,7 +166,7 @@ static OTF2_CallbackCode on_isend(OTF2_EVENT_PARAMETERS, uint32_t peer, OTF2_Com
                                   uint32_t tag, uint64_t bytes, uint64_t request)
 {
     struct place at = HERE;
-    struct fate fate = next_fate(at.import);
+    struct fate fate = next_outcome(at.import);
     if (peer > INT32_MAX)
         return OTF2_CALLBACK_SUCCESS;
     (void)PUT(STF_SEND, ENVELOPE(comm, peer, tag), (int64_t)bytes, STF_NONBLOCKING);
@@ -188,7 +189,7 @@ static OTF2_CallbackCode on_cancelled(OTF2_EVENT_PARAMETERS, uint64_t request)
 static OTF2_CallbackCode on_post(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
     struct place at = HERE;
-    struct fate fate = next_fate(at.import);
+    struct fate fate = next_outcome(at.import);
     at.import->open_requests += !fate.ends;
     if (fate.ends && !fate.cancelled && fate.peer <= INT32_MAX) {
         (void)PUT(STF_POST, ENVELOPE(fate.comm, fate.peer, fate.tag), STF_NONBLOCKING);
@@ -250,7 +251,7 @@ static OTF2_CallbackCode on_collective(OTF2_EVENT_PARAMETERS, OTF2_CollectiveOp 
 static OTF2_CallbackCode on_collective_start(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
     struct place at = HERE;
-    struct fate fate = next_fate(at.import);
+    struct fate fate = next_outcome(at.import);
     at.import->open_requests += !fate.ends;
     if (fate.ends && !fate.cancelled) {
         put_collective(at, fate, STF_NONBLOCKING);

@@ -4,7 +4,7 @@
 #define VT_ANALYZER_IMPORT_ROCPROF_H
 
 #include "analyzer/import/builder.h"
-#include "analyzer/import/sources.h"
+#include "analyzer/import/import.h"
 #include "analyzer/model/trace.h"
 
 #include <stdio.h>

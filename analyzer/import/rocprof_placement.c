@@ -1,6 +1,6 @@
 /* Gives each process a rank and a clock: in a trace of their own, or in that of the same run. */
 #include "analyzer/export/components.h"
-#include "analyzer/export/graft.h"
+#include "analyzer/export/extend.h"
 #include "analyzer/import/rocprof.h"
 #include "util/must.h"
 
@@ -175,7 +175,7 @@ static char *write_additions(struct rocprof *import, struct trace *trace, const 
     uint32_t *streams = must_allocate(trace->processes.count, sizeof *streams);
     for (size_t i = 0; i < import->processes.count; i++) {
         uint32_t rank = import->processes.items[i]->rank;
-        struct graft_room room = graft_room(trace, rank);
+        struct extend_room room = extend_room(trace, rank);
         streams[rank] = room.first_stream;
         builder.first_id = MAX(builder.first_id, room.first_id);
     }
@@ -206,7 +206,7 @@ static char *write_into(struct rocprof *import, struct trace *trace)
     error = write_additions(import, trace, path);
     struct stf_archive *additions = error == NULL ? stf_archive_open(path, &error) : NULL;
     if (additions != NULL) {
-        error = graft(trace, additions, output);
+        error = extend_trace(trace, additions, output);
         stf_archive_close(additions);
     }
     unlink(path);

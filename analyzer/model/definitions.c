@@ -163,7 +163,7 @@ static uint32_t unify_place(struct unifier *unifier, const struct local_site *lo
     address = add_string(add_string(add_string(address, site.function), site.file), site.module);
     uint64_t id = vt_map_get_number(&unifier->addresses, address);
     if (id == 0) {
-        site_write_texts(trace, &site);
+        site_text_write(trace, &site);
         uint64_t key = add_string(add_string(0, site.location), site.function);
         id = (uint64_t)(MUST_FIND(&trace->sites, &unifier->sites, key, site) - trace->sites.items);
         must(vt_map_put_number(&unifier->addresses, address, id));

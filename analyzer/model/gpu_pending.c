@@ -1,6 +1,6 @@
 #include "analyzer/model/gpu_pending.h"
 
-#include "analyzer/model/ranks.h"
+#include "analyzer/model/rank_set.h"
 #include "util/must.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Tells apart what the job could not record, what it dropped on purpose, and what was damaged
  * afterwards. */
 #include "analyzer/model/definitions.h"
-#include "analyzer/model/ranks.h"
+#include "analyzer/model/rank_set.h"
 
 #include <inttypes.h>
 

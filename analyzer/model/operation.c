@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-struct message message_of(const struct operation *end)
+struct message operation_message(const struct operation *end)
 {
     bool sends = end->kind == STF_SEND;
     struct message message = {.send = sends ? end : end->partner,
@@ -32,7 +32,7 @@ const char *operation_access_name(enum stf_kind kind, int32_t type)
     return type >= 0 && (size_t)type < VT_COUNT_OF(transfers) ? transfers[type] : "unknown";
 }
 
-enum collective_need collective_need_of(const struct operation *member)
+enum collective_need operation_collective_need(const struct operation *member)
 {
     if (member->kind != STF_COLLECTIVE)
         return NEEDS_ALL;

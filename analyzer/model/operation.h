@@ -76,7 +76,7 @@ struct message {
     int64_t start, end; /* the send starts; the receive ends */
 };
 
-struct message message_of(const struct operation *end);
+struct message operation_message(const struct operation *end);
 
 /* What a collective moves for this member: broadcast bytes, scattered bytes received, else bytes
  * sent. For other operations, the larger of sent and received. */
@@ -93,6 +93,6 @@ enum collective_need {
     NEEDS_ALL
 };
 
-enum collective_need collective_need_of(const struct operation *member);
+enum collective_need operation_collective_need(const struct operation *member);
 
 #endif

@@ -81,7 +81,7 @@ bool selection_shows_call(const struct selection *selection, const struct trace 
 static bool shows_message(const struct filter *filter, const struct trace *trace,
                           const struct operation *end)
 {
-    struct message message = message_of(end);
+    struct message message = operation_message(end);
     const int64_t fields[FILTER_FIELDS] = {
         [FILTER_START] = message.start,
         [FILTER_END] = message.end,

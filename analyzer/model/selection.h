@@ -67,8 +67,9 @@ struct party {
     uint32_t thread;
 };
 
-static inline struct party party_of(const struct trace *trace, enum process_grouping grouping,
-                                    int32_t rank, uint32_t thread)
+static inline struct party selection_party(const struct trace *trace,
+                                           enum process_grouping grouping, int32_t rank,
+                                           uint32_t thread)
 {
     if (grouping == BY_JOB)
         return (struct party){0};
@@ -78,7 +79,7 @@ static inline struct party party_of(const struct trace *trace, enum process_grou
 }
 
 /* Equal for equal parties, and ordered as they are. */
-static inline int64_t party_key(struct party party)
+static inline int64_t selection_party_key(struct party party)
 {
     return (int64_t)party.rank * ((int64_t)1 << 32) + party.thread;
 }

@@ -62,14 +62,14 @@ static const char *describe_level(struct trace *trace, const struct site *site)
     return interned;
 }
 
-void site_write_texts(struct trace *trace, struct site *site)
+void site_text_write(struct trace *trace, struct site *site)
 {
     site->location = describe_site(trace, site, WHOLE);
     site->short_location = describe_site(trace, site, WITHOUT_TYPES);
     site->level = describe_level(trace, site);
 }
 
-char *site_stack_text(const struct trace *trace, uint32_t id)
+char *site_text_stack(const struct trace *trace, uint32_t id)
 {
     static const char separator[] = " < ";
     const struct site *sites = trace->sites.items;

@@ -5,9 +5,9 @@
 #include "analyzer/model/trace.h"
 
 /* Sets `location`, `short_location` and `level`. */
-void site_write_texts(struct trace *trace, struct site *site);
+void site_text_write(struct trace *trace, struct site *site);
 
 /* "function (file:line) < its caller (file:line) < ...", for the caller to free. */
-char *site_stack_text(const struct trace *trace, uint32_t id);
+char *site_text_stack(const struct trace *trace, uint32_t id);
 
 #endif

@@ -3,7 +3,7 @@
 #include "analyzer/model/cursor.h"
 #include "analyzer/model/definitions.h"
 #include "analyzer/model/gpu_pending.h"
-#include "analyzer/model/ranks.h"
+#include "analyzer/model/rank_set.h"
 #include "analyzer/model/statistics.h"
 #include "util/must.h"
 

@@ -43,7 +43,7 @@ enum {
     ACCOUNT
 };
 
-long double counter_value(const struct trace *trace, const struct event *event)
+long double counters_value(const struct trace *trace, const struct event *event)
 {
     if (trace->counters.items[event->keys->at[0]].type != STF_COUNTER_DOUBLE)
         return event->values[0];
@@ -95,7 +95,7 @@ static void add_sample(struct tally *tally, const struct event *event, bool by_f
     uint32_t id = (uint32_t)event->keys->at[0];
     struct series *series =
         MUST_FIND(&tally->series, &tally->series_positions, id, (struct series){.row.counter = id});
-    long double value = counter_value(trace, event);
+    long double value = counters_value(trace, event);
     bool grows = trace->counters.items[id].display == STF_COUNTER_RATE && series->has_previous;
     long double growth = grows && value > series->previous ? value - series->previous : 0;
     series->previous = value;
@@ -204,8 +204,8 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct trace *trace = context;
     const struct counter_row *a = left;
     const struct counter_row *b = right;
-    if (party_key(a->party) != party_key(b->party))
-        return COMPARE(party_key(a->party), party_key(b->party));
+    if (selection_party_key(a->party) != selection_party_key(b->party))
+        return COMPARE(selection_party_key(a->party), selection_party_key(b->party));
     int by_name =
         strcmp(trace->counters.items[a->counter].name, trace->counters.items[b->counter].name);
     if (a->counter != b->counter)
@@ -220,7 +220,7 @@ static void merge_rows(counter_rows *rows, struct vt_map *positions, const count
         const struct counter_row *own = &more->items[i];
         struct counter_row fresh = {
             .party = party, .counter = own->counter, .function = own->function};
-        uint64_t key = vt_hash_add(vt_hash_add(0, (uint64_t)party_key(party)),
+        uint64_t key = vt_hash_add(vt_hash_add(0, (uint64_t)selection_party_key(party)),
                                    (uint64_t)own->counter << 32 | own->function);
         struct counter_row *row = MUST_FIND(rows, positions, key, fresh);
         merge_samples(row, own);
@@ -241,7 +241,7 @@ counter_rows counters_compute(struct trace *trace, const struct selection *selec
     for (size_t i = 0; i < trace->threads.count; i++) {
         const struct thread *thread = &trace->threads.items[i];
         merge_rows(&rows, &positions, &pass.by_thread[i],
-                   party_of(trace, processes, (int32_t)thread->rank, thread->number));
+                   selection_party(trace, processes, (int32_t)thread->rank, thread->number));
         free(pass.by_thread[i].items);
     }
     free(pass.by_thread);

@@ -7,7 +7,7 @@
 #include "analyzer/model/selection.h"
 
 /* Of a COUNT event. */
-long double counter_value(const struct trace *trace, const struct event *event);
+long double counters_value(const struct trace *trace, const struct event *event);
 
 struct counter_row {
     struct party party;

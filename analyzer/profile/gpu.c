@@ -61,12 +61,13 @@ static void add_to_row(struct pass *pass, const struct gpu_work *work)
 {
     const struct thread *track = work->track;
     bool by_name = pass->grouping == GPU_BY_NAME;
-    struct gpu_row fresh = {party_of(pass->trace, pass->processes, (int32_t)track->rank, 0),
+    struct gpu_row fresh = {selection_party(pass->trace, pass->processes, (int32_t)track->rank, 0),
                             by_name ? work->function : 0, track, .shortest = INT64_MAX};
     uint64_t key =
         by_name ? work->function : vt_hash_add((uint64_t)track->device, (uint64_t)track->queue);
-    struct gpu_row *row = MUST_FIND(&pass->rows, &pass->row_positions,
-                                    vt_hash_add(key, (uint64_t)party_key(fresh.party)), fresh);
+    struct gpu_row *row =
+        MUST_FIND(&pass->rows, &pass->row_positions,
+                  vt_hash_add(key, (uint64_t)selection_party_key(fresh.party)), fresh);
     int64_t time = work->end - work->start;
     row->count++;
     row->bytes = (int64_t)((uint64_t)row->bytes + (uint64_t)work->bytes);
@@ -79,7 +80,7 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct gpu_row *a = left;
     const struct gpu_row *b = right;
-    return FIRST_DIFFERENCE(COMPARE(party_key(a->party), party_key(b->party)),
+    return FIRST_DIFFERENCE(COMPARE(selection_party_key(a->party), selection_party_key(b->party)),
                             COMPARE(b->busy, a->busy), COMPARE(a->function, b->function),
                             COMPARE(a->track->index, b->track->index));
 }

@@ -29,7 +29,8 @@ static profile_rows merge(const struct profile *profile, enum process_grouping p
     MUST_PUSH(&merged, (struct profile_row){0});
     for (size_t t = 0; t < trace->threads.count; t++) {
         const struct thread *thread = &trace->threads.items[t];
-        struct party party = party_of(trace, processes, (int32_t)thread->rank, thread->number);
+        struct party party =
+            selection_party(trace, processes, (int32_t)thread->rank, thread->number);
         const profile_rows *nodes = &profile->threads[t].nodes;
         MUST_RESERVE(&images, nodes->count);
         for (size_t i = 1; i < nodes->count; i++) {
@@ -38,8 +39,9 @@ static profile_rows merge(const struct profile *profile, enum process_grouping p
                                         .function = node->function,
                                         .site = functions == BY_SITE ? node->site : 0,
                                         .parent = images.items[node->parent]};
-            uint64_t key = vt_hash_add(vt_hash_add(fresh.parent, (uint64_t)party_key(party)),
-                                       group_key(trace, functions, node));
+            uint64_t key =
+                vt_hash_add(vt_hash_add(fresh.parent, (uint64_t)selection_party_key(party)),
+                            group_key(trace, functions, node));
             struct profile_row *image = MUST_FIND(&merged, &children, key, fresh);
             add_to(image, node, true);
             images.items[i] = (uint32_t)(image - merged.items);
@@ -53,8 +55,8 @@ static profile_rows merge(const struct profile *profile, enum process_grouping p
 static int compare_rows(const struct profile_row *a, const struct profile_row *b, int64_t a_time,
                         int64_t b_time)
 {
-    if (party_key(a->party) != party_key(b->party))
-        return COMPARE(party_key(a->party), party_key(b->party));
+    if (selection_party_key(a->party) != selection_party_key(b->party))
+        return COMPARE(selection_party_key(a->party), selection_party_key(b->party));
     if (a_time != b_time)
         return COMPARE(b_time, a_time);
     return a->function != b->function ? COMPARE(a->function, b->function)
@@ -130,8 +132,8 @@ static profile_rows fold(const struct profile *profile, enum process_grouping pr
             on_path.items[path.items[--path.count]]--;
         struct profile_row fresh = {
             .party = row->party, .function = row->function, .site = row->site};
-        uint64_t key =
-            vt_hash_add((uint64_t)party_key(row->party), group_key(profile->trace, functions, row));
+        uint64_t key = vt_hash_add((uint64_t)selection_party_key(row->party),
+                                   group_key(profile->trace, functions, row));
         if (by_caller && path.count > 0) {
             fresh.parent = sums.items[path.items[path.count - 1]].function;
             key = vt_hash_add(key, group_key(profile->trace, functions,
@@ -184,7 +186,7 @@ balance_rows profile_balance(const struct profile *profile, enum process_groupin
     int64_t parties = 0;
     for (size_t i = 0; i < flat.count; i++) {
         const struct profile_row *row = &flat.items[i];
-        parties += i == 0 || party_key(row->party) != party_key(row[-1].party);
+        parties += i == 0 || selection_party_key(row->party) != selection_party_key(row[-1].party);
         struct balance_row fresh = {.sum = {.function = row->function, .site = row->site},
                                     .least = row->self,
                                     .most = row->self,

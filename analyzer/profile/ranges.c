@@ -145,12 +145,12 @@ static void open_range(struct projection *projection, const struct thread *threa
         !selection_shows_call(selection, projection->trace, thread->rank, item->function,
                               item->start))
         return;
-    struct range_row fresh = {.party = party_of(projection->trace, projection->grouping,
-                                                (int32_t)thread->rank, thread->number),
+    struct range_row fresh = {.party = selection_party(projection->trace, projection->grouping,
+                                                       (int32_t)thread->rank, thread->number),
                               .function = item->function};
     struct range_row *row =
         MUST_FIND(&projection->rows, &projection->row_positions,
-                  vt_hash_add((uint64_t)party_key(fresh.party), item->function), fresh);
+                  vt_hash_add((uint64_t)selection_party_key(fresh.party), item->function), fresh);
     row->count++;
     struct instance *instance = must_allocate(1, sizeof *instance);
     *instance = (struct instance){.row = (size_t)(row - projection->rows.items), .holders = 1};
@@ -216,7 +216,7 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct range_row *a = left;
     const struct range_row *b = right;
-    return FIRST_DIFFERENCE(COMPARE(party_key(a->party), party_key(b->party)),
+    return FIRST_DIFFERENCE(COMPARE(selection_party_key(a->party), selection_party_key(b->party)),
                             COMPARE(b->gpu_busy, a->gpu_busy), COMPARE(b->time, a->time),
                             COMPARE(a->function, b->function));
 }

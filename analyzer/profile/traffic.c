@@ -42,7 +42,8 @@ static void set_split(struct traffic_row *row, unsigned split, const struct oper
 
 static uint64_t key_of(const struct traffic_row *row)
 {
-    uint64_t key = vt_hash_add((uint64_t)party_key(row->from), (uint64_t)party_key(row->to));
+    uint64_t key = vt_hash_add((uint64_t)selection_party_key(row->from),
+                               (uint64_t)selection_party_key(row->to));
     key = vt_hash_add(key, (uint64_t)row->function << 32 | row->comm);
     key = vt_hash_add(key, (uint64_t)row->object << 32 | row->site);
     key = vt_hash_add(key, (uint64_t)row->tag << 32 | (uint32_t)row->type);
@@ -51,7 +52,8 @@ static uint64_t key_of(const struct traffic_row *row)
 
 static struct party party_for(const struct tally *tally, int32_t rank, const struct call *call)
 {
-    return party_of(tally->trace, tally->query.grouping, rank, call ? call->thread->number : 0);
+    return selection_party(tally->trace, tally->query.grouping, rank,
+                           call ? call->thread->number : 0);
 }
 
 static void add(struct tally *tally, struct traffic_row fresh, const struct operation *operation,
@@ -78,7 +80,7 @@ static void count_message(void *context, struct operation *operation)
     if (!operation_is_message(operation))
         return;
     const struct selection *selection = tally->selection;
-    struct message message = message_of(operation);
+    struct message message = operation_message(operation);
     if ((message.sender >= 0 && tally->summed[message.sender]) ||
         !selection_has_time(selection, message.start) ||
         !(selection_has_rank(selection, message.sender) ||
@@ -160,8 +162,8 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct traffic_row *a = left;
     const struct traffic_row *b = right;
-    return FIRST_DIFFERENCE(COMPARE(party_key(a->from), party_key(b->from)),
-                            COMPARE(party_key(a->to), party_key(b->to)),
+    return FIRST_DIFFERENCE(COMPARE(selection_party_key(a->from), selection_party_key(b->from)),
+                            COMPARE(selection_party_key(a->to), selection_party_key(b->to)),
                             COMPARE(a->smallest_size, b->smallest_size),
                             COMPARE(b->time.total, a->time.total), COMPARE(key_of(a), key_of(b)));
 }

@@ -22,7 +22,7 @@ static void count(void *context, const struct cursor *cursor, const struct event
     MUST_FIND(&counting->tallies, &counting->positions, (uintptr_t)first.check, first)->count++;
 }
 
-report_tallies reports_tally(struct trace *trace, const struct selection *selection)
+report_tallies check_reports_tally(struct trace *trace, const struct selection *selection)
 {
     struct counting counting = {.selection = selection};
     if (trace_property(trace, "reports") != NULL)

@@ -15,6 +15,6 @@ struct report_tally {
 typedef VT_ARRAY(struct report_tally) report_tallies;
 
 /* In the order of first appearance. The caller frees the items. */
-report_tallies reports_tally(struct trace *trace, const struct selection *selection);
+report_tallies check_reports_tally(struct trace *trace, const struct selection *selection);
 
 #endif

@@ -229,7 +229,7 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
         slot = (struct slot){.entry = entry_at(listing, thread, "counter", event->time)};
         slot.entry.counter = (uint32_t)event->keys->at[0];
         slot.entry.object = listing->trace->counters.items[slot.entry.counter].name;
-        slot.entry.value = counter_value(listing->trace, event);
+        slot.entry.value = counters_value(listing->trace, event);
         break;
     case STF_MARK:
         slot = slot_for_function(listing, thread, "mark", event);

@@ -39,7 +39,7 @@ static void find_need(struct cursor *cursor, void *context)
         for (const struct stf_shape *shape;
              (shape = stf_reader_next_new_shape(&cursor->reader)) != NULL;) {
             const union event_keys *keys = (const union event_keys *)shape->keys;
-            if ((shape->kind == STF_POST && is_wildcard(keys)) ||
+            if ((shape->kind == STF_POST && lookahead_is_wildcard(keys)) ||
                 (shape->kind == STF_DONE && voids(keys->done.result))) {
                 __atomic_store_n(needed, true, __ATOMIC_RELAXED);
                 return;
@@ -55,7 +55,7 @@ static void lookahead_own(struct cursor *cursor, void *context)
     if (!lookahead->needed[cursor->thread->rank])
         return;
     for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
-        if (event->kind == STF_POST && is_wildcard(event->keys)) {
+        if (event->kind == STF_POST && lookahead_is_wildcard(event->keys)) {
             MUST_PUSH(&fates->wildcards, 0);
             must(vt_map_put_number(&fates->open_wildcards, event->operation,
                                    fates->wildcards.count));

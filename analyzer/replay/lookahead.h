@@ -21,7 +21,7 @@ struct fates {
     bool ends_others;             /* the thread completes operations of other threads */
 };
 
-static inline bool is_wildcard(const union event_keys *keys)
+static inline bool lookahead_is_wildcard(const union event_keys *keys)
 {
     return keys->post.peer == STF_ANY || keys->post.tag == STF_ANY;
 }

@@ -145,7 +145,7 @@ static void start_operation(struct replay *replay, struct track *track)
     const struct event *event = track->event;
     struct operation *operation = new_operation(replay, track, event->kind);
     describe(replay->trace, event, operation);
-    if (event->kind == STF_POST && is_wildcard(event->keys))
+    if (event->kind == STF_POST && lookahead_is_wildcard(event->keys))
         resolve_wildcard(track, operation);
     if (event->shape->traits & STF_OPERATION) {
         operation->number = event->operation;

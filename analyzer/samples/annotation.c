@@ -53,7 +53,7 @@ static void note_problem(struct trace *trace, const struct code *code)
         trace_note(trace, NOTE_REMARK, "instructions are missing: %s", code_problem(code));
 }
 
-const char *annotator_text(struct annotator *annotator, const struct instruction *at)
+const char *annotation_text(struct annotator *annotator, const struct instruction *at)
 {
     struct code *code = *at->text == '\0' ? code_of(annotator, at) : NULL;
     if (code == NULL)
@@ -95,7 +95,7 @@ static char *read_source(const struct annotator *annotator, const struct instruc
     return text;
 }
 
-const char *annotator_source(struct annotator *annotator, const struct instruction *at)
+const char *annotation_source(struct annotator *annotator, const struct instruction *at)
 {
     if (at->line <= 0 || *at->file == '\0')
         return "";
@@ -179,28 +179,28 @@ static int compare_rows(const void *left, const void *right)
                             COMPARE(a->line, b->line), strcmp(a->text, b->text));
 }
 
-void annotator_prepare(struct annotator *annotator, const struct hot_spots *instructions)
+void annotation_prepare(struct annotator *annotator, const struct hot_spots *instructions)
 {
     annotation rows = {0};
     for (size_t i = 0; i < instructions->rows.count; i++)
         MUST_PUSH(&rows, (struct annotated_instruction){instructions->rows.items[i].at, NULL});
     SORT_ARRAY(&rows, compare_rows);
     for (size_t i = 0; i < rows.count; i++)
-        annotator_text(annotator, &rows.items[i].at);
+        annotation_text(annotator, &rows.items[i].at);
     free(rows.items);
 }
 
-annotation annotate_function(struct annotator *annotator, const struct hot_spot *function,
-                             const struct hot_spots *instructions)
+annotation annotation_of_function(struct annotator *annotator, const struct hot_spot *function,
+                                  const struct hot_spots *instructions)
 {
     struct listing listing = {.annotator = annotator};
     for (size_t i = 0; i < instructions->rows.count; i++) {
         const struct hot_spot *spot = &instructions->rows.items[i];
-        if (party_key(spot->party) != party_key(function->party) ||
+        if (selection_party_key(spot->party) != selection_party_key(function->party) ||
             !is_in(&spot->at, &function->at))
             continue;
         struct annotated_instruction row = {spot->at, spot};
-        row.at.text = annotator_text(annotator, &spot->at);
+        row.at.text = annotation_text(annotator, &spot->at);
         MUST_PUSH(&listing.rows, row);
         is_new(&listing.listed, &spot->at);
     }
@@ -218,7 +218,7 @@ annotation annotate_function(struct annotator *annotator, const struct hot_spot 
     return listing.rows;
 }
 
-void annotator_release(struct annotator *annotator)
+void annotation_release(struct annotator *annotator)
 {
     for (size_t i = 0; i < annotator->modules.capacity; i++) {
         const struct module *module = annotator->modules.entries[i].pointer;

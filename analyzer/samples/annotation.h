@@ -22,19 +22,19 @@ typedef VT_ARRAY(struct annotated_instruction) annotation;
 
 /* `function` is a row by function, and `instructions` are the rows by instruction of the same
  * query. The caller frees the items. */
-annotation annotate_function(struct annotator *annotator, const struct hot_spot *function,
-                             const struct hot_spots *instructions);
+annotation annotation_of_function(struct annotator *annotator, const struct hot_spot *function,
+                                  const struct hot_spots *instructions);
 
-/* Makes annotator_text() faster for many instructions, by reading them in the order of the files.
+/* Makes annotation_text() faster for many instructions, by reading them in the order of the files.
  */
-void annotator_prepare(struct annotator *annotator, const struct hot_spots *instructions);
+void annotation_prepare(struct annotator *annotator, const struct hot_spots *instructions);
 
 /* An instruction's disassembly, or "". */
-const char *annotator_text(struct annotator *annotator, const struct instruction *at);
+const char *annotation_text(struct annotator *annotator, const struct instruction *at);
 
 /* The text of its source line, or "". */
-const char *annotator_source(struct annotator *annotator, const struct instruction *at);
+const char *annotation_source(struct annotator *annotator, const struct instruction *at);
 
-void annotator_release(struct annotator *annotator);
+void annotation_release(struct annotator *annotator);
 
 #endif

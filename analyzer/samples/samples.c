@@ -155,10 +155,11 @@ static void add_sample(struct pass *pass, const struct thread *track, const stru
 
     const struct thread *thread = follower->cursor.thread ? follower->cursor.thread : track;
     struct party party =
-        party_of(trace, pass->query->processes, (int32_t)track->rank, thread->number);
-    struct hot_spot *spot = MUST_FIND(&pass->spots.rows, &pass->positions,
-                                      vt_hash_add(key_of(pass, id), (uint64_t)party_key(party)),
-                                      (struct hot_spot){party, .at = *at});
+        selection_party(trace, pass->query->processes, (int32_t)track->rank, thread->number);
+    struct hot_spot *spot =
+        MUST_FIND(&pass->spots.rows, &pass->positions,
+                  vt_hash_add(key_of(pass, id), (uint64_t)selection_party_key(party)),
+                  (struct hot_spot){party, .at = *at});
     spot->in_several_functions |= spot->at.function != at->function;
     keep_common(&spot->at, at, trace->instructions.items[0].text);
     pass->spots.total++;
@@ -180,7 +181,7 @@ static int compare_spots(const void *left, const void *right)
 {
     const struct hot_spot *a = left;
     const struct hot_spot *b = right;
-    return FIRST_DIFFERENCE(COMPARE(party_key(a->party), party_key(b->party)),
+    return FIRST_DIFFERENCE(COMPARE(selection_party_key(a->party), selection_party_key(b->party)),
                             COMPARE(b->count, a->count), strcmp(a->at.file, b->at.file),
                             COMPARE(a->at.line, b->at.line), strcmp(a->at.function, b->at.function),
                             COMPARE(a->at.offset, b->at.offset), strcmp(a->at.text, b->at.text));

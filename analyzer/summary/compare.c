@@ -1,8 +1,8 @@
 #include "analyzer/summary/compare.h"
 
+#include "analyzer/model/ending.h"
 #include "analyzer/profile/profile.h"
 #include "analyzer/profile/traffic.h"
-#include "analyzer/summary/ending.h"
 #include "analyzer/waits/ideal.h"
 #include "util/must.h"
 
@@ -65,8 +65,8 @@ static int compare_differences(const void *left, const void *right)
                             strcmp(a->name, b->name));
 }
 
-void comparison_add(struct comparison *comparison, int side, struct trace *trace,
-                    const struct selection *selection, enum compared what)
+void compare_add(struct comparison *comparison, int side, struct trace *trace,
+                 const struct selection *selection, enum compared what)
 {
     struct efficiency efficiency = ideal_run(trace, selection, NULL);
     comparison->sides[side].ranks = efficiency.ranks.count;
@@ -83,7 +83,7 @@ void comparison_add(struct comparison *comparison, int side, struct trace *trace
         SORT_ARRAY(&comparison->rows, compare_differences);
 }
 
-void comparison_release(struct comparison *comparison)
+void compare_release(struct comparison *comparison)
 {
     for (size_t i = 0; i < comparison->rows.count; i++) {
         free(comparison->rows.items[i].group);

@@ -31,8 +31,8 @@ struct comparison {
 };
 
 /* Adds side 0, then side 1, after which rows are ordered by falling difference in time. */
-void comparison_add(struct comparison *comparison, int side, struct trace *trace,
-                    const struct selection *selection, enum compared what);
-void comparison_release(struct comparison *comparison);
+void compare_add(struct comparison *comparison, int side, struct trace *trace,
+                 const struct selection *selection, enum compared what);
+void compare_release(struct comparison *comparison);
 
 #endif

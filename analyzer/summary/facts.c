@@ -110,7 +110,7 @@ static void list_heading(struct lister *lister)
 
 static void list_reports(struct lister *lister)
 {
-    report_tallies tallies = reports_tally(lister->trace, lister->selection);
+    report_tallies tallies = check_reports_tally(lister->trace, lister->selection);
     begin_section(lister, "report", "Reports of the checker");
     for (size_t i = 0; i < tallies.count; i++) {
         const struct report_tally *tally = &tallies.items[i];

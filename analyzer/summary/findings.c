@@ -1,6 +1,6 @@
 #include "analyzer/summary/findings.h"
 
-#include "analyzer/model/ranks.h"
+#include "analyzer/model/rank_set.h"
 #include "util/must.h"
 
 #include <inttypes.h>
@@ -63,7 +63,7 @@ static void add_place(struct search *search, const struct place *place)
     if (place->function == PLACE_OVERHEAD)
         return;
     const struct function *function = &search->trace->functions.items[place->function];
-    enum call_role role = call_role_of(function);
+    enum call_role role = causality_role_of(function);
     if (role == ROLE_NETWORK || role == ROLE_IO ||
         (function_calls_gpu(function) && strstr(function->name, "Synchronize") != NULL))
         add_loss(search, loss);
@@ -77,7 +77,7 @@ static void add_idle_time(struct search *search)
     for (size_t i = 1; i < waits->places.count && loss.function == 0; i++) {
         const struct place *place = &waits->places.items[i];
         if (place->function != PLACE_OVERHEAD && place->rank == waits->efficiency.last &&
-            call_role_of(&search->trace->functions.items[place->function]) == ROLE_FINALIZE) {
+            causality_role_of(&search->trace->functions.items[place->function]) == ROLE_FINALIZE) {
             loss.function = place->function;
             loss.site = place->site;
         }
@@ -152,7 +152,7 @@ static const char *advice_for_cause(const struct trace *trace, const struct plac
 {
     if (root->function == PLACE_OVERHEAD)
         return "An untraced run does not lose this time.";
-    switch (call_role_of(&trace->functions.items[root->function])) {
+    switch (causality_role_of(&trace->functions.items[root->function])) {
     case ROLE_OTHER:
         return advice_for_wait(kind);
     case ROLE_INIT:
@@ -196,7 +196,7 @@ static void explain_wait(const struct search *search, const struct loss *loss, c
     bool *waiting = must_allocate(trace->processes.count, sizeof *waiting);
     const struct place *root = find_root(search, loss, waiting);
     char *cause = describe_code(trace, root->function, root->site);
-    finding->kind = wait_kind_name((enum wait_kind)loss->kind);
+    finding->kind = causality_wait_name((enum wait_kind)loss->kind);
     finding->what = must_format("Waiting in %s on %s. The main cause is rank %u, in %s.", code,
                                 describe_ranks(trace, waiting).text, root->rank, cause);
     finding->advice = must_format("%s", advice_for_cause(trace, root, (enum wait_kind)loss->kind));
@@ -226,12 +226,12 @@ static void explain_call(const struct search *search, const struct loss *loss, c
         finding->kind = "gpu_wait";
         advice = "The host waits for the GPU here. Give it other work meanwhile, or shorten the "
                  "kernels.";
-    } else if (call_role_of(function) == ROLE_IO &&
+    } else if (causality_role_of(function) == ROLE_IO &&
                (strstr(function->name, "_all") || strstr(function->name, "_ordered"))) {
         finding->kind = "file_io";
         aside = ", with any wait for the last rank";
         advice = "Spread the work before it evenly, and read and write in fewer, larger calls.";
-    } else if (call_role_of(function) == ROLE_IO) {
+    } else if (causality_role_of(function) == ROLE_IO) {
         finding->kind = "file_io";
         advice = "Read and write in fewer, larger, collective calls, or overlap them with work.";
     } else if (many && (strstr(function->name, "_Test") || strstr(function->name, "probe"))) {

@@ -1,7 +1,7 @@
 #include "analyzer/summary/summary.h"
 
+#include "analyzer/model/ending.h"
 #include "analyzer/model/statistics.h"
-#include "analyzer/summary/ending.h"
 #include "util/must.h"
 
 static bool is_openmp_wait(const struct function *function)
@@ -22,7 +22,7 @@ static int64_t *part_for(struct time_split *split, const struct thread *thread,
         return strcmp(function->class_name, gpu_classes[STF_GPU_KERNEL]) == 0
                    ? &split->gpu_kernels
                    : &split->gpu_transfers;
-    enum call_role role = call_role_of(function);
+    enum call_role role = causality_role_of(function);
     if (role != ROLE_OTHER)
         return role == ROLE_INIT || role == ROLE_FINALIZE ? &split->mpi_setup : &split->mpi;
     if (is_openmp_wait(function))

@@ -4,7 +4,7 @@
 
 #include "analyzer/profile/profile.h"
 #include "analyzer/summary/findings.h"
-#include "analyzer/summary/last_call.h"
+#include "analyzer/waits/last_call.h"
 
 /* Summed over the selected threads. */
 struct time_split {

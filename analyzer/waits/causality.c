@@ -11,14 +11,14 @@ enum {
     POLLING_SHARE = 10
 };
 
-const char *wait_kind_name(enum wait_kind kind)
+const char *causality_wait_name(enum wait_kind kind)
 {
 #define AS_TEXT(name, text) text,
     static const char *const names[] = {WAIT_KINDS(AS_TEXT)};
     return names[kind];
 }
 
-enum call_role call_role_of(const struct function *function)
+enum call_role causality_role_of(const struct function *function)
 {
     static const struct {
         const char *name;
@@ -309,7 +309,7 @@ static VT_NOINLINE void finish_collective(const struct causality *causality,
                                           const struct operation *operation)
 {
     const struct collective *collective = operation->collective;
-    enum collective_need need = collective_need_of(operation);
+    enum collective_need need = operation_collective_need(operation);
     if (need == NEEDS_ROOT && collective->root != NULL) {
         const struct mark *root = mark_of(causality, collective->root);
         timeline->needed = MAX(timeline->needed, root->ideal);
@@ -399,7 +399,7 @@ struct replay_visitor causality_begin(struct causality *causality, const struct 
         .epochs = must_allocate(trace->windows.count, sizeof *causality->epochs)};
     for (size_t i = 0; i < trace->functions.count; i++) {
         const struct function *function = &trace->functions.items[i];
-        causality->roles[i] = (uint8_t)call_role_of(function);
+        causality->roles[i] = (uint8_t)causality_role_of(function);
         if (function->is_mpi && strcmp(function->name, "MPI_Mprobe") == 0)
             causality->mprobe = (uint32_t)i;
     }

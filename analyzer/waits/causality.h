@@ -32,7 +32,7 @@ enum wait_kind {
 };
 #undef AS_WAIT_KIND
 
-const char *wait_kind_name(enum wait_kind kind);
+const char *causality_wait_name(enum wait_kind kind);
 
 /* The moment at which a thread started an operation. */
 struct mark {
@@ -57,7 +57,7 @@ enum call_role {
     ROLE_FINALIZE
 };
 
-enum call_role call_role_of(const struct function *function);
+enum call_role causality_role_of(const struct function *function);
 
 /* The state of one thread after its latest event. */
 struct timeline {

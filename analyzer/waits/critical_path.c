@@ -11,10 +11,10 @@ struct compaction {
     size_t holders;
 };
 
-void paths_begin(struct paths *paths)
+void critical_path_begin(struct paths *paths)
 {
     *paths = (struct paths){.limit = SMALLEST_LIMIT};
-    paths_extend(paths, 0, 0, 0);
+    critical_path_extend(paths, 0, 0, 0);
 }
 
 static void hold(void *context, uint32_t *step)
@@ -40,7 +40,8 @@ static uint32_t copy_run(const struct step *steps, uint32_t last,
     do {
         uint32_t place = steps[at].place;
         if (positions[place] < first)
-            positions[place] = paths_extend(kept, (uint32_t)kept->steps.count - 1, place, 0);
+            positions[place] =
+                critical_path_extend(kept, (uint32_t)kept->steps.count - 1, place, 0);
         kept->steps.items[positions[place]].time += steps[at].time;
         at = steps[at].before;
     } while (compaction->uses[at] < JUNCTION);
@@ -48,7 +49,8 @@ static uint32_t copy_run(const struct step *steps, uint32_t last,
     return (uint32_t)kept->steps.count - 1;
 }
 
-void paths_compact(struct paths *paths, size_t place_count, step_holders *visit_all, void *holders)
+void critical_path_compact(struct paths *paths, size_t place_count, step_holders *visit_all,
+                           void *holders)
 {
     const struct step *steps = paths->steps.items;
     uint32_t count = (uint32_t)paths->steps.count;
@@ -62,7 +64,7 @@ void paths_compact(struct paths *paths, size_t place_count, step_holders *visit_
     }
 
     struct paths kept;
-    paths_begin(&kept);
+    critical_path_begin(&kept);
     uint32_t *positions = must_allocate(place_count, sizeof *positions);
     for (uint32_t i = 1; i < count; i++) {
         if (compaction.uses[i] == JUNCTION)

@@ -22,16 +22,18 @@ struct paths {
     size_t limit;
 };
 
-void paths_begin(struct paths *paths);
+void critical_path_begin(struct paths *paths);
 
 /* Returns the new step. */
-VT_INLINE uint32_t paths_extend(struct paths *paths, uint32_t before, uint32_t place, int64_t time)
+VT_INLINE uint32_t critical_path_extend(struct paths *paths, uint32_t before, uint32_t place,
+                                        int64_t time)
 {
     MUST_PUSH(&paths->steps, (struct step){before, place, time});
     return (uint32_t)paths->steps.count - 1;
 }
 
 /* Renumbers the steps. Call it when their count passes `limit`. */
-void paths_compact(struct paths *paths, size_t place_count, step_holders *visit_all, void *holders);
+void critical_path_compact(struct paths *paths, size_t place_count, step_holders *visit_all,
+                           void *holders);
 
 #endif

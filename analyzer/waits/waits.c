@@ -49,13 +49,13 @@ struct analysis {
     struct wait wait; /* of the call that is about to end; `amount` is 0 for none */
 };
 
-const char *place_name(const struct trace *trace, const struct place *place)
+const char *waits_place_name(const struct trace *trace, const struct place *place)
 {
     return place->function == PLACE_OVERHEAD ? "Overhead"
                                              : trace->functions.items[place->function].name;
 }
 
-const char *place_class(const struct trace *trace, const struct place *place)
+const char *waits_place_class(const struct trace *trace, const struct place *place)
 {
     return place->function == PLACE_OVERHEAD ? "VeriTrace"
                                              : trace->functions.items[place->function].class_name;
@@ -97,7 +97,7 @@ VT_INLINE void spend(struct analysis *analysis, struct runner *runner, uint32_t 
 {
     if (time <= 0)
         return;
-    runner->step = paths_extend(&analysis->paths, runner->step, place, time);
+    runner->step = critical_path_extend(&analysis->paths, runner->step, place, time);
     analysis->result.places.items[place].time += time;
     blamer_record(
         &analysis->blamer, runner->thread->index,
@@ -243,7 +243,8 @@ VT_INLINE void leave_call(struct analysis *analysis, struct runner *runner,
         analysis->wait.amount = 0;
         runner->step = analysis->marked_steps.items[analysis->cause.function];
         if (VT_UNLIKELY(to < from))
-            runner->step = paths_extend(&analysis->paths, runner->step, runner->call, from - to);
+            runner->step =
+                critical_path_extend(&analysis->paths, runner->step, runner->call, from - to);
         from = MAX(from, to);
     }
     spend(analysis, runner, runner->call, from, item->time - from);
@@ -325,7 +326,8 @@ static void consume(void *context, const struct feed_item *items, size_t count)
         }
     }
     if (analysis->paths.steps.count > analysis->paths.limit)
-        paths_compact(&analysis->paths, analysis->result.places.count, visit_steps, analysis);
+        critical_path_compact(&analysis->paths, analysis->result.places.count, visit_steps,
+                              analysis);
 }
 
 /* The path ends in the thread that is the last to be done, of those that use MPI if any does. */
@@ -378,7 +380,7 @@ struct waits waits_observe(struct trace *trace, const struct selection *selectio
                                 .runners = must_allocate(threads, sizeof *analysis.runners)};
     blamer_begin(&analysis.blamer, threads,
                  FIRST_ACTIVITY + trace->functions.count + trace->sites.count);
-    paths_begin(&analysis.paths);
+    critical_path_begin(&analysis.paths);
     MUST_PUSH(&analysis.result.places, (struct place){0});
     for (size_t i = 0; i < threads; i++) {
         struct runner *runner = &analysis.runners[i];

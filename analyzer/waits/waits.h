@@ -67,7 +67,7 @@ struct waits waits_observe(struct trace *trace, const struct selection *selectio
                            const struct waits_observer *observer);
 void waits_release(struct waits *waits);
 
-const char *place_name(const struct trace *trace, const struct place *place);
-const char *place_class(const struct trace *trace, const struct place *place);
+const char *waits_place_name(const struct trace *trace, const struct place *place);
+const char *waits_place_class(const struct trace *trace, const struct place *place);
 
 #endif

@@ -1,11 +1,11 @@
-#include "analyzer/export/graft.h"
+#include "analyzer/export/extend.h"
 
 #include "analyzer/export/copy.h"
 #include "stf/chunk.h"
 #include "stf/reader.h"
 #include "util/must.h"
 
-struct grafting {
+struct extension {
     const struct stf_archive *additions;
     size_t next_block; /* ranks come in order */
 };
@@ -24,7 +24,7 @@ static void read_block(const struct stf_archive *archive, const struct stf_block
 
 static void make_room(void *context, const struct stf_shape *shape)
 {
-    struct graft_room *room = context;
+    struct extend_room *room = context;
     int kind = shape->kind;
     if (kind == STF_STRING || kind == STF_LABEL || kind == STF_FUNCTION || kind == STF_INSTRUCTION)
         room->first_id = MAX(room->first_id, MIN(shape->keys[0], UINT32_MAX) + 1);
@@ -32,10 +32,10 @@ static void make_room(void *context, const struct stf_shape *shape)
         room->first_stream = MAX(room->first_stream, (uint32_t)shape->keys[0] + 1);
 }
 
-struct graft_room graft_room(const struct trace *trace, uint32_t rank)
+struct extend_room extend_room(const struct trace *trace, uint32_t rank)
 {
     const struct process *process = &trace->processes.items[rank];
-    struct graft_room room = {1, 1};
+    struct extend_room room = {1, 1};
     if (process->thread_count > 0)
         room.first_stream = process->threads[process->thread_count - 1].number + 2;
     for (size_t i = 0; i < process->block_count; i++)
@@ -53,10 +53,10 @@ static void add_definition(void *context, const struct stf_shape *shape)
 static void edit(void *context, struct copy *copy, uint32_t rank, enum stf_kind kind, int64_t *keys,
                  const char *text)
 {
-    struct grafting *grafting = context;
-    const struct stf_archive *additions = grafting->additions;
-    for (; grafting->next_block < additions->blocks.count; grafting->next_block++) {
-        const struct stf_block *block = &additions->blocks.items[grafting->next_block];
+    struct extension *extension = context;
+    const struct stf_archive *additions = extension->additions;
+    for (; extension->next_block < additions->blocks.count; extension->next_block++) {
+        const struct stf_block *block = &additions->blocks.items[extension->next_block];
         if (block->header.id.rank > rank)
             break;
         if (block->header.id.rank == rank && block->header.id.stream == STF_DEFINITIONS_STREAM)
@@ -65,7 +65,7 @@ static void edit(void *context, struct copy *copy, uint32_t rank, enum stf_kind 
     copy_define(copy, kind, keys, text);
 }
 
-char *graft(struct trace *trace, const struct stf_archive *additions, const char *path)
+char *extend_trace(struct trace *trace, const struct stf_archive *additions, const char *path)
 {
     for (size_t i = 0, size = 0; i < additions->blocks.count; i++) {
         const struct stf_chunk_header *header = &additions->blocks.items[i].header;
@@ -79,8 +79,8 @@ char *graft(struct trace *trace, const struct stf_archive *additions, const char
     struct copy *copy =
         copy_begin(path, (uint32_t)trace->processes.count, trace->archive->index.incomplete,
                    (struct copy_layout){.codec = stf_best_codec()});
-    struct grafting grafting = {.additions = additions};
-    copy_trace(copy, trace, 0, &(struct copy_editor){&grafting, edit});
+    struct extension extension = {.additions = additions};
+    copy_trace(copy, trace, 0, &(struct copy_editor){&extension, edit});
     copy_events(copy, additions);
     return copy_finish(copy);
 }

@@ -1,4 +1,4 @@
-#include "analyzer/summary/last_call.h"
+#include "analyzer/waits/last_call.h"
 
 #include "util/must.h"
 

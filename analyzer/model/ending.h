@@ -1,6 +1,6 @@
 /* How a job ended, in words. */
-#ifndef VT_ANALYZER_SUMMARY_ENDING_H
-#define VT_ANALYZER_SUMMARY_ENDING_H
+#ifndef VT_ANALYZER_MODEL_ENDING_H
+#define VT_ANALYZER_MODEL_ENDING_H
 
 #include "analyzer/model/trace.h"
 

@@ -1,8 +1,8 @@
 /* The formats of other tools; docs/exchange.md says what becomes what. Each function returns NULL,
  * or a message for the caller to free. One that fails leaves an earlier export as it was.
  * `most_polls` is that of timeline_open(). */
-#ifndef VT_ANALYZER_EXPORT_EXPORTS_H
-#define VT_ANALYZER_EXPORT_EXPORTS_H
+#ifndef VT_ANALYZER_EXPORT_EXPORT_H
+#define VT_ANALYZER_EXPORT_EXPORT_H
 
 #include "analyzer/model/selection.h"
 

@@ -1,4 +1,4 @@
-#include "analyzer/model/ranks.h"
+#include "analyzer/model/rank_set.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* The formats that `veritrace import` reads. tools/import.c lists them. */
-#ifndef VT_ANALYZER_IMPORT_SOURCES_H
-#define VT_ANALYZER_IMPORT_SOURCES_H
+#ifndef VT_ANALYZER_IMPORT_IMPORT_H
+#define VT_ANALYZER_IMPORT_IMPORT_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
-#include "analyzer/summary/ending.h"
+#include "analyzer/model/ending.h"
 
-#include "analyzer/model/ranks.h"
+#include "analyzer/model/rank_set.h"
 #include "util/must.h"
 
 #include <inttypes.h>

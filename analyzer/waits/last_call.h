@@ -1,8 +1,8 @@
 /* Where each thread stood when a job died or hung, and whom it waited for. */
-#ifndef VT_ANALYZER_SUMMARY_LAST_CALL_H
-#define VT_ANALYZER_SUMMARY_LAST_CALL_H
+#ifndef VT_ANALYZER_WAITS_LAST_CALL_H
+#define VT_ANALYZER_WAITS_LAST_CALL_H
 
-#include "analyzer/model/ranks.h"
+#include "analyzer/model/rank_set.h"
 #include "analyzer/replay/replay.h"
 
 struct last_call {

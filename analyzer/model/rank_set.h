@@ -1,6 +1,6 @@
 /* Sets of ranks as text: "rank 3", "ranks 0-7, 9". */
-#ifndef VT_ANALYZER_MODEL_RANKS_H
-#define VT_ANALYZER_MODEL_RANKS_H
+#ifndef VT_ANALYZER_MODEL_RANK_SET_H
+#define VT_ANALYZER_MODEL_RANK_SET_H
 
 #include <stdint.h>
 
