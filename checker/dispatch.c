@@ -3,45 +3,57 @@
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/collective/constructors.h"
 #include "checker/checks/deadlock/watchdog.h"
-#include "checker/checks/exit/signals.h"
-#include "checker/checks/io/io.h"
-#include "checker/checks/objects/objects.h"
 #include "checker/checks/p2p/p2p.h"
 #include "checker/checks/p2p/too_long.h"
 #include "checker/checks/params/params.h"
 #include "checker/checks/params/portability.h"
 #include "checker/checks/potential/potential.h"
-#include "checker/checks/rma/rma.h"
 #include "checker/checks/threads/threading.h"
 #include "checker/engine/checks.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/handles/handles.h"
 #include "checker/engine/job.h"
 #include "checker/engine/options.h"
 #include "checker/engine/predefined.h"
+#include "checker/engine/progress/wait.h"
 #include "checker/engine/report/shortage.h"
 #include "checker/engine/report/stop.h"
+#include "checker/engine/report/suppress.h"
+#include "checker/engine/transport/control.h"
 #include "checker/engine/transport/host.h"
 #include "checker/extensions.h"
 #include "checker/facts/memory/unfinished.h"
 #include "checker/facts/order/clock.h"
 #include "checker/lifecycle.h"
+#include "checker/sessions.h"
 #include "config/config.h"
+#include "pmpi/comms.h"
+#include "pmpi/families.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
-static const struct checker_family *const families[] = {
-    &checker_progress_family,   &checker_stop_family,        &checker_shortage_family,
-    &checker_errors_family,     &checker_signals_family,     &checker_memory_family,
-    &checker_objects_family,    &checker_portability_family, &checker_types_family,
-    &checker_order_family,      &checker_threading_family,   &checker_constructors_family,
-    &checker_collective_family, &checker_rma_family,         &checker_io_family,
-    &checker_extensions_family, &checker_p2p_family,
+#define DECLARE_FAMILY(id, name, severity, preset, family, needs) \
+    extern const struct checker_family checker_##family##_family;
+CHECKER_CHECKS(DECLARE_FAMILY)
+
+enum {
+    MOST_FAMILIES = 32
 };
 
-static const uint64_t bracketing_checks =
-    CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS) | CHECKER_BIT(CHECK_RMA_RACE);
+/* Those whose order matters. The others that the table of checks names are added at the start. */
+static const struct checker_family *families[MOST_FAMILIES] = {
+    &checker_progress_family,     &checker_deadlock_family,   &checker_stop_family,
+    &checker_shortage_family,     &checker_errors_family,     &checker_signals_family,
+    &checker_memory_family,       &checker_objects_family,    &checker_portability_family,
+    &checker_types_family,        &checker_order_family,      &checker_threading_family,
+    &checker_constructors_family, &checker_collective_family, &checker_rma_family,
+    &checker_io_family,           &checker_extensions_family, &checker_p2p_family,
+};
+static size_t family_count; /* 0 until they start */
 
 /* What to do for each function. */
 static struct route {
@@ -51,23 +63,21 @@ static struct route {
     uint32_t watchers; /* a bit for each family */
 } routes[PMPI_FUNCTION_COUNT];
 
-VT_THREAD_LOCAL struct checker_frame checker_frame;
-
-static struct route route_for(const struct pmpi_function *function, bool world)
+static struct route route_for(const struct pmpi_function *function)
 {
     struct route route = {.handler = checker_lifecycle_handler_for(function)};
     if (route.handler)
         return route;
     bool own_checks = false;
-    for (size_t i = 0; i < VT_COUNT_OF(families) && !route.handler; i++) {
-        if (families[i]->handler_for && (world || families[i]->without_world))
+    for (size_t i = 0; i < family_count && !route.handler; i++) {
+        if (families[i]->handler_for)
             route.handler = families[i]->handler_for(function);
         own_checks = route.handler && families[i]->checks_parameters;
     }
     route.check_parameters = !own_checks && (route.handler || checker_on(CHECK_CALL_FAILED)) &&
                              checker_params_concern(function);
     route.track_handles = checker_handles_concern(function);
-    for (size_t i = 0; i < VT_COUNT_OF(families) && world; i++) {
+    for (size_t i = 0; i < family_count; i++) {
         if (families[i]->watches && families[i]->watches(function))
             route.watchers |= 1U << i;
     }
@@ -76,27 +86,44 @@ static struct route route_for(const struct pmpi_function *function, bool world)
     return route;
 }
 
-static void plan_routes(bool world)
+static void plan_routes(void)
 {
     for (int id = 0; id < PMPI_FUNCTION_COUNT; id++) {
         if (pmpi_functions[id])
-            routes[id] = route_for(pmpi_functions[id], world);
+            routes[id] = route_for(pmpi_functions[id]);
     }
+}
+
+static void add_family(const struct checker_family *family)
+{
+    for (size_t i = 0; i < family_count; i++) {
+        if (families[i] == family)
+            return;
+    }
+    assert(family_count + 1 < MOST_FAMILIES);
+    families[family_count++] = family;
 }
 
 void checker_families_start(void)
 {
-    for (size_t i = 0; i < VT_COUNT_OF(families); i++) {
+    while (families[family_count])
+        family_count++;
+#define ADD_FAMILY(id, name, severity, preset, family, needs) \
+    if (checker_on(CHECK_##id))                               \
+        add_family(&checker_##family##_family);
+    CHECKER_CHECKS(ADD_FAMILY)
+
+    for (size_t i = 0; i < family_count; i++) {
         if (families[i]->start)
             families[i]->start();
     }
     checker_host_close();
-    plan_routes(true);
+    plan_routes();
 }
 
 void checker_families_finish(void)
 {
-    for (size_t i = VT_COUNT_OF(families); i-- > 0;) {
+    for (size_t i = family_count; i-- > 0;) {
         if (families[i]->finish)
             families[i]->finish();
     }
@@ -114,7 +141,7 @@ static int free_comm(struct pmpi_call *call)
     struct checker_comm *comm = checker_comm_of(*call->args.newcomm);
     if (!comm)
         return pmpi_forward(call);
-    for (size_t i = 0; i < VT_COUNT_OF(families) && !comm->foreign; i++) {
+    for (size_t i = 0; i < family_count && !comm->foreign; i++) {
         if (families[i]->comm_freed)
             families[i]->comm_freed(comm, call);
     }
@@ -128,6 +155,21 @@ static int free_comm(struct pmpi_call *call)
     return code;
 }
 
+/* All members must come to the same answer. */
+static bool makes_foreign(const struct pmpi_call *call)
+{
+    if (call->function->subtype == PMPI_COMM_DYNAMIC)
+        return true;
+    if (!PMPI_HAS(call->function, comm))
+        return !PMPI_HAS(call->function, group) || !checker_sessions_admit(call);
+    if (checker_job.phase != CHECKER_RUNNING)
+        return true;
+    if (call->function->subtype == PMPI_COMM_INTERCOMM)
+        return false;
+    const struct checker_comm *parent = checker_comm_of(call->args.comm);
+    return !parent || parent->foreign;
+}
+
 static int run_with_handles(struct pmpi_call *call, const struct route *route)
 {
     struct checker_handle given;
@@ -139,8 +181,10 @@ static int run_with_handles(struct pmpi_call *call, const struct route *route)
     if (code != MPI_SUCCESS)
         return code;
     checker_handles_after(call, &given);
-    if (family == PMPI_FAMILY_comm_create)
-        checker_comm_created(call);
+    const struct pmpi_comm *made =
+        family == PMPI_FAMILY_comm_create ? pmpi_comm_get(*call->args.newcomm) : NULL;
+    if (made)
+        checker_comm_add(*call->args.newcomm, made->foreign || makes_foreign(call));
     checker_errors_adopt(call);
     return code;
 }
@@ -155,13 +199,13 @@ VT_INLINE int run_handler(struct pmpi_call *call, const struct route *route)
 static int run_watched(struct pmpi_call *call, const struct route *route)
 {
     uint32_t watchers = route->watchers;
-    for (size_t i = 0; i < VT_COUNT_OF(families); i++) {
+    for (size_t i = 0; i < family_count; i++) {
         int refusal = watchers >> i & 1 && families[i]->before ? families[i]->before(call) : 0;
         if (refusal != MPI_SUCCESS)
             return refusal;
     }
     int code = run_handler(call, route);
-    for (size_t i = VT_COUNT_OF(families); i-- > 0;) {
+    for (size_t i = family_count; i-- > 0;) {
         if (watchers >> i & 1 && families[i]->after)
             families[i]->after(call, code);
     }
@@ -226,7 +270,7 @@ static void count_poll(void)
     static VT_THREAD_LOCAL unsigned polls;
     if (++polls % POLLS_PER_LOOK == 0 && checker_job.phase == CHECKER_RUNNING) {
         checker_control_poll();
-        checker_job_poll(0);
+        checker_progress_poll(0);
     }
 }
 
@@ -246,7 +290,7 @@ static int intercept(struct pmpi_call *call)
 {
     __attribute__((cleanup(leave))) const struct checker_frame outer = checker_frame;
     checker_frame = (struct checker_frame){
-        .call = call, .nested = outer.call != NULL, .bracketed = checker_any_on(bracketing_checks)};
+        .call = call, .nested = outer.call != NULL, .bracketed = checker_needs(NEED_WATCHPOINTS)};
     if (VT_UNLIKELY(checker_frame.bracketed))
         checker_memory_enter_mpi();
     if (VT_UNLIKELY(!checker_thread_is_free) && !outer.call)
@@ -268,19 +312,33 @@ static int intercept(struct pmpi_call *call)
 
 static void bypassed(const struct pmpi_function *function)
 {
-    for (size_t i = 0; i < VT_COUNT_OF(families); i++) {
+    for (size_t i = 0; families[i]; i++) {
         if (families[i]->bypassed)
             families[i]->bypassed(function);
     }
+}
+
+static void load_suppressions(const char *list)
+{
+    char *copy = list ? strdup(list) : NULL;
+    for (char *rest = copy; rest;) {
+        const char *path = strsep(&rest, ":");
+        if (*path)
+            checker_suppress_load(path, &checker_options_complaints);
+    }
+    free(copy);
 }
 
 static bool start(void)
 {
     int saved_errno = errno;
     checker_options_load();
+    load_suppressions(vt_config()->check_suppressions);
+    checker_comm_extension =
+        (struct checker_comm_extension){checker_collectives_new, checker_collectives_free};
     checker_predefined_start();
     checker_lifecycle_start();
-    plan_routes(false);
+    plan_routes();
     errno = saved_errno;
     return vt_config()->check_tracing;
 }

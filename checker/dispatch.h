@@ -1,21 +1,6 @@
-/* The interceptor: what it knows of the current call, and the families that it serves. */
+/* The interceptor, which hands each MPI call to the families of checks. */
 #ifndef VT_CHECKER_DISPATCH_H
 #define VT_CHECKER_DISPATCH_H
-
-#include "pmpi/call.h"
-
-struct checker_frame {
-    const struct pmpi_call *call;    /* NULL outside MPI */
-    const struct checker_path *path; /* its stack, once that has been asked for */
-    bool nested;                     /* it comes from a callback of another call */
-    bool bracketed;                  /* by checker_memory_enter_mpi() */
-    bool covered;                    /* an error report covers its failure */
-    bool raised;                     /* a stand-in for a fatal error handler has run */
-    const void *_Atomic *occupied;   /* or NULL: tells other threads of this call, until it ends */
-};
-
-/* The innermost call of this thread. */
-extern VT_THREAD_LOCAL struct checker_frame checker_frame;
 
 /* Both are collective over the world. */
 void checker_families_start(void);

@@ -5,6 +5,8 @@
 #include "checker/checks/potential/potential.h"
 #include "checker/dispatch.h"
 #include "checker/engine/cut_short.h"
+#include "checker/engine/frame.h"
+#include "checker/engine/handles/comm.h"
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/job.h"
 #include "checker/engine/options.h"
@@ -14,6 +16,7 @@
 #include "checker/engine/report/report.h"
 #include "checker/engine/report/shortage.h"
 #include "checker/engine/report/stop.h"
+#include "checker/engine/transport/control.h"
 #include "checker/sessions.h"
 #include "checker/setup.h"
 #include "collector/core/files/launch.h"
@@ -26,27 +29,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static pid_t own_process;
 static bool has_called_init;
 static struct checker_origin initialized_at, finalized_at;
 static const struct pmpi_call *finalizing; /* while MPI is in MPI_Finalize */
 
-void checker_job_poll(double waited)
-{
-    checker_shortage_poll();
-    checker_collective_poll();
-    checker_potential_poll();
-    checker_stop_poll(waited);
-}
-
-bool checker_is_own_process(void)
-{
-    return getpid() == own_process;
-}
-
 void checker_lifecycle_start(void)
 {
-    own_process = getpid();
+    checker_job.process = getpid();
     if (vt_launch_rank() > 0)
         checker_job.rank = vt_launch_rank();
 }
@@ -198,7 +187,7 @@ static int finalize(struct pmpi_call *call)
 static int abort_job(struct pmpi_call *call)
 {
     if (checker_job.phase == CHECKER_RUNNING && !checker_frame.nested &&
-        (checker_job.threaded || gettid() == own_process))
+        (checker_job.threaded || gettid() == checker_job.process))
         checker_potential_before_abort();
     checker_stop_for_abort();
     return pmpi_forward(call);
@@ -264,7 +253,7 @@ static void report_early_exit(int status)
 static void last_exit_handler(int status, void *unused)
 {
     (void)unused;
-    if (!checker_is_own_process() || checker_is_stopping())
+    if (!checker_job_is_own_process() || checker_is_stopping())
         return;
     /* If no communicator has held all ranks they cannot meet: rank 0 and those with findings sum up
      * their own.

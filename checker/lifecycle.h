@@ -20,7 +20,4 @@ pmpi_interceptor *checker_lifecycle_handler_for(const struct pmpi_function *func
  * is illegal now. */
 bool checker_lifecycle_allows(const struct pmpi_call *call);
 
-/* False in a forked child. */
-bool checker_is_own_process(void);
-
 #endif

@@ -2,7 +2,9 @@
 
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/deadlock/threads.h"
+#include "checker/engine/handles/comm.h"
 #include "checker/engine/job.h"
+#include "checker/engine/transport/control.h"
 #include "checker/lifecycle.h"
 #include "collector/core/files/launch.h"
 #include "pmpi/comms.h"
@@ -99,7 +101,7 @@ static void begin_job(const struct pmpi_call *call)
 #endif
     began_job = true;
     checker_lifecycle_begin(call);
-    members = checker_comm_for_object(checker_comm_admit(*call->args.newcomm), "session");
+    members = checker_comm_for_object(checker_comm_add(*call->args.newcomm, false), "session");
 }
 
 bool checker_sessions_admit(const struct pmpi_call *call)

@@ -5,6 +5,7 @@
 #include "checker/engine/options.h"
 #include "checker/engine/report/host_state.h"
 #include "checker/engine/report/print.h"
+#include "checker/engine/transport/control.h"
 #include "checker/sessions.h"
 #include "pmpi/real.h"
 #include "util/clock.h"

@@ -2,7 +2,8 @@
 
 #include "config/match.h"
 
-#define CHECKER_CHECK_ROW(id, name, severity, preset) {name, CHECKER_##severity, CHECKER_##preset},
+#define CHECKER_CHECK_ROW(id, name, severity, preset, ...) \
+    {name, CHECKER_##severity, CHECKER_##preset},
 const struct checker_check_info checker_checks[CHECKER_CHECK_COUNT] = {
     CHECKER_CHECKS(CHECKER_CHECK_ROW)};
 

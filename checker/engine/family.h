@@ -1,4 +1,6 @@
-/* How a family of checks plugs into the interceptor. checker/dispatch.c lists the families.
+/* How a family of checks plugs into the interceptor. A row of the table in checks.h names it.
+ * A new family is a file that defines checker_<name>_family. It runs only if one of its checks is
+ * on, after the families in checker/dispatch.c, and so finishes before them.
  *
  *   pmpi_proceed() -> parameter checks -> before() of the families that watch the call
  *                  -> the handler of the call's family, or pmpi_forward() -> after()
@@ -9,7 +11,9 @@
 #ifndef VT_CHECKER_ENGINE_FAMILY_H
 #define VT_CHECKER_ENGINE_FAMILY_H
 
-#include "checker/engine/handles/comm.h"
+#include "pmpi/call.h"
+
+struct checker_comm;
 
 /* Every member may be NULL. */
 struct checker_family {
@@ -42,10 +46,6 @@ struct checker_family {
     /* A Fortran binding has done the work of `function` without the C call, as those for attributes
      * do. Its arguments are unknown. */
     void (*bypassed)(const struct pmpi_function *function);
-
-    /* Its handlers also work with no MPI_COMM_WORLD, so they are asked for at the first MPI call
-     * too, before start(). */
-    bool without_world;
 
     /* Its handlers get every call, and see to the parameters themselves. */
     bool checks_parameters;

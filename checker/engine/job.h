@@ -15,6 +15,7 @@ enum checker_phase {
 struct checker_job {
     _Atomic enum checker_phase phase;
     int rank, size;        /* in MPI_COMM_WORLD; before MPI_Init, what the launcher says */
+    int process;           /* its id at the first MPI call */
     uint64_t number;       /* random, and the same on all ranks */
     int tag_limit;         /* MPI_TAG_UB */
     _Atomic bool threaded; /* MPI_THREAD_MULTIPLE: several threads can be in MPI at once */
@@ -30,9 +31,7 @@ struct checker_job {
 
 extern struct checker_job checker_job;
 
-/* The progress engine calls this now and then (about once a millisecond) from every wait, with no
- * lock held. `waited` is how long that wait has lasted, in seconds. It gives decisions on
- * nonblocking collectives and hears of a job that is ending, in which case it may not return. */
-void checker_job_poll(double waited);
+/* False in a forked child. */
+bool checker_job_is_own_process(void);
 
 #endif

@@ -1,17 +1,12 @@
 #include "checker/engine/lock.h"
 
-#include "util/array.h"
-
 #include <pthread.h>
 #include <stdlib.h>
-
-typedef VT_ARRAY(struct checker_report *) report_list;
 
 VT_THREAD_LOCAL struct checker_holder checker_holder;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int contenders;
-static report_list held_back; /* by the thread that has the lock */
 
 void checker_lock_mutex(void)
 {
@@ -25,20 +20,12 @@ void checker_lock_mutex(void)
 
 void checker_unlock_fully(void)
 {
-    report_list reports = held_back;
-    held_back = (report_list){0};
-    if (checker_holder.has_mutex)
-        pthread_mutex_unlock(&mutex);
+    struct checker_holder holder = checker_holder;
     checker_holder = (struct checker_holder){0};
-    for (size_t i = 0; i < reports.count; i++)
-        checker_report_emit(reports.items[i]);
-    free(reports.items);
-}
-
-void checker_report_on_unlock(struct checker_report *report)
-{
-    if (report && VT_ARRAY_PUSH(&held_back, report))
-        checker_holder.has_reports = true;
+    if (holder.has_mutex)
+        pthread_mutex_unlock(&mutex);
+    if (holder.after_unlock)
+        holder.after_unlock();
 }
 
 int checker_lock_contenders(void)

@@ -5,12 +5,12 @@
 #define VT_CHECKER_ENGINE_LOCK_H
 
 #include "checker/engine/job.h"
-#include "checker/engine/report/report.h"
+#include "util/compiler.h"
 
 struct checker_holder {
     unsigned depth;
     bool has_mutex;
-    bool has_reports;
+    void (*after_unlock)(void); /* or NULL: runs once, when the lock is free again */
 };
 
 extern VT_THREAD_LOCAL struct checker_holder checker_holder;
@@ -28,16 +28,13 @@ static inline int checker_lock(void)
 static inline void checker_unlock(const int *unused)
 {
     (void)unused;
-    if (--checker_holder.depth == 0 && (checker_holder.has_mutex || checker_holder.has_reports))
+    if (--checker_holder.depth == 0 && (checker_holder.has_mutex || checker_holder.after_unlock))
         checker_unlock_fully();
 }
 
 /* Holds the lock to the end of the block, also if an error handler of the program throws. */
 #define CHECKER_LOCK_BLOCK() \
     const int checker_locked __attribute__((cleanup(checker_unlock), unused)) = checker_lock()
-
-/* Emits `report`, which may be NULL, as soon as this thread lets go of the lock that it holds. */
-void checker_report_on_unlock(struct checker_report *report);
 
 /* How many threads are queueing for the lock. */
 int checker_lock_contenders(void);

@@ -1,7 +1,6 @@
 #include "checker/engine/options.h"
 
-#include "checker/engine/report/stack.h"
-#include "checker/engine/report/suppress.h"
+#include "checker/engine/checks.h"
 #include "collector/core/files/name_pattern.h"
 #include "config/config.h"
 #include "util/log.h"
@@ -19,7 +18,7 @@
 
 struct checker_options checker_options;
 
-static struct checker_text complaints;
+struct checker_text checker_options_complaints;
 
 bool checker_under_valgrind(void)
 {
@@ -62,20 +61,10 @@ static void set_output(char path[PATH_MAX], const char *pattern)
     if (full.size < PATH_MAX)
         memcpy(path, checker_text_string(&full), full.size + 1);
     else
-        checker_text_printf(&complaints, "the path of %s is too long; it is not written\n", name);
+        checker_text_printf(&checker_options_complaints,
+                            "the path of %s is too long; it is not written\n", name);
     checker_text_free(&full);
     free(name);
-}
-
-static void load_suppressions(const char *list)
-{
-    char *copy = list ? strdup(list) : NULL;
-    for (char *rest = copy; rest;) {
-        const char *path = strsep(&rest, ":");
-        if (*path)
-            checker_suppress_load(path, &complaints);
-    }
-    free(copy);
 }
 
 void checker_options_load(void)
@@ -101,7 +90,7 @@ void checker_options_load(void)
     options->stack_depth = MIN(config->pctrace.levels.depth, CHECKER_STACK_MAX_DEPTH);
     set_output(options->json, config->check_json);
     set_output(options->junit, config->check_junit);
-    load_suppressions(config->check_suppressions);
+
     enable(CHECKER_ALWAYS);
     enable(CHECKER_STRICT);
 }
@@ -114,7 +103,7 @@ void checker_options_complain(void)
             vt_log_warn("CHECK %s matches no check; * stops at a colon, ** does not",
                         rules->items[i].pattern);
     }
-    for (char *rest = complaints.data; rest && *rest;)
+    for (char *rest = checker_options_complaints.data; rest && *rest;)
         vt_log_warn("%s", strsep(&rest, "\n"));
-    checker_text_free(&complaints);
+    checker_text_free(&checker_options_complaints);
 }

@@ -2,9 +2,15 @@
 #ifndef VT_CHECKER_ENGINE_OPTIONS_H
 #define VT_CHECKER_ENGINE_OPTIONS_H
 
+#include "checker/engine/text.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+enum {
+    CHECKER_STACK_MAX_DEPTH = 48
+};
 
 /* Plain data, so that it can be broadcast. A limit of 0 means none. */
 struct checker_options {
@@ -23,8 +29,7 @@ struct checker_options {
 
 extern struct checker_options checker_options;
 
-/* Fills checker_options and checker_enabled from this process's configuration, and reads the
- * suppression files. */
+/* Fills checker_options and checker_enabled from this process's configuration. */
 void checker_options_load(void);
 
 /* Switches on the checks that need Valgrind, unless a rule forbids them. */
@@ -33,7 +38,10 @@ void checker_options_use_valgrind(void);
 /* Whether this process runs under Valgrind. */
 bool checker_under_valgrind(void);
 
-/* Prints what is wrong with the CHECK rules and the suppression files. Call it on one rank. */
+/* What is wrong with the options and the suppression files, a line each. */
+extern struct checker_text checker_options_complaints;
+
+/* Prints that, and the CHECK rules that match no check. Call it on one rank. */
 void checker_options_complain(void);
 
 #endif

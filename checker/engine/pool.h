@@ -8,6 +8,15 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+/* Sets aside the reserve on which the checker lives when memory runs out. */
+void checker_reserve_start(void);
+
+/* Gives up a piece of it, unless none is left, and sets checker_memory_is_short. It takes no lock,
+ * so the allocator may call it. */
+bool checker_reserve_release(void);
+
+extern _Atomic bool checker_memory_is_short;
+
 /* For a loop around an allocation that has failed, and that the current call cannot do without. It
  * gives up some of a reserve, and has checking stop soon: see checker/engine/report/shortage.h. */
 void checker_await_memory(void) VT_COLD;

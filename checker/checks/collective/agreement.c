@@ -3,7 +3,7 @@
 #include "checker/engine/cut_short.h"
 #include "checker/engine/job.h"
 #include "checker/engine/pool.h"
-#include "checker/engine/progress/progress.h"
+#include "checker/engine/transport/control.h"
 #include "checker/facts/order/clock.h"
 #include "pmpi/comms.h"
 #include "util/map.h"

@@ -1,5 +1,6 @@
 #include "checker/checks/collective/blocks.h"
 
+#include "checker/engine/handles/comm.h"
 #include "pmpi/comms.h"
 #include "stf/records.h"
 

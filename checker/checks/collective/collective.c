@@ -4,10 +4,13 @@
 #include "checker/checks/collective/mismatch.h"
 #include "checker/checks/collective/pending.h"
 #include "checker/checks/deadlock/watchdog.h"
-#include "checker/checks/io/io.h"
+#include "checker/checks/params/files.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/lock.h"
+#include "checker/engine/progress/wait.h"
+#include "checker/engine/transport/control.h"
+#include "checker/facts/memory/claims.h"
 #include "checker/facts/order/clock.h"
 #include "pmpi/families.h"
 #include "util/clock.h"
@@ -15,20 +18,6 @@
 #include <stdlib.h>
 
 #define GRACE_SECONDS 2.0 /* for the decision on an operation that MPI has failed */
-
-static const uint64_t meeting_checks =
-    CHECKER_BIT(CHECK_COLLECTIVE_DATATYPE) | CHECKER_BIT(CHECK_COLLECTIVE_CORRUPTED) |
-    CHECKER_BIT(CHECK_COLLECTIVE_OPERATION) | CHECKER_BIT(CHECK_COLLECTIVE_SIZE) |
-    CHECKER_BIT(CHECK_COLLECTIVE_REDUCTION) | CHECKER_BIT(CHECK_COLLECTIVE_ROOT) |
-    CHECKER_BIT(CHECK_COLLECTIVE_PARAMETER) | CHECKER_BIT(CHECK_COLLECTIVE_COMM_FREE) |
-    CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL) | CHECKER_BIT(CHECK_MSG_RACE) |
-    CHECKER_BIT(CHECK_RMA_RACE) | CHECKER_BIT(CHECK_IO_RACE);
-
-static const uint64_t local_checks =
-    CHECKER_BIT(CHECK_CALL_FAILED) | CHECKER_BIT(CHECK_MEMORY_OVERLAP) |
-    CHECKER_BIT(CHECK_MEMORY_MODIFICATION) | CHECKER_BIT(CHECK_MEMORY_INACCESSIBLE) |
-    CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS) | CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS) |
-    CHECKER_BIT(CHECK_MEMORY_TYPE_MISMATCH);
 
 /* The memory that a call names. */
 struct memory {
@@ -41,7 +30,7 @@ struct memory {
  * where the operation does so too. */
 static bool members_meet(const struct pmpi_function *function)
 {
-    if (VT_LIKELY(checker_any_on(meeting_checks)))
+    if (VT_LIKELY(checker_needs(NEED_AGREEMENT)))
         return true;
     enum stf_pattern pattern = function->subtype;
     return checker_on(CHECK_DEADLOCK_HARD) && !(function->flags & PMPI_PERSISTENT) &&
@@ -252,7 +241,7 @@ static int run(struct pmpi_call *call)
         return report_own_fault(part, call, &(struct checker_fault){.code = MPI_ERR_BUFFER});
     char terms[CHECKER_TERMS_SIZE];
     if (function->family == PMPI_FAMILY_file_open && checker_on(CHECK_COLLECTIVE_PARAMETER))
-        part->terms = checker_io_mode_terms(call->args.mode, terms);
+        part->terms = checker_files_mode_terms(call->args.mode, terms, sizeof terms);
     if ((function->flags & (PMPI_NONBLOCKING | PMPI_PERSISTENT)) == PMPI_NONBLOCKING)
         return run_nonblocking(part, call, &memory);
     return run_blocking(part, call, &memory);
@@ -262,7 +251,7 @@ int checker_collective_meet(struct pmpi_call *call, struct checker_comm *members
                             const struct checker_object_call *side)
 {
     const struct checker_fault *fault = side->fault;
-    if (!members || !(checker_any_on(meeting_checks) || checker_on(CHECK_DEADLOCK_HARD))) {
+    if (!members || !(checker_needs(NEED_AGREEMENT) || checker_on(CHECK_DEADLOCK_HARD))) {
         if (!fault)
             return MPI_SUCCESS;
         return *fault->text ? checker_params_reject(call, fault, true)
@@ -280,25 +269,9 @@ int checker_collective_meet(struct pmpi_call *call, struct checker_comm *members
     return VT_LIKELY(code == MPI_SUCCESS) ? code : checker_refuse(call, code);
 }
 
-bool checker_is_collective(const struct pmpi_function *function)
-{
-    switch (function->family) {
-    case PMPI_FAMILY_collective:
-    case PMPI_FAMILY_win_create:
-    case PMPI_FAMILY_file_open:
-        return true;
-    case PMPI_FAMILY_comm_create:
-        return PMPI_HAS(function, comm) && function->subtype != PMPI_COMM_GROUP &&
-               function->id != PMPI_ID_MPIX_Comm_shrink;
-    default:
-        return false;
-    }
-}
-
 static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 {
-    if (!checker_is_collective(function) ||
-        !(members_meet(function) || checker_any_on(local_checks)))
+    if (!checker_is_collective(function) || !(members_meet(function) || checker_needs(NEED_BLOCKS)))
         return NULL;
     checker_params_concern(function);
     return run;
@@ -340,14 +313,16 @@ static bool has_open_business(void)
     return checker_agreements_open() + checker_mismatches_open() > 0;
 }
 
-bool checker_collective_await_decisions(void)
+/* MPI may have failed a call over a nonblocking collective whose members disagree. Waits a little
+ * for the decisions that are still out, and returns whether there was such a mismatch. */
+static bool await_decisions(void)
 {
     double deadline = vt_clock_seconds() + GRACE_SECONDS;
     uint64_t mismatches = checker_mismatches_traffic() - checker_mismatches_open();
     while (checker_job.phase == CHECKER_RUNNING && has_open_business() &&
            vt_clock_seconds() < deadline) {
         checker_control_poll();
-        checker_job_poll(GRACE_SECONDS);
+        checker_progress_poll(GRACE_SECONDS);
     }
     return checker_mismatches_traffic() - checker_mismatches_open() != mismatches;
 }
@@ -356,6 +331,8 @@ static void start(void)
 {
     checker_agreements_start();
     checker_mismatches_start();
+    checker_progress_add_poll(checker_collective_poll);
+    checker_errors_is_explained = await_decisions;
 }
 
 static void report_lone_call(struct checker_agreement *agreement)

@@ -44,14 +44,7 @@ void checker_collective_finalize(const struct pmpi_call *call, struct checker_co
 /* Whether to wait before a constructor on `comm` could hang Open MPI. */
 bool checker_collective_follows_idup(const struct checker_comm *comm);
 
-/* MPI has failed a call, perhaps over a nonblocking collective whose members disagree. Waits a
- * little for the decisions that are still out, and returns whether there was such a mismatch. */
-bool checker_collective_await_decisions(void);
-
 /* Gives the decisions that are due. Hold no lock. */
 void checker_collective_poll(void);
-
-/* Whether all members of the call's communicator take part in it. */
-bool checker_is_collective(const struct pmpi_function *function);
 
 #endif

@@ -13,6 +13,7 @@
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/progress/wait.h"
+#include "checker/engine/transport/control.h"
 #include "pmpi/families.h"
 #include "pmpi/world.h"
 #include "util/array.h"

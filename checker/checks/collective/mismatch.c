@@ -5,6 +5,7 @@
 #include "checker/checks/collective/collective.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
+#include "checker/engine/transport/control.h"
 #include "util/map.h"
 
 #include <stdlib.h>

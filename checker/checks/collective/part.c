@@ -2,6 +2,7 @@
 
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/collective/mismatch.h"
+#include "checker/engine/checks.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/predefined.h"

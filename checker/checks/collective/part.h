@@ -9,7 +9,7 @@
 
 #include "checker/checks/collective/agreement.h"
 #include "checker/checks/collective/blocks.h"
-#include "checker/engine/progress/progress.h"
+#include "checker/engine/progress/meeting.h"
 
 struct checker_collectives {
     struct checker_sync_counter counter;

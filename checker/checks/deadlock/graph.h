@@ -2,14 +2,10 @@
 #ifndef VT_CHECKER_CHECKS_DEADLOCK_GRAPH_H
 #define VT_CHECKER_CHECKS_DEADLOCK_GRAPH_H
 
+#include "checker/engine/progress/wait_mode.h"
 #include "util/array.h"
 
 #include <stdint.h>
-
-enum checker_wait_mode {
-    CHECKER_ALL_OF, /* goes on once all that it waits for do; at once if that is nothing */
-    CHECKER_ONE_OF  /* goes on once one of them does */
-};
 
 struct checker_node {
     enum checker_wait_mode mode;

@@ -3,6 +3,7 @@
 #include "checker/checks/deadlock/wait_graph.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
+#include "checker/engine/transport/control.h"
 
 #include <stdlib.h>
 

@@ -4,6 +4,7 @@
 #ifndef VT_CHECKER_CHECKS_DEADLOCK_WAIT_GRAPH_H
 #define VT_CHECKER_CHECKS_DEADLOCK_WAIT_GRAPH_H
 
+#include "checker/checks/deadlock/graph.h"
 #include "checker/engine/progress/snapshot.h"
 #include "checker/engine/report/report.h"
 

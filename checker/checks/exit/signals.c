@@ -1,7 +1,9 @@
-/* The report is not async-signal-safe, so an alarm ends the process if it gets stuck. */
-#include "checker/checks/exit/signals.h"
+/* LOCAL:EXIT:SIGNAL. The report is not async-signal-safe, so an alarm ends the process if it gets
+ * stuck. */
 
-#include "checker/dispatch.h"
+#include "collector/core/failure/signals.h"
+#include "checker/engine/family.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/job.h"
 #include "checker/engine/options.h"
 #include "checker/engine/report/body.h"
@@ -11,9 +13,7 @@
 #include "checker/engine/report/print.h"
 #include "checker/engine/report/report.h"
 #include "checker/engine/report/stop.h"
-#include "checker/lifecycle.h"
 #include "collector/core/collector.h"
-#include "collector/core/failure/signals.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -88,7 +88,7 @@ static void tell_whereabouts(int number)
 static void on_fatal_signal(const siginfo_t *info)
 {
     static VT_THREAD_LOCAL bool reporting;
-    if (!checker_is_own_process() || checker_job.phase != CHECKER_RUNNING || reporting ||
+    if (!checker_job_is_own_process() || checker_job.phase != CHECKER_RUNNING || reporting ||
         checker_host_state_shows(CHECKER_NOTICE_CLOSED))
         return;
     reporting = true;

@@ -1,50 +1,20 @@
-/* The handlers of the calls on files. */
-#include "checker/checks/io/io.h"
+/* MPI-IO: LOCAL:IO:ILLEGAL_CALL and GLOBAL:IO:RACE, and what the checks of memory and collectives
+ * need of files. */
 
+#include "checker/checks/collective/collective.h"
 #include "checker/checks/io/file.h"
 #include "checker/checks/p2p/p2p.h"
+#include "checker/checks/params/files.h"
 #include "checker/checks/params/params.h"
 #include "checker/engine/handles/errors.h"
-#include "checker/engine/handles/handles.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
+#include "checker/facts/memory/claims.h"
 #include "checker/facts/order/clock.h"
 
 #include <stdio.h>
 
 static struct vt_map files;
-
-/* The last MPI_File_open that failed. */
-static struct {
-    int code; /* MPI_SUCCESS if none has */
-    struct checker_origin origin;
-} failed_open;
-
-void checker_io_show_failed_open(struct checker_report *report)
-{
-    CHECKER_LOCK_BLOCK();
-    if (failed_open.code == MPI_SUCCESS)
-        return;
-    char cause[MPI_MAX_ERROR_STRING] = "";
-    int length = 0;
-    PMPI_REAL(Error_string)(failed_open.code, cause, &length);
-    cause[strcspn(cause, ",\n")] = '\0'; /* MPICH goes on with its own stack */
-    checker_report_origin(report, &failed_open.origin,
-                          "An MPI_File_open has failed (%s) at:", cause);
-}
-
-void checker_io_report_closed(const struct pmpi_call *call, const struct checker_fault *fault)
-{
-    struct checker_report *report = checker_report_new(CHECK_IO_ILLEGAL_CALL);
-    checker_report_set_severity(report, CHECKER_WARNING);
-    checker_report_text(report, "%s The call does nothing but return an error.", fault->text);
-    checker_report_call(report, call, "Error occurred at:");
-    if (fault->history)
-        checker_report_origin(report, &fault->earlier, "%s", fault->history);
-    else
-        checker_io_show_failed_open(report);
-    checker_report_emit(report);
-}
 
 static bool closes(const struct pmpi_call *call)
 {
@@ -241,28 +211,20 @@ static int manage_file(struct pmpi_call *call)
     return code;
 }
 
-static bool follows_files(void)
-{
-    return checker_on(CHECK_IO_ILLEGAL_CALL) || checker_clock_bytes > 0 ||
-           checker_any_on(CHECKER_BIT(CHECK_DEADLOCK_HARD) |
-                          checker_checks_matching("GLOBAL:COLLECTIVE:**") |
-                          checker_checks_matching("LOCAL:MEMORY:**"));
-}
-
 static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 {
     if (function->family == PMPI_FAMILY_io)
-        return follows_files() ? access_file : NULL;
+        return checker_needs(NEED_FILES) ? access_file : NULL;
     return (is_collective(function) || function->family == PMPI_FAMILY_io_end ||
             function->base == PMPI_ID_MPI_File_seek) &&
-                   follows_files()
+                   checker_needs(NEED_FILES)
                ? manage_file
                : NULL;
 }
 
 static bool watches(const struct pmpi_function *function)
 {
-    return function->family == PMPI_FAMILY_file_open && follows_files();
+    return function->family == PMPI_FAMILY_file_open && checker_needs(NEED_FILES);
 }
 
 /* The other ranks are on their way into the call, so it is not refused. */
@@ -275,12 +237,8 @@ static int before(struct pmpi_call *call)
 static void after(struct pmpi_call *call, int code)
 {
     struct checker_comm *comm = checker_comm_of(call->args.comm);
-    if (code != MPI_SUCCESS) {
-        CHECKER_LOCK_BLOCK();
-        failed_open.code = code;
-        checker_origin_capture(&failed_open.origin, call);
-        checker_handles_note_unopened(call);
-    }
+    if (code != MPI_SUCCESS)
+        checker_files_note_failed_open(call, code);
     if (code != MPI_SUCCESS || !comm)
         return;
     struct checker_file *file = checker_insist(sizeof *file);

@@ -1,39 +1,10 @@
 /* LOCAL:IO:ILLEGAL_CALL: access modes, views and split collectives. */
 #include "checker/checks/io/file.h"
 
-#include "checker/checks/io/io.h"
 #include "checker/checks/params/params.h"
 
 #include <stdio.h>
 #include <string.h>
-
-#define MODE(name)                         \
-    {                                      \
-        MPI_MODE_##name, "MPI_MODE_" #name \
-    }
-
-const char *checker_io_mode_terms(int mode, char terms[CHECKER_TERMS_SIZE])
-{
-    static const struct {
-        int bit;
-        const char *name;
-    } modes[] = {MODE(RDONLY), MODE(RDWR),        MODE(WRONLY),
-                 MODE(CREATE), MODE(EXCL),        MODE(DELETE_ON_CLOSE),
-                 MODE(APPEND), MODE(UNIQUE_OPEN), MODE(SEQUENTIAL)};
-    int length = snprintf(terms, CHECKER_TERMS_SIZE, "The access mode is");
-    const char *separator = " ";
-    for (size_t i = 0; i < VT_COUNT_OF(modes); i++) {
-        if (!(mode & modes[i].bit))
-            continue;
-        length += snprintf(terms + length, CHECKER_TERMS_SIZE - (size_t)length, "%s%s", separator,
-                           modes[i].name);
-        separator = " | ";
-        mode &= ~modes[i].bit;
-    }
-    if (mode != 0 || separator[1] == '\0')
-        snprintf(terms + length, CHECKER_TERMS_SIZE - (size_t)length, "%s%d", separator, mode);
-    return terms;
-}
 
 enum checker_positioning checker_io_positioning(const struct pmpi_function *function)
 {

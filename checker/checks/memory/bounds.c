@@ -1,6 +1,6 @@
 #include "checker/checks/memory/bounds.h"
 
-#include "checker/facts/memory/region.h"
+#include "checker/facts/memory/buffer.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,7 @@
 
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
-#include "checker/facts/memory/region.h"
+#include "checker/facts/memory/buffer.h"
 #include "util/hash.h"
 #include "util/modules.h"
 #include "util/own_stack.h"

@@ -2,8 +2,8 @@
 #include "checker/checks/memory/bounds.h"
 
 #include "checker/engine/lock.h"
+#include "checker/facts/memory/buffer.h"
 #include "checker/facts/memory/lifetime.h"
-#include "checker/facts/memory/region.h"
 #include "util/map.h"
 #include "util/modules.h"
 
@@ -58,8 +58,7 @@ static struct checker_report *check(const struct pmpi_call *call,
                                     const struct checker_buffer *buffer, struct checker_home *home)
 {
     struct checker_region region;
-    if (!checker_any_on(CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS) |
-                        CHECKER_BIT(CHECK_MEMORY_TYPE_MISMATCH)) ||
+    if (!(checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) || checker_on(CHECK_MEMORY_TYPE_MISMATCH)) ||
         !checker_buffer_region(buffer, &region))
         return NULL;
     struct checker_span span = checker_region_span(&region);

@@ -1,6 +1,6 @@
-#include "checker/checks/objects/objects.h"
-
+/* Leaks of communicators, groups, operations, windows, files, infos and keyvals. */
 #include "checker/engine/cut_short.h"
+#include "checker/engine/family.h"
 #include "checker/engine/handles/handles.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"

@@ -5,7 +5,7 @@
 #include "checker/checks/p2p/statuses.h"
 #include "checker/checks/p2p/too_long.h"
 #include "checker/checks/p2p/transfer.h"
-#include "checker/dispatch.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"

@@ -2,6 +2,7 @@
 
 #include "checker/checks/p2p/transfer.h"
 #include "checker/engine/job.h"
+#include "checker/engine/transport/control.h"
 #include "checker/engine/transport/outbox.h"
 
 #include <limits.h>

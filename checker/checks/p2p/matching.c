@@ -6,6 +6,7 @@
 #include "checker/engine/checks.h"
 #include "checker/engine/handles/peek.h"
 #include "checker/engine/pool.h"
+#include "checker/engine/transport/control.h"
 
 #include <stdatomic.h>
 

@@ -3,6 +3,8 @@
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
+#include "checker/engine/report/report.h"
+#include "checker/engine/transport/control.h"
 
 #include <inttypes.h>
 

@@ -8,13 +8,8 @@
 #include "checker/checks/p2p/transfer.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/progress/wait.h"
+#include "checker/engine/transport/control.h"
 #include "pmpi/families.h"
-
-static const uint64_t checks_with_headers =
-    CHECKER_BIT(CHECK_MSG_DATATYPE) | CHECKER_BIT(CHECK_MSG_CORRUPTED) |
-    CHECKER_BIT(CHECK_MSG_PENDING) | CHECKER_BIT(CHECK_DEADLOCK_HARD) |
-    CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL) | CHECKER_BIT(CHECK_DEADLOCK_NO_PROGRESS) |
-    CHECKER_BIT(CHECK_BUFFER_INSUFFICIENT) | CHECKER_BIT(CHECK_MEMORY_INITIALIZATION);
 
 static void catch_up(void)
 {
@@ -41,11 +36,16 @@ static void describe_traffic(struct checker_snapshot *snapshot)
     }
 }
 
+static bool has_unpaired(struct checker_envelope envelope)
+{
+    return checker_matching_first(envelope) != NULL;
+}
+
 static void start(void)
 {
-    checker_uses_headers = (checker_any_on(checks_with_headers) || checker_clock_bytes > 0) &&
-                           checker_control_comm() != MPI_COMM_NULL;
-    checker_traffic = (struct checker_traffic){catch_up, describe_traffic};
+    checker_uses_headers = checker_needs(NEED_HEADERS) && checker_control_comm() != MPI_COMM_NULL;
+    checker_traffic = (struct checker_traffic){catch_up, describe_traffic,
+                                               checker_matching_is_stray, has_unpaired};
     checker_headers_start();
     checker_buffered_start();
     checker_requests_start();

@@ -3,7 +3,7 @@
 #define VT_CHECKER_CHECKS_P2P_P2P_H
 
 #include "checker/checks/memory/memory.h"
-#include "checker/engine/progress/progress.h"
+#include "checker/engine/progress/meeting.h"
 
 /* Handles sends, receives, probes and everything done to a request. List it last: it also takes
  * every other function that makes a request, if no family before it has. */

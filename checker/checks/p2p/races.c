@@ -3,6 +3,7 @@
 #include "checker/checks/p2p/message_checks.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
+#include "checker/engine/report/report.h"
 #include "checker/facts/order/clock.h"
 
 enum {

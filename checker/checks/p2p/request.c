@@ -6,6 +6,7 @@
 #include "checker/engine/options.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/progress/wait.h"
+#include "checker/engine/transport/control.h"
 #include "checker/facts/leaks/leaks.h"
 
 #include <stdatomic.h>
@@ -263,9 +264,7 @@ int checker_request_refuse(const struct pmpi_call *call, const struct checker_re
 
 bool checker_follows_requests(void)
 {
-    return checker_any_on(
-        ~(CHECKER_BIT(CHECK_EXIT_SIGNAL) | CHECKER_BIT(CHECK_EXIT_BEFORE_FINALIZE) |
-          CHECKER_BIT(CHECK_CALL_FAILED) | CHECKER_BIT(CHECK_DATATYPE_NOT_FREED)));
+    return checker_any_on(~checker_checks_needing(NEED_NO_REQUESTS));
 }
 
 void checker_requests_start(void)

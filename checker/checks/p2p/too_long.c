@@ -2,6 +2,7 @@
 
 #include "checker/checks/p2p/message_checks.h"
 #include "checker/engine/lock.h"
+#include "checker/engine/report/report.h"
 #include "checker/engine/transport/control.h"
 #include "checker/engine/transport/host.h"
 #include "checker/engine/transport/mailbox.h"

@@ -1,5 +1,6 @@
 #include "checker/checks/params/arrays.h"
 
+#include "checker/engine/handles/comm.h"
 #include "checker/engine/report/origin.h"
 #include "pmpi/comms.h"
 #include "pmpi/dispatch.h"
@@ -178,18 +179,4 @@ size_t checker_arrays_in_use(const struct pmpi_call *call,
                 checker_buffer_of(array.start, array.length * array.item_size, MPI_BYTE, false);
     }
     return count;
-}
-
-const char *checker_array_name(const struct checker_origin *owner,
-                               const struct checker_buffer *buffer)
-{
-    const struct pmpi_function *function = pmpi_functions[owner->function];
-    if (function->family != PMPI_FAMILY_collective || buffer->written ||
-        buffer->type != checker_type_of(MPI_BYTE))
-        return NULL;
-    for (int i = 0; i < function->param_count; i++) {
-        if (is_array(&function->params[i]) && owner->args[i].pointer == buffer->base)
-            return function->params[i].name;
-    }
-    return NULL;
 }

@@ -21,8 +21,4 @@ bool checker_arrays_check(const struct pmpi_call *call, unsigned positions);
 size_t checker_arrays_in_use(const struct pmpi_call *call,
                              struct checker_buffer arrays[CHECKER_MOST_ARRAYS]);
 
-/* The parameter's name if the buffer is one of those, else NULL. */
-const char *checker_array_name(const struct checker_origin *owner,
-                               const struct checker_buffer *buffer);
-
 #endif

@@ -2,7 +2,7 @@
 #include "checker/checks/params/params.h"
 
 #include "checker/checks/params/portability.h"
-#include "checker/dispatch.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/handles/handles.h"
 #include "checker/engine/predefined.h"

@@ -1,7 +1,7 @@
 #include "checker/checks/params/params.h"
 
-#include "checker/checks/io/io.h"
 #include "checker/checks/params/arrays.h"
+#include "checker/checks/params/files.h"
 #include "checker/checks/params/portability.h"
 #include "checker/engine/handles/comm.h"
 #include "checker/engine/handles/errors.h"
@@ -395,10 +395,10 @@ int checker_params_reject(struct pmpi_call *call, const struct checker_fault *fa
         if (fault->history)
             checker_report_origin(report, &fault->earlier, "%s", fault->history);
         if (fault->code == MPI_ERR_FILE && !fault->history)
-            checker_io_show_failed_open(report);
+            checker_files_show_failed_open(report);
         reported = checker_report_emit(report);
     } else if (fault->code == MPI_ERR_FILE) {
-        checker_io_report_closed(call, fault);
+        checker_files_report_closed(call, fault);
     }
     if (reported)
         return checker_refuse(call, fault->code);

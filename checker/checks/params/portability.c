@@ -2,8 +2,11 @@
  * for the limit on tags: one may do so for all, or after the first large tag. */
 #include "checker/checks/params/portability.h"
 
+#include "checker/engine/handles/comm.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/report/origin.h"
+#include "checker/engine/report/report.h"
+#include "checker/engine/transport/control.h"
 #include "util/array.h"
 #include "util/map.h"
 

@@ -1,10 +1,11 @@
 #include "checker/checks/potential/cycle.h"
 
-#include "checker/checks/p2p/matching.h"
 #include "checker/checks/potential/alternatives.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
+#include "checker/engine/progress/wait.h"
+#include "checker/engine/transport/control.h"
 #include "util/hash.h"
 
 enum {
@@ -226,7 +227,7 @@ static struct checker_replay *stopped_replay(const struct search *search)
         struct checker_replay *replay = &checker_replays[checker_mark_thread(search->needs)];
         return checker_potential_is_ahead(search->needs) ? replay : NULL;
     }
-    if (!checker_matching_is_stray(search->envelope, search->number)) {
+    if (!checker_traffic.is_stray(search->envelope, search->number)) {
         checker_replay_wants_pairing = true;
         return NULL;
     }
@@ -277,7 +278,7 @@ void checker_cycle_finish(void)
         const struct wildcard *wildcard = kept ? &kept->search.wildcard : NULL;
         if (kept &&
             !checker_alternatives_were_sent(wildcard->asked, wildcard->source, wildcard->order) &&
-            !checker_matching_first(wildcard->asked))
+            !checker_traffic.has_unpaired(wildcard->asked))
             checker_report_on_unlock(report_of(&kept->search, kept->size));
         free(kept);
     }

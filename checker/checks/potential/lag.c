@@ -4,6 +4,7 @@
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/progress/wait.h"
+#include "checker/engine/transport/control.h"
 #include "util/clock.h"
 
 #include <poll.h>
@@ -141,9 +142,9 @@ void checker_potential_keep_up(void)
         wait_for_replay(replay, lag);
 }
 
-void checker_potential_poll(void)
+static void use_spare_time(void)
 {
-    if (!is_on || checker_job.phase != CHECKER_RUNNING)
+    if (checker_job.phase != CHECKER_RUNNING)
         return;
     CHECKER_LOCK_BLOCK();
     double now = vt_clock_seconds();
@@ -159,6 +160,7 @@ void checker_potential_start(void)
         return;
     checker_replay_start();
     checker_cycle_start();
+    checker_progress_add_poll(use_spare_time);
 }
 
 void checker_potential_before_abort(void)

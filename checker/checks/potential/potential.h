@@ -97,9 +97,6 @@ void checker_potential_read_news(int rank, const void *news, size_t size);
 extern _Atomic bool checker_potential_is_due;
 void checker_potential_keep_up(void);
 
-/* The process has time to spare. Hold no lock. */
-void checker_potential_poll(void);
-
 void checker_potential_start(void);
 
 /* Gives the calling thread's replay a moment to catch up, before the job is aborted. Hold no lock.

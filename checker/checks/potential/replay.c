@@ -6,7 +6,7 @@
 #include "checker/engine/cut_short.h"
 #include "checker/engine/job.h"
 #include "checker/engine/pool.h"
-#include "checker/engine/progress/progress.h"
+#include "checker/engine/transport/control.h"
 #include "util/array.h"
 
 #include <pthread.h>

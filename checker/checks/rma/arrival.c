@@ -3,6 +3,7 @@
 #include "checker/checks/rma/races.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
+#include "checker/engine/transport/control.h"
 #include "checker/facts/access/access.h"
 #include "checker/facts/memory/checksum.h"
 #include "checker/facts/memory/device.h"

@@ -10,8 +10,8 @@
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
+#include "checker/facts/memory/buffer.h"
 #include "checker/facts/memory/claims.h"
-#include "checker/facts/memory/region.h"
 #include "checker/facts/order/clock.h"
 #include "pmpi/families.h"
 

@@ -5,7 +5,8 @@
 #include "checker/checks/rma/local_access.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/predefined.h"
-#include "checker/facts/memory/region.h"
+#include "checker/engine/transport/control.h"
+#include "checker/facts/memory/buffer.h"
 #include "checker/facts/order/clock.h"
 #include "pmpi/families.h"
 

@@ -1,5 +1,5 @@
-#include "checker/checks/rma/rma.h"
-
+/* One-sided communication: LOCAL:RMA:EPOCH, GLOBAL:RMA:OUT_OF_BOUNDS and GLOBAL:RMA:RACE, and what
+ * the checks of memory, collectives and deadlocks need of windows. */
 #include "checker/checks/rma/epochs.h"
 #include "checker/checks/rma/local_access.h"
 #include "checker/checks/rma/locks.h"
@@ -8,23 +8,14 @@
 #include "checker/checks/rma/signals.h"
 #include "checker/checks/rma/sync.h"
 #include "checker/checks/rma/target.h"
+#include "checker/engine/family.h"
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/lock.h"
 #include "checker/facts/order/clock.h"
 
-static bool follows_windows(void)
-{
-    return checker_clock_bytes > 0 ||
-           checker_any_on(
-               CHECKER_BIT(CHECK_RMA_EPOCH) | CHECKER_BIT(CHECK_RMA_OUT_OF_BOUNDS) |
-               CHECKER_BIT(CHECK_DEADLOCK_HARD) | CHECKER_BIT(CHECK_MEMORY_OVERLAP) |
-               CHECKER_BIT(CHECK_MEMORY_MODIFICATION) | CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS) |
-               CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS) | CHECKER_BIT(CHECK_MEMORY_TYPE_MISMATCH));
-}
-
 static void start(void)
 {
-    if (!follows_windows())
+    if (!checker_needs(NEED_WINDOWS))
         return;
     checker_windows_start();
     checker_signals_start();
@@ -51,7 +42,7 @@ static void finish(void)
 
 static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 {
-    if (!follows_windows())
+    if (!checker_needs(NEED_WINDOWS))
         return NULL;
     if (function->family == PMPI_FAMILY_win_sync || function->family == PMPI_FAMILY_win_free)
         return checker_call_window_sync;
@@ -60,7 +51,7 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 
 static bool watches(const struct pmpi_function *function)
 {
-    return follows_windows() &&
+    return checker_needs(NEED_WINDOWS) &&
            (function->family == PMPI_FAMILY_win_create ||
             function->base == PMPI_ID_MPI_Win_attach || function->base == PMPI_ID_MPI_Win_sync ||
             function->base == PMPI_ID_MPI_Win_shared_query);

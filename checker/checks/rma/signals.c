@@ -3,6 +3,7 @@
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/progress/wait.h"
+#include "checker/engine/transport/control.h"
 #include "checker/facts/order/clock.h"
 
 /* Followed by the sender's clock. */

@@ -4,7 +4,8 @@
 #include "checker/checks/rma/epochs.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
-#include "checker/facts/memory/region.h"
+#include "checker/engine/transport/control.h"
+#include "checker/facts/memory/buffer.h"
 
 #include <inttypes.h>
 #include <stdio.h>

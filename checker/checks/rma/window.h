@@ -4,7 +4,8 @@
 #define VT_CHECKER_CHECKS_RMA_WINDOW_H
 
 #include "checker/checks/memory/memory.h"
-#include "checker/engine/progress/progress.h"
+#include "checker/engine/handles/comm.h"
+#include "checker/engine/progress/meeting.h"
 #include "checker/facts/memory/lifetime.h"
 #include "checker/facts/order/accesses.h"
 #include "util/map.h"

@@ -1,11 +1,12 @@
 #include "checker/checks/threads/threading.h"
 
-#include "checker/checks/collective/collective.h"
-#include "checker/dispatch.h"
+#include "checker/engine/frame.h"
+#include "checker/engine/handles/comm.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/report/intern.h"
 #include "checker/engine/report/origin.h"
-#include "checker/sessions.h"
+#include "checker/engine/report/report.h"
+#include "checker/engine/transport/control.h"
 #include "pmpi/world.h"
 
 #include <poll.h>
@@ -89,7 +90,7 @@ void checker_threading_enter(const struct pmpi_call *call)
 
 static void start(void)
 {
-    if (!checker_on(CHECK_THREAD_LEVEL) || checker_sessions_began_job())
+    if (!checker_on(CHECK_THREAD_LEVEL) || checker_job_comm != MPI_COMM_WORLD)
         return;
     PMPI_REAL(Query_thread)(&level);
     checker_origin_capture(&initialized_at, checker_frame.call);

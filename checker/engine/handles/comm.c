@@ -1,11 +1,9 @@
 #include "checker/engine/handles/comm.h"
 
-#include "checker/checks/collective/collective.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/job.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
-#include "checker/sessions.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
 
@@ -15,13 +13,13 @@
 /* They come last in the table. */
 #define GLOBAL_CHECKS (CHECKER_BIT(CHECKER_CHECK_COUNT) - CHECKER_BIT(CHECK_DEADLOCK_HARD))
 
-MPI_Comm checker_job_comm;
+struct checker_comm_extension checker_comm_extension;
 
 static void destroy(void *data)
 {
     struct checker_comm *comm = data;
-    checker_collectives_free(comm->collectives);
-    free(comm->p2p);
+    checker_comm_extension.destroy(comm->collectives);
+
     free(comm);
 }
 
@@ -45,18 +43,13 @@ static VT_COLD struct checker_comm *create(struct pmpi_comm *tracked, bool forei
                 GLOBAL_CHECKS,
                 "a communicator reached another job, or was made before any held all ranks");
         } else {
-            comm->collectives = checker_collectives_new(comm);
+            comm->collectives = checker_comm_extension.create(comm);
         }
         tracked->release = destroy;
         __atomic_store_n(&tracked->data, comm, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&lock);
     return comm;
-}
-
-static bool has_world(void)
-{
-    return checker_job.phase == CHECKER_RUNNING;
 }
 
 struct checker_comm *checker_comm_of(MPI_Comm handle)
@@ -67,34 +60,13 @@ struct checker_comm *checker_comm_of(MPI_Comm handle)
     struct checker_comm *comm = __atomic_load_n(&tracked->data, __ATOMIC_ACQUIRE);
     if (VT_LIKELY(comm))
         return comm;
-    return create(tracked, !has_world() || (handle != MPI_COMM_WORLD && handle != MPI_COMM_SELF));
+    return create(tracked, checker_job.phase != CHECKER_RUNNING ||
+                               (handle != MPI_COMM_WORLD && handle != MPI_COMM_SELF));
 }
 
-/* All members must come to the same answer. */
-static bool makes_foreign(const struct pmpi_call *call)
+struct checker_comm *checker_comm_add(MPI_Comm handle, bool foreign)
 {
-    if (call->function->subtype == PMPI_COMM_DYNAMIC)
-        return true;
-    if (!PMPI_HAS(call->function, comm))
-        return !PMPI_HAS(call->function, group) || !checker_sessions_admit(call);
-    if (!has_world())
-        return true;
-    if (call->function->subtype == PMPI_COMM_INTERCOMM)
-        return false;
-    const struct checker_comm *parent = checker_comm_of(call->args.comm);
-    return !parent || parent->foreign;
-}
-
-void checker_comm_created(const struct pmpi_call *call)
-{
-    struct pmpi_comm *tracked = pmpi_comm_get(*call->args.newcomm);
-    if (tracked)
-        create(tracked, tracked->foreign || makes_foreign(call));
-}
-
-struct checker_comm *checker_comm_admit(MPI_Comm handle)
-{
-    return create(pmpi_comm_get(handle), false);
+    return create(pmpi_comm_get(handle), foreign);
 }
 
 struct checker_comm *checker_comm_for_object(struct checker_comm *parent, const char *noun)
@@ -117,7 +89,7 @@ struct checker_comm *checker_comm_for_object(struct checker_comm *parent, const 
                                   .references = 1,
                                   .is_retained = true};
     snprintf(comm->object_name, NAME_SIZE, "a %s on %s", noun, checker_comm_name(parent));
-    comm->collectives = checker_collectives_new(comm);
+    comm->collectives = checker_comm_extension.create(comm);
     pmpi_comm_retain(comm->tracked);
     return comm;
 }
@@ -171,4 +143,19 @@ int checker_comm_local_world_rank(const struct checker_comm *comm, int rank)
     PMPI_REAL(Group_free)(&local);
     PMPI_REAL(Group_free)(&world);
     return world_rank == MPI_UNDEFINED ? -1 : world_rank;
+}
+
+bool checker_is_collective(const struct pmpi_function *function)
+{
+    switch (function->family) {
+    case PMPI_FAMILY_collective:
+    case PMPI_FAMILY_win_create:
+    case PMPI_FAMILY_file_open:
+        return true;
+    case PMPI_FAMILY_comm_create:
+        return PMPI_HAS(function, comm) && function->subtype != PMPI_COMM_GROUP &&
+               function->id != PMPI_ID_MPIX_Comm_shrink;
+    default:
+        return false;
+    }
 }

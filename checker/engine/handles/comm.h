@@ -17,7 +17,6 @@ struct checker_comm {
     bool foreign;
 
     struct checker_collectives *collectives; /* belongs to checker/checks/collective/ */
-    void *p2p; /* belongs to checker/checks/p2p/; released with free() */
 
     const void *_Atomic collective_caller; /* belongs to checker/checks/threads/threading.c */
 
@@ -29,18 +28,18 @@ struct checker_comm {
     bool is_retained; /* it has a reference to `tracked` */
 };
 
-/* All ranks: MPI_COMM_WORLD, or one of our own in a job that began with a session. */
-extern MPI_Comm checker_job_comm;
+/* Makes and frees `collectives`. It is set at the first MPI call. destroy() accepts NULL. */
+extern struct checker_comm_extension {
+    struct checker_collectives *(*create)(struct checker_comm *comm);
+    void (*destroy)(struct checker_collectives *collectives);
+} checker_comm_extension;
 
 /* NULL for MPI_COMM_NULL and for a communicator that we never saw made: let such calls pass.
  * Valid until the communicator is freed, unless you hold it. */
 struct checker_comm *checker_comm_of(MPI_Comm handle);
 
-/* The dispatcher calls this after MPI has made `*call->args.newcomm`. */
-void checker_comm_created(const struct pmpi_call *call);
-
-/* Makes the record of a new communicator whose members are all being checked. */
-struct checker_comm *checker_comm_admit(MPI_Comm handle);
+/* Makes the record of a communicator that MPI has just made, unless it has one. */
+struct checker_comm *checker_comm_add(MPI_Comm handle, bool foreign);
 
 /* The members of a window or file that has just been made on `parent`, as a record with an
  * identity and a series of collectives of its own. It costs no communicator of MPI's, has no handle
@@ -59,5 +58,8 @@ int checker_comm_world_rank(const struct checker_comm *comm, int peer);
 
 /* The same for a rank of the local group. It differs only on an intercommunicator. */
 int checker_comm_local_world_rank(const struct checker_comm *comm, int rank);
+
+/* Whether all members of the call's communicator take part in it. */
+bool checker_is_collective(const struct pmpi_function *function);
 
 #endif

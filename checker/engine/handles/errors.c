@@ -1,13 +1,14 @@
 #include "checker/engine/handles/errors.h"
 
-#include "checker/checks/collective/collective.h"
-#include "checker/dispatch.h"
+#include "checker/engine/frame.h"
+#include "checker/engine/handles/comm.h"
 #include "checker/engine/handles/handles.h"
 #include "checker/engine/job.h"
 #include "checker/engine/report/print.h"
 #include "checker/engine/report/report.h"
 #include "checker/engine/report/stack.h"
 #include "checker/engine/report/stop.h"
+#include "checker/engine/transport/control.h"
 #include "pmpi/comms.h"
 
 #include <string.h>
@@ -24,6 +25,8 @@ struct owner {
     MPI_Win win;
     MPI_File file;
 };
+
+bool (*checker_errors_is_explained)(void);
 
 static MPI_Errhandler stand_ins[KIND_COUNT];
 static bool installed, has_world;
@@ -237,7 +240,8 @@ void checker_errors_raised(const struct pmpi_call *call, int code)
 {
     if (checker_frame.covered || (code == MPI_SUCCESS && !only_calls_the_handler(call->function)))
         return;
-    if (call->function->family == PMPI_FAMILY_completion && checker_collective_await_decisions())
+    if (call->function->family == PMPI_FAMILY_completion && checker_errors_is_explained &&
+        checker_errors_is_explained())
         return;
     if (blamed_wrongly(call))
         checker_fail(call, code);

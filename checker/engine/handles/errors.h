@@ -40,6 +40,9 @@ static inline int checker_errors_code(int code)
 /* Says that a report, of any rank, covers the failure of the current call. */
 void checker_errors_covered(void);
 
+/* Or NULL. MPI has failed a wait or a test: whether another report turns out to cover that. */
+extern bool (*checker_errors_is_explained)(void);
+
 /* Puts the stand-ins in place. Follows the calls that get and set handlers. */
 extern const struct checker_family checker_errors_family;
 

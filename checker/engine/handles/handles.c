@@ -1,7 +1,7 @@
 #include "checker/engine/handles/handles.h"
 
-#include "checker/dispatch.h"
 #include "checker/engine/cut_short.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/predefined.h"
 #include "pmpi/world.h"
 #include "util/map.h"

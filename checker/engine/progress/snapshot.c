@@ -1,6 +1,7 @@
 #include "checker/engine/progress/snapshot.h"
 
 #include "checker/engine/cut_short.h"
+#include "checker/engine/transport/control.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 #ifndef VT_CHECKER_ENGINE_PROGRESS_SNAPSHOT_H
 #define VT_CHECKER_ENGINE_PROGRESS_SNAPSHOT_H
 
-#include "checker/checks/deadlock/graph.h"
-#include "checker/engine/progress/progress.h"
+#include "checker/engine/progress/meeting.h"
 #include "checker/engine/report/origin.h"
+#include "util/array.h"
 #include "util/map.h"
 
 /* Why something that looks stuck might go on all the same. */

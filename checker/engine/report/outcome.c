@@ -1,6 +1,6 @@
 #include "checker/engine/report/outcome.h"
 
-#include "checker/engine/handles/errors.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/job.h"
 #include "checker/engine/options.h"
 #include "checker/engine/report/body.h"
@@ -181,7 +181,7 @@ bool checker_outcome_add(const struct checker_finding *finding)
     vt_launch_note_checking(); /* it may be a call before MPI_Init */
     bool is_error = finding->severity != CHECKER_WARNING;
     if (is_error)
-        checker_errors_covered();
+        checker_frame.covered = true;
     struct checker_text description = {0};
     checker_body_print(finding->body, "", &description);
     call_debugger(finding, checker_text_string(&description));

@@ -1,6 +1,7 @@
 #include "checker/engine/report/report.h"
 
 #include "checker/engine/job.h"
+#include "checker/engine/lock.h"
 #include "checker/engine/report/body.h"
 #include "checker/engine/report/origin.h"
 #include "checker/engine/report/outcome.h"
@@ -35,10 +36,9 @@ struct checker_report {
 
 static bool can_be_checked(enum checker_check check)
 {
-    const uint64_t endings = CHECKER_BIT(CHECK_EXIT_SIGNAL) |
-                             CHECKER_BIT(CHECK_EXIT_BEFORE_FINALIZE) |
-                             CHECKER_BIT(CHECK_CALL_FAILED);
-    uint64_t checks = checker_job.unchecked ? endings : ~checker_job.undecided;
+
+    uint64_t checks =
+        checker_job.unchecked ? checker_checks_needing(NEED_NO_HISTORY) : ~checker_job.undecided;
     return checker_any_on(checks & CHECKER_BIT(check));
 }
 
@@ -234,4 +234,23 @@ bool checker_report_emit(struct checker_report *report)
     bool counted = report->is_counted;
     checker_report_drop(report);
     return counted;
+}
+
+typedef VT_ARRAY(struct checker_report *) report_list;
+
+static VT_THREAD_LOCAL report_list held_back;
+
+static void emit_held_back(void)
+{
+    report_list reports = held_back;
+    held_back = (report_list){0};
+    for (size_t i = 0; i < reports.count; i++)
+        checker_report_emit(reports.items[i]);
+    free(reports.items);
+}
+
+void checker_report_on_unlock(struct checker_report *report)
+{
+    if (report && VT_ARRAY_PUSH(&held_back, report))
+        checker_holder.after_unlock = emit_held_back;
 }

@@ -62,4 +62,7 @@ void checker_report_drop(struct checker_report *report);
  * the same check, format strings and stacks. See also checker/engine/report/place.h. */
 bool checker_report_emit(struct checker_report *report);
 
+/* Emits `report`, which may be NULL, as soon as this thread lets go of the engine's lock. */
+void checker_report_on_unlock(struct checker_report *report);
+
 #endif

@@ -4,65 +4,14 @@
 
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
-#include "checker/engine/progress/progress.h"
 #include "checker/engine/report/host_state.h"
 #include "checker/engine/report/outcome.h"
 #include "checker/engine/report/print.h"
-#include "checker/facts/variables/heap.h"
+#include "checker/engine/transport/control.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#pragma weak veritrace_heap
-
-enum {
-    PIECE = 128 << 10, /* the program may take what is left of one, so they are small */
-    PIECES = 128,
-    LONGEST_WAIT_MS = 10000
-};
-
-static char *reserve; /* never touched, so it takes only address space */
-static _Atomic int pieces_given;
-static _Atomic bool is_short;
 static _Atomic int short_rank = -1;
-
-/* Takes no lock, and leaves the announcement to a later poll: it runs inside the allocator. */
-static bool make_room(void)
-{
-    is_short = true;
-    checker_job.is_unusual = true;
-    int piece = pieces_given;
-    while (piece < PIECES && !atomic_compare_exchange_weak(&pieces_given, &piece, piece + 1))
-        continue;
-    if (!reserve || piece == PIECES)
-        return false;
-    int saved_errno = errno;
-    munmap(reserve + (size_t)piece * PIECE, PIECE);
-    errno = saved_errno;
-    return true;
-}
-
-/* Another thread of the program may yet free some. */
-void checker_await_memory(void)
-{
-    static _Atomic int waited_ms;
-    if (make_room())
-        return;
-    if (waited_ms++ < LONGEST_WAIT_MS) {
-        poll(NULL, 0, 1);
-        return;
-    }
-    char text[128];
-    int size = snprintf(text, sizeof text,
-                        "[%d] ERROR: the checker has no memory to finish a call => aborting\n",
-                        checker_job.rank);
-    checker_print_raw(text, (size_t)size);
-    _exit(EXIT_FAILURE);
-}
 
 static void stop_checking(int source, const void *bytes, size_t size)
 {
@@ -76,7 +25,7 @@ static void stop_checking(int source, const void *bytes, size_t size)
 
 void checker_shortage_poll(void)
 {
-    if (VT_LIKELY(!is_short) || checker_job.phase != CHECKER_RUNNING)
+    if (VT_LIKELY(!checker_memory_is_short) || checker_job.phase != CHECKER_RUNNING)
         return;
     CHECKER_LOCK_BLOCK();
     if (checker_job.unchecked)
@@ -101,12 +50,8 @@ int checker_shortage_rank(void)
 
 static void start(void)
 {
-    void *memory = mmap(NULL, (size_t)PIECES * PIECE, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    reserve = memory == MAP_FAILED ? NULL : memory;
+    checker_reserve_start();
     checker_control_listen(CHECKER_TOPIC_SHORTAGE, stop_checking);
-    if (&veritrace_heap)
-        veritrace_heap.on_shortage(make_room);
 }
 
 const struct checker_family checker_shortage_family = {.start = start};

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    CHECKER_STACK_MAX_DEPTH = 48,
+
     CHECKER_STACK_MAX_PACKED = 1900
 };
 

@@ -7,12 +7,12 @@
 
 #include "checker/engine/job.h"
 #include "checker/engine/options.h"
-#include "checker/engine/progress/progress.h"
 #include "checker/engine/report/host_state.h"
 #include "checker/engine/report/outcome.h"
 #include "checker/engine/report/print.h"
 #include "checker/engine/report/saved.h"
 #include "checker/engine/report/trace.h"
+#include "checker/engine/transport/control.h"
 #include "util/clock.h"
 
 #include <poll.h>

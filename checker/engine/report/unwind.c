@@ -2,8 +2,8 @@
  *
  * That of an MPI call comes from collector/callpath/, which unwinds each path once. Those of
  * signals and of exit() are rare, and must lead through the frames at which that stops. */
-#include "checker/dispatch.h"
 #include "checker/engine/cut_short.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/options.h"
 #include "checker/engine/report/intern.h"
 #include "checker/engine/report/modules.h"

@@ -39,6 +39,8 @@ static void drop_frame(void *frame, const MPI_Status *status)
     free(frame);
 }
 
+MPI_Comm checker_job_comm;
+
 static MPI_Comm comm = MPI_COMM_NULL;
 static bool is_open, is_all_local, avoids_mpi;
 static checker_listener *listeners[CHECKER_TOPIC_COUNT];

@@ -1,9 +1,56 @@
-/* The control channel's life, and its fast path. checker/engine/progress/progress.h has the rest.
- */
+/* Control messages: private, of any size, and in order between any two ranks. */
 #ifndef VT_CHECKER_ENGINE_TRANSPORT_CONTROL_H
 #define VT_CHECKER_ENGINE_TRANSPORT_CONTROL_H
 
-#include "checker/engine/progress/progress.h"
+#include "pmpi/call.h"
+
+/* All ranks: MPI_COMM_WORLD, or one of our own in a job that began with a session. */
+extern MPI_Comm checker_job_comm;
+
+enum checker_topic {
+    CHECKER_TOPIC_JOB,        /* the end of the job */
+    CHECKER_TOPIC_REPORT,     /* merging reports */
+    CHECKER_TOPIC_SHORTAGE,   /* out of memory; the topics after it are dropped from then on */
+    CHECKER_TOPIC_COLLECTIVE, /* this one and the next: checks/collective/ */
+    CHECKER_TOPIC_NOTE,
+    CHECKER_TOPIC_HEADER, /* this one and the next five: checks/p2p/ */
+    CHECKER_TOPIC_SIGNATURE,
+    CHECKER_TOPIC_STACK,
+    CHECKER_TOPIC_CHECKSUM,
+    CHECKER_TOPIC_RECEIPT,
+    CHECKER_TOPIC_CANCEL,
+    CHECKER_TOPIC_QUESTION, /* this one and the next two: checks/deadlock/ */
+    CHECKER_TOPIC_ANSWER,
+    CHECKER_TOPIC_ARRIVAL,
+    CHECKER_TOPIC_CLOCK, /* this one and the next: facts/order/ */
+    CHECKER_TOPIC_ACCESSES,
+    CHECKER_TOPIC_EPOCH, /* this one and the next two: checks/rma/ */
+    CHECKER_TOPIC_REACH,
+    CHECKER_TOPIC_WRITING,
+    CHECKER_TOPIC_REPLAY, /* this one and the next: checks/potential/ */
+    CHECKER_TOPIC_CYCLE,
+    CHECKER_TOPIC_COUNT
+};
+
+/* Runs inside a poll, with the engine's lock held: it may send, but must neither wait nor emit a
+ * report. `bytes` is aligned to 8 and lasts until it returns. `source` is a world rank. */
+typedef void checker_listener(int source, const void *bytes, size_t size);
+
+void checker_control_listen(enum checker_topic topic, checker_listener *listener);
+
+/* Copies the bytes, and never blocks for more than a moment. Does nothing while the channel is
+ * closed. */
+void checker_control_send(int rank, enum checker_topic topic, const void *bytes, size_t size);
+
+/* Hands the control messages that have arrived to their listeners. Never blocks. */
+void checker_control_poll(void);
+
+/* Collective over the world: returns once all that any rank sent before has been delivered. */
+void checker_control_flush(void);
+
+/* The private copy of MPI_COMM_WORLD, with MPI_ERRORS_RETURN. Control messages use tag 0; other
+ * tags and collectives are free for use. */
+MPI_Comm checker_control_comm(void);
 
 /* Both are collective. */
 void checker_control_open(void);

@@ -4,6 +4,7 @@
 #include "checker/engine/options.h"
 #include "checker/engine/report/modules.h"
 #include "checker/engine/report/place.h"
+#include "checker/engine/report/report.h"
 #include "checker/facts/leaks/lost_handles.h"
 #include "config/config.h"
 #include "util/array.h"

@@ -1,10 +1,9 @@
 #include "checker/facts/memory/claims.h"
 
-#include "checker/checks/params/arrays.h"
-#include "checker/dispatch.h"
 #include "checker/engine/cut_short.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/lock.h"
-#include "checker/facts/memory/region.h"
+#include "checker/facts/memory/buffer.h"
 #include "checker/facts/memory/unfinished.h"
 #include "checker/facts/memory/valgrind.h"
 
@@ -25,12 +24,6 @@ struct owners {
 };
 
 static struct owners active;
-
-/* An overlap that is not reported still explains why a buffer has changed. */
-static const uint64_t listing_checks =
-    CHECKER_BIT(CHECK_MEMORY_OVERLAP) | CHECKER_BIT(CHECK_MEMORY_ILLEGAL_ACCESS) |
-    CHECKER_BIT(CHECK_MSG_CORRUPTED) | CHECKER_BIT(CHECK_COLLECTIVE_CORRUPTED) |
-    CHECKER_BIT(CHECK_MEMORY_OUT_OF_BOUNDS);
 
 struct search {
     struct checker_region region;
@@ -85,6 +78,23 @@ static void list(struct owners *owners, struct checker_claim *claim)
     checker_intervals_insert(&owners->roots[claim->buffer.written], &claim->interval);
 }
 
+/* The parameter's name if the buffer is an array of counts, displacements or datatypes. Else NULL.
+ */
+static const char *array_name(const struct checker_origin *owner,
+                              const struct checker_buffer *buffer)
+{
+    const struct pmpi_function *function = pmpi_functions[owner->function];
+    if (function->family != PMPI_FAMILY_collective || buffer->written ||
+        buffer->type != checker_type_of(MPI_BYTE))
+        return NULL;
+    for (int i = 0; i < function->param_count; i++) {
+        if (function->params[i].passing == PMPI_IN_ARRAY &&
+            function->params[i].meaning != PMPI_IS_BUFFER && owner->args[i].pointer == buffer->base)
+            return function->params[i].name;
+    }
+    return NULL;
+}
+
 static const char *role(const struct checker_buffer *buffer)
 {
     return buffer->written ? "receive" : "send";
@@ -103,10 +113,10 @@ static VT_COLD void report_overlap(const struct pmpi_call *call,
         checker_report_text(report,
                             "A %s buffer and a %s buffer of one call overlap at address %p.",
                             role(&other->buffer), role(buffer), address);
-    else if (checker_array_name(other->owner, &other->buffer))
+    else if (array_name(other->owner, &other->buffer))
         checker_report_text(
             report, "A %s buffer overlaps, at address %p, the array %s that MPI still owns.",
-            role(buffer), address, checker_array_name(other->owner, &other->buffer));
+            role(buffer), address, array_name(other->owner, &other->buffer));
     else
         checker_report_text(report,
                             "A %s buffer overlaps, at address %p, a %s buffer that MPI still owns.",
@@ -164,7 +174,7 @@ static bool check_claims(const struct pmpi_call *call, struct checker_claim *cla
 bool checker_memory_check_overlap(const struct pmpi_call *call,
                                   const struct checker_buffer *buffers, size_t count)
 {
-    if (!checker_any_on(listing_checks))
+    if (!checker_needs(NEED_OWNERS))
         return false;
     struct checker_claim few[2];
     struct checker_claim *claims = count <= VT_COUNT_OF(few) ? few : malloc(count * sizeof *claims);
@@ -214,7 +224,7 @@ void checker_claims_prepare(struct checker_claim *claims, size_t count,
 void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,
                          const struct checker_origin *owner, bool untouched)
 {
-    bool listing = checker_any_on(listing_checks);
+    bool listing = checker_needs(NEED_OWNERS);
     bool outlasts_call = checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) &&
                          (untouched || pmpi_functions[owner->function]->flags & PMPI_NONBLOCKING);
     bool contested = listing && check_claims(call, claims, count);
@@ -242,7 +252,7 @@ static VT_COLD void report_modification(const struct checker_claim *claim,
                                         const struct pmpi_call *call, bool unreadable)
 {
     struct checker_report *report = checker_report_new(CHECK_MEMORY_MODIFICATION);
-    const char *array = checker_array_name(claim->owner, &claim->buffer);
+    const char *array = array_name(claim->owner, &claim->buffer);
     checker_report_text(report, "The %s%s at %p was %s while MPI owned it.",
                         array ? "array " : "send buffer", array ? array : "", claim->buffer.base,
                         unreadable ? "unmapped" : "changed");
@@ -255,7 +265,7 @@ void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *
 {
     if (VT_LIKELY(!checker_lifetime_has_broken(&claim->lifetime)))
         return;
-    const char *array = checker_array_name(claim->owner, &claim->buffer);
+    const char *array = array_name(claim->owner, &claim->buffer);
     char noun[64] = "A buffer";
     if (array)
         snprintf(noun, sizeof noun, "The array %s", array);

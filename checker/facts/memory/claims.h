@@ -2,9 +2,9 @@
 #ifndef VT_CHECKER_FACTS_MEMORY_CLAIMS_H
 #define VT_CHECKER_FACTS_MEMORY_CLAIMS_H
 
-#include "checker/checks/memory/memory.h"
 #include "checker/engine/report/origin.h"
 #include "checker/facts/access/intervals.h"
+#include "checker/facts/memory/buffer.h"
 #include "checker/facts/memory/guard.h"
 #include "checker/facts/memory/lifetime.h"
 
@@ -24,6 +24,13 @@ struct checker_claim {
     struct checker_guard *guard; /* or NULL */
     struct checker_lifetime lifetime;
 };
+
+/* Warns if one of the call's buffers overlaps one that an active request owns, or another of the
+ * call's own, unless both are only read. Leave out what MPI_IN_PLACE stands for. Returns whether
+ * it found an overlap, after which the contents of the buffers prove nothing. It takes
+ * the lock itself. */
+bool checker_memory_check_overlap(const struct pmpi_call *call,
+                                  const struct checker_buffer *buffers, size_t count);
 
 /* Checks the buffers of one request for overlap, and makes them its own. `owner` must last until
  * they are given back. With `untouched`, the program may neither write nor receive into them. */

@@ -4,9 +4,10 @@
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
 #include "checker/engine/report/intern.h"
+#include "checker/engine/report/report.h"
 #include "checker/facts/access/pages.h"
 #include "checker/facts/access/watch.h"
-#include "checker/facts/memory/region.h"
+#include "checker/facts/memory/buffer.h"
 #include "checker/facts/variables/home.h"
 
 #include <stdlib.h>

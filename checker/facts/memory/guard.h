@@ -6,8 +6,8 @@
 #ifndef VT_CHECKER_FACTS_MEMORY_GUARD_H
 #define VT_CHECKER_FACTS_MEMORY_GUARD_H
 
-#include "checker/checks/memory/memory.h"
 #include "checker/engine/report/origin.h"
+#include "checker/facts/memory/buffer.h"
 
 struct checker_guard;
 

@@ -1,6 +1,6 @@
 #include "checker/facts/memory/lifetime.h"
 
-#include "checker/dispatch.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/report/intern.h"
 #include "checker/engine/report/origin.h"

@@ -1,6 +1,6 @@
 #include "checker/facts/memory/unfinished.h"
 
-#include "checker/dispatch.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/lock.h"
 #include "checker/facts/memory/claims.h"
 #include "util/map.h"

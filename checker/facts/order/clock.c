@@ -5,9 +5,11 @@
  * and a release to a rank's memory is a message to that rank. */
 #include "checker/facts/order/clock.h"
 
+#include "checker/engine/checks.h"
+#include "checker/engine/handles/comm.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
-#include "checker/engine/progress/progress.h"
+#include "checker/engine/transport/control.h"
 #include "checker/engine/transport/host.h"
 #include "pmpi/families.h"
 #include "pmpi/world.h"
@@ -125,8 +127,7 @@ static void hear_clock(int source, const void *bytes, size_t size)
 
 static void start(void)
 {
-    if (!checker_any_on(CHECKER_BIT(CHECK_MSG_RACE) | CHECKER_BIT(CHECK_RMA_RACE) |
-                        CHECKER_BIT(CHECK_IO_RACE)))
+    if (!checker_needs(NEED_CLOCKS))
         return;
     checker_clock_bytes = (size_t)LENGTH * sizeof *own;
     own = memset(checker_insist(checker_clock_bytes), 0, checker_clock_bytes);
