@@ -18,7 +18,7 @@ check_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md CHANGELOG.md LICENSE docs .ci .clang-format .clang-tidy .flake8 mypy.ini pytest.ini
+EXTRA_DIST = README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs .ci .clang-format .clang-tidy .flake8 mypy.ini pytest.ini
 
 include util/module.am
 include config/module.am

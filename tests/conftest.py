@@ -1,4 +1,4 @@
-"""The fixtures that every end-to-end test can use. See docs/testing.md."""
+"""The fixtures that every end-to-end test can use. See CONTRIBUTING.md."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Input beyond the limits in docs/limits.md is refused at once, within 500 MB."""
+"""Input beyond the limits in docs/analysis.md is refused at once, within 500 MB."""
 
 import struct
 import zlib

@@ -1,4 +1,4 @@
-"""Compiles and runs MPI programs against an installed VeriTrace. See docs/testing.md."""
+"""Compiles and runs MPI programs against an installed VeriTrace. See CONTRIBUTING.md."""
 
 from .job import Job, Result
 from .mpi import Mpi
