@@ -85,10 +85,10 @@ static void attach_once(void *unused)
     pthread_mutex_unlock(&lock);
 }
 
-const struct pmpi_backend *front_attach(void)
+bool front_follow(enum vt_foreign_stage stage)
 {
     vt_on_own_stack(attach_once, NULL);
-    return backend;
+    return backend != NULL && backend->follow(stage);
 }
 
 static int answer_no(int *flag)
@@ -140,7 +140,7 @@ static void bind_stub(void *argument)
     VT_KEEP_DLERROR();
     struct request *request = argument;
     unsigned index = request->index;
-    front_attach();
+    attach_once(NULL);
     pmpi_target next = (pmpi_target)front_find_next(symbols[index].name);
     request->target = next ? target_of(index, next) : stand_in(&symbols[index]);
     if (next != NULL)

@@ -27,21 +27,11 @@ void front_resolver(void);
 /* Reached through the resolver. */
 pmpi_target front_bind(unsigned index);
 
-/* The back end, which the first call loads. NULL if this front does not serve the process. */
-const struct pmpi_backend *front_attach(void);
-
-/* What `name` would be without this front, or NULL. Also looks in libraries loaded with RTLD_LOCAL.
- */
-void *front_find_next(const char *name);
-
 /* The stub of that name, or NULL. */
 const char *front_stub(const char *name);
 
 /* A stub whose calls reach `function`, which some library has under that name; or NULL. */
 const char *front_stub_to(const char *name, const void *function);
-
-/* Whether the address is in a front, this one or another. */
-bool front_owns(const void *address);
 
 /* The dlopen() handle of the MPI library, or NULL if none is loaded. */
 void *front_find_mpi(void);

@@ -2,6 +2,7 @@
 #ifndef VT_PMPI_BACKEND_H
 #define VT_PMPI_BACKEND_H
 
+#include "collector/core/entry_points.h"
 #include "pmpi/generated/ids.h"
 
 #include <stdbool.h>
@@ -24,13 +25,6 @@ struct pmpi_binding {
     struct pmpi_binding *outer;
 };
 
-/* Another library, such as OpenSHMEM, starts and ends MPI without MPI_Init and MPI_Finalize. */
-enum pmpi_foreign_stage {
-    PMPI_FOREIGN_STARTING,
-    PMPI_FOREIGN_STARTED,
-    PMPI_FOREIGN_ENDED
-};
-
 struct pmpi_backend {
     uint32_t table_checksum;
 
@@ -46,8 +40,8 @@ struct pmpi_backend {
     void (*fortran_begin)(struct pmpi_binding *binding);
     void (*fortran_end)(struct pmpi_binding *binding);
 
-    /* Returns whether that library's calls can be traced; if not, no later stage follows. */
-    bool (*follow)(enum pmpi_foreign_stage stage);
+    /* For front_follow(). */
+    bool (*follow)(enum vt_foreign_stage stage);
 };
 
 #endif

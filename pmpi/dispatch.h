@@ -138,7 +138,7 @@ VT_INLINE int pmpi_end(const struct pmpi_call *call, enum pmpi_state outer, int 
 /* pmpi_begin(), the family's code and pmpi_end(), for the adapters that do not have them inline. */
 int pmpi_dispatch(struct pmpi_call *call, const void *frame);
 
-bool pmpi_follow_foreign(enum pmpi_foreign_stage stage);
+bool pmpi_follow_foreign(enum vt_foreign_stage stage);
 
 void pmpi_fortran_begin(struct pmpi_binding *binding);
 void pmpi_fortran_end(struct pmpi_binding *binding);

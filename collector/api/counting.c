@@ -1,4 +1,4 @@
-/* The program's counters. Their handles are the ids of collector/counters/. */
+/* The program's counters. Their handles are the ids of the core. */
 #include "collector/api/names.h"
 #include "collector/core/events/counters.h"
 
@@ -63,6 +63,14 @@ int vt_api_count(int count, const int *counters, const void *values)
     return vt_counters_record(vt_thread(), count, counters, values) ? VT_OK : VT_ERR_BADARG;
 }
 
+static VT_THREAD_LOCAL VT_CountCallback_t count_callback;
+
+/* Not as MPI_Finalize returns: the callback may use MPI. */
+static int call_back(int *ids, void *values, void *custom)
+{
+    return vt_api_is_running() ? count_callback(ids, values, custom) : 0;
+}
+
 int vt_api_set_count_callback(VT_CountCallback_t callback, void *custom, int most)
 {
     if (!vt_api_is_running() && callback != NULL)
@@ -70,7 +78,9 @@ int vt_api_set_count_callback(VT_CountCallback_t callback, void *custom, int mos
     if (callback != NULL && most <= 0)
         return VT_ERR_BADARG;
     struct vt_thread *thread = callback ? vt_thread() : vt_current_thread;
-    return thread == NULL || vt_counters_set_callback(thread, callback, custom, most)
+    count_callback = callback;
+    return thread == NULL ||
+                   vt_counters_set_callback(thread, callback ? call_back : NULL, custom, most)
                ? VT_OK
                : VT_ERR_NOMEMORY;
 }

@@ -2,6 +2,7 @@
 #include "collector/api/api.h"
 #include "collector/core/events/control.h"
 #include "collector/core/events/record.h"
+#include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/core/timesync.h"
 #include "config/config.h"
@@ -79,6 +80,15 @@ void vt_api_stop(void)
     vt_api_process.mpi_running = false;
     __atomic_store_n(&vt_api_process.running, false, __ATOMIC_RELEASE);
 }
+
+static void end_thread(struct vt_thread *thread)
+{
+    (void)thread;
+    vt_api_close_scopes();
+    vt_api_close_regions();
+}
+
+const struct vt_source vt_api_source = {.end_thread = end_thread};
 
 int vt_api_finalize(void)
 {

@@ -12,13 +12,6 @@
 #include "collector/core/files/live_file.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/core/timesync.h"
-#include "collector/sources/cupti/cupti.h"
-#include "collector/sources/libraries/libraries.h"
-#include "collector/sources/nvtx/slot.h"
-#include "collector/sources/openmp/openmp.h"
-#include "collector/sources/papi/papi.h"
-#include "collector/sources/sampler/sampler.h"
-#include "collector/sources/syscalls/syscalls.h"
 #include "config/config.h"
 #include "util/inexact.h"
 #include "util/log.h"
@@ -51,7 +44,7 @@ static void start(void)
     vt_streams_start();
     vt_trace_start_control();
     vt_define_clock_sample();
-    vt_papi_start();
+    VT_SOURCES_CALL(prepare)
     errno = saved_errno;
 }
 
@@ -95,34 +88,30 @@ static void define_process(int world_size)
     vt_define_clock_sample();
 }
 
-void vt_collector_open(const struct vt_trace_plan *plan, struct vt_node_position position, int rank,
-                       int world_size)
+void vt_collector_open(const struct vt_trace_plan *plan, struct vt_node_position position,
+                       const struct vt_process *process)
 {
+    int rank = process->rank;
     vt_launch_note_mpi();
-    vt_trace_place(rank, world_size);
+    vt_trace_place(rank, process->world_size);
     vt_lock();
     if (plan->path[0] != '\0' && vt_data_file_open(plan, position, rank)) {
         owner = getpid();
-        define_process(world_size);
+        define_process(process->world_size);
         if (rank == 0 && vt_config()->environment)
             vt_define_environment();
-        vt_live_file_create(plan, position, rank);
+        if (vt_live_file_create(plan, position, rank))
+            vt_define_property("live-file", vt_live_file_path());
         vt_streams_open(plan->run, (uint32_t)rank,
                         vt_current_thread ? &vt_current_thread->stream : NULL);
     } else {
         vt_streams_stop();
     }
     vt_unlock();
-    if (owner != 0 && rank == 0)
-        vt_nvtx_report_slot();
-    if (owner != 0) {
-        vt_live_file_start_copier();
-        vt_cupti_start(rank);
-        vt_sampler_start(rank);
-        vt_openmp_start(rank);
-        vt_syscalls_start(rank);
-        vt_libraries_start(rank);
-    }
+    if (owner == 0)
+        return;
+    vt_live_file_start_copier();
+    VT_SOURCES_CALL(start, process)
 }
 
 void vt_collector_end(enum stf_ending how, int code)
@@ -130,12 +119,12 @@ void vt_collector_end(enum stf_ending how, int code)
     VT_HIDE_INEXACT();
     if (owner != getpid())
         return;
-    if (how == STF_END_FINALIZED)
-        vt_cupti_flush();
+    int saved_errno = errno;
     if (how == STF_END_ABORTED)
-        vt_cupti_flush_dying();
+        VT_SOURCES_CALL(flush)
     if (how != STF_END_STOPPED)
-        vt_sampler_stop();
+        VT_SOURCES_CALL(stop, how)
+    errno = saved_errno;
     if (how == STF_END_EXITED || how == STF_END_ABORTED)
         vt_filter_settle(vt_current_thread);
     vt_statistics_write();
@@ -145,7 +134,7 @@ void vt_collector_end(enum stf_ending how, int code)
 
 void vt_collector_note_signal(int number)
 {
-    vt_cupti_flush_dying();
+    VT_SOURCES_CALL(flush)
     if (owner != getpid() || !vt_lock_briefly())
         return;
     struct stf_encoder *encoder = vt_definitions_encoder_when_dying();
@@ -162,7 +151,7 @@ void vt_collector_halt(enum stf_stop_cause cause)
     enum {
         SETTLING_US = 20000 /* for a record that is being written */
     };
-    vt_cupti_flush_dying();
+    VT_SOURCES_CALL(flush)
     vt_lock();
     if (owner != getpid())
         return;
@@ -180,7 +169,6 @@ static void close_trace(int status, void *unused)
     if (owner != getpid())
         return;
     vt_live_file_inspect(); /* by now MPI may have reset the signal handlers */
-    vt_libraries_report();
     vt_collector_end(STF_END_EXITED, status & 0xff);
     vt_lock();
     if (vt_streams_close() && vt_data_file_conclude())

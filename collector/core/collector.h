@@ -5,7 +5,7 @@
 #define VT_COLLECTOR_CORE_COLLECTOR_H
 
 #include "collector/core/files/plan.h"
-#include "stf/records.h"
+#include "collector/core/source.h"
 
 /* Call before recording anything. Repeats are harmless. */
 void vt_collector_start(void);
@@ -13,9 +13,10 @@ void vt_collector_start(void);
 /* This process will write no trace. */
 void vt_collector_disable(void);
 
-/* Creates this process's files. On failure it warns, and the job runs on untraced. */
-void vt_collector_open(const struct vt_trace_plan *plan, struct vt_node_position position, int rank,
-                       int world_size);
+/* Creates this process's files and starts the sources. On failure it warns, and the job runs on
+ * untraced. */
+void vt_collector_open(const struct vt_trace_plan *plan, struct vt_node_position position,
+                       const struct vt_process *process);
 
 /* Notes how the process ends. Recording goes on. */
 void vt_collector_end(enum stf_ending how, int code);

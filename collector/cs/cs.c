@@ -7,8 +7,6 @@
 #include "collector/core/monitor.h"
 #include "collector/core/timesync.h"
 #include "collector/cs/connect.h"
-#include "collector/sources/os_counters/os_counters.h"
-#include "collector/sources/papi/papi.h"
 #include "config/config.h"
 #include "stf/archive.h"
 #include "util/hash.h"
@@ -200,17 +198,19 @@ static void after_fork_in_child(void)
 
 static void open_trace(void)
 {
+    const struct vt_process process = {.rank = place.rank,
+                                       .world_size = place.world_size,
+                                       .is_first_on_node = place.rank == 0 ||
+                                                           place.root_clock != vt_timer_identity(),
+                                       .reports_counter_faults = place.rank == 0};
     vt_collector_open(&place.plan, (struct vt_node_position){place.rank, place.rank, getpid()},
-                      place.rank, place.world_size);
+                      &process);
     if (place.plan.path[0] == '\0')
         return;
     vt_timesync_provide(synchronize);
     cs_tree_synchronize();
     if (vt_config()->sync_period > 0)
         vt_monitor_add(synchronize_now_and_then, vt_config()->sync_period);
-    if (place.rank == 0)
-        vt_papi_report();
-    vt_system_counters_start(place.rank == 0 || place.root_clock != vt_timer_identity());
     vt_stop_watch_file(&place.plan, place.rank, place.world_size);
     if (vt_config_is_set("HANDLE-SIGNALS"))
         vt_signals_catch(note_signal);
@@ -279,7 +279,6 @@ int cs_finalize(void)
     vt_api_stop();
     vt_monitor_stop();
     vt_stop_withdraw();
-    vt_system_counters_sample();
     vt_collector_end(STF_END_FINALIZED, 0);
     return end(error != 0                   ? VT_ERR_COMM
                : place.plan.path[0] == '\0' ? VT_ERR_BADFILE

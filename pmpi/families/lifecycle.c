@@ -8,8 +8,6 @@
 #include "collector/core/monitor.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/core/timesync.h"
-#include "collector/sources/os_counters/os_counters.h"
-#include "collector/sources/papi/papi.h"
 #include "config/config.h"
 #include "pmpi/clocks.h"
 #include "pmpi/dispatch.h"
@@ -69,12 +67,12 @@ static void open_trace(const struct vt_trace_plan *plan, const struct pmpi_place
     vt_define_property("mpi", version);
     if (placement->node_count > 0)
         vt_trace_set_node(placement->node, placement->node_count);
-    vt_collector_open(plan, placement->position, pmpi_world.rank, pmpi_world.size);
+    vt_collector_open(plan, placement->position,
+                      &(struct vt_process){pmpi_world.rank, pmpi_world.size,
+                                           placement->first_on_node,
+                                           placement->first_with_counter_faults});
     if (plan->path[0] == '\0')
         return;
-    if (placement->first_with_counter_faults)
-        vt_papi_report();
-    vt_system_counters_start(placement->first_on_node);
     vt_stop_watch_file(plan, pmpi_world.rank, pmpi_world.size);
     if (pmpi_variant.opened != NULL)
         pmpi_variant.opened();
@@ -192,9 +190,6 @@ static void end_recording(void *unused)
     vt_api_stop();
     vt_monitor_stop();
     vt_stop_withdraw();
-    vt_system_counters_sample();
-    if (pmpi_world.rank == 0)
-        vt_papi_report_unknown();
     vt_collector_end(STF_END_FINALIZED, 0);
 }
 
@@ -220,10 +215,10 @@ int pmpi_trace_finalize(struct pmpi_call *call)
 }
 
 /* An interceptor sets itself up in MPI_Init, so it cannot do without. */
-bool pmpi_follow_foreign(enum pmpi_foreign_stage stage)
+bool pmpi_follow_foreign(enum vt_foreign_stage stage)
 {
     VT_HIDE_INEXACT();
-    if (stage == PMPI_FOREIGN_STARTING)
+    if (stage == VT_FOREIGN_STARTING)
         return pmpi_tracing && (pmpi_world.initialized || pmpi_variant.intercept == NULL);
     int started = 0;
     int ended = 0;

@@ -5,7 +5,6 @@
 #include "collector/core/callpath/unwind.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/core/streams/lock.h"
-#include "collector/sources/papi/papi.h"
 #include "config/config.h"
 #include "util/map.h"
 #include "util/modules.h"
@@ -93,6 +92,8 @@ static struct level exported_level(const void *return_address, const struct vt_m
                           .offset = (uintptr_t)call - module->bias};
 }
 
+void (*vt_sites_around_lookup)(bool begins);
+
 static void look_up(const void *return_address, struct levels *levels)
 {
     struct vt_module module = vt_module_at((const char *)return_address - 1);
@@ -102,14 +103,16 @@ static void look_up(const void *return_address, struct levels *levels)
     }
     struct vt_symbol symbol;
     levels->count = 0;
-    vt_papi_look_away();
+    if (vt_sites_around_lookup != NULL)
+        vt_sites_around_lookup(true);
     do {
         vt_symbol_of_inlining(return_address, levels->count, vt_config()->demangle, &symbol);
         levels->items[levels->count++] = (struct level){
             vt_define_string(symbol.function), vt_define_string(symbol.file), (uint32_t)symbol.line,
             define_module(symbol.module, &module), symbol.offset};
     } while (symbol.is_inlined && levels->count < MOST_INLINED);
-    vt_papi_look_back();
+    if (vt_sites_around_lookup != NULL)
+        vt_sites_around_lookup(false);
 }
 
 /* With vt_lock() held. */

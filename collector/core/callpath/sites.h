@@ -19,4 +19,7 @@ uint32_t vt_define_path_end(const char *name);
 /* The site of a source line that the program names. */
 uint32_t vt_define_line(const char *file, int line);
 
+/* Or NULL. Brackets each look-up of names, which counters may leave out as our own work. */
+extern void (*vt_sites_around_lookup)(bool begins);
+
 #endif

@@ -1,8 +1,6 @@
 /* The counters that a thread reads as it enters and leaves functions. */
-#include "collector/api/api.h"
 #include "collector/core/events/counters.h"
 #include "collector/core/events/filter.h"
-#include "collector/sources/papi/papi.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,9 +13,16 @@ static VT_THREAD_LOCAL struct {
     bool busy;
 } self;
 
+static const struct vt_thread_counters *of_source;
+
+void vt_counters_add_to_threads(const struct vt_thread_counters *counters)
+{
+    of_source = counters;
+}
+
 static void update_thread(struct vt_thread *thread)
 {
-    thread->is_sampled = self.callback != NULL || vt_papi_is_counting();
+    thread->is_sampled = self.callback != NULL || of_source != NULL;
     if (thread->is_sampled)
         vt_filter_start(); /* which sends every record through vt_write() */
 }
@@ -31,7 +36,8 @@ void vt_counters_end_thread(struct vt_thread *thread)
 {
     self.callback = NULL;
     vt_counters_sample(thread);
-    vt_papi_end_thread();
+    if (of_source != NULL)
+        of_source->end_thread();
     free(self.values);
     self.values = NULL;
     thread->is_sampled = false;
@@ -61,9 +67,9 @@ void vt_counters_sample(struct vt_thread *thread)
         return;
     int saved_errno = errno;
     self.busy = true;
-    vt_papi_sample(thread);
-    /* Not as MPI_Finalize returns: the callback may use MPI. */
-    if (self.callback != NULL && vt_api_is_running()) {
+    if (of_source != NULL)
+        of_source->sample(thread);
+    if (self.callback != NULL) {
         int *ids = (int *)(self.values + self.most);
         int count = self.callback(ids, self.values, self.custom);
         vt_counters_record(thread, count < self.most ? count : self.most, ids, self.values);

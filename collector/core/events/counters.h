@@ -42,6 +42,15 @@ typedef int vt_counter_callback(int *ids, void *values, void *custom);
 bool vt_counters_set_callback(struct vt_thread *thread, vt_counter_callback *callback, void *custom,
                               int most);
 
+/* The counters of a source that every thread reads for itself. Both concern the calling thread. */
+struct vt_thread_counters {
+    void (*sample)(struct vt_thread *thread);
+    void (*end_thread)(void); /* after its last sample */
+};
+
+/* For the `prepare` of one source. */
+void vt_counters_add_to_threads(const struct vt_thread_counters *counters);
+
 /* Samples the calling thread's counters now: its callback's and those that COUNTER asks for. */
 void vt_counters_sample(struct vt_thread *thread);
 

@@ -5,7 +5,6 @@
 #include "collector/core/files/index_file.h"
 #include "collector/core/files/space.h"
 #include "collector/core/files/subprocess.h"
-#include "collector/core/streams/definitions.h"
 #include "config/config.h"
 #include "stf/encoder.h"
 #include "stf/live_file.h"
@@ -124,23 +123,20 @@ static int move_to_temporary_folder(struct vt_node_position position, int rank)
         return ENODEV;
     }
     copy.path = beside;
-    vt_define_property("live-file", path);
     if (rank == 0 && vt_config()->verbose >= 2)
         vt_log_info("the trace's folder cannot be mapped, so the newest events are in %s", path);
     return 0;
 }
 
-void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_position position,
+bool vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_position position,
                          int rank)
 {
     trace = *plan;
     const char *prefix = vt_config()->flush_prefix;
     if (prefix != NULL) {
         int error = create_in(prefix, position);
-        if (error == 0) {
-            vt_define_property("live-file", path);
-            return;
-        }
+        if (error == 0)
+            return true;
         if (error == ENODEV)
             unlink(path);
         if (rank == 0)
@@ -150,6 +146,7 @@ void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_positi
     creation_error = create_in(NULL, position);
     if (creation_error == ENODEV)
         creation_error = move_to_temporary_folder(position, rank);
+    return copy.path != NULL;
 }
 
 void vt_live_file_start_copier(void)

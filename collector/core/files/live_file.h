@@ -6,8 +6,8 @@
 #include "collector/core/files/plan.h"
 
 /* Puts it in FLUSH-PREFIX if that is set and works, else beside the trace, or in a temporary folder
- * if the trace's cannot be mapped. */
-void vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_position position,
+ * if the trace's cannot be mapped. Returns whether it is elsewhere than beside the trace. */
+bool vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_position position,
                          int rank);
 
 /* After that, without the lock: has a file in a temporary folder copied beside the trace. */

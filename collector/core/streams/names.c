@@ -2,8 +2,8 @@
  * share one stand-in, and only that is kept. */
 #include "collector/core/streams/names.h"
 
-#include "collector/core/events/filter.h"
 #include "collector/core/streams/lock.h"
+#include "collector/core/streams/stream.h"
 #include "config/config.h"
 #include "util/compiler.h"
 #include "util/modules.h"
@@ -48,7 +48,7 @@ static struct vt_state_name join(char text[LONGEST_NAME], const char *class_name
 void vt_names_restrict(bool (*shows)(const char *class_name, const char *name))
 {
     restriction = shows;
-    vt_filter_start();
+    vt_streams_divert();
 }
 
 void vt_names_add(uint32_t function, const char *class_name, const char *name)

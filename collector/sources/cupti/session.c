@@ -4,6 +4,7 @@
 #include "collector/core/collector.h"
 #include "collector/core/events/control.h"
 #include "collector/core/monitor.h"
+#include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/sources/cupti/activity.h"
 #include "collector/sources/cupti/buffers.h"
@@ -64,17 +65,16 @@ void vt_cupti_flush(void)
     flush(false);
 }
 
-/* The dying thread may hold a lock of CUDA's, or of ours. */
-void vt_cupti_flush_dying(void)
+/* Gives up the work that is still running. The dying thread may hold a lock of CUDA's, or of ours.
+ */
+static void flush_dying(void)
 {
     if (recorder != getpid() || !has_flusher)
         return;
-    int saved_errno = errno;
     int before = last_flushes;
     sem_post(&dying);
     for (int waited = 0; waited < PATIENCE_MS && last_flushes == before; waited++)
         poll(NULL, 0, 1);
-    errno = saved_errno;
 }
 
 /* CUDA is taken down after this, so no flush may follow. */
@@ -142,7 +142,7 @@ static void start_once(void)
     progress = TRIED;
 }
 
-void vt_cupti_start(int rank)
+static void start(const struct vt_process *process)
 {
     if (vt_trace_state() == VT_TRACE_DISABLED) {
         timeline_close();
@@ -150,7 +150,6 @@ void vt_cupti_start(int rank)
     }
     if (!vt_config()->cuda)
         return;
-    int saved_errno = errno;
     start_once();
     while (progress != TRIED)
         poll(NULL, 0, 1);
@@ -158,11 +157,18 @@ void vt_cupti_start(int rank)
         start_flusher();
     } else {
         VT_DEFINE(STF_GPU_LOSS, problem, 0);
-        if (rank == 0)
+        if (process->rank == 0)
             vt_log_warn("CUDA activity is not recorded: %s", problem);
     }
-    errno = saved_errno;
 }
+
+static void stop(enum stf_ending how)
+{
+    if (how == STF_END_FINALIZED)
+        flush(false);
+}
+
+const struct vt_source vt_cupti_source = {.start = start, .flush = flush_dying, .stop = stop};
 
 /* cuInit() calls this in the library that CUDA_INJECTION64_PATH names. */
 int InitializeInjection(void);

@@ -8,8 +8,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct vt_thread;
-
 enum {
     VT_THROTTLED_SLOTS = 1 << 14
 };
@@ -37,8 +35,5 @@ void vt_instrument_exit(const void *function, const void *call_site, const void 
 
 /* The calling thread is about to longjmp() to a function with this stack pointer. */
 void vt_instrument_jump(uintptr_t stack);
-
-/* Leaves what the calling thread is still in, before another thread gets its recorder. */
-void vt_instrument_end_thread(struct vt_thread *thread);
 
 #endif

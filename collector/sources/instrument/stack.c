@@ -7,6 +7,7 @@
 #include "collector/core/collector.h"
 #include "collector/core/events/control.h"
 #include "collector/core/interpose/trampoline.h"
+#include "collector/core/source.h"
 #include "collector/sources/instrument/functions.h"
 #include "collector/sources/instrument/instrument.h"
 #include "util/array.h"
@@ -262,7 +263,7 @@ void vt_instrument_jump(uintptr_t stack)
     set_busy(false);
 }
 
-void vt_instrument_end_thread(struct vt_thread *thread)
+static void end_thread(struct vt_thread *thread)
 {
     set_busy(true);
     leave_down_to(thread, 0);
@@ -270,3 +271,5 @@ void vt_instrument_end_thread(struct vt_thread *thread)
     own.frames = (__typeof__(own.frames)){0};
     set_busy(false);
 }
+
+const struct vt_source vt_instrument_source = {.end_thread = end_thread};

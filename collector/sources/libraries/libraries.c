@@ -1,6 +1,6 @@
-#include "collector/sources/libraries/libraries.h"
-
+/* Calls into the shared libraries that LIBRARY names. */
 #include "collector/core/interpose/imports.h"
+#include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
 #include "config/config.h"
 #include "util/log.h"
@@ -12,19 +12,19 @@
 #include <string.h>
 
 /* One name of one LIBRARY line. */
-struct wish {
+struct request {
     const char *library;
     struct vt_word_list functions; /* patterns; none is all */
     bool is_loaded, is_called;
 };
 
-/* A loaded library that a wish names. */
+/* A loaded library that a request names. */
 struct match {
-    struct wish *wish;
+    struct request *request;
     const struct vt_image *image;
 };
 
-static VT_ARRAY(struct wish) wishes;
+static VT_ARRAY(struct request) requests;
 static VT_ARRAY(struct match) matches;
 static VT_ARRAY(const struct vt_image *) basics;
 static VT_ARRAY(char *) class_names;
@@ -37,12 +37,12 @@ static void find_stem(const char *file, char stem[NAME_MAX + 1])
     snprintf(stem, NAME_MAX + 1, "%.*s", (int)strcspn(start, "."), start);
 }
 
-static bool names(const struct wish *wish, const struct vt_image *image)
+static bool names(const struct request *request, const struct vt_image *image)
 {
     char stem[NAME_MAX + 1];
     char wanted[NAME_MAX + 1];
     find_stem(image->name, stem);
-    find_stem(basename(wish->library), wanted);
+    find_stem(basename(request->library), wanted);
     return image->name[0] != '\0' && vt_pattern_valid(wanted) && vt_pattern_match(wanted, stem);
 }
 
@@ -72,9 +72,10 @@ static void scan_modules(const vt_images *images)
             VT_ARRAY_PUSH(&basics, image);
             continue;
         }
-        for (struct wish *wish = wishes.items; wish < wishes.items + wishes.count; wish++) {
-            if (names(wish, image))
-                wish->is_loaded |= VT_ARRAY_PUSH(&matches, (struct match){wish, image});
+        for (struct request *request = requests.items; request < requests.items + requests.count;
+             request++) {
+            if (names(request, image))
+                request->is_loaded |= VT_ARRAY_PUSH(&matches, (struct match){request, image});
         }
     }
 }
@@ -105,7 +106,7 @@ static bool serves_us(const struct vt_image *image)
 /* A library's calls to itself count only if the function is asked for by name. */
 static bool wants(const struct match *match, const struct vt_image *importer, const char *function)
 {
-    const struct vt_word_list *patterns = &match->wish->functions;
+    const struct vt_word_list *patterns = &match->request->functions;
     bool wanted = patterns->count == 0 && match->image != importer;
     for (size_t i = 0; i < patterns->count && !wanted; i++)
         wanted = vt_pattern_match(patterns->words[i], function);
@@ -136,7 +137,7 @@ static bool choose(const struct vt_image *importer, struct vt_hook *hook)
          match++) {
         if (!wants(match, importer, hook->name) || must_stay(hook->name) || serves_us(importer))
             continue;
-        match->wish->is_called = true;
+        match->request->is_called = true;
         if (!chosen)
             *hook = (struct vt_hook){NULL, &kind, class_of(match->image), .name = hook->name};
         chosen = true;
@@ -144,38 +145,39 @@ static bool choose(const struct vt_image *importer, struct vt_hook *hook)
     return chosen;
 }
 
-static void read_wishes(const vt_word_lists *lines)
+static void read_requests(const vt_word_lists *lines)
 {
     for (const struct vt_word_list *line = lines->items; line < lines->items + lines->count;
          line++) {
         const char *name = line->words[0];
         for (; *(name += strspn(name, ",")) != '\0'; name += strcspn(name, ",")) {
             char *copy = strndup(name, strcspn(name, ","));
-            struct wish wish = {copy, .functions = {line->words + 1, line->count - 1}};
-            if (copy != NULL && !VT_ARRAY_PUSH(&wishes, wish))
+            struct request request = {copy, .functions = {line->words + 1, line->count - 1}};
+            if (copy != NULL && !VT_ARRAY_PUSH(&requests, request))
                 free(copy);
         }
     }
 }
 
-void vt_libraries_start(int rank)
+static void start(const struct vt_process *process)
 {
     static const struct vt_import_rule rule = {scan_modules, choose, false};
     if (vt_config()->libraries.count == 0)
         return;
-    read_wishes(&vt_config()->libraries);
-    reports = vt_imports_add_for("LIBRARY", &rule, rank) && rank == 0;
+    read_requests(&vt_config()->libraries);
+    reports = vt_imports_add_for("LIBRARY", &rule, process->rank) && process->rank == 0;
 }
 
-void vt_libraries_report(void)
+static void stop(enum stf_ending how)
 {
-    for (size_t i = 0; reports && i < wishes.count; i++) {
-        const struct wish *wish = &wishes.items[i];
-        if (!wish->is_called)
-            vt_log_warn("LIBRARY %s has recorded nothing: %s", wish->library,
-                        wish->is_loaded
+    for (size_t i = 0; how == STF_END_EXITED && reports && i < requests.count; i++) {
+        const struct request *request = &requests.items[i];
+        if (!request->is_called)
+            vt_log_warn("LIBRARY %s has recorded nothing: %s", request->library,
+                        request->is_loaded
                             ? "no module imports such a function from it"
                             : "no such shared library was loaded, or it is the C library");
     }
-    reports = false;
 }
+
+const struct vt_source vt_libraries_source = {.start = start, .stop = stop};

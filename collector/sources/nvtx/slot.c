@@ -1,6 +1,8 @@
 #include "collector/sources/nvtx/slot.h"
 
 #include "autoconfig.h"
+#include "collector/core/source.h"
+#include "collector/sources/nvtx/ranges.h"
 #include "config/config.h"
 #include "util/log.h"
 #include "util/modules.h"
@@ -9,11 +11,15 @@
 #include <unistd.h>
 
 #ifdef HAVE_NVTX
+static const bool has_nvtx = true;
+#else
+static const bool has_nvtx = false;
+#endif
 
 __attribute__((constructor)) void vt_nvtx_offer_library(void)
 {
     static bool is_offered;
-    if (is_offered || environ == NULL) /* the C library has not started yet */
+    if (!has_nvtx || is_offered || environ == NULL) /* the C library has not started yet */
         return;
     is_offered = true;
     const char *self = vt_module_at(&is_offered).name;
@@ -21,22 +27,12 @@ __attribute__((constructor)) void vt_nvtx_offer_library(void)
         vt_nvtx_take_slot(self);
 }
 
-void vt_nvtx_report_slot(void)
+static void start(const struct vt_process *process)
 {
     const char *tool = vt_nvtx_other_tool();
-    if (tool != NULL && vt_config()->verbose >= 1)
+    if (has_nvtx && process->rank == 0 && tool != NULL && vt_config()->verbose >= 1)
         vt_log_info("NVTX ranges are not recorded: another tool holds NVTX's one slot (%s=%s)",
                     VT_NVTX_VARIABLE, tool);
 }
 
-#else
-
-void vt_nvtx_offer_library(void)
-{
-}
-
-void vt_nvtx_report_slot(void)
-{
-}
-
-#endif
+const struct vt_source vt_nvtx_source = {.start = start, .end_thread = vt_ranges_end_thread};

@@ -2,9 +2,6 @@
 #ifndef VT_COLLECTOR_SOURCES_NVTX_SLOT_H
 #define VT_COLLECTOR_SOURCES_NVTX_SLOT_H
 
-/* Says so if another tool gets the NVTX calls. Call it on one rank. */
-void vt_nvtx_report_slot(void);
-
 /* Names this library in NVTX's variable, unless another tool is named. It may be called before any
  * constructor of ours has run. */
 void vt_nvtx_offer_library(void);

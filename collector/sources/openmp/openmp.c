@@ -2,6 +2,7 @@
 
 #include "collector/core/events/control.h"
 #include "collector/core/events/record.h"
+#include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/core/streams/id_cache.h"
 #include "config/config.h"
@@ -69,10 +70,12 @@ bool openmp_is_wanted(void)
     return true;
 }
 
-void vt_openmp_start(int rank)
+static void start(const struct vt_process *process)
 {
     if (!openmp_is_wanted())
         return;
-    ompt_begin_recording(rank);
+    ompt_begin_recording(process->rank);
     gomp_begin_recording();
 }
+
+const struct vt_source vt_openmp_source = {.start = start};

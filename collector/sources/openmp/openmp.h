@@ -5,9 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Once the trace is open. */
-void vt_openmp_start(int rank);
-
 /* For the front's ompt_start_tool(): our tool, unless `other`, the next one's result, or the
  * settings say otherwise. */
 void *vt_ompt_tool(void *other);

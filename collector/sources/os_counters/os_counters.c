@@ -2,6 +2,7 @@
 
 #include "collector/core/events/counters.h"
 #include "collector/core/monitor.h"
+#include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
 #include "config/config.h"
 #include "util/log.h"
@@ -122,7 +123,7 @@ static struct {
 
 static struct vt_thread *sampler;
 
-bool vt_system_counter_exists(const char *name)
+bool vt_os_counter_exists(const char *name)
 {
     if (strncasecmp(name, CLASS ":", strlen(CLASS ":")) == 0)
         name += strlen(CLASS ":");
@@ -163,7 +164,7 @@ static void sample_source(size_t index)
     }
 }
 
-void vt_system_counters_sample(void)
+static void sample_all(void)
 {
     for (size_t i = 0; sampler != NULL && i < VT_COUNT_OF(sources); i++)
         sample_source(i);
@@ -186,12 +187,12 @@ static bool start_source(size_t index)
     return true;
 }
 
-void vt_system_counters_start(bool for_node)
+static void start(const struct vt_process *process)
 {
     bool any = false;
     for (size_t i = 0; i < VT_COUNT_OF(sources); i++) {
         if (vt_counter_is_wanted(CLASS, sources[i].name, false) &&
-            (for_node || sources[i].target != STF_TARGET_NODE))
+            (process->is_first_on_node || sources[i].target != STF_TARGET_NODE))
             any |= start_source(i);
     }
     struct vt_thread *thread = any ? calloc(1, sizeof *thread) : NULL;
@@ -206,5 +207,13 @@ void vt_system_counters_start(bool for_node)
         if (!sources[i].grows)
             sample_source(i);
     }
-    vt_monitor_add(vt_system_counters_sample, fmax(vt_config()->os_counter_delay, SHORTEST_DELAY));
+    vt_monitor_add(sample_all, fmax(vt_config()->os_counter_delay, SHORTEST_DELAY));
 }
+
+static void stop(enum stf_ending how)
+{
+    if (how == STF_END_FINALIZED)
+        sample_all();
+}
+
+const struct vt_source vt_os_counters_source = {.start = start, .stop = stop};

@@ -5,12 +5,6 @@
 #include <stdbool.h>
 
 /* Whether `name` is one of them, with its class or without. */
-bool vt_system_counter_exists(const char *name);
-
-/* Starts those that COUNTER switches on. One process of each node should pass `for_node`. */
-void vt_system_counters_start(bool for_node);
-
-/* Takes a sample out of turn, while the monitor is not running. */
-void vt_system_counters_sample(void);
+bool vt_os_counter_exists(const char *name);
 
 #endif

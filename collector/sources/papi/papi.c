@@ -1,6 +1,8 @@
 #include "collector/sources/papi/papi.h"
 
+#include "collector/core/callpath/sites.h"
 #include "collector/core/events/counters.h"
+#include "collector/core/source.h"
 #include "collector/sources/os_counters/os_counters.h"
 #include "collector/sources/papi/library.h"
 #include "config/config.h"
@@ -34,13 +36,14 @@ struct fault {
 
 struct counting {
     int set;
-    long long looked_away_at[MOST_EVENTS], unseen[MOST_EVENTS];
+    long long left_out_since[MOST_EVENTS], unseen[MOST_EVENTS];
 };
 
 static const struct vt_papi_library *papi;
 static struct group groups[MOST_COMPONENTS];
 static int group_count;
 static VT_ARRAY(struct fault) faults;
+static int own_rank;
 
 static VT_THREAD_LOCAL struct counting *own; /* one for each group */
 
@@ -151,7 +154,7 @@ static void follow_rule(const char *name)
     if (strncasecmp(name, CLASS ":", strlen(CLASS ":")) == 0)
         name += strlen(CLASS ":");
     bool is_pattern = strpbrk(name, "*?[") != NULL;
-    if ((is_pattern && !is_surely_papis(name)) || vt_system_counter_exists(name))
+    if ((is_pattern && !is_surely_papis(name)) || vt_os_counter_exists(name))
         return;
     if (papi == NULL && load_problem == NULL)
         load_problem = vt_papi_load(&papi);
@@ -169,19 +172,6 @@ static void stop_in_child(void)
     group_count = 0;
 }
 
-void vt_papi_start(void)
-{
-    const vt_switch_rules *rules = &vt_config()->counters;
-    for (size_t i = 0; i < rules->count; i++) {
-        if (rules->items[i].on && !is_switched_off_later(rules, i))
-            follow_rule(rules->items[i].pattern);
-    }
-    for (int g = 0; g < group_count; g++)
-        papi->destroy(&groups[g].trial);
-    if (group_count > 0)
-        pthread_atfork(NULL, NULL, stop_in_child);
-}
-
 uint64_t vt_papi_faults(void)
 {
     uint64_t hash = 0;
@@ -192,28 +182,25 @@ uint64_t vt_papi_faults(void)
     return hash;
 }
 
-void vt_papi_report(void)
+static void start(const struct vt_process *process)
 {
-    for (size_t i = 0; i < faults.count; i++) {
+    own_rank = process->rank;
+    for (size_t i = 0; process->reports_counter_faults && i < faults.count; i++) {
         if (!faults.items[i].may_be_the_programs)
             vt_log_warn("cannot count %s: %s", faults.items[i].name, faults.items[i].reason);
     }
 }
 
-void vt_papi_report_unknown(void)
+/* A name that PAPI does not know may be that of a counter which the program defines. */
+static void stop(enum stf_ending how)
 {
-    for (size_t i = 0; i < faults.count; i++) {
+    for (size_t i = 0; how == STF_END_FINALIZED && own_rank == 0 && i < faults.count; i++) {
         struct fault *fault = &faults.items[i];
         if (fault->may_be_the_programs && !vt_counter_rule_has_matched(fault->name))
             vt_log_warn(
                 "COUNTER %s: this rank defined no such counter, and PAPI cannot count it: %s",
                 fault->name, fault->reason);
     }
-}
-
-bool vt_papi_is_counting(void)
-{
-    return group_count > 0;
 }
 
 static void start_group(const struct group *group, int *set)
@@ -251,7 +238,7 @@ static bool read_group(int g, long long *values)
     return own[g].set != VT_PAPI_NO_SET && papi->read(own[g].set, values);
 }
 
-void vt_papi_sample(struct vt_thread *thread)
+static void sample(struct vt_thread *thread)
 {
     if (group_count == 0 || (own == NULL && !start_thread()))
         return;
@@ -265,7 +252,7 @@ void vt_papi_sample(struct vt_thread *thread)
     }
 }
 
-void vt_papi_end_thread(void)
+static void end_thread(void)
 {
     if (own == NULL || group_count == 0)
         return;
@@ -278,22 +265,34 @@ void vt_papi_end_thread(void)
     own = NULL;
 }
 
-void vt_papi_look_away(void)
-{
-    int saved_errno = errno;
-    for (int g = 0; own != NULL && g < group_count; g++)
-        read_group(g, own[g].looked_away_at);
-    errno = saved_errno;
-}
-
-void vt_papi_look_back(void)
+static void leave_out(bool begins)
 {
     int saved_errno = errno;
     for (int g = 0; own != NULL && g < group_count; g++) {
         long long values[MOST_EVENTS];
-        int count = read_group(g, values) ? groups[g].count : 0;
-        for (int i = 0; i < count; i++)
-            own[g].unseen[i] += groups[g].is_sum[i] ? values[i] - own[g].looked_away_at[i] : 0;
+        bool is_read = read_group(g, begins ? own[g].left_out_since : values);
+        for (int i = 0; !begins && is_read && i < groups[g].count; i++)
+            own[g].unseen[i] += groups[g].is_sum[i] ? values[i] - own[g].left_out_since[i] : 0;
     }
     errno = saved_errno;
 }
+
+/* What goes wrong is kept until the rank is known. */
+static void prepare(void)
+{
+    const vt_switch_rules *rules = &vt_config()->counters;
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->items[i].on && !is_switched_off_later(rules, i))
+            follow_rule(rules->items[i].pattern);
+    }
+    for (int g = 0; g < group_count; g++)
+        papi->destroy(&groups[g].trial);
+    if (group_count == 0)
+        return;
+    static const struct vt_thread_counters counters = {sample, end_thread};
+    vt_counters_add_to_threads(&counters);
+    vt_sites_around_lookup = leave_out;
+    pthread_atfork(NULL, NULL, stop_in_child);
+}
+
+const struct vt_source vt_papi_source = {.prepare = prepare, .start = start, .stop = stop};

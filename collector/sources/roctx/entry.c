@@ -1,9 +1,9 @@
 /* ROCTx, AMD's ranges and marks. They are ordinary functions, so these come before ROCm's. Each
  * call is passed on, and so still reaches ROCm's profiler. */
 #include "collector/core/collector.h"
+#include "collector/core/entry_points.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/sources/nvtx/ranges.h"
-#include "front/front.h"
 
 #include <stdatomic.h>
 #include <unistd.h>

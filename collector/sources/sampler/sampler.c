@@ -1,8 +1,9 @@
-#include "collector/sources/sampler/sampler.h"
-
+/* SAMPLE: records where the threads of this process spend their CPU time. The monitor thread moves
+ * the samples into the trace. */
 #include "collector/core/events/control.h"
 #include "collector/core/events/tracks.h"
 #include "collector/core/monitor.h"
+#include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/sources/sampler/rings.h"
 #include "config/config.h"
@@ -13,7 +14,6 @@
 #include "util/modules.h"
 #include "util/symbols.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -172,29 +172,28 @@ static void forget(const struct vt_unloaded *unloaded)
     pthread_mutex_unlock(&busy);
 }
 
-void vt_sampler_start(int rank)
+static void start(const struct vt_process *process)
 {
     if (!vt_config()->sample || vt_trace_state() == VT_TRACE_DISABLED)
         return;
-    int saved_errno = errno;
-    own_rank = rank;
+    own_rank = process->rank;
     origin = vt_clock_sample();
     follow_threads(0);
     sampled_process = getpid();
     pthread_atfork(before_fork, after_fork, after_fork);
     vt_modules_on_unload(forget);
     vt_monitor_add(collect, collection_seconds);
-    errno = saved_errno;
 }
 
-void vt_sampler_stop(void)
+static void stop(enum stf_ending how)
 {
+    (void)how;
     if (sampled_process != getpid() || !lock_patiently())
         return;
-    int saved_errno = errno;
     sampled_process = 0;
     write_samples();
     rings_close();
     pthread_mutex_unlock(&busy);
-    errno = saved_errno;
 }
+
+const struct vt_source vt_sampler_source = {.start = start, .stop = stop};

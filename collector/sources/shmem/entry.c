@@ -1,17 +1,16 @@
 /* The calls that start OpenSHMEM. Open MPI's starts MPI too, but not through MPI_Init. */
+#include "collector/core/entry_points.h"
 #include "collector/sources/shmem/shmem.h"
-#include "front/front.h"
 #include "util/log.h"
 
 #include <errno.h>
+#include <stddef.h>
 
 #define CALLER __builtin_return_address(0)
 
-static const struct pmpi_backend *backend;
-
 static void finalized(void)
 {
-    backend->follow(PMPI_FOREIGN_ENDED);
+    front_follow(VT_FOREIGN_ENDED);
 }
 
 static int ask(const char *name)
@@ -34,16 +33,15 @@ static intptr_t start(const char *name, const void *caller, bool may_fail, PARAM
     }
     bool is_traced = false;
     if (front_find_next("shmem_n_pes") != NULL) {
-        backend = front_attach();
+        is_traced = front_follow(VT_FOREIGN_STARTING);
         vt_shmem_prepare();
-        is_traced = backend != NULL && backend->follow(PMPI_FOREIGN_STARTING);
     }
     if (is_traced)
         vt_shmem_enter(name, caller);
     errno = saved_errno;
     intptr_t result = next(ARGUMENTS);
     saved_errno = errno;
-    if (is_traced && ((int)result == 0 || !may_fail) && backend->follow(PMPI_FOREIGN_STARTED))
+    if (is_traced && ((int)result == 0 || !may_fail) && front_follow(VT_FOREIGN_STARTED))
         vt_shmem_start(ask("shmem_my_pe"), ask("shmem_n_pes"), finalized);
     if (is_traced)
         vt_shmem_leave();

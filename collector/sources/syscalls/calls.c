@@ -1,6 +1,7 @@
 /* The C library's functions on files. stdio reaches the kernel by ways that cannot be intercepted,
  * so its functions are recorded themselves. */
 #include "collector/core/interpose/imports.h"
+#include "collector/core/source.h"
 #include "collector/sources/syscalls/syscalls.h"
 #include "config/config.h"
 #include "config/scan.h"
@@ -182,9 +183,11 @@ static bool is_wanted(void)
     return wanted;
 }
 
-void vt_syscalls_start(int rank)
+static void start(const struct vt_process *process)
 {
     static const struct vt_import_rule rule = {NULL, choose, false};
-    if (is_wanted() && vt_imports_add_for("ACTIVITY SYSTEM", &rule, rank))
+    if (is_wanted() && vt_imports_add_for("ACTIVITY SYSTEM", &rule, process->rank))
         handlers_start();
 }
+
+const struct vt_source vt_syscalls_source = {.start = start};

@@ -4,9 +4,6 @@
 
 #include "collector/core/interpose/trampoline.h"
 
-/* Once the trace is open. */
-void vt_syscalls_start(int rank);
-
 #pragma GCC visibility push(hidden)
 
 /* The FILE that a descriptor is open on; 0 if that is no regular file. */

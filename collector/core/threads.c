@@ -1,13 +1,11 @@
 /* Gives each thread a stream. That of a thread that has ended goes to the next new one, so memory
  * follows the number of threads alive at once. */
-#include "collector/api/api.h"
 #include "collector/core/events/counters.h"
 #include "collector/core/events/filter.h"
 #include "collector/core/events/record.h"
 #include "collector/core/interpose/trampoline.h"
+#include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
-#include "collector/sources/instrument/instrument.h"
-#include "collector/sources/nvtx/ranges.h"
 #include "util/map.h"
 
 #include <pthread.h>
@@ -24,10 +22,7 @@ static void at_thread_exit(void *value)
 {
     struct vt_thread *thread = value;
     vt_trampoline_end_thread();
-    vt_instrument_end_thread(thread);
-    vt_ranges_end_thread(thread);
-    vt_api_close_scopes();
-    vt_api_close_regions();
+    VT_SOURCES_CALL(end_thread, thread)
     thread->next_site = 0;
     vt_filter_settle(thread);
     vt_reserve(thread);
