@@ -130,7 +130,7 @@ const struct command events_command = {
     .operands = "TRACE",
     .description = "Rows are in the order of time, in seconds since the first event. A call is "
                    "followed by rows for the messages and other operations in it.",
-    .flags = (const struct flag[]){TABLE_FORMAT_FLAG, SELECTION_FLAGS, {0}},
+    .flags = (const struct flag[]){TABLE_FORMAT_FLAG, SELECTION_FLAGS, DEBUG_FLAG, {0}},
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

@@ -132,6 +132,7 @@ const struct command functions_command = {
             {"group", 0, "function|class|site", "What one row stands for; the default is function"},
             GROUPING_FLAGS,
             SELECTION_FLAGS,
+            DEBUG_FLAG,
             {0}},
     .min_operands = 1,
     .max_operands = 1,

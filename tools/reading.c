@@ -100,15 +100,49 @@ static bool parse_interval(struct reading *reading)
     return selection->end > selection->start;
 }
 
+/* The values of all uses of a flag, and then NULL. The caller frees the list. */
+static const char **values_of(const struct arguments *arguments, const char *name)
+{
+    const char **values = must_allocate((size_t)arguments->use_count + 1, sizeof *values);
+    size_t count = 0;
+    for (int i = 0; i < arguments->use_count; i++) {
+        if (strcmp(arguments->uses[i].flag->name, name) == 0)
+            values[count++] = arguments->uses[i].value;
+    }
+    return values;
+}
+
+static struct trace *open_as_asked(const struct arguments *arguments, const char *name,
+                                   char **error)
+{
+    const char **skipped = values_of(arguments, "skip");
+    const char **folders = values_of(arguments, "debug-dir");
+    const char **unreadable = folders;
+    while (*unreadable != NULL && access(*unreadable, R_OK) == 0)
+        unreadable++;
+    struct trace *trace = NULL;
+    if (*unreadable != NULL)
+        *error = must_format("--debug-dir: cannot read %s: %s", *unreadable, strerror(errno));
+    else
+        trace =
+            trace_open_as(name,
+                          (struct trace_opening){.with_paths = arguments->command->shows_paths,
+                                                 .by_index = !arguments->command->checks_all_chunks,
+                                                 .skipped = skipped,
+                                                 .debug_folders = folders},
+                          error);
+    free(folders);
+    free(skipped);
+    return trace;
+}
+
 static int open_trace(struct reading *reading, const char *name)
 {
     if (!parse_interval(reading) || !parse_filter(reading))
         return EXIT_USAGE;
     char *error = NULL;
     progress_report *progress = reading_begin_work();
-    const struct command *command = reading->arguments->command;
-    reading->trace = trace_open_as(
-        name, (struct trace_opening){command->shows_paths, !command->checks_all_chunks}, &error);
+    reading->trace = open_as_asked(reading->arguments, name, &error);
     if (reading->trace == NULL) {
         reading_print_message("", error);
         free(error);
@@ -232,6 +266,26 @@ void reading_put_location(const struct reading *reading, struct table *table, ui
 {
     const struct site *entry = &reading->trace->sites.items[site];
     table_text(table, reading->format == TABLE_TEXT ? entry->short_location : entry->location);
+}
+
+void reading_put_path(const struct reading *reading, struct table *table, uint32_t site)
+{
+    const struct site *entry = &reading->trace->sites.items[site];
+    bool is_path = entry->caller != 0 || *entry->routine != '\0';
+    char *text = site_text_path(reading->trace, is_path ? site : 0,
+                                reading->format == TABLE_TEXT ? PATH_BRIEF : PATH_WHOLE);
+    table_text(table, text);
+    free(text);
+}
+
+void reading_put_routine(const struct reading *reading, struct table *table, uint32_t site)
+{
+    const struct site *sites = reading->trace->sites.items;
+    const struct site *own = &sites[sites[site].own];
+    bool is_path = sites[site].caller != 0 || *own->routine != '\0';
+    table_text(table, !is_path                        ? ""
+                      : reading->format == TABLE_TEXT ? own->short_level
+                                                      : own->level);
 }
 
 void reading_put_line(const struct reading *reading, struct table *table,

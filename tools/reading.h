@@ -17,6 +17,11 @@
 #define SELECTION_FLAGS \
     WINDOW_FLAGS, \
     {"filter", 0, "EXPRESSION", "Only what passes: 'funcfilter(fg(MPI)) # p2pfilter(tag(1:9))'"}
+#define DEBUG_FLAG \
+    {"debug-dir", 0, "FOLDER", "Look here for the debug files of a stripped program; may repeat"}
+#define PATH_FLAGS \
+    {"skip", 0, "PATTERN", "Pass over this function, file or module on call paths; may repeat"}, \
+    DEBUG_FLAG
 #define GROUPING_FLAGS \
     {"by-rank", 0, NULL, "Keep ranks apart"}, \
     {"by-node", 0, NULL, "Keep hosts apart"}, \
@@ -76,6 +81,10 @@ void reading_put_party(const struct reading *reading, struct table *table,
 /* Blank unless the site has callers. */
 void reading_put_stack(const struct reading *reading, struct table *table, uint32_t site);
 void reading_put_location(const struct reading *reading, struct table *table, uint32_t site);
+/* The call path, outermost level first, and the program's own level of it. Blank if the site is
+ * only a line. */
+void reading_put_path(const struct reading *reading, struct table *table, uint32_t site);
+void reading_put_routine(const struct reading *reading, struct table *table, uint32_t site);
 void reading_put_line(const struct reading *reading, struct table *table,
                       const struct instruction *at);
 

@@ -307,6 +307,7 @@ static const struct flag flags[] = {
     {"source-dir", 0, "FOLDER", "Where the source files are now"},
     GROUPING_FLAGS,
     SELECTION_FLAGS,
+    DEBUG_FLAG,
     {0},
 };
 

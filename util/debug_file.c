@@ -148,6 +148,14 @@ static struct symbol_table table_of(Elf *elf, Elf64_Word type)
     return (struct symbol_table){0};
 }
 
+enum vt_debug_detail vt_debug_file_detail(const struct vt_debug_file *file)
+{
+    if (file->dwarf != NULL)
+        return VT_DEBUG_LINES;
+    bool has_symbols = table_of(file->separate ? file->separate : file->code, SHT_SYMTAB).count > 0;
+    return has_symbols ? VT_DEBUG_FUNCTIONS : VT_DEBUG_EXPORTS;
+}
+
 static int compare_symbols(const void *left, const void *right)
 {
     const Elf64_Sym *a = *(const Elf64_Sym *const *)left;
@@ -485,6 +493,12 @@ void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *plac
 {
     (void)file;
     (void)place;
+}
+
+enum vt_debug_detail vt_debug_file_detail(const struct vt_debug_file *file)
+{
+    (void)file;
+    return VT_DEBUG_EXPORTS;
 }
 
 uint64_t vt_debug_file_build(const struct vt_debug_file *file)

@@ -17,6 +17,15 @@ void vt_debug_file_describe(struct vt_debug_file *file, int level, struct vt_sym
 /* Fills in what is known of the instruction at place->symbol.offset, but for its module. */
 void vt_debug_file_locate(struct vt_debug_file *file, struct vt_code_place *place);
 
+/* The best that a file tells of its code. */
+enum vt_debug_detail {
+    VT_DEBUG_EXPORTS,
+    VT_DEBUG_FUNCTIONS,
+    VT_DEBUG_LINES
+};
+
+enum vt_debug_detail vt_debug_file_detail(const struct vt_debug_file *file);
+
 /* The next two are only in builds with libdw. */
 
 /* The largest data object that holds `offset`: its name, or NULL. Either way [*start, *end) becomes

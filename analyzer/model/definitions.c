@@ -3,7 +3,8 @@
 #include "analyzer/model/definitions.h"
 
 #include "analyzer/model/gpu_pending.h"
-#include "analyzer/model/site_text.h"
+#include "analyzer/model/routine_names.h"
+#include "analyzer/model/sites.h"
 #include "analyzer/model/statistics.h"
 #include "util/must.h"
 
@@ -19,14 +20,14 @@ struct local_site {
 
 struct unifier {
     struct trace *trace;
-    struct vt_map functions, sites, comms, windows, files, properties, labels, counters;
-    struct vt_map instructions, addresses, paths;
-    bool with_paths;
+    struct vt_map functions, comms, windows, files, properties, labels, counters;
+    struct vt_map instructions;
+    struct site_table sites;
 
     /* Of the process being read. */
     uint32_t rank;
     struct process *process;
-    struct vt_map strings, site_positions, thread_names;
+    struct vt_map strings, site_positions, thread_names, build_ids;
     VT_ARRAY(struct local_site) local_sites;
 };
 
@@ -131,7 +132,7 @@ static size_t unify_function(struct unifier *unifier, const char *name, const ch
 {
     struct trace *trace = unifier->trace;
     struct function function = {
-        .name = trace_intern(trace, name),
+        .name = routine_names_readable(trace, name),
         .class_name = trace_intern(trace, *class_name ? class_name : "Application"),
         .domain = trace_intern(trace, domain),
         .is_mpi = strcmp(class_name, "MPI") == 0 || strcmp(class_name, STF_SHMEM_CLASS) == 0};
@@ -150,27 +151,6 @@ static void define_function(struct unifier *unifier, const int64_t *keys, const 
         set_id(unifier->process, STF_FUNCTION, keys[0], id);
 }
 
-/* A site without its callers. Those with a source line are the same whatever their addresses. */
-static uint32_t unify_place(struct unifier *unifier, const struct local_site *local)
-{
-    struct trace *trace = unifier->trace;
-    struct site site = {.function = string_of(unifier, local->function),
-                        .file = string_of(unifier, local->file),
-                        .module = string_of(unifier, local->module),
-                        .line = local->line,
-                        .offset = local->offset};
-    uint64_t address = vt_hash_add(vt_hash_add(0, (uint64_t)site.line), (uint64_t)site.offset);
-    address = add_string(add_string(add_string(address, site.function), site.file), site.module);
-    uint64_t id = vt_map_get_number(&unifier->addresses, address);
-    if (id == 0) {
-        site_text_write(trace, &site);
-        uint64_t key = add_string(add_string(0, site.location), site.function);
-        id = (uint64_t)(MUST_FIND(&trace->sites, &unifier->sites, key, site) - trace->sites.items);
-        must(vt_map_put_number(&unifier->addresses, address, id));
-    }
-    return (uint32_t)id;
-}
-
 static uint32_t unify_site(struct unifier *unifier, int64_t id, int depth)
 {
     uint64_t position = vt_map_get_number(&unifier->site_positions, (uint64_t)id);
@@ -179,16 +159,15 @@ static uint32_t unify_site(struct unifier *unifier, int64_t id, int depth)
     struct local_site *local = &unifier->local_sites.items[position - 1];
     if (local->global != 0)
         return local->global;
-    struct trace *trace = unifier->trace;
-    uint32_t caller = unifier->with_paths ? unify_site(unifier, local->caller, depth + 1) : 0;
-    local->global = unify_place(unifier, local);
-    if (caller != 0) {
-        struct site site = trace->sites.items[local->global];
-        site.caller = caller;
-        uint64_t key = (uint64_t)caller << 32 | local->global;
-        local->global =
-            (uint32_t)(MUST_FIND(&trace->sites, &unifier->paths, key, site) - trace->sites.items);
-    }
+    uint32_t caller =
+        unifier->sites.how.with_paths ? unify_site(unifier, local->caller, depth + 1) : 0;
+    struct site call = {.function = string_of(unifier, local->function),
+                        .file = string_of(unifier, local->file),
+                        .module = string_of(unifier, local->module),
+                        .line = local->line,
+                        .offset = local->offset};
+    local->global = sites_add(&unifier->sites, caller, call,
+                              vt_map_get(&unifier->build_ids, (uint64_t)local->module));
     return local->global;
 }
 
@@ -332,15 +311,16 @@ static void define_nvtx_scope(struct unifier *unifier, const int64_t *keys, cons
 static size_t unify_instruction(struct unifier *unifier, const int64_t *keys, const char *text)
 {
     struct trace *trace = unifier->trace;
-    struct instruction fresh = {.function = string_of(unifier, keys[1]),
-                                .inlined = string_of(unifier, keys[2]),
-                                .file = string_of(unifier, keys[3]),
-                                .line = MAX(keys[4], 0),
-                                .module = string_of(unifier, keys[5]),
-                                .offset = MAX(keys[6], -1),
-                                .build = (uint64_t)keys[7],
-                                .on_gpu = keys[8] != 0,
-                                .text = trace_intern(trace, text)};
+    struct instruction fresh = {
+        .function = routine_names_readable(trace, string_of(unifier, keys[1])),
+        .inlined = routine_names_readable(trace, string_of(unifier, keys[2])),
+        .file = string_of(unifier, keys[3]),
+        .line = MAX(keys[4], 0),
+        .module = string_of(unifier, keys[5]),
+        .offset = MAX(keys[6], -1),
+        .build = (uint64_t)keys[7],
+        .on_gpu = keys[8] != 0,
+        .text = trace_intern(trace, text)};
     uint64_t key =
         vt_hash_add(vt_hash_add(fresh.build, (uint64_t)fresh.offset), (uint64_t)fresh.line);
     key = add_string(add_string(add_string(key, fresh.function), fresh.file), fresh.module);
@@ -400,6 +380,9 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
         break;
     case STF_SITE:
         define_site(unifier, keys);
+        break;
+    case STF_MODULE:
+        must(vt_map_put(&unifier->build_ids, (uint64_t)keys[0], (char *)trace_intern(trace, text)));
         break;
     case STF_COMM:
         define_comm(unifier, keys, text);
@@ -482,6 +465,7 @@ static void read_process(struct unifier *unifier, struct stf_reader *reader)
     unifier->local_sites.count = 0;
     vt_map_clear(&unifier->site_positions);
     vt_map_clear(&unifier->strings);
+    vt_map_clear(&unifier->build_ids);
 }
 
 static void index_members(struct trace *trace)
@@ -504,7 +488,6 @@ static void define_unknowns(struct unifier *unifier)
     const char *unknown = trace_intern(trace, "(unknown)");
     unify_function(unifier, unknown, "", "");
     unify_function(unifier, "User_Code", "", "");
-    MUST_PUSH(&trace->sites, (struct site){0, none, none, none, 0, 0, none, none, none});
     MUST_PUSH(&trace->instructions,
               (struct instruction){none, none, none, none, none, .offset = -1});
     MUST_PUSH(&trace->labels, unknown);
@@ -514,22 +497,23 @@ static void define_unknowns(struct unifier *unifier)
     MUST_PUSH(&trace->files, (struct shared_object){.name = unknown});
 }
 
-void definitions_read(struct trace *trace, bool with_paths)
+void definitions_read(struct trace *trace, struct trace_opening how)
 {
-    struct unifier unifier = {.trace = trace, .with_paths = with_paths};
+    struct unifier unifier = {.trace = trace};
     struct stf_scratch scratch = {0};
     struct stf_reader reader = {.archive = trace->archive, .scratch = &scratch};
     define_unknowns(&unifier);
+    sites_begin(&unifier.sites, trace, how);
     for (; unifier.rank < trace->processes.count; unifier.rank++) {
         unifier.process = &trace->processes.items[unifier.rank];
         read_process(&unifier, &reader);
     }
     index_members(trace);
+    sites_end(&unifier.sites);
 
-    struct vt_map *maps[] = {&unifier.functions, &unifier.sites,    &unifier.comms,
-                             &unifier.windows,   &unifier.files,    &unifier.properties,
-                             &unifier.labels,    &unifier.counters, &unifier.instructions,
-                             &unifier.addresses, &unifier.paths};
+    struct vt_map *maps[] = {&unifier.functions, &unifier.comms,       &unifier.windows,
+                             &unifier.files,     &unifier.properties,  &unifier.labels,
+                             &unifier.counters,  &unifier.instructions};
     for (size_t i = 0; i < VT_COUNT_OF(maps); i++)
         vt_map_clear(maps[i]);
     free(unifier.local_sites.items);

@@ -6,7 +6,7 @@
 #include "stf/reader.h"
 
 /* Reads and unifies the definitions of all processes. */
-void definitions_read(struct trace *trace, bool with_paths);
+void definitions_read(struct trace *trace, struct trace_opening how);
 
 /* Sets process->whole, and writes the notes on what is damaged or missing. */
 void integrity_assess(struct trace *trace);

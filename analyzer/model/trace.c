@@ -197,7 +197,7 @@ static void note_losses(struct trace *trace, const missing_list *all, const char
     free(totals.items);
 }
 
-static struct trace *trace_of(struct stf_archive *archive, bool with_paths)
+static struct trace *trace_of(struct stf_archive *archive, struct trace_opening how)
 {
     if (archive == NULL)
         return NULL;
@@ -206,7 +206,7 @@ static struct trace *trace_of(struct stf_archive *archive, bool with_paths)
     trace->archive = archive;
     trace->path = archive->files.items[0].path;
     find_streams(trace);
-    definitions_read(trace, with_paths);
+    definitions_read(trace, how);
     trace->filtered = trace_property(trace, "filtered") != NULL;
     integrity_assess(trace);
     note_losses(trace, &trace->gpu_losses, "GPU work", "GPU record");
@@ -221,7 +221,7 @@ static struct trace *trace_of(struct stf_archive *archive, bool with_paths)
 
 struct trace *trace_open(const char *name, char **error)
 {
-    return trace_of(stf_archive_open(name, error), false);
+    return trace_of(stf_archive_open(name, error), (struct trace_opening){0});
 }
 
 static bool may_be_misled(const struct trace *trace)
@@ -237,12 +237,12 @@ static bool may_be_misled(const struct trace *trace)
 struct trace *trace_open_as(const char *name, struct trace_opening how, char **error)
 {
     if (how.by_index) {
-        struct trace *trace = trace_of(stf_archive_open_by_index(name, error), how.with_paths);
+        struct trace *trace = trace_of(stf_archive_open_by_index(name, error), how);
         if (trace == NULL || !may_be_misled(trace))
             return trace;
         trace_close(trace);
     }
-    return trace_of(stf_archive_open(name, error), how.with_paths);
+    return trace_of(stf_archive_open(name, error), how);
 }
 
 void trace_close(struct trace *trace)

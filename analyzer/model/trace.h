@@ -35,13 +35,26 @@ static inline bool function_reads_clock(const struct function *function)
     return (function->flags & STF_READS_CLOCK) != 0;
 }
 
+enum __attribute__((packed)) site_owner {
+    SITE_PROGRAM,
+    SITE_LIBRARY,
+    SITE_SKIPPED /* by the user */
+};
+
+/* The innermost level of a call path. */
 struct site {
     uint32_t caller; /* an earlier site; always 0 unless the trace was opened with its paths */
+    uint32_t place;  /* the site of the same code that has no caller */
+    uint32_t own;    /* it or one of its callers; see analyzer/model/own_levels.h */
+    enum site_owner owner;
+    bool ambiguous; /* its caller has another site in the same routine */
     const char *function, *file, *module;
     int64_t line, offset;
+    const char *routine;        /* `function` without types, or empty */
     const char *location;       /* "file:line", else "function (module+0xoffset)" */
     const char *short_location; /* the same without folders and C++ types */
     const char *level;          /* "function (file:line)", without folders */
+    const char *short_level;    /* the same with `routine` */
 };
 
 /* A place in the code of a CPU or a GPU. What is not known is empty, line 0 or offset -1. */
@@ -229,6 +242,9 @@ struct trace *trace_open(const char *name, char **error);
 struct trace_opening {
     bool with_paths; /* a site for each call path, instead of one for each place in the code */
     bool by_index;   /* unless something seems wrong, a chunk is checked only when it is read */
+    /* Each list ends with NULL, or is NULL. */
+    const char *const *skipped;       /* patterns of levels that are not the program's own */
+    const char *const *debug_folders; /* where to look for the names that the job could not read */
 };
 
 struct trace *trace_open_as(const char *name, struct trace_opening how, char **error);

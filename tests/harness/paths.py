@@ -32,7 +32,8 @@ def shared_file(name):
 
 def environment(extra=None):
     """This process's environment without the developer's own VeriTrace settings, plus `extra`."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("VT_")}
+    inherited = {name: value for name, value in os.environ.items()
+                 if not name.startswith(("VT_", "DEBUGINFOD_"))}
     return inherited | {name: str(value) for name, value in (extra or {}).items()}
 
 
