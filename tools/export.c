@@ -61,6 +61,7 @@ static const struct flag flags[] = {
     {"to", 0, "otf2|perfetto", "The format"},
     {"output", 'o', "PATH", "A directory for OTF2, a file for Perfetto"},
     WINDOW_FLAGS,
+    DEBUG_FLAG,
     {"polls", 0, "N",
      "Write a run of more than N failed polls as one call; the default is 1000000 for OTF2 and 100 "
      "for Perfetto"},
@@ -79,4 +80,5 @@ const struct command export_command = {
     .min_operands = 1,
     .max_operands = 1,
     .run = run,
+    .shows_paths = true,
 };

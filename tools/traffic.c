@@ -14,9 +14,10 @@ enum {
 #define TRAFFIC_FLAGS \
     TABLE_FORMAT_FLAG, \
     {"sizes", 0, NULL, "A histogram: a row for each power of two in size"}, \
-    {"by-site", 0, NULL, "Keep the lines that start the operations apart"}, \
+    {"by-site", 0, NULL, "Keep the call paths that start the operations apart"}, \
     GROUPING_FLAGS, \
-    SELECTION_FLAGS
+    SELECTION_FLAGS, \
+    PATH_FLAGS
 #define MATRIX_FLAG(help) {"matrix", 0, "bytes|count|seconds", help}
 /* clang-format on */
 
@@ -77,10 +78,11 @@ static int print_list(struct reading *reading, struct traffic_query query)
     traffic_rows rows = traffic_compute(reading->trace, &reading->selection, query);
     bool is_collective = query.kind == STF_COLLECTIVE;
     struct table *table = reading_table(
-        reading, "%s%s%s%s%s #bytes #total_s #min_bytes #max_bytes%s", party_columns(query),
+        reading, "%s%s%s%s%s #bytes #total_s #min_bytes #max_bytes%s%s", party_columns(query),
         query.split & SPLIT_SIZE ? "#from_bytes #to_bytes " : "", scope_columns(query),
         query.split & SPLIT_SITE ? "location " : "", is_collective ? "#calls" : "#count",
-        is_collective ? " #sent_bytes #received_bytes" : "");
+        is_collective ? " #sent_bytes #received_bytes" : "",
+        query.split & SPLIT_SITE ? " #max_s #worst_at_s ?routine ?path" : "");
     for (size_t i = 0; i < rows.count; i++) {
         const struct traffic_row *row = &rows.items[i];
         reading_put_party(reading, table, query.grouping, row->from);
@@ -103,6 +105,12 @@ static int print_list(struct reading *reading, struct traffic_query query)
         if (is_collective) {
             table_integer(table, row->sent.total);
             table_integer(table, row->received.total);
+        }
+        if (query.split & SPLIT_SITE) {
+            table_seconds(table, row->time.most);
+            table_seconds(table, row->longest_at);
+            reading_put_routine(reading, table, row->site);
+            reading_put_path(reading, table, row->site);
         }
     }
     table_end(table);
@@ -238,6 +246,7 @@ const struct command messages_command = {
     .min_operands = 1,
     .max_operands = 1,
     .run = run,
+    .shows_paths = true,
 };
 
 const struct command collectives_command = {
@@ -251,6 +260,7 @@ const struct command collectives_command = {
     .min_operands = 1,
     .max_operands = 1,
     .run = run,
+    .shows_paths = true,
 };
 
 const struct command rma_command = {
@@ -262,6 +272,7 @@ const struct command rma_command = {
     .min_operands = 1,
     .max_operands = 1,
     .run = run,
+    .shows_paths = true,
 };
 
 const struct command io_command = {
@@ -272,4 +283,5 @@ const struct command io_command = {
     .min_operands = 1,
     .max_operands = 1,
     .run = run,
+    .shows_paths = true,
 };

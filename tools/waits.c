@@ -3,12 +3,19 @@
 #include "tools/reading.h"
 #include "util/must.h"
 
+static void put_path(const struct reading *reading, struct table *table, uint32_t site)
+{
+    reading_put_routine(reading, table, site);
+    reading_put_path(reading, table, site);
+}
+
 static void print_waits(const struct reading *reading, const struct waits *waits)
 {
     const struct trace *trace = reading->trace;
     struct table *table =
         reading_table(reading, "kind #rank function location #count #seconds #max_s #cause_rank "
-                               "cause_location #root_rank root_function root_location");
+                               "cause_location #root_rank root_function root_location "
+                               "#worst_at_s ?root_routine ?routine ?path");
     for (size_t i = 0; i < waits->rows.count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
         const struct place *root = &waits->places.items[row->roots[0].place];
@@ -24,6 +31,9 @@ static void print_waits(const struct reading *reading, const struct waits *waits
         table_integer(table, root->rank);
         table_text(table, waits_place_name(trace, root));
         reading_put_location(reading, table, root->site);
+        table_seconds(table, row->longest_from);
+        reading_put_routine(reading, table, root->site);
+        put_path(reading, table, row->site);
     }
     table_end(table);
 }
@@ -59,8 +69,8 @@ static void put_place(const struct reading *reading, struct table *table, const 
 static void print_causes(const struct reading *reading, struct waits *waits)
 {
     SORT_ARRAY(&waits->places, compare_blame);
-    struct table *table =
-        reading_table(reading, "#rank class function location #seconds #direct_s #indirect_s");
+    struct table *table = reading_table(
+        reading, "#rank class function location #seconds #direct_s #indirect_s ?routine ?path");
     for (size_t i = 0; i < waits->places.count; i++) {
         const struct place *place = &waits->places.items[i];
         if (place->direct + place->indirect == 0)
@@ -69,6 +79,7 @@ static void print_causes(const struct reading *reading, struct waits *waits)
         table_seconds(table, place->direct + place->indirect);
         table_seconds(table, place->direct);
         table_seconds(table, place->indirect);
+        put_path(reading, table, place->site);
     }
     table_end(table);
 }
@@ -76,7 +87,8 @@ static void print_causes(const struct reading *reading, struct waits *waits)
 static void print_critical_path(const struct reading *reading, struct waits *waits)
 {
     SORT_ARRAY(&waits->places, compare_critical);
-    struct table *table = reading_table(reading, "#rank class function location #seconds #percent");
+    struct table *table =
+        reading_table(reading, "#rank class function location #seconds #percent ?routine ?path");
     for (size_t i = 0; i < waits->places.count && waits->places.items[i].critical > 0; i++) {
         const struct place *place = &waits->places.items[i];
         if (!selection_has_rank(&reading->selection, place->rank))
@@ -84,6 +96,7 @@ static void print_critical_path(const struct reading *reading, struct waits *wai
         put_place(reading, table, place);
         table_seconds(table, place->critical);
         table_real(table, 100 * (double)place->critical / (double)waits->critical_time, 2);
+        put_path(reading, table, place->site);
     }
     table_end(table);
 }
@@ -113,14 +126,17 @@ const struct command waits_command = {
     .operands = "TRACE",
     .description = "rank waited in the call at location until cause_rank reached cause_location. "
                    "The root columns name the code most to blame, followed back through chains of "
-                   "waiting. The location of User_Code is that of the MPI call after it.",
+                   "waiting. The location of User_Code is that of the MPI call after it. "
+                   "routine is the level of the call path that is the program's own.",
     .flags = (const struct flag[]){TABLE_FORMAT_FLAG,
                                    {"view", 0, "waits|causes|critical-path",
                                     "A row per line that waits; per region that causes waits; per "
                                     "region on the critical path"},
                                    SELECTION_FLAGS,
+                                   PATH_FLAGS,
                                    {0}},
     .min_operands = 1,
     .max_operands = 1,
     .run = run,
+    .shows_paths = true,
 };

@@ -59,6 +59,7 @@ static void release(struct otf2_export *export)
     free(export->epoch_groups.items);
     free(export->like_world);
     vt_map_clear(&export->strings);
+    vt_map_clear(&export->path_strings);
     vt_map_clear(&export->attribute_ids);
     vt_map_clear(&export->parameter_ids);
     vt_map_clear(&export->epoch_group_ids);

@@ -1,6 +1,7 @@
 /* Writes the events one process at a time, since libotf2 keeps megabytes and a file for each
  * location that is open. */
 #include "analyzer/export/otf2_export.h"
+#include "analyzer/model/site_text.h"
 #include "analyzer/replay/lookahead.h"
 #include "util/must.h"
 
@@ -63,6 +64,19 @@ void otf2_add_detail(struct otf2_export *export, const struct detail *detail)
     add_attribute(export, detail->name, types[detail->type], value);
 }
 
+static void add_path(struct otf2_export *export, uint32_t site)
+{
+    uint64_t known = vt_map_get_number(&export->path_strings, site);
+    if (known == 0) {
+        char *path = site_text_path(export->trace, site, PATH_WHOLE);
+        known = (uint64_t)otf2_string(export, path) + 1;
+        must(vt_map_put_number(&export->path_strings, site, known));
+        free(path);
+    }
+    add_attribute(export, "path", OTF2_TYPE_STRING,
+                  (OTF2_AttributeValue){.stringRef = (OTF2_StringRef)(known - 1)});
+}
+
 void otf2_draw(void *context, const struct timeline_event *drawn)
 {
     struct otf2_export *export = context;
@@ -71,6 +85,8 @@ void otf2_draw(void *context, const struct timeline_event *drawn)
     if (drawn->site != 0 && drawn->type != TIMELINE_END)
         add_attribute(export, "SOURCE_CODE_LOCATION", OTF2_TYPE_SOURCE_CODE_LOCATION,
                       (OTF2_AttributeValue){.sourceCodeLocationRef = drawn->site - 1});
+    if (drawn->type == TIMELINE_BEGIN && export->trace->sites.items[drawn->site].caller != 0)
+        add_path(export, drawn->site);
     if (drawn->function != 0 && drawn->type == TIMELINE_INSTANT)
         add_attribute(export, "region", OTF2_TYPE_REGION,
                       (OTF2_AttributeValue){.regionRef = otf2_region(export, drawn->function)});

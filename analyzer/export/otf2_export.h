@@ -35,6 +35,7 @@ struct otf2_export {
     int64_t last_time;
     uint64_t left_out; /* operations with a process or object that the trace lacks */
     struct vt_map strings, attribute_ids, parameter_ids, epoch_group_ids;
+    struct vt_map path_strings; /* by site: 1 + the string of its call path */
 };
 
 /* These write a definition when it is first asked for. */

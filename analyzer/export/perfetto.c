@@ -4,6 +4,7 @@
 #include "analyzer/export/protobuf.h"
 #include "analyzer/export/timeline.h"
 #include "analyzer/export/two_pass.h"
+#include "analyzer/model/site_text.h"
 #include "util/must.h"
 
 /* Field numbers and values, from protos/perfetto/trace/perfetto_trace.proto. */
@@ -54,12 +55,17 @@ enum {
     ANNOTATION_STRING = 6,
     ANNOTATION_POINTER = 7,
     ANNOTATION_NAME = 10,
+    ANNOTATION_STRING_IID = 17,
 
     INTERNED_SOURCE_LOCATIONS = 4,
     LOCATION_IID = 1,
     LOCATION_FILE = 2,
     LOCATION_FUNCTION = 3,
-    LOCATION_LINE = 4
+    LOCATION_LINE = 4,
+
+    INTERNED_ANNOTATION_STRINGS = 29,
+    STRING_IID = 1,
+    STRING_TEXT = 2
 };
 
 struct slice {
@@ -116,6 +122,14 @@ static void write_sites(struct perfetto *perfetto)
     protobuf_begin(out, PACKET_INTERNED_DATA);
     for (size_t id = 1; id < perfetto->trace->sites.count; id++) {
         const struct site *site = &perfetto->trace->sites.items[id];
+        if (site->caller != 0) {
+            char *path = site_text_path(perfetto->trace, (uint32_t)id, PATH_WHOLE);
+            protobuf_begin(out, INTERNED_ANNOTATION_STRINGS);
+            protobuf_varint(out, STRING_IID, id);
+            protobuf_string(out, STRING_TEXT, path);
+            protobuf_end(out);
+            free(path);
+        }
         protobuf_begin(out, INTERNED_SOURCE_LOCATIONS);
         protobuf_varint(out, LOCATION_IID, id);
         protobuf_string(out, LOCATION_FILE, site->line > 0 ? site->file : site->location);
@@ -220,6 +234,12 @@ static void write_drawn(struct perfetto *perfetto, const struct timeline_event *
         if (*function->domain != '\0')
             put_details(
                 out, &(struct detail){"domain", STF_ATTRIBUTE_TEXT, .text = function->domain}, 1);
+    }
+    if (!ends && perfetto->trace->sites.items[drawn->site].caller != 0) {
+        protobuf_begin(out, EVENT_ANNOTATIONS);
+        protobuf_string(out, ANNOTATION_NAME, "path");
+        protobuf_varint(out, ANNOTATION_STRING_IID, drawn->site);
+        protobuf_end(out);
     }
     put_details(out, drawn->details.items, drawn->details.count);
     /* The top bit keeps these apart from the numbers of messages. */

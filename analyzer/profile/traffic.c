@@ -66,6 +66,9 @@ static void add(struct tally *tally, struct traffic_row fresh, const struct oper
     extend(&row->bytes, bytes, first);
     extend(&row->sent, operation->sent, first);
     extend(&row->received, operation->received, first);
+    if (first || time > row->time.most ||
+        (time == row->time.most && operation->started < row->longest_at))
+        row->longest_at = operation->started;
     extend(&row->time, time, first);
     if (time > 0 && bytes > 0) {
         double rate = (double)bytes * 1e9 / (double)time;

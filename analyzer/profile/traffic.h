@@ -33,6 +33,7 @@ struct traffic_row {
     struct extent {
         int64_t total, least, most;
     } bytes, sent, received, time; /* `bytes` is operation_payload() */
+    int64_t longest_at;            /* the start of the longest; of equal ones, the first */
     double slowest, fastest;       /* bytes a second, among those that took time; else 0 */
 };
 

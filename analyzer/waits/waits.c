@@ -154,8 +154,8 @@ static struct wait_row *find_row(struct analysis *analysis, uint32_t call, enum 
 {
     const struct place *place = &analysis->result.places.items[call];
     uint32_t cause_rank = analysis->trace->threads.items[analysis->cause.thread].rank;
-    uint64_t key =
-        vt_hash_add((uint64_t)call << 8 | kind, (uint64_t)cause_rank << 32 | analysis->cause.site);
+    uint32_t cause_site = analysis->trace->sites.items[analysis->cause.site].place;
+    uint64_t key = vt_hash_add((uint64_t)call << 8 | kind, (uint64_t)cause_rank << 32 | cause_site);
     uint64_t found = vt_map_get_number(&analysis->rows, key);
     if (VT_LIKELY(found != 0))
         return &analysis->result.rows.items[found - 1];
@@ -164,7 +164,7 @@ static struct wait_row *find_row(struct analysis *analysis, uint32_t call, enum 
                              .function = place->function,
                              .site = place->site,
                              .cause_rank = (int32_t)cause_rank,
-                             .cause_site = analysis->cause.site};
+                             .cause_site = cause_site};
     if (analysis->result.rows.count >= MOST_ROWS) {
         key = vt_hash_add((uint64_t)call << 8 | kind, UINT64_MAX);
         fresh.cause_rank = SEVERAL_RANKS;

@@ -25,8 +25,8 @@ struct place {
 struct wait_row {
     enum wait_kind kind;
     uint32_t rank, function, site;
-    int32_t cause_rank; /* SEVERAL_RANKS once there are too many rows to keep them apart */
-    uint32_t cause_site;
+    int32_t cause_rank;  /* SEVERAL_RANKS once there are too many rows to keep them apart */
+    uint32_t cause_site; /* without its callers */
     int64_t count, time, longest;
     uint32_t longest_thread; /* a position in trace->threads */
     int64_t longest_from, longest_to;

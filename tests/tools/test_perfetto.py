@@ -28,8 +28,11 @@ SCHEMA = dict(
                "source_location_iid:uint64:34 double_counter_value:double:44 "
                "*flow_ids:fixed64:47 *terminating_flow_ids:fixed64:48",
     DebugAnnotation="uint_value:uint64:3 int_value:int64:4 double_value:double:5 "
-                    "string_value:string:6 pointer_value:uint64:7 name:string:10",
-    InternedData="*source_locations:SourceLocation:4",
+                    "string_value:string:6 pointer_value:uint64:7 name:string:10 "
+                    "string_value_iid:uint64:17",
+    InternedData="*source_locations:SourceLocation:4 "
+                 "*debug_annotation_string_values:InternedString:29",
+    InternedString="iid:uint64:1 str:bytes:2",
     SourceLocation="iid:uint64:1 file_name:string:2 function_name:string:3 line_number:uint32:4")
 BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
 
@@ -66,6 +69,8 @@ class Export:
         message.DiscardUnknownFields()
         assert message.ByteSize() == size
         self.sources = {each.iid: each for each in message.packet[0].interned_data.source_locations}
+        self.strings = {each.iid: each.str.decode() for each in
+                        message.packet[0].interned_data.debug_annotation_string_values}
         self.slices, self.instants, self.samples = [], [], []
         tracks, stacks, clocks = {}, {}, {}
         for packet in message.packet[1:]:
