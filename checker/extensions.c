@@ -6,25 +6,15 @@
 
 static bool watches(const struct pmpi_function *function)
 {
-    switch (function->id) {
-    case PMPI_ID_MPIX_Comm_agree:
-    case PMPI_ID_MPIX_Comm_iagree:
-    case PMPI_ID_MPIX_Stream_comm_create:
-    case PMPI_ID_MPIX_Stream_comm_create_multiplex:
-    case PMPI_ID_MPIX_Threadcomm_init:
-    case PMPI_ID_MPIX_Threadcomm_start:
-        return true;
-    default:
-        return false;
-    }
+    return function->flags & PMPI_HIDES_ORDER;
 }
 
 static int before(struct pmpi_call *call)
 {
     static bool is_kept_blind;
-    if (call->function->id == PMPI_ID_MPIX_Threadcomm_init)
+    if (call->function->family == PMPI_FAMILY_thread_comm)
         checker_job.threaded = true;
-    if (call->function->id == PMPI_ID_MPIX_Threadcomm_start)
+    if (call->function->does == PMPI_DOES_join_thread_comm)
         checker_thread_is_free = true;
     CHECKER_LOCK_BLOCK();
     if (!is_kept_blind)

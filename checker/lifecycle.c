@@ -215,9 +215,8 @@ pmpi_interceptor *checker_lifecycle_handler_for(const struct pmpi_function *func
 static bool needs_mpi(const struct pmpi_call *call)
 {
     const struct pmpi_function *function = call->function;
-    return !(function->flags & (PMPI_ANYTIME | PMPI_NO_CODE)) && !call->hidden &&
-           !strstr(function->name, "_c2f") && function->id != PMPI_ID_MPI_Pcontrol &&
-           function->family != PMPI_FAMILY_abort;
+    return !(function->flags & (PMPI_ANYTIME | PMPI_NO_CODE | PMPI_CONVERTS)) && !call->hidden &&
+           function->family != PMPI_FAMILY_pcontrol && function->family != PMPI_FAMILY_abort;
 }
 
 bool checker_lifecycle_allows(const struct pmpi_call *call)

@@ -72,7 +72,8 @@ static void close_one(const struct pmpi_call *call)
 int checker_session_close(struct pmpi_call *call)
 {
 #ifdef HAVE_MPI_Session_init
-    const MPI_Session *session = pmpi_argument(call, 0).pointer;
+    const MPI_Session *session =
+        pmpi_argument(call, pmpi_position_of(call->function, PMPI_IS_SESSION)).pointer;
     if (session && *session != MPI_SESSION_NULL)
         close_one(call);
 #endif

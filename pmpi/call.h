@@ -50,6 +50,8 @@ struct pmpi_args {
     int *outcount;
     MPI_Message *message;
     int partitions;
+    int first_partition, last_partition;
+    const int *partition_list; /* of length `partitions` */
 
     /* Objects that the call makes, frees or works on. */
     MPI_Comm *newcomm; /* also the handle that is freed */
@@ -62,7 +64,27 @@ struct pmpi_args {
     MPI_Aint target_disp;
     MPI_Count target_count;
     MPI_Datatype target_type;
-    int mode; /* a lock type, an access mode, the error code of MPI_Abort */
+    const void *compare_addr;
+    int mode; /* a lock type, an access mode, whence, atomicity, the error code of MPI_Abort */
+    int assertions;
+    MPI_Datatype etype, filetype;
+
+    /* The memory of a window or of an attached buffer; the size of a file. */
+    void *base, **baseptr;
+    MPI_Count size;
+    MPI_Aint disp_unit;
+
+    /* Constructors of communicators. A graph has its nodes, index and edges where a grid has its
+     * ndims, dims and periods. */
+    int color;
+    int local_leader, remote_leader;
+    MPI_Comm peer_comm;
+    int axes;
+    const int *extents, *links;
+
+    /* A call that works on sendbuf, recvbuf or both without any transfer, such as MPI_Pack. */
+    MPI_Count items;
+    MPI_Datatype datatype;
 
     /* Every other parameter, at its position in the C binding. */
     union pmpi_value other[PMPI_MAX_PARAMS];
@@ -81,6 +103,19 @@ struct pmpi_call {
 
 /* Whether `function` fills that field of struct pmpi_args. */
 #define PMPI_HAS(function, field) (((function)->fields >> PMPI_FIELD_##field & 1) != 0)
+
+_Static_assert(PMPI_FIELD_COUNT <= 64, "a function has one bit for each field");
+
+/* The position of the parameter that fills that field first, which the function must have. */
+#define PMPI_POSITION(function, field) pmpi_position_at(function, offsetof(struct pmpi_args, field))
+
+static inline int pmpi_position_at(const struct pmpi_function *function, size_t offset)
+{
+    int position = 0;
+    while (function->params[position].offset != offset)
+        position++;
+    return position;
+}
 
 /* Element `i` of sendcounts or recvcounts. */
 static inline MPI_Count pmpi_count_at(const struct pmpi_call *call, const void *counts, int i)

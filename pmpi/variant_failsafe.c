@@ -105,11 +105,17 @@ static int intercept(struct pmpi_call *call)
     return code;
 }
 
+static bool works_on_file(const struct pmpi_function *function)
+{
+    return PMPI_HAS(function, file) || PMPI_HAS(function, newfile) ||
+           function->does == PMPI_DOES_delete_file;
+}
+
 /* A slow file system is no deadlock. */
 static bool is_waiting(const struct caller *caller)
 {
     const struct pmpi_function *function = __atomic_load_n(&caller->now.function, __ATOMIC_RELAXED);
-    return function != NULL && strncmp(function->name, "MPI_File_", strlen("MPI_File_")) != 0;
+    return function != NULL && !works_on_file(function);
 }
 
 /* Since the last time. Under MPI_THREAD_MULTIPLE such a thread may yet send what the rest await. */

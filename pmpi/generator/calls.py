@@ -49,6 +49,8 @@ class Function:
     subtype: str
     flags: frozenset[str]
     returns: str | None
+    does: str
+    related: str
     params: tuple[Param, ...]
 
     def c_type(self, meaning: str) -> str:
@@ -69,10 +71,13 @@ def parse_entry(entry: str) -> Iterator[Function]:
     head, _, body = entry.partition("\n")
     name, kind, *words = head.split()
     family, _, subtype = kind.partition(":")
-    returns = next((word.partition("=")[2] for word in words if "=" in word), None)
+    keys = dict(word.split("=") for word in words if "=" in word)
+    returns, does, see = keys.pop("returns", None), keys.pop("does", ""), keys.pop("see", name)
+    if keys:
+        raise ValueError(f"{name}: unknown key '{next(iter(keys))}='")
     flags = frozenset(word for word in words if "=" not in word) - {"large", "extension"}
     params = tuple(parse_param(name, word) for word in body.split())
-    function = Function(name, name, family, subtype or "0", flags, returns, params)
+    function = Function(name, name, family, subtype or "0", flags, returns, does, see, params)
     yield function
     if "large" in words:
         yield replace(function, name=f"{name}_c", flags=flags - {"frequent"} | {"large"})

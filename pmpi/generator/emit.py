@@ -25,8 +25,10 @@ def ids(functions: list[Function]) -> Iterator[str]:
     yield from enum(
         "pmpi_family", [*(f"PMPI_FAMILY_{name}" for name in sorted(families)), "PMPI_FAMILY_COUNT"]
     )
+    actions = sorted({function.does for function in functions})
+    yield from enum("pmpi_action", (f"PMPI_DOES_{name or 'other'}" for name in actions))
     yield from enum("pmpi_meaning", (f"PMPI_IS_{name.upper()}" for name in MEANINGS))
-    yield from enum("pmpi_field", (f"PMPI_FIELD_{name}" for name in sorted(fields)))
+    yield from enum("pmpi_field", (f"PMPI_FIELD_{name}" for name in [*sorted(fields), "COUNT"]))
     yield "#endif"
 
 
@@ -123,7 +125,8 @@ def description(function: Function) -> Iterator[str]:
     field_bits = " | ".join(f"UINT64_C(1) << PMPI_FIELD_{field}" for field in fields) or "0"
     yield f"static const struct pmpi_function function_{name} = {{"
     yield f'    "{name}", PMPI_ID_{name}, PMPI_ID_{function.base}, PMPI_FAMILY_{function.family},'
-    yield f"    {function.subtype}, {len(function.params)}, {flag_bits}, {field_bits},"
+    yield f"    {function.subtype}, PMPI_DOES_{function.does or 'other'}, {len(function.params)},"
+    yield f"    {flag_bits}, PMPI_ID_{function.related}, {field_bits},"
     yield "    (const struct pmpi_param[]){"
     for position, param in enumerate(function.params):
         kinds = f"PMPI_IS_{param.meaning.upper()}, PMPI_{param.passing}"

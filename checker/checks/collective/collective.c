@@ -93,9 +93,8 @@ static bool is_usable(const struct pmpi_call *call, const struct memory *memory)
         if (!is_sound(call, &memory->buffers[i]))
             return false;
     }
-    return call->function->base != PMPI_ID_MPI_Win_create ||
-           checker_memory_check_mapped(call, pmpi_argument(call, 0).pointer,
-                                       pmpi_argument(call, 1).integer);
+    return !PMPI_HAS(call->function, base) ||
+           checker_memory_check_mapped(call, call->args.base, call->args.size);
 }
 
 static bool check_arguments(struct checker_blocks *blocks, const struct pmpi_call *call,

@@ -20,13 +20,6 @@
 
 #define COUNTER_MARK UINT64_C(0x4152524956414c53)
 
-/* The parameters of MPI_Intercomm_create. */
-enum {
-    LOCAL_LEADER = 1,
-    PEER_COMM,
-    REMOTE_LEADER
-};
-
 struct notice {
     uint64_t key;
     checker_mark mark;
@@ -214,17 +207,14 @@ static bool is_tag(int tag)
 
 void checker_constructors_meet(const struct pmpi_call *call, bool may_wait)
 {
-    if (VT_LIKELY(call->function->id != PMPI_ID_MPI_Intercomm_create) ||
-        !checker_on(CHECK_DEADLOCK_HARD))
+    if (VT_LIKELY(!PMPI_HAS(call->function, peer_comm)) || !checker_on(CHECK_DEADLOCK_HARD))
         return;
     const struct checker_comm *local = checker_comm_of(call->args.comm);
     if (!local || local->inter)
         return;
-    if (local->rank == pmpi_argument(call, LOCAL_LEADER).integer && is_tag(call->args.sendtag)) {
-        const struct checker_comm *bridge =
-            followed((MPI_Comm)pmpi_argument(call, PEER_COMM).integer);
-        int other = (int)pmpi_argument(call, REMOTE_LEADER).integer;
-        other = bridge ? checker_comm_world_rank(bridge, other) : -1;
+    if (local->rank == call->args.local_leader && is_tag(call->args.sendtag)) {
+        const struct checker_comm *bridge = followed(call->args.peer_comm);
+        int other = bridge ? checker_comm_world_rank(bridge, call->args.remote_leader) : -1;
         if (other >= 0)
             exchange(call, key_of(call, bridge, call->args.sendtag), other, other, may_wait);
     }
@@ -247,12 +237,12 @@ static int create_group(struct pmpi_call *call)
 
 static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 {
-    if (function->id == PMPI_ID_MPI_Comm_create_from_group ||
-        function->id == PMPI_ID_MPI_Intercomm_create_from_groups)
+    if (function->family != PMPI_FAMILY_comm_create || !PMPI_HAS(function, group))
+        return NULL;
+    if (!PMPI_HAS(function, comm))
         return checker_watchdog_forward;
-    return function->id == PMPI_ID_MPI_Comm_create_group && checker_on(CHECK_DEADLOCK_HARD)
-               ? create_group
-               : NULL;
+    return function->subtype == PMPI_COMM_GROUP && checker_on(CHECK_DEADLOCK_HARD) ? create_group
+                                                                                   : NULL;
 }
 
 static void start(void)

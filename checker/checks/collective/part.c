@@ -185,15 +185,14 @@ static uint64_t hash_array(uint64_t hash, const int *values, int count, bool log
 /* The arguments that describe a whole topology, and so must be the same on all members. */
 static uint32_t shape_of(const struct pmpi_call *call)
 {
-    enum pmpi_id id = call->function->base;
-    if (id != PMPI_ID_MPI_Cart_create && id != PMPI_ID_MPI_Graph_create)
+    if (!PMPI_HAS(call->function, extents))
         return 0;
-    bool grid = id == PMPI_ID_MPI_Cart_create;
-    int count = (int)pmpi_argument(call, 1).integer;
-    const int *first = pmpi_argument(call, 2).pointer;
+    bool grid = call->function->does == PMPI_DOES_lay_out_grid;
+    int count = call->args.axes;
+    const int *first = call->args.extents;
     int second_count = grid || count == 0 || !first ? count : first[count - 1];
     uint64_t hash = hash_array((uint64_t)count, first, count, false);
-    return (uint32_t)hash_array(hash, pmpi_argument(call, 3).pointer, second_count, grid) | 1;
+    return (uint32_t)hash_array(hash, call->args.links, second_count, grid) | 1;
 }
 
 static void write_note(struct checker_part *part, const struct pmpi_call *call)
@@ -208,8 +207,8 @@ static void write_note(struct checker_part *part, const struct pmpi_call *call)
     }
     if (checker_on(CHECK_COLLECTIVE_ROOT) && PMPI_HAS(function, root))
         note_root(part, call->args.root);
-    if (checker_on(CHECK_COLLECTIVE_ROOT) && function->base == PMPI_ID_MPI_Intercomm_create)
-        note_root(part, (int)pmpi_argument(call, 1).integer);
+    if (checker_on(CHECK_COLLECTIVE_ROOT) && PMPI_HAS(function, local_leader))
+        note_root(part, call->args.local_leader);
     if (checker_on(CHECK_COLLECTIVE_REDUCTION) && PMPI_HAS(function, op) &&
         !(PMPI_HAS(function, root) && call->args.root == MPI_PROC_NULL)) {
         const struct checker_predefined *op =

@@ -41,44 +41,29 @@ static bool object(const struct pmpi_call *call, struct checker_report *report)
 
 static bool is_collective(const struct pmpi_function *function)
 {
-    switch (function->base) {
-    case PMPI_ID_MPI_File_close:
-    case PMPI_ID_MPI_File_preallocate:
-    case PMPI_ID_MPI_File_seek_shared:
-    case PMPI_ID_MPI_File_set_atomicity:
-    case PMPI_ID_MPI_File_set_info:
-    case PMPI_ID_MPI_File_set_size:
-    case PMPI_ID_MPI_File_set_view:
-    case PMPI_ID_MPI_File_sync:
-        return true;
-    default:
-        return function->flags & PMPI_COLLECTIVE_IO && !(function->flags & PMPI_NONBLOCKING);
-    }
+    return function->flags & (PMPI_COLLECTIVE | PMPI_COLLECTIVE_IO) &&
+           !(function->flags & PMPI_NONBLOCKING);
 }
 
 static const char *terms_of(const struct pmpi_call *call, char terms[CHECKER_TERMS_SIZE])
 {
     const struct checker_type *etype = NULL;
-    const char *representation = NULL;
-    switch (call->function->base) {
-    case PMPI_ID_MPI_File_preallocate:
-    case PMPI_ID_MPI_File_set_size:
-        snprintf(terms, CHECKER_TERMS_SIZE, "The size is %lld",
-                 (long long)pmpi_argument(call, 1).integer);
+    const struct pmpi_args *args = &call->args;
+    switch (call->function->does) {
+    case PMPI_DOES_resize_file:
+        snprintf(terms, CHECKER_TERMS_SIZE, "The size is %lld", (long long)args->size);
         return terms;
-    case PMPI_ID_MPI_File_seek_shared:
+    case PMPI_DOES_seek:
         snprintf(terms, CHECKER_TERMS_SIZE, "The offset is %lld and whence is %d",
-                 (long long)pmpi_argument(call, 1).integer, (int)pmpi_argument(call, 2).integer);
+                 (long long)args->offset, args->mode);
         return terms;
-    case PMPI_ID_MPI_File_set_atomicity:
-        return pmpi_argument(call, 1).integer ? "Atomic mode is set" : "Atomic mode is unset";
-    case PMPI_ID_MPI_File_set_view:
-        etype = checker_type_of((MPI_Datatype)pmpi_argument(call, 2).integer);
-        representation = pmpi_argument(call, 4).pointer;
+    case PMPI_DOES_set_atomicity:
+        return args->mode ? "Atomic mode is set" : "Atomic mode is unset";
+    case PMPI_DOES_set_view:
+        etype = checker_type_of(args->etype);
         snprintf(terms, CHECKER_TERMS_SIZE, "The etype's extent is %lld and the representation %s",
                  etype ? (long long)etype->layout.extent : 0,
-                 representation && strcasecmp(representation, "native") == 0 ? "native"
-                                                                             : "not native");
+                 args->name && strcasecmp(args->name, "native") == 0 ? "native" : "not native");
         return terms;
     default:
         return NULL;
@@ -164,13 +149,12 @@ static void follow(struct checker_file *file, const struct pmpi_call *call)
 {
     if (call->function->family == PMPI_FAMILY_io_end) {
         file->split = NULL;
-    } else if (call->function->base == PMPI_ID_MPI_File_set_atomicity) {
-        file->is_atomic = pmpi_argument(call, 1).integer != 0;
-    } else if (call->function->base == PMPI_ID_MPI_File_set_view) {
-        file->displacement = pmpi_argument(call, 1).integer;
-        file->is_native = strcasecmp(pmpi_argument(call, 4).pointer, "native") == 0;
-        set_types(file, checker_type_of((MPI_Datatype)pmpi_argument(call, 2).integer),
-                  checker_type_of((MPI_Datatype)pmpi_argument(call, 3).integer));
+    } else if (call->function->does == PMPI_DOES_set_atomicity) {
+        file->is_atomic = call->args.mode != 0;
+    } else if (call->function->does == PMPI_DOES_set_view) {
+        file->displacement = call->args.offset;
+        file->is_native = strcasecmp(call->args.name, "native") == 0;
+        set_types(file, checker_type_of(call->args.etype), checker_type_of(call->args.filetype));
         checker_origin_capture(&file->viewed_at, call);
     }
 }
@@ -216,7 +200,7 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
     if (function->family == PMPI_FAMILY_io)
         return checker_needs(NEED_FILES) ? access_file : NULL;
     return (is_collective(function) || function->family == PMPI_FAMILY_io_end ||
-            function->base == PMPI_ID_MPI_File_seek) &&
+            function->does == PMPI_DOES_seek) &&
                    checker_needs(NEED_FILES)
                ? manage_file
                : NULL;

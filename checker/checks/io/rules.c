@@ -10,9 +10,8 @@ enum checker_positioning checker_io_positioning(const struct pmpi_function *func
 {
     if (PMPI_HAS(function, offset))
         return CHECKER_AT_OFFSET;
-    return strstr(function->name, "_shared") || strstr(function->name, "_ordered")
-               ? CHECKER_AT_SHARED_POINTER
-               : CHECKER_AT_OWN_POINTER;
+    return function->flags & PMPI_SHARED_POINTER ? CHECKER_AT_SHARED_POINTER
+                                                 : CHECKER_AT_OWN_POINTER;
 }
 
 static struct checker_report *complain(const struct pmpi_call *call, const char *text)
@@ -125,9 +124,8 @@ static const char *disorder_in(const struct checker_layout *layout, bool is_writ
 static struct checker_report *check_view(const struct checker_file *file,
                                          const struct pmpi_call *call)
 {
-    int64_t displacement = pmpi_argument(call, 1).integer;
-    MPI_Datatype handles[] = {(MPI_Datatype)pmpi_argument(call, 2).integer,
-                              (MPI_Datatype)pmpi_argument(call, 3).integer};
+    int64_t displacement = call->args.offset;
+    MPI_Datatype handles[] = {call->args.etype, call->args.filetype};
     bool is_current = displacement == MPI_DISPLACEMENT_CURRENT;
     if (is_current != ((file->mode & MPI_MODE_SEQUENTIAL) != 0))
         return complain_of_mode(
@@ -145,14 +143,12 @@ static struct checker_report *check_view(const struct checker_file *file,
     return disorder ? complain(call, disorder) : NULL;
 }
 
-/* MPI_File_read_all_end goes with MPI_File_read_all_begin, and with its large-count form. */
 static struct checker_report *check_end(const struct checker_file *file,
                                         const struct pmpi_call *call)
 {
     if (!file->split)
         return complain(call, "No split collective access has been begun.");
-    size_t stem = strlen(call->function->name) - strlen("end");
-    return strncmp(call->function->name, file->split->name, stem) == 0
+    return call->function->related == file->split->base
                ? NULL
                : complain_of_split(file, call,
                                    "This is not the end of the split access that is under way.");
@@ -161,20 +157,20 @@ static struct checker_report *check_end(const struct checker_file *file,
 struct checker_report *checker_io_check_other(const struct checker_file *file,
                                               const struct pmpi_call *call)
 {
-    enum pmpi_id id = call->function->base;
+    enum pmpi_action does = call->function->does;
     if (call->function->family == PMPI_FAMILY_io_end)
         return check_end(file, call);
-    bool resizes = id == PMPI_ID_MPI_File_set_size || id == PMPI_ID_MPI_File_preallocate;
-    bool seeks = id == PMPI_ID_MPI_File_seek || id == PMPI_ID_MPI_File_seek_shared;
-    if (file->split && (resizes || id == PMPI_ID_MPI_File_close || id == PMPI_ID_MPI_File_sync ||
-                        id == PMPI_ID_MPI_File_set_view))
+    bool resizes = does == PMPI_DOES_resize_file;
+    bool seeks = does == PMPI_DOES_seek;
+    if (file->split && (resizes || call->function->family == PMPI_FAMILY_file_close ||
+                        does == PMPI_DOES_sync_file || does == PMPI_DOES_set_view))
         return complain_of_split(file, call, "A split collective access has not been ended.");
     if ((resizes || seeks) && file->mode & MPI_MODE_SEQUENTIAL)
         return complain_of_mode(file, call, "MPI_MODE_SEQUENTIAL allows no seeking or resizing.");
     if (resizes && file->mode & MPI_MODE_RDONLY)
         return complain_of_mode(file, call, "The file is resized, but has MPI_MODE_RDONLY.");
-    if ((resizes || (seeks && pmpi_argument(call, 2).integer == MPI_SEEK_SET)) &&
-        pmpi_argument(call, 1).integer < 0)
+    if ((resizes && call->args.size < 0) ||
+        (seeks && call->args.mode == MPI_SEEK_SET && call->args.offset < 0))
         return complain(call, resizes ? "The size is negative." : "The offset is negative.");
-    return id == PMPI_ID_MPI_File_set_view ? check_view(file, call) : NULL;
+    return does == PMPI_DOES_set_view ? check_view(file, call) : NULL;
 }

@@ -72,26 +72,21 @@ static void finish(void)
 /* The calls with buffers that no other family handles. */
 static bool watches(const struct pmpi_function *function)
 {
-    return checker_needs(NEED_VARIABLES) &&
-           (function->base == PMPI_ID_MPI_Pack || function->base == PMPI_ID_MPI_Unpack ||
-            function->base == PMPI_ID_MPI_Reduce_local);
+    return checker_needs(NEED_VARIABLES) && PMPI_HAS(function, items);
 }
 
-static bool is_sound(const struct pmpi_call *call, int position, int count_position, bool written)
+static bool is_sound(const struct pmpi_call *call, const void *base, bool written)
 {
-    struct checker_buffer buffer = checker_buffer_of(
-        pmpi_argument(call, position).pointer, pmpi_argument(call, count_position).integer,
-        (MPI_Datatype)pmpi_argument(call, count_position + 1).integer, written);
+    struct checker_buffer buffer =
+        checker_buffer_of(base, call->args.items, call->args.datatype, written);
     return checker_memory_check_place(call, &buffer);
 }
 
 static int before(struct pmpi_call *call)
 {
-    enum pmpi_id id = call->function->base;
-    bool sound = id == PMPI_ID_MPI_Pack ? is_sound(call, 0, 1, false)
-                 : id == PMPI_ID_MPI_Unpack
-                     ? is_sound(call, 3, 4, true)
-                     : is_sound(call, 0, 2, false) && is_sound(call, 1, 2, true);
+    bool sound =
+        (!PMPI_HAS(call->function, sendbuf) || is_sound(call, call->args.sendbuf, false)) &&
+        (!PMPI_HAS(call->function, recvbuf) || is_sound(call, call->args.recvbuf, true));
     return sound ? MPI_SUCCESS : checker_refuse(call, MPI_ERR_BUFFER);
 }
 

@@ -62,15 +62,9 @@ static struct kind *kind_freed_by(const struct pmpi_function *function)
     return function->param_count > 0 ? kind_of(&function->params[0], PMPI_IN_OUT) : NULL;
 }
 
-static bool sets_attribute(const struct pmpi_function *function)
-{
-    return function->id == PMPI_ID_MPI_Comm_set_attr || function->id == PMPI_ID_MPI_Attr_put;
-}
-
 static bool converts_handle(const struct pmpi_function *function)
 {
-    return function->param_count == 1 &&
-           (strstr(function->name, "_c2f") || strstr(function->name, "_toint"));
+    return function->param_count == 1 && function->flags & PMPI_CONVERTS;
 }
 
 static bool watches(const struct pmpi_function *function)
@@ -78,8 +72,8 @@ static bool watches(const struct pmpi_function *function)
     bool makes = false;
     for (int i = 0; i < function->param_count; i++)
         makes |= kind_of(&function->params[i], PMPI_OUT) != NULL;
-    return (makes && function->id != PMPI_ID_MPI_Comm_get_parent) || kind_freed_by(function) ||
-           sets_attribute(function) || converts_handle(function);
+    return (makes && function->does != PMPI_DOES_get_parent) || kind_freed_by(function) ||
+           function->does == PMPI_DOES_set_comm_attribute || converts_handle(function);
 }
 
 static bool read_handle(const struct pmpi_call *call, int position, uint64_t *key)
@@ -98,7 +92,7 @@ static int before(struct pmpi_call *call)
     uint64_t key = 0;
     if (!call->hidden && converts_handle(call->function))
         checker_leaks_note_conversion();
-    if (sets_attribute(call->function) && call->args.comm == MPI_COMM_WORLD)
+    if (call->function->does == PMPI_DOES_set_comm_attribute && call->args.comm == MPI_COMM_WORLD)
         world_has_attribute = true;
     if (!kind || !read_handle(call, 0, &key))
         return MPI_SUCCESS;
@@ -142,7 +136,7 @@ static void after(struct pmpi_call *call, int code)
 static void bypassed(const struct pmpi_function *function)
 {
     struct kind *kind = kind_freed_by(function);
-    if (sets_attribute(function))
+    if (function->does == PMPI_DOES_set_comm_attribute)
         world_has_attribute = true;
     if (kind) {
         CHECKER_LOCK_BLOCK();

@@ -221,8 +221,7 @@ static int attach(struct pmpi_call *call)
     if (code != MPI_SUCCESS)
         return code;
     struct store *store = &of_process;
-    int position = PMPI_HAS(call->function, comm);
-    if (position > 0) {
+    if (PMPI_HAS(call->function, comm)) {
         const struct checker_comm *comm = checker_comm_with_headers(call->args.comm);
         comms_had_buffers = true;
         if (!comm)
@@ -231,9 +230,9 @@ static int attach(struct pmpi_call *call)
         store = memset(checker_insist(sizeof *store), 0, sizeof *store);
         checker_insist_put(&of_comms, comm->identity, store);
     }
-    store->size = pmpi_argument(call, position + 1).integer;
+    store->size = call->args.size;
 #ifdef MPI_BUFFER_AUTOMATIC
-    if (pmpi_argument(call, position).pointer == MPI_BUFFER_AUTOMATIC)
+    if (call->args.base == MPI_BUFFER_AUTOMATIC)
         store->size = UNLIMITED;
 #endif
     store->warned = false;
@@ -386,19 +385,13 @@ static int begin_flush(struct pmpi_call *call)
 
 pmpi_interceptor *checker_buffered_handler_for(const struct pmpi_function *function)
 {
-    switch (function->base) {
-    case PMPI_ID_MPI_Buffer_attach:
-    case PMPI_ID_MPI_Comm_attach_buffer:
+    switch (function->does) {
+    case PMPI_DOES_attach_buffer:
         return attach;
-    case PMPI_ID_MPI_Buffer_detach:
-    case PMPI_ID_MPI_Comm_detach_buffer:
+    case PMPI_DOES_detach_buffer:
         return detach;
-    case PMPI_ID_MPI_Buffer_flush:
-    case PMPI_ID_MPI_Comm_flush_buffer:
-        return flush;
-    case PMPI_ID_MPI_Buffer_iflush:
-    case PMPI_ID_MPI_Comm_iflush_buffer:
-        return begin_flush;
+    case PMPI_DOES_flush_buffer:
+        return function->flags & PMPI_NONBLOCKING ? begin_flush : flush;
     default:
         return NULL;
     }

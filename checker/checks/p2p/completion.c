@@ -492,7 +492,8 @@ int checker_call_get_status(struct pmpi_call *call)
 {
     MPI_Request handle = MPI_REQUEST_NULL;
     if (!PMPI_HAS(call->function, request)) {
-        handle = (MPI_Request)pmpi_argument(call, 0).integer;
+        handle = (MPI_Request)pmpi_argument(call, pmpi_position_of(call->function, PMPI_IS_REQUEST))
+                     .integer;
         call->args.request = &handle;
     }
     return with_room(call, ask_for_statuses);

@@ -27,7 +27,8 @@ static void give_back(struct checker_request *request, const struct pmpi_call *c
 
 int checker_call_is_complete(struct pmpi_call *call)
 {
-    union pmpi_value *argument = &call->args.other[0];
+    union pmpi_value *argument =
+        &call->args.other[pmpi_position_of(call->function, PMPI_IS_REQUEST)];
     const union pmpi_value handle = *argument;
     bool stale = false;
     CHECKER_LOCK_BLOCK();

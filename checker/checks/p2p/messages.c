@@ -140,8 +140,7 @@ int checker_call_recv(struct pmpi_call *call)
 
 static bool replaces(const struct pmpi_call *call)
 {
-    return call->function->base == PMPI_ID_MPI_Sendrecv_replace ||
-           call->function->base == PMPI_ID_MPI_Isendrecv_replace;
+    return call->function->does == PMPI_DOES_replace_data;
 }
 
 static int sendrecv_unheard(struct pmpi_call *call, const struct checker_buffer buffers[2])

@@ -111,9 +111,9 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
     default:
         break;
     }
-    if (function->id == PMPI_ID_MPIX_Request_is_complete)
+    if (function->does == PMPI_DOES_peek_at_request)
         return checker_call_is_complete;
-    if (function->id == PMPI_ID_MPIX_Wait_enqueue || function->id == PMPI_ID_MPIX_Waitall_enqueue)
+    if (function->does == PMPI_DOES_enqueue_wait)
         return checker_call_wait_enqueue;
     pmpi_interceptor *handler = checker_buffered_handler_for(function);
     return !handler && PMPI_HAS(function, request) ? checker_call_other : handler;

@@ -13,7 +13,8 @@ enum {
 
 static int partition_count(const struct checker_request *request)
 {
-    return (int)request->origin.args[1].integer;
+    const struct checker_origin *origin = &request->origin;
+    return (int)origin->args[PMPI_POSITION(pmpi_functions[origin->function], partitions)].integer;
 }
 
 /* Returns whether the partition is fine, else words in `reason`. */
@@ -38,15 +39,14 @@ static bool take(struct checker_request *request, int partition, char reason[REA
 static bool take_all(struct checker_request *request, const struct pmpi_call *call,
                      char reason[REASON_SIZE])
 {
-    enum pmpi_id id = call->function->base;
-    int first = (int)pmpi_argument(call, id == PMPI_ID_MPI_Parrived).integer;
-    const int *list = id == PMPI_ID_MPI_Pready_list ? pmpi_argument(call, 1).pointer : NULL;
-    int64_t last = id == PMPI_ID_MPI_Pready_range ? pmpi_argument(call, 1).integer : first;
+    const struct pmpi_args *args = &call->args;
+    bool has_list = PMPI_HAS(call->function, partition_list);
+    const int *list = has_list ? args->partition_list : NULL;
+    if (has_list && !list)
+        return true;
+    int first = has_list ? 0 : args->first_partition;
+    int last = has_list ? args->partitions - 1 : args->last_partition;
     CHECKER_LOCK_BLOCK();
-    if (id == PMPI_ID_MPI_Pready_list) {
-        last = list ? first - 1 : -1;
-        first = 0;
-    }
     for (int64_t i = first; i <= last; i++) {
         if (!take(request, list ? list[i] : (int)i, reason))
             return false;
@@ -65,17 +65,9 @@ bool checker_partitions_are_ready(const struct checker_request *send)
     return !send->ready || !memchr(send->ready, false, (size_t)partition_count(send));
 }
 
-static int request_position(const struct pmpi_function *function)
-{
-    int position = 0;
-    while (function->params[position].meaning != PMPI_IS_REQUEST)
-        position++;
-    return position;
-}
-
 int checker_call_partition(struct pmpi_call *call)
 {
-    int position = request_position(call->function);
+    int position = pmpi_position_of(call->function, PMPI_IS_REQUEST);
     bool asks = call->function->flags & PMPI_POLL;
     bool stale = false;
     char reason[REASON_SIZE];

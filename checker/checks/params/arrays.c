@@ -120,11 +120,8 @@ VT_INLINE bool describe(const struct pmpi_call *call, int position, struct check
                                     .length = length_of(call, param),
                                     .item_size = item_size(function, param),
                                     .name = param->name,
-                                    .may_be_unfilled =
-                                        (function->base == PMPI_ID_MPI_Waitsome ||
-                                         function->base == PMPI_ID_MPI_Testsome ||
-                                         function->base == PMPI_ID_MPI_Request_get_status_some) &&
-                                        param->meaning != PMPI_IS_REQUEST};
+                                    .may_be_unfilled = PMPI_HAS(function, outcount) &&
+                                                       param->meaning != PMPI_IS_REQUEST};
 #ifdef OPEN_MPI
     if (call->from_fortran)
         see_through_binding(call, position, array);

@@ -56,19 +56,8 @@ static bool is_exempt(const struct pmpi_function *function, int position)
     const struct pmpi_param *param = &function->params[position];
     if (function->family == PMPI_FAMILY_comm_create && function->subtype == PMPI_COMM_DYNAMIC)
         return param->meaning != PMPI_IS_COMM;
-    switch (function->base) {
-    case PMPI_ID_MPI_Intercomm_create:
-        return strcmp(param->name, "peer_comm") == 0;
-    case PMPI_ID_MPI_Comm_get_name:
-    case PMPI_ID_MPI_Type_get_name:
-    case PMPI_ID_MPI_Win_get_name:
-    case PMPI_ID_MPI_File_get_errhandler:
-    case PMPI_ID_MPI_File_set_errhandler:
-    case PMPI_ID_MPI_File_call_errhandler:
-        return position == 0;
-    default:
-        return false;
-    }
+    return param->offset == FIELD(peer_comm) ||
+           (position == 0 && function->flags & PMPI_NULL_ALLOWED);
 }
 
 static bool needs_check(const struct pmpi_param *param)
@@ -88,7 +77,7 @@ static bool needs_check(const struct pmpi_param *param)
 
 bool checker_params_concern(const struct pmpi_function *function)
 {
-    if (function->flags & (PMPI_ANYTIME | PMPI_NO_CODE) || strstr(function->name, "_c2f"))
+    if (function->flags & (PMPI_ANYTIME | PMPI_NO_CODE | PMPI_CONVERTS))
         return false;
     uint16_t plan = 0;
     for (int i = 0; i < function->param_count; i++) {
@@ -104,9 +93,7 @@ bool checker_params_concern(const struct pmpi_function *function)
 static bool may_be_null(const struct pmpi_function *function, enum pmpi_meaning meaning)
 {
     if (meaning == PMPI_IS_REQUEST)
-        return function->family == PMPI_FAMILY_completion ||
-               function->id == PMPI_ID_MPI_Request_get_status ||
-               function->id == PMPI_ID_MPI_Parrived;
+        return function->family == PMPI_FAMILY_completion || function->flags & PMPI_POLL;
     return meaning == PMPI_IS_INFO;
 }
 
@@ -129,7 +116,7 @@ static bool check_object(const struct pmpi_call *call, const struct pmpi_param *
         return checker_fault_set(fault, kind->code, "The %s is not a valid handle.", kind->noun);
     if (is_request || !checker_handles_freed(param->meaning, key, &fault->earlier))
         return true;
-    bool is_unopened = fault->earlier.function == PMPI_ID_MPI_File_open;
+    bool is_unopened = pmpi_functions[fault->earlier.function]->family == PMPI_FAMILY_file_open;
     checker_fault_set(fault, kind->code, "The %s %s.", kind->noun,
                       is_unopened ? "did not open" : "has been freed");
     fault->dangling = true;
@@ -244,9 +231,8 @@ static bool check_one_sided(const struct pmpi_call *call, struct checker_fault *
         !checker_params_check_data(args->recvbuf, counted ? args->recvcount : 1, args->recvtype,
                                    function->subtype == STF_GET ? "origin " : "result ", fault))
         return false;
-    if (function->subtype == STF_COMPARE_AND_SWAP &&
-        !checker_params_check_data(pmpi_argument(call, 1).pointer, 1, args->sendtype, "compare ",
-                                   fault))
+    if (PMPI_HAS(function, compare_addr) &&
+        !checker_params_check_data(args->compare_addr, 1, args->sendtype, "compare ", fault))
         return false;
     return checker_params_check_data(args, counted ? args->target_count : 1, args->target_type,
                                      "target ", fault) &&
@@ -255,16 +241,15 @@ static bool check_one_sided(const struct pmpi_call *call, struct checker_fault *
 
 static bool check_new_window(const struct pmpi_call *call, struct checker_fault *fault)
 {
-    if (call->function->base == PMPI_ID_MPI_Win_create_dynamic)
+    if (!PMPI_HAS(call->function, size))
         return true;
-    int has_base = call->function->base == PMPI_ID_MPI_Win_create;
-    long long size = pmpi_argument(call, has_base).integer;
-    long long unit = pmpi_argument(call, has_base + 1).integer;
+    long long size = call->args.size;
+    long long unit = call->args.disp_unit;
     if (size < 0)
         return checker_fault_set(fault, MPI_ERR_SIZE, "The size is negative: %lld.", size);
     if (unit <= 0)
         return checker_fault_set(fault, MPI_ERR_DISP, "The displacement unit is %lld.", unit);
-    return !has_base || size == 0 || pmpi_argument(call, 0).pointer ||
+    return !PMPI_HAS(call->function, base) || size == 0 || call->args.base ||
            checker_fault_set(fault, MPI_ERR_BASE,
                              "The window's base is a null pointer, but its size is %lld.", size);
 }
@@ -312,30 +297,28 @@ static bool check_type_arrays(const struct pmpi_call *call, struct checker_fault
     return true;
 }
 
-/* Calls whose parameters have no field of their own. */
-static bool check_by_position(const struct pmpi_call *call, struct checker_fault *fault)
+static bool check_local_data(const struct pmpi_call *call, struct checker_fault *fault)
 {
-#define ARGUMENT(position) pmpi_argument(call, position)
-#define TYPE_ARGUMENT(position) ((MPI_Datatype)ARGUMENT(position).integer)
-    switch (call->function->base) {
-    case PMPI_ID_MPI_Comm_split:
-        return ARGUMENT(1).integer >= 0 || ARGUMENT(1).integer == MPI_UNDEFINED ||
-               checker_fault_set(fault, MPI_ERR_ARG, "The color is negative: %d.",
-                                 (int)ARGUMENT(1).integer);
-    case PMPI_ID_MPI_Pack:
-        return checker_params_check_data(ARGUMENT(0).pointer, ARGUMENT(1).integer, TYPE_ARGUMENT(2),
-                                         "", fault);
-    case PMPI_ID_MPI_Unpack:
-        return checker_params_check_data(ARGUMENT(3).pointer, ARGUMENT(4).integer, TYPE_ARGUMENT(5),
-                                         "", fault);
-    case PMPI_ID_MPI_Reduce_local:
-        return checker_params_check_data(ARGUMENT(1).pointer, ARGUMENT(2).integer, TYPE_ARGUMENT(3),
-                                         "", fault) &&
-               checker_params_check_reduction(call, (MPI_Op)ARGUMENT(4).integer, TYPE_ARGUMENT(3),
-                                              fault);
-    default:
-        return checker_params_check_topology(call, fault);
-    }
+    const struct pmpi_function *function = call->function;
+    const struct pmpi_args *args = &call->args;
+    bool writes = PMPI_HAS(function, recvbuf);
+    if (!checker_params_check_data(writes ? args->recvbuf : args->sendbuf, args->items,
+                                   args->datatype, "", fault))
+        return false;
+    if (!writes || !PMPI_HAS(function, sendbuf))
+        return true;
+    MPI_Op op = (MPI_Op)pmpi_argument(call, pmpi_position_of(function, PMPI_IS_OP)).integer;
+    return checker_params_check_reduction(call, op, args->datatype, fault);
+}
+
+static bool check_other(const struct pmpi_call *call, struct checker_fault *fault)
+{
+    if (PMPI_HAS(call->function, color) && call->args.color < 0 &&
+        call->args.color != MPI_UNDEFINED)
+        return checker_fault_set(fault, MPI_ERR_ARG, "The color is negative: %d.",
+                                 call->args.color);
+    return PMPI_HAS(call->function, items) ? check_local_data(call, fault)
+                                           : checker_params_check_topology(call, fault);
 }
 
 static bool check_by_family(const struct pmpi_call *call, struct checker_fault *fault)
@@ -369,7 +352,7 @@ static bool check_by_family(const struct pmpi_call *call, struct checker_fault *
     case PMPI_FAMILY_type_create:
         return check_type_arrays(call, fault);
     default:
-        return check_by_position(call, fault);
+        return check_other(call, fault);
     }
 }
 

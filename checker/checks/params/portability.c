@@ -25,18 +25,6 @@ struct finding {
     struct checker_origin origin;
 };
 
-static const char *const replacements[PMPI_FUNCTION_COUNT] = {
-    [PMPI_ID_MPI_Address] = "MPI_Get_address",
-    [PMPI_ID_MPI_Errhandler_create] = "MPI_Comm_create_errhandler",
-    [PMPI_ID_MPI_Errhandler_get] = "MPI_Comm_get_errhandler",
-    [PMPI_ID_MPI_Errhandler_set] = "MPI_Comm_set_errhandler",
-    [PMPI_ID_MPI_Type_extent] = "MPI_Type_get_extent",
-    [PMPI_ID_MPI_Type_hindexed] = "MPI_Type_create_hindexed",
-    [PMPI_ID_MPI_Type_hvector] = "MPI_Type_create_hvector",
-    [PMPI_ID_MPI_Type_lb] = "MPI_Type_get_extent",
-    [PMPI_ID_MPI_Type_struct] = "MPI_Type_create_struct",
-    [PMPI_ID_MPI_Type_ub] = "MPI_Type_get_extent"};
-
 static VT_ARRAY(struct finding) findings;
 static struct vt_map seen; /* by call site and habit */
 static _Atomic bool asked_for_tag_limit;
@@ -68,13 +56,13 @@ void checker_portability_note_char(const struct pmpi_call *call, const char *ope
 
 static bool gets_attribute(const struct pmpi_function *function)
 {
-    return function->id == PMPI_ID_MPI_Comm_get_attr || function->id == PMPI_ID_MPI_Attr_get;
+    return function->does == PMPI_DOES_get_comm_attribute;
 }
 
 static bool watches(const struct pmpi_function *function)
 {
     return checker_on(CHECK_NOT_PORTABLE) &&
-           (gets_attribute(function) || replacements[function->id] ||
+           (gets_attribute(function) || function->flags & PMPI_REMOVED ||
             (function->family == PMPI_FAMILY_comm_create && PMPI_HAS(function, sendtag)));
 }
 
@@ -83,14 +71,15 @@ static void after(struct pmpi_call *call, int code)
     const struct pmpi_function *function = call->function;
     if (gets_attribute(function)) {
         /* A Fortran binding may pass on a key of its own. */
-        if (call->from_fortran || pmpi_argument(call, 1).integer == MPI_TAG_UB)
+        if (call->from_fortran ||
+            pmpi_argument(call, pmpi_position_of(function, PMPI_IS_KEYVAL)).integer == MPI_TAG_UB)
             asked_for_tag_limit = true;
-    } else if (replacements[function->id]) {
-        note(call, (struct finding){.usage = REMOVED_FUNCTION, .name = replacements[function->id]});
+    } else if (function->flags & PMPI_REMOVED) {
+        note(call, (struct finding){.usage = REMOVED_FUNCTION,
+                                    .name = pmpi_functions[function->related]->name});
     } else if (code == MPI_SUCCESS && call->args.sendtag > CHECKER_PORTABLE_TAG_LIMIT) {
         const struct checker_comm *comm = checker_comm_of(call->args.comm);
-        if (function->id != PMPI_ID_MPI_Intercomm_create ||
-            (comm && comm->rank == pmpi_argument(call, 1).integer))
+        if (!PMPI_HAS(function, local_leader) || (comm && comm->rank == call->args.local_leader))
             checker_portability_note_tag(call, call->args.sendtag);
     }
 }

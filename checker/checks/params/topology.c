@@ -31,27 +31,16 @@ static bool check_grid(MPI_Comm handle, int64_t count, const int *dims, struct c
 
 bool checker_params_check_topology(const struct pmpi_call *call, struct checker_fault *fault)
 {
-#define COMM ((MPI_Comm)pmpi_argument(call, 0).integer)
-    switch (call->function->base) {
-    case PMPI_ID_MPI_Cart_create:
-    case PMPI_ID_MPI_Cart_map:
-        return check_grid(COMM, pmpi_argument(call, 1).integer, pmpi_argument(call, 2).pointer,
-                          fault);
-    case PMPI_ID_MPI_Cart_coords:
-    case PMPI_ID_MPI_Cart_get:
-    case PMPI_ID_MPI_Cart_rank:
-    case PMPI_ID_MPI_Cart_shift:
-    case PMPI_ID_MPI_Cart_sub:
-    case PMPI_ID_MPI_Cartdim_get:
-        return check_kind(COMM, MPI_CART, "Cartesian", fault);
-    case PMPI_ID_MPI_Graph_get:
-    case PMPI_ID_MPI_Graph_neighbors:
-    case PMPI_ID_MPI_Graph_neighbors_count:
-    case PMPI_ID_MPI_Graphdims_get:
-        return check_kind(COMM, MPI_GRAPH, "graph", fault);
-    case PMPI_ID_MPI_Dist_graph_neighbors:
-    case PMPI_ID_MPI_Dist_graph_neighbors_count:
-        return check_kind(COMM, MPI_DIST_GRAPH, "distributed graph", fault);
+    const struct pmpi_args *args = &call->args;
+    switch (call->function->does) {
+    case PMPI_DOES_lay_out_grid:
+        return check_grid(args->comm, args->axes, args->extents, fault);
+    case PMPI_DOES_read_grid:
+        return check_kind(args->comm, MPI_CART, "Cartesian", fault);
+    case PMPI_DOES_read_graph:
+        return check_kind(args->comm, MPI_GRAPH, "graph", fault);
+    case PMPI_DOES_read_dist_graph:
+        return check_kind(args->comm, MPI_DIST_GRAPH, "distributed graph", fault);
     default:
         return true;
     }

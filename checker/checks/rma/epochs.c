@@ -14,12 +14,7 @@ enum openness {
 
 int checker_epoch_assertions(const struct pmpi_call *call)
 {
-    const struct pmpi_function *function = call->function;
-    for (int i = 0; i < function->param_count; i++) {
-        if (function->params[i].meaning == PMPI_IS_INT && function->params[i].name[0] == 'a')
-            return (int)pmpi_argument(call, i).integer;
-    }
-    return 0;
+    return PMPI_HAS(call->function, assertions) ? call->args.assertions : 0;
 }
 
 bool checker_operation_writes(const struct pmpi_call *call)

@@ -130,8 +130,7 @@ static void list_buffers(const struct pmpi_call *call, struct checker_buffer buf
         buffers[RESULT] =
             checker_buffer_of(args->recvbuf, counted ? args->recvcount : 1, args->recvtype, true);
     if (function->subtype == STF_COMPARE_AND_SWAP)
-        buffers[COMPARE] =
-            checker_buffer_of(pmpi_argument(call, 1).pointer, 1, args->sendtype, false);
+        buffers[COMPARE] = checker_buffer_of(args->compare_addr, 1, args->sendtype, false);
 }
 
 static struct checker_operation *follow(struct checker_window *window, struct checker_peer *peer,

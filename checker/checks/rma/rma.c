@@ -53,8 +53,8 @@ static bool watches(const struct pmpi_function *function)
 {
     return checker_needs(NEED_WINDOWS) &&
            (function->family == PMPI_FAMILY_win_create ||
-            function->base == PMPI_ID_MPI_Win_attach || function->base == PMPI_ID_MPI_Win_sync ||
-            function->base == PMPI_ID_MPI_Win_shared_query);
+            function->does == PMPI_DOES_attach_memory || function->does == PMPI_DOES_sync_memory ||
+            function->does == PMPI_DOES_share_memory);
 }
 
 static int before(struct pmpi_call *call)
@@ -63,9 +63,9 @@ static int before(struct pmpi_call *call)
         PMPI_HAS(call->function, win) ? checker_window_of(call->args.win) : NULL;
     if (!window)
         return MPI_SUCCESS;
-    if (call->function->base == PMPI_ID_MPI_Win_attach) {
-        const void *base = pmpi_argument(call, 1).pointer;
-        int64_t size = pmpi_argument(call, 2).integer;
+    if (call->function->does == PMPI_DOES_attach_memory) {
+        const void *base = call->args.base;
+        int64_t size = call->args.size;
         if (!checker_memory_check_mapped(call, base, size))
             return checker_refuse(call, MPI_ERR_BUFFER);
         struct checker_buffer memory = checker_buffer_of(base, size, MPI_BYTE, true);
@@ -74,7 +74,7 @@ static int before(struct pmpi_call *call)
         return MPI_SUCCESS;
     }
     CHECKER_LOCK_BLOCK();
-    if (call->function->base == PMPI_ID_MPI_Win_sync) {
+    if (call->function->does == PMPI_DOES_sync_memory) {
         window->is_polled = true;
     } else if (!window->is_shared) { /* since MPI 4.1 any window may be */
         window->is_shared = true;

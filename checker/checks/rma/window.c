@@ -94,11 +94,10 @@ void checker_window_attach(struct checker_window *window, struct checker_span sp
 
 static void read_memory(struct checker_window *window, const struct pmpi_call *call)
 {
-    int has_base = call->function->base == PMPI_ID_MPI_Win_create;
-    window->own.size = pmpi_argument(call, has_base).integer;
-    window->own.unit = pmpi_argument(call, has_base + 1).integer;
-    const void *base =
-        has_base ? pmpi_argument(call, 0).pointer : *(void *const *)pmpi_argument(call, 4).pointer;
+    bool has_base = PMPI_HAS(call->function, base);
+    window->own.size = call->args.size;
+    window->own.unit = call->args.disp_unit;
+    const void *base = has_base ? call->args.base : *call->args.baseptr;
     window->base = (intptr_t)base;
     window->own.is_probed = !has_base && window->own.size > 0 && checker_arrivals_are_checked() &&
                             !checker_device_owns(window->base);
@@ -142,15 +141,14 @@ static struct checker_window *enter(const struct pmpi_call *call, struct checker
 {
     struct checker_window *window = checker_insist(sizeof *window);
     CHECKER_LOCK_BLOCK();
-    *window = (struct checker_window){
-        .handle = *call->args.newwin,
-        .members = checker_comm_for_object(comm, "window"),
-        .rank = comm->rank,
-        .size = comm->size,
-        .is_dynamic = call->function->base == PMPI_ID_MPI_Win_create_dynamic,
-        .is_shared = call->function->base == PMPI_ID_MPI_Win_allocate_shared,
-        .own.unit = 1,
-        .all.rank = -1};
+    *window = (struct checker_window){.handle = *call->args.newwin,
+                                      .members = checker_comm_for_object(comm, "window"),
+                                      .rank = comm->rank,
+                                      .size = comm->size,
+                                      .is_dynamic = !PMPI_HAS(call->function, size),
+                                      .is_shared = call->function->does == PMPI_DOES_share_memory,
+                                      .own.unit = 1,
+                                      .all.rank = -1};
     checker_origin_capture(&window->made_at, call);
     if (!window->is_dynamic)
         read_memory(window, call);
@@ -176,8 +174,7 @@ void checker_window_made(const struct pmpi_call *call)
     if (!window || !window->members)
         return;
     learn_targets(window, call->args.comm);
-    if (checker_arrivals_are_checked() && !window->is_dynamic &&
-        call->function->base != PMPI_ID_MPI_Win_create) {
+    if (checker_arrivals_are_checked() && PMPI_HAS(call->function, baseptr)) {
         checker_arrival_probe(window);
         PMPI_REAL(Barrier)(call->args.comm); /* all have taken their patterns away */
     }

@@ -30,10 +30,8 @@ static const void *_Atomic inside;
 
 static bool is_always_safe(const struct pmpi_function *function)
 {
-    return function->flags & (PMPI_ANYTIME | PMPI_NO_CODE) ||
-           function->family == PMPI_FAMILY_abort || function->id == PMPI_ID_MPI_Query_thread ||
-           function->id == PMPI_ID_MPI_Is_thread_main || function->id == PMPI_ID_MPI_Pcontrol ||
-           (function->param_count == 2 && strstr(function->name, "_c2f"));
+    return function->flags & (PMPI_ANYTIME | PMPI_NO_CODE | PMPI_ANY_THREAD | PMPI_CONVERTS) ||
+           function->family == PMPI_FAMILY_abort;
 }
 
 /* From here on the checker, at least, has to be safe for threads. Another thread may be at work in

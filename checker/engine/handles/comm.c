@@ -154,7 +154,7 @@ bool checker_is_collective(const struct pmpi_function *function)
         return true;
     case PMPI_FAMILY_comm_create:
         return PMPI_HAS(function, comm) && function->subtype != PMPI_COMM_GROUP &&
-               function->id != PMPI_ID_MPIX_Comm_shrink;
+               !(function->flags & PMPI_FAULT_TOLERANT);
     default:
         return false;
     }

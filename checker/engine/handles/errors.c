@@ -109,7 +109,7 @@ static struct owner owner_of(const struct pmpi_call *call)
     struct owner owner = {COMM, MPI_COMM_WORLD, MPI_WIN_NULL, MPI_FILE_NULL};
     if (PMPI_MAY_BE_MPICH_5 && self_has_handler)
         owner.comm = MPI_COMM_SELF;
-    if (function->family == PMPI_FAMILY_file_open || function->id == PMPI_ID_MPI_File_delete) {
+    if (function->family == PMPI_FAMILY_file_open || function->does == PMPI_DOES_delete_file) {
         owner.kind = OPEN_FILE;
         return owner;
     }
@@ -219,13 +219,6 @@ void checker_errors_covered(void)
     checker_frame.covered = true;
 }
 
-static bool only_calls_the_handler(const struct pmpi_function *function)
-{
-    return function->id == PMPI_ID_MPI_Comm_call_errhandler ||
-           function->id == PMPI_ID_MPI_Win_call_errhandler ||
-           function->id == PMPI_ID_MPI_File_call_errhandler;
-}
-
 /* MPICH blames MPI_COMM_WORLD for a failed request, and our blocking calls are made of requests.
  * MPICH 5 takes our stand-in on MPI_COMM_SELF for a handler that the program has set. */
 static bool blamed_wrongly(const struct pmpi_call *call)
@@ -238,7 +231,8 @@ static bool blamed_wrongly(const struct pmpi_call *call)
 
 void checker_errors_raised(const struct pmpi_call *call, int code)
 {
-    if (checker_frame.covered || (code == MPI_SUCCESS && !only_calls_the_handler(call->function)))
+    if (checker_frame.covered ||
+        (code == MPI_SUCCESS && call->function->does != PMPI_DOES_call_errhandler))
         return;
     if (call->function->family == PMPI_FAMILY_completion && checker_errors_is_explained &&
         checker_errors_is_explained())
@@ -310,9 +304,10 @@ static void finish(void)
     PMPI_REAL(Comm_free)(&keeper);
 }
 
-enum {
-    HANDLER_ARGUMENT = 1
-};
+static union pmpi_value *handler_argument(struct pmpi_call *call)
+{
+    return &call->args.other[pmpi_position_of(call->function, PMPI_IS_ERRHANDLER)];
+}
 
 static MPI_Errhandler stand_in_for(const struct pmpi_function *function)
 {
@@ -322,7 +317,7 @@ static MPI_Errhandler stand_in_for(const struct pmpi_function *function)
 
 static int set_handler(struct pmpi_call *call)
 {
-    void *argument = &call->args.other[HANDLER_ARGUMENT];
+    void *argument = handler_argument(call);
     MPI_Errhandler handler;
     memcpy(&handler, argument, sizeof handler);
     if (handler == MPI_ERRORS_ARE_FATAL)
@@ -335,7 +330,7 @@ static int set_handler(struct pmpi_call *call)
 
 static int get_handler(struct pmpi_call *call)
 {
-    MPI_Errhandler *handler = call->args.other[HANDLER_ARGUMENT].pointer;
+    MPI_Errhandler *handler = handler_argument(call)->pointer;
     int code = pmpi_forward(call);
     if (code == MPI_SUCCESS && *handler == stand_in_for(call->function)) {
         PMPI_REAL(Errhandler_free)(handler);
@@ -346,20 +341,9 @@ static int get_handler(struct pmpi_call *call)
 
 static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 {
-    switch (function->id) {
-    case PMPI_ID_MPI_Comm_set_errhandler:
-    case PMPI_ID_MPI_Errhandler_set:
-    case PMPI_ID_MPI_Win_set_errhandler:
-    case PMPI_ID_MPI_File_set_errhandler:
+    if (function->does == PMPI_DOES_set_errhandler)
         return set_handler;
-    case PMPI_ID_MPI_Comm_get_errhandler:
-    case PMPI_ID_MPI_Errhandler_get:
-    case PMPI_ID_MPI_Win_get_errhandler:
-    case PMPI_ID_MPI_File_get_errhandler:
-        return get_handler;
-    default:
-        return NULL;
-    }
+    return function->does == PMPI_DOES_get_errhandler ? get_handler : NULL;
 }
 
 const struct checker_family checker_errors_family = {

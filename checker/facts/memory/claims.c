@@ -6,6 +6,7 @@
 #include "checker/facts/memory/buffer.h"
 #include "checker/facts/memory/unfinished.h"
 #include "checker/facts/memory/valgrind.h"
+#include "pmpi/families.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -191,6 +192,13 @@ bool checker_memory_check_overlap(const struct pmpi_call *call,
     return found;
 }
 
+static bool is_in_place(const struct checker_origin *owner)
+{
+    const struct pmpi_function *function = pmpi_functions[owner->function];
+    return PMPI_HAS(function, sendbuf) &&
+           owner->args[PMPI_POSITION(function, sendbuf)].pointer == MPI_IN_PLACE;
+}
+
 static void guard(struct checker_claim *claim, const struct pmpi_call *call)
 {
     const struct checker_buffer *buffer = &claim->buffer;
@@ -200,7 +208,7 @@ static void guard(struct checker_claim *claim, const struct pmpi_call *call)
     if (!buffer->written || !checker_on(CHECK_MEMORY_ILLEGAL_ACCESS))
         return;
     if (checker_guards_are_on()) {
-        if (claim->owner->args[0].pointer != MPI_IN_PLACE) /* part of which is only read */
+        if (!is_in_place(claim->owner)) /* part of which is only read */
             claim->guard = checker_guard_new(buffer, claim->owner);
     } else {
         claim->validity = checker_valgrind_validity(buffer);
@@ -298,9 +306,10 @@ void checker_claims_inspect_early_frees(const struct pmpi_call *call)
 static VT_NOINLINE void leave_unfinished(struct checker_claim *claim)
 {
     const struct pmpi_call *call = checker_frame.call;
-    if (call && call->function->id == PMPI_ID_MPI_Request_free)
+    if (call && call->function->family == PMPI_FAMILY_request &&
+        call->function->subtype == PMPI_REQUEST_FREE)
         checker_unfinished_adopt(&claim->lifetime, claim->owner);
-    else if (call && call->function->id == PMPI_ID_MPI_Finalize &&
+    else if (call && call->function->family == PMPI_FAMILY_finalize &&
              checker_lifetime_is_freed(&claim->lifetime))
         checker_claim_inspect(claim, call);
 }

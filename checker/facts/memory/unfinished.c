@@ -30,9 +30,7 @@ static bool may_inform(const struct pmpi_function *function)
     case PMPI_FAMILY_type_free:
         return false;
     default:
-        return function->id != PMPI_ID_MPI_Request_free && function->id != PMPI_ID_MPI_Free_mem &&
-               function->id != PMPI_ID_MPI_Comm_rank && function->id != PMPI_ID_MPI_Comm_size &&
-               !(function->flags & PMPI_NO_CODE);
+        return !(function->flags & (PMPI_TELLS_NOTHING | PMPI_NO_CODE));
     }
 }
 

@@ -143,9 +143,9 @@ static void start(void)
 static bool watches(const struct pmpi_function *function)
 {
     return own && (function->family == PMPI_FAMILY_comm_create ||
-                   (function->family == PMPI_FAMILY_io && strstr(function->name, "_shared")) ||
-                   function->base == PMPI_ID_MPI_File_get_position_shared ||
-                   function->base == PMPI_ID_MPI_Lookup_name);
+                   (function->flags & (PMPI_SHARED_POINTER | PMPI_COLLECTIVE |
+                                       PMPI_COLLECTIVE_IO)) == PMPI_SHARED_POINTER ||
+                   function->does == PMPI_DOES_look_up_name);
 }
 
 static void after(struct pmpi_call *call, int code)

@@ -166,11 +166,17 @@ static void add(const struct pmpi_call *call, const MPI_Datatype *handle,
     record->site = checker_leaks_add(&leaks, call, &record->origin, handle);
 }
 
+static MPI_Datatype given_type(const struct pmpi_call *call)
+{
+    return (MPI_Datatype)pmpi_argument(call, pmpi_position_of(call->function, PMPI_IS_DATATYPE))
+        .integer;
+}
+
 static int create(struct pmpi_call *call)
 {
     enum checker_type_state state = CHECKER_TYPE_UNCOMMITTED;
-    if (call->function->base == PMPI_ID_MPI_Type_dup)
-        state = checker_type_state((MPI_Datatype)pmpi_argument(call, 0).integer);
+    if (call->function->does == PMPI_DOES_copy_type)
+        state = checker_type_state(given_type(call));
     int code = pmpi_forward(call);
     CHECKER_LOCK_BLOCK();
     if (code == MPI_SUCCESS)
@@ -247,7 +253,7 @@ static int query(struct pmpi_call *call)
         const MPI_Datatype *handles = pmpi_argument(call, i).pointer;
         MPI_Count count = 1;
         if (param->passing == PMPI_OUT_ARRAY)
-            count = checker_type_envelope((MPI_Datatype)pmpi_argument(call, 0).integer).types;
+            count = checker_type_envelope(given_type(call)).types;
         for (MPI_Count k = 0; handles && k < count; k++)
             add_returned(call, &handles[k]);
     }
@@ -257,7 +263,7 @@ static int query(struct pmpi_call *call)
 /* Signatures know a predefined datatype by its first name. */
 static int rename_type(struct pmpi_call *call)
 {
-    MPI_Datatype handle = (MPI_Datatype)pmpi_argument(call, 0).integer;
+    MPI_Datatype handle = given_type(call);
     if (checker_type_envelope(handle).combiner == MPI_COMBINER_NAMED)
         checker_type_of(handle);
     return pmpi_forward(call);
@@ -273,10 +279,10 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
         return commit;
     if (function->family == PMPI_FAMILY_type_free)
         return release;
-    if (function->id == PMPI_ID_MPI_Type_set_name)
+    if (function->does == PMPI_DOES_name_type)
         return rename_type;
     for (int i = 0; i < function->param_count; i++) {
-        if (returns_datatypes(&function->params[i]) && strncmp(function->name, "MPI_T_", 6) != 0)
+        if (returns_datatypes(&function->params[i]) && !(function->flags & PMPI_ANYTIME))
             return query;
     }
     return NULL;
