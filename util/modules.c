@@ -1,5 +1,7 @@
 #include "util/modules.h"
 
+#include "util/maps.h"
+
 #include "util/array.h"
 #include "util/own_stack.h"
 
@@ -137,36 +139,31 @@ struct vt_module vt_module_find(bool (*matches)(const struct vt_module *, void *
     return (struct vt_module){0};
 }
 
+struct mapped_file {
+    uintptr_t address;
+    char *path;
+    ino_t inode;
+};
+
+static bool pass_other_mapping(const struct vt_mapping *mapping, void *context)
+{
+    struct mapped_file *file = context;
+    if (file->address < mapping->start || file->address >= mapping->end)
+        return true;
+    file->inode = mapping->inode;
+    if (mapping->name[0] == '/' && strstr(mapping->name, " (deleted)") == NULL)
+        snprintf(file->path, PATH_MAX, "%s", mapping->name);
+    return false;
+}
+
 /* Returns the inode of the file that is mapped at the address, or 0. Leaves `path` as it is if that
  * file has no name. */
 static ino_t find_mapped_file(uintptr_t address, char path[PATH_MAX])
 {
-    enum {
-        FIELDS_BEFORE_INODE = 4
-    };
-    FILE *maps = fopen("/proc/self/maps", "rec");
-    if (maps == NULL)
-        return 0;
-    ino_t inode = 0;
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, maps) > 0) {
-        char *rest;
-        if (address < strtoull(line, &rest, 16) || address >= strtoull(rest + 1, NULL, 16))
-            continue;
-        for (int i = 0; i < FIELDS_BEFORE_INODE; i++) {
-            rest += strcspn(rest, " ");
-            rest += strspn(rest, " ");
-        }
-        inode = strtoull(rest, NULL, 10);
-        const char *file = strchr(line, '/');
-        if (file != NULL && strstr(file, " (deleted)\n") == NULL)
-            snprintf(path, PATH_MAX, "%.*s", (int)strcspn(file, "\n"), file);
-        break;
-    }
-    free(line);
-    fclose(maps);
-    return inode;
+    struct mapped_file file = {.address = address};
+    file.path = path;
+    vt_maps_visit(0, pass_other_mapping, &file);
+    return file.inode;
 }
 
 /* A program that is started as "ld.so PROGRAM" is not what the kernel has run. */

@@ -1,9 +1,10 @@
 #include "checker/facts/access/mappings.h"
 
 #include "checker/facts/types/layout.h"
+#include "util/maps.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,40 +23,31 @@ struct sizes {
 static VT_ARRAY(struct mapping) mappings; /* sorted */
 static struct sizes sizes_when_read;
 
-/* `rest` is a line of /proc/self/maps from the space before the permissions. */
-static enum checker_mapping kind_of(const char *rest)
+static enum checker_mapping kind_of(const struct vt_mapping *mapping)
 {
-    if (rest[1] != 'r')
+    const char *name = mapping->name;
+    if (mapping->permissions[0] != 'r')
         return CHECKER_MAPPED_UNREADABLY;
-    if (strstr(rest, " [stack]\n") || strstr(rest, " [heap]\n"))
+    if (strcmp(name, "[stack]") == 0 || strcmp(name, "[heap]") == 0)
         return CHECKER_MAPPED_FOR_GOOD;
-    if (strstr(rest, " /dev/shm/") || strstr(rest, " /dev/zero") || strstr(rest, " /dev/hugepages"))
+    if (fnmatch("/dev/@(shm/|zero|hugepages)*", name, FNM_EXTMATCH) == 0)
         return CHECKER_MAPPED_PLAINLY;
-    if (strstr(rest, " /dev/") || strstr(rest, " anon_inode:") || strstr(rest, " /dmabuf"))
+    if (fnmatch("@(/dev/|anon_inode:|/dmabuf)*", name, FNM_EXTMATCH) == 0)
         return CHECKER_MAPPED_FROM_DEVICE;
     return CHECKER_MAPPED_PLAINLY;
+}
+
+static bool add_mapping(const struct vt_mapping *mapping, void *unused)
+{
+    (void)unused;
+    struct checker_span span = {(int64_t)mapping->start, (int64_t)mapping->end};
+    return span.low < 0 || VT_ARRAY_PUSH(&mappings, (struct mapping){span, kind_of(mapping)});
 }
 
 static bool read_mappings(void)
 {
     mappings.count = 0;
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return false;
-    char *line = NULL;
-    size_t size = 0;
-    bool is_whole = true;
-    while (is_whole && getline(&line, &size, maps) > 0) {
-        char *rest = NULL;
-        struct checker_span span = {.low = (int64_t)strtoull(line, &rest, 16)};
-        span.high = (int64_t)strtoull(rest + 1, &rest, 16);
-        if (span.low >= 0)
-            is_whole = VT_ARRAY_PUSH(&mappings, (struct mapping){span, kind_of(rest)});
-    }
-    is_whole &= feof(maps) != 0;
-    free(line);
-    fclose(maps);
-    return is_whole;
+    return vt_maps_visit(0, add_mapping, NULL);
 }
 
 static bool read_sizes(struct sizes *sizes)
