@@ -137,14 +137,8 @@ struct lesson {
 
 static void define_walk(struct lesson *lesson, const struct vt_walk *walk, uint64_t key)
 {
-    static const char *const ends[] = {
-        [VT_PATH_CUT] = STF_CUT_PATH, [VT_PATH_IN_SIGNAL] = STF_SIGNAL_PATH};
     struct vt_new_path *result = &lesson->result;
-    if (walk->count > 0 && ends[walk->end] != NULL)
-        result->site = vt_define_path_end(ends[walk->end]);
-    for (int i = walk->count; i-- > 0;)
-        result->site = vt_define_level(walk->returns[i], result->site,
-                                       vt_levels_are_whole(lesson->levels), &result->was_named);
+    result->site = vt_define_walk(walk, vt_levels_are_whole(lesson->levels), &result->was_named);
     remember(lesson->paths, key, walk->words, (size_t)walk->word_count, result->site);
 }
 

@@ -334,3 +334,9 @@ bool vt_frame_rules_at(uintptr_t address, struct vt_frame_rules *rules)
     *rules = machine.now;
     return true;
 }
+
+const uint8_t *vt_function_start(uintptr_t address)
+{
+    struct table_bases bases;
+    return find_description(address, &bases) != NULL ? bases.function : NULL;
+}

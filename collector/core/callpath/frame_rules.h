@@ -39,4 +39,7 @@ struct vt_frame_rules {
  * for the dynamic loader. */
 bool vt_frame_rules_at(uintptr_t address, struct vt_frame_rules *rules);
 
+/* The start of the function that holds `address`, or NULL. */
+const uint8_t *vt_function_start(uintptr_t address);
+
 #endif

@@ -174,9 +174,16 @@ uint32_t vt_define_level(const void *return_address, uint32_t caller, bool with_
     return caller;
 }
 
-uint32_t vt_define_path_end(const char *name)
+uint32_t vt_define_walk(const struct vt_walk *walk, bool with_inlined, bool *was_named)
 {
-    return define_site(0, (struct level){.function = vt_define_string(name)});
+    static const char *const ends[] = {
+        [VT_PATH_CUT] = STF_CUT_PATH, [VT_PATH_IN_SIGNAL] = STF_SIGNAL_PATH};
+    uint32_t site = 0;
+    if (walk->count > 0 && ends[walk->end] != NULL)
+        site = define_site(0, (struct level){.function = vt_define_string(ends[walk->end])});
+    for (int i = walk->count; i-- > 0;)
+        site = vt_define_level(walk->returns[i], site, with_inlined, was_named);
+    return site;
 }
 
 uint32_t vt_define_line(const char *file, int line)

@@ -2,6 +2,7 @@
 #ifndef VT_COLLECTOR_CORE_CALLPATH_SITES_H
 #define VT_COLLECTOR_CORE_CALLPATH_SITES_H
 
+#include "collector/core/callpath/unwind.h"
 #include "stf/records.h"
 
 #include <stdbool.h>
@@ -13,8 +14,8 @@
 uint32_t vt_define_level(const void *return_address, uint32_t caller, bool with_inlined,
                          bool *was_named);
 
-/* The outermost site of a path that does not reach its thread's start: STF_CUT_PATH or the like. */
-uint32_t vt_define_path_end(const char *name);
+/* The same for all levels of a walk. Returns the innermost site. */
+uint32_t vt_define_walk(const struct vt_walk *walk, bool with_inlined, bool *was_named);
 
 /* The site of a source line that the program names. */
 uint32_t vt_define_line(const char *file, int line);

@@ -1,5 +1,6 @@
 #include "collector/core/callpath/unwind.h"
 
+#include "collector/core/callpath/walker.h"
 #include "collector/core/streams/lock.h"
 #include "util/modules.h"
 
@@ -18,31 +19,8 @@ enum {
 
 const void *vt_unwind_backend;
 
-/* What is known of the code that a return address leads to. */
-struct code {
-    uint64_t key;
-    enum __attribute__((packed)) {
-        NOBODY, /* generated code, or no code at all */
-        PROGRAM,
-        C_LIBRARY,
-        VERITRACE
-    } owner;
-    bool follows_call, has_rules;
-    struct vt_frame_rules rules;
-};
-
-/* A register is read only if something depends on it, since the rest changes from call to call. */
-struct held {
-    enum {
-        LOST,
-        STORED,
-        KNOWN
-    } state;
-    uintptr_t value; /* or where it is stored */
-};
-
-struct walker {
-    struct held registers[VT_OTHER_REGISTER + 1];
+/* The calling thread's. */
+struct own_stack {
     uintptr_t readable_page;
     bool is_at_entry_point; /* of the program or a thread; nothing has called that */
     struct vt_walk *walk;
@@ -86,30 +64,29 @@ static int owner_of(uintptr_t address)
 {
     struct vt_module module = vt_module_at((const void *)address);
     if (module.name == NULL)
-        return NOBODY;
+        return VT_OWNER_NOBODY;
     const char *name = basename(module.name);
     if (fnmatch("@(libc|libpthread|ld-linux*).so.*", name, FNM_EXTMATCH) == 0)
-        return C_LIBRARY;
+        return VT_OWNER_C_LIBRARY;
     bool is_backend =
         *name != '\0' && (uintptr_t)vt_unwind_backend - module.start < module.end - module.start;
     return is_backend || fnmatch("libVT?(core|mc|fs|im|cs).so*", name, FNM_EXTMATCH) == 0
-               ? VERITRACE
-               : PROGRAM;
+               ? VT_OWNER_VERITRACE
+               : VT_OWNER_PROGRAM;
 }
 
-/* `address` lies just after the instruction that counts. */
-static struct code code_before(uintptr_t address)
+struct vt_code vt_code_before(uintptr_t address)
 {
-    static struct code known[1 << KNOWN_CODE_BITS];
+    static struct vt_code known[1 << KNOWN_CODE_BITS];
     uint64_t key = vt_code_key((const void *)address);
-    struct code *entry = &known[key * VT_HASH_MULTIPLIER >> (64 - KNOWN_CODE_BITS)];
+    struct vt_code *entry = &known[key * VT_HASH_MULTIPLIER >> (64 - KNOWN_CODE_BITS)];
     vt_lock();
-    struct code code = *entry;
+    struct vt_code code = *entry;
     vt_unlock();
     if (code.key == key)
         return code;
-    code = (struct code){.key = key, .owner = owner_of(address - 1)};
-    if (code.owner != NOBODY) {
+    code = (struct vt_code){.key = key, .owner = owner_of(address - 1)};
+    if (code.owner != VT_OWNER_NOBODY) {
         code.follows_call = follows_call(address);
         code.has_rules = vt_frame_rules_at(address - 1, &code.rules);
     }
@@ -119,31 +96,38 @@ static struct code code_before(uintptr_t address)
     return code;
 }
 
-__attribute__((no_sanitize("address"))) static bool load(struct walker *walker, struct held *held)
+__attribute__((no_sanitize("address"))) static bool read_own(void *context, uintptr_t address,
+                                                             uintptr_t *word)
 {
-    if (held->state != STORED)
-        return held->state == KNOWN;
-    struct vt_walk *walk = walker->walk;
-    uintptr_t page = held->value / SMALLEST_PAGE;
-    if (held->value % sizeof(uintptr_t) != 0 || walk->word_count == VT_MOST_WORDS ||
-        (page != walker->readable_page && !is_readable(held->value)))
+    struct own_stack *stack = context;
+    struct vt_walk *walk = stack->walk;
+    uintptr_t page = address / SMALLEST_PAGE;
+    if (walk->word_count == VT_MOST_WORDS ||
+        (page != stack->readable_page && !is_readable(address)))
         return false;
-    walker->readable_page = page;
-    const uintptr_t *address = (const uintptr_t *)held->value;
-    *held = (struct held){KNOWN, *address};
-    walk->words[walk->word_count++] = (struct vt_word){address, held->value};
+    stack->readable_page = page;
+    *word = *(const uintptr_t *)address;
+    walk->words[walk->word_count++] = (struct vt_word){(const uintptr_t *)address, *word};
     return true;
 }
 
-static struct held apply(struct walker *walker, struct vt_rule rule, struct held same)
+static bool load(struct vt_walker *walker, struct vt_held *held)
+{
+    if (held->state == VT_HELD_STORED && held->value % sizeof(uintptr_t) == 0 &&
+        walker->read(walker->context, held->value, &held->value))
+        held->state = VT_HELD_KNOWN;
+    return held->state == VT_HELD_KNOWN;
+}
+
+static struct vt_held apply(struct vt_walker *walker, struct vt_rule rule, struct vt_held same)
 {
     if (rule.how == VT_RULE_SAME)
         return same;
-    struct held *base = &walker->registers[rule.base];
+    struct vt_held *base = &walker->registers[rule.base];
     if ((rule.how != VT_RULE_IS && rule.how != VT_RULE_STORED_AT) || !load(walker, base))
-        return (struct held){LOST, 0};
-    return (struct held){rule.how == VT_RULE_IS ? KNOWN : STORED,
-                         base->value + (uintptr_t)(intptr_t)rule.offset};
+        return (struct vt_held){VT_HELD_LOST, 0};
+    return (struct vt_held){rule.how == VT_RULE_IS ? VT_HELD_KNOWN : VT_HELD_STORED,
+                            base->value + (uintptr_t)(intptr_t)rule.offset};
 }
 
 static uintptr_t without_signature(uintptr_t address)
@@ -157,15 +141,15 @@ static uintptr_t without_signature(uintptr_t address)
 #endif
 }
 
-/* Goes to the caller's frame, and sets the address that it goes on at. */
-static bool step_up(struct walker *walker, const struct vt_frame_rules *rules, uintptr_t *address)
+bool vt_walker_step(struct vt_walker *walker, const struct vt_frame_rules *rules,
+                    uintptr_t *address)
 {
-    struct held *registers = walker->registers;
-    struct held *frame = &registers[VT_FRAME_ADDRESS];
-    *frame = apply(walker, rules->frame_address, (struct held){LOST, 0});
+    struct vt_held *registers = walker->registers;
+    struct vt_held *frame = &registers[VT_FRAME_ADDRESS];
+    *frame = apply(walker, rules->frame_address, (struct vt_held){VT_HELD_LOST, 0});
     if (!load(walker, frame))
         return false;
-    struct held callers[VT_SAVED_REGISTERS];
+    struct vt_held callers[VT_SAVED_REGISTERS];
     for (int i = 0; i < VT_SAVED_REGISTERS; i++)
         callers[i] = apply(walker, rules->saved[i], registers[i]);
     memcpy(registers, callers, sizeof callers);
@@ -173,33 +157,35 @@ static bool step_up(struct walker *walker, const struct vt_frame_rules *rules, u
     if (!load(walker, &registers[VT_RETURN_ADDRESS]))
         return false;
     *address = without_signature(registers[VT_RETURN_ADDRESS].value);
-    registers[VT_RETURN_ADDRESS].state = LOST;
+    registers[VT_RETURN_ADDRESS].state = VT_HELD_LOST;
     return true;
 }
 
 /* A path ends at a signal handler. The thread may have been stopped anywhere, even in malloc(), so
  * to look up the names of ever new places there would not be safe. */
-static enum vt_path_end collect(struct walker *walker, uintptr_t address, const void *caller,
+static enum vt_path_end collect(struct vt_walker *walker, uintptr_t address, const void *caller,
                                 int wanted)
 {
-    struct vt_walk *walk = walker->walk;
-    struct code code = code_before(address);
+    struct own_stack *stack = walker->context;
+    struct vt_walk *walk = stack->walk;
+    struct vt_code code = vt_code_before(address);
     for (int left = wanted + VT_SPARE_FRAMES - START_UP_FRAMES; left > 0; left--) {
-        walker->is_at_entry_point =
+        stack->is_at_entry_point =
             code.has_rules && code.rules.saved[VT_RETURN_ADDRESS].how == VT_RULE_UNDEFINED;
-        if (walker->is_at_entry_point)
+        if (stack->is_at_entry_point)
             return VT_PATH_WHOLE;
-        if (!code.has_rules || walk->count == wanted || !step_up(walker, &code.rules, &address))
+        if (!code.has_rules || walk->count == wanted ||
+            !vt_walker_step(walker, &code.rules, &address))
             return VT_PATH_CUT;
         if (address == 0)
             return VT_PATH_WHOLE;
-        code = code_before(address);
+        code = vt_code_before(address);
         bool is_first = walk->count == 0 && address == (uintptr_t)caller;
         if (code.has_rules && code.rules.returns_from_signal)
             return VT_PATH_IN_SIGNAL;
         if (!code.follows_call && !is_first) /* makecontext() begins a stack so */
-            return code.owner == C_LIBRARY ? VT_PATH_WHOLE : VT_PATH_CUT;
-        if (is_first || (walk->count > 0 && code.owner != VERITRACE))
+            return code.owner == VT_OWNER_C_LIBRARY ? VT_PATH_WHOLE : VT_PATH_CUT;
+        if (is_first || (walk->count > 0 && code.owner != VT_OWNER_VERITRACE))
             walk->returns[walk->count++] = (const void *)address;
     }
     return VT_PATH_CUT;
@@ -209,11 +195,10 @@ static enum vt_path_end collect(struct walker *walker, uintptr_t address, const 
 
 bool vt_is_in_c_library(const void *address)
 {
-    return code_before((uintptr_t)address).owner == C_LIBRARY;
+    return vt_code_before((uintptr_t)address).owner == VT_OWNER_C_LIBRARY;
 }
 
-/* The entry point calls the C library, which calls main() or a thread's function. */
-static void drop_start_up(struct vt_walk *walk)
+void vt_walk_drop_start_up(struct vt_walk *walk)
 {
     if (walk->count > 1)
         walk->count--;
@@ -237,11 +222,12 @@ void vt_walk_select(struct vt_walk *walk, struct vt_levels levels)
 void vt_unwind(struct vt_start start, const uintptr_t registers[VT_SAVED_REGISTERS],
                const void *caller, struct vt_levels levels, struct vt_walk *walk)
 {
-    struct walker walker = {.registers[VT_STACK_POINTER] = {KNOWN, start.stack_pointer},
-                            .readable_page = UINTPTR_MAX,
-                            .walk = walk};
+    struct own_stack stack = {.readable_page = UINTPTR_MAX, .walk = walk};
+    struct vt_walker walker = {.registers[VT_STACK_POINTER] = {VT_HELD_KNOWN, start.stack_pointer},
+                               .read = read_own,
+                               .context = &stack};
     for (int i = 0; i < VT_SAVED_REGISTERS; i++)
-        walker.registers[i] = (struct held){STORED, (uintptr_t)&registers[i]};
+        walker.registers[i] = (struct vt_held){VT_HELD_STORED, (uintptr_t)&registers[i]};
     walk->count = walk->word_count = 0;
     bool is_whole = vt_levels_are_whole(levels);
     walk->end = collect(&walker, start.instruction, caller,
@@ -250,7 +236,7 @@ void vt_unwind(struct vt_start start, const uintptr_t registers[VT_SAVED_REGISTE
         walk->returns[walk->count++] = caller;
         walk->end = walk->end == VT_PATH_WHOLE ? VT_PATH_CUT : walk->end;
     }
-    if (is_whole && walker.is_at_entry_point)
-        drop_start_up(walk);
+    if (is_whole && stack.is_at_entry_point)
+        vt_walk_drop_start_up(walk);
     vt_walk_select(walk, levels);
 }
