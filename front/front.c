@@ -52,10 +52,15 @@ static void *mpi;
 static const struct pmpi_backend *backend;
 static const char *c_names[PMPI_FUNCTION_COUNT];
 
-static bool is_absent(const void *address)
+bool front_is_only_stub(const char *name, const void *address)
 {
     size_t index = ((uintptr_t)address - (uintptr_t)front_stubs) / FRONT_STUB_SIZE;
-    return index < SYMBOL_COUNT && front_find_next(symbols[index].name) == NULL;
+    return (index < SYMBOL_COUNT || front_owns(address)) && front_find_next(name) == NULL;
+}
+
+static bool has_stub(const char *name)
+{
+    return strcasestr(name, "mpi") != NULL && front_stub(name) != NULL;
 }
 
 static void attach(void)
@@ -66,7 +71,7 @@ static void attach(void)
     const void **shared = dlsym(RTLD_DEFAULT, "veritrace_front");
     if (shared != NULL) /* a program with a static library does not export its own */
         *shared = mpi;
-    front_clear_weak_references(is_absent);
+    front_clear_weak_references(has_stub);
     for (size_t i = 0; i < SYMBOL_COUNT; i++) {
         if (symbols[i].kind == STANDARD)
             c_names[symbols[i].id] = symbols[i].name;

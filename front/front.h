@@ -39,9 +39,12 @@ void *front_find_mpi(void);
 /* NULL, after a warning, if no back end suits that library. */
 const struct pmpi_backend *front_load_backend(void *mpi);
 
-/* Programs that run on several MPI versions test weak references to see which functions there
- * are. This nulls those that are bound to an address for which `is_absent` holds. */
-void front_clear_weak_references(bool (*is_absent)(const void *address));
+/* Whether `address` is a front's function of that name, which the process would lack without it. */
+bool front_is_only_stub(const char *name, const void *address);
+
+/* Programs test weak references to see which functions there are. This nulls those with such a name
+ * that lead only to a stub. */
+void front_clear_weak_references(bool (*is_named)(const char *name));
 
 #pragma GCC visibility pop
 

@@ -1,83 +1,51 @@
 #include "front/front.h"
 
+#include "collector/core/files/image.h"
 #include "util/array.h"
 
-#include <link.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-/* A word of a global offset table that holds a weak reference to an MPI name. */
+/* A word of a global offset table that holds a weak reference. */
 struct reference {
-    void **word;
-    bool read_only;
+    struct vt_image image;
+    uintptr_t *word;
+    const char *name;
 };
 
-typedef VT_ARRAY(struct reference) references;
+struct search {
+    bool (*is_named)(const char *name);
+    VT_ARRAY(struct reference) found;
+};
 
-static const Elf64_Phdr *segment_of(const struct dl_phdr_info *info, Elf64_Word type)
-{
-    for (int i = 0; i < info->dlpi_phnum; i++) {
-        if (info->dlpi_phdr[i].p_type == type)
-            return &info->dlpi_phdr[i];
-    }
-    return NULL;
-}
-
-static uintptr_t value_of(const Elf64_Dyn *entries, int tag)
-{
-    while (entries->d_tag != DT_NULL && entries->d_tag != tag)
-        entries++;
-    return entries->d_tag == tag ? entries->d_un.d_ptr : 0;
-}
-
-/* The loader has made the addresses absolute, except in a dynamic section that it cannot write. */
-static int note_references(struct dl_phdr_info *info, size_t size, void *found)
+static int note_references(struct dl_phdr_info *info, size_t size, void *data)
 {
     (void)size;
-    const Elf64_Phdr *dynamic = segment_of(info, PT_DYNAMIC);
-    if (dynamic == NULL || !(dynamic->p_flags & PF_W))
+    struct search *search = data;
+    struct vt_image image;
+    if (!vt_image_read(info, &image))
         return 0;
-    const Elf64_Dyn *entries = (void *)(info->dlpi_addr + dynamic->p_vaddr);
-    const Elf64_Rela *relocations = (void *)value_of(entries, DT_RELA);
-    const Elf64_Sym *symbols = (void *)value_of(entries, DT_SYMTAB);
-    const char *strings = (void *)value_of(entries, DT_STRTAB);
-    size_t count = value_of(entries, DT_RELASZ) / sizeof *relocations;
-    if (relocations == NULL || symbols == NULL || strings == NULL)
-        return 0;
-
-    const Elf64_Phdr *relro = segment_of(info, PT_GNU_RELRO);
-    uintptr_t page_mask = ~((uintptr_t)getpagesize() - 1);
-    for (size_t i = value_of(entries, DT_RELACOUNT); i < count; i++) {
-        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        if (ELF64_ST_BIND(symbol->st_info) != STB_WEAK || symbol->st_shndx != SHN_UNDEF ||
-            strcasestr(strings + symbol->st_name, "mpi") == NULL)
-            continue;
-        uintptr_t offset = relocations[i].r_offset;
-        bool read_only = relro != NULL && offset >= (relro->p_vaddr & page_mask) &&
-                         offset < ((relro->p_vaddr + relro->p_memsz) & page_mask);
-        if (!VT_ARRAY_PUSH((references *)found,
-                           (struct reference){(void **)(info->dlpi_addr + offset), read_only}))
+    for (size_t i = 0; i < image.data.count; i++) {
+        const Elf64_Rela *relocation = &image.data.items[i];
+        const Elf64_Sym *symbol = &image.symbols[ELF64_R_SYM(relocation->r_info)];
+        const char *name = image.strings + symbol->st_name;
+        uintptr_t *word = (uintptr_t *)(image.bias + relocation->r_offset);
+        if (ELF64_ST_BIND(symbol->st_info) == STB_WEAK && symbol->st_shndx == SHN_UNDEF &&
+            search->is_named(name) &&
+            !VT_ARRAY_PUSH(&search->found, (struct reference){image, word, name}))
             return 1;
     }
     return 0;
 }
 
-void front_clear_weak_references(bool (*is_absent)(const void *address))
+/* The loader must not be called from inside dl_iterate_phdr(). */
+void front_clear_weak_references(bool (*is_named)(const char *name))
 {
-    references found = {0};
-    dl_iterate_phdr(note_references, &found);
-    size_t page_size = (size_t)getpagesize();
-    for (size_t i = 0; i < found.count; i++) {
-        struct reference reference = found.items[i];
-        char *page = (char *)reference.word - (uintptr_t)reference.word % page_size;
-        if (!is_absent(*reference.word) ||
-            (reference.read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0))
-            continue;
-        *reference.word = NULL;
-        if (reference.read_only)
-            mprotect(page, page_size, PROT_READ);
+    struct search search = {.is_named = is_named};
+    dl_iterate_phdr(note_references, &search);
+    for (size_t i = 0; i < search.found.count; i++) {
+        const struct reference *reference = &search.found.items[i];
+        if (front_is_only_stub(reference->name, (const void *)*reference->word))
+            vt_image_store(&reference->image, reference->word, 0);
     }
-    free(found.items);
+    free(search.found.items);
 }

@@ -26,6 +26,14 @@ size_t stf_name_stem(const char *name)
     return strlen(name) - strlen(*suffix);
 }
 
+char *stf_protocol_name(const char *index)
+{
+    char *name = NULL;
+    if (index == NULL || asprintf(&name, "%.*s.prot", (int)stf_name_stem(index), index) < 0)
+        return NULL;
+    return name;
+}
+
 /* Whether `rest` is ".<run>.<group>.<number>". */
 static bool is_component_suffix(const char *rest, uint32_t *run)
 {

@@ -16,6 +16,9 @@ bool stf_name_ends_in(const char *name, const char *suffix);
 /* The length of `name` without any of the three suffixes. */
 size_t stf_name_stem(const char *name);
 
+/* "app.stf" becomes "app.prot", for the caller to free. NULL without memory, or for NULL. */
+char *stf_protocol_name(const char *index);
+
 /* Whether `file` is "<index>.<run>.<group>.<number>", and of which run. Neither has a folder. */
 bool stf_name_is_component(const char *file, const char *index, uint32_t *run);
 

@@ -1,9 +1,11 @@
-/* File descriptors that stay open while the program runs. */
+/* File descriptors that stay open while the program runs, and which file one is open on. */
 #ifndef VT_UTIL_DESCRIPTORS_H
 #define VT_UTIL_DESCRIPTORS_H
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -21,6 +23,18 @@ static inline int vt_descriptor_set_aside(int descriptor)
         close(descriptor);
     errno = saved_errno;
     return high >= 0 ? high : descriptor;
+}
+
+static inline bool vt_is_same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+/* The program may have closed a descriptor of ours, and reused its number. */
+static inline bool vt_descriptor_is_on(int descriptor, const struct stat *file)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && vt_is_same_file(&status, file);
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "util/symbols.h"
 
 #include "util/debug_file.h"
+#include "util/descriptors.h"
 #include "util/hash.h"
 #include "util/loader.h"
 #include "util/modules.h"
@@ -39,8 +40,8 @@ static void forget(const struct vt_unloaded *unloaded)
 
 static bool is_unchanged(const struct stat *before, const struct stat *now)
 {
-    return before->st_dev == now->st_dev && before->st_ino == now->st_ino &&
-           before->st_size == now->st_size && before->st_mtim.tv_sec == now->st_mtim.tv_sec &&
+    return vt_is_same_file(before, now) && before->st_size == now->st_size &&
+           before->st_mtim.tv_sec == now->st_mtim.tv_sec &&
            before->st_mtim.tv_nsec == now->st_mtim.tv_nsec;
 }
 

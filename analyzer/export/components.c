@@ -2,6 +2,7 @@
 
 #include "analyzer/export/outfile.h"
 #include "stf/names.h"
+#include "util/descriptors.h"
 #include "util/must.h"
 
 #include <fcntl.h>
@@ -25,8 +26,7 @@ static bool is_same_file(const char *one, const char *other)
 {
     struct stat a;
     struct stat b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && vt_is_same_file(&a, &b);
 }
 
 bool components_hold(const struct stf_archive *archive, const char *path)
@@ -61,7 +61,9 @@ char *components_claim_to_remove(const struct stf_archive *archive)
 
 char *components_protocol(const char *path)
 {
-    return must_format("%.*s.prot", (int)stf_name_stem(path), path);
+    char *name = stf_protocol_name(path);
+    must(name != NULL);
+    return name;
 }
 
 /* t.stf, t.single.stf and t.avt share t.prot, which goes with the last of them. */

@@ -32,12 +32,9 @@ enum lock {
 static int shared_file = -1;
 static struct stat shared_identity;
 
-/* The program may have closed the descriptor, and reused its number. */
 static bool has_file(void)
 {
-    struct stat now;
-    return fstat(shared_file, &now) == 0 && now.st_dev == shared_identity.st_dev &&
-           now.st_ino == shared_identity.st_ino;
+    return vt_descriptor_is_on(shared_file, &shared_identity);
 }
 
 static void set_lock(enum lock lock, short type)

@@ -23,8 +23,7 @@ static struct {
     uint32_t rank;
     char path[PATH_MAX];
     int descriptor;
-    dev_t device;
-    ino_t inode;
+    struct stat identity;
     off_t end; /* of what this process appended last */
     struct vt_space space;
     bool has_given_back;
@@ -46,21 +45,10 @@ static int open_descriptor(bool is_new)
     else if (is_new)
         file.descriptor = open(file.path, flags | O_CREAT | (truncates ? O_TRUNC : 0), DEFFILEMODE);
     else
-        file.descriptor = vt_index_open_component(&file.plan, file.path, file.inode, flags);
+        file.descriptor =
+            vt_index_open_component(&file.plan, file.path, file.identity.st_ino, flags);
     file.descriptor = vt_descriptor_set_aside(file.descriptor);
-    struct stat status;
-    if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0)
-        return errno;
-    file.device = status.st_dev;
-    file.inode = status.st_ino;
-    return 0;
-}
-
-/* A program that closes all descriptors may have reused ours for a file of its own. */
-static bool descriptor_is_ours(struct stat *status)
-{
-    return fstat(file.descriptor, status) == 0 && status->st_dev == file.device &&
-           status->st_ino == file.inode;
+    return file.descriptor >= 0 && fstat(file.descriptor, &file.identity) == 0 ? 0 : errno;
 }
 
 /* Sets bits of the index's state, and returns those that were set before. */
@@ -98,7 +86,7 @@ static int give_back(void)
 static int prepare_append(size_t size)
 {
     struct stat status;
-    if (!descriptor_is_ours(&status)) {
+    if (fstat(file.descriptor, &status) != 0 || !vt_is_same_file(&status, &file.identity)) {
         int error = open_descriptor(false);
         if (error != 0)
             return error;
@@ -241,8 +229,7 @@ const char *vt_data_file_path(void)
 
 void vt_data_file_close(void)
 {
-    struct stat status;
-    if (descriptor_is_ours(&status))
+    if (vt_descriptor_is_on(file.descriptor, &file.identity))
         close(file.descriptor);
     file.descriptor = -1;
 }

@@ -24,10 +24,8 @@ static int claim = -1; /* the index, kept open for its lock */
 
 static bool is_open_file(int descriptor, const char *path)
 {
-    struct stat own;
-    struct stat other;
-    return fstat(descriptor, &own) == 0 && stat(path, &other) == 0 && own.st_dev == other.st_dev &&
-           own.st_ino == other.st_ino;
+    struct stat status;
+    return stat(path, &status) == 0 && vt_descriptor_is_on(descriptor, &status);
 }
 
 bool vt_index_is_at(const char *path)

@@ -2,6 +2,7 @@
 
 #include "config/config.h"
 #include "stf/names.h"
+#include "util/descriptors.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -51,11 +52,6 @@ char *vt_kept_trace_name(const char *path, int number)
 {
     size_t stem = stf_name_stem(path);
     return format("%.*s.old-%d%s", (int)stem, path, number, path + stem);
-}
-
-char *vt_protocol_name_of(const char *index)
-{
-    return index ? format("%.*s.prot", (int)stf_name_stem(index), index) : NULL;
 }
 
 /* Where `text` is among the first bytes of a regular file, or -1. */
@@ -118,7 +114,7 @@ static ino_t protocol_inode(const char *path)
  * the other files by their run. */
 char *vt_keep_trace(const char *path)
 {
-    char *protocol = vt_protocol_name_of(path);
+    char *protocol = stf_protocol_name(path);
     ino_t inode = protocol_inode(protocol);
     char *kept = NULL;
     char *kept_protocol = NULL;
@@ -127,7 +123,7 @@ char *vt_keep_trace(const char *path)
         free(kept);
         free(kept_protocol);
         kept = vt_kept_trace_name(path, number);
-        kept_protocol = vt_protocol_name_of(kept);
+        kept_protocol = stf_protocol_name(kept);
         error = exists(kept_protocol) ? EEXIST : rename_to_free_name(path, kept);
     }
     if (error == 0) {
@@ -177,13 +173,6 @@ int vt_publish_file(const char *partial, const char *path, const char *run)
     return rename(partial, path) == 0 ? 0 : errno;
 }
 
-static bool is_open_as(const struct stat *status, int descriptor)
-{
-    struct stat other;
-    return fstat(descriptor, &other) == 0 && other.st_dev == status->st_dev &&
-           other.st_ino == status->st_ino;
-}
-
 static char *behind_dangling_link(const char *path)
 {
     char *text = calloc(1, PATH_MAX);
@@ -203,7 +192,8 @@ char *vt_output_target(const char *path)
     if (stat(path, &status) != 0)
         return errno == ENOENT ? behind_dangling_link(path) : NULL;
     bool is_descriptor = strstr(path, "/dev/fd/") == path || strstr(path, "/proc/") == path ||
-                         is_open_as(&status, STDOUT_FILENO) || is_open_as(&status, STDERR_FILENO);
+                         vt_descriptor_is_on(STDOUT_FILENO, &status) ||
+                         vt_descriptor_is_on(STDERR_FILENO, &status);
     if (!S_ISREG(status.st_mode) || is_descriptor)
         return NULL;
     return S_ISLNK(link.st_mode) ? realpath(path, NULL) : strdup(path);

@@ -23,9 +23,6 @@ bool vt_keep_file(const char *path);
  * output. Returns 0 or an errno value. */
 int vt_publish_file(const char *partial, const char *path, const char *run);
 
-/* "app.stf" becomes "app.prot". NULL without memory, or for NULL. */
-char *vt_protocol_name_of(const char *index);
-
 /* Whether `path` is a protocol file of ours. */
 bool vt_is_protocol_file(const char *path);
 

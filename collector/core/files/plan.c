@@ -112,8 +112,10 @@ static bool choose_protocol_path(struct vt_trace_plan *plan)
             return true;
         vt_log_warn("PROTOFILE-NAME names the trace itself; using the default");
     }
-    return snprintf(plan->protocol_path, PATH_MAX, "%.*s.prot", (int)stf_name_stem(plan->path),
-                    plan->path) < PATH_MAX;
+    char *beside = stf_protocol_name(plan->path);
+    bool fits = beside != NULL && snprintf(plan->protocol_path, PATH_MAX, "%s", beside) < PATH_MAX;
+    free(beside);
+    return fits;
 }
 
 static int create_index(const struct job *job)

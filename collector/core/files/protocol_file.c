@@ -102,7 +102,7 @@ void vt_protocol_extend(const struct vt_trace_plan *plan, const char *text)
     if (plan->protocol_path[0] == '\0' || append_if_ours(plan, plan->protocol_path, text))
         return;
     char *index = vt_index_find(plan);
-    char *renamed = vt_protocol_name_of(index);
+    char *renamed = stf_protocol_name(index);
     if (renamed != NULL)
         append_if_ours(plan, renamed, text);
     free(renamed);
