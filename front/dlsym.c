@@ -36,16 +36,17 @@ static void consider(void *argument)
     bool is_handle = question->library != RTLD_DEFAULT && question->library != RTLD_NEXT;
     void *found = vt_libc_dlsym()(is_handle ? question->library : RTLD_DEFAULT, question->name);
     if (front_owns(found)) {
-        /* A program may ask whether MPI is there, or has a newer function. */
+        /* A program may ask whether a library is there, or has a newer function. */
         question->is_ours =
-            front_stub(question->name) != NULL && front_find_next(question->name) == NULL;
+            (front_is_optional(question->name) || front_stub(question->name) != NULL) &&
+            front_find_next(question->name) == NULL;
     } else if (is_handle && found != NULL) {
         question->answer = front_stub_to(question->name, found);
         question->is_ours = question->answer != NULL;
     }
 }
 
-static struct lookup look_up_mpi(vt_dlsym *next, void *library, const char *name)
+static struct lookup look_up(vt_dlsym *next, void *library, const char *name)
 {
     struct question question = {library, name, false, NULL};
     vt_on_own_stack(consider, &question);
@@ -61,5 +62,6 @@ __attribute__((visibility("hidden"))) EARLY struct lookup front_look_up(void *li
     static vt_dlsym *volatile next;
     if (next == NULL)
         next = (vt_dlsym *)vt_libc_dlsym()(RTLD_NEXT, "dlsym");
-    return may_be_mpi(name) ? look_up_mpi(next, library, name) : (struct lookup){next, NULL};
+    return may_be_mpi(name) || front_is_optional(name) ? look_up(next, library, name)
+                                                       : (struct lookup){next, NULL};
 }

@@ -42,6 +42,10 @@ const struct pmpi_backend *front_load_backend(void *mpi);
 /* Whether `address` is a front's function of that name, which the process would lack without it. */
 bool front_is_only_stub(const char *name, const void *address);
 
+/* Whether a front exports the name on behalf of a library that the program may lack: ROCTx or
+ * OpenSHMEM. */
+bool front_is_optional(const char *name);
+
 /* Programs test weak references to see which functions there are. This nulls those with such a name
  * that lead only to a stub. */
 void front_clear_weak_references(bool (*is_named)(const char *name));

@@ -2,6 +2,7 @@
 
 #include "collector/core/files/image.h"
 #include "util/array.h"
+#include "util/compiler.h"
 
 #include <stdlib.h>
 
@@ -37,6 +38,21 @@ static int note_references(struct dl_phdr_info *info, size_t size, void *data)
     return 0;
 }
 
+/* A sanitizer's run time gets here through dlsym() before it is ready, even for strncmp(). */
+__attribute__((no_sanitize("address", "thread", "undefined"))) bool
+front_is_optional(const char *name)
+{
+    static const char prefixes[][12] = {"roctx", "shmem_init", "start_pes"};
+    for (size_t i = 0; i < VT_COUNT_OF(prefixes); i++) {
+        size_t same = 0;
+        while (prefixes[i][same] != '\0' && name[same] == prefixes[i][same])
+            same++;
+        if (prefixes[i][same] == '\0')
+            return true;
+    }
+    return false;
+}
+
 /* The loader must not be called from inside dl_iterate_phdr(). */
 void front_clear_weak_references(bool (*is_named)(const char *name))
 {
@@ -48,4 +64,10 @@ void front_clear_weak_references(bool (*is_named)(const char *name))
             vt_image_store(&reference->image, reference->word, 0);
     }
     free(search.found.items);
+}
+
+/* MPI's names wait until it is known which MPI there is. */
+static __attribute__((constructor)) void clear_optional_references(void)
+{
+    front_clear_weak_references(front_is_optional);
 }

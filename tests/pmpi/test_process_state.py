@@ -17,6 +17,7 @@ def program(mpi):
 def test_the_program_finds_no_difference(mpi, veritrace, program):
     plain = mpi.run(program, ranks=1).stdout
     assert "handled 6" in plain and plain.count("missing.so: cannot open") == 2
+    assert "weak: 0 0" in plain and "start_pes: 0 1" in plain
     for way in WAYS:
         assert mpi.run([veritrace.path, *way, program], ranks=1).stdout == plain, way
 

@@ -26,7 +26,8 @@ def stand_in(mpi):
 def program(mpi, stand_in):
     nvtx = ["-DWITH_NVTX", *nvtx_flags()] if find_nvtx_flags() else []
     return mpi.compile("programs/launches.c", flags=[
-        f"-I{ROOT}", "-fPIC", "-pthread", stand_in, f"-Wl,-rpath,{stand_in.parent}", *nvtx])
+        f"-I{ROOT}", "-fPIC", "-pthread", stand_in, f"-Wl,-rpath,{stand_in.parent}", *nvtx,
+        "-Wl,--unresolved-symbols=ignore-in-object-files,-z,lazy"])
 
 
 @pytest.fixture(scope="module")

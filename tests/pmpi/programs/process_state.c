@@ -135,6 +135,20 @@ static void keep_state_over(void (*calls)(void))
     printf("%d %ld %s %d %s\n", rand(), lrand48(), strtok(NULL, " "), date->tm_year, dlerror());
 }
 
+/* A front exports these for libraries that are not here. */
+__attribute__((weak)) void roctxMarkA(const char *name);
+__attribute__((weak)) void shmem_init(void);
+
+static void look_for_libraries(void)
+{
+    printf("weak: %d %d\n", roctxMarkA != NULL, shmem_init != NULL);
+    const char *const names[] = {"roctxRangePushA", "shmem_init", "shmem_init_thread", "start_pes"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        int is_found = dlsym(RTLD_DEFAULT, names[i]) != NULL;
+        printf("%s: %d %d\n", names[i], is_found, dlerror() != NULL);
+    }
+}
+
 static void ask_first(void)
 {
     int flag;
@@ -151,6 +165,7 @@ int main(int argc, char **argv)
     printf("flags at the start %d\n", fetestexcept(FE_ALL_EXCEPT));
     setlocale(LC_ALL, "");
     umask(027);
+    look_for_libraries();
     keep_state_over(ask_first);
     MPI_Init(&argc, &argv);
     print_process();

@@ -13,10 +13,10 @@
 #endif
 
 /* libVT has these, also in a build without NVTX. */
-__attribute__((weak)) int roctxRangePushA(const char *name);
-__attribute__((weak)) int roctxRangePop(void);
-__attribute__((weak)) uint64_t roctxRangeStartA(const char *name);
-__attribute__((weak)) void roctxRangeStop(uint64_t id);
+int roctxRangePushA(const char *name);
+int roctxRangePop(void);
+uint64_t roctxRangeStartA(const char *name);
+void roctxRangeStop(uint64_t id);
 
 enum {
     UNIT = 200000, /* nanoseconds */
