@@ -140,37 +140,62 @@ char *vt_keep_trace(const char *path)
     return kept;
 }
 
-bool vt_keep_file(const char *path)
+/* Keeps `file`, which had the name `path`. Returns 0 or an errno value. */
+static int keep_as_old(const char *file, const char *path)
 {
     struct stat status;
-    if (lstat(path, &status) != 0)
-        return errno == ENOENT;
+    if (lstat(file, &status) != 0)
+        return errno;
     if (status.st_size == 0 || vt_config()->logfile_overwrite)
-        return unlink(path) == 0 || errno == ENOENT;
+        return unlink(file) == 0 ? 0 : errno;
     int error = EEXIST;
     for (int number = 1; error == EEXIST; number++) {
         char *kept = format("%s.old-%d", path, number);
-        error = rename_to_free_name(path, kept);
+        error = rename_to_free_name(file, kept);
         if (error == 0 && vt_config()->verbose >= 1)
             vt_log_info("the earlier %s is now %s", basename(path), kept);
         free(kept);
     }
-    errno = error;
-    return error == 0 || error == ENOENT;
+    return error;
 }
 
-/* Unlike rename(), link() fails if another job has taken the name. Not all file systems have it. */
+bool vt_keep_file(const char *path)
+{
+    errno = keep_as_old(path, path);
+    return errno == 0 || errno == ENOENT;
+}
+
+/* Whose a file is can be told only once it has a name that no other job takes away. It gets `path`
+ * back if it cannot be kept. */
+static int settle_displaced(const char *displaced, const char *path, const char *run)
+{
+    if (find_at_start(displaced, run) >= 0)
+        return unlink(displaced) == 0 ? 0 : errno;
+    int error = keep_as_old(displaced, path);
+    if (error != 0)
+        rename(displaced, path);
+    return error;
+}
+
+/* No step replaces a file. An exchange leaves no moment without one, but network file systems lack
+ * it, and a few others lack link(). */
 int vt_publish_file(const char *partial, const char *path, const char *run)
 {
-    while (!vt_config()->logfile_overwrite && find_at_start(path, run) < 0) {
-        if (!vt_keep_file(path))
-            return errno;
-        if (link(partial, path) == 0)
-            return 0;
-        if (errno != EEXIST)
-            break;
+    if (vt_config()->logfile_overwrite)
+        return rename(partial, path) == 0 ? 0 : errno;
+    if (renameat2(AT_FDCWD, partial, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+        return settle_displaced(partial, path, run);
+    char *aside = format("%s.aside", partial);
+    int error = aside ? EEXIST : ENOMEM;
+    while (error == EEXIST) {
+        error = rename(path, aside) == 0 ? settle_displaced(aside, path, run) : errno;
+        if (error == 0 || error == ENOENT)
+            error = link(partial, path) == 0 ? 0
+                    : errno == EEXIST        ? EEXIST
+                                             : rename_to_free_name(partial, path);
     }
-    return rename(partial, path) == 0 ? 0 : errno;
+    free(aside);
+    return error;
 }
 
 static char *behind_dangling_link(const char *path)
