@@ -4,9 +4,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #ifdef __x86_64__
 #define FIRST_GLIBC "GLIBC_2.2.5"
@@ -20,6 +23,23 @@ static VT_THREAD_LOCAL char landmark;
 static _Atomic intptr_t distance; /* 0 if there is no such pointer */
 static _Atomic bool is_measured;
 
+/* Before 2.34 the pointer is the value of a pthread key: the one without which an error is gone. */
+static _Atomic int key = -1;
+
+static void find_key(void)
+{
+    for (int each = 0; each < PTHREAD_KEYS_MAX && key < 0; each++) {
+        void *value = pthread_getspecific((pthread_key_t)each);
+        if (value == NULL || dlvsym(RTLD_DEFAULT, "dlerror", "NO_SUCH_VERSION") != NULL)
+            continue;
+        pthread_setspecific((pthread_key_t)each, NULL);
+        if (dlerror() == NULL)
+            key = each;
+        pthread_setspecific((pthread_key_t)each, value);
+    }
+    dlerror();
+}
+
 /* At load time, since to look for the pointer clears it. */
 static __attribute__((constructor)) void measure(void)
 {
@@ -30,7 +50,7 @@ static __attribute__((constructor)) void measure(void)
     if (result != NULL)
         distance = (intptr_t)result - (intptr_t)&landmark;
     else
-        dlerror();
+        find_key();
     is_measured = true;
     errno = saved_errno;
 }
@@ -39,6 +59,11 @@ static __attribute__((constructor)) void measure(void)
 static void *replace_result(void *result)
 {
     measure();
+    if (key >= 0) {
+        void *held = pthread_getspecific((pthread_key_t)key);
+        pthread_setspecific((pthread_key_t)key, result);
+        return held;
+    }
     if (distance == 0)
         return NULL;
     void *volatile *place = (void *volatile *)((intptr_t)&landmark + distance);
@@ -56,7 +81,9 @@ void vt_dlerror_restore(const struct vt_dlerror *kept)
 {
     while (dlerror() != NULL) /* the call after an error frees its text */
         continue;
-    replace_result(kept->result);
+    void *own = replace_result(kept->result);
+    if (own != NULL) /* glibc before 2.34 would free it as the thread ends */
+        free(own);
     errno = kept->saved_errno;
 }
 

@@ -4,9 +4,7 @@
 
 /* Any call of dlopen(), dlsym() or dlclose() discards the error that the program has yet to fetch
  * with dlerror(), and frees the text that it has fetched. This sets both aside until the end of the
- * enclosing block, and then discards our own errors. It keeps errno over the block too.
- *
- * Before glibc 2.34 the program's error cannot be reached, and is lost. */
+ * enclosing block, and then discards our own errors. It keeps errno over the block too. */
 #define VT_KEEP_DLERROR()                                                                          \
     const struct vt_dlerror vt_kept_dlerror __attribute__((cleanup(vt_dlerror_restore), unused)) = \
         vt_dlerror_hide()
