@@ -8,11 +8,11 @@ _Static_assert((int)PMPI_NONBLOCKING == STF_NONBLOCKING &&
 
 struct pmpi_requests pmpi_traced_requests = PMPI_REQUESTS_OF(struct pmpi_traced_request);
 
-/* The handle may be given out again before this call returns, and used until it is freed. */
+/* The handle may be given out again before this call returns, so the adapter has forgotten its
+ * size. But it may be used until it is freed. */
 int pmpi_trace_type_free(struct pmpi_call *call)
 {
     MPI_Datatype type = call->args.newtype ? *call->args.newtype : MPI_DATATYPE_NULL;
-    pmpi_forget_size(type);
     int code = pmpi_proceed(call);
     pmpi_forget_size(type);
     return code;

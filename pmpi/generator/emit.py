@@ -161,6 +161,8 @@ def entry(function: Function, prefix: str, targets: str) -> Iterator[str]:
     given = ", ".join(f"a{i}" for i in range(len(params)))
     yield f"static {c_type} enter_{prefix}{name}({declared or 'void'})"
     yield "{"
+    if function.family == "type_free":  # also where the call passes through
+        yield "    pmpi_forget_size(a0 ? *(MPI_Datatype *)a0 : MPI_DATATYPE_NULL);"
     yield f"    if (pmpi_passes_through(&function_{name}))"
     yield f"        return ((__typeof__(&{name})){targets}[PMPI_ID_{name}])({given});"
     yield "    struct pmpi_call call;"

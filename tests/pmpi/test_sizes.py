@@ -72,3 +72,10 @@ def test_one_sided_and_files(mpi, veritrace):
     # The calls that MPI-IO makes inside the library are not the program's.
     assert {row["depth"] for row in events if row["kind"] == "call"} == {0}
     veritrace("verify", result.trace)
+
+
+def test_a_datatype_that_is_freed_unseen_leaves_no_size_behind(mpi, veritrace):
+    result = mpi.run(mpi.compile("programs/unseen_free.c"), ranks=1, preload="VT")
+    assert result.stdout == "reused\n"
+    assert [row["bytes"] for row in veritrace.csv("events", result.trace)
+            if row["kind"] == "send"] == list(range(1, 21))
