@@ -12,8 +12,10 @@
 #include "collector/sources/instrument/instrument.h"
 #include "util/array.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     LARGEST_STACK = 1 << 30, /* an unlimited one has no bound that can be trusted */
@@ -33,7 +35,7 @@ struct frame {
 static VT_THREAD_LOCAL struct {
     VT_ARRAY(struct frame) frames;
     uintptr_t lowest, size; /* of the thread's own stack */
-    const void *handler;    /* the signal handler that is running, or NULL */
+    const void *handler;    /* the signal handler or allocator that is running, or NULL */
     uintptr_t handler_stack;
     bool is_busy;
 } own;
@@ -81,6 +83,29 @@ static bool returns_from_signal(const void *call_site)
            ((const unsigned char *)call_site)[same] == code[same])
         same++;
     return same == sizeof code;
+}
+
+/* Spans the allocator's functions, once is_allocator() has run. */
+static _Atomic uintptr_t allocator_start, allocator_span = UINTPTR_MAX;
+
+static VT_COLD bool is_allocator(const void *function)
+{
+    const uintptr_t all[] = {
+        (uintptr_t)malloc,   (uintptr_t)calloc,         (uintptr_t)realloc,      (uintptr_t)free,
+        (uintptr_t)memalign, (uintptr_t)posix_memalign, (uintptr_t)aligned_alloc};
+    uintptr_t lowest = UINTPTR_MAX;
+    uintptr_t highest = 0;
+    bool is_one = false;
+    for (size_t i = 0; i < VT_COUNT_OF(all); i++) {
+        lowest = MIN(lowest, all[i]);
+        highest = MAX(highest, all[i]);
+        is_one |= all[i] == (uintptr_t)function;
+    }
+    if (allocator_span == UINTPTR_MAX) {
+        allocator_start = lowest;
+        allocator_span = highest - lowest;
+    }
+    return is_one;
 }
 
 /* Without a filter, the record just written has the time. */
@@ -179,14 +204,17 @@ static void set_busy(bool busy)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* A signal handler may have interrupted a record or malloc(), so nothing in it is recorded. */
+/* A signal handler may have interrupted a record or malloc(), so nothing in it is recorded. The
+ * same holds for a malloc() of the program's own, which recording would call again. */
 void vt_instrument_enter(const void *function, const void *call_site, const void *hook_site,
                          uintptr_t stack)
 {
     if (own.is_busy || vt_thread_in_handler || (own.handler != NULL && stack <= own.handler_stack))
         return;
     own.handler = NULL;
-    if (VT_UNLIKELY(returns_from_signal(call_site))) {
+    uintptr_t span = allocator_span;
+    if (VT_UNLIKELY(returns_from_signal(call_site) ||
+                    ((uintptr_t)function - allocator_start <= span && is_allocator(function)))) {
         own.handler_stack = stack;
         own.handler = function;
         return;

@@ -125,3 +125,10 @@ def test_a_program_keeps_its_own_hooks(mpi, veritrace, place, way):
     trace = mpi.run(program, ranks=1, args=[3], preload="VT" if way == "preloaded" else None).trace
     assert calls(veritrace, trace, "NVTX") == {"hooked": 1 + 3 + 25 + FIBONACCI_CALLS}
     assert profile(veritrace, trace) == {}
+
+
+def test_an_instrumented_malloc_is_left_out(mpi, veritrace):
+    program = mpi.compile("programs/own_malloc.c", flags=[INSTRUMENT, "-pthread"])
+    result = mpi.run(program, ranks=1, preload="VT")
+    assert outline(veritrace, result.trace) == [
+        "main", ".MPI_Init", ".work", "..MPI_Barrier", ".MPI_Finalize"]
