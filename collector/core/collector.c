@@ -129,7 +129,11 @@ void vt_collector_end(enum stf_ending how, int code)
         vt_filter_settle(vt_current_thread);
     vt_statistics_write();
     vt_define_clock_sample();
+    vt_lock();
     VT_DEFINE(STF_END, NULL, how, code, (int64_t)vt_clock_ticks());
+    if (how == STF_END_ABORTED)
+        vt_streams_save_when_dying();
+    vt_unlock();
 }
 
 void vt_collector_note_signal(int number)
@@ -143,6 +147,7 @@ void vt_collector_note_signal(int number)
         stf_encoder_literal(encoder, STF_END, keys, NULL, 0);
         stf_encoder_publish(encoder);
     }
+    vt_streams_save_when_dying();
     vt_unlock();
 }
 

@@ -18,12 +18,16 @@ def temporary(tmp_path_factory):
     return tmp_path_factory.mktemp("node")
 
 
+def start(mpi, temporary, args, **env):
+    shim = mpi.compile("programs/limited_folder.c", shared=True)
+    return mpi.start(victim.program(mpi), args=args, preload=["VT", shim], env=env | {
+        "LACKS": "locks mmap", "TMPDIR": temporary,
+        "UCX_MEM_EVENTS": "no"})  # or UCX leads mmap() past the shim
+
+
 @pytest.fixture
 def paused(mpi, temporary):
-    shim = mpi.compile("programs/limited_folder.c", shared=True)
-    env = {"LACKS": "locks mmap", "TMPDIR": temporary, "PAUSE_AT": 2,
-           "UCX_MEM_EVENTS": "no"}  # or UCX leads mmap() past the shim
-    with mpi.start(victim.program(mpi), args=[4], preload=["VT", shim], env=env) as job:
+    with start(mpi, temporary, [4], PAUSE_AT=2) as job:
         job.wait_for_output("paused", 2)
         assert len(copiers(temporary)) == 1
         yield job
@@ -83,3 +87,31 @@ def test_everything_is_killed_and_then_the_node_is_wiped(paused, temporary, veri
     aside.rename(copy)
     shutil.rmtree(temporary)
     assert_whole(veritrace)
+
+
+def test_a_signal_needs_neither_the_copier_nor_the_node(paused, temporary, veritrace):
+    [copier], [copy] = copiers(temporary), Path().glob("victim.*.live.0")
+    os.kill(copier, signal.SIGKILL)
+    await_no_copier(temporary)
+    copy.unlink()
+    paused.signal_ranks(signal.SIGTERM, [0])
+    paused.wait()
+    shutil.rmtree(temporary)
+    kept, done = victim.traced(veritrace, "victim.stf"), victim.finished()
+    assert [kept[0, name] for name in victim.FUNCTIONS] == [
+        done[0, name] for name in victim.FUNCTIONS] == [2000, 2000, 2]
+    assert "SIGTERM" in veritrace("summary", "victim.stf").stdout
+
+
+def test_the_copy_of_a_busy_job_is_sound_at_any_moment(mpi, temporary, veritrace):
+    with start(mpi, temporary, [10**9], VT_MEM_BLOCKSIZE="32KB") as job:
+        job.wait_until(lambda: victim.finished().get((1, "MPI_Sendrecv"), 0) > 30, "30 steps")
+        [copier] = copiers(temporary)
+        os.kill(copier, signal.SIGKILL)
+        job.kill()
+    await_no_copier(temporary)
+    shutil.rmtree(temporary)
+    assert "damaged" not in veritrace("summary", "victim.stf").output
+    kept, done = victim.traced(veritrace, "victim.stf"), victim.finished()
+    for rank in (0, 1):
+        assert 0 <= done[rank, "MPI_Send"] + 1 - kept[rank, "MPI_Send"] < 32768

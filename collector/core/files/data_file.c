@@ -181,6 +181,11 @@ int vt_data_file_write(uint8_t *chunk, size_t size)
     return append_block(chunk, size);
 }
 
+void vt_data_file_write_when_dying(const uint8_t *live_block, size_t size)
+{
+    append(live_block, size, false);
+}
+
 static bool choose_path(struct vt_node_position position, int rank)
 {
     const struct vt_trace_plan *plan = &file.plan;

@@ -12,6 +12,9 @@ bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_node_position
  * memory. Returns 0 or an error for vt_space_error_text(). */
 int vt_data_file_write(uint8_t *chunk, size_t size);
 
+/* Appends a live block as it is. Safe in a signal handler. */
+void vt_data_file_write_when_dying(const uint8_t *live_block, size_t size);
+
 /* Lists the last chunks. False, after a warning, if that may have left part of a frame, which only
  * the live file tells from damage. */
 bool vt_data_file_conclude(void);

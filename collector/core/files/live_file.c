@@ -161,6 +161,11 @@ void vt_live_file_start_copier(void)
     free(program);
 }
 
+bool vt_live_file_is_temporary(void)
+{
+    return copy.path != NULL;
+}
+
 static int open_file(int flags)
 {
     return vt_index_open_component(&trace, path, inode, flags | O_NOFOLLOW | O_CLOEXEC);

@@ -13,6 +13,8 @@ bool vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_positi
 /* After that, without the lock: has a file in a temporary folder copied beside the trace. */
 void vt_live_file_start_copier(void);
 
+bool vt_live_file_is_temporary(void);
+
 /* Maps `size` more zeroed bytes, a multiple of the page size. NULL, after a warning, on failure. */
 void *vt_live_file_extend(size_t size);
 

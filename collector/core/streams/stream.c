@@ -471,6 +471,18 @@ static bool write_snapshot(const struct vt_stream *stream)
     return written;
 }
 
+/* The kernel reads a header before the columns, so an owner may go on writing. */
+void vt_streams_save_when_dying(void)
+{
+    if (streams.state != OPEN || !vt_live_file_is_temporary())
+        return;
+    for (const struct vt_stream *stream = streams.first; stream != NULL; stream = stream->next) {
+        for (const struct vt_held_block *held = stream->oldest_held; held; held = held->newer)
+            vt_data_file_write_when_dying((uint8_t *)held->block, block_size(stream));
+        vt_data_file_write_when_dying((uint8_t *)stream->encoder.block, block_size(stream));
+    }
+}
+
 void vt_streams_open(uint64_t run, uint32_t rank, struct vt_stream *own)
 {
     streams.run = run;

@@ -90,6 +90,10 @@ void vt_streams_open(uint64_t run, uint32_t rank, struct vt_stream *own);
  * recording. Returns whether all is in the data file, so that the live file may go. */
 bool vt_streams_close(void);
 
+/* With vt_lock() held, also in a signal handler: if the live file is in a temporary folder, which
+ * may not outlast the process, writes its blocks to the data file. */
+void vt_streams_save_when_dying(void);
+
 void vt_streams_stop(void);
 
 /* With vt_lock() held for good: every thread blocks at its next record. */
