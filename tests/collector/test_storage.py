@@ -1,6 +1,7 @@
 """Where blocks go, and what happens when they cannot."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -39,12 +40,20 @@ def test_a_full_disk(mpi, run, veritrace):
 
 def test_a_quota_is_given_back(mpi, run, veritrace):
     disk = mpi.compile("programs/full_disk.c", shared=True)
-    result = run(MANY, FILLING | {"DISK_ROOM": 2_000_000, "DISK_QUOTA": 1},
+    spare = Path("spare").resolve()
+    spare.mkdir()
+    result = run(MANY, FILLING | {"DISK_ROOM": 2_000_000, "DISK_QUOTA": 1, "TMPDIR": spare},
                  preload=["VT", disk])
     assert_incomplete(veritrace, result, "Disk quota exceeded")
     assert "damaged" not in veritrace("summary", result.trace).output
     [data] = [file for file in Path().glob("*.stf.*") if ".live." not in file.name]
     assert 500_000 < data.stat().st_size < 1_300_000
+    assert f"as {spare / data.name};" in result.stderr
+    cut = steps.calls(veritrace, result.trace)
+    shutil.copyfile(spare / data.name, data)
+    assert data.stat().st_size >= 2_000_000
+    assert "damaged" not in veritrace("summary", result.trace).output
+    assert sum(steps.calls(veritrace, result.trace).values()) > 1.3 * sum(cut.values())
 
 
 @pytest.mark.parametrize("env, output_kb", [({}, 3000), ({"VT_LOGFILE_MIN_FREE": "6MB"}, 5900)],

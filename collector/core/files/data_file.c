@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -74,12 +75,55 @@ static bool was_given_back(void)
            mark_index(0) & STF_STATE_INCOMPLETE;
 }
 
+/* Copies the file to `kept` and cuts it at `point`. It works from the end, so that the program has
+ * room again at once. False if the copy is not whole; the cut is then left to the caller. */
+static bool move_to(int kept, off_t point)
+{
+    enum {
+        PIECE = 1 << 20
+    };
+    struct stat status;
+    struct vt_space space = {0};
+    char *piece = malloc(PIECE);
+    bool whole = piece != NULL && fstat(file.descriptor, &status) == 0 &&
+                 vt_space_take(&space, kept, (size_t)status.st_size, 1) == 0;
+    for (off_t end = whole ? status.st_size : 0, start; whole && end > 0; end = start) {
+        start = MAX(end - PIECE, end > point ? point : 0);
+        size_t size = (size_t)(end - start);
+        whole = pread(file.descriptor, piece, size, start) == (ssize_t)size &&
+                lseek(kept, start, SEEK_SET) == start && vt_file_append(kept, piece, size) == 0 &&
+                (start < point || ftruncate(file.descriptor, start) == 0);
+    }
+    free(piece);
+    return whole;
+}
+
+/* False if the file was not cut. Of the processes that share it, the one that creates the copy
+ * cuts. */
+static bool cut(off_t point)
+{
+    const char *folder = getenv("TMPDIR");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder && *folder == '/' ? folder : "/tmp",
+             basename(file.path));
+    int kept = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (kept < 0 && errno == EEXIST)
+        return true;
+    bool is_moved = kept >= 0 && move_to(kept, point);
+    if (kept >= 0 && (close(kept) != 0 || !is_moved))
+        unlink(path);
+    else if (is_moved)
+        vt_log_info(
+            "this node keeps all that was written as %s; once there is room, copy it over %s", path,
+            file.path);
+    return is_moved || ftruncate(file.descriptor, point) == 0;
+}
+
 static int give_back(void)
 {
     off_t point = vt_space_cut_point(file.descriptor);
     mark_index(STF_STATE_INCOMPLETE);
-    file.has_given_back =
-        was_given_back() || (point >= 0 && ftruncate(file.descriptor, point) == 0);
+    file.has_given_back = was_given_back() || (point >= 0 && cut(point));
     return file.has_given_back ? VT_SPACE_GIVEN_BACK : EDQUOT;
 }
 

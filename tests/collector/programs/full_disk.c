@@ -1,5 +1,5 @@
 /* Preloaded, makes the files of a trace meet a full disk once one holds DISK_ROOM bytes. With
- * DISK_QUOTA they meet a quota. */
+ * DISK_QUOTA they meet a quota. Files in a folder named "spare" have room. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -19,7 +19,7 @@ static size_t room_in(int file)
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     const char *setting = getenv("DISK_ROOM");
     if (setting == NULL || readlink(link, path, sizeof path - 1) < 0 || !strstr(path, ".stf.") ||
-        fstat(file, &status) != 0)
+        strstr(path, "/spare/") || fstat(file, &status) != 0)
         return SSIZE_MAX;
     long room = strtol(setting, NULL, 10) - status.st_size;
     return room > 0 ? (size_t)room : 0;
