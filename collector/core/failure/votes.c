@@ -10,13 +10,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char path[PATH_MAX + 32];
+enum {
+    RETRY_US = 2000,
+    MOST_ATTEMPTS = 5000
+};
+
+/* Whoever has created the second file may use the first. That needs no locks. */
+static char path[PATH_MAX + 32], lock_path[PATH_MAX + 32];
 static int file = -1;
 static struct vt_votes as_read;
 
 void vt_votes_locate(const struct vt_trace_plan *plan)
 {
     snprintf(path, sizeof path, "%s.%08x.board.0", plan->path, (uint32_t)plan->run);
+    snprintf(lock_path, sizeof lock_path, "%s.%08x.board.1", plan->path, (uint32_t)plan->run);
 }
 
 static bool give_up(int error)
@@ -25,30 +32,33 @@ static bool give_up(int error)
     if (!warned)
         vt_log_warn("cannot reach the other ranks through %s: %s", path, strerror(error));
     warned = true;
-    if (file >= 0)
-        close(file);
     return false;
+}
+
+static bool unlock(int error)
+{
+    if (file >= 0 && close(file) != 0 && error == 0)
+        error = errno;
+    unlink(lock_path);
+    return error == 0 || give_up(error);
 }
 
 /* Opened anew each time: that is when a network file system shows what others wrote. */
 bool vt_votes_lock(struct vt_votes *votes)
 {
-    for (;;) {
-        file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
-        int error = file < 0 ? errno : vt_file_lock(file, VT_LOCK_STATE, true);
-        struct stat status = {0};
-        if (error == 0 && fstat(file, &status) != 0)
-            error = errno;
-        if (error != 0 && error != ESTALE)
-            return give_up(error);
-        if (status.st_nlink > 0)
-            break;
-        if (file >= 0) /* removed while we waited */
-            close(file);
+    int lock;
+    for (int attempt = 1;
+         (lock = open(lock_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE)) < 0;
+         attempt++) {
+        if (errno != EEXIST || attempt == MOST_ATTEMPTS)
+            return give_up(errno);
+        usleep(RETRY_US);
     }
+    close(lock);
+    file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
     as_read = (struct vt_votes){0};
-    if (pread(file, &as_read, sizeof as_read, 0) < 0)
-        return give_up(errno);
+    if (file < 0 || pread(file, &as_read, sizeof as_read, 0) < 0)
+        return unlock(errno);
     *votes = as_read;
     return true;
 }
@@ -60,9 +70,5 @@ bool vt_votes_unlock(const struct vt_votes *votes)
         unlink(path);
     else if (memcmp(votes, &as_read, sizeof as_read) != 0)
         error = vt_file_append(file, votes, sizeof *votes);
-    if (error != 0)
-        return give_up(error);
-    vt_file_unlock(file, VT_LOCK_STATE); /* a forked child may share the descriptor */
-    close(file);
-    return true;
+    return unlock(error);
 }

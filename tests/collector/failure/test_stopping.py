@@ -27,8 +27,9 @@ def assert_closed(result, veritrace):
 
 
 def test_a_stuck_job_ends_and_says_where_each_rank_stood(mpi, stall, veritrace):
-    result = mpi.run(stall, ranks=3, args=["stuck"], preload="VTfs", env=IMPATIENT, check=False,
-                     dies_in_finalize=True)
+    without_locks = mpi.compile("tests/collector/programs/limited_folder.c", shared=True)
+    result = mpi.run(stall, ranks=3, args=["stuck"], preload=["VTfs", without_locks],
+                     env=IMPATIENT | {"LACKS": "locks"}, check=False, dies_in_finalize=True)
     assert result.stderr.count("all its ranks have waited in MPI for 0.7 s") == 1
     assert sorted(re.findall(r"\[(\d)\] VeriTrace ERROR: stuck in (.*), at .*/stall.c:(\d+)",
                              result.stderr)) == [
