@@ -1,11 +1,14 @@
 # One make for the whole tree; each folder lists its own files in module.am.
-# Shared libraries are linked as programs with -shared: they are ELF only and carry no version.
+# Shared libraries are linked as programs with -shared: they are ELF only.
 
 AM_CPPFLAGS = -D_GNU_SOURCE $(NO_ASSERTIONS) -I$(top_srcdir)
 AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR) -fPIC -fexceptions -fno-semantic-interposition -pthread
 
 # A damaged trace can hold any number. Sums of those may be nonsense, but not undefined.
 analyzer/%.o tools/%.o viewer/%.o: AM_CFLAGS += -fwrapv
+
+# Raise this when a program that was linked with the libraries before could no longer run.
+SO_VERSION = 1
 
 sharedlibdir = $(libdir)
 backenddir = $(libdir)/veritrace/$(MPI_ABI)
@@ -35,6 +38,16 @@ include collector/cs/module.am
 include packaging/module.am
 endif
 include tests/module.am
+
+# Each shared library is installed under its soname, with a link for LD_PRELOAD and the linker.
+install-data-hook:
+	cd "$(DESTDIR)$(sharedlibdir)" && for name in $(sharedlib_PROGRAMS); do \
+	    test -L $$name || { mv -f $$name $$name.$(SO_VERSION) && \
+	        ln -s $$name.$(SO_VERSION) $$name; } || exit; done
+
+uninstall-versions:
+	for name in $(sharedlib_PROGRAMS); do \
+	    rm -f "$(DESTDIR)$(sharedlibdir)/$$name.$(SO_VERSION)"; done
 
 # These folders are shipped whole, less what a build or a test run leaves in them.
 dist-hook:

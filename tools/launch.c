@@ -79,7 +79,7 @@ static bool is_front(const char *path)
     static const char *const fronts[] = {"libVT.so", "libVTmc.so", "libVTfs.so", "libVTim.so"};
     const char *slash = strrchr(path, '/');
     for (size_t i = 0; i < VT_COUNT_OF(fronts); i++) {
-        if (strcmp(slash ? slash + 1 : path, fronts[i]) == 0)
+        if (strncmp(slash ? slash + 1 : path, fronts[i], strlen(fronts[i])) == 0)
             return true;
     }
     return false;

@@ -1,6 +1,7 @@
 """The ways to link, from a prefix that has been moved."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +35,13 @@ def test_shared(mpi, moved, veritrace, flags):
     if "pkg-config" in flags and not shutil.which("pkg-config"):
         pytest.skip("pkg-config is not installed")
     program = link(mpi, moved, flags + " $VT_ADD_LIBS" * bool(SANITIZER))  # names its runtime
+    assert f"libVT.so.1 => {moved}/" in libraries_of(program)
+    assert calls(veritrace, mpi.run(program).trace) == SHOWN
+
+
+def test_a_program_that_needs_the_library_without_its_version(mpi, moved, veritrace):
+    program = Path(link(mpi, moved, "-L$VT_LIB_DIR -lVT $VT_ADD_LIBS"))
+    program.write_bytes(program.read_bytes().replace(b"libVT.so.1\0", b"libVT.so\0\0\0"))
     assert f"libVT.so => {moved}/" in libraries_of(program)
     assert calls(veritrace, mpi.run(program).trace) == SHOWN
 
@@ -95,7 +103,7 @@ def test_cmake(mpi, moved, veritrace, tmp_path):
     job.run(["cmake", "-S.", "-Bbuild", f"-DCMAKE_PREFIX_PATH={moved}",
              f"-DMPI_C_COMPILER={mpi.command('mpicc')}"], env=environment())
     job.run(["cmake", "--build", "build"], env=environment())
-    assert f"libVTnull.so => {moved}/" in libraries_of("build/plain")
+    assert f"libVTnull.so.1 => {moved}/" in libraries_of("build/plain")
     assert calls(veritrace, mpi.run("build/traced").trace) == SHOWN
 
 

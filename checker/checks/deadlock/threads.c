@@ -151,8 +151,8 @@ static bool awaits_child(void)
 static bool is_ours(const void *function)
 {
     const char *module = function ? vt_module_at(function).name : NULL;
-    return module &&
-           (module == vt_module_at(&of_mpi).name || strcmp(basename(module), "libVTcore.so") == 0);
+    return module && (module == vt_module_at(&of_mpi).name ||
+                      strstr(basename(module), "libVTcore.so") != NULL);
 }
 
 static void add_named(struct checker_threads *survey, struct checker_thread thread)
