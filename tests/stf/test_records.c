@@ -1,9 +1,11 @@
-/* Whatever is written comes back the same, for seeded random records. */
+/* Whatever is written comes back the same, and whatever is cut short reads as a prefix of it, for
+ * seeded random records. */
 #include "stf/reader.h"
 #include "stf/writer.h"
 #include "tests/harness/unit.h"
 #include "util/must.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 enum {
@@ -121,6 +123,179 @@ START_TEST(records_come_back_through_a_window)
 }
 END_TEST
 
+/* A trace of one file, which the tests fill with frames by hand. */
+struct file {
+    char *path;
+    int descriptor;
+    struct stf_live_header *block;
+    struct stf_encoder *encoder;
+};
+
+enum {
+    BLOCK_SIZE = 4096,
+    RUN = 7
+};
+
+static void append(const struct file *file, const void *bytes, size_t size)
+{
+    ck_assert_int_eq(write(file->descriptor, bytes, size), (ssize_t)size);
+}
+
+static void begin_block(const struct file *file, uint32_t number)
+{
+    stf_encoder_start(file->encoder, file->block, BLOCK_SIZE,
+                      &(struct stf_block_id){.run = RUN, .stream = 1, .number = number});
+}
+
+/* The block starts out full of bytes that a reader must not take for records. */
+static struct file create_file(void)
+{
+    struct file file = {.path = must_format("prefix-%d.stf", (int)getpid()),
+                        .block = memset(must_allocate(1, BLOCK_SIZE), 0xa5, BLOCK_SIZE),
+                        .encoder = must_allocate(1, sizeof *file.encoder)};
+    file.descriptor = open(file.path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600);
+    uint8_t index[STF_INDEX_SIZE];
+    stf_index_encode(&(struct stf_index){.run = RUN, .world_size = 1}, index);
+    append(&file, index, sizeof index);
+    begin_block(&file, 0);
+    return file;
+}
+
+static void remove_file(const struct file *file)
+{
+    close(file->descriptor);
+    unlink(file->path);
+    free(file->path);
+    free(file->block);
+    free(file->encoder);
+}
+
+/* Unpublished. False if the block is full. */
+static bool put_record(const struct file *file, struct source *source)
+{
+    size_t room = stf_encoder_room(file->encoder);
+    if (room < STF_RECORD_ROOM)
+        return false;
+    const uint8_t *shapes = file->encoder->shapes;
+    const struct record *record = draw_record(source);
+    stf_encoder_put(file->encoder, record->kind, record->ticks, record->fields);
+    size_t taken = room - stf_encoder_room(file->encoder);
+    ck_assert_uint_le(taken, STF_RECORD_ROOM);
+    ck_assert_uint_le(taken, STF_MOST_PER_SHAPE_BYTE * (size_t)(file->encoder->shapes - shapes));
+    return true;
+}
+
+/* The number of records in the file, which must be the first of those that `seed` gives. */
+static int read_prefix(const struct file *file, uint64_t seed)
+{
+    char *error = NULL;
+    struct stf_archive *archive = stf_archive_open(file->path, &error);
+    free(error);
+    if (archive == NULL)
+        return 0;
+    struct source source = {.state = seed};
+    struct stf_scratch scratch = {0};
+    struct stf_reader reader = {.archive = archive, .scratch = &scratch};
+    int count = 0;
+    int equal = 0;
+    for (size_t i = 0; i < archive->blocks.count; i++) {
+        stf_reader_load(&reader, &archive->blocks.items[i]);
+        for (const struct stf_shape *shape; (shape = stf_reader_next(&reader)) != NULL; count++)
+            equal += is_same(&reader, shape, draw_record(&source));
+    }
+    ck_assert_int_eq(equal, count);
+    stf_reader_release(&reader);
+    stf_scratch_release(&scratch);
+    stf_archive_close(archive);
+    return count;
+}
+
+static int read_live_block(const struct file *file, uint64_t seed)
+{
+    ck_assert_int_eq(ftruncate(file->descriptor, STF_INDEX_SIZE), 0);
+    append(file, file->block, BLOCK_SIZE);
+    return read_prefix(file, seed);
+}
+
+START_TEST(a_live_block_has_exactly_its_published_records)
+{
+    for (uint64_t seed = 1; seed <= 8; seed++) {
+        struct file file = create_file();
+        struct source source = {.state = seed};
+        int published = 0;
+        for (; put_record(&file, &source); published++) {
+            ck_assert_int_eq(read_live_block(&file, seed), published);
+            stf_encoder_publish(file.encoder);
+        }
+        ck_assert_int_gt(published, 50);
+        ck_assert_int_eq(read_live_block(&file, seed), published);
+        remove_file(&file);
+    }
+}
+END_TEST
+
+START_TEST(a_block_that_ends_within_a_record_has_those_before)
+{
+    const uint64_t seed = 9;
+    struct file file = create_file();
+    struct source source = {.state = seed};
+    for (int whole = 0; put_record(&file, &source); whole++) {
+        const uint8_t *start = stf_live_half(file.block, STF_SHAPES);
+        for (; start + file.block->length < file.encoder->shapes; file.block->length++)
+            ck_assert_int_eq(read_live_block(&file, seed), whole);
+    }
+    remove_file(&file);
+}
+END_TEST
+
+START_TEST(a_file_that_is_cut_anywhere_has_the_chunks_before)
+{
+    enum {
+        CHUNKS = 4,
+        CHUNK_RECORDS = 30
+    };
+    const uint64_t seed = 10;
+    struct file file = create_file();
+    struct source source = {.state = seed};
+    struct stf_packer packer = {.codec = stf_best_codec()};
+    off_t ends[CHUNKS + 1] = {0};
+    for (uint32_t chunk = 1; chunk <= CHUNKS; chunk++) {
+        for (int i = 0; i < CHUNK_RECORDS; i++)
+            ck_assert(put_record(&file, &source));
+        stf_encoder_publish(file.encoder);
+        struct stf_extent extent = stf_encoder_extent(file.encoder);
+        size_t size = stf_pack(&packer, file.block, &extent);
+        append(&file, packer.chunk, size);
+        ends[chunk] = lseek(file.descriptor, 0, SEEK_END);
+        begin_block(&file, chunk);
+    }
+    int whole = CHUNKS;
+    for (off_t size = ends[CHUNKS]; size >= 0; size--) {
+        ck_assert_int_eq(ftruncate(file.descriptor, size), 0);
+        whole -= size < ends[whole];
+        ck_assert_int_eq(read_prefix(&file, seed), whole * CHUNK_RECORDS);
+    }
+    stf_packer_release(&packer);
+    remove_file(&file);
+}
+END_TEST
+
+START_TEST(numbers_of_every_length_come_back)
+{
+    for (int bits = 0; bits < 64; bits++) {
+        const uint64_t edge = UINT64_C(1) << bits;
+        const uint64_t numbers[] = {edge - 1, edge, -edge, -edge - 1};
+        for (size_t i = 0; i < VT_COUNT_OF(numbers); i++) {
+            uint8_t bytes[10];
+            int64_t back;
+            const uint8_t *end = stf_put_signed(bytes, (int64_t)numbers[i]);
+            ck_assert_ptr_eq(stf_get_signed(bytes, &back), end);
+            ck_assert_uint_eq((uint64_t)back, numbers[i]);
+        }
+    }
+}
+END_TEST
+
 START_TEST(changing_keys_make_no_new_shapes_but_a_wildcard_does)
 {
     char *path = must_format("shapes-%d.stf", (int)getpid());
@@ -147,7 +322,10 @@ END_TEST
 
 int main(void)
 {
-    return UNIT_RUN("records", records_come_back_with_every_codec,
-                    records_come_back_through_a_window,
-                    changing_keys_make_no_new_shapes_but_a_wildcard_does);
+    return UNIT_RUN(
+        "records", records_come_back_with_every_codec, records_come_back_through_a_window,
+        a_live_block_has_exactly_its_published_records,
+        a_block_that_ends_within_a_record_has_those_before,
+        a_file_that_is_cut_anywhere_has_the_chunks_before, numbers_of_every_length_come_back,
+        changing_keys_make_no_new_shapes_but_a_wildcard_does);
 }
