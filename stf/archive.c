@@ -1,5 +1,6 @@
 #include "stf/archive.h"
 
+#include "stf/distribute.h"
 #include "stf/lookup.h"
 #include "stf/names.h"
 #include "stf/reader.h"
@@ -9,6 +10,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +21,8 @@ enum {
 /* What is needed only while an archive opens. */
 struct opening {
     struct stf_archive *archive;
+    const struct vt_team *team;
+    uint32_t searchers; /* the first processes of the team, which share out the files */
     struct vt_map inodes;
     bool run_known;
     bool by_index;
@@ -98,11 +102,24 @@ static void find_blocks(struct opening *opening, uint32_t file, uint64_t offset)
         stf_scan(archive, file, offset, UINT64_MAX, &opening->run_known);
 }
 
+static bool is_ours_to_search(const struct opening *opening, const char *name)
+{
+    return opening->searchers == 1
+               ? opening->team->index == 0
+               : vt_hash_text(0, name) % opening->searchers == opening->team->index;
+}
+
 static void scan_file(struct opening *opening, const char *path)
 {
     uint32_t file = (uint32_t)opening->archive->files.count;
-    if (add_file(opening, path) && is_component(opening, file))
+    if (is_ours_to_search(opening, basename(path)) && add_file(opening, path) &&
+        is_component(opening, file))
         find_blocks(opening, file, 0);
+}
+
+static int64_t count_blocks(const struct opening *opening)
+{
+    return vt_team_sum(opening->team, (int64_t)opening->archive->blocks.count);
 }
 
 /* Renaming the index leaves the other files their names, in which the run tells whose they are. If
@@ -133,26 +150,36 @@ static bool is_named_after(const struct opening *opening, const char *file, cons
     return strncmp(file, index, strlen(index)) == 0 && file[strlen(index)] == '.';
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
 /* The files beside `path` that are named after it; with `renamed`, those of its run that are not.
  */
 static void scan_siblings(struct opening *opening, const char *path, bool renamed)
 {
     const char *index = basename(path);
     char *folder = must_format("%.*s.", (int)(index - path), path);
-    bool borrows = opening->archive->blocks.count == 0;
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        char *sibling = must_format("%.*s%s", (int)(index - path), path, entries[i]->d_name);
-        bool is_own = is_named_after(opening, entries[i]->d_name, index);
-        if (is_own && !renamed)
-            scan_file(opening, sibling);
-        else if (!is_own && renamed)
-            scan_if_of_run(opening, sibling, borrows);
-        free(sibling);
-        free(entries[i]);
+    bool borrows = count_blocks(opening) == 0;
+    VT_ARRAY(char *) siblings = {0};
+    DIR *entries = opendir(folder);
+    for (const struct dirent *entry; entries != NULL && (entry = readdir(entries)) != NULL;) {
+        if (is_ours_to_search(opening, entry->d_name) &&
+            is_named_after(opening, entry->d_name, index) != renamed)
+            MUST_PUSH(&siblings, must_format("%.*s%s", (int)(index - path), path, entry->d_name));
     }
-    free(entries);
+    if (entries != NULL)
+        closedir(entries);
+    SORT_ARRAY(&siblings, compare_names);
+    for (size_t i = 0; i < siblings.count; i++) {
+        if (renamed)
+            scan_if_of_run(opening, siblings.items[i], borrows);
+        else
+            scan_file(opening, siblings.items[i]);
+        free(siblings.items[i]);
+    }
+    free(siblings.items);
     free(folder);
 }
 
@@ -160,12 +187,12 @@ static void scan_siblings(struct opening *opening, const char *path, bool rename
 static void scan_behind_link(struct opening *opening, const char *path)
 {
     char *target = stf_name_behind_link(path);
-    size_t known = opening->archive->blocks.count;
-    if (target != NULL) {
+    int64_t known = count_blocks(opening);
+    if (vt_team_min(opening->team, target != NULL) && target != NULL) {
         scan_siblings(opening, target, false);
         scan_siblings(opening, target, true);
     }
-    opening->archive->is_linked = opening->archive->blocks.count > known;
+    opening->archive->is_linked = count_blocks(opening) > known;
     free(target);
 }
 
@@ -174,7 +201,8 @@ static bool scan_moved_live_files(struct opening *opening)
 {
     static const char property[] = "live-file=";
     struct stf_archive *archive = opening->archive;
-    bool any_gone = false;
+    vt_bytes paths = {0};
+    struct vt_map seen = {0};
     struct stf_scratch scratch = {0};
     struct stf_reader reader = {.archive = archive, .scratch = &scratch};
     for (size_t i = 0, count = archive->blocks.count; i < count; i++) {
@@ -186,13 +214,23 @@ static bool scan_moved_live_files(struct opening *opening)
             const char *text = stf_shape_text(shape);
             if (shape->kind != STF_PROPERTY || strncmp(text, property, strlen(property)) != 0)
                 continue;
-            scan_file(opening, text + strlen(property));
-            any_gone |= access(text + strlen(property), F_OK) != 0;
+            text += strlen(property);
+            if (must_index(&seen, vt_hash_text(0, text), paths.count) == paths.count)
+                vt_bytes_add(&paths, text, strlen(text) + 1);
         }
     }
+    VT_TEAM_GATHER_ALL(opening->team, &paths);
+    bool any_gone = false;
+    for (size_t at = 0; at < paths.count; at += strlen((char *)paths.items + at) + 1) {
+        const char *path = (char *)paths.items + at;
+        scan_file(opening, path);
+        any_gone |= is_ours_to_search(opening, basename(path)) && access(path, F_OK) != 0;
+    }
+    free(paths.items);
+    vt_map_clear(&seen);
     stf_reader_release(&reader);
     stf_scratch_release(&scratch);
-    return any_gone;
+    return vt_team_max(opening->team, any_gone) != 0;
 }
 
 static int compare_places(const void *left, const void *right)
@@ -234,14 +272,39 @@ static bool is_harmless(const struct stf_archive *archive, const struct stf_flaw
                     compare_places) != NULL);
 }
 
-static void drop_harmless_flaws(struct stf_archive *archive)
+static int compare_flaws(const void *left, const void *right, void *files)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < archive->flaws.count; i++) {
-        if (!is_harmless(archive, &archive->flaws.items[i]))
-            archive->flaws.items[kept++] = archive->flaws.items[i];
+    const struct stf_flaw *a = left;
+    const struct stf_flaw *b = right;
+    const struct stf_file *all = files;
+    return FIRST_DIFFERENCE(COMPARE(a->file != 0, b->file != 0),
+                            strcmp(all[a->file].path, all[b->file].path),
+                            COMPARE(a->offset, b->offset), COMPARE(a->error, b->error));
+}
+
+/* Only the process that has a rank's blocks knows whether one survives. */
+static void drop_harmless_flaws(struct stf_archive *archive, const struct vt_team *team)
+{
+    size_t count = archive->flaws.count;
+    if (count == 0)
+        return;
+    qsort_r(archive->flaws.items, count, sizeof *archive->flaws.items, compare_flaws,
+            archive->files.items);
+    VT_ARRAY(size_t) harmless = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct stf_flaw *flaw = &archive->flaws.items[i];
+        if (is_harmless(archive, flaw))
+            MUST_PUSH(&harmless, i);
     }
-    archive->flaws.count = kept;
+    VT_TEAM_GATHER_ALL(team, &harmless);
+    for (size_t i = 0; i < harmless.count; i++)
+        archive->flaws.items[harmless.items[i]].status = STF_OK;
+    archive->flaws.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (archive->flaws.items[i].status != STF_OK)
+            archive->flaws.items[archive->flaws.count++] = archive->flaws.items[i];
+    }
+    free(harmless.items);
 }
 
 /* Returns a message if the trace cannot be read at all. */
@@ -275,12 +338,13 @@ static char *read_index(struct opening *opening, const char *path)
     opening->run_known = status == STF_OK;
     if (status != STF_OK) {
         archive->index = (struct stf_index){0};
-        MUST_PUSH(&archive->flaws, (struct stf_flaw){.status = status});
+        if (opening->team->index == 0)
+            MUST_PUSH(&archive->flaws, (struct stf_flaw){.status = status});
     }
     return NULL;
 }
 
-static char *explain_no_data(const struct stf_archive *archive, const char *path)
+static char *explain_no_data(const struct stf_archive *archive, const char *path, bool has_files)
 {
     for (size_t i = 0; i < archive->flaws.count; i++) {
         const struct stf_flaw *flaw = &archive->flaws.items[i];
@@ -291,7 +355,7 @@ static char *explain_no_data(const struct stf_archive *archive, const char *path
         if (!archive->index.incomplete)
             return must_format("%s has no data: %s %s", path, file, stf_status_text(flaw->status));
     }
-    if (archive->index.incomplete && archive->files.count > 1)
+    if (archive->index.incomplete && has_files)
         return must_format("%s has no data: its job could not write any", path);
     return must_format("%s has no data: it is only the index of a trace. Copy the files %s.* too "
                        "(those with .%08" PRIx32 ". in their names) into the same folder%s",
@@ -310,28 +374,72 @@ static char *resolve_name(const char *name)
     return longer;
 }
 
-static struct stf_archive *open_archive(const char *name, bool by_index, char **error)
+/* Returns a message unless every process has read the same index. */
+static char *agree_on_index(struct opening *opening, const char *path)
+{
+    const struct vt_team *team = opening->team;
+    char *error = read_index(opening, path);
+    if (error != NULL && team->index > 0) {
+        char host[HOST_NAME_MAX + 1] = "";
+        gethostname(host, sizeof host - 1);
+        char *placed = must_format("process %u on %s: %s", team->index, host, error);
+        free(error);
+        error = placed;
+    }
+    error = vt_team_first_error(team, error);
+    int64_t run = (int64_t)opening->archive->index.run;
+    if (error == NULL && vt_team_min(team, run) != vt_team_max(team, run))
+        error = must_format("%s is not the same trace for all processes", path);
+    return error;
+}
+
+/* A live block has no checksum, so its word alone does not add ranks. */
+static void count_ranks(struct stf_archive *archive, const struct vt_team *team)
+{
+    uint32_t ranks = archive->index.world_size;
+    for (size_t i = 0; i < archive->blocks.count; i++) {
+        const struct stf_block *block = &archive->blocks.items[i];
+        if (block->header.id.rank >= ranks && !block->live)
+            ranks = block->header.id.rank + 1;
+    }
+    archive->ranks = (uint32_t)vt_team_max(team, ranks);
+}
+
+/* Without an index, the first chunk tells the run, so one process searches all files. */
+static char *search(struct opening *opening, const char *path)
+{
+    struct stf_archive *archive = opening->archive;
+    const struct vt_team *team = opening->team;
+    opening->searchers = vt_team_min(team, opening->run_known) ? team->size : 1;
+    if (!archive->is_ascii && team->index == 0)
+        find_blocks(opening, 0, STF_INDEX_SIZE);
+    scan_siblings(opening, path, false);
+    scan_behind_link(opening, path);
+    scan_siblings(opening, path, true);
+    if (scan_moved_live_files(opening)) /* it may have been copied beside the trace just now */
+        scan_siblings(opening, path, false);
+    if (!vt_team_max(team, opening->run_known))
+        return must_format("%s is damaged: its index is %s, and no intact chunk is left", path,
+                           archive->files.items[0].size > 0 ? "broken" : "empty");
+    archive->index.run =
+        (uint64_t)vt_team_sum(team, team->index == 0 ? (int64_t)archive->index.run : 0);
+    bool has_files = vt_team_max(team, archive->files.count > 1) != 0;
+    count_ranks(archive, team);
+    stf_distribute(archive, team);
+    drop_duplicates(archive);
+    drop_harmless_flaws(archive, team);
+    return count_blocks(opening) == 0 ? explain_no_data(archive, path, has_files) : NULL;
+}
+
+struct stf_archive *stf_archive_open_shared(const char *name, const struct vt_team *team,
+                                            bool by_index, char **error)
 {
     struct stf_archive *archive = must_allocate(1, sizeof *archive);
-    struct opening opening = {.archive = archive, .by_index = by_index};
+    struct opening opening = {.archive = archive, .team = team, .by_index = by_index};
     char *path = resolve_name(name);
-    *error = read_index(&opening, path);
-    if (*error == NULL) {
-        if (!archive->is_ascii)
-            find_blocks(&opening, 0, STF_INDEX_SIZE);
-        scan_siblings(&opening, path, false);
-        scan_behind_link(&opening, path);
-        scan_siblings(&opening, path, true);
-        if (scan_moved_live_files(&opening)) /* it may have been copied beside the trace just now */
-            scan_siblings(&opening, path, false);
-        drop_duplicates(archive);
-        drop_harmless_flaws(archive);
-        if (!opening.run_known)
-            *error = must_format("%s is damaged: its index is %s, and no intact chunk is left",
-                                 path, archive->files.items[0].size > 0 ? "broken" : "empty");
-        else if (archive->blocks.count == 0)
-            *error = explain_no_data(archive, path);
-    }
+    *error = agree_on_index(&opening, path);
+    if (*error == NULL)
+        *error = search(&opening, path);
     vt_map_clear(&opening.inodes);
     free(path);
     if (*error == NULL)
@@ -342,12 +450,7 @@ static struct stf_archive *open_archive(const char *name, bool by_index, char **
 
 struct stf_archive *stf_archive_open(const char *name, char **error)
 {
-    return open_archive(name, false, error);
-}
-
-struct stf_archive *stf_archive_open_by_index(const char *name, char **error)
-{
-    return open_archive(name, true, error);
+    return stf_archive_open_shared(name, &vt_team_alone, false, error);
 }
 
 void stf_archive_close(struct stf_archive *archive)

@@ -3,7 +3,7 @@
 #define VT_STF_ARCHIVE_H
 
 #include "stf/format.h"
-#include "util/array.h"
+#include "util/team.h"
 
 enum {
     STF_MAX_RANKS = 1 << 21
@@ -41,6 +41,7 @@ struct stf_flaw {
 
 struct stf_archive {
     struct stf_index index;
+    uint32_t ranks; /* as the index says, or more if the chunks do */
     bool is_ascii;  /* the index file is text, and the blocks are all in other files */
     bool is_linked; /* it was named by a symbolic link, and has data files behind that */
     VT_ARRAY(struct stf_file) files;   /* the index file first */
@@ -53,8 +54,11 @@ struct stf_archive {
  * the caller to free in `*error`, if nothing of it can be read. */
 struct stf_archive *stf_archive_open(const char *name, char **error);
 
-/* The same, but chunks that a block index lists are left to be checked when they are read. */
-struct stf_archive *stf_archive_open_by_index(const char *name, char **error);
+/* The same, for all processes of a team, which all succeed or all fail. Each gets every flaw, but
+ * only the blocks of its own ranks (see vt_team_first()) and only some of the files. With
+ * `by_index`, chunks that a block index lists are left to be checked when they are read. */
+struct stf_archive *stf_archive_open_shared(const char *name, const struct vt_team *team,
+                                            bool by_index, char **error);
 
 void stf_archive_close(struct stf_archive *archive);
 

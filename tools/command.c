@@ -30,6 +30,11 @@ void command_error(const char *format, ...)
         fprintf(stderr, "%s\n", message);
 }
 
+void command_divert_errors(void (*take)(const char *line))
+{
+    print_error = take;
+}
+
 void command_print_wrapped(FILE *out, const char *text, int column, int indent)
 {
     bool line_is_empty = true;
@@ -239,7 +244,8 @@ static int run_parsed(const struct arguments *arguments)
 int command_run(const struct command *command, const char *program, char **argv)
 {
     program_name = program;
-    print_error = command->print_error;
+    if (command->print_error != NULL)
+        command_divert_errors(command->print_error);
     size_t count = 0, letters = 0;
     while (argv[count])
         letters += strlen(argv[count++]);

@@ -78,6 +78,9 @@ bool flag_integer(const struct arguments *arguments, const char *name, long long
 /* Prints "veritrace functions: <message>" and a newline to stderr. */
 void command_error(const char *format, ...) VT_PRINTF(1, 2);
 
+/* From now on, `take` gets those lines instead. */
+void command_divert_errors(void (*take)(const char *line));
+
 /* Prints `text` from `column` on, wrapped for a terminal, with later lines indented by `indent`. */
 void command_print_wrapped(FILE *out, const char *text, int column, int indent);
 

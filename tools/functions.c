@@ -133,6 +133,7 @@ const struct command functions_command = {
             GROUPING_FLAGS,
             SELECTION_FLAGS,
             DEBUG_FLAG,
+            PARALLEL_FLAG,
             {0}},
     .min_operands = 1,
     .max_operands = 1,

@@ -2,6 +2,7 @@
 
 #include "autoconfig.h"
 #include "util/descriptors.h"
+#include "util/must.h"
 #include "util/nvtx_slot.h"
 #include "util/static_mpi.h"
 
@@ -43,24 +44,31 @@ static void write_way_to_libdir(FILE *out)
     fputs(libdir + shared, out);
 }
 
-/* Finds the directory of `library` from that of this executable, so that a prefix can be moved. */
-static bool find_libdir(const char *library, char libdir[PATH_MAX])
+/* Found from the place of this executable, so that a prefix can be moved. */
+char *launch_library_path(const char *library)
 {
     char self[PATH_MAX];
-    char path[2 * PATH_MAX] = "";
-    FILE *out = realpath("/proc/self/exe", self) ? fmemopen(path, sizeof path - 1, "w") : NULL;
-    if (!out) {
+    if (realpath("/proc/self/exe", self) == NULL) {
         command_error("cannot find my own executable: %s", strerror(errno));
-        return false;
+        return NULL;
     }
-    fputs(dirname(self), out);
-    write_way_to_libdir(out);
-    fputs(library, out);
-    fclose(out);
-    if (access(path, R_OK) == 0 && realpath(dirname(path), libdir))
-        return true;
-    command_error("cannot use %s: %s; was VeriTrace installed with an MPI?", path, strerror(errno));
-    return false;
+    struct must_text path;
+    must_text_begin(&path);
+    fputs(dirname(self), path.out);
+    write_way_to_libdir(path.out);
+    fputs(library, path.out);
+    return must_text_end(&path);
+}
+
+static bool find_libdir(const char *library, char libdir[PATH_MAX])
+{
+    char *path = launch_library_path(library);
+    bool found = path != NULL && access(path, R_OK) == 0 && realpath(dirname(path), libdir);
+    if (path != NULL && !found)
+        command_error("cannot use %s: %s; was VeriTrace installed with an MPI?", path,
+                      strerror(errno));
+    free(path);
+    return found;
 }
 
 static bool set_list(const char *variable, const char *first, const char *rest)

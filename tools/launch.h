@@ -24,6 +24,9 @@ void launch_share_mark(const char *variable);
  * which would otherwise say at its exit that no call was seen. */
 bool launch_is_wholly_static(const char *program);
 
+/* Where `library` is if it is installed, for the caller to free. NULL after printing an error. */
+char *launch_library_path(const char *library);
+
 /* Loads the installed `library` into this process instead. NULL after printing an error. */
 void *load_with_options(const char *library);
 

@@ -1,5 +1,6 @@
 /* `veritrace`: hands the command line to a subcommand, or to the front that it was called as. */
 #include "tools/commands.h"
+#include "tools/parallel.h"
 #include "util/suggest.h"
 
 #include <stdlib.h>
@@ -26,7 +27,8 @@ static int run(const char *name, char **words)
         if (strcmp((*command)->name, name) == 0) {
             static char program[64];
             snprintf(program, sizeof program, "veritrace %s", name);
-            return command_run(*command, program, words);
+            parallel_join_early(*command, words);
+            return parallel_leave(command_run(*command, program, words));
         }
         vt_suggestion_offer(&suggestion, (*command)->name);
     }

@@ -81,6 +81,8 @@ static bool parse_filter(struct reading *reading)
     if (text == NULL || (reading->selection.filter = filter_parse(text, &error)) != NULL)
         return true;
     command_error("--filter, column %zu: %s", error.column, error.message);
+    if (reading->team->index > 0)
+        return false;
     char *before = must_format("%.*s", (int)error.column - 1, text);
     fputs("  ", stderr);
     vt_escape_terminal(stderr, text);
@@ -112,9 +114,9 @@ static const char **values_of(const struct arguments *arguments, const char *nam
     return values;
 }
 
-static struct trace *open_as_asked(const struct arguments *arguments, const char *name,
-                                   char **error)
+static struct trace *open_as_asked(const struct reading *reading, const char *name, char **error)
 {
+    const struct arguments *arguments = reading->arguments;
     const char **skipped = values_of(arguments, "skip");
     const char **folders = values_of(arguments, "debug-dir");
     const char **unreadable = folders;
@@ -129,7 +131,8 @@ static struct trace *open_as_asked(const struct arguments *arguments, const char
                           (struct trace_opening){.with_paths = arguments->command->shows_paths,
                                                  .by_index = !arguments->command->checks_all_chunks,
                                                  .skipped = skipped,
-                                                 .debug_folders = folders},
+                                                 .debug_folders = folders,
+                                                 .team = reading->team},
                           error);
     free(folders);
     free(skipped);
@@ -142,13 +145,13 @@ static int open_trace(struct reading *reading, const char *name)
         return EXIT_USAGE;
     char *error = NULL;
     progress_report *progress = reading_begin_work();
-    reading->trace = open_as_asked(reading->arguments, name, &error);
+    reading->trace = open_as_asked(reading, name, &error);
     if (reading->trace == NULL) {
         reading_print_message("", error);
         free(error);
         return EXIT_FAILURE;
     }
-    reading->trace->report_progress = progress;
+    reading->trace->report_progress = reading->team->index == 0 ? progress : NULL;
     return parse_ranks(reading) ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
@@ -156,6 +159,7 @@ int reading_open(struct reading *reading, const struct arguments *arguments, con
 {
     *reading = (struct reading){
         .arguments = arguments, .selection = SELECTION_ALL, .format = table_format_of(arguments)};
+    reading->team = flag_given(arguments, "parallel") ? parallel_join() : &vt_team_alone;
     int status = open_trace(reading, name);
     if (status != EXIT_SUCCESS)
         reading_close(reading);

@@ -4,6 +4,7 @@
 #define VT_TOOLS_READING_H
 
 #include "analyzer/model/selection.h"
+#include "tools/parallel.h"
 #include "tools/table.h"
 
 /* For a command's flag table. */
@@ -30,6 +31,7 @@
 
 struct reading {
     const struct arguments *arguments;
+    const struct vt_team *team;
     struct trace *trace;
     struct selection selection;
     enum table_format format;

@@ -2,13 +2,11 @@
 
 #include "analyzer/model/definitions.h"
 #include "util/must.h"
-
-#include <sched.h>
+#include "util/workers.h"
 
 enum {
     FUNCTION_AND_SITE = 3, /* as bits for the keys of an ENTER */
-    DEEPEST_NESTING = 1 << 20,
-    MOST_WORKERS = 32
+    DEEPEST_NESTING = 1 << 20
 };
 
 /* How a field is put into the terms of the trace. Ids have their kind of definition as meaning. */
@@ -489,26 +487,22 @@ struct event *cursor_next(struct cursor *cursor)
     return enters ? open_item(cursor, false) : close_top(cursor, depth - 1, ITEM_RETURNED);
 }
 
-struct team {
+struct pass {
     struct trace *trace;
     void (*work)(struct cursor *cursor, void *context);
     void *context;
-    size_t next_thread;
+    struct stf_scratch *scratches; /* by worker */
 };
 
-static void *run_worker(void *argument)
+static void run_thread(void *context, size_t task, size_t worker)
 {
-    struct team *team = argument;
-    struct stf_scratch scratch = {0};
-    for (size_t i; (i = __atomic_fetch_add(&team->next_thread, 1, __ATOMIC_RELAXED)) <
-                   team->trace->threads.count;) {
-        struct cursor cursor;
-        cursor_open(&cursor, team->trace, &team->trace->threads.items[i], &scratch);
-        team->work(&cursor, team->context);
-        cursor_close(&cursor);
-    }
-    stf_scratch_release(&scratch);
-    return NULL;
+    const struct pass *pass = context;
+    struct trace *trace = pass->trace;
+    struct cursor cursor;
+    cursor_open(&cursor, trace, &trace->threads.items[trace->own_threads.first + task],
+                &pass->scratches[worker]);
+    pass->work(&cursor, pass->context);
+    cursor_close(&cursor);
 }
 
 void cursors_begin_pass(struct trace *trace, const char *pass)
@@ -521,17 +515,16 @@ void cursors_run(struct trace *trace, const char *pass,
                  void (*work)(struct cursor *cursor, void *context), void *context)
 {
     cursors_begin_pass(trace, pass);
-    cpu_set_t cores;
-    size_t wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    wanted = MIN(wanted, MIN(trace->threads.count, MOST_WORKERS));
-    struct team team = {trace, work, context, 0};
-    pthread_t helpers[MOST_WORKERS];
-    size_t started = 0;
-    while (started + 1 < wanted && pthread_create(&helpers[started], NULL, run_worker, &team) == 0)
-        started++;
-    run_worker(&team);
-    while (started > 0)
-        pthread_join(helpers[--started], NULL);
+    size_t threads = trace->own_threads.end - trace->own_threads.first;
+    size_t count = MAX(MIN(vt_workers_cores(trace->team->neighbours), threads), 1);
+    struct pass state = {trace, work, context, must_allocate(count, sizeof *state.scratches)};
+    struct vt_workers *workers = vt_workers_open(count);
+    vt_workers_run(workers, (struct vt_job){run_thread, &state, .count = threads});
+    vt_workers_close(workers);
+    for (size_t i = 0; i < count; i++)
+        stf_scratch_release(&state.scratches[i]);
+    free(state.scratches);
+    trace_share_notes(trace);
 }
 
 /* The time at which a record's activity ends. */

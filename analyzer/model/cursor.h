@@ -54,8 +54,8 @@ struct event *cursor_next(struct cursor *cursor);
 /* The kind of definition whose id a field holds, or 0. Keys count first, then values. */
 enum stf_kind cursor_field_refers_to(enum stf_kind kind, unsigned field);
 
-/* Calls `work` with a fresh cursor for each thread of the trace, on all cores. `pass` names the
- * work in progress reports. */
+/* Calls `work` with a fresh cursor for each thread that this process reads, on all cores. The whole
+ * team calls it. `pass` names the work in progress reports. */
 void cursors_run(struct trace *trace, const char *pass,
                  void (*work)(struct cursor *cursor, void *context), void *context);
 

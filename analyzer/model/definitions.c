@@ -4,6 +4,7 @@
 
 #include "analyzer/model/gpu_pending.h"
 #include "analyzer/model/routine_names.h"
+#include "analyzer/model/shared_definitions.h"
 #include "analyzer/model/sites.h"
 #include "analyzer/model/statistics.h"
 #include "util/must.h"
@@ -447,10 +448,23 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
     }
 }
 
-static void read_process(struct unifier *unifier, struct stf_reader *reader)
+static void forget_ids(struct process *process)
+{
+    vt_map_clear(&process->ids);
+    free(process->function_ids.items);
+    free(process->site_ids.items);
+    process->function_ids = process->site_ids = (id_list){0};
+}
+
+static void read_process(struct unifier *unifier, struct stf_reader *reader,
+                         struct shared_definitions *shared)
 {
     struct process *process = unifier->process;
-    for (size_t i = 0; i < process->block_count; i++) {
+    bool is_own = trace_reads_rank(unifier->trace, unifier->rank);
+    for (const struct stf_shape *shape;
+         !is_own && (shape = shared_definitions_next(shared, unifier->rank)) != NULL;)
+        define(unifier, shape);
+    for (size_t i = 0; is_own && i < process->block_count; i++) {
         stf_reader_load(reader, &process->blocks[i]);
         for (const struct stf_shape *shape; (shape = stf_reader_next(reader)) != NULL;)
             define(unifier, shape);
@@ -462,6 +476,8 @@ static void read_process(struct unifier *unifier, struct stf_reader *reader)
         set_id(process, STF_SITE, id, unify_site(unifier, id, 0));
     }
     name_threads(unifier);
+    if (!is_own)
+        forget_ids(process);
     unifier->local_sites.count = 0;
     vt_map_clear(&unifier->site_positions);
     vt_map_clear(&unifier->strings);
@@ -474,8 +490,10 @@ static void index_members(struct trace *trace)
         struct comm *comm = &trace->comms.items[id];
         SORT_ARRAY(&comm->members, compare_members);
         for (size_t i = 0; i < comm->members.count; i++) {
-            struct process *process = &trace->processes.items[comm->members.items[i].world_rank];
-            set_id(process, MEMBER_POSITION, (int64_t)id, i + 1);
+            uint32_t rank = comm->members.items[i].world_rank;
+            struct process *process = &trace->processes.items[rank];
+            if (trace_reads_rank(trace, rank))
+                set_id(process, MEMBER_POSITION, (int64_t)id, i + 1);
             comm->recorded_members += process->thread_count > 0;
         }
     }
@@ -504,10 +522,12 @@ void definitions_read(struct trace *trace, struct trace_opening how)
     struct stf_reader reader = {.archive = trace->archive, .scratch = &scratch};
     define_unknowns(&unifier);
     sites_begin(&unifier.sites, trace, how);
+    struct shared_definitions shared = shared_definitions_exchange(trace);
     for (; unifier.rank < trace->processes.count; unifier.rank++) {
         unifier.process = &trace->processes.items[unifier.rank];
-        read_process(&unifier, &reader);
+        read_process(&unifier, &reader, &shared);
     }
+    free(shared.bytes.items);
     index_members(trace);
     sites_end(&unifier.sites);
 

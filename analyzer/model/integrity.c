@@ -27,16 +27,14 @@ void integrity_note_block(struct trace *trace, const struct stf_reader *reader)
         trace_note(trace, NOTE_DAMAGE, "%s %s", path, stf_status_text(reader->status));
 }
 
-static void check_stream(const struct stf_block *blocks, size_t count, uint64_t written,
-                         struct shortfall *shortfall)
+static void check_stream(struct block_numbers numbers, size_t count, uint64_t written,
+                         bool is_events, struct shortfall *shortfall)
 {
     if (count == 0)
         return;
-    const struct stf_block_id *first = &blocks[0].header.id;
-    uint64_t end = (uint64_t)blocks[count - 1].header.id.number + 1;
-    bool is_events = first->stream != STF_DEFINITIONS_STREAM;
-    shortfall->overwritten |= first->number > 0 && is_events;
-    shortfall->holes |= end - first->number != count || (first->number > 0 && !is_events);
+    uint64_t end = (uint64_t)numbers.last + 1;
+    shortfall->overwritten |= numbers.first > 0 && is_events;
+    shortfall->holes |= end - numbers.first != count || (numbers.first > 0 && !is_events);
     shortfall->cut_short |= written > end;
 }
 
@@ -45,10 +43,12 @@ static struct shortfall check_process(const struct process *process)
     struct shortfall shortfall = {.holes = !process->whole || process->block_count == 0,
                                   .cut_short =
                                       process->blocks_written == 0 && !process->has_live_blocks};
-    check_stream(process->blocks, process->block_count, process->blocks_written, &shortfall);
+    check_stream(process->numbers, process->block_count, process->blocks_written, false,
+                 &shortfall);
     for (uint32_t i = 0; i < process->thread_count; i++) {
         const struct thread *thread = &process->threads[i];
-        check_stream(thread->blocks, thread->block_count, thread->blocks_written, &shortfall);
+        check_stream(thread->numbers, thread->block_count, thread->blocks_written, true,
+                     &shortfall);
     }
     return shortfall;
 }
@@ -93,7 +93,7 @@ static bool is_followed(const struct trace *trace, const struct stf_block_id *id
 {
     const struct thread *thread =
         id->rank < trace->processes.count ? trace_find_thread(trace, id->rank, id->stream) : NULL;
-    return thread != NULL && thread->blocks[thread->block_count - 1].header.id.number > id->number;
+    return thread != NULL && thread->numbers.last > id->number;
 }
 
 /* A write that failed leaves part of a chunk, and so does a kill before the header was out. */

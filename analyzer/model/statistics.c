@@ -41,7 +41,8 @@ static void resolve(const struct trace *trace, uint32_t rank, struct statistic *
 
 void statistics_resolve(struct trace *trace)
 {
-    for (uint32_t rank = 0; rank < trace->processes.count; rank++) {
+    id_list ranks = {0};
+    for (uint32_t rank = trace->own_ranks.first; rank < trace->own_ranks.end; rank++) {
         struct process *process = &trace->processes.items[rank];
         size_t kept = 0;
         for (size_t i = 0; i < process->statistics.count; i++) {
@@ -52,14 +53,20 @@ void statistics_resolve(struct trace *trace)
         }
         process->statistics.count = kept;
         vt_map_clear(&process->statistic_positions);
+        if (kept > 0)
+            MUST_PUSH(&ranks, rank);
     }
+    VT_TEAM_GATHER_ALL(trace->team, &ranks);
+    for (size_t i = 0; i < ranks.count; i++)
+        trace->processes.items[ranks.items[i]].has_statistics = true;
+    free(ranks.items);
 }
 
 bool statistics_stand_in(struct trace *trace, const struct selection *selection, int32_t rank,
                          bool needs_events)
 {
     const struct process *process = rank >= 0 ? &trace->processes.items[rank] : NULL;
-    if (process == NULL || process->statistics.count == 0 || (process->whole && !process->paused))
+    if (process == NULL || !process->has_statistics || (process->whole && !process->paused))
         return false;
     if (needs_events || selection->start > 0 || selection->end < INT64_MAX ||
         selection->filter != NULL) {

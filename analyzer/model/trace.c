@@ -9,45 +9,9 @@
 
 #include <inttypes.h>
 
-enum {
-    MOST_NOTES = 40
-};
-
 const char *trace_intern(struct trace *trace, const char *text)
 {
     return must_intern(&trace->strings, text);
-}
-
-static void add_note(struct trace *trace, enum note_level level, const char *text)
-{
-    struct note note = {level, trace_intern(trace, text)};
-    for (size_t i = 0; i < trace->notes.count; i++) {
-        if (trace->notes.items[i].text == note.text)
-            return;
-    }
-    MUST_PUSH(&trace->notes, note);
-}
-
-void trace_note(struct trace *trace, enum note_level level, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = must_vformat(format, arguments);
-    va_end(arguments);
-    pthread_mutex_lock(&trace->lock);
-    bool too_many = level == NOTE_DAMAGE && trace->notes.count >= MOST_NOTES;
-    add_note(trace, level, too_many ? "there is more damage than is listed here" : text);
-    pthread_mutex_unlock(&trace->lock);
-    free(text);
-}
-
-bool trace_has_note(const struct trace *trace, enum note_level level)
-{
-    for (size_t i = 0; i < trace->notes.count; i++) {
-        if (trace->notes.items[i].level == level)
-            return true;
-    }
-    return false;
 }
 
 const char *trace_property(const struct trace *trace, const char *name)
@@ -75,41 +39,63 @@ struct thread *trace_find_thread(const struct trace *trace, uint32_t rank, int64
                    compare_with_stream);
 }
 
+/* What every process knows of each stream. */
+struct stream {
+    uint32_t rank, stream;
+    struct block_numbers numbers;
+    size_t position, count; /* of its blocks, in the archive of the process that reads it */
+};
+
+static void add_stream(struct trace *trace, const struct stream *stream, const char *none)
+{
+    struct process *process = &trace->processes.items[stream->rank];
+    const struct stf_block *blocks = trace_reads_rank(trace, stream->rank)
+                                         ? &trace->archive->blocks.items[stream->position]
+                                         : NULL;
+    if (stream->stream == STF_DEFINITIONS_STREAM) {
+        process->blocks = blocks;
+        process->block_count = stream->count;
+        process->numbers = stream->numbers;
+        return;
+    }
+    process->thread_count++;
+    trace->own_threads.first += stream->rank < trace->own_ranks.first;
+    trace->own_threads.end += stream->rank < trace->own_ranks.end;
+    MUST_PUSH(&trace->threads, (struct thread){.index = (uint32_t)trace->threads.count,
+                                               .rank = stream->rank,
+                                               .number = stream->stream - 1,
+                                               .name = none,
+                                               .blocks = blocks,
+                                               .block_count = stream->count,
+                                               .numbers = stream->numbers});
+}
+
 static void find_streams(struct trace *trace)
 {
     const struct stf_archive *archive = trace->archive;
+    const struct vt_team *team = trace->team;
     const char *none = trace_intern(trace, "");
-    size_t ranks = archive->index.world_size;
-    for (size_t i = 0; i < archive->blocks.count; i++) {
-        const struct stf_block *block = &archive->blocks.items[i];
-        /* A live block has no checksum, so its word alone does not add ranks. */
-        if (block->header.id.rank >= ranks && !block->live)
-            ranks = (size_t)block->header.id.rank + 1;
-    }
+    size_t ranks = archive->ranks;
+    trace->own_ranks =
+        (struct index_range){(uint32_t)vt_team_first(team->index, team->size, ranks),
+                             (uint32_t)vt_team_first(team->index + 1, team->size, ranks)};
     MUST_RESERVE(&trace->processes, ranks);
     while (trace->processes.count < ranks)
         MUST_PUSH(&trace->processes, (struct process){.host = none, .loss = none, .whole = true});
 
+    VT_ARRAY(struct stream) streams = {0};
     for (size_t first = 0, count = 0; first < archive->blocks.count; first += count) {
         const struct stf_block *blocks = &archive->blocks.items[first];
         const struct stf_block_id *id = &blocks->header.id;
         count = stf_archive_stream_length(archive, first);
-        if (id->rank >= ranks)
-            break;
-        struct process *process = &trace->processes.items[id->rank];
-        if (id->stream == STF_DEFINITIONS_STREAM) {
-            process->blocks = blocks;
-            process->block_count = count;
-            continue;
-        }
-        process->thread_count++;
-        MUST_PUSH(&trace->threads, (struct thread){.index = (uint32_t)trace->threads.count,
-                                                   .rank = id->rank,
-                                                   .number = id->stream - 1,
-                                                   .name = none,
-                                                   .blocks = blocks,
-                                                   .block_count = count});
+        struct block_numbers numbers = {id->number, blocks[count - 1].header.id.number};
+        if (id->rank < ranks)
+            MUST_PUSH(&streams, (struct stream){id->rank, id->stream, numbers, first, count});
     }
+    VT_TEAM_GATHER_ALL(team, &streams);
+    for (size_t i = 0; i < streams.count; i++)
+        add_stream(trace, &streams.items[i], none);
+    free(streams.items);
     for (size_t i = trace->threads.count; i-- > 0;)
         trace->processes.items[trace->threads.items[i].rank].threads = &trace->threads.items[i];
 }
@@ -138,9 +124,25 @@ static void set_clocks(struct trace *trace)
     }
 }
 
+static void share_time_ranges(struct trace *trace)
+{
+    VT_ARRAY(int64_t) times = {0};
+    for (size_t i = trace->own_threads.first; i < trace->own_threads.end; i++) {
+        MUST_PUSH(&times, trace->threads.items[i].first);
+        MUST_PUSH(&times, trace->threads.items[i].last);
+    }
+    VT_TEAM_GATHER_ALL(trace->team, &times);
+    for (size_t i = 0; i < times.count / 2; i++) {
+        trace->threads.items[i].first = times.items[2 * i];
+        trace->threads.items[i].last = times.items[2 * i + 1];
+    }
+    free(times.items);
+}
+
 static void find_time_range(struct trace *trace)
 {
     cursors_find_time_ranges(trace);
+    share_time_ranges(trace);
     int64_t origin = INT64_MAX;
     for (size_t i = 0; i < trace->threads.count; i++)
         origin = MIN(origin, trace->threads.items[i].first);
@@ -204,14 +206,17 @@ static struct trace *trace_of(struct stf_archive *archive, struct trace_opening 
     struct trace *trace = must_allocate(1, sizeof *trace);
     pthread_mutex_init(&trace->lock, NULL);
     trace->archive = archive;
+    trace->team = how.team;
     trace->path = archive->files.items[0].path;
     find_streams(trace);
     definitions_read(trace, how);
+    trace_share_notes(trace);
     trace->filtered = trace_property(trace, "filtered") != NULL;
     integrity_assess(trace);
     note_losses(trace, &trace->gpu_losses, "GPU work", "GPU record");
     gpu_pending_note(trace);
     note_losses(trace, &trace->sample_losses, "PC samples", "PC sample");
+    trace->settled_notes = trace->notes.count;
     find_nodes(trace);
     set_clocks(trace);
     find_time_range(trace);
@@ -221,7 +226,7 @@ static struct trace *trace_of(struct stf_archive *archive, struct trace_opening 
 
 struct trace *trace_open(const char *name, char **error)
 {
-    return trace_of(stf_archive_open(name, error), (struct trace_opening){0});
+    return trace_open_as(name, (struct trace_opening){0}, error);
 }
 
 static bool may_be_misled(const struct trace *trace)
@@ -230,19 +235,35 @@ static bool may_be_misled(const struct trace *trace)
     bool used_index = false;
     for (size_t i = 0; i < archive->blocks.count && !used_index; i++)
         used_index = archive->blocks.items[i].unchecked;
-    return used_index &&
+    return vt_team_max(trace->team, used_index) &&
            (trace_has_note(trace, NOTE_DAMAGE) || trace_has_note(trace, NOTE_INCOMPLETE));
+}
+
+/* Names come partly from files on each host. Ids that differ would index the wrong things. */
+static bool has_same_ids_everywhere(const struct trace *trace)
+{
+    const size_t counts[] = {trace->functions.count, trace->sites.count, trace->labels.count,
+                             trace->counters.count, trace->instructions.count};
+    int64_t hash = (int64_t)vt_hash_bytes(0, counts, sizeof counts);
+    return vt_team_min(trace->team, hash) == vt_team_max(trace->team, hash);
 }
 
 struct trace *trace_open_as(const char *name, struct trace_opening how, char **error)
 {
-    if (how.by_index) {
-        struct trace *trace = trace_of(stf_archive_open_by_index(name, error), how);
-        if (trace == NULL || !may_be_misled(trace))
-            return trace;
+    how.team = how.team ? how.team : &vt_team_alone;
+    struct trace *trace =
+        trace_of(stf_archive_open_shared(name, how.team, how.by_index, error), how);
+    if (trace != NULL && may_be_misled(trace)) {
         trace_close(trace);
+        trace = trace_of(stf_archive_open_shared(name, how.team, false, error), how);
     }
-    return trace_of(stf_archive_open(name, error), how);
+    if (trace == NULL || has_same_ids_everywhere(trace))
+        return trace;
+    *error = must_format("the processes find different names in %s; let all hosts see the same "
+                         "trace and the same debug files",
+                         trace->path);
+    trace_close(trace);
+    return NULL;
 }
 
 void trace_close(struct trace *trace)

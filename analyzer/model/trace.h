@@ -102,16 +102,21 @@ struct group_part {
     int64_t first, last, thread;
 };
 
+struct block_numbers {
+    uint32_t first, last;
+};
+
 struct thread {
     uint32_t index; /* in trace->threads */
     uint32_t rank;
     uint32_t number; /* in its process, from 0 */
     const char *name;
     int64_t tid;
-    enum stf_role role;    /* a track is listed among the threads */
-    int64_t device, queue; /* of a GPU track */
-    const struct stf_block *blocks;
+    enum stf_role role;             /* a track is listed among the threads */
+    int64_t device, queue;          /* of a GPU track */
+    const struct stf_block *blocks; /* NULL if another process of the team reads it */
     size_t block_count;
+    struct block_numbers numbers;
     uint64_t blocks_written; /* at least */
     int64_t first, last;     /* times of its events */
 };
@@ -139,8 +144,9 @@ struct process {
     const struct timebase *timebase;
     struct thread *threads; /* by number */
     uint32_t thread_count;
-    const struct stf_block *blocks; /* of its definitions */
+    const struct stf_block *blocks; /* of its definitions; NULL as for a thread */
     size_t block_count;
+    struct block_numbers numbers;
     uint64_t blocks_written;
     int64_t last; /* the last time at which it is known to have been alive */
 
@@ -154,7 +160,8 @@ struct process {
     bool whole; /* everything that it did is in the trace */
 
     bool paused; /* for some time it recorded nothing, on purpose */
-    VT_ARRAY(struct statistic) statistics;
+    bool has_statistics;
+    VT_ARRAY(struct statistic) statistics; /* only where the rank is read */
     struct vt_map statistic_positions;
 
     int64_t suspended_ns; /* how far CLOCK_BOOTTIME is ahead of its monotonic clock */
@@ -203,8 +210,18 @@ struct note {
 /* Called from any thread, one at a time, while a pass over the events runs. */
 typedef void progress_report(const char *pass, double fraction);
 
+/* `end` is outside. */
+struct index_range {
+    uint32_t first, end;
+};
+
+/* With a team of several processes, each knows all definitions and has the same ids, but reads the
+ * events of only its own ranks. An analysis then gives its result to process 0, and an empty one to
+ * the others. docs/architecture.md has the rules for such an analysis. */
 struct trace {
     const char *path;
+    const struct vt_team *team;
+    struct index_range own_ranks, own_threads;
     struct stf_archive *archive;
     VT_ARRAY(struct process) processes; /* by rank */
     VT_ARRAY(struct thread) threads;    /* those with events, by rank and number */
@@ -230,6 +247,7 @@ struct trace {
 
     /* Private. */
     pthread_mutex_t lock;
+    size_t settled_notes; /* the first ones, which the whole team has in this order */
     struct vt_map strings;
     struct timebases timebases;
     const char *_Atomic pass; /* the viewer makes several passes at once */
@@ -245,6 +263,7 @@ struct trace_opening {
     /* Each list ends with NULL, or is NULL. */
     const char *const *skipped;       /* patterns of levels that are not the program's own */
     const char *const *debug_folders; /* where to look for the names that the job could not read */
+    const struct vt_team *team;       /* or NULL */
 };
 
 struct trace *trace_open_as(const char *name, struct trace_opening how, char **error);
@@ -257,6 +276,15 @@ const char *trace_intern(struct trace *trace, const char *text);
 void trace_note(struct trace *trace, enum note_level level, const char *format, ...)
     VT_PRINTF(3, 4);
 bool trace_has_note(const struct trace *trace, enum note_level level);
+
+/* The whole team calls it after a pass. Gives every process the new notes, in an order that does
+ * not depend on who found them, and the news of ranks that are no longer `whole`. */
+void trace_share_notes(struct trace *trace);
+
+static inline bool trace_reads_rank(const struct trace *trace, uint32_t rank)
+{
+    return rank >= trace->own_ranks.first && rank < trace->own_ranks.end;
+}
 
 /* The value that the lowest rank gave the property, or NULL. */
 const char *trace_property(const struct trace *trace, const char *name);
@@ -278,7 +306,7 @@ VT_INLINE uint32_t trace_global_id(const struct process *process, enum stf_kind 
 /* Whether the rank defines a function of that class. */
 bool trace_rank_has_class(const struct trace *trace, uint32_t rank, const char *class_name);
 
-/* The place of `rank` in a communicator, or NULL if it is no member. */
+/* The place of `rank` in a communicator, or NULL if it is no member. The process must read it. */
 const struct member *trace_member(const struct trace *trace, uint32_t comm, uint32_t rank);
 
 /* The world rank of the process that `rank` knows as `peer` in a communicator. */

@@ -33,14 +33,15 @@ struct thread_profile {
 
 struct profile {
     const struct trace *trace;
-    struct thread_profile *threads;
+    struct thread_profile *threads; /* empty for those that another process reads */
 };
 
 struct profile profile_compute(struct trace *trace, const struct selection *selection);
 void profile_release(struct profile *profile);
 
-/* The caller frees the items of each view. Rows are ordered by party, then by falling self time;
- * in the tree each row is followed by its callees, by falling total time. */
+/* The whole team calls these. The caller frees the items of each view. Rows are ordered by party,
+ * then by falling self time; in the tree each row is followed by its callees, by falling total
+ * time. */
 profile_rows profile_flat(const struct profile *profile, enum process_grouping processes,
                           enum function_grouping functions);
 profile_rows profile_tree(const struct profile *profile, enum process_grouping processes,

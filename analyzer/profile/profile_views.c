@@ -18,38 +18,65 @@ static void add_to(struct profile_row *sum, const struct profile_row *row, bool 
     sum->total += with_total ? row->total : 0;
 }
 
+struct merger {
+    const struct trace *trace;
+    enum function_grouping functions;
+    profile_rows merged;
+    struct vt_map children;
+    VT_ARRAY(uint32_t) images; /* of the nodes of the tree that is being added */
+};
+
+static void add_node(struct merger *merger, size_t number, const struct profile_row *node,
+                     struct party party)
+{
+    MUST_RESERVE(&merger->images, number + 1);
+    struct profile_row fresh = {.party = party,
+                                .function = node->function,
+                                .site = merger->functions == BY_SITE ? node->site : 0,
+                                .parent = merger->images.items[node->parent]};
+    uint64_t key = vt_hash_add(vt_hash_add(fresh.parent, (uint64_t)selection_party_key(party)),
+                               group_key(merger->trace, merger->functions, node));
+    struct profile_row *image = MUST_FIND(&merger->merged, &merger->children, key, fresh);
+    add_to(image, node, true);
+    merger->images.items[number] = (uint32_t)(image - merger->merged.items);
+}
+
+/* Each process sends its tree, whose root tells how many nodes it has. */
+static void merge_team(struct merger *merger)
+{
+    profile_rows trees = merger->merged;
+    trees.items[0].calls = (int64_t)trees.count;
+    VT_TEAM_GATHER(merger->trace->team, &trees);
+    merger->merged = (profile_rows){0};
+    vt_map_clear(&merger->children);
+    MUST_PUSH(&merger->merged, (struct profile_row){0});
+    for (size_t root = 0; root < trees.count; root += (size_t)trees.items[root].calls) {
+        for (size_t i = 1; i < (size_t)trees.items[root].calls; i++)
+            add_node(merger, i, &trees.items[root + i], trees.items[root + i].party);
+    }
+    free(trees.items);
+}
+
 /* Joins the threads' trees into one with a common root. */
 static profile_rows merge(const struct profile *profile, enum process_grouping processes,
                           enum function_grouping functions)
 {
     const struct trace *trace = profile->trace;
-    profile_rows merged = {0};
-    struct vt_map children = {0};
-    VT_ARRAY(uint32_t) images = {0};
-    MUST_PUSH(&merged, (struct profile_row){0});
-    for (size_t t = 0; t < trace->threads.count; t++) {
+    struct merger merger = {trace, .functions = functions};
+    MUST_PUSH(&merger.merged, (struct profile_row){0});
+    for (size_t t = trace->own_threads.first; t < trace->own_threads.end; t++) {
         const struct thread *thread = &trace->threads.items[t];
         struct party party =
             selection_party(trace, processes, (int32_t)thread->rank, thread->number);
         const profile_rows *nodes = &profile->threads[t].nodes;
-        MUST_RESERVE(&images, nodes->count);
-        for (size_t i = 1; i < nodes->count; i++) {
-            const struct profile_row *node = &nodes->items[i];
-            struct profile_row fresh = {.party = party,
-                                        .function = node->function,
-                                        .site = functions == BY_SITE ? node->site : 0,
-                                        .parent = images.items[node->parent]};
-            uint64_t key =
-                vt_hash_add(vt_hash_add(fresh.parent, (uint64_t)selection_party_key(party)),
-                            group_key(trace, functions, node));
-            struct profile_row *image = MUST_FIND(&merged, &children, key, fresh);
-            add_to(image, node, true);
-            images.items[i] = (uint32_t)(image - merged.items);
-        }
+        for (size_t i = 1; i < nodes->count; i++)
+            add_node(&merger, i, &nodes->items[i], party);
     }
-    vt_map_clear(&children);
-    free(images.items);
-    return merged;
+    if (trace->team->size > 1)
+        merge_team(&merger);
+    vt_map_clear(&merger.children);
+    free(merger.images.items);
+    return merger.merged;
 }
 
 static int compare_rows(const struct profile_row *a, const struct profile_row *b, int64_t a_time,
