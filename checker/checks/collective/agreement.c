@@ -1,13 +1,11 @@
 #include "checker/checks/collective/agreement.h"
 
 #include "checker/engine/cut_short.h"
-#include "checker/engine/job.h"
-#include "checker/engine/pool.h"
 #include "checker/engine/transport/control.h"
 #include "checker/facts/order/clock.h"
 #include "pmpi/comms.h"
-#include "util/map.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* The members beyond the greatest power of two hand their notes to another, and get the result. */
@@ -16,7 +14,7 @@ enum {
     RESULT = 63
 };
 
-struct message {
+struct checker_note_message {
     uint64_t address; /* the agreement's key plus the step's label */
     struct checker_note note;
     checker_mark mark;
@@ -25,11 +23,12 @@ struct message {
     uint64_t tail[]; /* the clock if clocks run, the entrances, the news */
 };
 
-static struct vt_map expected; /* agreements, by the address of the message that they wait for */
-static struct vt_map early;    /* messages that nobody waits for yet */
-static struct message *outgoing;
-static struct checker_pool plain_messages;
-static uint64_t traffic;
+/* A member's arguments follow it. */
+struct mismatch_message {
+    uint64_t key;
+    int32_t member, members; /* 0 members in a decision */
+    int64_t decision;
+};
 
 static int world_rank_of(const struct checker_schedule *schedule, const struct checker_comm *comm,
                          int member)
@@ -73,12 +72,13 @@ void checker_schedule_make(struct checker_schedule *schedule, const struct check
         add_step(schedule, comm, self + core, RESULT, false);
 }
 
-static struct checker_entrance *entrances_of(const struct message *message)
+static struct checker_entrance *entrances_of(const struct checker_note_message *message)
 {
     return (struct checker_entrance *)((char *)message->tail + checker_clock_bytes);
 }
 
-static void add_entrances(struct checker_entrances *entrances, const struct message *message)
+static void add_entrances(struct checker_entrances *entrances,
+                          const struct checker_note_message *message)
 {
     size_t count = message->entrance_count;
     if (count > CHECKER_MOST_ENTRANCES - entrances->count) {
@@ -92,7 +92,7 @@ static void add_entrances(struct checker_entrances *entrances, const struct mess
 }
 
 /* Both sides of a step come to the same note. */
-static void absorb(struct checker_agreement *agreement, const struct message *message)
+static void absorb(struct checker_agreement *agreement, const struct checker_note_message *message)
 {
     struct checker_note *note = &agreement->note;
     const struct checker_note *other = &message->note;
@@ -127,8 +127,10 @@ static void absorb(struct checker_agreement *agreement, const struct message *me
 
 /* Members that disagree on the operation may disagree on the clock too, so all messages have one.
  */
-static void send_message(int rank, uint64_t address, const struct checker_agreement *agreement)
+static void send_message(struct checker_agreements *self, int rank, uint64_t address,
+                         const struct checker_agreement *agreement)
 {
+    struct checker_note_message *outgoing = self->outgoing;
     outgoing->address = address;
     outgoing->note = agreement->note;
     if (agreement->clock)
@@ -136,7 +138,7 @@ static void send_message(int rank, uint64_t address, const struct checker_agreem
     else if (checker_clock_bytes > 0)
         memset(outgoing->tail, 0, checker_clock_bytes);
     outgoing->mark = agreement->mark;
-    outgoing->source = checker_job.rank;
+    outgoing->source = self->rank;
     outgoing->entrance_count = agreement->entrances ? (uint16_t)agreement->entrances->count : 0;
     char *end = (char *)entrances_of(outgoing);
     if (agreement->entrances)
@@ -145,100 +147,194 @@ static void send_message(int rank, uint64_t address, const struct checker_agreem
     outgoing->news_size = (uint16_t)checker_potential_write_news(rank, end);
     checker_control_send(rank, CHECKER_TOPIC_NOTE, outgoing,
                          (size_t)(end - (char *)outgoing) + outgoing->news_size);
-    traffic++;
+    self->traffic++;
 }
 
 /* The news of a message is read at once, and not kept. */
-static bool is_plain(const struct message *message)
+static bool is_plain(const struct checker_note_message *message)
 {
     return checker_clock_bytes == 0 && message->entrance_count == 0;
 }
 
-static struct message *keep_message(const struct message *message, size_t size)
+static struct checker_note_message *keep_message(struct checker_agreements *self,
+                                                 const struct checker_note_message *message,
+                                                 size_t size)
 {
     if (!is_plain(message))
         return memcpy(checker_insist(size), message, size);
-    struct message *copy = checker_pool_take(&plain_messages, sizeof *copy);
+    struct checker_note_message *copy = checker_pool_take(&self->plain_messages, sizeof *copy);
     *copy = *message;
     return copy;
 }
 
-static void drop_message(struct message *message)
+static void drop_message(struct checker_agreements *self, struct checker_note_message *message)
 {
     if (is_plain(message))
-        checker_pool_give(&plain_messages, message);
+        checker_pool_give(&self->plain_messages, message);
     else
         free(message);
 }
 
-static void advance(struct checker_agreement *agreement)
+static bool shows_mismatch(const struct checker_note *note)
+{
+    return note->flags & (CHECKER_NOTE_DIFFERS | CHECKER_NOTE_FAULT) ||
+           (note->views[CHECKER_VIEW_ROOT_GROUP] != 0 && !(note->flags & CHECKER_NOTE_HAS_ROOT)) ||
+           (note->sizes != 0 && !(note->flags & CHECKER_NOTE_UNSIZED)) ||
+           (note->contents != 0 && !(note->flags & CHECKER_NOTE_UNTYPED));
+}
+
+static VT_COLD void send_arguments(struct checker_agreements *self,
+                                   struct checker_agreement *agreement)
+{
+    const struct checker_schedule *schedule = agreement->schedule;
+    struct mismatch_message head = {agreement->key, schedule->self, schedule->size, 0};
+    struct checker_text text = {0};
+    checker_text_append(&text, &head, sizeof head);
+    self->describe(agreement, &text);
+    assert(!vt_map_find(&self->undecided, head.key));
+    checker_insist_put(&self->undecided, head.key, agreement);
+    checker_control_send(schedule->leader, CHECKER_TOPIC_COLLECTIVE, text.data, text.size);
+    checker_text_free(&text);
+    self->traffic++;
+}
+
+/* Each member compares its own views with member 0's. One that differs has also set the flag that
+ * tells all others. */
+static void conclude(struct checker_agreements *self, struct checker_agreement *agreement)
+{
+    agreement->differences = 0;
+    for (int i = 0; i < CHECKER_VIEW_COUNT; i++) {
+        if (agreement->own_views[i] != agreement->note.views[i] && agreement->own_views[i] != 0)
+            agreement->differences |= 1U << i;
+    }
+    assert(agreement->differences == 0 || agreement->note.flags & CHECKER_NOTE_DIFFERS);
+    if (VT_UNLIKELY(agreement->differences != 0 || shows_mismatch(&agreement->note)))
+        send_arguments(self, agreement);
+    else
+        self->settled(agreement, 0);
+}
+
+static void advance(struct checker_agreements *self, struct checker_agreement *agreement)
 {
     for (; agreement->step < agreement->schedule->step_count; agreement->step++) {
         const struct checker_step *step = &agreement->schedule->steps[agreement->step];
         uint64_t address = agreement->key + step->label;
         if (step->target >= 0)
-            send_message(step->target, address, agreement);
+            send_message(self, step->target, address, agreement);
         if (!step->receives)
             continue;
-        struct message *arrived = early.count ? vt_map_remove(&early, address) : NULL;
+        struct checker_note_message *arrived =
+            self->early.count ? vt_map_remove(&self->early, address) : NULL;
         if (!arrived) {
-            checker_insist_put(&expected, address, agreement);
+            assert(!vt_map_find(&self->expected, address));
+            checker_insist_put(&self->expected, address, agreement);
             return;
         }
         absorb(agreement, arrived);
-        drop_message(arrived);
+        drop_message(self, arrived);
     }
-    agreement->reached(agreement);
+    conclude(self, agreement);
 }
 
-void checker_agreement_begin(struct checker_agreement *agreement)
+void checker_agreement_begin(struct checker_agreements *self, struct checker_agreement *agreement)
 {
+    if (VT_UNLIKELY(!self->outgoing))
+        self->outgoing = checker_insist(sizeof *self->outgoing + checker_clock_bytes +
+                                        sizeof(struct checker_entrances) + CHECKER_MOST_NEWS);
+    memcpy(agreement->own_views, agreement->note.views, sizeof agreement->own_views);
     agreement->step = 0;
-    advance(agreement);
+    advance(self, agreement);
 }
 
-static void hear_message(int source, const void *bytes, size_t size)
+void checker_agreements_hear_note(struct checker_agreements *self, int source, const void *bytes,
+                                  size_t size)
 {
-    const struct message *message = bytes;
+    const struct checker_note_message *message = bytes;
     checker_potential_read_news(source, (const char *)bytes + size - message->news_size,
                                 message->news_size);
-    struct checker_agreement *agreement = vt_map_remove(&expected, message->address);
+    struct checker_agreement *agreement = vt_map_remove(&self->expected, message->address);
     if (agreement) {
         absorb(agreement, message);
         agreement->step++;
-        advance(agreement);
+        advance(self, agreement);
         return;
     }
-    checker_insist_put(&early, message->address, keep_message(message, size));
+    assert(!vt_map_find(&self->early, message->address));
+    checker_insist_put(&self->early, message->address, keep_message(self, message, size));
 }
 
-void checker_agreements_start(void)
+static void hear_arguments(struct checker_agreements *self, int source,
+                           const struct mismatch_message *head, size_t size)
 {
-    outgoing = checker_insist(sizeof *outgoing + checker_clock_bytes +
-                              sizeof(struct checker_entrances) + CHECKER_MOST_NEWS);
-    checker_control_listen(CHECKER_TOPIC_NOTE, hear_message);
-}
-
-uint64_t checker_agreements_traffic(void)
-{
-    return traffic;
-}
-
-size_t checker_agreements_open(void)
-{
-    return expected.count;
-}
-
-void checker_agreements_abandon(void (*abandon)(struct checker_agreement *agreement))
-{
-    for (size_t i = 0; i < expected.capacity; i++) {
-        if (expected.entries[i].pointer)
-            abandon(expected.entries[i].pointer);
+    struct checker_mismatch *mismatch = vt_map_get(&self->incomplete, head->key);
+    if (!mismatch) {
+        mismatch =
+            checker_insist(sizeof *mismatch + (size_t)head->members * sizeof *mismatch->members);
+        *mismatch = (struct checker_mismatch){.key = head->key, .size = head->members};
+        checker_insist_put(&self->incomplete, head->key, mismatch);
     }
-    for (size_t i = 0; i < early.capacity; i++) {
-        if (early.entries[i].pointer)
-            drop_message(early.entries[i].pointer);
+    assert(head->members == mismatch->size && head->member < mismatch->size);
+    size -= sizeof *head;
+    mismatch->members[head->member] = (struct checker_mismatch_member){
+        source, memcpy(checker_insist(size + 1), head + 1, size), size};
+    if (++mismatch->heard < mismatch->size)
+        return;
+    vt_map_remove(&self->incomplete, head->key);
+    struct checker_mismatch *last = self->complete;
+    while (last && last->next)
+        last = last->next;
+    if (last)
+        last->next = mismatch;
+    else
+        self->complete = mismatch;
+}
+
+void checker_agreements_hear_mismatch(struct checker_agreements *self, int source,
+                                      const void *bytes, size_t size)
+{
+    const struct mismatch_message *head = bytes;
+    if (head->members > 0) {
+        hear_arguments(self, source, head, size);
+        return;
     }
-    vt_map_clear(&expected);
-    vt_map_clear(&early);
+    struct checker_agreement *agreement = vt_map_remove(&self->undecided, head->key);
+    assert(agreement);
+    self->decisions++;
+    self->settled(agreement, (int)head->decision);
+}
+
+struct checker_mismatch *checker_agreements_take_mismatch(struct checker_agreements *self)
+{
+    struct checker_mismatch *mismatch = self->complete;
+    if (mismatch)
+        self->complete = mismatch->next;
+    return mismatch;
+}
+
+void checker_agreements_decide(struct checker_agreements *self, struct checker_mismatch *mismatch,
+                               int decision)
+{
+    struct mismatch_message head = {.key = mismatch->key, .decision = decision};
+    for (int i = 0; i < mismatch->size; i++) {
+        checker_control_send(mismatch->members[i].source, CHECKER_TOPIC_COLLECTIVE, &head,
+                             sizeof head);
+        free(mismatch->members[i].arguments);
+    }
+    free(mismatch);
+    self->traffic++;
+}
+
+void checker_agreements_abandon(struct checker_agreements *self,
+                                void (*abandon)(struct checker_agreement *agreement))
+{
+    for (size_t i = 0; i < self->expected.capacity; i++) {
+        if (self->expected.entries[i].pointer)
+            abandon(self->expected.entries[i].pointer);
+    }
+    for (size_t i = 0; i < self->early.capacity; i++) {
+        if (self->early.entries[i].pointer)
+            drop_message(self, self->early.entries[i].pointer);
+    }
+    vt_map_clear(&self->expected);
+    vt_map_clear(&self->early);
 }

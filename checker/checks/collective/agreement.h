@@ -1,11 +1,31 @@
-/* How the members of a communicator compare notes: a reduction by recursive doubling, over control
- * messages. It never blocks, needs no communicator of its own and takes both groups of an
- * intercommunicator alike. Hold the engine's lock around every function here. */
+/* How the members of a communicator compare notes and come to one decision. With six members:
+ *
+ *   NOTE, hand-in     4 -> 0, 5 -> 1      the members beyond the greatest power of two
+ *   NOTE, round 0     0 <-> 1, 2 <-> 3    each side adds the other's note to its own
+ *   NOTE, round 1     0 <-> 2, 1 <-> 3
+ *   NOTE, result      0 -> 4, 1 -> 5
+ *   only if the note of all shows a mismatch:
+ *   COLLECTIVE        all -> 0            each member's arguments
+ *   COLLECTIVE        0 -> all            the decision
+ *
+ * The invariants:
+ *
+ * 1. Both sides of a round come to the same note, so in the end all members have one note.
+ * 2. Whether there is a mismatch follows from that note alone, so member 0 gets the arguments of
+ *    all members or of none.
+ * 3. An agreement is settled once on each member, with the same decision, and not before all
+ *    members have begun it.
+ * 4. A key and a step name one message to this process. It is either expected or early.
+ *
+ * It never blocks, needs no communicator of its own and takes both groups of an intercommunicator
+ * alike. Any number can be open at once. Hold the engine's lock around every function here. */
 #ifndef VT_CHECKER_CHECKS_COLLECTIVE_AGREEMENT_H
 #define VT_CHECKER_CHECKS_COLLECTIVE_AGREEMENT_H
 
 #include "checker/checks/potential/potential.h"
 #include "checker/engine/handles/comm.h"
+#include "checker/engine/pool.h"
+#include "checker/engine/text.h"
 
 /* What must be the same on all members that have a view of it. 0 is no view. */
 enum checker_view {
@@ -40,7 +60,7 @@ enum {
 
 /* The members, numbered through both groups, and this one's way through a reduction. */
 struct checker_schedule {
-    int size, self; /* `size` is 0 until it has been drawn */
+    int size, self; /* `size` is 0 until it has been made */
     int first_peer, peers;
     int leader; /* the world rank of member 0 */
     int step_count;
@@ -75,20 +95,56 @@ struct checker_agreement {
     checker_mark mark; /* or 0 */
     const struct checker_origin *origin;
     struct checker_entrances *entrances; /* or NULL */
-    void (*reached)(struct checker_agreement *agreement);
+    unsigned differences; /* a bit for each of this member's views that is not member 0's */
+    uint32_t own_views[CHECKER_VIEW_COUNT];
     int step;
 };
 
-/* `reached` runs once all members have begun: inside this call, or inside a later poll. */
-void checker_agreement_begin(struct checker_agreement *agreement);
+/* The arguments of all members of one agreement, as member 0 has got them. */
+struct checker_mismatch {
+    uint64_t key;
+    int heard, size;
+    struct checker_mismatch *next;
+    struct checker_mismatch_member {
+        int source; /* its world rank */
+        char *arguments;
+        size_t size;
+    } members[];
+};
 
-void checker_agreements_start(void);
+/* One process's state. Set the first three members, and zero the rest. The two functions run inside
+ * checker_agreement_begin(), or inside a later poll. */
+struct checker_agreements {
+    int rank;
+    void (*describe)(struct checker_agreement *agreement, struct checker_text *arguments);
+    void (*settled)(struct checker_agreement *agreement, int decision); /* 0 without a mismatch */
 
-/* How many notes this process has sent, and how many agreements it waits for. */
-uint64_t checker_agreements_traffic(void);
-size_t checker_agreements_open(void);
+    struct vt_map expected;   /* agreements, by the address of the note that they wait for */
+    struct vt_map early;      /* notes that nobody waits for yet, by address */
+    struct vt_map undecided;  /* agreements that wait for a decision, by key */
+    struct vt_map incomplete; /* mismatches that lack arguments, by key */
+    struct checker_mismatch *_Atomic complete; /* the oldest; test it without the lock too */
+    uint64_t traffic;                          /* messages sent */
+    uint64_t decisions;                        /* heard */
+    struct checker_note_message *outgoing;
+    struct checker_pool plain_messages;
+};
+
+void checker_agreement_begin(struct checker_agreements *self, struct checker_agreement *agreement);
+
+/* For the messages of CHECKER_TOPIC_NOTE and of CHECKER_TOPIC_COLLECTIVE. */
+void checker_agreements_hear_note(struct checker_agreements *self, int source, const void *bytes,
+                                  size_t size);
+void checker_agreements_hear_mismatch(struct checker_agreements *self, int source,
+                                      const void *bytes, size_t size);
+
+/* The oldest complete mismatch, or NULL. Pass it to the second function, which frees it. */
+struct checker_mismatch *checker_agreements_take_mismatch(struct checker_agreements *self);
+void checker_agreements_decide(struct checker_agreements *self, struct checker_mismatch *mismatch,
+                               int decision);
 
 /* Hands over, and forgets, the agreements that some member has never begun. */
-void checker_agreements_abandon(void (*abandon)(struct checker_agreement *agreement));
+void checker_agreements_abandon(struct checker_agreements *self,
+                                void (*abandon)(struct checker_agreement *agreement));
 
 #endif

@@ -309,7 +309,7 @@ void checker_collective_finalize(const struct pmpi_call *call, struct checker_co
 static bool has_open_business(void)
 {
     CHECKER_LOCK_BLOCK();
-    return checker_agreements_open() + checker_mismatches_open() > 0;
+    return checker_agreements.expected.count + checker_agreements.undecided.count > 0;
 }
 
 /* MPI may have failed a call over a nonblocking collective whose members disagree. Waits a little
@@ -317,18 +317,17 @@ static bool has_open_business(void)
 static bool await_decisions(void)
 {
     double deadline = vt_clock_seconds() + GRACE_SECONDS;
-    uint64_t mismatches = checker_mismatches_traffic() - checker_mismatches_open();
+    uint64_t mismatches = checker_agreements.decisions;
     while (checker_job.phase == CHECKER_RUNNING && has_open_business() &&
            vt_clock_seconds() < deadline) {
         checker_control_poll();
         checker_progress_poll(GRACE_SECONDS);
     }
-    return checker_mismatches_traffic() - checker_mismatches_open() != mismatches;
+    return checker_agreements.decisions != mismatches;
 }
 
 static void start(void)
 {
-    checker_agreements_start();
     checker_mismatches_start();
     checker_progress_add_poll(checker_collective_poll);
     checker_errors_is_explained = await_decisions;
@@ -355,14 +354,14 @@ static void report_lone_call(struct checker_agreement *agreement)
 static void finish(void)
 {
     for (int busy = 1; busy;) {
-        uint64_t before = checker_agreements_traffic() + checker_mismatches_traffic();
+        uint64_t before = checker_agreements.traffic;
         checker_control_flush();
         checker_collective_poll();
-        busy = checker_agreements_traffic() + checker_mismatches_traffic() != before;
+        busy = checker_agreements.traffic != before;
         PMPI_REAL(Allreduce)(MPI_IN_PLACE, &busy, 1, MPI_INT, MPI_LOR, checker_control_comm());
     }
     CHECKER_LOCK_BLOCK();
-    checker_agreements_abandon(report_lone_call);
+    checker_agreements_abandon(&checker_agreements, report_lone_call);
 }
 
 const struct checker_family checker_collective_family = {.start = start,

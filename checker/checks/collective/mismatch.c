@@ -6,33 +6,13 @@
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/transport/control.h"
-#include "util/map.h"
 
 #include <stdlib.h>
 
 struct heading {
-    uint64_t key;
-    int member; /* or DECISION */
-    int members;
     int first_peer, peers;
-    struct checker_part_state state; /* its `fault` carries a decision */
+    struct checker_part_state state;
 };
-
-enum {
-    DECISION = -1
-};
-
-struct mismatch {
-    uint64_t key;
-    int heard, size;
-    struct mismatch *next;
-    struct checker_rank_arguments members[];
-};
-
-static struct vt_map awaiting_decision; /* parts */
-static struct vt_map incomplete;        /* mismatches that lack arguments */
-static struct mismatch *_Atomic complete;
-static uint64_t traffic;
 
 static void add_string(struct checker_text *text, const char *string)
 {
@@ -78,26 +58,23 @@ static void add_summaries(struct checker_text *text, const struct checker_part *
     }
 }
 
-void checker_mismatch_send_arguments(struct checker_part *part)
+static void describe(struct checker_agreement *agreement, struct checker_text *text)
 {
-    const struct checker_schedule *schedule = part->agreement.schedule;
+    struct checker_part *part = (struct checker_part *)agreement;
     const struct checker_fault *fault = part->fault;
-    struct heading heading = {part->agreement.key,  schedule->self,  schedule->size,
-                              schedule->first_peer, schedule->peers, part->state};
-    struct checker_text text = {0};
-    checker_text_append(&text, &heading, sizeof heading);
-    add_string(&text, checker_comm_name(part->comm));
-    add_string(&text, part->terms);
-    add_string(&text, fault ? fault->text : NULL);
-    add_string(&text, fault ? fault->history : NULL);
-    add_origin(&text, &part->origin);
+    part->unsure = true;
+    part->state.differences = agreement->differences;
+    struct heading heading = {agreement->schedule->first_peer, agreement->schedule->peers,
+                              part->state};
+    checker_text_append(text, &heading, sizeof heading);
+    add_string(text, checker_comm_name(part->comm));
+    add_string(text, part->terms);
+    add_string(text, fault ? fault->text : NULL);
+    add_string(text, fault ? fault->history : NULL);
+    add_origin(text, &part->origin);
     if (fault && fault->history)
-        add_origin(&text, &fault->earlier);
-    add_summaries(&text, part);
-    checker_insist_put(&awaiting_decision, heading.key, part);
-    checker_control_send(schedule->leader, CHECKER_TOPIC_COLLECTIVE, text.data, text.size);
-    checker_text_free(&text);
-    traffic++;
+        add_origin(text, &fault->earlier);
+    add_summaries(text, part);
 }
 
 static void read_origin(struct checker_reader *reader, struct checker_origin *origin)
@@ -112,8 +89,14 @@ static int compare_summaries(const void *left, const void *right)
     return a->incoming != b->incoming ? a->incoming - b->incoming : a->peer - b->peer;
 }
 
-static void read_arguments(struct checker_rank_arguments *member, struct checker_reader reader)
+static void read_arguments(struct checker_rank_arguments *member,
+                           const struct checker_mismatch_member *sent)
 {
+    struct checker_reader reader = {sent->arguments, sent->size};
+    struct heading heading;
+    checker_reader_copy(&reader, &heading, sizeof heading);
+    *member = (struct checker_rank_arguments){sent->source, heading.first_peer, heading.peers,
+                                              .state = heading.state};
     member->comm_name = checker_reader_string(&reader);
     member->terms = checker_reader_string(&reader);
     member->fault = checker_reader_string(&reader);
@@ -138,88 +121,47 @@ static void read_arguments(struct checker_rank_arguments *member, struct checker
         qsort(member->summaries.items, member->summaries.count, sizeof summary, compare_summaries);
 }
 
-/* The members wait for a decision, so a shortage of memory is waited out. */
-static void hear_arguments(int source, const struct heading *heading, size_t size)
-{
-    struct mismatch *mismatch = vt_map_get(&incomplete, heading->key);
-    while (!mismatch)
-        mismatch =
-            calloc(1, sizeof *mismatch + (size_t)heading->members * sizeof *mismatch->members);
-    checker_insist_put(&incomplete, heading->key, mismatch);
-    mismatch->key = heading->key;
-    mismatch->size = heading->members;
-    struct checker_rank_arguments *member = &mismatch->members[heading->member];
-    *member = (struct checker_rank_arguments){source, heading->first_peer, heading->peers,
-                                              .state = heading->state};
-    size -= sizeof *heading;
-    while (!(member->bytes = malloc(size)))
-        continue;
-    memcpy(member->bytes, heading + 1, size);
-    read_arguments(member, (struct checker_reader){member->bytes, size});
-    if (++mismatch->heard < mismatch->size)
-        return;
-    vt_map_remove(&incomplete, heading->key);
-    mismatch->next = complete;
-    complete = mismatch;
-}
-
-static void hear(int source, const void *bytes, size_t size)
-{
-    const struct heading *heading = bytes;
-    if (heading->member != DECISION) {
-        hear_arguments(source, heading, size);
-        return;
-    }
-    struct checker_part *part = vt_map_remove(&awaiting_decision, heading->key);
-    if (part)
-        checker_part_settle(part, heading->state.fault);
-}
-
-static struct mismatch *take_oldest(void)
+static struct checker_mismatch *take_mismatch(void)
 {
     CHECKER_LOCK_BLOCK();
-    struct mismatch *mismatch = complete;
-    struct mismatch *younger = NULL;
-    for (; mismatch && mismatch->next; mismatch = mismatch->next)
-        younger = mismatch;
-    if (younger)
-        younger->next = NULL;
-    else
-        complete = NULL;
-    return mismatch;
+    return checker_agreements_take_mismatch(&checker_agreements);
 }
 
-static void close_mismatch(struct mismatch *mismatch, int decision)
+static VT_COLD void decide(struct checker_mismatch *mismatch)
 {
+    struct checker_rank_arguments *members =
+        checker_insist((size_t)mismatch->size * sizeof *members);
+    for (int i = 0; i < mismatch->size; i++)
+        read_arguments(&members[i], &mismatch->members[i]);
+    int decision = checker_arguments_compare(members, mismatch->size);
+    for (int i = 0; i < mismatch->size; i++)
+        free(members[i].summaries.items);
+    free(members);
     CHECKER_LOCK_BLOCK();
-    struct heading heading = {.key = mismatch->key, .member = DECISION, .state.fault = decision};
-    for (int i = 0; i < mismatch->size; i++) {
-        checker_control_send(mismatch->members[i].source, CHECKER_TOPIC_COLLECTIVE, &heading,
-                             sizeof heading);
-        free(mismatch->members[i].summaries.items);
-        free(mismatch->members[i].bytes);
-    }
-    free(mismatch);
-    traffic++;
+    checker_agreements_decide(&checker_agreements, mismatch, decision);
 }
 
 void checker_collective_poll(void)
 {
-    for (struct mismatch *mismatch = NULL; VT_UNLIKELY(complete) && (mismatch = take_oldest());)
-        close_mismatch(mismatch, checker_arguments_compare(mismatch->members, mismatch->size));
+    for (struct checker_mismatch *mismatch = NULL;
+         VT_UNLIKELY(checker_agreements.complete) && (mismatch = take_mismatch());)
+        decide(mismatch);
+}
+
+static void on_note(int source, const void *bytes, size_t size)
+{
+    checker_agreements_hear_note(&checker_agreements, source, bytes, size);
+}
+
+static void on_mismatch(int source, const void *bytes, size_t size)
+{
+    checker_agreements_hear_mismatch(&checker_agreements, source, bytes, size);
 }
 
 void checker_mismatches_start(void)
 {
-    checker_control_listen(CHECKER_TOPIC_COLLECTIVE, hear);
-}
-
-uint64_t checker_mismatches_traffic(void)
-{
-    return traffic;
-}
-
-size_t checker_mismatches_open(void)
-{
-    return awaiting_decision.count;
+    checker_agreements = (struct checker_agreements){
+        .rank = checker_job.rank, .describe = describe, .settled = checker_part_settle};
+    checker_control_listen(CHECKER_TOPIC_NOTE, on_note);
+    checker_control_listen(CHECKER_TOPIC_COLLECTIVE, on_mismatch);
 }

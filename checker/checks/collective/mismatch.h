@@ -1,20 +1,11 @@
-/* What follows a agreement that shows a mismatch: arguments go to the leader, and its decision
- * comes back. */
+/* The arguments that the members send to the leader if their notes show a mismatch. */
 #ifndef VT_CHECKER_CHECKS_COLLECTIVE_MISMATCH_H
 #define VT_CHECKER_CHECKS_COLLECTIVE_MISMATCH_H
 
 #include "checker/checks/collective/part.h"
 
+/* Sets up checker_agreements. */
 void checker_mismatches_start(void);
-
-/* Sends the part's arguments. The decision leads to checker_part_settle(). Hold the engine's lock.
- */
-void checker_mismatch_send_arguments(struct checker_part *part);
-
-/* How many argument lists and decisions this process has sent, and how many decisions it waits for.
- */
-uint64_t checker_mismatches_traffic(void);
-size_t checker_mismatches_open(void);
 
 /* The leader's view of one block. */
 struct checker_block_summary {
@@ -35,7 +26,6 @@ struct checker_rank_arguments {
     const char *comm_name, *terms, *fault,
         *history; /* `history` introduces `earlier`, unless empty */
     VT_ARRAY(struct checker_block_summary) summaries; /* outgoing ones first, each kind by peer */
-    char *bytes;                                      /* what the pointers lead into */
 };
 
 /* Reports what is wrong, and returns the decision. Hold no lock. */

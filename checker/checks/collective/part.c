@@ -1,7 +1,6 @@
 #include "checker/checks/collective/part.h"
 
 #include "checker/checks/collective/collective.h"
-#include "checker/checks/collective/mismatch.h"
 #include "checker/engine/checks.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
@@ -12,6 +11,8 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+
+struct checker_agreements checker_agreements;
 
 static struct checker_pool parts;
 
@@ -152,7 +153,8 @@ static void weigh_blocks(struct checker_part *part)
         const struct checker_buffer *buffer = &part->blocks.items[i].buffer;
         uint64_t weight = weight_of(part, &part->blocks.items[i]);
         note->sizes += weight * (uint64_t)checker_buffer_bytes(buffer);
-        note->contents += weight * signature_of(buffer);
+        if (checker_on(CHECK_COLLECTIVE_DATATYPE))
+            note->contents += weight * signature_of(buffer);
         if (buffer->type->signature->untyped)
             note->flags |= CHECKER_NOTE_UNTYPED;
     }
@@ -252,44 +254,6 @@ static int whom_it_needs(const struct checker_part *part, const struct pmpi_func
                : checker_comm_world_rank(comm, source);
 }
 
-static bool shows_mismatch(const struct checker_note *note, bool audit)
-{
-    bool contents_differ = note->contents != 0 && !(note->flags & CHECKER_NOTE_UNTYPED);
-    if (audit)
-        return contents_differ;
-    return note->flags & (CHECKER_NOTE_DIFFERS | CHECKER_NOTE_FAULT) ||
-           (note->views[CHECKER_VIEW_ROOT_GROUP] != 0 && !(note->flags & CHECKER_NOTE_HAS_ROOT)) ||
-           (note->sizes != 0 && !(note->flags & CHECKER_NOTE_UNSIZED)) ||
-           (contents_differ && checker_on(CHECK_COLLECTIVE_DATATYPE));
-}
-
-static unsigned compare_views(const struct checker_note *own, const struct checker_note *reference)
-{
-    unsigned differences = 0;
-    for (int i = 0; i < CHECKER_VIEW_COUNT; i++)
-        differences |= (unsigned)(own->views[i] != 0 && own->views[i] != reference->views[i]) << i;
-    return differences;
-}
-
-/* A member that differs from member 0 has also set the flag that tells all others. */
-static void reached(struct checker_agreement *agreement)
-{
-    struct checker_part *part = (struct checker_part *)agreement;
-    if (VT_UNLIKELY(agreement->clock) && part->learns) {
-        checker_clock_learn(agreement->clock);
-        if (part->joins_all)
-            checker_clock_met_all();
-    }
-    part->state.differences = compare_views(&part->state.note, &agreement->note);
-    if (VT_LIKELY(part->state.differences == 0 &&
-                  !shows_mismatch(&agreement->note, part->state.audit))) {
-        checker_part_settle(part, MPI_SUCCESS);
-        return;
-    }
-    part->unsure = true;
-    checker_mismatch_send_arguments(part);
-}
-
 /* The agreement has a reference until it is settled. */
 static void begin(struct checker_part *part, checker_mark mark)
 {
@@ -301,10 +265,9 @@ static void begin(struct checker_part *part, checker_mark mark)
                                    .clock = part->state.audit ? NULL : part->clock,
                                    .mark = mark,
                                    .origin = &part->origin,
-                                   .entrances = part->state.audit ? NULL : part->entrances,
-                                   .reached = reached};
+                                   .entrances = part->state.audit ? NULL : part->entrances};
     part->references++;
-    checker_agreement_begin(&part->agreement);
+    checker_agreement_begin(&checker_agreements, &part->agreement);
 }
 
 /* In an operation with a root, news travels only the way that the data does. */
@@ -387,8 +350,14 @@ void checker_part_audit(struct checker_part *part)
         part->audit_due = true;
 }
 
-void checker_part_settle(struct checker_part *part, int decision)
+void checker_part_settle(struct checker_agreement *agreement, int decision)
 {
+    struct checker_part *part = (struct checker_part *)agreement;
+    if (VT_UNLIKELY(agreement->clock) && part->learns) {
+        checker_clock_learn(agreement->clock);
+        if (part->joins_all)
+            checker_clock_met_all();
+    }
     if (!part->state.audit) {
         part->decision = decision;
         atomic_store_explicit(&part->settled, true, memory_order_release);

@@ -1,7 +1,4 @@
-/* One member's part in one collective call.
- *
- * The members first reach an agreement on what they are doing. If its note shows that something is
- * wrong, each sends all that it knows to member 0, the leader, which writes one report and decides
+/* One member's part in one collective call: an agreement on what the members are doing, and on
  * whether the operation may run. After an operation that only moves data a second agreement, the
  * audit, compares checksums in the same way; nobody waits for that one. */
 #ifndef VT_CHECKER_CHECKS_COLLECTIVE_PART_H
@@ -50,7 +47,7 @@ struct checker_part {
     int references;
 };
 
-/* Draws the communicator's schedule, unless that has been done. The program must not have freed it.
+/* Makes the communicator's schedule, unless that has been done. The program must not have freed it.
  */
 void checker_collectives_prepare(struct checker_comm *comm);
 
@@ -72,7 +69,8 @@ void checker_part_sum(struct checker_part *part, bool incoming);
 /* Begins the audit. All members must, or none. */
 void checker_part_audit(struct checker_part *part);
 
-/* For mismatch.c: the leader has decided. The engine's lock is held. */
-void checker_part_settle(struct checker_part *part, int decision);
+/* This process's. The second is its `settled`. */
+extern struct checker_agreements checker_agreements;
+void checker_part_settle(struct checker_agreement *agreement, int decision);
 
 #endif

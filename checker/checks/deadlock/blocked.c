@@ -5,6 +5,7 @@
 #include "checker/engine/options.h"
 #include "checker/engine/progress/wait.h"
 #include "checker/engine/report/intern.h"
+#include "checker/engine/transport/control.h"
 #include "util/clock.h"
 
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #define BLOCKED_AFTER 10e-3 /* seconds */
 #define BUSY_SHARE 0.05     /* of a core: threads that use more are computing */
 
+static struct checker_inquiry inquiry;
 static struct checker_waiter *waiters;
 
 /* Since when checker_activity has had its value, as far as anyone has looked. */
@@ -130,7 +132,7 @@ static void investigate(struct checker_waiter *waiter, double now)
         add_waiter(waiter);
     struct checker_blocked_process self = {checker_activity, quiet_for(now), describe_process};
     if (self.waited >= BLOCKED_AFTER)
-        checker_inquiry_advance(&self, now);
+        checker_inquiry_advance(&inquiry, &self, now);
 }
 
 static double follow_polls(struct checker_wait *wait, uint64_t calls, uint64_t requests)
@@ -141,7 +143,7 @@ static double follow_polls(struct checker_wait *wait, uint64_t calls, uint64_t r
     double now = vt_clock_seconds();
     if (checker_polls_show_work(&polls, !checker_job.threaded, now)) {
         checker_activity++;
-        checker_inquiry_tell_of_work();
+        checker_inquiry_tell_of_work(&inquiry);
     }
     double waited = quiet_for(now);
     if (checker_options.deadlock_warning > 0 && waited >= checker_options.deadlock_warning &&
@@ -153,11 +155,26 @@ static double follow_polls(struct checker_wait *wait, uint64_t calls, uint64_t r
     return waited;
 }
 
+static void on_question(int source, const void *bytes, size_t size)
+{
+    (void)size;
+    checker_inquiry_hear_question(&inquiry, source, bytes);
+}
+
+static void on_answer(int source, const void *bytes, size_t size)
+{
+    checker_inquiry_hear_answer(&inquiry, source, bytes, size);
+}
+
 static void start(void)
 {
     checker_wait_observer =
         (struct checker_wait_observer){investigate, remove_waiter, follow_polls};
-    checker_inquiry_start();
+    inquiry = (struct checker_inquiry){.rank = checker_job.rank,
+                                       .report_knot = checker_wait_graph_report,
+                                       .report_stall = checker_wait_graph_report_stall};
+    checker_control_listen(CHECKER_TOPIC_QUESTION, on_question);
+    checker_control_listen(CHECKER_TOPIC_ANSWER, on_answer);
 }
 
 const struct checker_family checker_deadlock_family = {.start = start};

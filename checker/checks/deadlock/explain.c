@@ -318,7 +318,7 @@ static struct checker_report *open_report(unsigned doubts)
     return report;
 }
 
-struct checker_report *checker_wait_graph_report(const struct checker_wait_graph *waits)
+static struct checker_report *describe_knot(const struct checker_wait_graph *waits)
 {
     struct checker_report *report = open_report(checker_wait_graph_doubts(waits));
     struct knot knot = {.waits = waits};
@@ -355,7 +355,7 @@ struct checker_report *checker_report_unfollowed(const struct checker_origin *or
     return report;
 }
 
-struct checker_report *checker_wait_graph_report_stall(const struct checker_wait_graph *waits)
+static struct checker_report *describe_stall(const struct checker_wait_graph *waits)
 {
     const struct checker_graph_rank *absent = waits->members.items;
     const struct checker_graph_rank *end = absent + waits->members.count;
@@ -375,4 +375,14 @@ struct checker_report *checker_wait_graph_report_stall(const struct checker_wait
                         checker_options.deadlock_warning, absent->rank);
     checker_report_origin(report, &origin, "The wait is at:");
     return report;
+}
+
+void checker_wait_graph_report(const struct checker_wait_graph *waits)
+{
+    checker_report_on_unlock(describe_knot(waits));
+}
+
+void checker_wait_graph_report_stall(const struct checker_wait_graph *waits)
+{
+    checker_report_on_unlock(describe_stall(waits));
 }

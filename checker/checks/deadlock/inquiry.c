@@ -1,10 +1,10 @@
 #include "checker/checks/deadlock/inquiry.h"
 
-#include "checker/checks/deadlock/wait_graph.h"
-#include "checker/engine/lock.h"
 #include "checker/engine/options.h"
+#include "checker/engine/pool.h"
 #include "checker/engine/transport/control.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* In seconds. */
@@ -19,115 +19,90 @@ enum {
     CROWD = 32
 };
 
-/* A rank that we have asked. It has at most one open question. */
-struct asked_rank {
-    bool asked;
-    double asked_at;
-    bool has_answered;
-    double worked_at;     /* when it last said that it computes between its polls, or 0 */
-    uint64_t first_round; /* the one in which we first heard of its present epoch */
-    struct checker_snapshot snapshot;
-};
-
-struct question {
-    int rank;
-    uint64_t round;
-};
-
-static VT_ARRAY(struct question) questions;
-static struct vt_map asked_ranks;
-static uint64_t this_round;
-
-static struct inquiry {
-    uint64_t activity;
-    double now, next_round, pause;
-    bool has_news;
-    bool has_warned, has_reported;
-    struct asked_rank self;
-} inquiry;
-
-static void on_question(int source, const void *bytes, size_t size)
+void checker_inquiry_hear_question(struct checker_inquiry *self, int source, const void *bytes)
 {
-    (void)size;
-    (void)VT_ARRAY_PUSH(&questions, (struct question){source, *(const uint64_t *)bytes});
+    struct checker_question question = {source, *(const uint64_t *)bytes};
+    while (!VT_ARRAY_PUSH(&self->questions, question))
+        checker_await_memory();
 }
 
-static void store_answer(struct asked_rank *asked_rank, struct checker_snapshot *snapshot)
+static void store_answer(struct checker_inquiry *self, struct checker_asked_rank *asked_rank,
+                         struct checker_snapshot *snapshot)
 {
     if (!asked_rank->has_answered || asked_rank->snapshot.head.epoch != snapshot->head.epoch)
-        asked_rank->first_round = this_round;
+        asked_rank->first_round = self->round;
+    assert(snapshot->failed || snapshot->facts.count == 0 ||
+           snapshot->facts.items[0].kind == CHECKER_FACT_WAIT);
     checker_snapshot_clear(&asked_rank->snapshot);
     asked_rank->snapshot = *snapshot;
     asked_rank->has_answered = !snapshot->failed && snapshot->facts.count > 0;
     asked_rank->asked = false;
 }
 
-static void on_answer(int source, const void *bytes, size_t size)
+void checker_inquiry_hear_answer(struct checker_inquiry *self, int source, const void *bytes,
+                                 size_t size)
 {
-    struct asked_rank *asked_rank = vt_map_get(&asked_ranks, (uint64_t)source);
+    struct checker_asked_rank *asked_rank = vt_map_get(&self->asked_ranks, (uint64_t)source);
     if (!asked_rank)
         return;
     struct checker_snapshot snapshot = {0};
     checker_snapshot_read(&snapshot, bytes, size);
+    assert(snapshot.head.round <= self->round);
     if (snapshot.head.is_working)
-        asked_rank->worked_at = inquiry.now;
+        asked_rank->worked_at = self->search.now;
     else
-        inquiry.has_news = true;
-    store_answer(asked_rank, &snapshot);
+        self->search.has_news = true;
+    store_answer(self, asked_rank, &snapshot);
 }
 
-void checker_inquiry_start(void)
+static struct checker_asked_rank *asked_rank_of(struct checker_inquiry *self, int rank)
 {
-    checker_control_listen(CHECKER_TOPIC_QUESTION, on_question);
-    checker_control_listen(CHECKER_TOPIC_ANSWER, on_answer);
+    return rank == self->rank ? &self->own : vt_map_get(&self->asked_ranks, (uint64_t)rank);
 }
 
-static struct asked_rank *asked_rank_of(int rank)
+static const struct checker_snapshot *snapshot_of(void *inquiry, int rank)
 {
-    return rank == checker_job.rank ? &inquiry.self : vt_map_get(&asked_ranks, (uint64_t)rank);
-}
-
-static const struct checker_snapshot *snapshot_of(int rank)
-{
-    const struct asked_rank *asked_rank = asked_rank_of(rank);
+    struct checker_inquiry *self = inquiry;
+    const struct checker_asked_rank *asked_rank = asked_rank_of(self, rank);
     if (!asked_rank || !asked_rank->has_answered ||
-        (asked_rank->asked && inquiry.now - asked_rank->asked_at > ANSWER_LIFETIME))
+        (asked_rank->asked && self->search.now - asked_rank->asked_at > ANSWER_LIFETIME))
         return NULL;
     return &asked_rank->snapshot;
 }
 
-static bool ask(int rank)
+static bool ask(struct checker_inquiry *self, int rank)
 {
-    struct asked_rank *asked_rank = asked_rank_of(rank);
+    struct checker_asked_rank *asked_rank = asked_rank_of(self, rank);
     if (!asked_rank) {
         asked_rank = calloc(1, sizeof *asked_rank);
-        if (!asked_rank || !vt_map_put(&asked_ranks, (uint64_t)rank, asked_rank)) {
+        if (!asked_rank || !vt_map_put(&self->asked_ranks, (uint64_t)rank, asked_rank)) {
             free(asked_rank);
             return false;
         }
     }
+    assert(rank != self->rank);
     if (asked_rank->asked)
         return false;
     asked_rank->asked = true;
-    asked_rank->asked_at = inquiry.now;
-    checker_control_send(rank, CHECKER_TOPIC_QUESTION, &this_round, sizeof this_round);
+    asked_rank->asked_at = self->search.now;
+    checker_control_send(rank, CHECKER_TOPIC_QUESTION, &self->round, sizeof self->round);
     return true;
 }
 
-static void forget(struct asked_rank *asked_rank)
+static void forget(struct checker_asked_rank *asked_rank)
 {
     checker_snapshot_clear(&asked_rank->snapshot);
     asked_rank->has_answered = false;
 }
 
-static void begin(uint64_t activity)
+static void begin(struct checker_inquiry *self, uint64_t activity)
 {
-    for (size_t i = 0; i < asked_ranks.capacity; i++) {
-        if (asked_ranks.entries[i].pointer)
-            forget(asked_ranks.entries[i].pointer);
+    for (size_t i = 0; i < self->asked_ranks.capacity; i++) {
+        if (self->asked_ranks.entries[i].pointer)
+            forget(self->asked_ranks.entries[i].pointer);
     }
-    forget(&inquiry.self);
-    inquiry = (struct inquiry){.activity = activity, .pause = SHORTEST_PAUSE};
+    forget(&self->own);
+    self->search = (struct checker_search){.activity = activity, .pause = SHORTEST_PAUSE};
 }
 
 /* The lowest goes first. Reversed bits put a rank with a low value near any place in a ring. */
@@ -159,7 +134,8 @@ static bool go_first(const struct checker_wait_graph *waits, const struct checke
 
 /* Asks ranks that have not answered, and with `again` the others too. The number of new questions
  * grows with that of the answers, and with time. */
-static void ask_around(const struct checker_wait_graph *waits, double waited, bool again)
+static void ask_around(struct checker_inquiry *self, const struct checker_wait_graph *waits,
+                       double waited, bool again)
 {
     size_t answers = 0;
     for (size_t i = 1; i < waits->members.count; i++)
@@ -171,21 +147,22 @@ static void ask_around(const struct checker_wait_graph *waits, double waited, bo
     for (size_t i = 1; i < waits->members.count; i++) {
         const struct checker_graph_rank *member = &waits->members.items[i];
         if (member->snapshot && again)
-            ask(member->rank);
+            ask(self, member->rank);
         else if (!member->snapshot && room > 0)
-            room -= ask(member->rank);
+            room -= ask(self, member->rank);
     }
 }
 
 /* Whether each rank of the knot was seen in its epoch both before and after some round began. */
-static bool is_confirmed(const struct checker_wait_graph *waits)
+static bool is_confirmed(struct checker_inquiry *self, const struct checker_wait_graph *waits)
 {
     uint64_t latest_first = 0;
     uint64_t earliest_last = UINT64_MAX;
     for (size_t i = 0; i < waits->members.count; i++) {
         if (!counts(&waits->members.items[i], waits))
             continue;
-        const struct asked_rank *asked_rank = asked_rank_of(waits->members.items[i].rank);
+        const struct checker_asked_rank *asked_rank =
+            asked_rank_of(self, waits->members.items[i].rank);
         if (asked_rank->first_round > latest_first)
             latest_first = asked_rank->first_round;
         if (asked_rank->snapshot.head.round < earliest_last)
@@ -204,95 +181,103 @@ static bool find_knot(struct checker_wait_graph *waits)
     static const unsigned attempts[] = {0, POTENTIAL, TIMED_OUT | CHECKER_DOUBT_COLLECTIVE,
                                         TIMED_OUT | CHECKER_DOUBT_COLLECTIVE |
                                             CHECKER_DOUBT_ACTIVE};
-    uint32_t self = waits->members.items[0].node;
+    uint32_t own = waits->members.items[0].node;
     for (size_t i = 0; i < VT_COUNT_OF(attempts); i++) {
         checker_graph_solve(&waits->graph, attempts[i]);
-        if (waits->graph.nodes.items[self].stuck)
-            return checker_graph_knot(&waits->graph, self);
+        if (waits->graph.nodes.items[own].stuck)
+            return checker_graph_knot(&waits->graph, own);
     }
     return false;
 }
 
 /* A wait for a rank that is seen to make progress is no cause for a warning. */
-static bool awaits_work(const struct checker_wait_graph *waits)
+static bool awaits_work(struct checker_inquiry *self, const struct checker_wait_graph *waits)
 {
     for (size_t i = 1; i < waits->members.count; i++) {
-        const struct asked_rank *asked_rank = asked_rank_of(waits->members.items[i].rank);
+        const struct checker_asked_rank *asked_rank =
+            asked_rank_of(self, waits->members.items[i].rank);
         if (asked_rank && asked_rank->worked_at > 0 &&
-            inquiry.now - asked_rank->worked_at < checker_options.deadlock_warning + STALL_GRACE)
+            self->search.now - asked_rank->worked_at <
+                checker_options.deadlock_warning + STALL_GRACE)
             return true;
     }
     return false;
 }
 
-static void conclude(const struct checker_blocked_process *self, struct checker_wait_graph *waits)
+static void conclude(struct checker_inquiry *self, const struct checker_blocked_process *process,
+                     struct checker_wait_graph *waits)
 {
     if (!find_knot(waits)) {
         bool is_victim = waits->graph.nodes.items[waits->members.items[0].node].stuck;
         double limit = checker_options.deadlock_warning;
-        inquiry.has_warned |= is_victim;
-        if (!inquiry.has_warned && limit > 0 && self->waited > limit + STALL_GRACE &&
-            !(inquiry.self.snapshot.facts.items[0].doubts & CHECKER_DOUBT_ACTIVE) &&
-            !awaits_work(waits)) {
-            inquiry.has_warned = true;
-            checker_report_on_unlock(checker_wait_graph_report_stall(waits));
+        self->search.has_warned |= is_victim;
+        if (!self->search.has_warned && limit > 0 && process->waited > limit + STALL_GRACE &&
+            !(self->own.snapshot.facts.items[0].doubts & CHECKER_DOUBT_ACTIVE) &&
+            !awaits_work(self, waits)) {
+            self->search.has_warned = true;
+            self->report_stall(waits);
         }
         return;
     }
     bool is_warning = checker_wait_graph_doubts(waits) & CHECKER_DOUBT_ACTIVE;
-    bool *has_reported = is_warning ? &inquiry.has_warned : &inquiry.has_reported;
-    if (*has_reported || !is_confirmed(waits))
+    bool *has_reported = is_warning ? &self->search.has_warned : &self->search.has_reported;
+    if (*has_reported || !is_confirmed(self, waits))
         return;
     if (!go_first(waits, waits)) {
-        inquiry.has_warned |= is_warning;
+        self->search.has_warned |= is_warning;
         return;
     }
+    assert(checker_wait_graph_in_knot(waits, waits->members.items[0].node));
     *has_reported = true;
-    checker_report_on_unlock(checker_wait_graph_report(waits));
+    self->report_knot(waits);
 }
 
-static void look_at_self(const struct checker_blocked_process *self)
+static void look_at_self(struct checker_inquiry *self,
+                         const struct checker_blocked_process *process)
 {
     struct checker_snapshot snapshot = {0};
-    self->describe(&snapshot);
-    snapshot.head.round = this_round;
+    process->describe(&snapshot);
+    snapshot.head.round = self->round;
     checker_snapshot_index(&snapshot);
-    store_answer(&inquiry.self, &snapshot);
-    for (size_t i = 0; inquiry.self.has_answered && i < questions.count; i++)
-        checker_snapshot_send(&inquiry.self.snapshot, questions.items[i].rank,
-                              questions.items[i].round);
-    if (inquiry.self.has_answered)
-        questions.count = 0;
+    store_answer(self, &self->own, &snapshot);
+    for (size_t i = 0; self->own.has_answered && i < self->questions.count; i++)
+        checker_snapshot_send(&self->own.snapshot, self->questions.items[i].rank,
+                              self->questions.items[i].round);
+    if (self->own.has_answered)
+        self->questions.count = 0;
 }
 
-void checker_inquiry_tell_of_work(void)
+void checker_inquiry_tell_of_work(struct checker_inquiry *self)
 {
     struct checker_snapshot working = {.head.is_working = true};
-    for (size_t i = 0; i < questions.count; i++)
-        checker_snapshot_send(&working, questions.items[i].rank, questions.items[i].round);
-    questions.count = 0;
+    for (size_t i = 0; i < self->questions.count; i++)
+        checker_snapshot_send(&working, self->questions.items[i].rank,
+                              self->questions.items[i].round);
+    self->questions.count = 0;
 }
 
-void checker_inquiry_advance(const struct checker_blocked_process *self, double now)
+void checker_inquiry_advance(struct checker_inquiry *self,
+                             const struct checker_blocked_process *process, double now)
 {
-    if (inquiry.activity != self->activity || inquiry.pause == 0)
-        begin(self->activity);
-    inquiry.now = now;
-    bool is_new_round = now >= inquiry.next_round;
+    if (self->search.activity != process->activity || self->search.pause == 0)
+        begin(self, process->activity);
+    self->search.now = now;
+    bool is_new_round = now >= self->search.next_round;
     if (is_new_round) {
-        this_round++;
-        inquiry.next_round = now + inquiry.pause;
-        inquiry.pause = inquiry.pause * 1.25 < LONGEST_PAUSE ? inquiry.pause * 1.25 : LONGEST_PAUSE;
+        self->round++;
+        self->search.next_round = now + self->search.pause;
+        self->search.pause =
+            self->search.pause * 1.25 < LONGEST_PAUSE ? self->search.pause * 1.25 : LONGEST_PAUSE;
     }
-    if (is_new_round || questions.count > 0)
-        look_at_self(self);
-    if (!(is_new_round || inquiry.has_news) || !inquiry.self.has_answered)
+    if (is_new_round || self->questions.count > 0)
+        look_at_self(self, process);
+    if (!(is_new_round || self->search.has_news) || !self->own.has_answered)
         return;
-    inquiry.has_news = false;
-    struct checker_wait_graph waits = {.snapshot_of = snapshot_of};
-    if (checker_wait_graph_draw(&waits, checker_job.rank)) {
-        conclude(self, &waits);
-        ask_around(&waits, self->waited, is_new_round);
+    self->search.has_news = false;
+    struct checker_wait_graph waits = {.snapshot_of = snapshot_of, .context = self};
+    if (checker_wait_graph_draw(&waits, self->rank)) {
+        conclude(self, process, &waits);
+        ask_around(self, &waits, process->waited, is_new_round);
     }
     checker_wait_graph_clear(&waits);
 }

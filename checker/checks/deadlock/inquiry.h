@@ -1,14 +1,26 @@
 /* The search for a deadlock, which every blocked process leads for itself.
  *
- * It asks the ranks that it waits for, and those that they wait for, for a snapshot. Only a blocked
- * process answers, so silence means that a rank may still act. If the snapshots form a knot, and a
- * second round shows that none of its ranks has done anything meanwhile, then all were blocked at
- * one instant, and will stay so. One rank of the knot reports. The caller holds the lock. */
+ *   blocked process                      a rank that it waits for, however indirectly
+ *   QUESTION: round        ------>       keeps the question until it is blocked too
+ *                          <------       ANSWER: that round, its epoch and a snapshot
+ *   draws the wait-for graph, asks the ranks that are new in it, and in each round all again
+ *
+ * The invariants:
+ *
+ * 1. Only a blocked process answers, so silence means that a rank may still act. One that computes
+ *    between its polls answers with no snapshot.
+ * 2. A process has the same epoch in two answers only if it did nothing in between.
+ * 3. A knot counts only if each of its ranks was heard in its epoch before some round began, and
+ *    has answered a question of that round or a later one in the same epoch. So all were blocked at
+ *    one instant. A header that was then on its way frees its receiver in the graph.
+ * 4. Such a knot stays for good, and all of its ranks come to see it. The one that takes precedence
+ *    reports it, once. A rank that only waits for a knot reports nothing.
+ *
+ * The caller holds the engine's lock. */
 #ifndef VT_CHECKER_CHECKS_DEADLOCK_INQUIRY_H
 #define VT_CHECKER_CHECKS_DEADLOCK_INQUIRY_H
 
-#include "checker/engine/progress/snapshot.h"
-#include "checker/engine/report/report.h"
+#include "checker/checks/deadlock/wait_graph.h"
 
 /* The blocked process, as the inquiry sees it. */
 struct checker_blocked_process {
@@ -17,12 +29,49 @@ struct checker_blocked_process {
     void (*describe)(struct checker_snapshot *snapshot);
 };
 
-void checker_inquiry_start(void);
+/* A rank that we have asked. It has at most one open question. */
+struct checker_asked_rank {
+    bool asked;
+    double asked_at;
+    bool has_answered;
+    double worked_at;     /* when it last said that it computes between its polls, or 0 */
+    uint64_t first_round; /* the one in which we first heard of its present epoch */
+    struct checker_snapshot snapshot;
+};
+
+struct checker_question {
+    int rank;
+    uint64_t round;
+};
+
+/* One process's state. Set the first three members, and zero the rest. */
+struct checker_inquiry {
+    int rank;
+    void (*report_knot)(const struct checker_wait_graph *waits);
+    void (*report_stall)(const struct checker_wait_graph *waits); /* a long wait, in no knot */
+
+    VT_ARRAY(struct checker_question) questions; /* that we have yet to answer */
+    struct vt_map asked_ranks;
+    struct checker_asked_rank own;
+    uint64_t round;
+    /* Since the process last did something. */
+    struct checker_search {
+        uint64_t activity;
+        double now, next_round, pause;
+        bool has_news, has_warned, has_reported;
+    } search;
+};
+
+/* For the messages of CHECKER_TOPIC_QUESTION and of CHECKER_TOPIC_ANSWER. */
+void checker_inquiry_hear_question(struct checker_inquiry *self, int source, const void *bytes);
+void checker_inquiry_hear_answer(struct checker_inquiry *self, int source, const void *bytes,
+                                 size_t size);
 
 /* Answers questions, and takes the next step if it is time. Call it only while blocked. */
-void checker_inquiry_advance(const struct checker_blocked_process *self, double now);
+void checker_inquiry_advance(struct checker_inquiry *self,
+                             const struct checker_blocked_process *process, double now);
 
 /* Answers questions for a process that is not blocked: it computes between its polls. */
-void checker_inquiry_tell_of_work(void);
+void checker_inquiry_tell_of_work(struct checker_inquiry *self);
 
 #endif

@@ -14,8 +14,8 @@ static struct checker_graph_rank member_of(struct checker_wait_graph *waits, int
     uint64_t number = vt_map_get_number(&waits->numbers, (uint64_t)rank);
     if (number > 0)
         return waits->members.items[number - 1];
-    struct checker_graph_rank member = {rank, rank < 0 ? NULL : waits->snapshot_of(rank), FREE_NODE,
-                                        0};
+    struct checker_graph_rank member = {
+        rank, rank < 0 ? NULL : waits->snapshot_of(waits->context, rank), FREE_NODE, 0};
     if (member.snapshot)
         member.node = checker_graph_add(&waits->graph, CHECKER_ONE_OF, 0);
     if (rank >= 0)

@@ -15,9 +15,10 @@ struct checker_graph_rank {
     uint32_t first_node; /* fact i of the snapshot, if a wait or a need, is node first_node + i */
 };
 
-/* Zero it, and set `snapshot_of`. */
+/* Zero it, and set the first two members. */
 struct checker_wait_graph {
-    const struct checker_snapshot *(*snapshot_of)(int rank);
+    const struct checker_snapshot *(*snapshot_of)(void *context, int rank);
+    void *context;
     struct checker_graph graph;
     VT_ARRAY(struct checker_graph_rank)
     members;                /* the ranks reached; the first is where we began */
@@ -41,11 +42,11 @@ static inline bool checker_wait_graph_in_knot(const struct checker_wait_graph *w
 /* The doubts that had to be dismissed for the knot that is marked in the graph. */
 unsigned checker_wait_graph_doubts(const struct checker_wait_graph *waits);
 
-/* Describes that knot. NULL if its check is off. */
-struct checker_report *checker_wait_graph_report(const struct checker_wait_graph *waits);
+/* Reports that knot, once the lock is released. */
+void checker_wait_graph_report(const struct checker_wait_graph *waits);
 
 /* A warning that the first rank has waited long, though for no knot. */
-struct checker_report *checker_wait_graph_report_stall(const struct checker_wait_graph *waits);
+void checker_wait_graph_report_stall(const struct checker_wait_graph *waits);
 
 /* A warning that a call has waited long for something that is in no wait-for graph. */
 struct checker_report *checker_report_unfollowed(const struct checker_origin *origin);

@@ -149,7 +149,7 @@ static bool has_room(const struct store *store, int64_t space)
     double deadline = vt_clock_seconds() + RECEIPT_DELAY;
     for (bool is_late = false; store->used + space > store->size && !is_late;) {
         is_late = vt_clock_seconds() > deadline;
-        checker_matching_sweep();
+        checker_matching_sweep(&checker_matching);
         checker_control_poll();
     }
     return store->used + space <= store->size;

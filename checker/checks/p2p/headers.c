@@ -1,6 +1,6 @@
 #include "checker/checks/p2p/headers.h"
 
-#include "checker/checks/p2p/matching.h"
+#include "checker/checks/p2p/posting.h"
 #include "checker/checks/p2p/races.h"
 #include "checker/checks/p2p/too_long.h"
 #include "checker/engine/checks.h"
@@ -33,15 +33,8 @@ struct checker_heard_signature {
     size_t references;
 };
 
-struct state_note {
-    struct checker_envelope envelope;
-    uint64_t number;
-    uint64_t state;
-};
-
 static struct vt_map peers;
 static struct vt_map stacks; /* of other ranks, by hash */
-static struct vt_map doubts; /* counts, by communicator */
 static struct checker_pool messages;
 static char *outgoing; /* room for a header and its tail */
 static bool gave_up;   /* we have waited in vain, and no header has come since */
@@ -222,7 +215,7 @@ static void on_header(int source, const void *bytes, size_t size)
     if (message->header.flags & CHECKER_HEADER_SUM_FOLLOWS)
         peer->unsummed = message;
     gave_up = false;
-    checker_matching_arrive(message);
+    checker_matching_arrive(&checker_matching, message);
     checker_too_long_check(message);
 }
 
@@ -267,41 +260,17 @@ static void on_checksum(int source, const void *bytes, size_t size)
         checker_posting_check_late(message->undecided);
 }
 
-void checker_header_send_state(int rank, struct checker_envelope envelope, uint64_t number,
-                               enum checker_send_state state)
-{
-    struct state_note note = {envelope, number, state};
-    checker_control_send(rank, CHECKER_TOPIC_CANCEL, &note, sizeof note);
-}
-
-/* If a receive has already taken the header of a withdrawn message, the doubt stays for good. */
 static void on_send_state(int source, const void *bytes, size_t size)
 {
     (void)source, (void)size;
-    const struct state_note *note = bytes;
-    uint64_t identity = note->envelope.identity;
-    uint64_t count = vt_map_get_number(&doubts, identity);
-    if (note->state == CHECKER_SEND_IN_DOUBT)
-        count++;
-    else if (note->state == CHECKER_SEND_DELIVERED ||
-             checker_matching_withdraw(note->envelope, note->number))
-        count -= count > 0;
-    if (count > 0)
-        vt_map_put_number(&doubts, identity, count);
-    else
-        vt_map_remove(&doubts, identity);
-}
-
-bool checker_headers_in_doubt(uint64_t identity)
-{
-    return vt_map_find(&doubts, identity) != NULL;
+    checker_matching_follow_send(&checker_matching, bytes);
 }
 
 bool checker_headers_await(bool (*arrived)(void *context), void *context)
 {
     double deadline = 0;
     while (!arrived(context)) {
-        if (checker_control_step())
+        if (checker_control_step(false))
             continue;
         double now = vt_clock_seconds();
         if (deadline == 0)
@@ -331,6 +300,7 @@ void checker_headers_start(void)
 {
     outgoing = checker_insist(sizeof(struct checker_header) + CHECKER_MOST_NEWS +
                               checker_clock_bytes + CHECKER_ORIGIN_MAX_PACKED);
+    checker_matching.reads_headers_first = checker_too_long_is_guarded(-1);
     checker_control_listen(CHECKER_TOPIC_HEADER, on_header);
     checker_control_listen(CHECKER_TOPIC_SIGNATURE, on_signature);
     checker_control_listen(CHECKER_TOPIC_STACK, on_stack);

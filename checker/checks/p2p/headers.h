@@ -68,24 +68,6 @@ uint64_t checker_header_send(int rank, struct checker_header *header,
 /* Completes the last header, which had CHECKER_HEADER_SUM_FOLLOWS. NULL if there is no checksum. */
 void checker_header_send_checksum(int rank, const uint64_t *checksum);
 
-/* What becomes of a message after its header has left. A doubt is followed by one of the others. */
-enum checker_send_state {
-    CHECKER_SEND_IN_DOUBT,
-    CHECKER_SEND_DELIVERED,
-    CHECKER_SEND_WITHDRAWN
-};
-
-void checker_header_send_state(int rank, struct checker_envelope envelope, uint64_t number,
-                               enum checker_send_state state);
-
-/* Whether a cancelled send may have paired headers with the wrong messages on this communicator. */
-bool checker_headers_in_doubt(uint64_t identity);
-
-static inline checker_mark checker_message_mark(const struct checker_message *message)
-{
-    return checker_headers_in_doubt(message->header.envelope.identity) ? 0 : message->header.mark;
-}
-
 /* Takes in control messages until `arrived(context)`, for one that is known to be on its way. Gives
  * up after a while, since a rank can leave MPI with it still in its queue. */
 bool checker_headers_await(bool (*arrived)(void *context), void *context);

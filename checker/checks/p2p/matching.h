@@ -1,13 +1,28 @@
 /* Pairs each receive with the header of the message that MPI gave it.
  *
- * Messages with one envelope arrive in order, as do their headers, and go to the receives in the
- * order of posting. So a receive takes the first header with its message's envelope, once all
- * earlier receives that this envelope fits have taken theirs. The caller holds the engine's lock.
- */
+ *   sender                             receiver
+ *   HEADER: envelope         ------>   numbers it, and queues it in the lane of that envelope
+ *   the program's message    - MPI ->  MPI matches a receive, which then takes a header
+ *   CANCEL: IN_DOUBT         ------>   before MPI_Cancel; the communicator is in doubt
+ *   CANCEL: DELIVERED        ------>   that doubt ends
+ *        or WITHDRAWN        ------>   the header is removed, and that doubt ends
+ *
+ * A header can come before or after its message. The invariants:
+ *
+ * 1. Messages with one envelope arrive in order, as do their headers, and go to the receives in the
+ *    order of posting. So a receive takes the first header with its message's envelope, once all
+ *    earlier receives that this envelope fits have taken theirs or have been cancelled.
+ * 2. A receive or a header is in one lane until it is paired. No lane is empty, and one with a
+ *    wildcard holds no header.
+ * 3. A receive can get another message's header only if a send was withdrawn. The communicator then
+ *    stays in doubt for good, and nothing is concluded from its headers.
+ *
+ * The caller holds the engine's lock. */
 #ifndef VT_CHECKER_CHECKS_P2P_MATCHING_H
 #define VT_CHECKER_CHECKS_P2P_MATCHING_H
 
 #include "checker/checks/p2p/headers.h"
+#include "checker/engine/pool.h"
 
 struct checker_lane;
 struct checker_posting;
@@ -40,16 +55,67 @@ struct checker_posting {
     struct checker_origin own_origin; /* once it is abandoned */
 };
 
+struct checker_posting_queue {
+    struct checker_posting *oldest, *newest;
+};
+
+struct checker_matching_hooks {
+    /* Whether MPI has completed the receive. If so, checker_matching_learn() has been called. */
+    bool (*ask_mpi)(struct checker_posting *posting);
+    void (*paired)(struct checker_posting *posting); /* may free it */
+    void (*withdrawn)(struct checker_message *message);
+};
+
+/* One process's state. Set the first four members, and zero the rest. */
+struct checker_matching {
+    const struct checker_matching_hooks *hooks;
+    /* No receive that is not paired has room for fewer bytes; INT64_MAX at first. Read it without
+     * the lock too. */
+    _Atomic int64_t least_room;
+    int64_t longest_harmless; /* MPI writes no message of up to so many bytes past a buffer */
+    bool reads_headers_first; /* each long message's header is read before MPI matches it */
+
+    struct vt_map lanes;  /* by envelope */
+    struct vt_map doubts; /* counts, by communicator */
+    struct checker_posting_queue all_postings;
+    struct checker_message *oldest_message, *newest_message;
+    size_t wild_lanes;
+    uint64_t postings_made, sweeps, forecasts;
+    int64_t most_bytes; /* of the headers since there were none */
+    struct checker_pool lane_pool;
+};
+
+void checker_matching_arrive(struct checker_matching *self, struct checker_message *message);
+
+enum checker_send_state {
+    CHECKER_SEND_IN_DOUBT,
+    CHECKER_SEND_DELIVERED,
+    CHECKER_SEND_WITHDRAWN
+};
+
+/* The message of CHECKER_TOPIC_CANCEL. */
+struct checker_send_note {
+    struct checker_envelope envelope;
+    uint64_t number;
+    uint64_t state;
+};
+
+void checker_matching_follow_send(struct checker_matching *self,
+                                  const struct checker_send_note *note);
+
+static inline bool checker_matching_in_doubt(const struct checker_matching *self, uint64_t identity)
+{
+    return vt_map_find(&self->doubts, identity) != NULL;
+}
+
 /* Call it in the same hold of the lock as the MPI call that posts the receive. */
-struct checker_posting *checker_posting_new(struct checker_envelope envelope, MPI_Request request,
-                                            int64_t room);
+void checker_matching_post(struct checker_matching *self, struct checker_posting *posting,
+                           struct checker_envelope envelope, int64_t room);
 
-/* No receive that is not paired has room for fewer bytes. Read it without the lock too. */
-extern _Atomic int64_t checker_matching_least_room;
-
-/* MPI has completed the receive. `status` is NULL if it took no message. With several, tell of all
- * before you pair any. */
-void checker_posting_learn(struct checker_posting *posting, const MPI_Status *status);
+/* MPI has completed a receive that is in its lane and not `matched`. `got` is NULL if it took no
+ * message. With several, tell of all before you pair any. */
+void checker_matching_learn(struct checker_matching *self, struct checker_posting *posting,
+                            const struct checker_envelope *got);
 
 enum checker_pairing {
     CHECKER_PAIRED,
@@ -57,52 +123,49 @@ enum checker_pairing {
     CHECKER_BEHIND_TRANSFER /* an earlier wildcard receive is matched, but has no status yet */
 };
 
-/* Pairs a receive that is matched. Its type and size are checked then, if it has an origin. */
-enum checker_pairing checker_posting_pair(struct checker_posting *posting);
-
-/* Gives it up. One that is not paired yet keeps its place, and is checked and freed later. */
-void checker_posting_abandon(struct checker_posting *posting);
-
-/* The checksum has come for a receive that was given up without it. */
-void checker_posting_check_late(struct checker_posting *posting);
-
-/* For checker/checks/p2p/headers.c. The second removes a header, and says whether it was still
- * there. */
-void checker_matching_arrive(struct checker_message *message);
-bool checker_matching_withdraw(struct checker_envelope envelope, uint64_t number);
+/* Pairs a receive that is matched, and first the earlier ones that stand in its way. */
+enum checker_pairing checker_matching_pair(struct checker_matching *self,
+                                           struct checker_posting *posting);
 
 /* Looks ahead for a receive that is not posted yet, and has room for so many bytes. False if no
  * header fits it. Otherwise `*message` is the one that it would get if it named that source, or
  * NULL if earlier receives come first and this one will get no message that is too long. */
-bool checker_matching_foresee(struct checker_envelope envelope, int64_t room,
-                              struct checker_message **message);
+bool checker_matching_foresee(struct checker_matching *self, struct checker_envelope envelope,
+                              int64_t room, struct checker_message **message);
 
 /* The receive that will get the newest header's message if messages arrive as their headers have,
  * if it is too short for that. Else NULL. */
-struct checker_posting *checker_matching_too_short(const struct checker_message *arrived);
+struct checker_posting *checker_matching_too_short(struct checker_matching *self,
+                                                   const struct checker_message *arrived);
 
 /* Visits the receives that are not paired, and that the envelope fits. */
-void checker_matching_visit(struct checker_envelope envelope,
+void checker_matching_visit(const struct checker_matching *self, struct checker_envelope envelope,
                             void (*visit)(struct checker_posting *posting));
 
 /* A probe has found a message with this envelope: its header, or NULL if that has not come yet. If
  * an earlier receive from any source may have taken one like it, this can be that one's. */
-const struct checker_message *checker_matching_next(struct checker_envelope envelope);
+const struct checker_message *checker_matching_next(const struct checker_matching *self,
+                                                    struct checker_envelope envelope);
 
 /* Whether that message's header is here, and fits no receive. */
-bool checker_matching_is_stray(struct checker_envelope envelope, uint64_t number);
+bool checker_matching_is_stray(const struct checker_matching *self,
+                               struct checker_envelope envelope, uint64_t number);
 
 /* The oldest header that fits and is not paired, or NULL. */
-const struct checker_message *checker_matching_first(struct checker_envelope envelope);
+struct checker_message *checker_matching_first(const struct checker_matching *self,
+                                               struct checker_envelope envelope);
 
 /* Pairs the receives that MPI has completed. */
-void checker_matching_sweep(void);
+void checker_matching_sweep(struct checker_matching *self);
 
 /* After a sweep: whether the receive has a message, or a header may be meant for it. */
-bool checker_posting_has_hope(const struct checker_posting *posting);
-bool checker_matching_has_hope(struct checker_envelope envelope);
+bool checker_matching_may_complete(const struct checker_matching *self,
+                                   const struct checker_posting *posting);
+bool checker_matching_has_hope(const struct checker_matching *self,
+                               struct checker_envelope envelope);
 
 /* After a sweep: the next header after `message`, or the first, that fits no receive. */
-const struct checker_message *checker_matching_stray(const struct checker_message *message);
+const struct checker_message *checker_matching_stray(const struct checker_matching *self,
+                                                     const struct checker_message *message);
 
 #endif

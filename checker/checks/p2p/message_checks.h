@@ -2,7 +2,7 @@
 #ifndef VT_CHECKER_CHECKS_P2P_MESSAGE_CHECKS_H
 #define VT_CHECKER_CHECKS_P2P_MESSAGE_CHECKS_H
 
-#include "checker/checks/p2p/matching.h"
+#include "checker/checks/p2p/posting.h"
 
 static inline bool checker_message_is_too_long(const struct checker_message *message,
                                                const struct checker_buffer *buffer)

@@ -14,7 +14,7 @@
 static void catch_up(void)
 {
     checker_transfers_sweep();
-    checker_matching_sweep();
+    checker_matching_sweep(&checker_matching);
 }
 
 static void describe_traffic(struct checker_snapshot *snapshot)
@@ -22,7 +22,8 @@ static void describe_traffic(struct checker_snapshot *snapshot)
     checker_headers_describe(snapshot);
     size_t most = snapshot->facts.count + CHECKER_MOST_FACTS;
     for (const struct checker_message *stray = NULL;
-         snapshot->facts.count < most && (stray = checker_matching_stray(stray));) {
+         snapshot->facts.count < most &&
+         (stray = checker_matching_stray(&checker_matching, stray));) {
         struct checker_fact fact = {.kind = CHECKER_FACT_STRAY,
                                     .rank = stray->sender,
                                     .tag = stray->header.envelope.tag,
@@ -36,16 +37,20 @@ static void describe_traffic(struct checker_snapshot *snapshot)
     }
 }
 
+static bool is_stray(struct checker_envelope envelope, uint64_t number)
+{
+    return checker_matching_is_stray(&checker_matching, envelope, number);
+}
+
 static bool has_unpaired(struct checker_envelope envelope)
 {
-    return checker_matching_first(envelope) != NULL;
+    return checker_matching_first(&checker_matching, envelope) != NULL;
 }
 
 static void start(void)
 {
     checker_uses_headers = checker_needs(NEED_HEADERS) && checker_control_comm() != MPI_COMM_NULL;
-    checker_traffic = (struct checker_traffic){catch_up, describe_traffic,
-                                               checker_matching_is_stray, has_unpaired};
+    checker_traffic = (struct checker_traffic){catch_up, describe_traffic, is_stray, has_unpaired};
     checker_headers_start();
     checker_buffered_start();
     checker_requests_start();
@@ -63,7 +68,8 @@ static void finish(void)
     }
     checker_potential_finish();
     CHECKER_LOCK_BLOCK();
-    for (const struct checker_message *stray = NULL; (stray = checker_matching_stray(stray));)
+    for (const struct checker_message *stray = NULL;
+         (stray = checker_matching_stray(&checker_matching, stray));)
         checker_message_report_pending(stray, false);
     checker_probes_finish();
     checker_requests_finish();

@@ -63,7 +63,7 @@ struct sighting {
 static bool has_header(void *context)
 {
     struct sighting *sighting = context;
-    sighting->message = checker_matching_next(sighting->envelope);
+    sighting->message = checker_matching_next(&checker_matching, sighting->envelope);
     return sighting->message != NULL;
 }
 
@@ -111,7 +111,7 @@ static void describe(struct checker_wait *wait, struct checker_snapshot *snapsho
 {
     const struct checker_comm *comm = ((struct probing *)wait)->comm;
     struct checker_envelope envelope = asked_by((struct probing *)wait);
-    if (!checker_matching_has_hope(envelope))
+    if (!checker_matching_has_hope(&checker_matching, envelope))
         checker_describe_receiving(snapshot, comm, envelope, NULL);
 }
 

@@ -46,8 +46,10 @@ static bool could_have_taken(const struct wildcard *wildcard, const struct check
 static bool is_first_of_its_sender(const struct wildcard *wildcard,
                                    const struct checker_message *message)
 {
-    const struct checker_message *first = checker_matching_first((struct checker_envelope){
-        wildcard->asked.identity, message->header.envelope.source, wildcard->asked.tag});
+    const struct checker_message *first = checker_matching_first(
+        &checker_matching,
+        (struct checker_envelope){wildcard->asked.identity, message->header.envelope.source,
+                                  wildcard->asked.tag});
     return !first || first->number >= message->number;
 }
 

@@ -3,7 +3,7 @@
 #ifndef VT_CHECKER_CHECKS_P2P_RACES_H
 #define VT_CHECKER_CHECKS_P2P_RACES_H
 
-#include "checker/checks/p2p/matching.h"
+#include "checker/checks/p2p/posting.h"
 
 /* The receive has just been paired with its header. */
 void checker_races_paired(const struct checker_posting *posting);

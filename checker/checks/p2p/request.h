@@ -3,8 +3,8 @@
 #ifndef VT_CHECKER_CHECKS_P2P_REQUEST_H
 #define VT_CHECKER_CHECKS_P2P_REQUEST_H
 
-#include "checker/checks/p2p/matching.h"
 #include "checker/checks/p2p/p2p.h"
+#include "checker/checks/p2p/posting.h"
 #include "checker/facts/memory/claims.h"
 
 struct checker_copy;

@@ -42,10 +42,10 @@ void checker_too_long_expect(int64_t room)
 
 void checker_too_long_enter(const struct pmpi_call *call)
 {
-    if (checker_matching_least_room == INT64_MAX)
+    if (checker_matching.least_room == INT64_MAX)
         return;
     CHECKER_LOCK_BLOCK();
-    checker_too_long_expect(checker_matching_least_room);
+    checker_too_long_expect(checker_matching.least_room);
     if (call->function->flags & PMPI_POLL && checker_host.size < checker_job.size)
         checker_control_poll();
 }
@@ -124,7 +124,7 @@ static VT_COLD void report(struct checker_posting *posting, struct checker_messa
             cancel(posting);
         is_certain = is_certain || is_cancelled(posting);
         if (is_certain)
-            checker_matching_visit(message->header.envelope, cancel);
+            checker_matching_visit(&checker_matching, message->header.envelope, cancel);
         if (is_certain && !checker_mailbox_of(message->sender))
             checker_control_avoid_mpi();
     }
@@ -141,8 +141,8 @@ void checker_too_long_check(struct checker_message *arrived)
         return;
     int64_t bytes = arrived->header.bytes;
     struct checker_posting *posting =
-        bytes > checker_matching_least_room && checker_on(CHECK_MSG_DATATYPE)
-            ? checker_matching_too_short(arrived)
+        bytes > checker_matching.least_room && checker_on(CHECK_MSG_DATATYPE)
+            ? checker_matching_too_short(&checker_matching, arrived)
             : NULL;
     if (VT_UNLIKELY(posting))
         report(posting, arrived);

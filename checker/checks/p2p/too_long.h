@@ -12,7 +12,7 @@
 #ifndef VT_CHECKER_CHECKS_P2P_TOO_LONG_H
 #define VT_CHECKER_CHECKS_P2P_TOO_LONG_H
 
-#include "checker/checks/p2p/matching.h"
+#include "checker/checks/p2p/posting.h"
 
 #ifdef OPEN_MPI
 #define CHECKER_MPI_OVERRUNS true

@@ -137,9 +137,10 @@ static struct checker_dependency *depend_on_receiver(const struct checker_reques
 
 static void tell_state(const struct checker_request *send, enum checker_send_state state)
 {
-    if (send->comm)
-        checker_header_send_state(send->world_peer, checker_request_envelope(send), send->number,
-                                  state);
+    if (!send->comm)
+        return;
+    struct checker_send_note note = {checker_request_envelope(send), send->number, state};
+    checker_control_send(send->world_peer, CHECKER_TOPIC_CANCEL, &note, sizeof note);
 }
 
 /* It can fail in a correct program, so its header goes last. */
@@ -270,7 +271,8 @@ enum checker_outlook checker_receive_look_ahead(struct checker_request *receive)
 {
     struct checker_message *message = NULL;
     checker_too_long_expect(room_of(receive));
-    if (!checker_matching_foresee(checker_request_envelope(receive), room_of(receive), &message))
+    if (!checker_matching_foresee(&checker_matching, checker_request_envelope(receive),
+                                  room_of(receive), &message))
         return CHECKER_NOTHING_IN_SIGHT;
     if (VT_LIKELY(!message || (!checker_message_is_too_long(message, &receive->claim.buffer) &&
                                message->header.bytes <= receive->room)) ||
@@ -328,7 +330,7 @@ void checker_transfer_learn(struct checker_request *request, int code, const MPI
 static bool pairing_is_over(void *posting)
 {
     return !((struct checker_posting *)posting)->lane ||
-           checker_posting_pair(posting) != CHECKER_LACKS_HEADER;
+           checker_matching_pair(&checker_matching, posting) != CHECKER_LACKS_HEADER;
 }
 
 static bool has_checksum(void *message)
@@ -527,8 +529,8 @@ bool checker_transfer_describe(const struct checker_request *request,
         need.kind = CHECKER_NEED_PARTNER;
         need.doubts = CHECKER_DOUBT_UNPROVEN;
     } else if (request->kind == CHECKER_RECEIVE) {
-        if (request->posting ? checker_posting_has_hope(request->posting)
-                             : checker_matching_has_hope(envelope))
+        if (request->posting ? checker_matching_may_complete(&checker_matching, request->posting)
+                             : checker_matching_has_hope(&checker_matching, envelope))
             return false;
         checker_describe_receiving(snapshot, request->comm, envelope, origin);
         return true;

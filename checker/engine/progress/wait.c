@@ -62,8 +62,7 @@ static void tick(struct checker_waiter *waiter, double now)
 static void step(bool is_slow)
 {
     CHECKER_LOCK_BLOCK();
-    if (checker_control_step() && is_slow)
-        checker_control_poll();
+    checker_control_step(is_slow);
 }
 
 static void leave(struct checker_waiter *waiter)

@@ -1,6 +1,6 @@
 /* Control messages travel as frames: through the receiver's mailbox if it has one with room, else
  * as MPI messages, small enough for any transport to send eagerly and for one receive that is
- * always posted. Their numbers restore the order between the two ways. */
+ * always posted. link.h restores the order between the two ways. */
 #include "checker/engine/transport/control.h"
 
 #include "checker/engine/lock.h"
@@ -26,11 +26,11 @@ struct frame {
 };
 
 /* A rank that we have exchanged frames with. */
-struct link {
+struct peer {
+    struct checker_link link;
+    int rank;
     struct checker_mailbox *mailbox;
-    uint32_t sent, received;
     bool unflushed; /* frames have gone to it through MPI */
-    VT_ARRAY(char) partial;
 };
 
 static void drop_frame(void *frame, const MPI_Status *status)
@@ -44,14 +44,13 @@ MPI_Comm checker_job_comm;
 static MPI_Comm comm = MPI_COMM_NULL;
 static bool is_open, is_all_local, avoids_mpi;
 static checker_listener *listeners[CHECKER_TOPIC_COUNT];
-static struct vt_map links;
+static struct vt_map peers;
 
 static struct checker_outbox in_flight = {.finished = drop_frame};
 static struct frame *backlog, **backlog_end = &backlog;
 
 static MPI_Request receiving = MPI_REQUEST_NULL;
 static bool delivering;
-static struct vt_map early; /* frames that have overtaken others, by source and number */
 static struct {
     _Alignas(8) struct checker_frame_head head;
     char bytes[CHECKER_FRAME_BYTES];
@@ -67,24 +66,23 @@ void checker_control_listen(enum checker_topic topic, checker_listener *listener
     listeners[topic] = listener;
 }
 
-static struct link *link_to(int rank)
+static VT_NOINLINE struct peer *find_peer(int rank)
 {
-    struct link *link = vt_map_get(&links, (uint64_t)rank);
-    if (VT_UNLIKELY(!link)) {
-        link = checker_insist(sizeof *link);
-        *link = (struct link){.mailbox = checker_mailbox_of(rank)};
-        checker_insist_put(&links, (uint64_t)rank, link);
+    struct peer *peer = vt_map_get(&peers, (uint64_t)rank);
+    if (VT_UNLIKELY(!peer)) {
+        peer = checker_insist(sizeof *peer);
+        *peer = (struct peer){.rank = rank, .mailbox = checker_mailbox_of(rank)};
+        checker_insist_put(&peers, (uint64_t)rank, peer);
     }
-    return link;
+    return peer;
 }
 
-static struct frame *copy_frame(const struct checker_frame_head *head, const void *bytes)
+VT_INLINE struct peer *peer_of(int rank)
 {
-    struct frame *frame = checker_insist(sizeof *frame + head->size);
-    *frame = (struct frame){.head = *head};
-    if (head->size > 0)
-        memcpy(frame->bytes, bytes, head->size);
-    return frame;
+    static struct peer *last;
+    if (!last || last->rank != rank)
+        last = find_peer(rank);
+    return last;
 }
 
 static void send_backlog(void)
@@ -106,8 +104,10 @@ static void send_backlog(void)
 
 static void send_through_mpi(int rank, const struct checker_frame_head *head, const void *bytes)
 {
-    struct frame *frame = copy_frame(head, bytes);
-    frame->rank = rank;
+    struct frame *frame = checker_insist(sizeof *frame + head->size);
+    *frame = (struct frame){.rank = rank, .head = *head};
+    if (head->size > 0)
+        memcpy(frame->bytes, bytes, head->size);
     *backlog_end = frame;
     backlog_end = &frame->next;
     send_backlog();
@@ -123,61 +123,29 @@ void checker_control_send(int rank, enum checker_topic topic, const void *bytes,
     CHECKER_LOCK_BLOCK();
     if (!is_open || is_dropped(topic))
         return;
-    struct link *link = link_to(rank);
+    struct peer *peer = peer_of(rank);
     for (const char *next = bytes;; next += CHECKER_FRAME_BYTES, size -= CHECKER_FRAME_BYTES) {
-        bool more = size > CHECKER_FRAME_BYTES;
-        struct checker_frame_head head = {checker_job.rank, link->sent++, topic,
-                                          (uint16_t)(more ? CHECKER_FRAME_BYTES : size), more};
-        if (!link->mailbox || !checker_mailbox_put(link->mailbox, &head, next)) {
+        struct checker_frame_head head =
+            checker_link_next(&peer->link, checker_job.rank, topic, size);
+        if (!peer->mailbox || !checker_mailbox_put(peer->mailbox, &head, next)) {
             send_through_mpi(rank, &head, next);
-            link->unflushed = true;
+            peer->unflushed = true;
         }
-        if (!more)
+        if (!head.more)
             return;
     }
 }
 
-static void deliver(struct link *link, const struct checker_frame_head *head)
+static inline void deliver(const struct checker_frame_head *head, const void *bytes, size_t size)
 {
-    checker_listener *listener = is_dropped(head->topic) ? NULL : listeners[head->topic];
-    link->received++;
-    if (VT_LIKELY(!head->more && link->partial.count == 0)) {
-        if (listener)
-            listener(head->source, head + 1, head->size);
-        return;
-    }
-    while (!VT_ARRAY_RESERVE(&link->partial, link->partial.count + head->size))
-        checker_await_memory();
-    memcpy(link->partial.items + link->partial.count, head + 1, head->size);
-    link->partial.count += head->size;
-    if (head->more)
-        return;
-    if (listener)
-        listener(head->source, link->partial.items, link->partial.count);
-    free(link->partial.items);
-    memset(&link->partial, 0, sizeof link->partial);
-}
-
-static uint64_t early_key(int source, uint32_t number)
-{
-    return vt_hash_add(0, (uint64_t)source << 32 | number);
+    if (!is_dropped(head->topic) && listeners[head->topic])
+        listeners[head->topic](head->source, bytes, size);
 }
 
 static void take_in(const struct checker_frame_head *head)
 {
-    struct link *link = link_to(head->source);
-    if (VT_UNLIKELY(head->number != link->received)) {
-        checker_insist_put(&early, early_key(head->source, head->number),
-                           copy_frame(head, head + 1));
-        return;
-    }
     delivering = true;
-    deliver(link, head);
-    for (struct frame *frame = NULL;
-         early.count > 0 &&
-         (frame = vt_map_remove(&early, early_key(head->source, link->received)));
-         free(frame))
-        deliver(link, &frame->head);
+    checker_link_take(&peer_of(head->source)->link, head, deliver);
     delivering = false;
 }
 
@@ -226,13 +194,12 @@ static bool step(void)
 
 /* On one host a frame comes through MPI only if the mailbox was full. Between hosts, all that have
  * come are taken, or the caller's next test could move a message whose header is still unread. */
-bool checker_control_step(void)
+bool checker_control_step(bool takes_all)
 {
     static unsigned steps;
-    if (is_all_local && ++steps % STEPS_PER_LOOK_IN_MPI != 0)
-        return checker_control_glance();
-    bool has_taken = step();
-    if (has_taken && !is_all_local)
+    bool has_taken =
+        is_all_local && ++steps % STEPS_PER_LOOK_IN_MPI != 0 ? checker_control_glance() : step();
+    if (has_taken && (takes_all || !is_all_local))
         checker_control_poll();
     return has_taken;
 }
@@ -248,13 +215,12 @@ void checker_control_poll(void)
 static void send_flushes(void)
 {
     CHECKER_LOCK_BLOCK();
-    for (size_t i = 0; i < links.capacity; i++) {
-        struct link *link = links.entries[i].pointer;
-        if (!link || !link->unflushed)
+    for (size_t i = 0; i < peers.capacity; i++) {
+        struct peer *peer = peers.entries[i].pointer;
+        if (!peer || !peer->unflushed)
             continue;
-        link->unflushed = false;
-        send_through_mpi((int)links.entries[i].key,
-                         &(struct checker_frame_head){.topic = TOPIC_FLUSH}, NULL);
+        peer->unflushed = false;
+        send_through_mpi(peer->rank, &(struct checker_frame_head){.topic = TOPIC_FLUSH}, NULL);
     }
 }
 

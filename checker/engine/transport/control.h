@@ -57,8 +57,9 @@ void checker_control_open(void);
 void checker_control_close(void);
 
 /* Both take in a frame if there is one, say whether they did, and need the lock. The first also
- * looks in MPI, if not every time; the second only looks in the mailbox, and costs one load. */
-bool checker_control_step(void);
+ * looks in MPI, if not every time, and with `takes_all` goes on as a poll. The second only looks in
+ * the mailbox, and costs one load. */
+bool checker_control_step(bool takes_all);
 bool checker_control_glance(void);
 
 /* The job is ending, and to make progress in MPI would do harm: frames are no longer taken from it.

@@ -4,22 +4,7 @@
 #ifndef VT_CHECKER_ENGINE_TRANSPORT_MAILBOX_H
 #define VT_CHECKER_ENGINE_TRANSPORT_MAILBOX_H
 
-#include "pmpi/real.h"
-
-#include <stdbool.h>
-
-enum {
-    CHECKER_FRAME_BYTES = 488
-};
-
-/* A piece of a control message. Only `size` of its bytes travel. */
-struct checker_frame_head {
-    int32_t source;
-    uint32_t number; /* among the frames from the source to this rank */
-    uint16_t topic;
-    uint16_t size;
-    uint32_t more; /* the message goes on in the next frame */
-};
+#include "checker/engine/transport/link.h"
 
 struct checker_mailbox;
 
