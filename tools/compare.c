@@ -32,26 +32,23 @@ static void print_row(struct table *table, const struct comparison_row *row, boo
 static void print_comparison(const struct reading *reading, const struct comparison *comparison,
                              enum compared what)
 {
-    static const char *const columns[] = {"class function #calls_a #calls_b",
-                                          "class sizes #count_a #count_b #bytes_a #bytes_b",
-                                          "class operation #calls_a #calls_b #bytes_a #bytes_b"};
+    static const char *const columns[] = {
+        "class function #calls_a #calls_b", "class sizes #count_a #count_b #bytes_a #bytes_b",
+        "class operation #calls_a #calls_b #bytes_a #bytes_b", "class name #calls_a #calls_b"};
+    bool with_bytes = what == COMPARED_MESSAGES || what == COMPARED_COLLECTIVES;
     const __typeof__(comparison->sides[0]) *sides = comparison->sides;
     struct table *table = reading_table(
         reading, "%s #seconds_a #seconds_b #difference_s #change_percent", columns[what]);
     struct comparison_row run = {
         "Run", "Runtime", {{NAN, NAN, sides[0].runtime}, {NAN, NAN, sides[1].runtime}}};
-    print_row(table, &run, what != COMPARED_FUNCTIONS);
+    print_row(table, &run, with_bytes);
     for (size_t i = 0; i < comparison->rows.count; i++)
-        print_row(table, &comparison->rows.items[i], what != COMPARED_FUNCTIONS);
+        print_row(table, &comparison->rows.items[i], with_bytes);
     table_end(table);
-    if (reading->format != TABLE_TEXT || sides[0].runtime == 0 || sides[1].runtime == 0)
-        return;
-    double speedup = (double)sides[0].runtime / (double)sides[1].runtime;
-    printf("B is %.2f times as fast as A", speedup);
-    if (sides[0].ranks != sides[1].ranks)
-        printf(", on %zu ranks against %zu: a strong-scaling efficiency of %.1f%%", sides[1].ranks,
-               sides[0].ranks, 100 * speedup * (double)sides[0].ranks / (double)sides[1].ranks);
-    puts(".");
+    char *verdict = compare_verdict(comparison);
+    if (reading->format == TABLE_TEXT && verdict != NULL)
+        puts(verdict);
+    free(verdict);
 }
 
 static int judge_one(const char *name, const int64_t times[2], double threshold)
@@ -134,6 +131,7 @@ static int run(const struct arguments *arguments)
     const char *view = flag_value(arguments, "view", "functions");
     enum compared what = strcmp(view, "messages") == 0      ? COMPARED_MESSAGES
                          : strcmp(view, "collectives") == 0 ? COMPARED_COLLECTIVES
+                         : strcmp(view, "classes") == 0     ? COMPARED_CLASSES
                                                             : COMPARED_FUNCTIONS;
     struct reading readings[2];
     int status = reading_open(&readings[0], arguments, arguments->operands[0]);
@@ -164,7 +162,7 @@ const struct command compare_command = {
     .flags =
         (const struct flag[]){
             TABLE_FORMAT_FLAG,
-            {"view", 0, "functions|messages|collectives",
+            {"view", 0, "functions|classes|messages|collectives",
              "What to compare; the default is functions"},
             {"threshold", 0, "PERCENT", "The largest increase in time that passes"},
             {"function", 0, "NAME",

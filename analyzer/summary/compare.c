@@ -22,13 +22,14 @@ static void add(struct comparison *comparison, int side, const char *group, cons
 }
 
 static void add_functions(struct comparison *comparison, int side, struct trace *trace,
-                          const struct selection *selection)
+                          const struct selection *selection, enum function_grouping grouping)
 {
     struct profile profile = profile_compute(trace, selection);
-    profile_rows rows = profile_flat(&profile, BY_JOB, BY_FUNCTION);
+    profile_rows rows = profile_flat(&profile, BY_JOB, grouping);
     for (size_t i = 0; i < rows.count; i++) {
         const struct function *function = &trace->functions.items[rows.items[i].function];
-        add(comparison, side, function->class_name, function->name,
+        add(comparison, side, function->class_name,
+            grouping == BY_CLASS ? function->class_name : function->name,
             (struct measure){(double)rows.items[i].calls, 0, rows.items[i].self});
     }
     free(rows.items);
@@ -72,8 +73,9 @@ void compare_add(struct comparison *comparison, int side, struct trace *trace,
     comparison->sides[side].ranks = efficiency.ranks.count;
     comparison->sides[side].runtime = efficiency.runtime;
     free(efficiency.ranks.items);
-    if (what == COMPARED_FUNCTIONS)
-        add_functions(comparison, side, trace, selection);
+    if (what == COMPARED_FUNCTIONS || what == COMPARED_CLASSES)
+        add_functions(comparison, side, trace, selection,
+                      what == COMPARED_CLASSES ? BY_CLASS : BY_FUNCTION);
     else
         add_traffic(comparison, side, trace, selection, what == COMPARED_MESSAGES);
     comparison->sides[side].complete = ending_all_normal(trace) &&
@@ -81,6 +83,26 @@ void compare_add(struct comparison *comparison, int side, struct trace *trace,
                                        !trace_has_note(trace, NOTE_DAMAGE);
     if (side == 1)
         SORT_ARRAY(&comparison->rows, compare_differences);
+}
+
+char *compare_verdict(const struct comparison *comparison)
+{
+    const __typeof__(comparison->sides[0]) *sides = comparison->sides;
+    if (sides[0].runtime == 0 || sides[1].runtime == 0)
+        return NULL;
+    double speedup = (double)sides[0].runtime / (double)sides[1].runtime;
+    struct must_text text;
+    must_text_begin(&text);
+    if (speedup >= 1)
+        fprintf(text.out, "B is %.2f times as fast as A", speedup);
+    else
+        fprintf(text.out, "B takes %.2f times as long as A", 1 / speedup);
+    if (sides[0].ranks != sides[1].ranks)
+        fprintf(text.out, ", on %zu ranks against %zu: a strong-scaling efficiency of %.1f%%",
+                sides[1].ranks, sides[0].ranks,
+                100 * speedup * (double)sides[0].ranks / (double)sides[1].ranks);
+    fputc('.', text.out);
+    return must_text_end(&text);
 }
 
 void compare_release(struct comparison *comparison)

@@ -8,7 +8,9 @@
 enum compared {
     COMPARED_FUNCTIONS, /* self time */
     COMPARED_MESSAGES,  /* by size class */
-    COMPARED_COLLECTIVES
+    COMPARED_COLLECTIVES,
+    COMPARED_CLASSES,
+    COMPARED_KINDS
 };
 
 struct comparison_row {
@@ -34,5 +36,8 @@ struct comparison {
 void compare_add(struct comparison *comparison, int side, struct trace *trace,
                  const struct selection *selection, enum compared what);
 void compare_release(struct comparison *comparison);
+
+/* "B is 1.72 times as fast as A.", for the caller to free. NULL if a runtime is 0. */
+char *compare_verdict(const struct comparison *comparison);
 
 #endif
