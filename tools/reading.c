@@ -152,6 +152,10 @@ static int open_trace(struct reading *reading, const char *name)
         return EXIT_FAILURE;
     }
     reading->trace->report_progress = reading->team->index == 0 ? progress : NULL;
+    char *unknown = filter_find_unknown_name(reading->selection.filter, reading->trace);
+    if (unknown != NULL)
+        trace_note(reading->trace, NOTE_REMARK, "the filter %s", unknown);
+    free(unknown);
     return parse_ranks(reading) ? EXIT_SUCCESS : EXIT_USAGE;
 }
 

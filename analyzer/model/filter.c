@@ -307,6 +307,30 @@ static bool is_named(const struct trace *trace, enum filter_field field, int64_t
            strcmp(name, "All_Functions") == 0;
 }
 
+char *filter_find_unknown_name(const struct filter *filter, const struct trace *trace)
+{
+    for (size_t i = 0; filter != NULL && i < filter->nodes.count; i++) {
+        const struct node *node = filter->nodes.items[i];
+        if (node->type != IS_NAMED)
+            continue;
+        size_t count = trace->functions.count;
+        const char *what = "function or class";
+        if (node->field == FILTER_COMM) {
+            count = trace->comms.count;
+            what = "communicator";
+        } else if (node->field == FILTER_RANK || node->field == FILTER_PEER) {
+            count = trace->processes.count;
+            what = "process or host";
+        }
+        size_t value = 0;
+        while (value < count && !is_named(trace, node->field, (int64_t)value, node->name))
+            value++;
+        if (value == count)
+            return must_format("names '%s', which is no %s of the trace", node->name, what);
+    }
+    return NULL;
+}
+
 static bool holds(const struct node *node, const struct trace *trace, const int64_t *fields)
 {
     int64_t value = fields[node->field];

@@ -41,6 +41,10 @@ void filter_free(struct filter *filter);
 /* Whether the filter, which may be NULL, can hide any event of the class. */
 bool filter_restricts(const struct filter *filter, enum filter_class which);
 
+/* For the first name in the filter that fits nothing in the trace, "names 'MPI_Sned', which is no
+ * function or class of the trace", for the caller to free. Else NULL. */
+char *filter_find_unknown_name(const struct filter *filter, const struct trace *trace);
+
 /* Thread-safe. */
 bool filter_passes(const struct filter *filter, enum filter_class which, const struct trace *trace,
                    const int64_t fields[FILTER_FIELDS]);
