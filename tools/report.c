@@ -49,16 +49,20 @@ static int write_report(struct reading *readings, int count, const char *path)
     char *error = open_output(&file, path);
     if (error != NULL)
         return reading_conclude(error);
-    struct report_plan plan = {.filter_text = flag_value(arguments, "filter", NULL),
+    struct selection *selections = must_allocate((size_t)count, sizeof *selections);
+    struct report_plan plan = {.selections = selections,
+                               .filter_text = flag_value(arguments, "filter", NULL),
                                .with_source = !flag_given(arguments, "no-source")};
     for (int side = 0; side < count; side++) {
-        plan.models[side] = model_open(readings[side].trace, false);
-        plan.selections[side] = readings[side].selection;
-        model_complete(plan.models[side]);
+        MUST_PUSH(&plan.traces.all, readings[side].trace);
+        selections[side] = readings[side].selection;
     }
+    traces_index(&plan.traces, false);
+    traces_replay(&plan.traces);
     error = outfile_close(&file, report_write(file.stream, &plan));
-    for (int side = 0; side < count; side++)
-        model_close(plan.models[side]);
+    traces_close_models(&plan.traces);
+    free(plan.traces.all.items);
+    free(selections);
     return reading_conclude(error);
 }
 
@@ -95,8 +99,10 @@ const struct command report_command = {
             {"output", 'o', "FILE", "The file to write; the default for app.stf is app.html"},
             {"no-source", 0, NULL, "Leave out the source lines around each call"},
             SELECTION_FLAGS,
+            PATH_FLAGS,
             {0}},
     .min_operands = 1,
     .max_operands = 2,
+    .shows_paths = true,
     .run = run,
 };

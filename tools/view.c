@@ -7,12 +7,11 @@
 #include <signal.h>
 #include <unistd.h>
 
-static void *complete_models(void *argument)
+static struct trace *open_trace(const void *arguments, size_t position)
 {
-    struct server *server = argument;
-    for (int side = 0; side < 2 && server->models[side] != NULL; side++)
-        model_complete(server->models[side]);
-    return NULL;
+    struct reading reading;
+    const char *name = ((const struct arguments *)arguments)->operands[position];
+    return reading_open(&reading, arguments, name) == EXIT_SUCCESS ? reading.trace : NULL;
 }
 
 static void print_address(const struct server *server)
@@ -39,18 +38,15 @@ static char *serve(struct server *server)
     sigaddset(&endings, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
     signal(SIGPIPE, SIG_IGN);
+    watched_start_replay(&server->traces);
     char *error = server_start(server);
     if (error != NULL)
         return error;
     print_address(server);
-    pthread_t replayer;
-    if (pthread_create(&replayer, NULL, complete_models, server) != 0)
-        complete_models(server);
 
     int ending = 0;
     sigwait(&endings, &ending);
-    for (int side = 0; side < 2 && server->models[side] != NULL; side++)
-        model_abandon(server->models[side]);
+    watched_abandon(&server->traces);
     /* Other threads may be in the middle of a replay. */
     _exit(EXIT_SUCCESS);
 }
@@ -61,17 +57,16 @@ static int run(const struct arguments *arguments)
     if (!flag_integer(arguments, "port", 0, UINT16_MAX, &port))
         return EXIT_USAGE;
     static struct server server;
-    static struct reading readings[2];
     server.port = (int)port;
     int status = reading_conclude(server_listen(&server));
-    for (int side = 0; status == EXIT_SUCCESS && side < arguments->operand_count; side++)
-        status = reading_open(&readings[side], arguments, arguments->operands[side]);
     if (status != EXIT_SUCCESS)
         return status;
-    for (int side = 0; side < arguments->operand_count; side++) {
-        server.models[side] = model_open(readings[side].trace, !flag_given(arguments, "no-cache"));
-        readings[side].trace->report_progress = NULL;
-    }
+    server.traces = (struct watched){.count = (size_t)arguments->operand_count,
+                                     .with_cache = !flag_given(arguments, "no-cache"),
+                                     .open = open_trace,
+                                     .context = arguments};
+    if (!watched_open(&server.traces))
+        return EXIT_FAILURE;
     reading_end_progress();
     return reading_conclude(serve(&server));
 }
@@ -87,8 +82,10 @@ const struct command view_command = {
     .flags =
         (const struct flag[]){{"port", 0, "N", "Listen on this port; the default is a free one"},
                               {"no-cache", 0, NULL, "Neither read nor write the cache"},
+                              PATH_FLAGS,
                               {0}},
     .min_operands = 1,
     .max_operands = 2,
+    .shows_paths = true,
     .run = run,
 };

@@ -1,7 +1,9 @@
 #include "analyzer/export/fields.h"
+#include "analyzer/model/ending.h"
 #include "analyzer/samples/samples.h"
 #include "analyzer/summary/findings.h"
 #include "viewer/answers.h"
+#include "viewer/search.h"
 
 void notes_put(struct vt_json *json, struct trace *trace)
 {
@@ -14,13 +16,14 @@ void notes_put(struct vt_json *json, struct trace *trace)
 }
 
 static void put_function(struct vt_json *json, const char *name, const char *class_name,
-                         const char *family, uint32_t colour)
+                         const char *family, uint32_t colour, const char *domain)
 {
     vt_json_open(json, NULL, '[');
     vt_json_text(json, NULL, name);
     vt_json_text(json, NULL, class_name);
     vt_json_text(json, NULL, family);
     vt_json_integer(json, NULL, colour);
+    vt_json_text(json, NULL, domain);
     vt_json_close(json, ']');
 }
 
@@ -55,15 +58,41 @@ static void put_definitions(struct vt_json *json, struct model *model)
     vt_json_open(json, "functions", '[');
     for (size_t i = 0; i < trace->functions.count; i++) {
         const struct function *function = &trace->functions.items[i];
-        put_function(json, function->name, function->class_name, family_of(function), colours[i]);
+        put_function(json, function->name, function->class_name, family_of(function), colours[i],
+                     function->domain);
     }
     free(colours);
-    put_function(json, "Tracing", "VeriTrace", "own", 0);
-    put_function(json, "Other brief calls", "Other", "own", 0);
+    put_function(json, "Tracing", "VeriTrace", "own", 0, "");
+    put_function(json, "Other brief calls", "Other", "own", 0, "");
     vt_json_close(json, ']');
     vt_json_open(json, "sites", '[');
     for (size_t i = 0; i < trace->sites.count; i++)
         vt_json_text(json, NULL, trace->sites.items[i].short_location);
+    vt_json_close(json, ']');
+    vt_json_open(json, "routines", '[');
+    for (size_t i = 0; i < trace->sites.count; i++)
+        vt_json_text(json, NULL, trace->sites.items[i].routine);
+    vt_json_close(json, ']');
+    vt_json_open(json, "callers", '[');
+    for (size_t i = 0; i < trace->sites.count; i++)
+        vt_json_integer(json, NULL, trace->sites.items[i].caller);
+    vt_json_close(json, ']');
+    vt_json_open(json, "ownLevels", '[');
+    for (size_t i = 0; i < trace->sites.count; i++)
+        vt_json_integer(json, NULL, trace->sites.items[i].own);
+    vt_json_close(json, ']');
+    vt_json_open(json, "waitKinds", '[');
+    for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        vt_json_text(json, NULL, causality_wait_name(kind));
+    vt_json_close(json, ']');
+    vt_json_open(json, "groups", '[');
+    for (size_t i = 0; i < trace->groups.count; i++) {
+        const struct group_part *part = &trace->groups.items[i];
+        vt_json_open(json, NULL, '[');
+        vt_json_text(json, NULL, part->name);
+        VT_JSON_ROW(json, part->first, part->last);
+        vt_json_close(json, ']');
+    }
     vt_json_close(json, ']');
     vt_json_open(json, "comms", '[');
     for (size_t i = 0; i < trace->comms.count; i++)
@@ -102,19 +131,47 @@ static void put_counters(struct vt_json *json, const struct model *model)
     free(sampled);
 }
 
-static int64_t time_in_mpi(struct model *model, size_t thread)
+/* These find the outliers. MPI_Init and MPI_Finalize count in neither. */
+static void put_times(struct vt_json *json, struct model *model, size_t thread)
 {
     const struct trace *trace = model->trace;
     const struct strip *strip = pyramid_strip(&model->pyramid, thread, 63);
-    double time = 0;
+    double in_mpi = 0;
+    double working = 0;
     pthread_mutex_lock(&model->states.lock);
     for (size_t i = 0; i < strip->parts.count; i++) {
-        uint32_t function = model->states.all.items[strip->parts.items[i].state].function;
-        if (function < trace->functions.count && trace->functions.items[function].is_mpi)
-            time += strip->parts.items[i].time;
+        const struct part *part = &strip->parts.items[i];
+        uint32_t function = model->states.all.items[part->state].function;
+        enum call_role role = function < trace->functions.count
+                                  ? causality_role_of(&trace->functions.items[function])
+                                  : ROLE_OTHER;
+        if (role == ROLE_INIT || role == ROLE_FINALIZE)
+            continue;
+        working += part->time;
+        if (role != ROLE_OTHER)
+            in_mpi += part->time;
     }
     pthread_mutex_unlock(&model->states.lock);
-    return (int64_t)time;
+    vt_json_integer(json, "mpi", (int64_t)in_mpi);
+    vt_json_integer(json, "working", (int64_t)working);
+}
+
+static void put_ending(struct vt_json *json, const struct model *model, const struct thread *thread)
+{
+    const struct process *process = &model->trace->processes.items[thread->rank];
+    const struct span *call = &model->pyramid.threads[thread->index].base.unfinished;
+    vt_json_integer(json, "last", MAX(process->last, thread->last));
+    if (ending_is_normal(model->trace, process))
+        return;
+    char *words = ending_describe_one(model->trace, process);
+    vt_json_text(json, "ending", words);
+    free(words);
+    if (call->function == 0)
+        return;
+    instance_put(json, "unfinished",
+                 &(struct instance){true, thread->index, call->function, call->site, call->start,
+                                    call->end, 0});
+    vt_json_integer(json, "unfinishedLevel", call->level);
 }
 
 static void put_threads(struct vt_json *json, struct model *model)
@@ -122,14 +179,17 @@ static void put_threads(struct vt_json *json, struct model *model)
     vt_json_open(json, "threads", '[');
     for (size_t i = 0; i < model->trace->threads.count; i++) {
         const struct thread *thread = &model->trace->threads.items[i];
-        char *name = fields_thread_name(thread);
+        char *name = thread_is_openmp_worker(thread)
+                         ? must_format("%s %u", thread->name, thread->number)
+                         : fields_thread_name(thread);
         vt_json_open(json, NULL, '{');
         vt_json_integer(json, "rank", thread->rank);
         vt_json_integer(json, "number", thread->number);
         vt_json_text(json, "name", name);
         vt_json_integer(json, "role", thread->role);
         vt_json_integer(json, "levels", model->pyramid.threads[i].base.levels);
-        vt_json_integer(json, "mpi", time_in_mpi(model, i));
+        put_times(json, model, i);
+        put_ending(json, model, thread);
         vt_json_close(json, '}');
         free(name);
     }

@@ -54,26 +54,17 @@ void answer_profile(struct vt_json *json, const char *key, const struct question
     profile_release(&profile);
 }
 
-/* The second trace may have more ranks than the selection knows of. */
-static bool *ranks_for_other(const struct question *question)
-{
-    if (question->selection.ranks == NULL)
-        return NULL;
-    size_t count = question->other->trace->processes.count;
-    bool *ranks = must_allocate(count, sizeof *ranks);
-    memcpy(ranks, question->selection.ranks, MIN(count, question->model->trace->processes.count));
-    return ranks;
-}
-
 void answer_compare(struct vt_json *json, const char *key, const struct question *question)
 {
     struct comparison comparison = {0};
     struct selection second = question->selection;
-    bool *ranks = ranks_for_other(question);
-    second.ranks = ranks;
+    second.ranks = question->other_ranks;
     compare_add(&comparison, 0, question->model->trace, &question->selection, question->compared);
     compare_add(&comparison, 1, question->other->trace, &second, question->compared);
     vt_json_open(json, key, '{');
+    char *verdict = compare_verdict(&comparison);
+    vt_json_text(json, "verdict", verdict);
+    free(verdict);
     vt_json_open(json, "runtimes", '[');
     VT_JSON_ROW(json, comparison.sides[0].runtime, comparison.sides[1].runtime);
     vt_json_close(json, ']');
@@ -91,5 +82,4 @@ void answer_compare(struct vt_json *json, const char *key, const struct question
     vt_json_close(json, ']');
     vt_json_close(json, '}');
     compare_release(&comparison);
-    free(ranks);
 }

@@ -1,39 +1,13 @@
+#include "analyzer/summary/facts.h"
 #include "viewer/answers.h"
 #include "viewer/search.h"
 
 enum {
-    TOP_FUNCTIONS = 8,
-    MOST_STANDINGS = 4096
+    MOST_IN_A_CIRCLE = 4096
 };
 
-static void put_split(struct vt_json *json, const struct time_split *split)
+static void put_ranks(struct vt_json *json, const struct efficiency *efficiency)
 {
-    vt_json_open(json, "split", '{');
-    vt_json_integer(json, "computation", split->computation);
-    vt_json_integer(json, "mpi", split->mpi);
-    vt_json_integer(json, "waiting", split->waiting);
-    vt_json_integer(json, "mpi_setup", split->mpi_setup);
-    vt_json_integer(json, "gpu_calls", split->gpu_calls);
-    vt_json_integer(json, "openmp_wait", split->openmp_wait);
-    vt_json_integer(json, "openmp_idle", split->openmp_idle);
-    vt_json_integer(json, "overhead", split->overhead);
-    vt_json_integer(json, "total", split->total);
-    vt_json_integer(json, "gpu_kernels", split->gpu_kernels);
-    vt_json_integer(json, "gpu_transfers", split->gpu_transfers);
-    vt_json_close(json, '}');
-}
-
-static void put_efficiency(struct vt_json *json, const struct efficiency *efficiency)
-{
-    vt_json_open(json, "efficiency", '{');
-    vt_json_integer(json, "runtime", efficiency->runtime);
-    vt_json_integer(json, "ideal_runtime", efficiency->ideal_runtime);
-    vt_json_real(json, "parallel", efficiency->parallel);
-    vt_json_real(json, "load_balance", efficiency->load_balance);
-    vt_json_real(json, "communication", efficiency->communication);
-    vt_json_real(json, "serialisation", efficiency->serialisation);
-    vt_json_real(json, "transfer", efficiency->transfer);
-    vt_json_close(json, '}');
     vt_json_open(json, "ranks", '[');
     for (size_t i = 0; i < efficiency->ranks.count; i++) {
         const struct rank_split *split = &efficiency->ranks.items[i];
@@ -55,76 +29,100 @@ static struct instance longest_wait(const struct waits *waits, const struct find
             continue;
         longest = row->longest;
         worst = (struct instance){true,      row->longest_thread, row->function,
-                                  row->site, row->longest_from,   row->longest_to};
+                                  row->site, row->longest_from,   row->longest_to,
+                                  0};
     }
     return worst;
 }
 
-static void put_findings(struct vt_json *json, struct trace *trace,
-                         const struct selection *selection, const struct summary *summary)
+static struct instance last_call_of(const struct trace *trace, const struct summary *summary,
+                                    const struct thread *thread)
 {
-    struct instance worst[MOST_FINDINGS] = {0};
+    const struct last_call *last_call = &summary->last_calls.threads[thread->index];
+    return (struct instance){last_call->where != LAST_CALL_NOWHERE,
+                             thread->index,
+                             last_call->call.function,
+                             last_call->call.site,
+                             last_call->call.entered,
+                             trace->processes.items[thread->rank].last,
+                             0};
+}
+
+/* A click on the fact leads to `call`. */
+static void put_fact(struct vt_json *json, const struct fact *fact, const struct instance *call)
+{
+    static const char *const forms[] = {
+        [FACT_HEADING] = "heading", [FACT_WORDS] = "words", [FACT_ADVICE] = "advice",
+        [FACT_TIME] = "time",       [FACT_COUNT] = "count", [FACT_RATIO] = "ratio",
+        [FACT_FINDING] = "finding"};
+    vt_json_open(json, NULL, '{');
+    vt_json_text(json, "section", fact->section);
+    vt_json_text(json, "title", fact->title);
+    vt_json_text(json, "form", forms[fact->form]);
+    vt_json_text(json, "name", fact->name);
+    vt_json_text(json, "label", fact->label);
+    vt_json_text(json, "detail", fact->detail);
+    vt_json_integer(json, "depth", fact->depth);
+    vt_json_integer(json, "time", fact->time);
+    vt_json_integer(json, "count", fact->count);
+    vt_json_real(json, "fraction", fact->fraction);
+    vt_json_integer(json, "fn", fact->function);
+    instance_put(json, "call", call);
+    if (fact->finding != NULL) {
+        vt_json_open(json, "paragraphs", '[');
+        vt_json_text(json, NULL, fact->finding->what);
+        vt_json_text(json, NULL, fact->finding->advice);
+        vt_json_close(json, ']');
+    }
+    vt_json_close(json, '}');
+}
+
+static void put_facts(struct vt_json *json, struct trace *trace, const struct selection *selection,
+                      const struct summary *summary)
+{
+    struct instance *worst = must_allocate(summary->findings.count, sizeof *worst);
     for (size_t i = 0; i < summary->findings.count; i++)
         worst[i] = longest_wait(&summary->waits, &summary->findings.items[i]);
     search_longest(trace, selection, worst, summary->findings.count);
-    vt_json_open(json, "findings", '[');
-    for (size_t i = 0; i < summary->findings.count; i++) {
-        const struct finding *finding = &summary->findings.items[i];
-        vt_json_open(json, NULL, '{');
-        vt_json_text(json, "kind", finding->kind);
-        vt_json_integer(json, "site", finding->site);
-        vt_json_integer(json, "time", finding->time);
-        vt_json_real(json, "share", finding->share);
-        vt_json_text(json, "what", finding->what);
-        vt_json_text(json, "advice", finding->advice);
-        instance_put(json, "worst", &worst[i]);
-        vt_json_close(json, '}');
+    fact_list facts = facts_of(trace, selection, summary);
+    vt_json_open(json, "facts", '[');
+    for (size_t i = 0; i < facts.count; i++) {
+        const struct fact *fact = &facts.items[i];
+        struct instance call = {0};
+        if (fact->finding != NULL)
+            call = worst[fact->finding - summary->findings.items];
+        else if (fact->thread != NULL)
+            call = last_call_of(trace, summary, fact->thread);
+        if (fact->readers != FACT_FOR_PROGRAMS && fact->title != NULL)
+            put_fact(json, fact, &call);
     }
     vt_json_close(json, ']');
+    facts_release(&facts);
+    free(worst);
 }
 
-static void put_last_call(struct vt_json *json, const struct trace *trace,
-                          const struct thread *thread, const struct last_call *last_call)
+/* For each rank of the circle, its first thread that is blocked. */
+static void put_circle(struct vt_json *json, const struct trace *trace,
+                       const struct summary *summary)
 {
-    char *words = last_call_describe(trace, last_call, true);
-    struct instance call = {last_call->where != LAST_CALL_NOWHERE,
-                            thread->index,
-                            last_call->call.function,
-                            last_call->call.site,
-                            last_call->call.entered,
-                            trace->processes.items[thread->rank].last};
-    vt_json_open(json, NULL, '{');
-    vt_json_integer(json, "thread", thread->index);
-    vt_json_text(json, "text", words);
-    vt_json_flag(json, "blocked", last_call->where >= LAST_CALL_POLLING);
-    instance_put(json, "call", &call);
-    vt_json_close(json, '}');
-    free(words);
-}
-
-/* The ranks of the circle are always there, however many others are left out. */
-static void put_last_calls(struct vt_json *json, const struct trace *trace,
-                           const struct selection *selection, const struct summary *summary)
-{
-    bool *in_circle = must_allocate(trace->processes.count, sizeof *in_circle);
     vt_json_open(json, "circle", '[');
-    for (size_t i = 0; i < summary->circle.count; i++) {
-        vt_json_integer(json, NULL, summary->circle.items[i]);
-        in_circle[summary->circle.items[i]] = i < MOST_STANDINGS;
+    for (size_t i = 0; i < MIN(summary->circle.count, MOST_IN_A_CIRCLE); i++) {
+        const struct process *process = &trace->processes.items[summary->circle.items[i]];
+        const struct thread *thread = process->threads;
+        while (thread + 1 < process->threads + process->thread_count &&
+               summary->last_calls.threads[thread->index].where < LAST_CALL_POLLING)
+            thread++;
+        char *words = last_call_describe(trace, &summary->last_calls.threads[thread->index], true);
+        struct instance call = last_call_of(trace, summary, thread);
+        call.found = true;
+        vt_json_open(json, NULL, '{');
+        vt_json_integer(json, "rank", thread->rank);
+        vt_json_text(json, "text", words);
+        instance_put(json, "call", &call);
+        vt_json_close(json, '}');
+        free(words);
     }
     vt_json_close(json, ']');
-    vt_json_open(json, "standings", '[');
-    for (size_t i = 0, count = 0; !summary->ended_normally && i < trace->threads.count; i++) {
-        const struct thread *thread = &trace->threads.items[i];
-        const struct last_call *last_call = &summary->last_calls.threads[i];
-        if (thread->role == STF_ROLE_THREAD &&
-            (thread->number == 0 || last_call->where != LAST_CALL_NOWHERE) &&
-            (in_circle[thread->rank] ||
-             (selection_has_rank(selection, thread->rank) && count++ < MOST_STANDINGS)))
-            put_last_call(json, trace, thread, last_call);
-    }
-    vt_json_close(json, ']');
-    free(in_circle);
 }
 
 /* For each MPI function, its time without waits and its waits. */
@@ -157,15 +155,10 @@ void summary_put(struct vt_json *json, const char *key, struct model *model,
     vt_json_text(json, "ending", summary->ending);
     vt_json_flag(json, "normal", summary->ended_normally);
     vt_json_flag(json, "fromStatistics", summary->from_statistics);
-    put_split(json, &summary->split);
-    put_efficiency(json, &summary->waits.efficiency);
-    put_findings(json, trace, selection, summary);
-    put_last_calls(json, trace, selection, summary);
+    put_facts(json, trace, selection, summary);
+    put_circle(json, trace, summary);
+    put_ranks(json, &summary->waits.efficiency);
     put_breakdown(json, trace, selection, &summary->waits);
-    vt_json_open(json, "functions", '[');
-    for (size_t i = 0; i < MIN(summary->functions.count, TOP_FUNCTIONS); i++)
-        VT_JSON_ROW(json, summary->functions.items[i].function, summary->functions.items[i].self);
-    vt_json_close(json, ']');
     notes_put(json, trace);
     vt_json_close(json, '}');
 }

@@ -7,7 +7,7 @@
 #include "analyzer/summary/compare.h"
 #include "analyzer/summary/summary.h"
 #include "util/json.h"
-#include "viewer/model.h"
+#include "viewer/traces.h"
 
 /* Threads that are drawn as one. */
 struct band {
@@ -16,9 +16,11 @@ struct band {
 };
 
 struct question {
+    const struct traces *traces;
     struct model *model;
     struct model *other; /* the trace to compare it with, or NULL */
     struct selection selection;
+    const bool *other_ranks;  /* the selection's ranks in that trace */
     const struct filter *tag; /* marks what passes; or NULL */
 
     VT_ARRAY(struct band) bands;
@@ -31,25 +33,28 @@ struct question {
     enum function_grouping functions;
     enum compared compared;
     bool only_user_code; /* of samples */
-    const char *text;
+    const char *field, *text;
     int64_t thread, function, site, counter;
     int64_t context; /* lines of source on either side */
 };
 
 typedef void answer(struct vt_json *json, const char *key, const struct question *question);
 
-answer answer_meta;    /* names, threads and the checker's reports */
-answer answer_scene;   /* the bands, in bins or as spans */
-answer answer_links;   /* messages, collectives and the critical path */
-answer answer_counter; /* the curves of `counter` */
-answer answer_summary; /* as `veritrace summary` */
-answer answer_profile; /* as `veritrace functions` */
-answer answer_traffic; /* as `veritrace messages` and `collectives` */
-answer answer_samples; /* as `veritrace samples` */
-answer answer_compare; /* as `veritrace compare` */
-answer answer_event;   /* the call of `function` on `thread` that starts with the interval */
-answer answer_find;    /* the first call in the interval whose name holds `text` */
-answer answer_source;  /* the lines around `site` */
+answer answer_meta;       /* names, threads and the checker's reports */
+answer answer_scene;      /* the bands, in bins or as spans */
+answer answer_links;      /* messages, collectives and the critical path */
+answer answer_links_from; /* the messages and collectives that `thread` starts in the interval */
+answer answer_waits;      /* those of `thread`, or of all if that is -1 */
+answer answer_check;      /* whether `text` is right for `field`, and what it stands for */
+answer answer_counter;    /* the curves of `counter` */
+answer answer_summary;    /* as `veritrace summary` */
+answer answer_profile;    /* as `veritrace functions` */
+answer answer_traffic;    /* as `veritrace messages` and `collectives` */
+answer answer_samples;    /* as `veritrace samples` */
+answer answer_compare;    /* as `veritrace compare` */
+answer answer_event;      /* the call of `function` on `thread` that starts with the interval */
+answer answer_find;       /* the first call in the interval whose name holds `text` */
+answer answer_source;     /* the lines around `site` */
 
 void summary_put(struct vt_json *json, const char *key, struct model *model,
                  const struct selection *selection, const struct summary *summary);

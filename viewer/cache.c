@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 /* Raise the number when what is stored changes its meaning. */
-#define LAYOUT PACKAGE_VERSION " 3"
+#define LAYOUT PACKAGE_VERSION " 4"
 
 struct seal {
     uint64_t key, offset, crc;
@@ -87,6 +87,7 @@ static void move_tiers(struct transfer *transfer, struct tiers *tiers)
     struct sketch *base = &tiers->base;
     move_strip(transfer, &base->strip);
     MOVE(transfer, base->levels);
+    MOVE(transfer, base->unfinished);
     MOVE_ARRAY(transfer, &base->alarms);
     MOVE_LENGTH(transfer, &base->curves, sizeof(struct curve));
     for (size_t i = 0; i < base->curves.count; i++) {
@@ -110,6 +111,7 @@ static void move_model(struct transfer *transfer, struct model *model)
         MOVE_ARRAY(transfer, &model->pyramid.bookmarks[i].items);
     }
     MOVE_ARRAY(transfer, &model->operations.pages);
+    MOVE_ARRAY(transfer, &model->waits.pages);
     MOVE_ARRAY(transfer, &model->path.pages);
     size_t length = move_count(transfer, transfer->writes ? strlen(model->summary) : 0, 1);
     if (!transfer->writes)

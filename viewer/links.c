@@ -6,6 +6,7 @@
 #include "autoconfig.h"
 #include "stf/reader.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 #ifdef HAVE_ZSTD
 #include <zstd.h>
@@ -52,7 +53,7 @@ static void encode(const link_list *list, struct link_page *page, uint8_t *times
         for (unsigned field = FIRST_REST; field < LINK_FIELDS; field++) {
             if (link->at[field] == before->at[field])
                 continue;
-            mask |= 1U << field;
+            mask |= 1U << (field - FIRST_REST);
             rest_at = put_difference(rest_at, link->at[field], before->at[field]);
         }
         memcpy(mask_at, &mask, sizeof mask);
@@ -69,11 +70,14 @@ static void describe_page(const link_list *list, struct link_page *page)
         page->samples[i].end = -1;
     for (size_t i = 0; i < list->count; i++) {
         const union link *link = &list->items[i];
-        union link *sample = &page->samples[i / (LINKS_IN_A_PAGE / SAMPLES_IN_A_PAGE)];
+        union link *sample = &page->samples[i / (LINKS_IN_A_PAGE / STRETCHES_IN_A_PAGE)];
         page->start = MIN(page->start, link->start);
         page->end = MAX(page->end, link->end);
-        if (link->end - link->start > sample->end - sample->start)
-            *sample = *link;
+        for (enum link_measure measure = 0; measure < LINK_MEASURES; measure++) {
+            if (link_exceeds(link, sample, measure))
+                *sample = *link;
+            sample = &page->samples[STRETCHES_IN_A_PAGE + measure];
+        }
     }
 }
 
@@ -100,14 +104,13 @@ void links_flush(struct links *links)
         encode(&links->pending, &page, raw, raw + PAGE_ROOM);
         const uint8_t *stored = pack(&page, raw, raw + PAGE_ROOM);
         page.crc = stf_crc(stored, page.stored_size);
-        page.offset = file->size;
+        page.offset = atomic_fetch_add(&file->size, page.stored_size);
         errno = ENOSPC;
         if (pwrite(file->descriptor, stored, page.stored_size, (off_t)page.offset) ==
             page.stored_size)
             MUST_PUSH(&links->pages, page);
         else
             file->error = errno;
-        file->size += page.stored_size;
         free(raw);
     }
     links->pending.count = 0;
@@ -139,7 +142,7 @@ static void decode(const uint8_t *times, const uint8_t *rest, size_t count, link
         memcpy(&mask, rest, sizeof mask);
         rest += sizeof mask;
         for (; mask != 0; mask &= mask - 1)
-            rest = add_difference(rest, &link.at[__builtin_ctz(mask)]);
+            rest = add_difference(rest, &link.at[FIRST_REST + __builtin_ctz(mask)]);
     }
 }
 
@@ -167,7 +170,7 @@ bool link_is_selected(const union link *link, const struct selection *selection,
     if (!selection_has_rank(selection, link->rank) &&
         !(is_message && selection_has_rank(selection, link->peer)))
         return false;
-    if (selection->filter == NULL || link->kind == LINK_STEP)
+    if (selection->filter == NULL || link->kind >= LINK_STEP)
         return true;
     if (link->kind == LINK_TRANSFER)
         return selection_shows_call(selection, trace, (uint32_t)link->rank,

@@ -19,7 +19,7 @@ static void begin_empty(struct model *model)
     states_begin(&model->states, model->trace);
     pyramid_begin(&model->pyramid, model->trace);
     model->file = (struct link_file){.descriptor = -1};
-    model->operations.file = model->path.file = &model->file;
+    model->operations.file = model->waits.file = model->path.file = &model->file;
     model->summary = NULL;
 }
 
@@ -28,6 +28,7 @@ static void release_content(struct model *model)
     states_release(&model->states);
     pyramid_release(&model->pyramid);
     links_release(&model->operations);
+    links_release(&model->waits);
     links_release(&model->path);
     free(model->summary);
     if (model->file.descriptor >= 0)
@@ -90,7 +91,8 @@ void model_complete(struct model *model)
     if (!caches)
         model->file = relations_temporary_file();
 
-    struct summary summary = relations_find(model->trace, &model->operations, &model->path);
+    struct summary summary =
+        relations_find(model->trace, &model->operations, &model->waits, &model->path);
     struct must_text text;
     must_text_begin(&text);
     summary_put(&(struct vt_json){.out = text.out}, NULL, model, &SELECTION_ALL, &summary);

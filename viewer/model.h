@@ -12,7 +12,7 @@ struct model {
 
     /* These are for readers only after model_await(). */
     struct link_file file;
-    struct links operations, path;
+    struct links operations, waits, path;
     char *summary; /* of the whole trace, as JSON */
 
     /* Private. */

@@ -55,7 +55,10 @@ static void add_message(struct gathering *gathering, const struct operation *ope
                             .tag = operation->tag,
                             .bytes = message.bytes,
                             .sent = message.bytes,
-                            .received = arrived ? 0 : -1});
+                            .received = arrived ? 0 : -1,
+                            .site = sender ? sender->site : 0,
+                            .peer_site = receiver ? receiver->site : 0,
+                            .posted = receiver ? message.receive->started - message.start : 0});
 }
 
 static void take_operation(void *context, struct operation *operation)
@@ -83,16 +86,26 @@ static void take_operation(void *context, struct operation *operation)
                       .tag = is_collective ? gathering->collectives : 0,
                       .bytes = operation_payload(operation),
                       .sent = operation->sent,
-                      .received = operation->received});
+                      .received = operation->received,
+                      .site = operation->begin.site});
 }
 
 static void take_wait(void *context, const struct wait *wait)
 {
-    links_add(&((struct gathering *)context)->waits, &(union link){.start = wait->to,
-                                                                   .end = wait->to,
-                                                                   .kind = LINK_STEP,
-                                                                   .thread = wait->thread,
-                                                                   .peer_thread = wait->cause});
+    struct gathering *gathering = context;
+    const struct thread *threads = gathering->trace->threads.items;
+    links_add(&gathering->waits, &(union link){.start = wait->from,
+                                               .end = wait->to,
+                                               .kind = LINK_WAIT,
+                                               .thread = wait->thread,
+                                               .peer_thread = wait->cause,
+                                               .rank = threads[wait->thread].rank,
+                                               .peer = threads[wait->cause].rank,
+                                               .function = wait->function,
+                                               .tag = wait->kind,
+                                               .bytes = wait->amount,
+                                               .site = wait->site,
+                                               .peer_site = wait->cause_site});
 }
 
 static void add_step(const struct trace *trace, struct links *path, union link step)
@@ -131,25 +144,20 @@ static void follow_path(const struct trace *trace, const struct links *waits,
     free(list.items);
 }
 
-struct summary relations_find(struct trace *trace, struct links *operations, struct links *path)
+struct summary relations_find(struct trace *trace, struct links *operations, struct links *waits,
+                              struct links *path)
 {
-    struct link_file scratch = relations_temporary_file();
-    struct gathering gathering = {trace, operations, .waits.file = &scratch};
+    struct gathering gathering = {trace, operations, .waits = *waits};
     const struct waits_observer observer = {{&gathering, .retired = take_operation}, take_wait};
     struct summary summary = summary_observe(trace, &SELECTION_ALL, &observer);
     links_flush(operations);
     links_flush(&gathering.waits);
-    if (scratch.error == 0)
-        follow_path(trace, &gathering.waits, &summary.waits, path);
-    int error = scratch.error != 0 ? scratch.error : operations->file->error;
-    if (error != 0)
+    *waits = gathering.waits;
+    follow_path(trace, waits, &summary.waits, path);
+    if (operations->file->error != 0)
         trace_note(trace, NOTE_INCOMPLETE,
                    "messages, collectives or the critical path are missing from the charts: cannot "
                    "write a temporary file (%s); free some space, or set TMPDIR",
-                   strerror(error));
-    path->file->error = error;
-    links_release(&gathering.waits);
-    if (scratch.descriptor >= 0)
-        close(scratch.descriptor);
+                   strerror(operations->file->error));
     return summary;
 }

@@ -6,7 +6,8 @@
 #include "viewer/links.h"
 
 /* The steps of `path` come last first. */
-struct summary relations_find(struct trace *trace, struct links *operations, struct links *path);
+struct summary relations_find(struct trace *trace, struct links *operations, struct links *waits,
+                              struct links *path);
 
 /* A file without a name, in $TMPDIR. Sets `error` if there can be none. */
 struct link_file relations_temporary_file(void);

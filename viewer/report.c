@@ -24,7 +24,7 @@ enum {
     SLICES = 32,
     SOURCE_CONTEXT = 8,
     LAST_TRY = 12,
-    SLOW_ANSWERS = 4 /* the summary, and three comparisons */
+    SLOW_ANSWERS = 1 + COMPARED_KINDS /* the summary, and the comparisons */
 };
 
 /* Each try halves the limits of the one before, or more. */
@@ -98,13 +98,27 @@ static void put_counters(struct attempt *attempt, struct question question)
     vt_json_close(&attempt->json, ']');
 }
 
+/* Many call paths end at one line. A site whose line is there already has the earlier site's
+ * number. */
 static void put_sources(struct attempt *attempt, struct question question)
 {
-    size_t count = MIN(question.model->trace->sites.count, limit(attempt, MOST_SOURCES));
+    const struct trace *trace = question.model->trace;
+    struct vt_map firsts = {0};
+    size_t left = limit(attempt, MOST_SOURCES);
     vt_json_open(&attempt->json, "sources", '[');
-    for (; attempt->plan->with_source && (size_t)question.site < count; question.site++)
-        answer_source(&attempt->json, NULL, &question);
+    for (size_t id = 0; attempt->plan->with_source && id < trace->sites.count; id++) {
+        const struct site *site = &trace->sites.items[id];
+        size_t first = must_index(&firsts, vt_hash_text((uint64_t)site->line, site->file), id);
+        question.site = (int64_t)id;
+        if (first != id || left == 0) {
+            vt_json_integer(&attempt->json, NULL, (int64_t)first);
+        } else {
+            answer_source(&attempt->json, NULL, &question);
+            left--;
+        }
+    }
     vt_json_close(&attempt->json, ']');
+    vt_map_clear(&firsts);
 }
 
 static void put_samples(struct attempt *attempt, struct question question)
@@ -118,9 +132,13 @@ static void put_samples(struct attempt *attempt, struct question question)
 static struct question question_for(const struct attempt *attempt, int side)
 {
     const struct report_plan *plan = attempt->plan;
-    return (struct question){.model = plan->models[side],
-                             .other = plan->models[1 - side],
+    return (struct question){.traces = &plan->traces,
+                             .model = plan->traces.models[side],
+                             .other = plan->traces.models[1 - side],
                              .selection = plan->selections[side],
+                             .other_ranks =
+                                 plan->traces.models[1] ? plan->selections[1 - side].ranks : NULL,
+                             .thread = -1,
                              .most_links = limit(attempt, MOST_LINKS),
                              .most_rows = limit(attempt, MOST_ROWS),
                              .thorough = true,
@@ -156,6 +174,7 @@ static void put_trace(struct attempt *attempt, int side)
     }
     vt_json_close(json, ']');
     answer_links(json, "links", &question);
+    answer_waits(json, "waits", &question);
     put_sources(attempt, question);
     if (side == 0) {
         put_slow_answer(attempt, 0, "summary", answer_summary, &question);
@@ -168,7 +187,7 @@ static void put_trace(struct attempt *attempt, int side)
         put_samples(attempt, question);
     }
     vt_json_open(json, "comparisons", '[');
-    for (; side == 0 && question.other != NULL && question.compared <= COMPARED_COLLECTIVES;
+    for (; side == 0 && question.other != NULL && question.compared < COMPARED_KINDS;
          question.compared++)
         put_slow_answer(attempt, 1 + question.compared, NULL, answer_compare, &question);
     vt_json_close(json, ']');
@@ -179,7 +198,7 @@ static void put_ranks(struct vt_json *json, const struct report_plan *plan)
 {
     const bool *ranks = plan->selections[0].ranks;
     vt_json_open(json, "ranks", '[');
-    for (size_t i = 0; ranks != NULL && i < plan->models[0]->trace->processes.count; i++) {
+    for (size_t i = 0; ranks != NULL && i < plan->traces.models[0]->trace->processes.count; i++) {
         if (ranks[i])
             vt_json_integer(json, NULL, (int64_t)i);
     }
@@ -198,7 +217,7 @@ static void put_all(struct attempt *attempt, FILE *out)
     put_ranks(json, plan);
     json->longest_text = MAX(limit(attempt, LONGEST_TEXT), 8);
     vt_json_open(json, "traces", '[');
-    for (int side = 0; side < 2 && plan->models[side] != NULL; side++)
+    for (int side = 0; side < 2 && plan->traces.models[side] != NULL; side++)
         put_trace(attempt, side);
     vt_json_close(json, ']');
     vt_json_integer(json, "textCutAt", json->cut_text ? (int64_t)json->longest_text : 0);

@@ -2,12 +2,12 @@
 #ifndef VT_VIEWER_REPORT_H
 #define VT_VIEWER_REPORT_H
 
-#include "viewer/model.h"
+#include "viewer/traces.h"
 
 struct report_plan {
-    struct model *models[2]; /* complete; the second may be NULL */
-    struct selection selections[2];
-    const char *filter_text; /* or NULL */
+    struct traces traces;               /* with complete models */
+    const struct selection *selections; /* by trace */
+    const char *filter_text;            /* or NULL */
     bool with_source;
 };
 

@@ -2,8 +2,6 @@
 
 #include "viewer/answers.h"
 
-#include <ctype.h>
-
 enum {
     MOST_BANDS = 512,
     MOST_BINS = 4096,
@@ -20,12 +18,21 @@ static const struct route {
     answer *put;
     bool replays; /* one such runs at a time, which bounds the memory */
 } routes[] = {
-    {"meta", answer_meta, false},       {"scene", answer_scene, false},
-    {"links", answer_links, false},     {"counter", answer_counter, false},
-    {"summary", answer_summary, true},  {"profile", answer_profile, false},
-    {"traffic", answer_traffic, false}, {"compare", answer_compare, true},
-    {"event", answer_event, false},     {"find", answer_find, false},
-    {"source", answer_source, false},   {"samples", answer_samples, false},
+    {"meta", answer_meta, false},
+    {"scene", answer_scene, false},
+    {"links", answer_links, false},
+    {"counter", answer_counter, false},
+    {"summary", answer_summary, true},
+    {"profile", answer_profile, false},
+    {"traffic", answer_traffic, false},
+    {"compare", answer_compare, true},
+    {"event", answer_event, false},
+    {"find", answer_find, false},
+    {"links-from", answer_links_from, false},
+    {"waits", answer_waits, false},
+    {"check", answer_check, false},
+    {"source", answer_source, false},
+    {"samples", answer_samples, false},
 };
 
 struct parsing {
@@ -72,21 +79,17 @@ static struct filter *filter_of(struct parsing *parsing, const char *name)
     return filter;
 }
 
-/* "0-3,8". Ranks beyond the trace are ignored, as two traces share one list. */
-static bool *ranks_of(struct parsing *parsing, size_t count)
+static bool *ranks_of(struct parsing *parsing, const struct traces *traces,
+                      const struct model *model)
 {
-    const char *at = text_of(parsing, "ranks");
-    bool *ranks = *at != '\0' ? must_allocate(count, sizeof *ranks) : NULL;
-    while (ranks != NULL && isdigit((unsigned char)*at)) {
-        char *end = NULL;
-        unsigned long first = strtoul(at, &end, 10);
-        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        for (; first <= last && first < count; first++)
-            ranks[first] = true;
-        at = end + (*end == ',');
-    }
-    if (*at != '\0')
-        fail(parsing, "ranks must be a list such as 0-3,8");
+    const char *text = text_of(parsing, "ranks");
+    if (*text == '\0' || model == NULL)
+        return NULL;
+    char *error = NULL;
+    bool *ranks = traces_parse_ranks(traces, model->trace, text, &error);
+    if (ranks == NULL)
+        fail(parsing, "ranks %s", error);
+    free(error);
     return ranks;
 }
 
@@ -108,24 +111,28 @@ static void parse_bands(struct parsing *parsing, struct question *question)
              MOST_BANDS);
 }
 
-static struct question parse(struct parsing *parsing, struct model *const models[2])
+static struct question parse(struct parsing *parsing, const struct traces *traces)
 {
+    struct model *const *models = traces->models;
     const int64_t latest = (int64_t)1 << 60;
     int64_t side = number_of(parsing, "trace", models[1] != NULL, 0);
     const struct trace *trace = models[side]->trace;
     struct question question = {
+        .traces = traces,
         .model = models[side],
         .other = models[1 - side],
         .selection = {number_of(parsing, "start", latest, 0),
                       number_of(parsing, "end", latest, INT64_MAX),
-                      ranks_of(parsing, trace->processes.count), filter_of(parsing, "filter")},
+                      ranks_of(parsing, traces, models[side]), filter_of(parsing, "filter")},
+        .other_ranks = ranks_of(parsing, traces, models[1 - side]),
         .tag = filter_of(parsing, "tag"),
         .bins = number_of(parsing, "bins", MOST_BINS, 1024),
         .most_links = MAX(MOST_LINKS, LINKS_PER_RANK * trace->processes.count),
         .most_rows = MOST_ROWS,
         .functions = number_of(parsing, "classes", 1, 0) ? BY_CLASS : BY_FUNCTION,
-        .compared = (enum compared)number_of(parsing, "compared", COMPARED_COLLECTIVES, 0),
+        .compared = (enum compared)number_of(parsing, "compared", COMPARED_KINDS - 1, 0),
         .only_user_code = number_of(parsing, "user", 1, 0),
+        .field = text_of(parsing, "field"),
         .text = text_of(parsing, "text"),
         .thread = number_of(parsing, "thread", (int64_t)trace->threads.count - 1, -1),
         .function = number_of(parsing, "function", UINT32_MAX, 0),
@@ -140,8 +147,8 @@ static struct question parse(struct parsing *parsing, struct model *const models
     return question;
 }
 
-enum request_outcome request_answer(FILE *out, struct model *const models[2],
-                                    const struct request *request)
+static enum request_outcome answer_question(FILE *out, const struct traces *traces,
+                                            const struct request *request)
 {
     static pthread_mutex_t replaying = PTHREAD_MUTEX_INITIALIZER;
     const struct route *route = routes;
@@ -151,7 +158,7 @@ enum request_outcome request_answer(FILE *out, struct model *const models[2],
         return REQUEST_UNKNOWN;
 
     struct parsing parsing = {.request = request};
-    struct question question = parse(&parsing, models);
+    struct question question = parse(&parsing, traces);
     if (route->put == answer_compare && question.other == NULL)
         fail(&parsing, "there is no second trace");
     if (route->put == answer_event && question.thread < 0)
@@ -172,7 +179,48 @@ enum request_outcome request_answer(FILE *out, struct model *const models[2],
     free(parsing.error);
     free(question.bands.items);
     free((bool *)question.selection.ranks);
+    free((bool *)question.other_ranks);
     filter_free((struct filter *)question.selection.filter);
     filter_free((struct filter *)question.tag);
+    return outcome;
+}
+
+/* A page asks this as it loads, which brings in a new run, and then from time to time. */
+static void put_state(FILE *out, const struct opening *opening, const char *change)
+{
+    struct vt_json json = {.out = out};
+    vt_json_open(&json, NULL, '{');
+    vt_json_integer(&json, "generation", opening->generation);
+    vt_json_text(&json, "changed", change);
+    vt_json_close(&json, '}');
+}
+
+enum request_outcome request_answer(struct must_text *out, struct watched *watched,
+                                    const struct request *request)
+{
+    bool asks_state = strcmp(request->name, "state") == 0;
+    const char *generation = request->parameter(request->context, "generation");
+    if (asks_state && generation == NULL)
+        watched_refresh(watched);
+    struct opening *opening = watched_hold(watched);
+    bool is_older = generation != NULL && strtoll(generation, NULL, 10) != opening->generation;
+    enum request_outcome outcome = REQUEST_ANSWERED;
+    if (!asks_state && !is_older)
+        outcome = answer_question(out->out, &opening->traces, request);
+
+    /* Only now is it sure that the answer did not come from the files of two runs. */
+    bool replaced = is_older;
+    char *change = is_older ? must_format("The trace has changed since this page was loaded.")
+                            : opening_describe_change(opening, &replaced);
+    if (replaced) {
+        free(must_text_end(out));
+        must_text_begin(out);
+        fputs(change, out->out);
+        outcome = REQUEST_OUT_OF_DATE;
+    } else if (asks_state) {
+        put_state(out->out, opening, change);
+    }
+    free(change);
+    watched_let_go(opening);
     return outcome;
 }

@@ -2,7 +2,7 @@
 #ifndef VT_VIEWER_REQUEST_H
 #define VT_VIEWER_REQUEST_H
 
-#include "viewer/model.h"
+#include "viewer/watched.h"
 
 struct request {
     const char *name;
@@ -13,11 +13,12 @@ struct request {
 enum request_outcome {
     REQUEST_ANSWERED,
     REQUEST_UNKNOWN,
-    REQUEST_WRONG
+    REQUEST_WRONG,
+    REQUEST_OUT_OF_DATE /* the trace that the page shows is no longer there */
 };
 
-/* Writes JSON, or else the reason as text. `models[1]` may be NULL. */
-enum request_outcome request_answer(FILE *out, struct model *const models[2],
+/* Writes JSON, or else the reason as text. */
+enum request_outcome request_answer(struct must_text *out, struct watched *watched,
                                     const struct request *request);
 
 #endif

@@ -35,7 +35,8 @@ static bool is_better(const struct hunt *hunt, const struct instance *one,
                       const struct instance *other)
 {
     int order = hunt->functions ? COMPARE(one->start, other->start)
-                                : COMPARE(other->end - other->start, one->end - one->start);
+                                : COMPARE(other->end - other->start - other->overhead,
+                                          one->end - one->start - one->overhead);
     return one->found &&
            (!other->found || order < 0 || (order == 0 && one->thread < other->thread));
 }
@@ -75,8 +76,15 @@ static void hunt_thread(struct cursor *cursor, void *context)
     memcpy(best, hunt->best, hunt->count * sizeof *best);
     pthread_mutex_unlock(&hunt->lock);
     cursor_narrow(cursor, selection->start, INT64_MAX);
+    int64_t overhead = 0;
     for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
         struct instance instance = instance_of(cursor->thread, event);
+        if (event->kind == STF_OVERHEAD)
+            overhead += event->values[0];
+        else if (event->kind == STF_ENTER || event->kind == STF_PUSH)
+            event->item->user[0] = overhead;
+        else if (event->kind == STF_LEAVE || event->kind == STF_POP)
+            instance.overhead = overhead - event->item->user[0];
         if (!instance.found)
             continue;
         offer(hunt, cursor, &instance, best);

@@ -9,6 +9,7 @@ struct instance {
     bool found;
     uint32_t thread, function, site;
     int64_t start, end;
+    int64_t overhead; /* VeriTrace's own work inside it, which does not make it longer */
 };
 
 /* `functions` has a flag for each function of the trace. */

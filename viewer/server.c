@@ -40,22 +40,24 @@ static const char *after_token(const struct server *server, const char *url)
 }
 
 /* Returns the status. */
-static unsigned respond(const struct server *server, struct MHD_Connection *connection,
-                        const char *name, FILE *out, const char **type)
+static unsigned respond(struct server *server, struct MHD_Connection *connection, const char *name,
+                        struct must_text *body, const char **type)
 {
     if (*name == '\0') {
         *type = "text/html; charset=utf-8";
-        page_write(out, NULL, 0);
+        page_write(body->out, NULL, 0);
         return MHD_HTTP_OK;
     }
-    switch (request_answer(out, server->models, &(struct request){name, parameter, connection})) {
+    switch (request_answer(body, &server->traces, &(struct request){name, parameter, connection})) {
     case REQUEST_ANSWERED:
         *type = "application/json";
         return MHD_HTTP_OK;
     case REQUEST_WRONG:
         return MHD_HTTP_BAD_REQUEST;
+    case REQUEST_OUT_OF_DATE:
+        return MHD_HTTP_CONFLICT;
     default:
-        fputs("There is no such page.\n", out);
+        fputs("There is no such page.\n", body->out);
         return MHD_HTTP_NOT_FOUND;
     }
 }
@@ -79,7 +81,7 @@ static verdict handle(void *context, struct MHD_Connection *connection, const ch
     if (name == NULL)
         fputs("Open the whole address that 'veritrace view' printed.\n", body.out);
     else if (reads)
-        status = respond(context, connection, name, body.out, &type);
+        status = respond(context, connection, name, &body, &type);
     must_text_end(&body);
 
     struct MHD_Response *response =

@@ -2,17 +2,17 @@
 #ifndef VT_VIEWER_SERVER_H
 #define VT_VIEWER_SERVER_H
 
-#include "viewer/model.h"
+#include "viewer/watched.h"
 
 struct server {
-    struct model *models[2]; /* the second may be NULL */
-    int port;                /* 0 for any; then the one that was taken */
+    struct watched traces;
+    int port; /* 0 for any; then the one that was taken */
     char token[33];
     int socket; /* private */
 };
 
 /* Both return NULL, or a message for the caller to free. The first takes the port, and needs no
- * models yet. After the second, other threads answer until the process ends. */
+ * traces yet. After the second, other threads answer until the process ends. */
 char *server_listen(struct server *server);
 char *server_start(struct server *server);
 

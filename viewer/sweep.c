@@ -32,6 +32,7 @@ struct sweeper {
     bool filtered;
     uint32_t base, current;
     int64_t time, bin_end;
+    int64_t last_entry;
     int64_t plain_until;        /* before this there is neither an aside nor the end of a bin */
     uint64_t taken, ever_taken; /* levels */
     struct aside asides[MOST_ASIDES];
@@ -149,6 +150,7 @@ VT_INLINE void open_item(struct sweeper *sweeper, const struct event *event)
     if (!shows(sweeper, item->function, event->time))
         return;
     uint64_t level = free_level(sweeper);
+    sweeper->last_entry = event->time;
     sweeper->taken |= level;
     sweeper->ever_taken |= level;
     sweeper->current = find_state(
@@ -165,19 +167,33 @@ VT_INLINE void open_item(struct sweeper *sweeper, const struct event *event)
 
 static void end_span(struct sweeper *sweeper, const struct event *event)
 {
-    static const uint8_t forms[] = {
-        [ITEM_RETURNED] = SPAN_CALL, [ITEM_UNFINISHED] = SPAN_UNFINISHED, [ITEM_LOST] = SPAN_LOST};
     size_t number = (size_t)event->item->user[SPAN];
     if (event->time < sweeper->window.start && number == sweeper->result.spans.count) {
         sweeper->result.spans.count--;
     } else if (event->end != ITEM_LOST || event->time < sweeper->window.end) {
         sweeper->result.spans.items[number - 1].end = event->time;
-        sweeper->result.spans.items[number - 1].form = forms[event->end];
+        sweeper->result.spans.items[number - 1].form = (uint8_t)span_form_of(event->end);
     }
+}
+
+static VT_NOINLINE void note_unfinished(struct sweeper *sweeper, const struct event *event)
+{
+    const struct item *item = event->item;
+    if (item->start == sweeper->last_entry && item->user[LEVEL] != 0 &&
+        sweeper->result.unfinished.function == 0)
+        sweeper->result.unfinished =
+            (struct span){item->start,
+                          event->time,
+                          .function = item->function,
+                          .site = item->site,
+                          .level = (uint8_t)__builtin_ctzll((uint64_t)item->user[LEVEL]),
+                          .form = SPAN_UNFINISHED};
 }
 
 VT_INLINE void close_item(struct sweeper *sweeper, const struct event *event)
 {
+    if (VT_UNLIKELY(event->end == ITEM_UNFINISHED))
+        note_unfinished(sweeper, event);
     sweeper->taken &= ~(uint64_t)event->item->user[LEVEL];
     if (event->item->user[SPAN] != 0)
         end_span(sweeper, event);

@@ -19,6 +19,11 @@ enum span_form {
     SPAN_GAP /* events are lost, or recording was paused; it has no state */
 };
 
+static inline enum span_form span_form_of(enum item_end end)
+{
+    return end == ITEM_RETURNED ? SPAN_CALL : end == ITEM_LOST ? SPAN_LOST : SPAN_UNFINISHED;
+}
+
 struct span {
     int64_t start, end;
     int64_t calls, busy;
@@ -45,6 +50,7 @@ struct sketch {
     bool has_spans;              /* false if there are more than `most_spans` */
     VT_ARRAY(struct span) spans; /* by start */
     uint32_t levels;
+    struct span unfinished; /* the call that it entered last and never left; else `function` is 0 */
     VT_ARRAY(struct curve) curves;
     VT_ARRAY(struct alarm) alarms; /* the first few */
 };

@@ -60,10 +60,9 @@ static const char *signal_name(int64_t number)
     return known ? names[number] : "";
 }
 
-static void print_fate(FILE *out, enum fate fate, int64_t code, const struct rank_set *ranks)
+static void print_fate(FILE *out, enum fate fate, int64_t code, size_t ranks)
 {
-    fprintf(out, "%s ", rank_set_text(ranks).text);
-    const char *was = ranks->count == 1 ? "was" : "were";
+    const char *was = ranks == 1 ? "was" : "were";
     if (fate == CRASHED || fate == TERMINATED)
         fprintf(out, "got signal %" PRId64 "%s", code, signal_name(code));
     else if (fate == ABORTED)
@@ -76,13 +75,21 @@ static void print_fate(FILE *out, enum fate fate, int64_t code, const struct ran
     else if (fate == LEFT_EARLY)
         fprintf(out, "exited with status %" PRId64 " before MPI_Finalize", code);
     else if (fate == VANISHED)
-        fprintf(out, "%s killed or %s still running", was, ranks->count == 1 ? "is" : "are");
+        fprintf(out, "%s killed or %s still running", was, ranks == 1 ? "is" : "are");
     else if (fate == UNRECORDED)
         fputs("left no record of an end", out);
     else if (code != 0)
         fprintf(out, "exited with status %" PRId64, code);
     else
         fputs("ended normally", out);
+}
+
+char *ending_describe_one(const struct trace *trace, const struct process *process)
+{
+    struct must_text text;
+    must_text_begin(&text);
+    print_fate(text.out, fate_of(trace, process), process->code, 1);
+    return must_text_end(&text);
 }
 
 struct fate_group {
@@ -115,8 +122,9 @@ char *ending_describe(const struct trace *trace)
     if (plain)
         fputs("normally", text.out);
     for (size_t i = 0; !plain && i < MIN(groups.count, MOST_FATES); i++) {
-        fputs(i > 0 ? "; " : "", text.out);
-        print_fate(text.out, groups.items[i].fate, groups.items[i].code, &groups.items[i].ranks);
+        const struct fate_group *group = &groups.items[i];
+        fprintf(text.out, "%s%s ", i > 0 ? "; " : "", rank_set_text(&group->ranks).text);
+        print_fate(text.out, group->fate, group->code, group->ranks.count);
     }
     if (groups.count > MOST_FATES)
         fputs("; and other ranks in other ways", text.out);

@@ -12,4 +12,7 @@ bool ending_all_normal(const struct trace *trace);
  * first. The caller frees it. */
 char *ending_describe(const struct trace *trace);
 
+/* "got signal 11 (SIGSEGV)". The caller frees it. */
+char *ending_describe_one(const struct trace *trace, const struct process *process);
+
 #endif

@@ -18,6 +18,11 @@ struct wait {
     int64_t from, to;
     int64_t amount; /* less than `to` - `from` in a polling loop */
     int64_t unseen; /* the part of it before the late thread's first event */
+
+    /* For observers. */
+    uint32_t kind;           /* enum wait_kind */
+    uint32_t function, site; /* of the call that waited */
+    uint32_t cause_site;
 };
 
 /* `time` spent somewhere between `from` and `to`. */

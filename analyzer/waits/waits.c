@@ -179,8 +179,10 @@ static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *run
     const struct feed_item *cause = &analysis->cause;
     const struct thread *late = analysis->runners[cause->thread].thread;
     int64_t unseen = late->number > 0 ? MAX(MIN(late->first - item->time, item->amount), 0) : 0;
-    analysis->wait = (struct wait){item->thread,  cause->thread, cause->time, item->time,
-                                   cause->amount, item->amount,  unseen};
+    const struct place *call = &analysis->result.places.items[runner->call];
+    analysis->wait = (struct wait){item->thread,   cause->thread, cause->time, item->time,
+                                   cause->amount,  item->amount,  unseen,      item->kind,
+                                   call->function, call->site,    cause->site};
     uint32_t fallback =
         find_place(analysis, &analysis->runners[cause->thread], FUNCTION_USER_CODE, cause->site);
     blamer_explain(&analysis->blamer, &analysis->wait,

@@ -1,4 +1,4 @@
-"""The page in Chromium, through Playwright, and the server that it may come from."""
+"""The page in Chromium or Firefox, through Playwright, and the server that it may come from."""
 
 import json
 import os
@@ -16,6 +16,7 @@ from harness import ROOT, Veritrace
 from harness.paths import environment
 
 MODULES = ROOT / "build/deps/node/node_modules"
+PROGRAMS = dict(chromium=["chromium", "chromium-browser"], firefox=["firefox-esr", "firefox"])
 GUTTER, MARGIN = 132, 14  # of viewer/web/axis.js
 SETTLE = """(async () => {
     const deadline = performance.now() + 60000;
@@ -28,12 +29,12 @@ SETTLE = """(async () => {
 
 
 class Browser:
-    def __init__(self):
-        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        if not (chromium and shutil.which("node") and (MODULES / "playwright-core").exists()):
-            pytest.skip("needs Chromium, Node.js and Playwright: run scripts/setup test")
+    def __init__(self, kind="chromium"):
+        program = next(filter(None, map(shutil.which, PROGRAMS[kind])), None)
+        if not (program and shutil.which("node") and (MODULES / "playwright-core").exists()):
+            pytest.skip(f"needs {kind}, Node.js and Playwright: run scripts/setup test")
         self.driver = subprocess.Popen(
-            ["node", Path(__file__).with_name("driver.cjs"), chromium], text=True,
+            ["node", Path(__file__).with_name("driver.cjs"), kind, program], text=True,
             env=os.environ | {"NODE_PATH": str(MODULES)},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
@@ -69,6 +70,19 @@ class Browser:
 
     def text(self, selector):
         return self.call("page.innerText", selector)
+
+    def value(self, selector):
+        return self.call("page.inputValue", selector)
+
+    def texts(self, selector):
+        return self.call("page.evaluate", f"""[...document.querySelectorAll({json.dumps(selector)})]
+            .map((element) => element.textContent)""")
+
+    def flags(self):
+        """For each card of the open tab, the flags in its heading."""
+        return {row[0]: row[1:] for row in self.call("page.evaluate", """
+            [...document.querySelectorAll("#panel .card")].map((card) =>
+                [card.id, ...[...card.querySelectorAll(".flag")].map((flag) => flag.textContent)])""")}
 
     def view(self):
         """What the URL keeps. After a gesture it is written a little later."""
@@ -106,6 +120,28 @@ class Browser:
         self.call("page.mouse.move", x, y)
         return self.call("page.evaluate", """document.querySelector("#tip").hidden ? [] :
             [...document.querySelectorAll("#tip div")].map((line) => line.textContent)""")
+
+    def column(self, chart, fraction):
+        """The tooltips down a chart, in order and each once, with the place of each."""
+        x, top = self.point(chart, fraction, 0)
+        found = self.call("page.evaluate", f"""{{
+            const canvas = document.querySelector("{chart} canvas");
+            Array.from({{length: canvas.clientHeight >> 1}}, (_, i) => {{
+                const clientY = {top} + 2 * i;
+                canvas.dispatchEvent(new MouseEvent("mousemove", {{clientX: {x}, clientY}}));
+                return [clientY, ...document.querySelectorAll("#tip:not([hidden]) div")]
+                    .map((line) => line.textContent ?? line);
+            }}) }}""")
+        heights = {}
+        for y, *tip in found:
+            heights.setdefault(tuple(tip), []).append(y)
+        return {tip: (x, ys[len(ys) // 2]) for tip, ys in heights.items() if tip}
+
+    def click_on(self, title, fraction, chart="#timeline"):
+        """Clicks the first thing, down a chart, whose tooltip starts so."""
+        self.do("page.mouse.click", *next(place for tip, place in
+                                          self.column(chart, fraction).items()
+                                          if tip[0].startswith(title)))
 
     def colour(self, chart, x, y):
         return self.call("page.evaluate", f"""{{

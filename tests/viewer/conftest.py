@@ -12,6 +12,13 @@ def browser():
     browser.close()
 
 
+@pytest.fixture(scope="module")
+def firefox():
+    browser = Browser("firefox")
+    yield browser
+    browser.close()
+
+
 @contextmanager
 def served(*arguments):
     with serving(*arguments) as server:

@@ -1,13 +1,16 @@
 /* Playwright for tests/viewer/browser.py. Each line of input is [method path, ...arguments], and
- * each line of output is {value} or {error}. Usage: node driver.cjs CHROMIUM */
+ * each line of output is {value} or {error}. Usage: node driver.cjs chromium|firefox PROGRAM */
 const readline = require("node:readline");
-const {chromium} = require("playwright-core");
+const playwright = require("playwright-core");
 
 const FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking",
     "--disable-component-update", "--disable-sync"];
 
 async function main() {
-    const browser = await chromium.launch({executablePath: process.argv[2], args: FLAGS});
+    const [kind, executablePath] = process.argv.slice(2);
+    /* Playwright's own protocol needs a patched Firefox; WebDriver BiDi drives the one that users have. */
+    const browser = await (kind === "firefox" ? playwright._bidiFirefox.launch({executablePath})
+        : playwright.chromium.launch({executablePath, args: FLAGS}));
     const page = await browser.newPage({viewport: {width: 1400, height: 900}});
     const seen = {errors: [], requests: []};
     page.setDefaultTimeout(60000);
@@ -28,7 +31,7 @@ async function main() {
         const owner = names.slice(0, -1).reduce((object, name) => object[name], own);
         try {
             const value = await owner[names.at(-1)](...parameters);
-            console.log(JSON.stringify({value: /goto|reload|screenshot/.test(path) ? null : value ?? null}));
+            console.log(JSON.stringify({value: /goto|goBack|goForward|reload|screenshot|waitFor/.test(path) ? null : value ?? null}));
         } catch (error) {
             console.log(JSON.stringify({error: error.message}));
         }

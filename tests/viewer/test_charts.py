@@ -33,8 +33,8 @@ def assert_summary(browser, rows):
     time = {name: ns(row["seconds"]) for (section, name), row in facts.items() if section == "time"}
     split = {row[0]: row[1] for row in browser.rows("#split tr")}
     assert split["Computation"] == time["computation"]
-    assert split["Waiting for a late partner"] == time["waiting"] > 0
-    assert split["Other time in MPI"] == time["mpi"] - time["waiting"]
+    assert split["of which waiting for a late partner"] == time["waiting"] > 0
+    assert split["MPI"] == time["mpi"]
     assert [value for _, value in browser.rows("#efficiency tr")] == pytest.approx(
         [facts["efficiency", name]["fraction"] for name in
          ("parallel", "load_balance", "communication", "serialisation", "transfer")], abs=1e-6)
@@ -69,9 +69,12 @@ def test_flat_profile(browser, address, trace, veritrace, view, flags, group):
 
 def test_load_balance_and_flame_graph(browser, address, trace, veritrace):
     browser.open(address, tab="functions", rows="node")
+    times = {(row["node"], row["class"]): ns(row["self_s"]) for row in
+             veritrace.csv("functions", trace, "--by-node", "--group", "class")}
     assert browser.rows("#balance tr") == [
-        (row["node"], ns(row["self_s"])) for row in
-        veritrace.csv("functions", trace, "--by-node", "--group", "class") if row["class"] == "MPI"]
+        (node, sum(time for (own, group), time in times.items() if own == node and group != "MPI"),
+         times[node, "MPI"]) for node in "ab"]
+    assert browser.rows("#balance .legend", "span")[0][:2] == ("compute", "step")
     callee = veritrace.csv("functions", trace, "--view", "tree")[1]
     box = browser.box("#tree canvas")
     tip = browser.tip(box["x"] + 20, box["y"] + 60)
@@ -102,17 +105,9 @@ def test_imbalance(browser, address, trace, veritrace):
          ns(row["imbalance_s"])) for row in veritrace.csv("idealize", trace)]
 
 
-def column(browser, chart, fraction):
-    """The tooltips down a chart, in order, each once."""
-    x, top = browser.point(chart, fraction, 0)
-    tips = [tuple(browser.tip(x, top + y))
-            for y in range(4, int(browser.box(f"{chart} canvas")["height"]), 4)]
-    return list(dict.fromkeys(filter(None, tips)))
-
-
 def test_the_timeline_has_nested_calls_gpu_streams_and_the_critical_path(browser, address):
     browser.open(address, tab="timeline", start=25 * MS, end=50 * MS)
-    assert [tip[:2] for tip in column(browser, "#timeline", 0.3)] == [
+    assert [tip[:2] for tip in browser.column("#timeline", 0.3)] == [
         ("step", "25 ms"), ("MPI_Recv", "8 ms"), ("jacobi", "15 ms"),
         ("step", "25 ms"), ("compute", "10 ms"), ("Critical path", "85 ms on Rank 1"),
         ("step", "25 ms"), ("compute", "14 ms")]
@@ -142,7 +137,7 @@ def test_two_traces(browser, show, trace, veritrace):
         assert [row[:3] for row in browser.rows("#comparison tr")] == [
             (row["sizes"], ns(row["seconds_a"]), ns(row["seconds_b"]))
             for row in veritrace.csv("compare", trace, slower, "--view", "messages")]
-        assert ("compute", "4 ms") in [tip[:2] for tip in column(browser, "#timeline-b", 0.03)]
+        assert ("compute", "4 ms") in [tip[:2] for tip in browser.column("#timeline-b", 0.03)]
 
 
 def test_hot_spots(browser, show, veritrace):
@@ -177,7 +172,7 @@ def test_the_server_follows_the_interval_and_the_filter(browser, trace, veritrac
         assert [row[2:4] for row in browser.rows("#messages-list tr")] == [
             (row["count"], row["bytes"]) for row in veritrace.csv("messages", trace, *flags)]
         browser.click("#tabs >> text=Timeline")
-        assert "compute" not in [tip[0] for tip in column(browser, "#timeline", 0.25)]
+        assert "compute" not in [tip[0] for tip in browser.column("#timeline", 0.25)]
         browser.enter("#filter", "funcfilter(oops)")
         assert browser.text("#error").startswith("filter, column 12: expected one of")
 
@@ -188,6 +183,10 @@ def test_a_report_of_a_part(browser, trace, veritrace):
         browser.open(address)
         assert_summary(browser, veritrace.csv("summary", trace, *flags))
         assert browser.text("#length") == "50 ms"
+        assert browser.text("#part") == (
+            "This report holds only the time from 20.000 ms to 70.000 ms, ranks 0,2, "
+            "what passes funcfilter(!fg(compute)).")
+        assert all(flags == ["Filtered"] for flags in browser.flags().values())
 
 
 def test_a_report_needs_no_other_file_and_says_what_it_cannot_select(browser, trace):
@@ -197,6 +196,7 @@ def test_a_report_needs_no_other_file_and_says_what_it_cannot_select(browser, tr
         assert [url for url in browser.call("take", "requests")
                 if not url.startswith(("data:", address))] == []
         assert "not of the selection" in browser.text(".notes")
+        assert all(flags == ["Not of the selection"] for flags in browser.flags().values())
 
 
 def test_a_thousand_ranks_are_grouped_by_node_and_the_outlier_stays(browser, show):
@@ -249,7 +249,7 @@ def test_a_message_that_nobody_received_is_not_drawn_as_delivered(browser, show)
         rank.call("end", 99, 100)
     with show(trace.write()) as address:
         browser.open(address, tab="timeline", hidden="path")
-        assert [tip[1] for at in (0.2, 0.7) for tip in column(browser, "#timeline", at)
+        assert [tip[1] for at in (0.2, 0.7) for tip in browser.column("#timeline", at)
                 if tip[0].startswith("Message")] == ["8 B, 20 ms", "8 B, no receive recorded"]
         browser.do("page.mouse.click", *browser.point("#qualitative", 0.6, 7))
         assert browser.details()["Receive"].startswith("none recorded")

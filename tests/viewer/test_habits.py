@@ -64,7 +64,7 @@ def test_the_url_keeps_the_view(browser, address):
 def test_wrong_input_is_named(browser, address):
     browser.open(address, start="x", end="-5", ranks="?", pick="9_9", tab="none", rows="?")
     assert browser.text("#length") == "100 ms"
-    for field, text, message in [("#ranks", "a", "list such as"), ("#end", "soon", "two times"),
+    for field, text, message in [("#ranks", "a", "list such as"), ("#end", "soon", "a time such as"),
                                  ("#search", "nobody", "No call or range")]:
         browser.enter(field, text)
         assert message in browser.text("#error")
@@ -98,8 +98,15 @@ def test_dark_and_png(browser, address):
     browser.click("#theme")
     assert browser.view()["theme"] == "dark"
     saved = Path("saved.png").resolve()
+    browser.enter("#ranks", "0-1")
+    browser.call("page.evaluate", """new MutationObserver(([{addedNodes}]) => {
+        window.caption = addedNodes[0].textContent;
+    }).observe(document.querySelector("#charts"), {childList: true})""")
     assert browser.call("download", "#save", str(saved)) == "solver-timeline.png"
+    assert browser.call("page.evaluate", "caption") == (
+        "solver.stfapp · 3 ranks on 2 hosts · 100 ms · 0.00 ms to 100.00 ms · only ranks 0-1")
     box = browser.box("#charts")
-    assert struct.unpack(">II", saved.read_bytes()[16:24]) == pytest.approx(
-        (2 * box["width"], 2 * box["height"]), abs=2)
+    width, height = struct.unpack(">II", saved.read_bytes()[16:24])
+    assert width == pytest.approx(2 * box["width"], abs=2)
+    assert 20 < height / 2 - box["height"] < 60  # the caption
     assert saved.stat().st_size > 60_000

@@ -47,7 +47,7 @@ def test_it_listens_on_loopback_and_prints_the_tunnel(server):
     ("long.stf", 404, "no such page"), ("..%2flong.stf", 404, "no such page"),
     ("source?site=99", 400, "site must be"), ("source?site=app.c", 400, "site must be"),
     ("scene?bands=t2", 400, "bands must"), ("scene?start=5&end=5", 400, "later than"),
-    ("scene?bins=-1", 400, "bins must"), ("profile?ranks=x", 400, "ranks must"),
+    ("scene?bins=-1", 400, "bins must"), ("profile?ranks=x", 400, "ranks takes"),
     ("meta?trace=1", 400, "trace must"), ("compare", 400, "no second"), ("event", 400, "thread"),
 ])
 def test_refusals(server, path, status, reason):
@@ -107,7 +107,7 @@ def test_the_critical_path_is_that_of_the_command_line(veritrace):
     for row in veritrace.csv("waits", trace, "--view", "critical-path"):
         expected[row["rank"]] += round(row["seconds"] * 1e9)
     with serving(trace) as server:
-        for step in rows(server.ask("links")["path"]["rows"], 12):
+        for step in rows(server.ask("links")["path"]["rows"], 16):
             drawn[step[5]] += step[1]
     assert drawn == expected
 
@@ -202,6 +202,7 @@ def test_a_report_says_where_detail_was_cut(large, browser, veritrace):
              veritrace.csv("functions", large, "--end", "50ms")}["work"]
     assert estimate == pytest.approx(exact * 1e9, rel=0.2)
     assert browser.text("#flat .note").startswith("Estimated")
+    assert browser.flags() == dict(tree=["Estimated"], flat=["Estimated"], balance=["Estimated"])
     browser.enter("#search", "work")
     assert "at some time between" in browser.text("#details")
 

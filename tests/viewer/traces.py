@@ -2,7 +2,7 @@
 
 import random
 
-from analyzer.planted import GPU, Trace
+from analyzer.planted import GPU, MS, START, Trace
 
 
 def solver(name="solver.stf", slowness=1):
@@ -35,11 +35,69 @@ def solver(name="solver.stf", slowness=1):
     return trace.write(name)
 
 
-def crowd(ranks, straggler):
-    """32 ranks a node, which all wait at a barrier for one."""
-    trace = Trace(ranks, hosts=[f"node{rank // 32}" for rank in range(ranks)])
+def oddities():
+    """Three ranks on two hosts, for 100 ms. Rank 2 crashes at 40 ms, and rank 0 hangs from 60 ms."""
+    trace = Trace(3, hosts=["a", "a", "b"])
+    first, second, third = trace
+    first.definitions.put("GROUP", 1, 2, -1, text="Workers")
+    requests = [first.irecv(1, source=1, tag=tag) for tag in range(70)]
+    first.wait(2, 10, *requests, name="MPI_Waitall", line=20)
+    first.polls(11, 20, count=46, busy=0.15)
+    first.send(20, 28, to=1, tag=100, size=10 ** 6, line=21)
+    domain = first.id_of("FUNCTION", "phase", first.id_of("STRING", "NVTX"),
+                         first.id_of("STRING", "solver"), 0)
+    first.put("PUSH", domain, 0, 0, 0, at=30)
+    first.put("MARK", first.function("converged", "NVTX"), 0, 0, at=35)
+    first.put("ATTRIBUTE", first.id_of("LABEL", "residual"), 0, values=[17])
+    first.pop(40)
+    for call in range(4000):
+        first.call("brief", 40 + call / 200, 40 + call / 200 + 0.002)
+    first.recv(60, None, source=2, line=22)
+
+    for tag in range(70):
+        second.send(3 + tag / 10, 3.05 + tag / 10, to=0, tag=tag, line=30)
+    second.recv(26, 28, source=0, tag=100, size=10 ** 6, line=31)
+    for validity, name in enumerate(["before", "point", "after", "curve"]):
+        second.id_of("COUNTER", name, *[second.id_of("STRING", text) for text in ("App", "k")],
+                     0, 0, validity, 0, 0)
+    for at, value in [(40, 10), (60, 30)]:
+        for (kind, _, _), counter in list(second.ids.items()):
+            if kind == "COUNTER":
+                second.put("COUNT", counter, at=at, values=[value])
+    second.call("work", 60, 100)
+    for _ in range(2):
+        worker = second.thread()
+        second.definitions.put("THREAD", worker.number, 500 + worker.number, text="OpenMP worker")
+        worker.call("parallel", 60, 90, group="OpenMP")
+
+    third.call("work", 0, 40)
+    third.die(11)
+    second.die(15)
+    first.die(15)
+    first.definitions.put("END", 3, 15, START + 100 * MS)
+    return trace.write("oddities.stf")
+
+
+def chatter():
+    """60,000 messages. The largest is also the briefest, and rank 2 sends 88 brief small ones."""
+    trace = Trace(3)
+    for step in range(60000):
+        sender = 2 if step % 682 == 5 else 1
+        size = 10 ** 7 if step == 31234 else 100 if sender == 2 else 2000
+        length = 0.5 if size == 2000 else 0.01
+        trace[sender].send(step, step + length, to=0, size=size)
+        trace[0].recv(step, step + length, source=sender, size=size)
+    return trace.write("chatter.stf")
+
+
+def crowd(ranks, straggler, setup=0):
+    """32 ranks a node, which all wait at a barrier for one. MPI_Init ends at `setup`."""
+    trace = Trace(ranks, hosts=[f"node{rank // 32}" for rank in range(ranks)], bare=True)
     for rank in trace:
-        rank.collective("Barrier", 90 if rank.rank == straggler else 10 + rank.rank % 5, 100)
+        rank.call("MPI_Init", setup * (rank.rank * 37 % 64) / 80, setup)
+        arrival = 90 if rank.rank == straggler else 10 + rank.rank % 5
+        rank.collective("Barrier", setup + arrival, setup + 100)
+        rank.finalize(setup + 100)
     return trace.write("crowd.stf")
 
 

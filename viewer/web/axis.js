@@ -2,7 +2,7 @@
 import {byId} from "vt/dom.js";
 import {duration, instant, roundStep} from "vt/format.js";
 import {ink} from "vt/palette.js";
-import {Surface, showTip} from "vt/surface.js";
+import {Surface, write} from "vt/surface.js";
 import {interval, panBy, zoomBy, zoomTo} from "vt/view.js";
 /** @import {Target} from "vt/surface.js" */
 
@@ -80,6 +80,21 @@ export class TimeSurface extends Surface {
         }
     }
 
+    /** Writes on a patch of paper, so that it stands out from what is below.
+     * @param {string} text @param {number} left @param {number} right @param {number} y */
+    tag(text, left, right, y) {
+        const {pen} = this;
+        left = Math.max(left, GUTTER) + 4;
+        const room = Math.min(Math.min(right, GUTTER + this.plotWidth) - left - 14, pen.measureText(text).width + 1);
+        if (room < 40) return;
+        pen.fillStyle = ink("card");
+        pen.beginPath();
+        pen.roundRect(left, y - 7.5, room + 10, 14, 4);
+        pen.fill();
+        pen.fillStyle = ink("danger");
+        write(pen, text, left + 5, y, room);
+    }
+
     /** Labels a vertical scale. @param {[y: number, text: string][]} ticks */
     scale(ticks) {
         const {pen} = this;
@@ -103,7 +118,6 @@ export class TimeSurface extends Surface {
     #wheel(event) {
         if (event.offsetX < GUTTER) return;
         event.preventDefault();
-        showTip();
         const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
         if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY))
             panBy((event.deltaX || event.deltaY) * unit / this.plotWidth);

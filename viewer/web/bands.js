@@ -3,7 +3,7 @@ import {GUTTER} from "vt/axis.js";
 import {FORM, entry} from "vt/data.js";
 import {ink, inkOn} from "vt/palette.js";
 import {write} from "vt/surface.js";
-import {view} from "vt/view.js";
+import {accepted} from "vt/view.js";
 /** @import {TimeSurface} from "vt/axis.js" */
 /** @import {Look} from "vt/palette.js" */
 /** @import {Band, Part, Span, State} from "vt/types.js" */
@@ -58,7 +58,7 @@ export function paintLane(surface, band, lookOf, lane, top, height, labelled) {
         let y = top + height;
         for (const {look, share, tagged} of stacks[bin] ?? []) {
             const tall = Math.min(share / band.members * height, y - top);
-            pen.globalAlpha = view.tag && !tagged ? UNTAGGED_ALPHA : 1;
+            pen.globalAlpha = accepted.tag && !tagged ? UNTAGGED_ALPHA : 1;
             pen.fillStyle = look.colour;
             pen.fillRect(edge(bin), y -= tall, edge(next) - edge(bin), tall);
         }
@@ -73,9 +73,9 @@ export function laneOf(span, frame) {
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {number} left @param {number} right
- * @param {number} top @param {number} height */
-function hatch(pen, left, right, top, height) {
-    pen.strokeStyle = "#ffffff38";
+ * @param {number} top @param {number} height @param {boolean} strong */
+export function hatch(pen, left, right, top, height, strong) {
+    pen.strokeStyle = strong ? "#14181f80" : "#ffffff50";
     pen.lineWidth = 2;
     pen.beginPath();
     for (let x = left - height; x < right; x += 9) {
@@ -95,7 +95,7 @@ function paintSpans(surface, band, lookOf, frame) {
     const edge = (time) => Math.min(Math.max(surface.x(time), 0), surface.width);
     /** @param {Look} look @param {boolean} tagged */
     const dip = (look, tagged) => {
-        pen.globalAlpha = view.tag && !look.tagged && !tagged ? UNTAGGED_ALPHA : 1;
+        pen.globalAlpha = accepted.tag && !look.tagged && !tagged ? UNTAGGED_ALPHA : 1;
         pen.fillStyle = look.colour;
     };
     const spans = (band.spans ?? []).filter(({start, end}) => end >= surface.start && start <= surface.end);
@@ -122,7 +122,7 @@ function paintSpans(surface, band, lookOf, frame) {
         const top = frame.top + laneOf(span, frame) * frame.laneHeight;
         const [left, right] = [edge(span.start), edge(span.end)];
         if (span.form === FORM.mark) return;
-        if (view.tag || right - left > 8) {
+        if (accepted.tag || right - left > 8) {
             pen.globalAlpha = 1;
             pen.fillStyle = paper;
             pen.fillRect(left, top, right - left, height);
@@ -131,9 +131,11 @@ function paintSpans(surface, band, lookOf, frame) {
         const gap = right - left > 8 ? 0.5 : 0;
         pen.fillRect(left + gap, top, Math.max(right - left - 2 * gap, thinnest), height);
         if (span.form === FORM.unfinished || span.form === FORM.lost || span.calls > 1)
-            hatch(pen, left, right, top, height);
+            hatch(pen, left, right, top, height, span.calls <= 1);
         const inner = spans[i + 1];
         const covered = inner && laneOf(inner, frame) === laneOf(span, frame);
+        if (span.form === FORM.unfinished && !covered)
+            return surface.tag(`${look.name} never returned`, left, right, top + height / 2 + 0.5);
         label(surface, look, left, covered ? Math.min(right, edge(inner.start)) : right, top + height / 2);
     });
     pen.strokeStyle = paper;

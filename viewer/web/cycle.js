@@ -1,8 +1,8 @@
 /* A deadlock as a ring of ranks. */
 import {make} from "vt/dom.js";
 import {ink} from "vt/palette.js";
+import {goTo} from "vt/picks.js";
 import {FONT, Surface, arrowHead} from "vt/surface.js";
-import {goTo} from "vt/view.js";
 /** @import {Chart, Meta, Summary} from "vt/types.js" */
 
 const SIZE = 210;
@@ -15,8 +15,9 @@ export function verdict(meta) {
     return meta.alarms.some(({check}) => check.includes(":DEADLOCK:HARD")) ? "Deadlock" : "Likely deadlock";
 }
 
-/** @param {Meta} meta @param {Summary} summary @returns {Chart} */
-export function cycleChart(meta, {circle, standings}) {
+/** @param {Summary} summary @returns {Chart} */
+export function cycleChart(summary) {
+    const circle = summary.circle.map(({rank}) => rank);
     const ranks = circle.length > MOST_RANKS ? [...circle.slice(0, MOST_RANKS - 1), -1] : circle;
     const turn = 2 * Math.PI / ranks.length;
     /** @param {number} angle */
@@ -25,9 +26,8 @@ export function cycleChart(meta, {circle, standings}) {
     const angleOf = (i) => i * turn - Math.PI / 2;
     const surface = new Surface(`Rank ${circle.join(" waits for ")} waits for ${circle[0]}`, (x, y) => {
         const rank = ranks.find((_, i) => Math.hypot(at(angleOf(i))[0] - x, at(angleOf(i))[1] - y) < DISC);
-        const standing = standings.find(({thread, blocked}) => blocked && meta.threads[thread].rank === rank);
-        return standing && {tip: [`Rank ${rank}`, standing.text],
-            click: () => standing.call && goTo(standing.call)};
+        const stuck = summary.circle.find((each) => each.rank === rank);
+        return stuck && {tip: [`Rank ${rank}`, stuck.text], click: () => goTo(stuck.call)};
     });
     return {root: make("div", "cycle", surface.canvas), update() {
         const pen = surface.begin(SIZE);

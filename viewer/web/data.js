@@ -1,12 +1,17 @@
 /* Unpacks answers, and sums bands up. */
-/** @import {Band, LinkSet, Links, Part, Piece, RawBand, RawLinkSet, RawLinks, RawScene, Span,
- *           State} from "vt/types.js" */
+/** @import {Band, LinkSet, Links, Meta, Part, Piece, RawBand, RawLinkSet, RawLinks, RawScene,
+ *           Span, State} from "vt/types.js" */
 
 export const USER_CODE = 1;
 export const ROLE = {thread: 0, ranges: 1, gpu: 2, counters: 3, samples: 4};
 export const FORM = {call: 0, unfinished: 1, lost: 2, continues: 3, aside: 4, mark: 5, gap: 6};
-export const KIND = {message: 0, collective: 1, transfer: 2};
+export const KIND = {message: 0, collective: 1, transfer: 2, step: 3, wait: 4};
 const WHOLE_BIN = 10000;
+
+/** @param {Meta} meta @param {number} fn */
+export function isMpi(meta, fn) {
+    return ["mpi", "io", "setup"].includes(meta.functions[fn][2]);
+}
 
 /** @param {number[]} table @param {number} width */
 export function rowsOf(table, width) {
@@ -81,15 +86,16 @@ export function unpackScene(raw, states = []) {
 }
 
 /** @param {RawLinkSet} raw @returns {LinkSet} */
-function unpackLinkSet({total, estimated, rows}) {
+export function unpackLinkSet({total, tagged, estimated, rows}) {
     let start = 0;
-    const links = rowsOf(rows, 12).map((row) => {
-        const [gap, length, kind, thread, peerThread, rank, peer, fn, comm, tag, bytes] = row;
+    const links = rowsOf(rows, 16).map((row) => {
+        const [gap, length, kind, thread, peerThread, rank, peer, fn, comm, tag, bytes, flags, peerFn, site, peerSite,
+            posted] = row;
         start += gap;
-        return {start, end: start + length, kind, thread, peerThread, rank, peer, fn, comm, tag,
-            bytes, tagged: (row[11] & 1) > 0, unreceived: (row[11] & 2) > 0};
+        return {start, end: start + length, kind, thread, peerThread, rank, peer, fn, comm, tag, bytes, peerFn, site,
+            peerSite, posted: start + posted, tagged: (flags & 1) > 0, unreceived: (flags & 2) > 0};
     });
-    return {total, estimated, links};
+    return {total, tagged, estimated, links};
 }
 
 /** @param {RawLinks} raw @returns {Links} */

@@ -87,14 +87,10 @@ export function table(headings, rows) {
             make("tr", "", ...cells.map((cell, i) => make("td", classes[i], cell))))));
 }
 
-/** @param {string} id @param {string} title @param {Child[]} controls */
-export function card(id, title, ...controls) {
-    const note = make("span", "note");
-    const body = make("div", "body");
-    const root = make("section", "card",
-        make("header", "", make("h2", "", title), note, ...controls), body);
-    root.id = id;
-    return {root, note, body};
+/** Facts without a value are left out. @param {[name: string, value: Child][]} facts */
+export function factList(facts) {
+    return make("dl", "", ...facts.flatMap(([name, value]) =>
+        value ? [make("dt", "", name), make("dd", "", value)] : []));
 }
 
 /** @param {string} text */

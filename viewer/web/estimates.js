@@ -1,10 +1,12 @@
 /* A report's profiles of a selection, from what it stores of the timelines. */
 import {KIND, USER_CODE, eachPiece, entry, rowsOf} from "vt/data.js";
-import {duration, instant, parseRanks} from "vt/format.js";
+import {duration, instant} from "vt/format.js";
 /** @import {Band, LinkSet, Matrix, Meta, Profile, Query, State, Traffic} from "vt/types.js" */
 
 /** @typedef {{fn: number, calls: number, self: number, total: number,
  *             children: Map<string | number, Sums>}} Sums */
+
+/** @typedef {(rank: number) => boolean} Chosen */
 
 /** @param {number} fn @returns {Sums} */
 const sums = (fn) => ({fn, calls: 0, self: 0, total: 0, children: new Map()});
@@ -37,9 +39,8 @@ function asTable(parent, order, party = [0, 0], depth = 0) {
 }
 
 /** @param {Meta} meta @param {Map<string, Band>} bands @param {Query} query
- * @param {boolean} classes @returns {Profile} */
-export function partialProfile(meta, bands, query, classes) {
-    const chosen = parseRanks(query.ranks) ?? (() => true);
+ * @param {Chosen} chosen @param {boolean} classes @returns {Profile} */
+export function partialProfile(meta, bands, query, chosen, classes) {
     const tracing = meta.functions.length - 2;
     /** @param {Sums} parent @param {number} fn */
     const child = (parent, fn) =>
@@ -65,39 +66,55 @@ export function partialProfile(meta, bands, query, classes) {
         return asTable(own, "self", [rank, number]);
     });
     return {flat: asTable(flat, "self"), tree: asTable(tree, "total"), threads, cut: false,
-        note: step ? `Estimated from timelines with a resolution of ${duration(step)}.` : ""};
+        remarks: step ? [{kind: "estimated", text: `Estimated from timelines with a resolution of ${duration(step)}.`}]
+            : []};
 }
 
-/** @param {number[][]} cells @param {Matrix[]} origins @returns {Matrix} */
-function asMatrix(cells, origins = []) {
-    return {cells: cells.flat(), byNode: origins.some((matrix) => matrix.byNode),
-        cut: origins.some((matrix) => matrix.cut)};
+/** The stored rows of some ranks, which are exact, and which statistics have too.
+ * @param {Meta} meta @param {Profile} whole @param {Chosen} chosen @param {boolean} classes
+ * @param {Profile} part gives the tree, where there are timelines @returns {Profile} */
+export function profileOfRanks(meta, whole, chosen, classes, part) {
+    const rows = rowsOf(whole.threads, 7).filter(([rank]) => chosen(rank));
+    const root = sums(0);
+    for (const [, , , fn, calls, self, total] of rows) {
+        const row = entry(root.children, classes ? meta.functions[fn][1] : fn, () => sums(fn));
+        row.calls += calls;
+        row.self += self;
+        row.total += total;
+    }
+    return {flat: asTable(root, "self"), threads: rows.flat(), cut: false,
+        tree: part.tree.length > 7 ? part.tree : asTable(root, "total")};
 }
 
-/** Cells may repeat; the chart adds them up.
- * @param {LinkSet} set @param {Traffic[]} slices @param {number} origin @param {number} width
- * @param {Query} query @returns {Traffic} */
-export function partialTraffic(set, slices, origin, width, query) {
-    const chosen = parseRanks(query.ranks) ?? (() => true);
-    /** @param {(kind: number, name: "messages" | "collectives") => Matrix} matrix */
-    const both = (matrix) => ({messages: matrix(KIND.message, "messages"),
-        collectives: matrix(KIND.collective, "collectives")});
-    /** @param {number} kind @returns {(cell: number[]) => boolean} */
-    const selected = (kind) => ([row, column]) =>
-        chosen(row) || (kind === KIND.message && chosen(column));
+/** @param {(kind: number, name: "messages" | "collectives") => Matrix} matrix @returns {Traffic} */
+function both(matrix) {
+    return {messages: matrix(KIND.message, "messages"), collectives: matrix(KIND.collective, "collectives")};
+}
 
+/** @param {number[][]} cells @param {number} kind @param {Chosen} chosen */
+function cellsOf(cells, kind, chosen) {
+    return cells.filter(([row, column]) => chosen(row) || (kind === KIND.message && chosen(column))).flat();
+}
+
+/** Cells may repeat; the chart adds them up. @param {Traffic[]} parts @param {Chosen} chosen */
+export function trafficOfRanks(parts, chosen) {
+    return both((kind, name) => ({
+        cells: cellsOf(parts.flatMap((part) => rowsOf(part[name].cells, 5)), kind, chosen),
+        byNode: parts.some((part) => part[name].byNode), cut: parts.some((part) => part[name].cut)}));
+}
+
+/** @param {LinkSet} set @param {Traffic[]} slices @param {number} origin @param {number} width
+ * @param {Query} query @param {Chosen} chosen @returns {Traffic} */
+export function partialTraffic(set, slices, origin, width, query, chosen) {
     if (set.total === set.links.length) {
-        return both((kind) => asMatrix(set.links
+        return both((kind) => ({byNode: false, cut: false, cells: cellsOf(set.links
             .filter((link) => link.kind === kind && link.start >= query.start && link.start < query.end)
             .map((link) => [link.rank, kind === KIND.message ? link.peer : link.fn, 1, link.bytes,
-                link.end - link.start])
-            .filter(selected(kind))));
+                link.end - link.start]), kind, chosen)}));
     }
     const first = Math.floor((query.start - origin) / width);
     const last = Math.min(Math.ceil((query.end - origin) / width), slices.length);
     const [from, to] = [first, last].map((slice) => instant(origin + slice * width, width / 10));
-    return {note: `Detail was cut: this is from ${from} to ${to}.`, ...both((kind, name) => {
-        const matrices = slices.slice(first, last).map((slice) => slice[name]);
-        return asMatrix(matrices.flatMap(({cells}) => rowsOf(cells, 5)).filter(selected(kind)), matrices);
-    })};
+    return {...trafficOfRanks(slices.slice(first, last), chosen),
+        remarks: [{kind: "estimated", text: `Detail was cut: this is from ${from} to ${to}.`}]};
 }

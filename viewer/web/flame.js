@@ -3,7 +3,7 @@ import {largest, rowsOf} from "vt/data.js";
 import {count, duration, percent} from "vt/format.js";
 import {inkOn, looks} from "vt/palette.js";
 import {Surface, write} from "vt/surface.js";
-import {view} from "vt/view.js";
+import {accepted} from "vt/view.js";
 /** @import {Meta} from "vt/types.js" */
 
 /** @typedef {{depth: number, fn: number, calls: number, self: number, total: number,
@@ -57,7 +57,7 @@ export function flameGraph(meta) {
             const [left, right] = [x(flame.offset), x(flame.offset + flame.total)];
             if (!(right - left > 0.3)) continue;
             const look = lookOf(flame, all);
-            pen.globalAlpha = view.tag && !look.tagged ? 0.3 : 1;
+            pen.globalAlpha = accepted.tag && !look.tagged ? 0.3 : 1;
             pen.fillStyle = look.colour;
             pen.fillRect(left, flame.depth * LANE, Math.max(right - left - 1, 0.5), LANE - 1);
             pen.fillStyle = inkOn(look.colour);

@@ -29,13 +29,6 @@ export function instant(ns, step, magnitude = ns) {
     return `${(ns / size).toFixed(digits)} ${unit}`;
 }
 
-/** Seconds, or a number with a unit. NaN if it is neither. @param {string} text */
-export function parseTime(text) {
-    const match = /^\s*([\d.]+(?:e-?\d+)?)\s*(s|ms|us|µs|ns)?\s*$/.exec(text);
-    const unit = TIME_UNITS.find(([name]) => name === (match?.[2] ?? "s").replace("u", "µ"));
-    return match && unit ? Math.round(Number(match[1]) * unit[1]) : NaN;
-}
-
 /** @param {number} value */
 export function count(value) {
     return Number.isNaN(value) ? "–" : Math.round(value).toLocaleString("en-US");
@@ -69,11 +62,13 @@ export function rankList(ranks) {
         : ranks[i + 1] !== rank + 1 ? `-${rank}` : "").join("").slice(1);
 }
 
-/** A test for the ranks of "0-3,8"; for "" all pass. Null if it is no such list.
- * @param {string} text @returns {((rank: number) => boolean) | null} */
-export function parseRanks(text) {
-    if (text === "") return () => true;
-    if (!/^\d+(-\d+)?(,\d+(-\d+)?)*$/.test(text)) return null;
-    const ranges = text.split(",").map((range) => range.split("-").map(Number));
-    return (rank) => ranges.some(([first, last = first]) => rank >= first && rank <= last);
+/** @param {string} text */
+export function capitalised(text) {
+    return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** "Late sender" for "late_sender". @param {string} kind */
+export function kindName(kind) {
+    return capitalised(kind.replaceAll("_", " ").replace(/\b(mpi|gpu|io)\b/g, (text) => text.toUpperCase())
+        .replace("nxn", "N×N"));
 }

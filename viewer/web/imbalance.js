@@ -1,14 +1,17 @@
 /* The imbalance diagram: the run set against itself on a network without latency or limit. */
+import {Card, thinned} from "vt/card.js";
 import {entry, largest, rowsOf, sum} from "vt/data.js";
-import {bar, card, figure, fill, legend, make, nothing, table} from "vt/dom.js";
+import {bar, figure, fill, legend, make, nothing, table} from "vt/dom.js";
 import {duration, percent} from "vt/format.js";
 import {grouping, nodesOf, partyName} from "vt/layout.js";
 import {Loader} from "vt/loader.js";
 import {HUES} from "vt/palette.js";
-import {extremes} from "vt/profile.js";
+import {EXTREMES, extremes} from "vt/profile.js";
 import {query} from "vt/view.js";
 /** @import {Chart, Source, Summary} from "vt/types.js" */
 
+const MOST_FUNCTIONS = 12;
+const MEANING = "Interconnect is what an ideal network would save; imbalance is the waiting that would remain.";
 /** @type {[string, string][]} */
 const PARTS = [["Computation", HUES.computation], ["File I/O", HUES.io], ["Tracing", HUES.own],
     ["Interconnect", HUES.mpi], ["Imbalance", HUES.waiting]];
@@ -25,11 +28,11 @@ function stacked(parts, times, whole) {
 export function imbalanceChart(source) {
     const [meta] = source.metas;
     const nodes = nodesOf(meta);
-    const total = card("imbalance", "Imbalance diagram", legend(PARTS));
-    const calls = card("breakdown", "By MPI function", legend(CALL_PARTS));
+    const total = new Card("imbalance", "Imbalance diagram", legend(PARTS));
+    const calls = new Card("breakdown", "By MPI function", legend(CALL_PARTS));
     const root = make("div", "", total.root, calls.root);
     /** @type {Loader<Summary>} */
-    const loader = new Loader(draw, root);
+    const loader = new Loader(draw);
 
     /** @param {Summary} summary */
     function byParty(summary) {
@@ -43,21 +46,22 @@ export function imbalanceChart(source) {
             const times = PARTS.map((_, i) => sum(members.map((member) => member[i])) / members.length);
             return {name, times, mpi: times[3] + times[4]};
         };
-        const [rows, remark] = extremes([...parties].map(mean));
+        const rows = extremes([...parties].map(mean));
         rows.unshift(mean(["Mean of all", ranks.map((row) => row.slice(1))]));
         const most = largest(rows.map(({times}) => sum(times)));
-        return [table(["Who", "", "#Computation", "#Interconnect", "#Imbalance"], rows.map(({name, times}) =>
-            [name, stacked(PARTS, times, most), ...[0, 3, 4].map((i) => figure(duration(times[i]), times[i]))])),
-        remark];
+        total.describe(loader, rows.length <= parties.size && EXTREMES, MEANING);
+        return table(["Who", "", "#Computation", "#Interconnect", "#Imbalance"], rows.map(({name, times}) =>
+            [name, stacked(PARTS, times, most), ...[0, 3, 4].map((i) => figure(duration(times[i]), times[i]))]));
     }
 
     function draw() {
         const summary = loader.value;
+        const all = rowsOf(summary?.breakdown ?? [], 3).sort((a, b) => b[1] + b[2] - a[1] - a[2]);
+        const rows = all.slice(0, MOST_FUNCTIONS);
+        total.describe(loader);
+        calls.describe(loader, all.length > rows.length && thinned(`The ${rows.length} with the most time.`));
         if (!summary) return;
-        total.note.textContent = summary.note ||
-            "Interconnect is what an ideal network would save; imbalance is the waiting that would remain.";
-        fill(total.body, ...summary.ranks.length > 0 ? byParty(summary) : [nothing("Nothing to measure.")]);
-        const rows = rowsOf(summary.breakdown, 3).sort((a, b) => b[1] + b[2] - a[1] - a[2]).slice(0, 12);
+        fill(total.body, summary.ranks.length > 0 ? byParty(summary) : nothing("Nothing to measure."));
         fill(calls.body, table(["Function", "", "#Transfer", "#Waiting"], rows.map(([fn, ...times]) =>
             [meta.functions[fn][0], stacked(CALL_PARTS, times, rows[0][1] + rows[0][2]),
                 ...times.map((time) => figure(duration(time), time))])));

@@ -1,7 +1,8 @@
 /* Which rows a timeline has, and how other charts group ranks. */
 import {ROLE, entry} from "vt/data.js";
-import {parseRanks, rankList} from "vt/format.js";
-import {holds, picked, view} from "vt/view.js";
+import {rankList} from "vt/format.js";
+import {picked} from "vt/picks.js";
+import {holds, isSelected, view} from "vt/view.js";
 /** @import {Meta} from "vt/types.js" */
 
 /**
@@ -51,8 +52,9 @@ export function outliers(meta) {
     const threads = meta.threads.filter((thread) => thread.number === 0);
     const usual = median(threads.map((thread) => thread.mpi));
     const spread = median(threads.map((thread) => Math.abs(thread.mpi - usual)));
+    const least = Math.max(6 * spread, median(threads.map((thread) => thread.working)) / 50);
     return new Set(threads
-        .filter(({mpi}) => Math.abs(mpi - usual) > Math.max(6 * spread, meta.duration / 50))
+        .filter(({mpi}) => Math.abs(mpi - usual) > least)
         .sort((a, b) => Math.abs(b.mpi - usual) - Math.abs(a.mpi - usual))
         .slice(0, MOST_OUTLIERS).map((thread) => thread.rank));
 }
@@ -74,14 +76,15 @@ function rankRow(meta, rank, threads) {
         label: `Rank ${rank}`, detail: `Rank ${rank} on ${meta.hosts[rank]}`, lanes: 1};
 }
 
-/** @param {Meta} meta @param {number} side @param {string} fixedRanks those of a report
+/** @param {Meta} meta @param {number} side @param {number[]} fixedRanks those of a report, if not all
  * @param {number[]} notable ranks that stay visible among nodes @returns {Row[]} */
 export function layOut(meta, side, fixedRanks, notable) {
-    const tests = [view.ranks, fixedRanks].map((list) => parseRanks(list) ?? (() => true));
+    const fixed = new Set(fixedRanks);
     /** @type {Map<number, number[]>} */
     const ranks = new Map();
     meta.threads.forEach(({rank, role}, thread) => {
-        if (role !== ROLE.counters && role !== ROLE.samples && tests.every((test) => test(rank)))
+        if (role !== ROLE.counters && role !== ROLE.samples && isSelected(side, rank) &&
+            (fixed.size === 0 || fixed.has(rank)))
             entry(ranks, rank, () => []).push(thread);
     });
     if (grouping(meta) === "thread")
@@ -89,7 +92,7 @@ export function layOut(meta, side, fixedRanks, notable) {
     if (grouping(meta) === "rank")
         return [...ranks].map(([rank, threads]) => rankRow(meta, rank, threads));
 
-    const call = picked();
+    const call = picked("");
     const odd = outliers(meta);
     const shown = new Set([...notable, call?.side === side ? meta.threads[call.thread]?.rank : -1]);
     const nodeOf = nodesOf(meta);

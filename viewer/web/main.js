@@ -2,12 +2,12 @@
 import {compareChart} from "vt/compare.js";
 import {counterChart} from "vt/counters.js";
 import {largest} from "vt/data.js";
-import {updateDetails} from "vt/details.js";
+import {detailsPanel} from "vt/details.js";
 import {button, byId, fill} from "vt/dom.js";
 import {embeddedSource} from "vt/embedded.js";
-import {duration, several} from "vt/format.js";
+import {duration, instant, several} from "vt/format.js";
 import {imbalanceChart} from "vt/imbalance.js";
-import {complain, during} from "vt/loader.js";
+import {acceptInput, isChecked} from "vt/input.js";
 import {matrixChart} from "vt/matrix.js";
 import {assignShades} from "vt/palette.js";
 import {profileChart} from "vt/profile.js";
@@ -15,11 +15,12 @@ import {qualitativeChart} from "vt/qualitative.js";
 import {overview, quantitativeChart} from "vt/quantitative.js";
 import {samplesChart} from "vt/samples.js";
 import {servedSource} from "vt/served.js";
+import {complain, during, watchProblems} from "vt/status.js";
 import {summaryChart} from "vt/summary.js";
 import {showTip} from "vt/surface.js";
 import {Timeline} from "vt/timeline.js";
 import {bindToolbar, updateToolbar} from "vt/toolbar.js";
-import {change, extent, view, watchView} from "vt/view.js";
+import {change, extent, restrictions, view, watchView} from "vt/view.js";
 /** @import {Chart, Source} from "vt/types.js" */
 
 /** @param {Source} source @returns {Map<string, Chart[]>} */
@@ -43,13 +44,17 @@ function tabsOf(source) {
 /** @param {Source} source */
 function introduce({metas, fixed}) {
     const [meta] = metas;
-    extent.start = fixed?.start ?? 0;
+    Object.assign(extent, {start: fixed?.start ?? 0, ranks: fixed?.ranks ?? "", filter: fixed?.filter ?? ""});
     extent.end = Math.min(largest(metas.map((each) => each.duration)) + 1, fixed?.end ?? Infinity);
     document.title = `${meta.name} – VeriTrace`;
     byId("name").textContent = meta.name;
     byId("about").textContent = [meta.program,
         `${several(meta.hosts.length, "rank")} on ${several(new Set(meta.hosts).size, "host")}`,
-        duration(meta.duration), fixed?.ranks && `only ranks ${fixed.ranks}`].filter(Boolean).join(" · ");
+        duration(meta.duration)].filter(Boolean).join(" · ");
+    const shortened = extent.start > 0 || extent.end <= meta.duration;
+    const part = [shortened && `the time from ${instant(extent.start, extent.end / 1e4, extent.end)} to ` +
+        instant(extent.end, extent.end / 1e4), restrictions(true)].filter(Boolean).join(", ");
+    byId("part").textContent = part && `This report holds only ${part}.`;
 }
 
 async function start() {
@@ -59,6 +64,7 @@ async function start() {
     const strip = overview(source);
     const dark = matchMedia("(prefers-color-scheme: dark)");
     const buttons = [...tabs.keys()].map((name) => button("", () => change({tab: name.toLowerCase()}), name));
+    const updateDetails = detailsPanel(source);
     source.metas.forEach(assignShades);
     introduce(source);
     bindToolbar(source);
@@ -70,26 +76,35 @@ async function start() {
     let due = false;
     function draw() {
         due = false;
+        if (!isChecked()) return;
         const open = Math.max([...tabs.keys()].findIndex((name) => name.toLowerCase() === view.tab), 0);
         const charts = [...tabs.values()][open];
         document.documentElement.dataset.theme = view.theme || (dark.matches ? "dark" : "light");
         buttons.forEach((each, i) => { each.ariaCurrent = String(i === open); });
         if (charts !== shown) fill(byId("panel"), ...(shown = charts).map((chart) => chart.root));
-        updateDetails(source);
+        updateDetails();
         for (const chart of [strip, ...charts]) chart.update();
     }
     function redraw() {
         if (!due) during(new Promise(requestAnimationFrame).then(draw)).catch(complain);
         due = true;
     }
-    watchView(() => {
+    function follow() {
         if (source.fixed) view.filter = "";
+        during(acceptInput(source).then(redraw));
+    }
+    watchProblems(follow);
+    watchView(() => {
+        showTip();
         updateToolbar(source);
-        redraw();
+        follow();
     });
     dark.addEventListener("change", redraw);
     new ResizeObserver(redraw).observe(byId("overview"));
     addEventListener("resize", redraw);
+    for (const type of ["scroll", "wheel", "keydown", "pointerdown", "blur"])
+        addEventListener(type, () => showTip(), {capture: true, passive: true});
+    document.documentElement.addEventListener("mouseleave", () => showTip());
     addEventListener("mousemove", (event) => {
         const owner = event.target instanceof Element && event.target.closest("[data-tip]");
         showTip(event, owner instanceof HTMLElement ? owner.dataset.tip?.split("\n") : undefined);

@@ -1,11 +1,12 @@
 /* Messages by sender and receiver, and collectives by rank and operation. */
+import {Card, thinned} from "vt/card.js";
 import {entry, largest, rowsOf} from "vt/data.js";
-import {bar, card, figure, fill, make, menu, table} from "vt/dom.js";
+import {bar, figure, fill, make, menu, table} from "vt/dom.js";
 import {bytes, count, duration} from "vt/format.js";
 import {grouping, nodesOf, partyName} from "vt/layout.js";
 import {Loader} from "vt/loader.js";
 import {HUES, heat, ink, inkOn} from "vt/palette.js";
-import {Surface, write} from "vt/surface.js";
+import {FONT, Surface, write} from "vt/surface.js";
 import {change, query, view} from "vt/view.js";
 /** @import {Chart, Source, Traffic} from "vt/types.js" */
 
@@ -22,6 +23,8 @@ const MEASURES = {
 };
 const LEFT = 104;
 const TOP = 28;
+const SLANT = Math.PI / 4;
+const LONGEST_LABEL = 150;
 const KEY = 44;
 const TALLEST = 560;
 const LISTED = 20;
@@ -36,14 +39,14 @@ export function matrixChart(source, which) {
     const nodes = nodesOf(meta);
     const choice = menu("Measure", Object.entries(MEASURES).map(([key, {name}]) => [key, name]),
         (measure) => change({measure}));
-    const grid = card(which, square ? "From sender (row) to receiver (column)" : "Operations by rank", choice);
-    const list = card(`${which}-list`, "The largest");
+    const grid = new Card(which, square ? "From sender (row) to receiver (column)" : "Operations by rank", choice);
+    const list = new Card(`${which}-list`, "The largest");
     const root = make("div", "grid", grid.root, list.root);
     /** @type {Loader<Traffic>} */
-    const loader = new Loader(draw, root);
+    const loader = new Loader(draw);
     /** @type {{cell: Cell, x: number, y: number}[]} */
     let placed = [];
-    let [width, height, byNode] = [1, 1, false];
+    let [width, height, top, byNode] = [1, 1, TOP, false];
     /** @param {number} rank */
     const rowName = (rank) => partyName(meta, rank, byNode);
     /** @param {number} column */
@@ -72,20 +75,28 @@ export function matrixChart(source, which) {
         return [...cells.values()];
     }
 
+    /** @param {number} column */
+    const heading = (column) => columnName(column).replace(/^MPI_/, "");
+
     /** @param {CanvasRenderingContext2D} pen @param {number[]} rows @param {number[]} columns */
     function paintFrame(pen, rows, columns) {
         pen.fillStyle = ink("page");
-        pen.fillRect(LEFT, TOP, width * columns.length, height * rows.length);
+        pen.fillRect(LEFT, top, width * columns.length, height * rows.length);
         pen.fillStyle = ink("muted");
         pen.textAlign = "right";
         for (let i = 0; i < rows.length; i += Math.ceil(16 / height))
-            write(pen, rowName(rows[i]), LEFT - 8, TOP + (i + 0.5) * height, LEFT - 10);
-        pen.textAlign = "center";
-        const stride = square ? Math.ceil(70 / width) : 1;
+            write(pen, rowName(rows[i]), LEFT - 8, top + (i + 0.5) * height, LEFT - 10);
+        const slanted = top > TOP;
+        const stride = Math.ceil((slanted ? 16 : square ? 70 : 1) / width);
+        pen.textAlign = slanted ? "left" : "center";
         for (let i = 0; i < columns.length; i += stride) {
-            write(pen, columnName(columns[i]).replace(/^MPI_/, ""), LEFT + (i + 0.5) * width, TOP - 12,
-                stride * width - 4);
+            pen.save();
+            pen.translate(LEFT + (i + 0.5) * width, top - (slanted ? 7 : 12));
+            pen.rotate(slanted ? -SLANT : 0);
+            write(pen, heading(columns[i]), 0, 0, slanted ? LONGEST_LABEL : stride * width - 4);
+            pen.restore();
         }
+        pen.textAlign = "center";
     }
 
     /** @param {CanvasRenderingContext2D} pen @param {string} most */
@@ -102,6 +113,10 @@ export function matrixChart(source, which) {
 
     function draw() {
         const matrix = loader.value?.[which];
+        const remarks = [matrix?.byNode && thinned("Detail was cut: ranks are joined by node."),
+            matrix?.cut && thinned("The briefest cells are left out.")];
+        grid.describe(loader, matrix?.cells.length === 0 && `No ${which} in this selection.`, ...remarks);
+        list.describe(loader, ...remarks);
         if (!matrix) return;
         byNode = matrix.byNode || grouping(meta) === "node";
         const {of, text} = MEASURES[view.measure] ?? MEASURES.bytes;
@@ -110,13 +125,19 @@ export function matrixChart(source, which) {
         const columns = square ? rows : distinct(cells.map((cell) => cell.column));
         const [rowAt, columnAt] = [rows, columns].map((ids) => new Map(ids.map((id, i) => [id, i])));
         const most = largest(cells.map(of)) || 1;
-        width = Math.min((surface.canvas.clientWidth - LEFT - 8) / columns.length, 130);
+        const room = surface.canvas.clientWidth - LEFT - 8;
+        surface.pen.font = FONT;
+        const lengths = columns.map((id) => surface.pen.measureText(heading(id)).width);
+        const longest = Math.min(largest(lengths), LONGEST_LABEL);
+        const slanted = square ? byNode && longest > 66 : longest + 4 > Math.min(room / columns.length, 130);
+        top = slanted ? TOP + longest * Math.sin(SLANT) : TOP;
+        width = Math.min((room - (slanted ? longest * Math.cos(SLANT) : 0)) / columns.length, 130);
         height = Math.min(TALLEST / rows.length, square ? width : 44);
         width = square ? height : width;
-        const pen = surface.begin(cells.length > 0 ? TOP + height * rows.length + KEY : 1);
+        const pen = surface.begin(cells.length > 0 ? top + height * rows.length + KEY : 1);
         paintFrame(pen, rows, columns);
         placed = cells.map((cell) => ({cell, x: LEFT + (columnAt.get(cell.column) ?? 0) * width,
-            y: TOP + (rowAt.get(cell.row) ?? 0) * height}));
+            y: top + (rowAt.get(cell.row) ?? 0) * height}));
         for (const {cell, x, y} of placed) {
             const colour = pen.fillStyle = heat(of(cell) / most);
             pen.fillRect(x, y, Math.max(width - Number(width > 8), 1.5), Math.max(height - Number(height > 8), 1.5));
@@ -124,9 +145,6 @@ export function matrixChart(source, which) {
             if (height > 15 && width > 52) write(pen, text(of(cell)), x + width / 2, y + height / 2, width - 2);
         }
         paintKey(pen, text(most));
-        grid.note.textContent = [cells.length === 0 && `No ${which} in this selection.`, loader.value?.note,
-            matrix.byNode && "Detail was cut: ranks are joined by node.",
-            matrix.cut && "The briefest cells are left out."].filter(Boolean).join(" ");
         fill(list.body, table([square ? "From" : "Who", square ? "To" : "Operation", "", "#Count", "#Volume", "#Time"],
             cells.slice(-LISTED).reverse().map((cell) => [rowName(cell.row), columnName(cell.column),
                 bar([{fraction: of(cell) / most, colour: HUES.blue}]), figure(count(cell.count), cell.count),

@@ -1,14 +1,15 @@
 /* What is drawn over a timeline's rows: messages, collectives, the critical path, the checker's
  * reports and a deadlock. Each painter returns what the pointer can find of it. */
 import {GUTTER} from "vt/axis.js";
-import {KIND, entry} from "vt/data.js";
+import {thinned} from "vt/card.js";
+import {KIND, entry, largest} from "vt/data.js";
 import {verdict} from "vt/cycle.js";
-import {showAlarm, showLink} from "vt/details.js";
-import {bytes, duration} from "vt/format.js";
+import {bytes, count, duration} from "vt/format.js";
 import {partyName, threadName} from "vt/layout.js";
 import {ink} from "vt/palette.js";
+import {isPickedLink, pickLink, picking} from "vt/picks.js";
 import {arrowHead} from "vt/surface.js";
-import {tagIsExpression} from "vt/view.js";
+import {change, isExpression} from "vt/view.js";
 /** @import {TimeSurface} from "vt/axis.js" */
 /** @import {Target} from "vt/surface.js" */
 /** @import {Link, LinkSet, Meta, Summary} from "vt/types.js" */
@@ -24,7 +25,6 @@ import {tagIsExpression} from "vt/view.js";
  * @typedef {{line: number[], reach: number, target: () => Target}} Hit
  */
 
-export const ONLY_LONGEST = "This report keeps only the longest messages of each stretch.";
 const MOST_ARROWS = 400;
 const MOST_COLLECTIVES = 100;
 const LONGEST_ARROWS = 24;
@@ -45,18 +45,39 @@ export function linkTip(meta, link) {
         `${link.kind === KIND.message ? `tag ${link.tag}, ` : ""}${meta.comms[link.comm]}`];
 }
 
-/** Too many lines would hide the rows. Then only long and tagged messages are drawn, and a
- * collective only if it is tagged and all its members are known.
- * @param {LinkSet} set */
-export function arrowsOf(set) {
+/** Too many lines would hide the rows. Then only the picked link, tagged ones and long messages are
+ * drawn, and a collective only if all its members are known.
+ * @param {LinkSet} set @param {number} side */
+export function arrowsOf(set, side) {
     const complete = set.links.length === set.total;
+    const allTagged = set.links.filter((link) => link.tagged).length === set.tagged;
     const messages = set.links.filter((link) => link.kind !== KIND.collective);
-    const members = complete ? set.links.filter((link) => link.kind === KIND.collective) : [];
-    const few = new Set(members.map((link) => link.tag)).size <= MOST_COLLECTIVES;
-    const longest = () => messages.sort((a, b) => b.end - b.start - a.end + a.start)
-        .filter((link, i) => i < LONGEST_ARROWS || link.tagged).slice(0, MOST_ARROWS);
-    return [...complete && messages.length <= MOST_ARROWS ? messages : longest(),
-        ...members.filter((link) => few || link.tagged)];
+    const members = set.links.filter((link) => link.kind === KIND.collective);
+    const few = complete && new Set(members.map((link) => link.tag)).size <= MOST_COLLECTIVES;
+    /** @param {Link} link */
+    const wanted = (link) => 2 * Number(isPickedLink(side, link)) + Number(link.tagged);
+    const first = () => messages.sort((a, b) => wanted(b) - wanted(a) || b.end - b.start - a.end + a.start)
+        .filter((link, i) => i < LONGEST_ARROWS || wanted(link)).slice(0, MOST_ARROWS);
+    return [...complete && messages.length <= MOST_ARROWS ? messages : first(),
+        ...members.filter((link) => few || (allTagged && link.tagged) || isPickedLink(side, link))];
+}
+
+/** How many of the links are shown, if not all. @param {LinkSet} set @param {Link[]} shown */
+export function thinning(set, shown) {
+    const tagged = shown.filter((link) => link.tagged).length;
+    if (set.total === Infinity)
+        return thinned("This report keeps the longest, largest and fastest messages of each stretch.");
+    return shown.length < set.total && thinned(`${count(shown.length)} of ${set.estimated ? "about " : ""}` +
+        `${count(set.total)} messages and collective calls` +
+        `${set.tagged > 0 ? `, with ${count(tagged)} of ${count(set.tagged)} tagged` : ""}; zoom in for all.`);
+}
+
+/** A glow beneath the picked link. @param {CanvasRenderingContext2D} pen @param {number[]} points */
+function glow(pen, points) {
+    pen.save();
+    Object.assign(pen, {globalAlpha: 1, strokeStyle: ink("picked"), lineWidth: 8, lineCap: "round"});
+    stroke(pen, points);
+    pen.restore();
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {number[]} points */
@@ -75,8 +96,10 @@ export function paintMessages({surface, meta, side, place}, links) {
         const [from, to] = [place(link.thread, link.start), place(link.peerThread, link.end)];
         if (!from || !to) return [];
         const line = [surface.x(link.start), from.middle, surface.x(link.end), to.middle];
-        pen.globalAlpha = link.tagged ? 1 : tagIsExpression() ? 0.15 : messages.length > 100 ? 0.45 : 0.8;
-        pen.lineWidth = link.tagged ? 2 : 1;
+        const chosen = isPickedLink(side, link);
+        if (chosen) glow(pen, line);
+        pen.globalAlpha = link.tagged || chosen ? 1 : isExpression() ? 0.15 : messages.length > 100 ? 0.5 : 0.85;
+        pen.lineWidth = link.tagged || chosen ? 2 : 1;
         pen.setLineDash(link.kind === KIND.transfer ? [4, 3] : []);
         stroke(pen, line);
         const [, , x, y] = line;
@@ -84,10 +107,10 @@ export function paintMessages({surface, meta, side, place}, links) {
             pen.lineWidth = 2;
             for (const rise of [-4, 4]) stroke(pen, [x - 4, y - rise, x + 4, y + rise]);
         } else {
-            arrowHead(pen, x, y, Math.atan2(y - line[1], x - line[0]), 7);
+            arrowHead(pen, x, y, Math.atan2(y - line[1], x - line[0]), 8);
         }
         return {line, reach: 3,
-            target: () => ({tip: linkTip(meta, link), click: () => showLink(side, link)})};
+            target: () => ({tip: linkTip(meta, link), click: () => pickLink(side, link)})};
     });
     pen.setLineDash([]);
     pen.globalAlpha = 1;
@@ -113,9 +136,10 @@ export function paintCollectives({surface, meta, side, place}, links) {
         stroke(pen, members.flatMap(({link, y}) => [surface.x(link.end), y]));
         return members.map(({link, y}) => {
             const x = surface.x(link.start);
+            if (isPickedLink(side, link)) glow(pen, [x, y, surface.x(link.end), y]);
             pen.fillRect(x - 2, y - 2, 4, 4);
             return {line: [x, y, x, y], reach: 5,
-                target: () => ({tip: linkTip(meta, link), click: () => showLink(side, link)})};
+                target: () => ({tip: linkTip(meta, link), click: () => pickLink(side, link)})};
         });
     });
 }
@@ -143,7 +167,7 @@ export function paintAlarms({surface, meta, side, place}) {
     const {pen} = surface;
     pen.textAlign = "center";
     pen.lineWidth = 1.5;
-    const hits = meta.alarms.flatMap((alarm) => {
+    const hits = meta.alarms.flatMap((alarm, index) => {
         const y = place(alarm.thread, alarm.time)?.middle;
         if (y === undefined || alarm.time < surface.start || alarm.time > surface.end) return [];
         const x = surface.x(alarm.time);
@@ -157,7 +181,7 @@ export function paintAlarms({surface, meta, side, place}) {
         pen.fillStyle = pen.strokeStyle;
         pen.fillText("!", x, y + 1);
         return {line: [x, y, x, y], reach: 10, target: () => ({
-            tip: [alarm.check, alarm.text.split("\n")[0]], click: () => showAlarm(side, alarm)})};
+            tip: [alarm.check, alarm.text.split("\n")[0]], click: () => change(picking("r", {side, index}))})};
     });
     pen.textAlign = "left";
     return hits;
@@ -165,18 +189,15 @@ export function paintAlarms({surface, meta, side, place}) {
 
 /** An arrow from each rank of the cycle to the one that it waits for.
  * @param {Stage} stage @param {Summary} summary @returns {Hit[]} */
-export function paintDeadlock({surface, meta, place}, {circle, standings}) {
+export function paintDeadlock({surface, meta, place}, {circle}) {
     const {pen} = surface;
-    const blocked = new Map(standings.filter((standing) => standing.blocked).reverse()
-        .map((standing) => [meta.threads[standing.thread].rank, standing]));
-    const stuck = circle.flatMap((rank) => blocked.get(rank) ?? []);
-    const since = stuck.reduce((latest, {call}) => Math.max(latest, call?.start ?? 0), 0);
+    const since = largest(circle.map(({call}) => call.start));
     if (since > surface.end) return [];
     const x = Math.min((Math.max(surface.x(since), GUTTER) + GUTTER + surface.plotWidth) / 2,
         GUTTER + surface.plotWidth - 60);
-    return stuck.flatMap((standing, i) => {
-        const [from, to] = [standing, stuck[(i + 1) % stuck.length]]
-            .map(({thread, call}) => place(thread, call?.start)?.middle);
+    return circle.flatMap((stuck, i) => {
+        const [from, to] = [stuck, circle[(i + 1) % circle.length]]
+            .map(({call}) => place(call.thread, call.start)?.middle);
         if (from === undefined || to === undefined) return [];
         const way = to > from ? 1 : -1;
         const bulge = way * Math.min(30 + Math.abs(to - from) / 3, 100);
@@ -193,6 +214,6 @@ export function paintDeadlock({surface, meta, place}, {circle, standings}) {
         pen.stroke(disc);
         const apex = [x + bulge / 2, (from + to) / 2];
         return {line: [...apex, ...apex], reach: 14, target: () => ({tip: [verdict(meta),
-            `${threadName(meta, standing.thread)}: ${standing.text}`]})};
+            `${threadName(meta, stuck.call.thread)}: ${stuck.text}`]})};
     });
 }

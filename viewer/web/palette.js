@@ -1,7 +1,7 @@
 /* Names and colours of functions. The hues are Okabe and Ito's, which the colour-blind can tell
  * apart: MPI is warm, the program's own code is cool, and the GPU is green. */
 import {USER_CODE, entry} from "vt/data.js";
-import {tagIsExpression, view} from "vt/view.js";
+import {accepted, isExpression, view} from "vt/view.js";
 /** @import {Meta} from "vt/types.js" */
 
 export const HUES = {
@@ -29,9 +29,13 @@ const COLLECTIVE =
 
 /** @typedef {{name: string, colour: string, order: number, tagged: boolean}} Look */
 
+/** @type {Map<string, string>} */
+const inks = new Map();
+
 /** A style sheet's colour. @param {string} name */
 export function ink(name) {
-    return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+    const root = document.documentElement;
+    return entry(inks, `${root.dataset.theme} ${name}`, () => getComputedStyle(root).getPropertyValue(`--${name}`));
 }
 
 /** Black or white, to write on "#rrggbb". @param {string} colour */
@@ -81,7 +85,7 @@ export function assignShades(meta) {
  * @param {Meta} meta @returns {(item: {fn: number, colour?: number}) => Look} */
 export function looks(meta) {
     const classes = view.functions === "class";
-    const tag = tagIsExpression() ? "" : view.tag.toLowerCase();
+    const tag = isExpression() ? "" : accepted.tag.toLowerCase();
     /** @type {Map<string, Look>} */
     const groups = new Map();
     /** @type {Map<number, Look>} */

@@ -1,16 +1,20 @@
 /* The function profile: flat, as load balance, and as a flame graph of the call tree. */
-import {entry, largest, rowsOf, sum} from "vt/data.js";
-import {bar, card, figure, fill, make, nothing, swatch, table} from "vt/dom.js";
+import {Card, thinned} from "vt/card.js";
+import {entry, isMpi, largest, rowsOf, sum} from "vt/data.js";
+import {bar, figure, fill, legend, make, nothing, swatch, table} from "vt/dom.js";
 import {flameGraph} from "vt/flame.js";
-import {count, duration} from "vt/format.js";
+import {count, duration, percent} from "vt/format.js";
 import {grouping, nodesOf, partyName} from "vt/layout.js";
 import {Loader} from "vt/loader.js";
 import {looks} from "vt/palette.js";
-import {query, view} from "vt/view.js";
+import {accepted, query, view} from "vt/view.js";
 /** @import {Look} from "vt/palette.js" */
 /** @import {Chart, Meta, Profile, Source} from "vt/types.js" */
 
 const MOST_ROWS = 300;
+const LEGEND_ENTRIES = 8;
+
+export const EXTREMES = thinned("Only the rows with the least and the most time in MPI are shown.");
 
 /** @param {Meta} meta @param {Profile} profile */
 function flatTable(meta, profile) {
@@ -28,16 +32,15 @@ function flatTable(meta, profile) {
 }
 
 /** Of more rows than fit, those at either extreme of time in MPI stay.
- * @template {{mpi: number}} T @param {T[]} rows @returns {[T[], HTMLElement | false]} */
+ * @template {{mpi: number}} T @param {T[]} rows */
 export function extremes(rows) {
-    if (rows.length <= MOST_ROWS) return [rows, false];
+    if (rows.length <= MOST_ROWS) return rows;
     const sorted = [...rows].sort((a, b) => a.mpi - b.mpi);
-    return [[...sorted.slice(0, MOST_ROWS / 2), ...sorted.slice(-MOST_ROWS / 2)],
-        nothing(`Of ${count(rows.length)} rows, those with the least and the most time in MPI are shown.`)];
+    return [...sorted.slice(0, MOST_ROWS / 2), ...sorted.slice(-MOST_ROWS / 2)];
 }
 
 /** @param {Meta} meta @param {Profile} profile */
-function balanceTable(meta, profile) {
+function balanceOf(meta, profile) {
     const lookOf = looks(meta);
     const nodes = nodesOf(meta);
     const level = grouping(meta);
@@ -49,37 +52,49 @@ function balanceTable(meta, profile) {
         const party = entry(parties, name, () => ({name, mpi: 0, times: new Map()}));
         const look = lookOf({fn});
         party.times.set(look, (party.times.get(look) ?? 0) + self);
-        party.mpi += meta.functions[fn][1] === "MPI" ? self : 0;
+        party.mpi += isMpi(meta, fn) ? self : 0;
     }
-    const [rows, remark] = extremes([...parties.values()]);
-    const most = largest(rows.map(({times}) => sum([...times.values()])));
-    return [table(["Who", "", "#In MPI"], rows.map(({name, mpi, times}) => [name,
+    return [...parties.values()];
+}
+
+/** @param {Meta} meta @param {Profile} profile @param {ReturnType<typeof balanceOf>} rows */
+function balanceTable(meta, profile, rows) {
+    const lookOf = looks(meta);
+    const totals = rows.map(({times}) => sum([...times.values()]));
+    const most = largest(totals);
+    return [legend(rowsOf(profile.flat, 7).filter((row) => row[5] > 0).slice(0, LEGEND_ENTRIES)
+        .map(([, , , fn]) => lookOf({fn})).map(({name, colour}) => [name, colour])),
+    table(["Who", "", "#Outside MPI", "#In MPI"], rows.map(({name, mpi, times}, i) => [name,
         bar([...times].filter(([, time]) => time > most / 2000).sort(([a], [b]) => b.order - a.order)
             .map(([look, time]) => ({fraction: time / most,
-                colour: look.colour + (view.tag && !look.tagged ? "33" : ""),
-                tip: `${look.name}\n${duration(time)} on ${name}`}))),
-        figure(duration(mpi), mpi)])), remark];
+                colour: look.colour + (accepted.tag && !look.tagged ? "33" : ""),
+                tip: `${look.name}\n${duration(time)}, ${percent(time / totals[i])} of ${name}`}))),
+        figure(duration(totals[i] - mpi), totals[i] - mpi), figure(duration(mpi), mpi)]))];
 }
 
 /** @param {Source} source @returns {Chart} */
 export function profileChart(source) {
     const [meta] = source.metas;
     const [tree, flat, balance] =
-        [card("tree", "Call tree"), card("flat", "Flat profile"), card("balance", "Load balance")];
+        [new Card("tree", "Call tree"), new Card("flat", "Flat profile"), new Card("balance", "Load balance")];
     const flame = flameGraph(meta);
     tree.body.append(flame.canvas);
     const root = make("div", "grid", tree.root, flat.root, balance.root);
     /** @type {Loader<Profile>} */
-    const loader = new Loader(draw, root);
+    const loader = new Loader(draw);
 
     function draw() {
         const profile = loader.value;
+        const cut = profile?.cut && thinned("Detail was cut: the briefest rows are left out.");
+        const parties = profile ? balanceOf(meta, profile) : [];
+        const rows = extremes(parties);
+        tree.describe(loader, cut, "Widths are total times. Click to focus on a function.");
+        flat.describe(loader, cut);
+        balance.describe(loader, cut, rows.length < parties.length && EXTREMES);
         if (!profile) return;
-        tree.note.textContent = "Widths are total times. Click to focus on a function.";
-        flat.note.textContent = profile.note || (profile.cut ? "Detail was cut: the briefest rows are left out." : "");
         flame.show(profile.tree);
         fill(flat.body, ...flatTable(meta, profile));
-        fill(balance.body, ...balanceTable(meta, profile));
+        fill(balance.body, ...balanceTable(meta, profile, rows));
     }
     return {root, update() {
         const asked = query();

@@ -2,7 +2,8 @@
  * whole run that stays above every tab. */
 import {GUTTER, RULER, TimeSurface} from "vt/axis.js";
 import {paintLane, stackOf} from "vt/bands.js";
-import {card, fill, legend, make} from "vt/dom.js";
+import {Card} from "vt/card.js";
+import {fill, legend, make} from "vt/dom.js";
 import {instant, percent, several} from "vt/format.js";
 import {Loader} from "vt/loader.js";
 import {ink, looks} from "vt/palette.js";
@@ -25,27 +26,27 @@ function describe(meta, scene, time) {
 /** @param {Source} source @returns {Chart} */
 export function quantitativeChart(source) {
     const [meta] = source.metas;
-    const {root, body, note} = card("quantitative", "Quantitative timeline");
+    const card = new Card("quantitative", "Quantitative timeline");
     const key = make("div", "under");
     /** @type {Loader<Scene>} */
     const scene = new Loader(draw);
     /** @type {TimeSurface} */
     const surface = new TimeSurface("Quantitative timeline",
         (x) => x < GUTTER ? undefined : describe(meta, scene.value, surface.time(x)));
-    body.append(surface.canvas, key);
+    card.body.append(surface.canvas, key);
 
     function draw() {
         const band = scene.value?.bands.get("j0");
         surface.begin(HEIGHT + 14);
+        card.describe(scene);
         if (!band) return;
         const lookOf = looks(meta);
         surface.scale([[7, several(band.members, "thread")], [7 + HEIGHT, "0"]]);
         surface.inPlot(0, () => paintLane(surface, band, lookOf, -1, 7, HEIGHT, false));
         fill(key, legend(stackOf(band.bins?.flat() ?? [], lookOf, -1).sort((a, b) => b.share - a.share)
             .slice(0, LEGEND_ENTRIES).map(({look}) => [look.name, look.colour])));
-        note.textContent = scene.value?.note ?? "";
     }
-    return {root, update() {
+    return {root: card.root, update() {
         const query = taggedQuery();
         scene.want([query, surface.bins], () => source.scene(0, query, ["j0"], surface.bins));
         draw();

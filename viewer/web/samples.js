@@ -1,13 +1,15 @@
 /* Hot spots: PC samples by function and by line. A click on a line shows its source. */
+import {Card} from "vt/card.js";
 import {sum} from "vt/data.js";
-import {listingOf, showPanel} from "vt/details.js";
-import {bar, button, card, figure, fill, legend, make, menu, nothing, table} from "vt/dom.js";
+import {bar, button, figure, fill, legend, make, menu, nothing, table} from "vt/dom.js";
 import {count, percent} from "vt/format.js";
+import {listingOf} from "vt/listing.js";
 import {Loader} from "vt/loader.js";
 import {HUES} from "vt/palette.js";
+import {picking} from "vt/picks.js";
 import {change, query, view} from "vt/view.js";
 /** @import {Child} from "vt/dom.js" */
-/** @import {Chart, Samples, Source, Spot, Spots} from "vt/types.js" */
+/** @import {Chart, Description, Samples, Source, Spot, Spots} from "vt/types.js" */
 
 /** @param {Spot} spot */
 function functionName(spot) {
@@ -17,6 +19,12 @@ function functionName(spot) {
 /** @param {Spot} spot */
 function lineName(spot) {
     return spot.line > 0 ? `${spot.file.split("/").at(-1)}:${spot.line}` : functionName(spot);
+}
+
+/** A number by which the URL names a line, whatever is selected. @param {Spot} spot */
+function placeOf(spot) {
+    return [...`${spot.module} ${spot.function} ${spot.file} ${spot.line}`]
+        .reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 2 ** 44, 0);
 }
 
 /** @param {HTMLElement} element @param {Spot} spot */
@@ -34,15 +42,18 @@ function spotBar(spot, most) {
             tip: ["Stalled", ...spot.stalls.map(([reason, number]) => `${reason}: ${count(number)}`)].join("\n")}]);
 }
 
-/** @param {Spot} spot @param {Spots} lines */
-function showSpot(spot, lines) {
+/** @param {Source} source @param {number} place @returns {Promise<Description | null>} */
+export async function describeSpot(source, place) {
+    const {lines} = await source.samples(query(), view.samples === "user");
+    const spot = lines.spots.find((each) => placeOf(each) === place);
+    if (!spot) return null;
     const counts = new Map(lines.spots.filter(({file}) => file === spot.file).map((each) => [each.line, each.count]));
-    showPanel(lineName(spot), [
+    return {title: lineName(spot), content: [
         make("p", "", `${count(spot.count)} samples${spot.function ? ` in ${spot.function}` : ""}`),
         spot.stalls.length > 0 && table(["Stall reason", "#Samples"],
             spot.stalls.map(([reason, number]) => [reason, figure(count(number), number)])),
         spot.listing ? listingOf(spot.listing, (line) => counts.has(line)
-            ? percent((counts.get(line) ?? 0) / lines.total) : "") : nothing("This report has no source.")]);
+            ? percent((counts.get(line) ?? 0) / lines.total) : "") : nothing("This report has no source.")]};
 }
 
 /** @param {string} heading @param {Spots} set @param {(spot: Spot) => Child} name */
@@ -57,19 +68,20 @@ function spotTable(heading, {spots, total, places}, name) {
 export function samplesChart(source) {
     const choice = menu("Which samples", [["all", "All samples"], ["user", "Outside MPI"]],
         (samples) => change({samples}));
-    const lines = card("hot-lines", "Hot lines", choice);
-    const functions = card("hot-functions", "Hot functions",
+    const lines = new Card("hot-lines", "Hot lines", choice);
+    const functions = new Card("hot-functions", "Hot functions",
         legend([["CPU", HUES.blue], ["In MPI", HUES.mpi], ["GPU", HUES.gpu], ["Stalled", HUES.waiting]]));
     const root = make("div", "grid", lines.root, functions.root);
     /** @type {Loader<Samples>} */
-    const loader = new Loader(draw, root);
+    const loader = new Loader(draw);
 
     function draw() {
         const samples = loader.value;
+        lines.describe(loader);
+        functions.describe(loader);
         if (!samples) return;
-        lines.note.textContent = samples.note ?? "";
-        fill(lines.body, ...spotTable("Line", samples.lines,
-            (spot) => tipped(button("link", () => showSpot(spot, samples.lines), lineName(spot)), spot)));
+        fill(lines.body, ...spotTable("Line", samples.lines, (spot) =>
+            tipped(button("link", () => change(picking("s", {place: placeOf(spot)})), lineName(spot)), spot)));
         fill(functions.body, ...spotTable("Function", samples.functions,
             (spot) => tipped(make("span", "", functionName(spot)), spot)));
     }
@@ -78,5 +90,6 @@ export function samplesChart(source) {
         const user = view.samples === "user";
         choice.value = user ? "user" : "all";
         loader.want([asked, user], () => source.samples(asked, user));
+        draw();
     }};
 }

@@ -4,10 +4,13 @@ import {ink} from "vt/palette.js";
 
 const LARGEST_SIDE = 16000;
 
-/** @param {HTMLElement} charts @param {string} name */
-export async function savePng(charts, name) {
+/** @param {HTMLElement} charts @param {string} name of the file @param {string} title @param {string} caption */
+export async function savePng(charts, name, title, caption) {
+    const heading = make("p", "caption", make("b", "", title), caption);
+    charts.prepend(heading);
     const {offsetWidth: width, offsetHeight: height} = charts;
     const copy = /** @type {HTMLElement} */ (charts.cloneNode(true));
+    heading.remove();
     const canvases = charts.querySelectorAll("canvas");
     copy.querySelectorAll("canvas").forEach((blank, i) => {
         const picture = make("img");

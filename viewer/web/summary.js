@@ -1,139 +1,121 @@
-/* The first tab: how the run ended, where time went, and what to look at first. */
+/* The first tab. It lays out the facts of `veritrace summary`, and has no words of its own about them. */
 import {stackOf} from "vt/bands.js";
+import {Card} from "vt/card.js";
 import {cycleChart, verdict} from "vt/cycle.js";
-import {entry, rowsOf, sum} from "vt/data.js";
-import {showAlarm} from "vt/details.js";
-import {bar, button, card, figure, fill, make, nothing, swatch, table} from "vt/dom.js";
-import {count, duration, percent} from "vt/format.js";
-import {threadName} from "vt/layout.js";
+import {entry, sum} from "vt/data.js";
+import {bar, button, figure, fill, make, swatch, table} from "vt/dom.js";
+import {capitalised, count, duration, kindName, percent} from "vt/format.js";
 import {Loader} from "vt/loader.js";
-import {HUES, looks} from "vt/palette.js";
-import {change, goTo, query} from "vt/view.js";
+import {HUES, SERIES, looks} from "vt/palette.js";
+import {goTo, picking} from "vt/picks.js";
+import {change, query} from "vt/view.js";
 /** @import {Child} from "vt/dom.js" */
-/** @import {Alarm, Chart, Meta, Scene, Source, Summary} from "vt/types.js" */
+/** @import {Chart, Fact, Meta, Scene, Source, Summary} from "vt/types.js" */
 
-const MOST_STANDINGS = 32;
+/** @typedef {(facts: Fact[], meta: Meta) => Child[]} Layout */
+
 const OUTLINE_BINS = 1024;
+/** @type {Record<string, string>} */
+const TIME_COLOURS = {computation: HUES.computation, mpi: HUES.mpi, waiting: HUES.waiting, mpi_setup: HUES.setup,
+    openmp_wait: HUES.collective, openmp_idle: HUES.io, overhead: HUES.own, gpu_calls: HUES.driver,
+    gpu_kernels: HUES.gpu, gpu_transfers: HUES.gpu};
+const BESIDE_THE_THREADS = ["gpu_kernels", "gpu_transfers"];
+/** @type {Record<string, string>} */
+const MEANINGS = {parallel: "The share of the run spent computing",
+    load_balance: "Mean computation, divided by the largest",
+    communication: "The largest computation, divided by the runtime",
+    serialisation: "What dependencies would leave on an ideal network",
+    transfer: "The runtime on an ideal network, divided by the real one"};
 
-/** @param {string} id @param {string} title @param {string} remark @param {Child[]} children */
-function box(id, title, remark, ...children) {
-    const {root, body, note} = card(id, title);
-    note.textContent = remark;
-    fill(body, ...children);
-    return root;
-}
+/** @param {Fact} fact */
+const timeFigure = (fact) => figure(duration(fact.time), fact.time);
 
-/** @param {Summary} summary */
-function timeSplit({split, fromStatistics}) {
-    /** @type {[string, number, string][]} */
-    const all = [
-        ["Computation", split.computation, HUES.computation],
-        [fromStatistics ? "MPI" : "Other time in MPI", split.mpi - split.waiting, HUES.mpi],
-        ["Waiting for a late partner", split.waiting, HUES.waiting],
-        ["OpenMP threads waiting for each other", split.openmp_wait, HUES.collective],
-        ["OpenMP threads idle", split.openmp_idle, HUES.io],
-        ["Calls to the GPU", split.gpu_calls, HUES.driver],
-        ["MPI_Init and MPI_Finalize", split.mpi_setup, HUES.setup],
-        ["Tracing", split.overhead, HUES.own],
-        ["GPU kernels, beside the threads", split.gpu_kernels, HUES.gpu],
-        ["GPU copies, beside the threads", split.gpu_transfers, HUES.gpu]];
-    const whole = bar(all.slice(0, 8).map(([name, time, colour]) =>
-        ({fraction: time / split.total, colour, tip: `${name}\n${percent(time / split.total)}`})));
+/** In the bar, a part is taken out of the time before it. @type {Layout} */
+function timeSplit(facts) {
+    /** @param {Fact} fact */
+    const colourOf = (fact) => TIME_COLOURS[fact.name] ?? SERIES[3];
+    const whole = bar(facts.flatMap((fact, i) => {
+        const fraction = fact.fraction - (facts[i + 1]?.depth > fact.depth ? facts[i + 1].fraction : 0);
+        return BESIDE_THE_THREADS.includes(fact.name) ? []
+            : {fraction, colour: colourOf(fact), tip: `${capitalised(fact.label)}\n${percent(fact.fraction)}`};
+    }));
     whole.classList.add("tall");
-    return box("split", "Where time went", "Summed over threads", whole,
-        table(["Activity", "#Time", "#Share"], all.filter(([, time]) => time > 0)
-            .map(([name, time, colour]) => [make("span", "", swatch(colour), name),
-                figure(duration(time), time), percent(time / split.total)])));
+    return [whole, table(["Activity", "#Time", "#Share"], facts.filter(({time}) => time > 0).map((fact) =>
+        [make("span", fact.depth ? "depth1" : "", swatch(colourOf(fact)), fact.label), timeFigure(fact),
+            percent(fact.fraction)]))];
 }
 
-/** @param {Summary} summary */
-function efficiencies({efficiency}) {
-    /** @type {[string, string, number, string][]} */
-    const rows = [
-        ["parallel", "Parallel efficiency", 0, "The share of the run spent computing"],
-        ["load_balance", "Load balance", 1, "Mean computation, divided by the largest"],
-        ["communication", "Communication", 1, "The largest computation, divided by the runtime"],
-        ["serialisation", "Serialisation", 2, "What dependencies would leave on an ideal network"],
-        ["transfer", "Transfer", 2, "The runtime on an ideal network, divided by the real one"]];
-    if (!efficiency.runtime) return box("efficiency", "Efficiency", "", nothing("Nothing to measure."));
-    return box("efficiency", "Efficiency",
-        `${duration(efficiency.runtime)} without MPI_Init and MPI_Finalize; on an ideal network ` +
-        duration(efficiency.ideal_runtime ?? 0),
-        table(["Factor", "", "#"], rows.map(([key, name, depth, meaning]) => {
-            const value = efficiency[key] ?? NaN;
-            const label = make("span", `depth${depth}`, name);
-            label.dataset.tip = `${name}\n${meaning}`;
-            return [label, bar([{fraction: value, colour: value < 0.8 ? HUES.waiting : HUES.blue}]),
-                figure(percent(value), value)];
-        })));
+/** @type {Layout} */
+function ratios(facts) {
+    return [table(["Factor", "", "#"], facts.map(({name, label, depth, fraction}) => {
+        const text = make("span", `depth${depth}`, label);
+        if (MEANINGS[name]) text.dataset.tip = `${label}\n${MEANINGS[name]}`;
+        return [text, bar([{fraction, colour: fraction < 0.8 ? HUES.waiting : HUES.blue}]),
+            figure(percent(fraction), fraction)];
+    }))];
 }
 
-/** @param {Summary} summary */
-function findings(summary) {
-    const items = summary.findings.map(({kind, time, share, what, advice, worst}) => {
-        const name = kind.replaceAll("_", " ").replace(/\b(mpi|gpu|io)\b|^./g, (text) => text.toUpperCase())
-            .replace("nxn", "N×N");
-        const item = button("finding", () => worst && goTo(worst),
-            make("span", "share", percent(share), make("small", "", figure(duration(time), time))),
-            make("span", "", make("b", "", name),
-                make("p", "", what), make("p", "advice", advice)),
-            worst && make("span", "go", "Worst instance →"));
-        item.disabled = !worst;
+/** @type {Layout} */
+function shares(facts, meta) {
+    const lookOf = looks(meta);
+    const most = Math.max(...facts.map(({fraction}) => fraction));
+    return [table(["Name", "", facts[0].form === "time" ? "#Time" : "#Count", "#Share"], facts.map((fact) =>
+        [fact.label, bar([{fraction: fact.fraction / most, colour: fact.fn ? lookOf(fact).colour : HUES.blue}]),
+            fact.form === "time" ? timeFigure(fact) : figure(count(fact.count), fact.count),
+            percent(fact.fraction)]))];
+}
+
+/** @type {Layout} */
+function findings(facts) {
+    return facts.map((fact) => {
+        const {call} = fact;
+        const item = button("finding", () => call && goTo(call),
+            fact.time > 0 && make("span", "share", percent(fact.fraction), make("small", "", timeFigure(fact))),
+            make("span", "", make("b", "", kindName(fact.name)), ...(fact.paragraphs ?? []).map((text, i) =>
+                make("p", i > 0 ? "advice" : "", text))),
+            call && make("span", "go", "Worst instance →"));
+        item.disabled = !call;
         return item;
     });
-    return box("findings", "Look at these first", "", ...items, items.length === 0 &&
-        nothing(summary.fromStatistics ? "Statistics do not tell who waited for whom."
-            : "No line loses a thousandth of the time to MPI."));
 }
 
-/** @param {Meta} meta @param {Summary} summary */
-function topFunctions(meta, {functions, split}) {
-    const lookOf = looks(meta);
-    return box("top", "Most self time", "", table(["Function", "", "#Time", "#Share"],
-        rowsOf(functions, 2).map(([fn, time]) => [meta.functions[fn][0],
-            bar([{fraction: time / functions[1], colour: lookOf({fn}).colour}]),
-            figure(duration(time), time), percent(time / split.total)])));
+/** Words about a thread lead to its last call, and those about a check to its first report. @type {Layout} */
+function words(facts, meta) {
+    return facts.map(({section, name, label, detail, call}) => {
+        const alarms = section === "report" ? meta.alarms.filter(({check}) => check === name) : [];
+        const index = meta.alarms.indexOf(alarms.sort((a, b) => a.time - b.time)[0]);
+        const content = [label && make("b", "", capitalised(label)), detail];
+        if (call) return button("entry", () => goTo(call), ...content);
+        return index < 0 ? make("p", "words", ...content)
+            : button("entry", () => change({tab: "timeline", ...picking("r", {side: 0, index})}), ...content);
+    });
 }
 
-/** What is known before the replay is done. @param {Meta} meta @param {Scene} [scene] */
-function firstLook(meta, scene) {
-    const layers = stackOf(scene?.bands.get("j0")?.bins?.flat() ?? [], looks(meta), -1)
+/** @type {Record<string, Layout>} */
+const BY_FORM = {time: shares, count: shares, ratio: ratios, finding: findings, words, advice: words, heading: words};
+/** The cards' ids, in their order. Other sections follow. @type {Record<string, string>} */
+const CARDS = {standing: "ending", report: "reports", time: "split", efficiency: "efficiency", finding: "findings",
+    function: "top"};
+
+/** Each run of facts of one form is laid out together. @param {Fact[]} facts @param {Meta} meta */
+function layOutSection(facts, meta) {
+    /** @type {Fact[][]} */
+    const runs = [];
+    facts.forEach((fact, i) => fact.form === facts[i - 1]?.form ? runs.at(-1)?.push(fact) : runs.push([fact]));
+    return runs.flatMap((run) =>
+        (run[0].section === "time" && run[0].form === "time" ? timeSplit : BY_FORM[run[0].form])(run, meta));
+}
+
+/** What is known before the replay is done. @param {Meta} meta @param {Loader<Scene>} outline */
+function firstLook(meta, outline) {
+    const layers = stackOf(outline.value?.bands.get("j0")?.bins?.flat() ?? [], looks(meta), -1)
         .sort((a, b) => b.share - a.share);
     const whole = sum(layers.map(({share}) => share));
-    return box("first-look", "Where time went", "Efficiencies and findings follow when the trace has been replayed.",
-        table(["Function", "", "#Share"], layers.slice(0, 8).map(({look, share}) =>
-            [look.name, bar([{fraction: share / layers[0].share, colour: look.colour}]), percent(share / whole)])));
-}
-
-/** @param {Meta} meta @param {Summary} summary @param {Chart | false} cycle */
-function ending(meta, summary, cycle) {
-    const inCycle = new Set(summary.circle);
-    const standings = [true, false].flatMap((wanted) => summary.standings.filter(({thread}) =>
-        inCycle.has(meta.threads[thread].rank) === wanted));
-    const root = box("ending",
-        cycle ? `${verdict(meta)}: each rank waits for the next` : "The run did not end normally",
-        summary.ending, cycle && cycle.root, make("div", "",
-            ...standings.slice(0, MOST_STANDINGS).map(({thread, text, call}) =>
-                button("entry", () => call && goTo(call), make("b", "", threadName(meta, thread)), text)),
-            standings.length > MOST_STANDINGS && nothing("'veritrace summary' groups the other ranks.")));
-    root.classList.add("alert");
-    return root;
-}
-
-/** @param {Meta} meta */
-function reports(meta) {
-    /** @type {Map<string, Alarm[]>} */
-    const checks = new Map();
-    for (const alarm of [...meta.alarms].sort((a, b) => a.time - b.time))
-        entry(checks, alarm.check, () => []).push(alarm);
-    const root = box("reports", "Reports of the checker", "", ...[...checks].map(([check, alarms]) =>
-        button("entry", () => {
-            change({tab: "timeline"});
-            showAlarm(0, alarms[0]);
-        }, make("b", "", check), `${alarms.length > 1 ? `${count(alarms.length)} listed, first on ` : ""}` +
-            `${threadName(meta, alarms[0].thread)}: ${alarms[0].text.split("\n")[0]}`)));
-    root.classList.add("alert");
-    return root;
+    const card = new Card("first-look", "Where time went").describe(outline,
+        {kind: "estimated", text: "Efficiencies and findings follow when the trace has been replayed."});
+    fill(card.body, table(["Function", "", "#Share"], layers.slice(0, 8).map(({look, share}) =>
+        [look.name, bar([{fraction: share / layers[0].share, colour: look.colour}]), percent(share / whole)])));
+    return card.root;
 }
 
 /** @param {Source} source @returns {Chart} */
@@ -141,20 +123,37 @@ export function summaryChart(source) {
     const [meta] = source.metas;
     const root = make("div", "grid");
     /** @type {Loader<Summary>} */
-    const loader = new Loader(draw, root);
+    const loader = new Loader(draw);
     /** @type {Loader<Scene>} */
     const outline = new Loader(draw);
 
+    /** @param {Summary} summary @param {Chart | false} cycle */
+    function cardsOf(summary, cycle) {
+        /** @type {Map<string, Fact[]>} */
+        const sections = new Map(Object.keys(CARDS).map((section) => [section, []]));
+        for (const fact of summary.facts) {
+            if (fact.name !== "likely deadlock") entry(sections, fact.section, () => []).push(fact);
+        }
+        return [...sections].filter(([, facts]) => facts.length > 0).map(([section, facts]) => {
+            const ends = section === "standing";
+            const title = ends && cycle ? `${verdict(meta)}: each rank waits for the next` : facts[0].title;
+            const card = new Card(CARDS[section] ?? `section-${section}`, title)
+                .describe(loader, ends && capitalised(summary.ending));
+            const content = layOutSection(facts, meta);
+            fill(card.body, ...ends ? [cycle && cycle.root, make("div", "", ...content)] : content);
+            card.root.classList.toggle("alert", ends || section === "report");
+            return card.root;
+        });
+    }
+
     function draw() {
         const summary = loader.value;
-        const notes = new Set([summary?.note, ...meta.notes, ...summary?.notes ?? []].filter(Boolean));
-        const cycle = !!summary && summary.circle.length > 0 && cycleChart(meta, summary);
+        const ending = summary?.normal && summary.ending !== "normally" && `${capitalised(summary.ending)}.`;
+        const notes = new Set([...summary?.remarks?.map(({text}) => text) ?? [], ending, ...meta.notes,
+            ...summary?.notes ?? []].filter(Boolean));
+        const cycle = !!summary && summary.circle.length > 0 && cycleChart(summary);
         fill(root, notes.size > 0 && make("div", "notes", ...[...notes].map((note) => make("p", "", note))),
-            summary && !summary.normal && ending(meta, summary, cycle),
-            meta.alarms.length > 0 && reports(meta),
-            ...summary ? [timeSplit(summary), efficiencies(summary), findings(summary),
-                topFunctions(meta, summary)]
-                : [firstLook(meta, outline.value)]);
+            ...summary ? cardsOf(summary, cycle) : [firstLook(meta, outline)]);
         if (cycle) cycle.update();
     }
     return {root, update() {

@@ -1,5 +1,6 @@
 /* A canvas that fills its parent's width, with tooltips and clicks. */
 import {byId, fill, make} from "vt/dom.js";
+import {ink} from "vt/palette.js";
 
 export const FONT = "12px system-ui, sans-serif";
 
@@ -31,13 +32,20 @@ export function write(pen, text, x, y, room) {
     pen.fillText(shown, x, y);
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {number} x @param {number} y the tip
+/** It has a rim of paper, to stand out on any colour.
+ * @param {CanvasRenderingContext2D} pen @param {number} x @param {number} y the tip
  * @param {number} angle @param {number} size */
 export function arrowHead(pen, x, y, angle, size) {
     pen.beginPath();
     pen.moveTo(x, y);
     for (const turn of [-0.42, 0.42])
         pen.lineTo(x - size * Math.cos(angle + turn), y - size * Math.sin(angle + turn));
+    pen.closePath();
+    pen.save();
+    pen.setLineDash([]);
+    Object.assign(pen, {strokeStyle: ink("card"), lineWidth: 2, lineJoin: "round"});
+    pen.stroke();
+    pen.restore();
     pen.fill();
 }
 

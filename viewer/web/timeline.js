@@ -1,17 +1,20 @@
 /* The event timeline. Only the rows in sight are asked for and drawn. */
 import {GUTTER, RULER, TimeSurface} from "vt/axis.js";
 import {laneOf, paintBand, stackOf} from "vt/bands.js";
+import {Card, thinned} from "vt/card.js";
 import {verdict} from "vt/cycle.js";
 import {FORM, sum} from "vt/data.js";
-import {button, card, make} from "vt/dom.js";
+import {button, make} from "vt/dom.js";
+import {deathsOf, oddEndings, paintDeath, paintHang} from "vt/endings.js";
 import {count, duration, instant, percent} from "vt/format.js";
 import {layOut} from "vt/layout.js";
 import {Loader} from "vt/loader.js";
-import {ONLY_LONGEST, arrowsOf, paintAlarms, paintCollectives, paintDeadlock, paintMessages, paintPath,
-    touches} from "vt/overlays.js";
+import {arrowsOf, paintAlarms, paintCollectives, paintDeadlock, paintMessages, paintPath,
+    thinning, touches} from "vt/overlays.js";
 import {ink, looks} from "vt/palette.js";
+import {pickCall, picked} from "vt/picks.js";
 import {FONT, write} from "vt/surface.js";
-import {WHOLE, holds, pick, picked, taggedQuery, toggle, view, zoomTo} from "vt/view.js";
+import {WHOLE, accepted, holds, taggedQuery, toggle, view, zoomTo} from "vt/view.js";
 /** @import {Frame} from "vt/bands.js" */
 /** @import {Row} from "vt/layout.js" */
 /** @import {Hit, Stage} from "vt/overlays.js" */
@@ -26,7 +29,7 @@ const MOST_NOTABLE = 16;
 /** @param {Span} span */
 function spanDuration(span) {
     const text = duration(span.end - span.start);
-    if (span.calls > 1) return `${count(span.calls)} failed polls in ${text}`;
+    if (span.calls > 1) return `${count(span.calls)} failed polls in ${text}, ${duration(span.busy)} inside`;
     return [text, `${text}, never returned`, `${text}, its end is lost`, `more than ${text}`, text,
         "a mark"][span.form];
 }
@@ -70,7 +73,7 @@ export class Timeline {
         this.meta = source.metas[side];
         this.chips = Object.entries(LAYERS).map(([layer, name]) =>
             button(`chip ${layer}`, () => toggle("hidden", layer), name));
-        this.card = card(id, title, ...this.chips);
+        this.card = new Card(id, title, ...this.chips);
         this.root = this.card.root;
         this.#extent.append(this.#surface.canvas);
         this.card.body.append(this.#scroller);
@@ -93,13 +96,18 @@ export class Timeline {
         this.#draw();
     }
 
+    #circle() {
+        return this.#summary.value?.circle.map(({rank}) => rank) ?? [];
+    }
+
     #layOut() {
-        const circle = this.#summary.value?.circle ?? [];
-        const key = JSON.stringify([view.rows, view.ranks, view.opened, view.pick, innerHeight, circle.length]);
+        const circle = this.#circle();
+        const key = JSON.stringify([view.rows, accepted.ranks, view.opened, view.pick, innerHeight, circle.length]);
         if (key === this.#layoutKey) return;
         this.#layoutKey = key;
-        const notable = [...circle, ...this.meta.alarms.map(({thread}) => this.meta.threads[thread].rank)];
-        const rows = layOut(this.meta, this.side, this.source.fixed?.ranks ?? "",
+        const notable = [...oddEndings(this.meta), ...circle,
+            ...this.meta.alarms.map(({thread}) => this.meta.threads[thread].rank)];
+        const rows = layOut(this.meta, this.side, this.source.fixed?.members ?? [],
             [...new Set(notable)].slice(0, MOST_NOTABLE));
         const room = Math.max(innerHeight * this.room, 160);
         const fitting = (room - RULER) / (sum(rows.map((row) => row.lanes)) + rows.length * 0.55);
@@ -120,7 +128,7 @@ export class Timeline {
     }
 
     #revealPick() {
-        const call = picked();
+        const call = picked("");
         const row = call?.side === this.side && view.pick !== this.#lastPick && this.#rowOf.get(call.thread);
         this.#lastPick = view.pick;
         if (row && !this.#inSight().includes(row))
@@ -148,16 +156,21 @@ export class Timeline {
                 write(pen, `${row.outlier ? "◆ " : ""}${row.label}`, row.minor ? 14 : 2, y, GUTTER - 18);
         }
         pen.font = FONT;
+        const stage = this.#stage(offset);
         surface.inPlot(RULER, () => {
+            /** @type {Hit[]} */
+            const hangs = [];
             for (const row of rows) {
                 const band = this.#scene.value?.bands.get(row.key);
                 if (band) paintBand(surface, band, lookOf, row);
+                if (band?.bins) hangs.push(...paintHang(stage, row));
             }
             this.#paintPick(offset);
-            this.#hits = this.#paintLinks(offset);
+            this.#hits = [...this.#paintLinks(stage), ...hangs];
         });
-        this.#hits.unshift(...paintAlarms(this.#stage(offset)));
-        this.card.note.textContent = this.#note();
+        this.#hits.push(...rows.filter(({top}) => top > RULER).flatMap((row) => paintDeath(stage, row)));
+        this.#hits.unshift(...paintAlarms(stage));
+        this.#describe();
     }
 
     /** @param {number} offset @returns {Stage} */
@@ -173,11 +186,10 @@ export class Timeline {
         }};
     }
 
-    /** @param {number} offset */
-    #paintLinks(offset) {
-        const stage = this.#stage(offset);
+    /** @param {Stage} stage */
+    #paintLinks(stage) {
         const links = this.#links.value;
-        const arrows = links ? arrowsOf(links.operations) : [];
+        const arrows = links ? arrowsOf(links.operations, this.side) : [];
         return [
             links && !holds("hidden", "path") ? paintPath(stage, links.path) : [],
             holds("hidden", "collectives") ? [] : paintCollectives(stage, arrows),
@@ -188,7 +200,7 @@ export class Timeline {
 
     /** @param {number} offset */
     #paintPick(offset) {
-        const call = picked();
+        const call = picked("");
         const row = call?.side === this.side && this.#rowOf.get(call.thread);
         if (!call || !row) return;
         const surface = this.#surface;
@@ -202,22 +214,17 @@ export class Timeline {
             Math.max(right - left, 1), (span ? 1 : row.lanes) * row.laneHeight - 1);
     }
 
-    #note() {
-        const circle = this.#summary.value?.circle ?? [];
-        const set = this.#links.value?.operations;
-        const path = this.#links.value?.path;
-        const drawn = set ? arrowsOf(set).length : 0;
-        return [
+    #describe() {
+        const circle = this.#circle();
+        const {operations, path} = this.#links.value ?? {};
+        this.card.describe(this.#scene,
             circle.length > 0 && `${verdict(this.meta)}: rank ${circle.slice(0, 12).join(" → ")} → ` +
                 `${circle.length > 12 ? "… → " : ""}${circle[0]}.`,
             this.rows.some((row) => row.outlier) && "◆ marks outliers by time in MPI.",
-            this.#scene.value?.note,
-            !set ? "Matching messages…" : set.total === Infinity ? ONLY_LONGEST : drawn < set.total &&
-                `${count(drawn)} of ${set.estimated ? "about " : ""}${count(set.total)} ` +
-                "messages and collective calls are drawn; zoom in for all.",
+            this.#links.failure ? {kind: "stale", text: ""}
+                : operations ? thinning(operations, arrowsOf(operations, this.side)) : "Matching messages…",
             path && path.links.length < path.total && !holds("hidden", "path") &&
-                "The critical path shows only its longest steps.",
-        ].filter(Boolean).join(" ");
+                thinned("The critical path shows only its longest steps."));
     }
 
     /** @param {number} x @param {number} y @returns {Target | undefined} */
@@ -229,7 +236,7 @@ export class Timeline {
             down >= top && down < top + lanes * laneHeight);
         if (!row) return undefined;
         if (x < GUTTER) {
-            return {tip: [row.detail],
+            return {tip: [row.detail, ...deathsOf(this.meta, row)],
                 click: row.node === undefined ? undefined : () => toggle("opened", String(row.node))};
         }
         const band = this.#scene.value?.bands.get(row.key);
@@ -250,7 +257,7 @@ export class Timeline {
         const {start, end, site, state} = span;
         return {
             tip: [this.meta.functions[state.fn][0], spanDuration(span), this.meta.sites[site], row.detail],
-            click: () => pick(this.side, {thread: Number(row.key.slice(1)), function: state.fn, site, start, end}),
+            click: () => pickCall(this.side, {thread: Number(row.key.slice(1)), function: state.fn, site, start, end}),
         };
     }
 

@@ -8,8 +8,13 @@
  * @property {number} duration
  * @property {boolean} compared
  * @property {boolean} sampled
- * @property {[name: string, className: string, family: string, colour: number][]} functions
+ * @property {[name: string, className: string, family: string, colour: number, domain: string][]} functions
  * @property {string[]} sites
+ * @property {string[]} routines by site
+ * @property {number[]} callers by site; 0 for none
+ * @property {number[]} ownLevels by site: the level of its path that is the program's own
+ * @property {string[]} waitKinds
+ * @property {[name: string, first: number, last: number][]} groups
  * @property {string[]} comms
  * @property {string[]} hosts by rank
  * @property {Counter[]} counters
@@ -18,7 +23,8 @@
  * @property {string[]} notes
  *
  * @typedef {{rank: number, number: number, name: string, role: number, levels: number,
- *            mpi: number}} Thread
+ *            mpi: number, working: number, last: number, ending?: string, unfinished?: Instance,
+ *            unfinishedLevel: number}} Thread `ending` is there if its rank did not end normally
  * @typedef {{id: number, name: string, unit: string, scope: string, accumulates: boolean,
  *            validity: number}} Counter
  * @typedef {{thread: number, time: number, check: string, severity: string, text: string,
@@ -34,6 +40,10 @@
  * @property {string} ranks
  * @property {string} filter
  * @property {string} [tag]
+ *
+ * @typedef {{error?: string, column?: number, warning?: string, time?: number, ranks?: number[][]}} Verdict
+ *     on what the user has typed; `ranks` is by trace
+ * @typedef {{kind: "estimated" | "thinned" | "filtered" | "stale" | "whole" | "unselected", text: string}} Remark
  */
 
 /**
@@ -57,16 +67,17 @@
  * @property {Piece} [base] User_Code, beneath the spans
  * @property {Piece[]} [pieces] made from the spans when they are first needed
  *
- * @typedef {{bands: Map<string, Band>, note?: string}} Scene
+ * @typedef {{bands: Map<string, Band>, remarks?: Remark[]}} Scene
  */
 
 /**
- * @typedef {{total: number, estimated: boolean, rows: number[]}} RawLinkSet
+ * @typedef {{total: number, tagged: number, estimated: boolean, rows: number[]}} RawLinkSet
  * @typedef {{operations: RawLinkSet, path: RawLinkSet}} RawLinks
  * @typedef {{start: number, end: number, kind: number, thread: number, peerThread: number,
  *            rank: number, peer: number, fn: number, comm: number, tag: number, bytes: number,
- *            tagged: boolean, unreceived: boolean}} Link
- * @typedef {{total: number, estimated: boolean, links: Link[]}} LinkSet
+ *            peerFn: number, site: number, peerSite: number, posted: number, tagged: boolean,
+ *            unreceived: boolean}} Link as in viewer/links.h
+ * @typedef {{total: number, tagged: number, estimated: boolean, links: Link[]}} LinkSet
  *     `total` is Infinity where a report lacks some
  * @typedef {{operations: LinkSet, path: LinkSet}} Links
  */
@@ -76,19 +87,16 @@
  * @property {string} ending
  * @property {boolean} normal
  * @property {boolean} fromStatistics
- * @property {Record<string, number>} split
- * @property {Record<string, number | null>} efficiency
+ * @property {Fact[]} facts
  * @property {number[]} ranks rank, computation, I/O, overhead, interconnect, imbalance
- * @property {Finding[]} findings
- * @property {number[]} circle
- * @property {{thread: number, text: string, blocked: boolean, call: Instance | null}[]} standings
+ * @property {{rank: number, text: string, call: Instance}[]} circle
  * @property {number[]} breakdown function, time without waits, waits
- * @property {number[]} functions function, self time
  * @property {string[]} notes
- * @property {string} [note]
+ * @property {Remark[]} [remarks]
  *
- * @typedef {{kind: string, site: number, time: number, share: number, what: string,
- *            advice: string, worst: Instance | null}} Finding
+ * @typedef {{section: string, title: string, form: string, name: string, label: string, detail: string,
+ *            depth: number, time: number, count: number, fraction: number, fn: number, call: Instance | null,
+ *            paragraphs?: string[]}} Fact as in analyzer/summary/facts.h
  */
 
 /**
@@ -97,28 +105,32 @@
  * @property {number[]} threads
  * @property {number[]} tree
  * @property {boolean} cut
- * @property {string} [note]
+ * @property {Remark[]} [remarks]
  *
  * @typedef {{byNode: boolean, cut: boolean, cells: number[]}} Matrix row, column, count, bytes, time
- * @typedef {{messages: Matrix, collectives: Matrix, note?: string}} Traffic
+ * @typedef {{messages: Matrix, collectives: Matrix, remarks?: Remark[]}} Traffic
  * @typedef {{thread: number, points: number[]}} Curve time, value
- * @typedef {{runtimes: number[], note?: string,
+ * @typedef {{runtimes: number[], verdict: string | null, remarks?: Remark[],
  *            rows: {name: string, callsA: number, callsB: number, a: number, b: number}[]}} Comparison
- * @typedef {{records: string[][], end: number}} EventDetails
+ * @typedef {{records: string[][], more: number, received: number, end: number, form: number, calls: number,
+ *            busy: number}} EventDetails
  * @typedef {{file: string, line: number, first: number, trouble: string | null,
  *            lines: string[]}} Listing
  * @typedef {{function: string, module: string, file: string, line: number, gpu: boolean,
  *            count: number, inMpi: number, stalls: [string, number][], listing?: Listing}} Spot
  * @typedef {{total: number, places: number, spots: Spot[]}} Spots
- * @typedef {{functions: Spots, lines: Spots, note?: string}} Samples
+ * @typedef {{functions: Spots, lines: Spots, remarks?: Remark[]}} Samples
  */
 
 /**
  * @typedef {object} Source Where answers come from: the server, or the report's own data.
  * @property {Meta[]} metas by side
- * @property {Query | null} fixed what a report was made of; null with a server
+ * @property {Query & {members: number[]} | null} fixed what a report was made of; null with a server
+ * @property {(field: string, text: string) => Promise<Verdict>} check
  * @property {(side: number, query: Query, bands: string[], bins: number) => Promise<Scene>} scene
  * @property {(side: number, query: Query) => Promise<Links>} links
+ * @property {(side: number, thread: number, start: number) => Promise<LinkSet>} linksFrom
+ * @property {(side: number, thread: number, start: number, end: number) => Promise<LinkSet>} waits
  * @property {(query: Query, counter: number, bins: number) => Promise<Curve[]>} counter
  * @property {(query: Query) => Promise<Summary>} summary
  * @property {(query: Query, classes: boolean) => Promise<Profile>} profile
@@ -129,6 +141,7 @@
  * @property {(query: Query, text: string) => Promise<Instance | null>} find
  * @property {(side: number, site: number) => Promise<Listing>} source
  *
+ * @typedef {{title: string, content: import("vt/dom.js").Child[]}} Description
  * @typedef {{root: HTMLElement, update: () => void}} Chart
  */
 
