@@ -35,6 +35,7 @@ struct checker_operation {
     struct checker_claim claims[ROLES];
     int64_t fetched;            /* bytes */
     struct checker_text record; /* of one that fetches, and so is complete once its data is here */
+    struct checker_buffer_use *uses;
     bool has_request;           /* or its call is still under way */
     struct checker_origin origin;
 };
@@ -48,6 +49,7 @@ static void close_one(struct checker_operation *operation, const struct pmpi_cal
         checker_claim_check(&operation->claims[role], call);
     }
     checker_window_races_send(operation->window, operation->peer, &operation->record);
+    checker_window_races_end_uses(&operation->uses);
 }
 
 static void release_one(struct checker_operation *operation)
@@ -62,6 +64,7 @@ static void release_one(struct checker_operation *operation)
     operation->link = NULL;
     operation->window->pending_count--;
     checker_text_free(&operation->record);
+    checker_window_races_end_uses(&operation->uses);
     if (!operation->has_request)
         checker_pool_give(&pool, operation);
 }
@@ -153,7 +156,7 @@ static struct checker_operation *follow(struct checker_window *window, struct ch
     for (int role = 0; role < ROLES; role++) {
         operation->claims[role].buffer = buffers[role];
         checker_type_hold(buffers[role].type);
-        checker_window_races_local(&buffers[role], buffers[role].count, &operation->origin);
+        checker_window_races_use(&buffers[role], &operation->origin, &operation->uses);
     }
     checker_claims_take(operation->claims, ROLES, call, &operation->origin, true);
     return operation;

@@ -9,6 +9,7 @@
 #include "checker/facts/memory/buffer.h"
 #include "checker/facts/order/clock.h"
 #include "pmpi/families.h"
+#include "checker/engine/pool.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,6 +18,13 @@
 struct notice {
     uint64_t window, fences;
     char call[CHECKER_ORIGIN_MAX_PACKED];
+};
+
+/* The record of a buffer in one window. */
+struct checker_buffer_use {
+    struct checker_buffer_use *next;
+    uint64_t window;
+    struct checker_text record;
 };
 
 static bool is_local(const struct checker_race_side *side)
@@ -224,63 +232,89 @@ void checker_window_races_send(const struct checker_window *window, const struct
                               checker_clock_tick());
 }
 
-static void note_local(const struct checker_window *window, struct checker_access access,
-                       const struct checker_region *region, const struct checker_origin *origin,
-                       const struct checker_stack *stack, uint64_t time)
+static struct checker_text record_of(const struct checker_window *window,
+                                     struct checker_access access,
+                                     const struct checker_region *region,
+                                     const struct checker_origin *origin,
+                                     const struct checker_stack *stack)
 {
     struct checker_text record = {0};
     /* Another thread may be in a fence. */
     access.phase = checker_job.threaded ? UINT64_MAX : window->fences;
     access.lock = (uint8_t)checker_window_lock_on(window, window->rank);
     checker_access_note(&record, &access, region, origin, stack);
-    checker_accesses_send(&record, checker_job.rank, window->log.identity,
-                          time ? time : checker_clock_tick());
+    return record;
 }
 
 void checker_window_races_own(const struct checker_window *window, enum checker_window_access kind,
                               const struct checker_region *region,
                               const struct checker_stack *stack, uint64_t time)
 {
-    note_local(window,
-               (struct checker_access){.kind = (uint8_t)kind, .writes = kind == CHECKER_STORE},
-               region, NULL, stack, time);
+    struct checker_access access = {.kind = (uint8_t)kind, .writes = kind == CHECKER_STORE};
+    struct checker_text record = record_of(window, access, region, NULL, stack);
+    checker_accesses_send(&record, checker_job.rank, window->log.identity,
+                          time ? time : checker_clock_tick());
 }
 
 struct use {
     struct checker_region region;
     bool writes;
     const struct checker_origin *origin;
+    struct checker_buffer_use **list;
 };
 
 static bool use_exposure(struct checker_interval *exposure, void *context)
 {
     const struct use *use = context;
     const struct checker_window *window = ((struct checker_exposure *)exposure)->window;
+    if (!window->members)
+        return false;
     struct checker_region region = use->region;
     region.base -= window->base;
-    if (window->members && use->writes)
+    if (use->writes)
         checker_local_access_note_remote_write(window, window->rank, checker_region_span(&region));
-    if (window->members)
-        note_local(window, (struct checker_access){.kind = CHECKER_BUFFER, .writes = use->writes},
-                   &region, use->origin, NULL, 0);
+    struct checker_access access = {.kind = CHECKER_BUFFER, .writes = use->writes};
+    struct checker_buffer_use *added = checker_insist(sizeof *added);
+    *added = (struct checker_buffer_use){*use->list, window->log.identity,
+                                         record_of(window, access, &region, use->origin, NULL)};
+    *use->list = added;
     return false;
 }
 
-void checker_window_races_local(const struct checker_buffer *buffer, int64_t count,
-                                const struct checker_origin *origin)
+void checker_window_races_use(const struct checker_buffer *buffer,
+                              const struct checker_origin *origin, struct checker_buffer_use **uses)
 {
-    struct use use = {.writes = buffer->written, .origin = origin};
-    if (!checker_on(CHECK_RMA_RACE) || count <= 0 || !checker_buffer_region(buffer, &use.region))
-        return;
-    use.region.count = count < buffer->count ? count : buffer->count;
-    checker_exposures_find(checker_region_span(&use.region), use_exposure, &use);
+    struct use use = {.writes = buffer->written, .origin = origin, .list = uses};
+    if (checker_on(CHECK_RMA_RACE) && buffer->count > 0 &&
+        checker_buffer_region(buffer, &use.region))
+        checker_exposures_find(checker_region_span(&use.region), use_exposure, &use);
+}
+
+void checker_window_races_end_uses(struct checker_buffer_use **uses)
+{
+    for (struct checker_buffer_use *use = NULL; (use = *uses); free(use)) {
+        *uses = use->next;
+        checker_accesses_send(&use->record, checker_job.rank, use->window, checker_clock_tick());
+    }
+}
+
+/* A send or a receive uses the first `count` items of its buffer. */
+static void observe_transfer(const struct checker_buffer *buffer, int64_t count,
+                             const struct checker_origin *origin)
+{
+    struct checker_buffer used = *buffer;
+    struct checker_buffer_use *uses = NULL;
+    if (count < used.count)
+        used.count = count;
+    checker_window_races_use(&used, origin, &uses);
+    checker_window_races_end_uses(&uses);
 }
 
 void checker_window_races_start(void)
 {
     if (!checker_on(CHECK_RMA_RACE))
         return;
-    checker_transfer_observer = checker_window_races_local;
+    checker_transfer_observer = observe_transfer;
     checker_control_listen(CHECKER_TOPIC_WRITING, hear_notice);
     checker_local_access_start();
 }

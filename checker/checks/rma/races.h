@@ -34,9 +34,14 @@ void checker_window_races_note(struct checker_window *window, struct checker_pee
 void checker_window_races_send(const struct checker_window *window, const struct checker_peer *peer,
                                struct checker_text *records);
 
-/* MPI uses the first `count` items of a buffer, which may lie in a window. */
-void checker_window_races_local(const struct checker_buffer *buffer, int64_t count,
-                                const struct checker_origin *origin);
+/* The buffers of a one-sided operation may lie in windows, and MPI uses them until the operation is
+ * complete at the origin. The first function adds a buffer to a list, and the second ends them all.
+ */
+struct checker_buffer_use;
+void checker_window_races_use(const struct checker_buffer *buffer,
+                              const struct checker_origin *origin,
+                              struct checker_buffer_use **uses);
+void checker_window_races_end_uses(struct checker_buffer_use **uses);
 
 /* The program itself has been at a region of this member's memory, and was done at `time`. */
 void checker_window_races_own(const struct checker_window *window, enum checker_window_access kind,

@@ -311,6 +311,25 @@ ON_WINDOW(ok_taking_turns_by_a_counter)
     MPI_Win_unlock_all(win);
 }
 
+/* Rank 1 puts from its window into that of rank 0, which later overwrites the origin buffer. */
+#define PUT_FROM_WINDOW MPI_Put(&memory[5], 1, MPI_INT, 0, 0, 1, MPI_INT, win)
+
+ON_WINDOW(put_arrives_first)
+{
+    usleep(rank == 0 ? 100000 : 0);
+    LOCKED(rank == 1, SHARED, 0, PUT_FROM_WINDOW)
+    LOCKED(rank == 0, SHARED, 1, PUT(1, 5))
+}
+
+ON_WINDOW(ok_origin_buffer_is_free_again)
+{
+    LOCKED(rank == 1, SHARED, 0, PUT_FROM_WINDOW, MPI_Win_flush_local(0, win), tell(1, 0))
+    LOCKED(rank == 0, SHARED, 1, tell(1, 0), PUT(1, 5))
+    MPI_Barrier(WORLD);
+    FENCED(rank == 1, PUT_FROM_WINDOW);
+    FENCED(rank == 0, PUT(1, 5));
+}
+
 ON_WINDOW(ok_polling)
 {
     MPI_Win_lock_all(0, win);
