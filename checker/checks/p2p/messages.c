@@ -75,8 +75,9 @@ int checker_call_send(struct pmpi_call *call)
         return flags & PMPI_NONBLOCKING ? checker_call_other(call) : pmpi_forward(call);
     struct checker_buffer buffer = send_buffer(call);
     struct checker_early_sum sum = {0};
-    if ((!(flags & PMPI_PERSISTENT) && !checker_send_check_readable(call, &buffer, &sum)) ||
-        !checker_memory_check_place(call, &buffer))
+    /* The place comes first, so that the sum reads nothing past the end of a variable. */
+    if (!checker_memory_check_place(call, &buffer) ||
+        (!(flags & PMPI_PERSISTENT) && !checker_send_check_readable(call, &buffer, &sum)))
         return checker_refuse(call, MPI_ERR_BUFFER);
     if (flags & PMPI_PERSISTENT)
         return make_persistent(call, buffer, INT64_MAX);
