@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
+#include <sys/auxv.h>
 
 /* In bytes. They keep a search under about a second. */
 #define MOST_MAPPED (UINT64_C(32) << 30)
@@ -92,6 +93,19 @@ static bool is_left_out(const char *line)
            (strstr(line, " /dev/") && !strstr(line, " /dev/shm/") && !strstr(line, " /dev/zero"));
 }
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern void __asan_get_shadow_mapping(size_t *scale, size_t *offset) __attribute__((weak));
+
+/* AddressSanitizer maps terabytes for its notes on all memory, which ends with the main stack. */
+static bool is_shadow(struct range range)
+{
+    if (!__asan_get_shadow_mapping)
+        return false;
+    size_t scale = 0, offset = 0;
+    __asan_get_shadow_mapping(&scale, &offset);
+    return range.low >= offset && range.low - offset <= getauxval(AT_RANDOM) >> scale;
+}
+
 static bool search_mappings(struct search *search)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
@@ -103,7 +117,7 @@ static bool search_mappings(struct search *search)
         char *next = NULL;
         struct range range = {.low = strtoull(line, &next, 16)};
         range.high = strtoull(next + 1, &next, 16);
-        if (strncmp(next, " rw", 3) == 0 && !is_left_out(line))
+        if (strncmp(next, " rw", 3) == 0 && !is_left_out(line) && !is_shadow(range))
             is_whole = search_range(search, range);
     }
     is_whole &= !ferror(maps);
