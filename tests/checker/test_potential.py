@@ -19,6 +19,7 @@ BUFFERED = {
     "received_much_later": "Rank 0 waits for rank 1 to receive tag 1",
     "probe_out_of_order": "Rank 1 waits for rank 0 to send tag 1",
     "any_source_with_one_sender": "Rank 1 waits for any rank to send tag 71",
+    "any_source_among_many_tags": "Rank 1 waits for any rank to send tag 73",
     "any_of_one_request": "Its request for rank 1 to receive tag 0 was made at:",
     "matched_but_not_received": "Rank 0 waits for rank 1 to receive tag 30",
     "across_create_group": "Rank 0 waits for rank 1 to receive tag 31",

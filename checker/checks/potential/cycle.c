@@ -95,6 +95,7 @@ static void weigh_own_wait(struct search *search, const struct checker_dependenc
     search->is_doubtful |= first->is_optional;
     if (first->envelope.source != CHECKER_ANY)
         return;
+    checker_alternatives_keep(first->envelope);
     search->has_more_wildcards |= search->wildcard.rank != NOBODY;
     search->is_doubtful |=
         checker_alternatives_were_sent(first->envelope, first->source, first->number);

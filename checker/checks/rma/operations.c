@@ -36,7 +36,7 @@ struct checker_operation {
     int64_t fetched;            /* bytes */
     struct checker_text record; /* of one that fetches, and so is complete once its data is here */
     struct checker_buffer_use *uses;
-    bool has_request;           /* or its call is still under way */
+    bool has_request; /* or its call is still under way */
     struct checker_origin origin;
 };
 

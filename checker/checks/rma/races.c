@@ -4,12 +4,12 @@
 #include "checker/checks/rma/epochs.h"
 #include "checker/checks/rma/local_access.h"
 #include "checker/engine/lock.h"
+#include "checker/engine/pool.h"
 #include "checker/engine/predefined.h"
 #include "checker/engine/transport/control.h"
 #include "checker/facts/memory/buffer.h"
 #include "checker/facts/order/clock.h"
 #include "pmpi/families.h"
-#include "checker/engine/pool.h"
 
 #include <inttypes.h>
 #include <stdio.h>

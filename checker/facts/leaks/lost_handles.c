@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
-#include <sys/auxv.h>
 
 /* In bytes. They keep a search under about a second. */
 #define MOST_MAPPED (UINT64_C(32) << 30)

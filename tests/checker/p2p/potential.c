@@ -57,6 +57,16 @@ SCENARIO(any_source_with_one_sender)
         rank == 0 ? send_int(1, 70 + i) : receive_int(MPI_ANY_SOURCE, 71 - i);
 }
 
+/* Another rank then sends with so many tags that a table of fixed size could not tell them apart.
+ */
+SCENARIO(any_source_among_many_tags)
+{
+    for (int i = 0; i < 2 && rank < 2; i++)
+        rank == 0 ? send_int(1, 72 + i) : receive_int(MPI_ANY_SOURCE, 73 - i);
+    for (int tag = 1000; tag < 9000 && rank > 0; tag++)
+        rank == 2 ? send_int(1, tag) : receive_int(MPI_ANY_SOURCE, tag);
+}
+
 SCENARIO(any_of_one_request)
 {
     MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
