@@ -20,6 +20,7 @@ BUFFERED = {
     "probe_out_of_order": "Rank 1 waits for rank 0 to send tag 1",
     "any_source_with_one_sender": "Rank 1 waits for any rank to send tag 71",
     "any_source_among_many_tags": "Rank 1 waits for any rank to send tag 73",
+    "two_wildcards": "Rank 2 waits for any rank to send tag 41",
     "any_of_one_request": "Its request for rank 1 to receive tag 0 was made at:",
     "matched_but_not_received": "Rank 0 waits for rank 1 to receive tag 30",
     "across_create_group": "Rank 0 waits for rank 1 to receive tag 31",
@@ -30,7 +31,8 @@ BUFFERED = {
 
 def run(mpi, legal):
     scenarios = [name for name in scenarios_in(mpi, SOURCE) if name.startswith("legal_") == legal]
-    return check(mpi, build(mpi, SOURCE), ranks=3, args=scenarios, env=GO_ON | {"THREADS": 1})
+    return check(mpi, build(mpi, SOURCE), ranks=4 if legal else 3, args=scenarios,
+                 env=GO_ON | {"THREADS": 1})
 
 
 def test_each_send_that_needs_buffering_gives_one_warning(mpi):
@@ -46,12 +48,6 @@ def test_an_abort_does_not_hide_the_last_sends(mpi):
     result, reports = check(mpi, build(mpi, "p2p/send_first_and_abort.c"))
     assert [report.check for report in reports] == [POTENTIAL], str(result)
     assert result.returncode == 3
-
-
-def test_a_cycle_that_cannot_be_judged_is_named(mpi):
-    result, reports = check(mpi, build(mpi, "p2p/two_wildcards.c"), ranks=3)
-    assert not reports
-    assert "several receives from any source" in result.stderr
 
 
 def test_another_order_of_arrival_is_no_deadlock(mpi):

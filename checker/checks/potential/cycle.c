@@ -1,6 +1,7 @@
 #include "checker/checks/potential/cycle.h"
 
 #include "checker/checks/potential/alternatives.h"
+#include "checker/checks/potential/wildcards.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
@@ -9,20 +10,10 @@
 #include "util/hash.h"
 
 enum {
-    NOBODY = -1,
     HASTY_SEARCHES = 16
 };
 
-/* A receive from any source at which a replay of the cycle has stopped. The cycle is a deadlock
- * only if no other source ever sends a message that fits, which is known in MPI_Finalize. */
-struct wildcard {
-    int rank; /* or NOBODY */
-    int source;
-    struct checker_envelope asked;
-    uint64_t order;
-};
-
-/* The stops follow it. */
+/* Its wildcards follow it, and then its stops. */
 struct search {
     int leader;
     int length;
@@ -39,18 +30,10 @@ struct search {
     bool is_pressing;
     bool has_restarted;
     bool is_doubtful; /* the program might have gone another way */
-    bool is_whole;    /* it has come round, and goes to the rank of its wildcard to be kept */
-    bool has_more_wildcards; /* than the one that can be followed */
-    struct wildcard wildcard;
-};
-
-struct kept_search {
-    size_t size;
-    struct search search;
+    uint32_t wildcard_count;
 };
 
 static struct vt_map unreceived; /* the reports that wait for a receipt, by the send's stack */
-static struct vt_map undecided;  /* kept searches with a wildcard, by places */
 static struct checker_text outgoing;
 
 static const struct checker_stack *stack_of(const struct checker_dependency *dependency)
@@ -90,29 +73,37 @@ static void add_stop(const struct checker_dependency *first)
     checker_text_append(&outgoing, request, stop.request_size);
 }
 
-static void weigh_own_wait(struct search *search, const struct checker_dependency *first)
+static const struct checker_wildcard *wildcards_of(const struct search *search)
 {
-    search->is_doubtful |= first->is_optional;
-    if (first->envelope.source != CHECKER_ANY)
-        return;
-    checker_alternatives_keep(first->envelope);
-    search->has_more_wildcards |= search->wildcard.rank != NOBODY;
-    search->is_doubtful |=
-        checker_alternatives_were_sent(first->envelope, first->source, first->number);
-    search->wildcard =
-        (struct wildcard){checker_job.rank, first->source, first->envelope, first->number};
+    return (const struct checker_wildcard *)(search + 1);
 }
 
-/* Adds the replay's stop, and sends the search to the replay that it waits for. */
-static void pass_on(struct search search, const void *stops, size_t size,
-                    const struct checker_replay *replay)
+/* `size` is that of the whole message. */
+static struct checker_cycle cycle_of(const struct search *search, size_t size)
+{
+    const char *stops = (const char *)(wildcards_of(search) + search->wildcard_count);
+    return (struct checker_cycle){stops, size - (size_t)(stops - (const char *)search),
+                                  search->length};
+}
+
+/* Adds the replay's stop to those so far, and sends the search to the replay that it waits for. */
+static void pass_on(struct search search, const struct checker_wildcard *wildcards,
+                    struct checker_cycle so_far, const struct checker_replay *replay)
 {
     const struct checker_dependency *first = replay->first;
     if (first->needs == CHECKER_MARK_UNKNOWN && (!first->partner || !search.is_pressing)) {
         checker_replay_wants_pairing |= !first->partner;
         return;
     }
-    weigh_own_wait(&search, first);
+    size_t earlier_wildcards = search.wildcard_count;
+    bool is_wildcard = first->envelope.source == CHECKER_ANY;
+    if (is_wildcard) {
+        checker_alternatives_keep(first->envelope);
+        search.wildcard_count++;
+        search.is_doubtful |=
+            checker_alternatives_were_sent(first->envelope, first->source, first->number);
+    }
+    search.is_doubtful |= first->is_optional;
     search.length++;
     search.places = vt_hash_add(search.places, stack_of(first) ? stack_of(first)->hash : 0);
     search.needs = first->needs;
@@ -121,7 +112,13 @@ static void pass_on(struct search search, const void *stops, size_t size,
     search.kind = first->kind;
     outgoing.size = 0;
     checker_text_append(&outgoing, &search, sizeof search);
-    checker_text_append(&outgoing, stops, size);
+    checker_text_append(&outgoing, wildcards, earlier_wildcards * sizeof *wildcards);
+    if (is_wildcard) {
+        struct checker_wildcard own = {checker_job.rank, first->source, first->envelope,
+                                       first->number};
+        checker_text_append(&outgoing, &own, sizeof own);
+    }
+    checker_text_append(&outgoing, so_far.stops, so_far.size);
     if (search.length <= CHECKER_MOST_STOPS_SHOWN && !search.is_doubtful)
         add_stop(first);
     if (!outgoing.failed)
@@ -135,20 +132,14 @@ static void lead(const struct checker_replay *replay, bool is_pressing, bool has
                             .precedence = precedence_of(replay),
                             .is_pressing = is_pressing,
                             .has_restarted = has_restarted,
-                            .is_doubtful = replay->first->kind != CHECKER_ON_BUFFERING,
-                            .wildcard.rank = NOBODY};
-    pass_on(search, NULL, 0, replay);
+                            .is_doubtful = replay->first->kind != CHECKER_ON_BUFFERING};
+    pass_on(search, NULL, (struct checker_cycle){0}, replay);
 }
 
 void checker_cycle_search(struct checker_replay *replay)
 {
     if (replay->first)
         lead(replay, checker_replay_lag(replay) >= CHECKER_PRESSING_LAG / 2, false);
-}
-
-static struct checker_report *report_of(const struct search *search, size_t size)
-{
-    return checker_cycle_report(search + 1, size - sizeof *search, search->length);
 }
 
 static void report_send(const struct checker_dependency *send, struct checker_report *report)
@@ -161,63 +152,50 @@ static void report_send(const struct checker_dependency *send, struct checker_re
 }
 
 /* A message that is never received is another fault, which another check names. */
-static void report_once_received(struct checker_dependency *send, const struct search *search,
-                                 size_t size)
+static void report_once_received(struct checker_dependency *send, struct checker_cycle cycle)
 {
     uint64_t key = (uintptr_t)stack_of(send);
     struct checker_report *report = vt_map_get(&unreceived, key);
-    if (!report && (report = report_of(search, size)) && !vt_map_put(&unreceived, key, report))
+    if (!report && (report = checker_cycle_report(cycle)) && !vt_map_put(&unreceived, key, report))
         checker_report_drop(report);
     send->is_in_cycle = true;
     send->references++;
 }
 
-/* A receive in another thread than the one that had stopped does not close the cycle. */
+bool checker_cycle_is_confirmed(const struct checker_dependency *send)
+{
+    return send->needs != 0 && send->needs != CHECKER_MARK_UNKNOWN &&
+           checker_mark_thread(send->needs) == 0;
+}
+
 void checker_cycle_confirm(const struct checker_dependency *send)
 {
-    if (send->needs == 0 || checker_mark_thread(send->needs) != 0)
+    if (!checker_cycle_is_confirmed(send))
         return;
     struct checker_report *report = vt_map_remove(&unreceived, (uintptr_t)stack_of(send));
     if (report)
         report_send(send, report);
 }
 
-static void hand_to_wildcard(const struct search *search, size_t size)
+static void report_or_keep(struct checker_dependency *send, const struct search *search,
+                           struct checker_cycle cycle)
 {
-    outgoing.size = 0;
-    checker_text_append(&outgoing, search, size);
-    if (outgoing.failed)
-        return;
-    ((struct search *)outgoing.data)->is_whole = true;
-    checker_control_send(search->wildcard.rank, CHECKER_TOPIC_CYCLE, outgoing.data, outgoing.size);
+    if (search->wildcard_count > 0)
+        checker_wildcards_keep(search->places, send, wildcards_of(search), search->wildcard_count,
+                               cycle);
+    else if (send->needs == CHECKER_MARK_UNKNOWN)
+        report_once_received(send, cycle);
+    else
+        report_send(send, checker_cycle_report(cycle));
 }
 
 static void conclude(struct checker_replay *replay, const struct search *search, size_t size,
                      bool is_doubtful)
 {
-    struct checker_dependency *send = replay->first;
-    bool is_received = send->needs != CHECKER_MARK_UNKNOWN;
-    if (!is_doubtful && search->has_more_wildcards)
-        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
-                          "a cycle of waits led through several receives from any source");
-    else if (!is_doubtful && search->wildcard.rank != NOBODY && is_received)
-        hand_to_wildcard(search, size);
-    else if (!is_doubtful && search->wildcard.rank == NOBODY && is_received)
-        report_send(send, report_of(search, size));
-    else if (!is_doubtful && search->wildcard.rank == NOBODY)
-        report_once_received(send, search, size);
+    if (!is_doubtful)
+        report_or_keep(replay->first, search, cycle_of(search, size));
     replay->hasty_searches = HASTY_SEARCHES;
     checker_replay_skip(replay);
-}
-
-/* Of the cycles through the same places, the latest has the fewest messages after it. */
-static void keep(const struct search *search, size_t size)
-{
-    struct kept_search *kept = checker_insist(offsetof(struct kept_search, search) + size);
-    kept->size = size;
-    memcpy(&kept->search, search, size);
-    free(vt_map_get(&undecided, search->places));
-    checker_insist_put(&undecided, search->places, kept);
 }
 
 /* The replay that the search's last wait is for, if that has stopped short of it. A message that no
@@ -251,10 +229,6 @@ static void on_search(int source, const void *bytes, size_t size)
 {
     (void)source;
     const struct search *arrived = bytes;
-    if (arrived->is_whole) {
-        keep(arrived, size);
-        return;
-    }
     struct checker_replay *replay = stopped_replay(arrived);
     if (!replay)
         return;
@@ -267,23 +241,9 @@ static void on_search(int source, const void *bytes, size_t size)
     else if (precedence_of(replay) < search.precedence)
         lead(replay, search.is_pressing, search.has_restarted);
     else if (search.length <= longest)
-        pass_on(search, arrived + 1, size - sizeof search, replay);
+        pass_on(search, wildcards_of(arrived), cycle_of(arrived, size), replay);
     else if (!search.has_restarted)
         lead(replay, search.is_pressing, true);
-}
-
-void checker_cycle_finish(void)
-{
-    for (size_t i = 0; i < undecided.capacity; i++) {
-        struct kept_search *kept = undecided.entries[i].pointer;
-        const struct wildcard *wildcard = kept ? &kept->search.wildcard : NULL;
-        if (kept &&
-            !checker_alternatives_were_sent(wildcard->asked, wildcard->source, wildcard->order) &&
-            !checker_traffic.has_unpaired(wildcard->asked))
-            checker_report_on_unlock(report_of(&kept->search, kept->size));
-        free(kept);
-    }
-    vt_map_clear(&undecided);
 }
 
 void checker_cycle_start(void)

@@ -24,6 +24,13 @@ struct checker_stop {
     uint32_t kind;
 };
 
+/* `stops` has the first few of a cycle of `length` replays. */
+struct checker_cycle {
+    const void *stops;
+    size_t size;
+    int length;
+};
+
 void checker_cycle_start(void);
 
 /* Starts a search at a replay that has stopped. */
@@ -32,10 +39,11 @@ void checker_cycle_search(struct checker_replay *replay);
 /* The receipt has come for a send that `is_in_cycle`. */
 void checker_cycle_confirm(const struct checker_dependency *send);
 
-/* Reports the cycles that no later message has cleared. */
-void checker_cycle_finish(void);
+/* For a send whose message had not been received when it was found in a cycle: whether it has been
+ * since, and by the thread that had stopped. */
+bool checker_cycle_is_confirmed(const struct checker_dependency *send);
 
-/* explain.c. `stops` has the first few of a cycle of `length` replays. */
-struct checker_report *checker_cycle_report(const void *stops, size_t size, int length);
+/* explain.c */
+struct checker_report *checker_cycle_report(struct checker_cycle cycle);
 
 #endif

@@ -63,9 +63,9 @@ static void add_near_miss(struct checker_report *report, const struct checker_st
                             send->rank, send->envelope.tag, receive->rank, receive->envelope.tag);
 }
 
-struct checker_report *checker_cycle_report(const void *stops, size_t size, int length)
+struct checker_report *checker_cycle_report(struct checker_cycle cycle)
 {
-    struct checker_reader reader = {stops, size};
+    struct checker_reader reader = {cycle.stops, cycle.size};
     struct stop shown[CHECKER_MOST_STOPS_SHOWN];
     int count = 0;
     while (count < CHECKER_MOST_STOPS_SHOWN && read_stop(&reader, &shown[count]))
@@ -75,7 +75,7 @@ struct checker_report *checker_cycle_report(const void *stops, size_t size, int 
     struct checker_report *report = checker_report_new(CHECK_DEADLOCK_POTENTIAL);
     checker_report_text(report, "These ranks deadlock unless MPI buffers a send, which it need not "
                                 "do.\nThe message has been buffered, and the run goes on.");
-    add_ranks(report, shown, count, length);
+    add_ranks(report, shown, count, cycle.length);
     for (const struct stop *stop = shown; stop < shown + count; stop++) {
         char text[PHRASE];
         const char *phrase = phrase_of(&stop->head, text);

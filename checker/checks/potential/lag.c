@@ -1,6 +1,7 @@
 /* Keeps the replays from falling behind. A short lag is left to the news that travels anyway. A
  * longer one asks for news, and a very long one makes the program wait. */
 #include "checker/checks/potential/cycle.h"
+#include "checker/checks/potential/wildcards.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/progress/wait.h"
@@ -160,6 +161,7 @@ void checker_potential_start(void)
         return;
     checker_replay_start();
     checker_cycle_start();
+    checker_wildcards_start();
     checker_progress_add_poll(use_spare_time);
 }
 
@@ -198,7 +200,12 @@ void checker_potential_finish(void)
         if (!await(&checker_replays[i], 0, FINAL_PATIENCE))
             give_up(&checker_replays[i]);
     }
-    checker_control_flush();
+    {
+        CHECKER_LOCK_BLOCK();
+        checker_wildcards_ask();
+    }
+    checker_control_flush(); /* the questions */
+    checker_control_flush(); /* and the objections */
     CHECKER_LOCK_BLOCK();
-    checker_cycle_finish();
+    checker_wildcards_report();
 }

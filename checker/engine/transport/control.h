@@ -27,8 +27,9 @@ enum checker_topic {
     CHECKER_TOPIC_EPOCH, /* this one and the next two: checks/rma/ */
     CHECKER_TOPIC_REACH,
     CHECKER_TOPIC_WRITING,
-    CHECKER_TOPIC_REPLAY, /* this one and the next: checks/potential/ */
+    CHECKER_TOPIC_REPLAY, /* from here on: checks/potential/ */
     CHECKER_TOPIC_CYCLE,
+    CHECKER_TOPIC_WILDCARD,
     CHECKER_TOPIC_COUNT
 };
 

@@ -1,4 +1,5 @@
-/* Programs that need MPI to buffer a send, and neighbours that only seem to. For three ranks. */
+/* Programs that need MPI to buffer a send, and neighbours that only seem to. For three ranks;
+ * the legal ones need a fourth. */
 #include "messages.h"
 
 #include <pthread.h>
@@ -65,6 +66,26 @@ SCENARIO(any_source_among_many_tags)
         rank == 0 ? send_int(1, 72 + i) : receive_int(MPI_ANY_SOURCE, 73 - i);
     for (int tag = 1000; tag < 9000 && rank > 0; tag++)
         rank == 2 ? send_int(1, tag) : receive_int(MPI_ANY_SOURCE, tag);
+}
+
+/* Rank 1 gets its first message only after rank 0 has sent it the second. */
+HELPER void relay_by_wildcards(int tag)
+{
+    if (rank == 0) {
+        send_int(1, tag);
+        send_int(2, tag + 1);
+    } else if (rank == 1) {
+        receive_int(MPI_ANY_SOURCE, tag + 2);
+        receive_int(0, tag);
+    } else {
+        receive_int(MPI_ANY_SOURCE, tag + 1);
+        send_int(1, tag + 2);
+    }
+}
+
+SCENARIO(two_wildcards)
+{
+    relay_by_wildcards(40);
 }
 
 SCENARIO(any_of_one_request)
@@ -178,9 +199,26 @@ SCENARIO(legal_any_source_with_a_slow_rival)
         receive_int(MPI_ANY_SOURCE, 61);
         receive_int(0, 60);
         receive_int(MPI_ANY_SOURCE, 61);
-    } else {
+    } else if (rank == 2) {
         usleep(100000);
         send_int(1, 61);
+    }
+}
+
+/* Each of the two receives in turn could have taken the message of a slow rank. */
+SCENARIO(legal_two_wildcards_with_an_alternative)
+{
+    for (int receiver = 1; receiver <= 2; receiver++) {
+        int tag = 40 + 3 * receiver, slow_tag = tag + 3 - receiver;
+        if (rank == 3) {
+            usleep(100000);
+            send_int(receiver, slow_tag);
+        } else {
+            relay_by_wildcards(tag);
+        }
+        if (rank == receiver)
+            receive_int(MPI_ANY_SOURCE, slow_tag);
+        MPI_Barrier(WORLD);
     }
 }
 
