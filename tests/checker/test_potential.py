@@ -22,6 +22,7 @@ BUFFERED = {
     "any_source_among_many_tags": "Rank 1 waits for any rank to send tag 73",
     "two_wildcards": "Rank 2 waits for any rank to send tag 41",
     "any_of_one_request": "Its request for rank 1 to receive tag 0 was made at:",
+    "behind_a_test": "Rank 0 waits for rank 1 to receive tag 21",
     "matched_but_not_received": "Rank 0 waits for rank 1 to receive tag 30",
     "across_create_group": "Rank 0 waits for rank 1 to receive tag 31",
     "across_intercomm_create": "Rank 0 waits for rank 1 to receive tag 32",
@@ -39,6 +40,7 @@ def test_each_send_that_needs_buffering_gives_one_warning(mpi):
     result, reports = run(mpi, legal=False)
     assert (result.stdout, result.returncode) == ("finished\n", 0), str(result)
     assert [report.check for report in reports] == [POTENTIAL] * len(BUFFERED), str(result)
+    assert "a cycle of waits led through a test" in result.stderr
     for function, text in BUFFERED.items():
         assert [text in report.text for report in reports if report.within(function)] == [True], (
             f"{function}\n{result}")

@@ -30,30 +30,29 @@ struct search {
     bool is_pressing;
     bool has_restarted;
     bool is_doubtful; /* the program might have gone another way */
+    bool has_optional_wait;
     uint32_t wildcard_count;
 };
 
 static struct vt_map unreceived; /* the reports that wait for a receipt, by the send's stack */
 static struct checker_text outgoing;
 
-static const struct checker_stack *stack_of(const struct checker_dependency *dependency)
-{
-    return dependency->has_request ? dependency->origin.stack : dependency->wait.stack;
-}
-
 /* The leader's send should be one that MPI has really buffered, so the shortest goes first. One
- * that may never be received goes before all, since only its own process will learn of that. */
+ * that may never be received goes before all, since only its own process will learn of that. Ahead
+ * of both is one that is only tested, since the others may be in a real cycle as well. */
 static uint64_t precedence_of(const struct checker_replay *replay)
 {
     enum {
         LONGEST = (1 << 24) - 1
     };
     const struct checker_dependency *first = replay->first;
-    uint64_t value = LONGEST + 2;
-    if (first->kind == CHECKER_ON_BUFFERING && first->needs == CHECKER_MARK_UNKNOWN)
+    uint64_t value = LONGEST + 3;
+    if (checker_dependency_can_be_passed(first))
         value = 0;
-    else if (first->kind == CHECKER_ON_BUFFERING)
-        value = 1 + (uint64_t)(first->bytes < LONGEST ? first->bytes : LONGEST);
+    else if (checker_dependency_is_buffering(first) && first->needs == CHECKER_MARK_UNKNOWN)
+        value = 1;
+    else if (checker_dependency_is_buffering(first))
+        value = 2 + (uint64_t)(first->bytes < LONGEST ? first->bytes : LONGEST);
     value = value << 31 | (uint64_t)checker_job.rank;
     return value * CHECKER_MOST_REPLAYS + (uint64_t)(replay - checker_replays);
 }
@@ -103,9 +102,10 @@ static void pass_on(struct search search, const struct checker_wildcard *wildcar
         search.is_doubtful |=
             checker_alternatives_were_sent(first->envelope, first->source, first->number);
     }
-    search.is_doubtful |= first->is_optional;
+    search.has_optional_wait |= first->is_optional;
     search.length++;
-    search.places = vt_hash_add(search.places, stack_of(first) ? stack_of(first)->hash : 0);
+    search.places = vt_hash_add(
+        search.places, checker_dependency_stack(first) ? checker_dependency_stack(first)->hash : 0);
     search.needs = first->needs;
     search.number = first->number;
     search.envelope = first->envelope;
@@ -119,7 +119,8 @@ static void pass_on(struct search search, const struct checker_wildcard *wildcar
         checker_text_append(&outgoing, &own, sizeof own);
     }
     checker_text_append(&outgoing, so_far.stops, so_far.size);
-    if (search.length <= CHECKER_MOST_STOPS_SHOWN && !search.is_doubtful)
+    if (search.length <= CHECKER_MOST_STOPS_SHOWN && !search.is_doubtful &&
+        !search.has_optional_wait)
         add_stop(first);
     if (!outgoing.failed)
         checker_control_send(first->rank, CHECKER_TOPIC_CYCLE, outgoing.data, outgoing.size);
@@ -132,7 +133,7 @@ static void lead(const struct checker_replay *replay, bool is_pressing, bool has
                             .precedence = precedence_of(replay),
                             .is_pressing = is_pressing,
                             .has_restarted = has_restarted,
-                            .is_doubtful = replay->first->kind != CHECKER_ON_BUFFERING};
+                            .is_doubtful = !checker_dependency_is_buffering(replay->first)};
     pass_on(search, NULL, (struct checker_cycle){0}, replay);
 }
 
@@ -144,7 +145,7 @@ void checker_cycle_search(struct checker_replay *replay)
 
 static void report_send(const struct checker_dependency *send, struct checker_report *report)
 {
-    checker_replay_exempt(stack_of(send));
+    checker_replay_exempt(send);
     if (checker_job.failing)
         checker_report_drop(report);
     else
@@ -154,7 +155,7 @@ static void report_send(const struct checker_dependency *send, struct checker_re
 /* A message that is never received is another fault, which another check names. */
 static void report_once_received(struct checker_dependency *send, struct checker_cycle cycle)
 {
-    uint64_t key = (uintptr_t)stack_of(send);
+    uint64_t key = (uintptr_t)checker_dependency_stack(send);
     struct checker_report *report = vt_map_get(&unreceived, key);
     if (!report && (report = checker_cycle_report(cycle)) && !vt_map_put(&unreceived, key, report))
         checker_report_drop(report);
@@ -172,7 +173,8 @@ void checker_cycle_confirm(const struct checker_dependency *send)
 {
     if (!checker_cycle_is_confirmed(send))
         return;
-    struct checker_report *report = vt_map_remove(&unreceived, (uintptr_t)stack_of(send));
+    struct checker_report *report =
+        vt_map_remove(&unreceived, (uintptr_t)checker_dependency_stack(send));
     if (report)
         report_send(send, report);
 }
@@ -192,8 +194,14 @@ static void report_or_keep(struct checker_dependency *send, const struct search 
 static void conclude(struct checker_replay *replay, const struct search *search, size_t size,
                      bool is_doubtful)
 {
-    if (!is_doubtful)
+    if (!is_doubtful && search->has_optional_wait)
+        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
+                          "a cycle of waits led through a test or a wait for any of several "
+                          "requests, where the program might have gone on");
+    else if (!is_doubtful)
         report_or_keep(replay->first, search, cycle_of(search, size));
+    if (checker_dependency_can_be_passed(replay->first))
+        checker_replay_exempt(replay->first);
     replay->hasty_searches = HASTY_SEARCHES;
     checker_replay_skip(replay);
 }
@@ -238,6 +246,8 @@ static void on_search(int source, const void *bytes, size_t size)
     int longest = checker_job.size + (checker_job.threaded ? CHECKER_MOST_REPLAYS : 0);
     if (search.leader == checker_job.rank && search.leader_mark == checker_replay_reached(replay))
         conclude(replay, arrived, size, search.is_doubtful);
+    else if (search.is_pressing && checker_dependency_can_be_passed(replay->first))
+        checker_replay_skip(replay);
     else if (precedence_of(replay) < search.precedence)
         lead(replay, search.is_pressing, search.has_restarted);
     else if (search.length <= longest)

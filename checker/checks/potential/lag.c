@@ -14,6 +14,7 @@
 /* In waits. */
 enum {
     ASKING_LAG = 256,
+    PASSING_LAG = 4096, /* from here on, a send that was only tested stops no replay */
     WAITING_LAG = CHECKER_PRESSING_LAG,
     LAG_PER_WAIT = 4096, /* that one wait of the program makes up, or that lies between two */
     LONGEST_LAG = 131072
@@ -58,6 +59,9 @@ static double push(struct checker_replay *replay, checker_mark goal, double now)
 {
     struct standstill *standstill = &standstills[replay - checker_replays];
     checker_replay_pursue(replay, goal);
+    while (checker_replay_lag(replay) >= PASSING_LAG &&
+           checker_dependency_can_be_passed(replay->first))
+        checker_replay_skip(replay);
     if (standstill->reached != checker_replay_reached(replay) || !replay->first) {
         standstill->reached = checker_replay_reached(replay);
         standstill->since = now;

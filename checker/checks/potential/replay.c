@@ -158,16 +158,19 @@ bool checker_potential_is_met(const struct checker_dependency *dependency)
     return dependency->needs == 0 || has_reached(dependency->partner, dependency->needs);
 }
 
+static uint64_t exemption_of(const struct checker_stack *stack, bool is_optional)
+{
+    return (uintptr_t)stack + is_optional;
+}
+
 /* For a wait that the replay has got to. If the partner does nothing but wait for the same message,
  * it passes that wait too: this spares a stream of messages the exchange of news for each. */
 static bool can_pass(const struct checker_dependency *dependency)
 {
-    if (!checker_potential_is_met(dependency)) {
-        const struct checker_origin *send =
-            dependency->has_request ? &dependency->origin : &dependency->wait;
-        return VT_UNLIKELY(exempt.count > 0) && dependency->kind == CHECKER_ON_BUFFERING &&
-               vt_map_find(&exempt, (uintptr_t)send->stack);
-    }
+    if (!checker_potential_is_met(dependency))
+        return VT_UNLIKELY(exempt.count > 0) && checker_dependency_is_buffering(dependency) &&
+               vt_map_find(&exempt, exemption_of(checker_dependency_stack(dependency),
+                                                 dependency->is_optional));
     if (dependency->needs & CHECKER_MARK_BLOCKS && dependency->needs != CHECKER_MARK_UNKNOWN)
         learn(dependency->partner, dependency->needs - CHECKER_MARK_BLOCKS + CHECKER_MARK_STEP);
     return true;
@@ -246,9 +249,9 @@ void checker_replay_skip_all(struct checker_replay *replay)
     advance(replay);
 }
 
-void checker_replay_exempt(const struct checker_stack *stack)
+void checker_replay_exempt(const struct checker_dependency *send)
 {
-    vt_map_put_number(&exempt, (uintptr_t)stack, 1);
+    vt_map_put_number(&exempt, exemption_of(checker_dependency_stack(send), send->is_optional), 1);
 }
 
 static void take_receipt(struct checker_partner *partner, struct checker_receipt receipt)
@@ -431,13 +434,14 @@ static void append(struct checker_replay *replay, struct checker_dependency *dep
     replay->last = dependency;
 }
 
-/* The replay may take an optional wait for a send as one that the send's buffering has ended. */
 void checker_potential_waited(struct checker_dependency *dependency, const struct pmpi_call *call,
                               const struct checker_origin *origin, bool is_optional)
 {
     struct checker_replay *replay = dependency ? checker_replay_own() : NULL;
-    if (!replay || (is_optional && dependency->kind == CHECKER_ON_BUFFERING))
+    if (!replay)
         return;
+    if (is_optional && origin)
+        call = NULL; /* no report will show it, and its stack has a cost */
     bool is_alternative =
         replay->first && dependency->envelope.source == CHECKER_ANY; /* until passed */
     if (is_alternative || !checker_potential_is_met(dependency))

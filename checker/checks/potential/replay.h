@@ -53,6 +53,25 @@ struct checker_dependency {
     struct checker_origin wait, origin;
 };
 
+static inline bool checker_dependency_is_buffering(const struct checker_dependency *dependency)
+{
+    return dependency->kind == CHECKER_ON_BUFFERING;
+}
+
+/* Whether the replay is free to pass the wait. It stops there only to see whether there is a cycle.
+ */
+static inline bool checker_dependency_can_be_passed(const struct checker_dependency *dependency)
+{
+    return dependency->is_optional && checker_dependency_is_buffering(dependency);
+}
+
+/* Of the call that began the operation. */
+static inline const struct checker_stack *
+checker_dependency_stack(const struct checker_dependency *dependency)
+{
+    return dependency->has_request ? dependency->origin.stack : dependency->wait.stack;
+}
+
 /* The waits of one thread that have not been passed yet. */
 struct checker_replay {
     struct checker_dependency *first, *last;
@@ -87,8 +106,9 @@ void checker_replay_pursue(struct checker_replay *replay, checker_mark goal);
 void checker_replay_skip(struct checker_replay *replay);
 void checker_replay_skip_all(struct checker_replay *replay);
 
-/* From now on the sends with this stack count as buffered. */
-void checker_replay_exempt(const struct checker_stack *stack);
+/* From now on the sends with the stack of this one count as buffered. If its wait is optional, that
+ * holds only for such waits. */
+void checker_replay_exempt(const struct checker_dependency *send);
 
 /* Sends the receipts that have not left yet. */
 void checker_replay_flush(void);

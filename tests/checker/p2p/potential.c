@@ -99,6 +99,18 @@ SCENARIO(any_of_one_request)
     }
 }
 
+SCENARIO(behind_a_test)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank < 2) {
+        MPI_Isend(out, 1, MPI_INT, !rank, 20, WORLD, &request);
+        for (int done = 0; !done;)
+            MPI_Test(&request, &done, IGNORE);
+        exchange(!rank, 21, 1);
+        receive_int(!rank, 20);
+    }
+}
+
 SCENARIO(matched_but_not_received)
 {
     MPI_Message message = MPI_MESSAGE_NULL;
@@ -231,6 +243,19 @@ SCENARIO(legal_polling)
         MPI_Iprobe(tag == 1 ? 0 : 2, tag, WORLD, &found, IGNORE);
         if (found)
             receive_int(tag == 1 ? 0 : 2, tag);
+    }
+}
+
+/* Whether the program would go on testing for ever cannot be seen. */
+SCENARIO(legal_test_that_gives_up)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    for (int i = 0; i < 1000 && rank < 2; i++) {
+        MPI_Isend(out, 1, MPI_INT, !rank, 4, WORLD, &request);
+        for (int tries = 0, done = 0; !done && tries < 1000; tries++)
+            MPI_Test(&request, &done, IGNORE);
+        receive_int(!rank, 4);
+        MPI_Wait(&request, IGNORE);
     }
 }
 
