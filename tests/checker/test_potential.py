@@ -26,7 +26,14 @@ BUFFERED = {
     "matched_but_not_received": "Rank 0 waits for rank 1 to receive tag 30",
     "across_create_group": "Rank 0 waits for rank 1 to receive tag 31",
     "across_intercomm_create": "Rank 0 waits for rank 1 to receive tag 32",
+    "before_the_post": "Rank 1 waits for rank 0 to call MPI_Win_post",
+    "before_the_completion": "Rank 1 waits for rank 0 to call MPI_Win_complete",
+    "across_a_fence": "Rank 0 waits for rank 1 to receive tag 59",
     "send_first_in_a_thread": "Rank 1 waits for rank 0 to receive tag 80",
+}
+PARTITIONED = {
+    "before_the_last_partition": "for rank 0 to mark all partitions of tag 55 as ready",
+    "before_the_partitioned_receive": "for rank 1 to start the partitioned receive of tag 57",
 }
 
 
@@ -39,9 +46,10 @@ def run(mpi, legal):
 def test_each_send_that_needs_buffering_gives_one_warning(mpi):
     result, reports = run(mpi, legal=False)
     assert (result.stdout, result.returncode) == ("finished\n", 0), str(result)
-    assert [report.check for report in reports] == [POTENTIAL] * len(BUFFERED), str(result)
+    expected = BUFFERED | (PARTITIONED if "legal_partitions" in scenarios_in(mpi, SOURCE) else {})
+    assert [report.check for report in reports] == [POTENTIAL] * len(expected), str(result)
     assert "a cycle of waits led through a test" in result.stderr
-    for function, text in BUFFERED.items():
+    for function, text in expected.items():
         assert [text in report.text for report in reports if report.within(function)] == [True], (
             f"{function}\n{result}")
 

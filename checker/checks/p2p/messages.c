@@ -50,8 +50,10 @@ static int make_persistent(struct pmpi_call *call, struct checker_buffer buffer,
     request->room = room;
     request->flight = *call->args.request;
     checker_request_publish(request, call);
-    if (request->flags & PMPI_PARTITIONED)
+    if (request->flags & PMPI_PARTITIONED) {
         checker_partitioned_introduce(request);
+        checker_partitions_name(request);
+    }
     return code;
 }
 

@@ -1,7 +1,9 @@
 /* The calls on the partitions of a request. */
 #include "checker/checks/p2p/calls.h"
 
+#include "checker/checks/potential/potential.h"
 #include "checker/engine/lock.h"
+#include "checker/engine/pool.h"
 #include "checker/facts/order/clock.h"
 
 #include <stdio.h>
@@ -15,6 +17,18 @@ static int partition_count(const struct checker_request *request)
 {
     const struct checker_origin *origin = &request->origin;
     return (int)origin->args[PMPI_POSITION(pmpi_functions[origin->function], partitions)].integer;
+}
+
+/* For the replay: what the sender or the receiver does in the current transfer. */
+static uint64_t event_of(const struct checker_request *request, bool is_senders)
+{
+    return vt_hash_add(request->pair, 2 * request->starts + is_senders);
+}
+
+static void announce_if_ready(const struct checker_request *send)
+{
+    if (send->comm && send->ready_count == partition_count(send))
+        checker_potential_announce(send->world_peer, event_of(send, true));
 }
 
 /* Returns whether the partition is fine, else words in `reason`. */
@@ -33,6 +47,8 @@ static bool take(struct checker_request *request, int partition, char reason[REA
         return false;
     }
     request->ready[partition] = true;
+    request->ready_count++;
+    announce_if_ready(request);
     return true;
 }
 
@@ -54,15 +70,47 @@ static bool take_all(struct checker_request *request, const struct pmpi_call *ca
     return true;
 }
 
-void checker_partitions_start(struct checker_request *send)
+/* The requests with one envelope are matched in the order in which they are made. */
+void checker_partitions_name(struct checker_request *request)
 {
-    free(send->ready);
-    send->ready = calloc((size_t)partition_count(send) + 1, sizeof *send->ready);
+    static struct vt_map made;
+    if (!request->comm)
+        return;
+    bool sends = request->kind == CHECKER_SEND;
+    struct checker_envelope envelope = checker_request_envelope(request);
+    uint64_t key = vt_hash_add(vt_hash_bytes(0, &envelope, sizeof envelope),
+                               (uint64_t)(sends ? request->world_peer : checker_job.rank));
+    uint64_t number = vt_map_get_number(&made, key + sends) + 1;
+    while (!vt_map_put_number(&made, key + sends, number))
+        checker_await_memory();
+    request->pair = vt_hash_add(key, number);
+    request->starts = 0;
+}
+
+void checker_partitions_start(struct checker_request *request)
+{
+    bool sends = request->kind == CHECKER_SEND;
+    if (sends) {
+        free(request->ready);
+        request->ready = calloc((size_t)partition_count(request) + 1, sizeof *request->ready);
+        request->ready_count = 0;
+    }
+    if (!request->comm)
+        return;
+    request->starts++;
+    checker_potential_release(request->dependency);
+    request->dependency =
+        checker_potential_expect(sends ? CHECKER_ON_PARTITIONED_RECEIVE : CHECKER_ON_PARTITIONS,
+                                 request->world_peer, event_of(request, !sends), request->tag);
+    if (sends)
+        announce_if_ready(request);
+    else
+        checker_potential_announce(request->world_peer, event_of(request, false));
 }
 
 bool checker_partitions_are_ready(const struct checker_request *send)
 {
-    return !send->ready || !memchr(send->ready, false, (size_t)partition_count(send));
+    return !send->ready || send->ready_count == partition_count(send);
 }
 
 int checker_call_partition(struct pmpi_call *call)

@@ -49,10 +49,12 @@ struct checker_request {
     uint64_t number; /* of a send's header */
     int64_t room;    /* see checker_memory_check_room() */
     bool *ready;     /* by partition, or NULL */
+    int ready_count;
+    uint64_t pair, starts; /* if partitioned: a name that its partner has too; how often it began */
     struct checker_early_sum early_sum;
     struct checker_copy *copy;
     struct checker_posting *posting;
-    struct checker_dependency *dependency; /* of an active send, or NULL */
+    struct checker_dependency *dependency; /* of an active send or partitioned receive; or NULL */
     struct checker_claim claim;
 
     struct checker_claim *more_claims;

@@ -23,7 +23,7 @@ static int begin(struct checker_request *request, const struct pmpi_call *call)
         return checker_receive_begin(request, call);
     /* The partitions of a buffer change hands one by one, so it is not claimed. */
     checker_claims_take(request->more_claims, request->more_count, call, &request->origin, true);
-    if (request->kind == CHECKER_SEND)
+    if (request->flags & PMPI_PARTITIONED)
         checker_partitions_start(request);
     int code = PMPI_REAL(Start)(&request->flight);
     request->active = code == MPI_SUCCESS;

@@ -384,8 +384,9 @@ static void replay_wait(const struct checker_request *request,
                              request->is_optional || request->cancelling);
 }
 
-static void conclude_send(struct checker_request *send, const struct pmpi_call *call,
-                          bool cancelled)
+/* A send, or a partitioned receive. */
+static void conclude_dependent(struct checker_request *send, const struct pmpi_call *call,
+                               bool cancelled)
 {
     if (VT_UNLIKELY(send->cancelling))
         tell_state(send, cancelled ? CHECKER_SEND_WITHDRAWN : CHECKER_SEND_DELIVERED);
@@ -438,8 +439,8 @@ void checker_transfer_conclude(struct checker_request *request, const struct pmp
         checker_clock_blind();
     if (request->posting)
         conclude_receive(request, call, code, bytes);
-    else if (request->kind == CHECKER_SEND)
-        conclude_send(request, call, cancelled);
+    if (request->kind == CHECKER_SEND || request->dependency)
+        conclude_dependent(request, call, cancelled);
 }
 
 /* Nobody sees the end of the operation, so the buffers are the program's from here on. */

@@ -214,6 +214,8 @@ static struct checker_replay *stopped_replay(const struct search *search)
         struct checker_replay *replay = &checker_replays[checker_mark_thread(search->needs)];
         return checker_potential_is_ahead(search->needs) ? replay : NULL;
     }
+    if (search->kind > CHECKER_ON_MEMBER)
+        return NULL;
     if (!checker_traffic.is_stray(search->envelope, search->number)) {
         checker_replay_wants_pairing = true;
         return NULL;
@@ -225,7 +227,7 @@ static struct checker_replay *stopped_replay(const struct search *search)
 static bool has_alternative(const struct search *search, const struct checker_replay *replay)
 {
     bool is_for_receiver = search->kind <= CHECKER_ON_RECEIVER;
-    if (search->kind == CHECKER_ON_MEMBER)
+    if (search->kind >= CHECKER_ON_MEMBER)
         return false;
     if (checker_job.threaded && (checker_alternatives_share(search->envelope, !is_for_receiver) ||
                                  (search->needs == CHECKER_MARK_UNKNOWN && search->length > 1)))

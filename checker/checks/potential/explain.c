@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 enum {
-    PHRASE = 64
+    PHRASE = 96
 };
 
 struct stop {
@@ -35,8 +35,16 @@ static const char *phrase_of(const struct checker_stop *stop, char text[PHRASE])
         snprintf(who, sizeof who, "rank %d", stop->partner);
     if (stop->envelope.tag != CHECKER_ANY)
         snprintf(tag, sizeof tag, "tag %d", stop->envelope.tag);
-    snprintf(text, PHRASE, "%s to %s %s", who,
-             stop->kind <= CHECKER_ON_RECEIVER ? "receive" : "send", tag);
+    if (stop->kind == CHECKER_ON_POST || stop->kind == CHECKER_ON_COMPLETION)
+        snprintf(text, PHRASE, "%s to call %s", who,
+                 stop->kind == CHECKER_ON_POST ? "MPI_Win_post" : "MPI_Win_complete");
+    else if (stop->kind == CHECKER_ON_PARTITIONS)
+        snprintf(text, PHRASE, "%s to mark all partitions of %s as ready", who, tag);
+    else if (stop->kind == CHECKER_ON_PARTITIONED_RECEIVE)
+        snprintf(text, PHRASE, "%s to start the partitioned receive of %s", who, tag);
+    else
+        snprintf(text, PHRASE, "%s to %s %s", who,
+                 stop->kind <= CHECKER_ON_RECEIVER ? "receive" : "send", tag);
     return text;
 }
 
@@ -57,7 +65,7 @@ static void add_near_miss(struct checker_report *report, const struct checker_st
                           const struct checker_stop *receive)
 {
     if (send->kind <= CHECKER_ON_RECEIVER && receive->kind > CHECKER_ON_RECEIVER &&
-        receive->kind != CHECKER_ON_MEMBER && receive->partner == send->rank &&
+        receive->kind < CHECKER_ON_MEMBER && receive->partner == send->rank &&
         receive->envelope.identity == send->envelope.identity)
         checker_report_text(report, "Near miss: rank %d sent tag %d; rank %d waits for tag %d.",
                             send->rank, send->envelope.tag, receive->rank, receive->envelope.tag);

@@ -32,7 +32,12 @@ enum checker_dependency_kind {
     CHECKER_ON_MESSAGE,
     CHECKER_ON_PROBED_MESSAGE,
     CHECKER_ON_MATCHED_MESSAGE, /* whose sender waits until checker_potential_accept() */
-    CHECKER_ON_MEMBER           /* of a collective */
+    CHECKER_ON_MEMBER,          /* of a collective */
+    /* The rest are events, which have no header. */
+    CHECKER_ON_POST,
+    CHECKER_ON_COMPLETION,
+    CHECKER_ON_PARTITIONS,         /* all are ready */
+    CHECKER_ON_PARTITIONED_RECEIVE /* it is started; MPI may buffer the send */
 };
 
 /* The calling thread's mark for an operation that it begins. `blocks` promises that the thread's
@@ -56,6 +61,13 @@ void checker_potential_accept(struct checker_dependency *probe);
 
 /* It will get no message. */
 void checker_potential_cancel(struct checker_dependency *receive);
+
+/* An event is something that one process does and another waits for. Both give it the same `key`,
+ * which no other event has. The first function says that the calling thread does it now, for a
+ * world rank. The second gives the caller a reference, before or after that. */
+void checker_potential_announce(int rank, uint64_t key);
+struct checker_dependency *checker_potential_expect(enum checker_dependency_kind kind, int rank,
+                                                    uint64_t key, int tag);
 
 /* The calling thread has seen the operation complete, in `call`. `origin` began it. Either may be
  * NULL if it is the same as the other. An optional wait is one that the program could have left

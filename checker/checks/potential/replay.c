@@ -17,6 +17,8 @@ enum {
     OPERATIONS_PER_LOOK = 64 /* between two calls of checker_potential_keep_up() */
 };
 
+#define EVENT_BIT (UINT64_C(1) << 63) /* in the number of a receipt */
+
 struct news {
     checker_mark reached;
     struct checker_receipt receipts[MOST_RECEIPTS];
@@ -35,7 +37,7 @@ struct checker_partner {
     int rank;
     int receipt_count;
     uint64_t wanted_receipt;
-    struct vt_map unreceived;                       /* our sends, by number */
+    struct vt_map unreceived;                       /* our sends and its events, by number */
     struct checker_receipt receipts[MOST_RECEIPTS]; /* that it has yet to get */
     checker_mark reached[CHECKER_MOST_REPLAYS];     /* as far as we know */
 };
@@ -52,7 +54,8 @@ bool checker_replay_wants_pairing;
 static bool is_on, is_closed;
 static pthread_key_t thread_end;
 static struct vt_map partners;
-static struct vt_map exempt; /* by stack */
+static struct vt_map exempt;       /* by stack */
+static struct vt_map early_events; /* their marks plus 1 */
 static struct checker_pool pool;
 static VT_ARRAY(struct question) questions;
 static uint64_t receives_begun;
@@ -257,8 +260,11 @@ void checker_replay_exempt(const struct checker_dependency *send)
 static void take_receipt(struct checker_partner *partner, struct checker_receipt receipt)
 {
     struct checker_dependency *send = vt_map_remove(&partner->unreceived, receipt.number);
-    if (!send)
+    if (!send) {
+        if (receipt.number & EVENT_BIT)
+            vt_map_put_number(&early_events, receipt.number, receipt.mark + 1);
         return;
+    }
     send->needs = receipt.mark;
     send->has_asked = false;
     if (VT_UNLIKELY(send->is_in_cycle)) {
@@ -361,6 +367,33 @@ static void add_receipt(struct checker_partner *partner, struct checker_receipt 
     partner->receipts[partner->receipt_count++] = receipt;
     if (partner->receipt_count == MOST_RECEIPTS || receipt.number == partner->wanted_receipt)
         notify(partner, checker_replay_own(), 0, 0);
+}
+
+void checker_potential_announce(int rank, uint64_t key)
+{
+    if (is_on)
+        add_receipt(partner_of(rank),
+                    (struct checker_receipt){key | EVENT_BIT, checker_potential_mark(false)});
+}
+
+struct checker_dependency *checker_potential_expect(enum checker_dependency_kind kind, int rank,
+                                                    uint64_t key, int tag)
+{
+    if (!is_on)
+        return NULL;
+    struct checker_dependency *event = new_dependency(kind, (struct checker_envelope){.tag = tag});
+    event->partner = partner_of(rank);
+    event->rank = rank;
+    event->number = key | EVENT_BIT;
+    event->bytes = INT64_MAX; /* the send that MPI has buffered is more likely an ordinary one */
+    struct vt_map_entry *early = vt_map_find(&early_events, event->number);
+    if (early) {
+        event->needs = early->number - 1;
+        vt_map_erase(&early_events, early);
+    } else {
+        checker_insist_put(&event->partner->unreceived, event->number, event);
+    }
+    return event;
 }
 
 /* The pairing and the start of the receive come in either order. */
@@ -481,7 +514,8 @@ void checker_potential_release(struct checker_dependency *dependency)
 {
     if (!dependency || --dependency->references > 0)
         return;
-    if (dependency->kind <= CHECKER_ON_RECEIVER && dependency->needs == CHECKER_MARK_UNKNOWN)
+    if (dependency->needs == CHECKER_MARK_UNKNOWN &&
+        (dependency->kind <= CHECKER_ON_RECEIVER || dependency->kind > CHECKER_ON_MEMBER))
         vt_map_remove(&dependency->partner->unreceived, dependency->number);
     if (VT_UNLIKELY(dependency->envelope.source == CHECKER_ANY))
         checker_alternatives_remove_wildcard(dependency);

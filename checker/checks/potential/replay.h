@@ -26,7 +26,8 @@ static inline bool checker_mark_reaches(checker_mark reached, checker_mark neede
 
 struct checker_partner;
 
-/* Tells a sender at which mark the receive of its message was begun. */
+/* Tells a sender at which mark the receive of its message was begun, or a process at which mark an
+ * event happened. */
 struct checker_receipt {
     uint64_t number;
     checker_mark mark;
@@ -37,7 +38,7 @@ struct checker_dependency {
     struct checker_partner *partner; /* NULL until a receive is paired */
     checker_mark needs;              /* of the partner; unknown until a receipt or header tells */
     checker_mark begun, awaited;     /* our own marks */
-    uint64_t number;                 /* of a send's message; of a receive, its place among ours */
+    uint64_t number; /* of a send's message or an event; of a receive, its place among ours */
     int64_t bytes;
     struct checker_envelope envelope; /* what a receive asks for */
     int rank;                         /* the partner's */
@@ -55,7 +56,8 @@ struct checker_dependency {
 
 static inline bool checker_dependency_is_buffering(const struct checker_dependency *dependency)
 {
-    return dependency->kind == CHECKER_ON_BUFFERING;
+    return dependency->kind == CHECKER_ON_BUFFERING ||
+           dependency->kind == CHECKER_ON_PARTITIONED_RECEIVE;
 }
 
 /* Whether the replay is free to pass the wait. It stops there only to see whether there is a cycle.

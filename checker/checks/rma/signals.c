@@ -1,5 +1,6 @@
 #include "checker/checks/rma/signals.h"
 
+#include "checker/checks/potential/potential.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/progress/wait.h"
@@ -33,6 +34,13 @@ static uint64_t counter_of(const struct checker_window *window, enum checker_sig
                            int receiver)
 {
     return vt_hash_add(window->log.identity, 2 * (uint64_t)receiver + signal);
+}
+
+/* For the replay: the signal with that number from one member to another. */
+static uint64_t event_of(const struct checker_window *window, enum checker_signal signal, int giver,
+                         int receiver, uint64_t number)
+{
+    return vt_hash_add(vt_hash_add(counter_of(window, signal, receiver), (uint64_t)giver), number);
 }
 
 static void hear_note(int source, const void *bytes, size_t size)
@@ -96,6 +104,9 @@ void checker_signals_give(struct checker_window *window, enum checker_signal sig
         struct checker_sync_counter *given = &signals_of(peer, signal)->given;
         if (given->entered++ == 0)
             checker_sync_counter_open(given, counter_of(window, signal, peer->rank));
+        checker_potential_announce(
+            checker_peer_world_rank(window, peer),
+            event_of(window, signal, window->rank, peer->rank, given->entered));
         checker_control_send(checker_peer_world_rank(window, peer), CHECKER_TOPIC_EPOCH, note,
                              sizeof *note + checker_clock_bytes);
     }
@@ -168,7 +179,19 @@ int checker_signals_await_completions(struct checker_window *window, const struc
     return self.code;
 }
 
-void checker_signals_use(struct checker_window *window, enum checker_signal signal)
+static void replay_wait(const struct checker_window *window, enum checker_signal signal,
+                        struct checker_peer *peer, const struct pmpi_call *call)
+{
+    struct checker_dependency *event = checker_potential_expect(
+        signal == CHECKER_POST ? CHECKER_ON_POST : CHECKER_ON_COMPLETION,
+        checker_peer_world_rank(window, peer),
+        event_of(window, signal, peer->rank, window->rank, signals_of(peer, signal)->used), 0);
+    checker_potential_waited(event, call, NULL, call->function->flags & PMPI_POLL);
+    checker_potential_release(event);
+}
+
+void checker_signals_use(struct checker_window *window, enum checker_signal signal,
+                         const struct pmpi_call *call)
 {
     checker_control_poll();
     struct checker_peer *peer = NULL;
@@ -179,5 +202,7 @@ void checker_signals_use(struct checker_window *window, enum checker_signal sign
         else if (signals->is_awaited && signals->clock)
             checker_clock_learn(signals->clock);
         signals->used += signals->is_awaited;
+        if (signals->is_awaited && window->members)
+            replay_wait(window, signal, peer, call);
     }
 }

@@ -26,7 +26,8 @@ void checker_signals_await_posts(struct checker_window *window, const struct pmp
 int checker_signals_await_completions(struct checker_window *window, const struct pmpi_call *call,
                                       int *done);
 
-/* The awaited signals have had their effect. */
-void checker_signals_use(struct checker_window *window, enum checker_signal signal);
+/* The awaited signals have had their effect in `call`. */
+void checker_signals_use(struct checker_window *window, enum checker_signal signal,
+                         const struct pmpi_call *call);
 
 #endif

@@ -2,12 +2,14 @@
 
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/params/params.h"
+#include "checker/checks/potential/potential.h"
 #include "checker/checks/rma/arrival.h"
 #include "checker/checks/rma/epochs.h"
 #include "checker/checks/rma/local_access.h"
 #include "checker/checks/rma/locks.h"
 #include "checker/checks/rma/operations.h"
 #include "checker/checks/rma/signals.h"
+#include "checker/engine/cut_short.h"
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/progress/wait.h"
@@ -123,7 +125,7 @@ static int start(struct checker_window *window, struct pmpi_call *call)
         return code;
     window->is_started = true;
     checker_origin_capture(&window->started_at, call);
-    checker_signals_use(window, CHECKER_POST);
+    checker_signals_use(window, CHECKER_POST, call);
     checker_activity++;
     return code;
 }
@@ -153,7 +155,7 @@ static int wait_for_origins(struct checker_window *window, struct pmpi_call *cal
         checker_arrival_check_epoch(window, call);
     CHECKER_LOCK_BLOCK();
     if (code == MPI_SUCCESS && *done) {
-        checker_signals_use(window, CHECKER_COMPLETION);
+        checker_signals_use(window, CHECKER_COMPLETION, call);
         window->is_posted = false;
         checker_activity++;
     }
@@ -191,6 +193,8 @@ static int lock(struct checker_window *window, struct pmpi_call *call)
     peer->lock = kind;
     window->locks += names_one;
     checker_origin_capture(&peer->locked_at, call);
+    peer->locked_mark =
+        contends && kind == CHECKER_LOCKED_EXCLUSIVE ? checker_potential_mark(false) : 0;
     if (contends) {
         checker_locks_post(window, peer);
         acquire(kind);
@@ -207,6 +211,11 @@ static int unlock(struct checker_window *window, struct pmpi_call *call)
         CHECKER_LOCK_BLOCK();
         struct checker_peer *peer = lock_holder(window, call);
         kind = peer->lock;
+        /* Whether another rank would wait for it depends on which of them gets the lock first. */
+        if (kind && peer->locked_mark != 0 && peer->locked_mark != checker_potential_mark(false))
+            CHECKER_CUT_SHORT(
+                CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
+                "a rank waited for another while it held an exclusive lock on a window");
         checker_locks_withdraw(window, peer);
         checker_clock_release(kind == CHECKER_LOCKED_EXCLUSIVE ? CHECKER_EXCLUSIVE_LOCKS
                                                                : CHECKER_SHARED_LOCKS);

@@ -35,6 +35,7 @@ struct checker_peer {
     int rank;
     enum checker_lock_kind lock;
     struct checker_origin locked_at;
+    uint64_t locked_mark;                /* of the replay, for an exclusive lock; or 0 */
     struct checker_sync_counter holding; /* open while others are told of the lock */
     uint64_t lock_notice;
     struct checker_signals posts, completions;

@@ -160,6 +160,66 @@ SCENARIO(across_intercomm_create)
         receive_int(0, 32);
 }
 
+HELPER MPI_Win make_window(void)
+{
+    void *memory = NULL;
+    MPI_Win win;
+    MPI_Win_allocate(16, 1, MPI_INFO_NULL, WORLD, &memory, &win);
+    return win;
+}
+
+/* Between ranks 0 and 1. */
+HELPER void begin_epoch(int (*call)(MPI_Group, int, MPI_Win), MPI_Win win)
+{
+    MPI_Group all, peer;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Group_incl(all, 1, (int[]){!rank}, &peer);
+    call(peer, 0, win);
+    MPI_Group_free(&peer);
+    MPI_Group_free(&all);
+}
+
+SCENARIO(before_the_post)
+{
+    MPI_Win win = make_window();
+    if (rank == 0) {
+        send_int(1, 50);
+        begin_epoch(MPI_Win_post, win);
+        MPI_Win_wait(win);
+    } else if (rank == 1) {
+        begin_epoch(MPI_Win_start, win);
+        receive_int(0, 50);
+        MPI_Win_complete(win);
+    }
+    MPI_Win_free(&win);
+}
+
+SCENARIO(before_the_completion)
+{
+    MPI_Win win = make_window();
+    if (rank == 0) {
+        begin_epoch(MPI_Win_start, win);
+        send_int(1, 51);
+        MPI_Win_complete(win);
+    } else if (rank == 1) {
+        begin_epoch(MPI_Win_post, win);
+        MPI_Win_wait(win);
+        receive_int(0, 51);
+    }
+    MPI_Win_free(&win);
+}
+
+SCENARIO(across_a_fence)
+{
+    MPI_Win win = make_window();
+    if (rank == 0)
+        send_int(1, 59);
+    MPI_Win_fence(0, win);
+    if (rank == 1)
+        receive_int(0, 59);
+    MPI_Win_free(&win);
+}
+
 static void *send_first_in_a_thread(void *unused)
 {
     int value = 0;
@@ -324,3 +384,80 @@ SCENARIO(legal_receive_awaited_much_later)
         rank == 0 ? send_int(1, 0) : receive_int(0, 0);
     MPI_Wait(&request, IGNORE);
 }
+
+SCENARIO(legal_epochs)
+{
+    MPI_Win win = make_window();
+    for (int i = 0; i < 300 && rank < 2; i++) {
+        begin_epoch(MPI_Win_post, win);
+        exchange(!rank, 52, rank);
+        begin_epoch(MPI_Win_start, win);
+        exchange(!rank, 53, rank);
+        MPI_Win_complete(win);
+        if (rank == 0)
+            send_int(1, 54);
+        MPI_Win_wait(win);
+        if (rank == 1)
+            receive_int(0, 54);
+    }
+    MPI_Win_free(&win);
+}
+
+#ifdef MPI_SESSION_NULL /* MPI 4, or Open MPI 5, which has most of it */
+/* Rank 0 sends a message before its last partition is ready, or after. */
+HELPER void send_partitions(int tag, int is_message_first)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0)
+        MPI_Psend_init(out + 2, 2, 1, MPI_INT, 1, tag, WORLD, MPI_INFO_NULL, &request);
+    else if (rank == 1)
+        MPI_Precv_init(in + 2, 2, 1, MPI_INT, 0, tag, WORLD, MPI_INFO_NULL, &request);
+    for (int round = 1; round <= 3 && rank < 2; round++) {
+        int is_early = is_message_first && round == 3;
+        MPI_Start(&request);
+        if (rank == 0) {
+            MPI_Pready(0, request);
+            if (is_early)
+                send_int(1, tag + 1);
+            MPI_Pready(1, request);
+            if (!is_early)
+                send_int(1, tag + 1);
+        }
+        MPI_Wait(&request, IGNORE);
+        if (rank == 1)
+            receive_int(0, tag + 1);
+    }
+    if (rank < 2)
+        MPI_Request_free(&request);
+}
+
+SCENARIO(before_the_last_partition)
+{
+    send_partitions(55, 1);
+}
+
+SCENARIO(before_the_partitioned_receive)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 0) {
+        MPI_Psend_init(out + 2, 1, 1, MPI_INT, 1, 57, WORLD, MPI_INFO_NULL, &request);
+        MPI_Start(&request);
+        MPI_Pready(0, request);
+    } else if (rank == 1) {
+        MPI_Precv_init(in + 2, 1, 1, MPI_INT, 0, 57, WORLD, MPI_INFO_NULL, &request);
+        send_int(0, 58);
+        MPI_Start(&request);
+    }
+    MPI_Wait(&request, IGNORE);
+    if (rank == 0)
+        receive_int(1, 58);
+    if (rank < 2)
+        MPI_Request_free(&request);
+}
+
+SCENARIO(legal_partitions)
+{
+    for (int i = 0; i < 2; i++)
+        send_partitions(55, 0);
+}
+#endif
