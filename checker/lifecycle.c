@@ -186,9 +186,8 @@ static int finalize(struct pmpi_call *call)
  */
 static int abort_job(struct pmpi_call *call)
 {
-    if (checker_job.phase == CHECKER_RUNNING && !checker_frame.nested &&
-        (checker_job.threaded || gettid() == checker_job.process))
-        checker_potential_before_abort();
+    if (!checker_frame.nested)
+        checker_potential_examine_last_waits(true);
     checker_stop_for_abort();
     return pmpi_forward(call);
 }
@@ -244,6 +243,7 @@ static void report_early_exit(int status)
     checker_report_stack(report, checker_stack_of_program(), "exit() was called at:");
     checker_report_origin(report, &initialized_at, "MPI was initialized at:");
     checker_report_emit(report);
+    checker_potential_examine_last_waits(false); /* the destructors of MPI have run */
     checker_outcome_close(false);
 }
 

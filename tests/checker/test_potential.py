@@ -5,10 +5,11 @@ import re
 
 import pytest
 
-from checker.reports import CHECKER, GO_ON, assert_clean, check
+from checker.reports import CHECKER, GO_ON, assert_clean, check, tallies
 from checker.scenarios import build, scenarios_in
 
 SOURCE = "p2p/potential.c"
+ENDING = "p2p/send_first_and_end.c"
 POTENTIAL = "GLOBAL:DEADLOCK:POTENTIAL"
 TRANSFERS = 5  # as in random_order.c
 
@@ -54,10 +55,20 @@ def test_each_send_that_needs_buffering_gives_one_warning(mpi):
             f"{function}\n{result}")
 
 
-def test_an_abort_does_not_hide_the_last_sends(mpi):
-    result, reports = check(mpi, build(mpi, "p2p/send_first_and_abort.c"))
-    assert [report.check for report in reports] == [POTENTIAL], str(result)
-    assert result.returncode == 3
+@pytest.mark.parametrize("how, ranks, fault", [
+    ("abort", "0", None), ("crash", "1", "LOCAL:EXIT:SIGNAL"), ("crash", "01", "LOCAL:EXIT:SIGNAL"),
+    ("exit", "0", "LOCAL:EXIT:BEFORE_MPI_FINALIZE"), ("error", "1", "LOCAL:MPI:CALL_FAILED")])
+def test_an_early_end_does_not_hide_the_last_sends(mpi, how, ranks, fault):
+    result, reports = check(mpi, build(mpi, ENDING), args=[how, ranks, "both"])
+    assert {report.check for report in reports} == {POTENTIAL, fault} - {None}, str(result)
+    assert tallies(result.stderr)[POTENTIAL] == (0, 1), str(result)
+    assert result.returncode == 3 if how == "abort" else result.returncode != 0
+
+
+def test_a_crash_after_a_safe_exchange_is_no_deadlock(mpi):
+    result, reports = check(mpi, build(mpi, ENDING), args=["crash", "1", "one"])
+    assert [report.check for report in reports] == ["LOCAL:EXIT:SIGNAL"], str(result)
+    assert "cut short" not in result.stderr
 
 
 def test_another_order_of_arrival_is_no_deadlock(mpi):

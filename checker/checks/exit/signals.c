@@ -2,6 +2,7 @@
  * stuck. */
 
 #include "collector/core/failure/signals.h"
+#include "checker/checks/potential/potential.h"
 #include "checker/engine/family.h"
 #include "checker/engine/frame.h"
 #include "checker/engine/job.h"
@@ -98,10 +99,12 @@ static void on_fatal_signal(const siginfo_t *info)
     vt_collector_note_signal(info->si_signo);
     arm_watchdog(vt_signal_name(info->si_signo));
     checker_outcome_begin_dying();
-    if (info->si_code == SI_USER && info->si_pid == getppid())
+    if (info->si_code == SI_USER && info->si_pid == getppid()) {
         tell_whereabouts(info->si_signo);
-    else
+    } else {
         report_signal(info);
+        checker_potential_examine_last_waits(false);
+    }
     checker_outcome_close(false);
     alarm(0);
 }

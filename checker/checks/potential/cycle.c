@@ -1,6 +1,7 @@
 #include "checker/checks/potential/cycle.h"
 
 #include "checker/checks/potential/alternatives.h"
+#include "checker/checks/potential/last_waits.h"
 #include "checker/checks/potential/wildcards.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
@@ -34,7 +35,7 @@ struct search {
     uint32_t wildcard_count;
 };
 
-static struct vt_map unreceived; /* the reports that wait for a receipt, by the send's stack */
+static struct vt_map unreceived; /* the cycles that wait for a receipt, by the send's stack */
 static struct checker_text outgoing;
 
 /* The leader's send should be one that MPI has really buffered, so the shortest goes first. One
@@ -143,22 +144,26 @@ void checker_cycle_search(struct checker_replay *replay)
         lead(replay, checker_replay_lag(replay) >= CHECKER_PRESSING_LAG / 2, false);
 }
 
-static void report_send(const struct checker_dependency *send, struct checker_report *report)
+/* A rank that is stopping may have sent its findings off already. */
+static void report_send(const struct checker_dependency *send, struct checker_cycle cycle)
 {
     checker_replay_exempt(send);
     if (checker_job.failing)
-        checker_report_drop(report);
+        checker_last_waits_hand_over(cycle);
     else
-        checker_report_on_unlock(report);
+        checker_report_on_unlock(checker_cycle_report(cycle));
 }
 
 /* A message that is never received is another fault, which another check names. */
 static void report_once_received(struct checker_dependency *send, struct checker_cycle cycle)
 {
     uint64_t key = (uintptr_t)checker_dependency_stack(send);
-    struct checker_report *report = vt_map_get(&unreceived, key);
-    if (!report && (report = checker_cycle_report(cycle)) && !vt_map_put(&unreceived, key, report))
-        checker_report_drop(report);
+    if (!vt_map_find(&unreceived, key)) {
+        struct checker_cycle *copy = checker_insist(sizeof *copy + cycle.size);
+        *copy = cycle;
+        copy->stops = memcpy(copy + 1, cycle.stops, cycle.size);
+        checker_insist_put(&unreceived, key, copy);
+    }
     send->is_in_cycle = true;
     send->references++;
 }
@@ -173,10 +178,11 @@ void checker_cycle_confirm(const struct checker_dependency *send)
 {
     if (!checker_cycle_is_confirmed(send))
         return;
-    struct checker_report *report =
+    struct checker_cycle *cycle =
         vt_map_remove(&unreceived, (uintptr_t)checker_dependency_stack(send));
-    if (report)
-        report_send(send, report);
+    if (cycle)
+        report_send(send, *cycle);
+    free(cycle);
 }
 
 static void report_or_keep(struct checker_dependency *send, const struct search *search,
@@ -188,7 +194,7 @@ static void report_or_keep(struct checker_dependency *send, const struct search 
     else if (send->needs == CHECKER_MARK_UNKNOWN)
         report_once_received(send, cycle);
     else
-        report_send(send, checker_cycle_report(cycle));
+        report_send(send, cycle);
 }
 
 static void conclude(struct checker_replay *replay, const struct search *search, size_t size,

@@ -1,6 +1,7 @@
 /* Keeps the replays from falling behind. A short lag is left to the news that travels anyway. A
  * longer one asks for news, and a very long one makes the program wait. */
 #include "checker/checks/potential/cycle.h"
+#include "checker/checks/potential/last_waits.h"
 #include "checker/checks/potential/wildcards.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
@@ -8,7 +9,6 @@
 #include "checker/engine/transport/control.h"
 #include "util/clock.h"
 
-#include <poll.h>
 #include <sched.h>
 
 /* In waits. */
@@ -26,12 +26,7 @@ enum {
 #define SHORT_PATIENCE 4e-3
 #define LONG_PATIENCE 4.0
 #define FINAL_PATIENCE 60.0
-#define ABORT_PATIENCE 0.5
 #define PAIRING_PAUSE 1e-3
-
-enum {
-    REPORTING_MS = 50 /* for another rank to report a cycle that it has led */
-};
 
 struct standstill {
     checker_mark reached;
@@ -54,8 +49,8 @@ static void pair_receives(double now)
     last = vt_clock_seconds();
 }
 
-/* Returns for how long the replay has stood still. Searches get rarer as that grows. */
-static double push(struct checker_replay *replay, checker_mark goal, double now)
+/* Searches get rarer the longer the replay stands still. */
+double checker_lag_push(struct checker_replay *replay, checker_mark goal, double now)
 {
     struct standstill *standstill = &standstills[replay - checker_replays];
     checker_replay_pursue(replay, goal);
@@ -86,7 +81,7 @@ static bool await(struct checker_replay *replay, uint64_t lag, double patience)
             CHECKER_LOCK_BLOCK();
             checker_control_poll();
             pair_receives(now);
-            age = push(replay, replay->end, now);
+            age = checker_lag_push(replay, replay->end, now);
             if (checker_replay_lag(replay) <= lag)
                 return true;
         }
@@ -124,7 +119,7 @@ static void wait_for_replay(struct checker_replay *replay, uint64_t lag)
     }
 }
 
-void checker_potential_keep_up(void)
+static void keep_up(void)
 {
     struct checker_replay *replay = NULL;
     uint64_t lag = 0;
@@ -141,10 +136,17 @@ void checker_potential_keep_up(void)
         double now = vt_clock_seconds();
         pair_receives(now);
         if (lag >= ASKING_LAG)
-            push(replay, replay->end, now);
+            checker_lag_push(replay, replay->end, now);
     }
     if (lag >= WAITING_LAG && lag >= standstills[replay - checker_replays].next_wait)
         wait_for_replay(replay, lag);
+}
+
+void checker_potential_keep_up(void)
+{
+    keep_up();
+    if (checker_job.phase == CHECKER_RUNNING)
+        checker_last_waits_answer();
 }
 
 static void use_spare_time(void)
@@ -155,7 +157,7 @@ static void use_spare_time(void)
     double now = vt_clock_seconds();
     pair_receives(now);
     for (int i = 0; i < checker_replay_count; i++)
-        push(&checker_replays[i], checker_replays[i].end, now);
+        checker_lag_push(&checker_replays[i], checker_replays[i].end, now);
 }
 
 void checker_potential_start(void)
@@ -166,25 +168,8 @@ void checker_potential_start(void)
     checker_replay_start();
     checker_cycle_start();
     checker_wildcards_start();
+    checker_last_waits_start();
     checker_progress_add_poll(use_spare_time);
-}
-
-void checker_potential_before_abort(void)
-{
-    struct checker_replay *replay = NULL;
-    {
-        CHECKER_LOCK_BLOCK();
-        replay = checker_replay_own();
-        if (!replay || !replay->first)
-            return;
-    }
-    if (!await(replay, 0, ABORT_PATIENCE) && !checker_job.failing)
-        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
-                          "MPI_Abort came before the last waits could be examined");
-    for (int i = 0; i < REPORTING_MS && !checker_job.failing; i++) {
-        checker_control_poll();
-        poll(NULL, 0, 1);
-    }
 }
 
 void checker_potential_finish(void)

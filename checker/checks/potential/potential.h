@@ -111,9 +111,9 @@ void checker_potential_keep_up(void);
 
 void checker_potential_start(void);
 
-/* Gives the calling thread's replay a moment to catch up, before the job is aborted. Hold no lock.
- */
-void checker_potential_before_abort(void);
+/* The calling thread is about to end the job, which it may do from a signal handler. Waits a little
+ * for all replays to catch up, and for their reports. Hold no lock. */
+void checker_potential_examine_last_waits(bool may_call_mpi);
 
 /* Replays all that is left, once every receive has been paired. Collective. Hold no lock. */
 void checker_potential_finish(void);

@@ -531,6 +531,15 @@ void checker_replay_flush(void)
     }
 }
 
+void checker_replay_visit_partners(void (*visit)(int rank, void *context), void *context)
+{
+    for (size_t i = 0; i < partners.capacity; i++) {
+        const struct checker_partner *partner = partners.entries[i].pointer;
+        if (partner)
+            visit(partner->rank, context);
+    }
+}
+
 void checker_replay_close(void)
 {
     is_closed = true;

@@ -115,6 +115,8 @@ void checker_replay_exempt(const struct checker_dependency *send);
 /* Sends the receipts that have not left yet. */
 void checker_replay_flush(void);
 
+void checker_replay_visit_partners(void (*visit)(int rank, void *context), void *context);
+
 /* No more receipts or headers will come, so what lacks one is met. */
 void checker_replay_close(void);
 
@@ -122,5 +124,9 @@ void checker_replay_close(void);
 extern bool checker_replay_wants_pairing;
 
 void checker_replay_start(void);
+
+/* lag.c. Pursues the goal, and searches for a cycle now and then. Returns for how many seconds the
+ * replay has stood still. */
+double checker_lag_push(struct checker_replay *replay, checker_mark goal, double now);
 
 #endif

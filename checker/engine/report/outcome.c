@@ -123,8 +123,11 @@ static bool can_wait(const struct checker_finding *finding)
 
 static void print_once(struct checker_finding *finding)
 {
-    said_by_another = !checker_host_state_claim(finding->fingerprint);
-    if (said_by_another)
+    bool is_said = !checker_host_state_claim(finding->fingerprint);
+    /* That one may follow the report of the fault that ends this process. */
+    if (finding->check != CHECK_DEADLOCK_POTENTIAL)
+        said_by_another = is_said;
+    if (is_said)
         finding->listed = 1;
     else
         checker_print_finding(&own, finding);

@@ -32,6 +32,8 @@ enum {
     RESULTS_TAG = 1
 };
 
+struct checker_stop_hooks checker_stop_hooks;
+
 static _Atomic int reporter = NOBODY;
 static _Atomic double heard_at;
 static _Atomic bool stopping;
@@ -92,6 +94,8 @@ static _Noreturn void abort_job(void)
 static bool listen_until(double deadline)
 {
     checker_control_poll();
+    if (checker_stop_hooks.poll)
+        checker_stop_hooks.poll();
     poll(NULL, 0, 1);
     return vt_clock_seconds() < deadline;
 }
@@ -111,9 +115,11 @@ static void report_for_job(const char *reason)
         if (other != rank)
             checker_control_send(other, CHECKER_TOPIC_JOB, &rank, sizeof rank);
     }
-    merge_own_results();
     double deadline = vt_clock_seconds() + checker_options.timeout;
     double hold = vt_clock_seconds() + HOLD_SECONDS;
+    if (checker_stop_hooks.before_summary)
+        checker_stop_hooks.before_summary();
+    merge_own_results();
     while (results_merged < checker_job.size && reporter == rank &&
            listen_until(hold < deadline ? hold : deadline))
         continue;

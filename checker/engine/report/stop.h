@@ -10,6 +10,12 @@ extern const struct checker_family checker_stop_family;
 /* Ends the job with status 1, after the other ranks have had their say. `reason` may be NULL. */
 _Noreturn void checker_stop(const char *reason);
 
+/* For checks that run behind the program. Either may be NULL, and no lock is held. */
+extern struct checker_stop_hooks {
+    void (*before_summary)(void); /* on the rank that reports for the job */
+    void (*poll)(void);           /* on each rank that has stopped, about once a millisecond */
+} checker_stop_hooks;
+
 /* Whether this process has stopped or is being aborted. */
 bool checker_is_stopping(void);
 

@@ -30,6 +30,7 @@ enum checker_topic {
     CHECKER_TOPIC_REPLAY, /* from here on: checks/potential/ */
     CHECKER_TOPIC_CYCLE,
     CHECKER_TOPIC_WILDCARD,
+    CHECKER_TOPIC_LAST_WAITS,
     CHECKER_TOPIC_COUNT
 };
 
