@@ -224,8 +224,6 @@ bool checker_lifecycle_allows(const struct pmpi_call *call)
     bool before = checker_job.phase == CHECKER_BEFORE_INIT;
     if (finalizing || (starts ? before : pmpi_is_usable()))
         return true;
-    if (starts && !has_called_init && checker_job.rank == 0)
-        vt_log_warn("MPI_Init comes after the last session was finalized; the rest is not checked");
     if (needs_mpi(call) && !checker_sessions_were_used())
         report_out_of_place(call, before ? "before MPI_Init" : "after MPI_Finalize",
                             before ? NULL : &finalized_at);

@@ -20,6 +20,8 @@ enum {
 
 extern const void *veritrace_front;
 
+void (*veritrace_before_exit)(int status);
+
 static pid_t own_process; /* 0 if this one is no rank, and not under `veritrace check` */
 static char first_folder[PATH_MAX];
 static void (*next_exit)(int);
@@ -96,6 +98,8 @@ __attribute__((constructor)) static void note_start(void)
  */
 void _exit(int status)
 {
+    if (veritrace_before_exit)
+        veritrace_before_exit(status);
     status = final_status(status);
     if (next_exit)
         next_exit(status);

@@ -11,4 +11,7 @@
  * returns 0. Otherwise it returns the status to exit with. */
 int veritrace_nothing_checked(const char *reason);
 
+/* Or NULL. The back end may set it, and _exit() calls it as exit() would call a handler. */
+extern void (*veritrace_before_exit)(int status);
+
 #endif

@@ -2,24 +2,36 @@
 
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/deadlock/threads.h"
+#include "checker/engine/frame.h"
 #include "checker/engine/handles/comm.h"
 #include "checker/engine/job.h"
+#include "checker/engine/options.h"
+#include "checker/engine/progress/wait.h"
+#include "checker/engine/report/outcome.h"
+#include "checker/engine/report/stop.h"
 #include "checker/engine/transport/control.h"
 #include "checker/lifecycle.h"
+#include "checker/nothing_checked.h"
 #include "collector/core/files/launch.h"
 #include "pmpi/comms.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
-static _Atomic bool were_used, began_job;
+#pragma weak veritrace_before_exit
+
+static _Atomic bool were_used, began_job, has_had_world;
 static _Atomic int open_count;
 static struct checker_comm *members; /* all ranks, for the end of the job */
 
 #ifdef HAVE_MPI_Session_init
 /* The program may close the session of its communicator before its last. */
 static MPI_Session own_session = MPI_SESSION_NULL;
+static _Atomic bool is_exiting;
 #endif
 
 bool checker_sessions_were_used(void)
@@ -49,21 +61,93 @@ int checker_session_open(struct pmpi_call *call)
     return code;
 }
 
-/* All ranks must name one function, whichever call is their last. */
-static void close_one(const struct pmpi_call *call)
+#ifdef HAVE_MPI_Session_init
+
+/* The other ranks may have hours of work left. */
+static void yield_processor(void)
+{
+    enum {
+        PAUSE_MS = 5
+    };
+    poll(NULL, 0, PAUSE_MS);
+}
+
+static bool all_arrive_in_time(MPI_Request *arrival)
+{
+    double deadline = vt_clock_seconds() + checker_options.timeout;
+    int done = 0;
+    while (PMPI_REAL(Test)(arrival, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done &&
+           vt_clock_seconds() < deadline) {
+        checker_control_poll();
+        checker_progress_poll(0);
+    }
+    return done;
+}
+
+/* A process that fails makes the launcher end the others, which may be waiting for it where we do
+ * not see them. So it does not wait for them for long. */
+static void end_job(const struct pmpi_call *call, bool is_failing)
 {
     static atomic_flag has_ended = ATOMIC_FLAG_INIT;
-    if (--open_count > 0 || !began_job || atomic_flag_test_and_set(&has_ended))
+    if (atomic_flag_test_and_set(&has_ended))
         return;
-#ifdef HAVE_MPI_Session_init
     int saved_errno = errno;
-    struct pmpi_call last = *call;
+    MPI_Request arrival = MPI_REQUEST_NULL;
+    PMPI_REAL(Ibarrier)(checker_job_comm, &arrival);
+    if (is_failing && !all_arrive_in_time(&arrival)) {
+        checker_stop_for_abort();
+        return;
+    }
+    struct pmpi_call last = *call; /* all ranks must name one function, whichever is their last */
     last.function = pmpi_functions[PMPI_ID_MPI_Session_finalize];
     checker_lifecycle_end(&last, members);
     checker_job.phase = CHECKER_FINALIZED;
+    PMPI_REAL(Wait)(&arrival, MPI_STATUS_IGNORE);
     PMPI_REAL(Comm_free)(&checker_job_comm);
     PMPI_REAL(Session_finalize)(&own_session);
     errno = saved_errno;
+}
+
+static void end_at_exit(int status)
+{
+    if (!checker_job_is_own_process() || checker_is_stopping() || checker_frame.call)
+        return;
+    is_exiting = true;
+    if (open_count > 0 || checker_job.phase != CHECKER_RUNNING)
+        return;
+    checker_job.undecided |= CHECKER_BIT(CHECK_DEADLOCK_NO_PROGRESS);
+    checker_progress_add_poll(yield_processor);
+    end_job(&(struct pmpi_call){0}, (status & 0xff) != 0);
+}
+
+static void exit_handler(int status, void *unused)
+{
+    (void)unused;
+    end_at_exit(status);
+}
+
+/* The handler runs before the destructors of MPI's libraries. */
+static void await_exit(void)
+{
+    static atomic_flag is_awaited = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&is_awaited))
+        return;
+    on_exit(exit_handler, NULL);
+    if (&veritrace_before_exit)
+        veritrace_before_exit = end_at_exit;
+}
+
+#endif
+
+static void close_one(const struct pmpi_call *call)
+{
+    if (--open_count > 0 || !began_job)
+        return;
+#ifdef HAVE_MPI_Session_init
+    if (has_had_world || is_exiting)
+        end_job(call, false);
+    else
+        await_exit();
 #else
     (void)call, (void)members;
 #endif
@@ -82,6 +166,7 @@ int checker_session_close(struct pmpi_call *call)
 
 void checker_sessions_add_world(void)
 {
+    has_had_world = true;
     open_count++;
 }
 

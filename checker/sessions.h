@@ -1,6 +1,8 @@
 /* Programs that use MPI sessions. Opening one is local, so the ranks cannot meet there. Without
- * MPI_Init, checking begins with the first communicator that holds all ranks, and ends when a rank
- * has closed its last session. Until it begins, only local checks are made. */
+ * MPI_Init, checking begins with the first communicator that holds all ranks, and until then only
+ * local checks are made. After its last session a rank may still call MPI_Init or open another. So
+ * a session of our own keeps MPI at work, and checking ends when the process exits; or at once, if
+ * MPI_Init has been called. */
 #ifndef VT_CHECKER_SESSIONS_H
 #define VT_CHECKER_SESSIONS_H
 

@@ -22,6 +22,8 @@ def run(mpi):
     "open all sum free init world sum close finalize",
     "open all init sum finalize send receive sum free close",
     "init open all sum send finalize receive sum free close",
+    "open all sum free close init world sum finalize",
+    "open all sum free close open all sum free close _exit",
 ])
 def test_legal_orders_of_starting_and_ending(run, steps):
     result, _ = run(steps)
@@ -33,12 +35,20 @@ def test_legal_orders_of_starting_and_ending(run, steps):
     ("open all hang", HARD, ["MPI_Recv"] * 2),
     ("init open all hang", HARD, ["MPI_Recv"] * 2),
     ("open all receive close", HARD, ["MPI_Session_finalize", "MPI_Recv"]),
+    ("open all free close init world hang", HARD, ["MPI_Recv"] * 2),
+    ("open all free close open all hang", HARD, ["MPI_Recv"] * 2),
     ("open all send receive_real sum", "GLOBAL:MSG:DATATYPE:MISMATCH", ["MPI_Recv", "MPI_Send"]),
 ])
 def test_errors_between_ranks_are_found(run, steps, name, functions):
     result, (report,) = run(steps)
     assert (report.check, sorted(call.function for call in report.calls)) == (
         name, sorted(functions))
+    assert result.returncode != 0
+
+
+def test_a_rank_that_fails_between_two_starts_ends_the_job(run):
+    result, reports = run("open all free close fail init finalize", env={"VT_CHECK_TIMEOUT": "0.2s"})
+    assert not reports
     assert result.returncode != 0
 
 

@@ -56,6 +56,10 @@ int main(int argc, char **argv)
             MPI_Session_finalize(&sessions[--session_count]);
         else if (strcmp(step, "all") == 0 || strcmp(step, "some") == 0)
             make_comm(*step == 's');
+        else if (strcmp(step, "_exit") == 0)
+            _exit(fflush(stdout));
+        else if (strcmp(step, "fail") == 0 && rank == 1)
+            return 3;
         else if (strcmp(step, "world") == 0)
             comm = MPI_COMM_WORLD;
         else if (comm != MPI_COMM_NULL)
