@@ -1,9 +1,9 @@
 #include "checker/facts/leaks/lost_handles.h"
 
+#include "util/maps.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -86,11 +86,12 @@ static bool search_range(struct search *search, struct range range)
 }
 
 /* Devices, and the queues in which Open MPI's messages carry the addresses of their requests. */
-static bool is_left_out(const char *line)
+static bool is_left_out(const char *name)
 {
-    return strstr(line, "/vader_segment.") || strstr(line, "/sm_segment.") ||
-           strstr(line, " anon_inode:") ||
-           (strstr(line, " /dev/") && !strstr(line, " /dev/shm/") && !strstr(line, " /dev/zero"));
+    return strstr(name, "/vader_segment.") || strstr(name, "/sm_segment.") ||
+           strstr(name, "anon_inode:") == name ||
+           (strstr(name, "/dev/") == name && !strstr(name, "/dev/shm/") &&
+            !strstr(name, "/dev/zero"));
 }
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -106,24 +107,11 @@ static bool is_shadow(struct range range)
     return range.low >= offset && range.low - offset <= getauxval(AT_RANDOM) >> scale;
 }
 
-static bool search_mappings(struct search *search)
+static bool search_mapping(const struct vt_mapping *mapping, void *search)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return false;
-    bool is_whole = true;
-    char *line = NULL;
-    for (size_t capacity = 0; is_whole && getline(&line, &capacity, maps) > 0;) {
-        char *next = NULL;
-        struct range range = {.low = strtoull(line, &next, 16)};
-        range.high = strtoull(next + 1, &next, 16);
-        if (strncmp(next, " rw", 3) == 0 && !is_left_out(line) && !is_shadow(range))
-            is_whole = search_range(search, range);
-    }
-    is_whole &= !ferror(maps);
-    free(line);
-    fclose(maps);
-    return is_whole;
+    struct range range = {mapping->start, mapping->end};
+    return strncmp(mapping->permissions, "rw", 2) != 0 || is_left_out(mapping->name) ||
+           is_shadow(range) || search_range(search, range);
 }
 
 static bool find_holders(struct checker_handle_sample *sample, const void *own_frames_end)
@@ -138,7 +126,7 @@ static bool find_holders(struct checker_handle_sample *sample, const void *own_f
     search.skipped[0] = (struct range){(uintptr_t)search.buffer, (uintptr_t)search.buffer + size};
     search.skipped[1] = (struct range){(uintptr_t)__builtin_frame_address(0) - OWN_STACK_BELOW,
                                        (uintptr_t)own_frames_end};
-    bool is_whole = search.buffer != MAP_FAILED && search_mappings(&search);
+    bool is_whole = search.buffer != MAP_FAILED && vt_maps_visit(0, search_mapping, &search);
     if (search.buffer != MAP_FAILED)
         munmap(search.buffer, size);
     close(search.memory);
