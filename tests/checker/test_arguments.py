@@ -92,6 +92,12 @@ def test_the_arrays_of_a_binding_are_not_the_programs(mpi):
         (BOUNDS, line_of("deep/bindings.py", "collected at once"))], str(result)
 
 
+def test_a_temporary_in_the_place_of_a_variable_stays_silent(mpi):
+    result, reports = check(mpi, mpi.compile(CXX, flags=["-O2"]), ranks=1)
+    assert [report for report in reports if report.check != TYPE or " later " in report.text] == []
+    assert result.returncode == 0, str(result)
+
+
 def test_the_elements_of_a_vector_have_a_type(mpi):
     result, reports = check(mpi, mpi.compile(CXX, flags=["-O0"]), ranks=1)
     assert [(report.check, report.calls[0].line) for report in reports] == [

@@ -134,7 +134,8 @@ def test_legal_neighbours_stay_silent(mpi, source, flags):
 
 
 def test_optimised_code_keeps_its_variables(mpi):
-    job = wrong_job(mpi, MEMORY, ("-O2",))
+    """The program's source file is not where its debug information says."""
+    job = wrong_job(mpi, MEMORY, ("-O2", f"-fdebug-prefix-map={source_file(MEMORY).parent}=/gone"))
     for scenario in ["past_a_local", "past_a_global", "past_a_block", "doubles_as_ints"]:
         assert any(EXPECTED[MEMORY][scenario][2] in report.text for report in job[1]), scenario
 

@@ -22,17 +22,6 @@ struct checker_report *checker_bounds_check_array(const struct pmpi_call *call,
                                                   const struct checker_array *array,
                                                   struct checker_home *home);
 
-/* Of the buffer among the call's arguments; past the last if a displacement has moved it. */
-static inline int checker_buffer_position(const struct pmpi_call *call,
-                                          const struct checker_buffer *buffer)
-{
-    int position = 0;
-    while (position < call->function->param_count &&
-           pmpi_argument(call, position).pointer != buffer->base)
-        position++;
-    return position;
-}
-
 /* declared.c. Returns whether there is nothing more to find for this call site, variable and
  * datatype, whatever the count, the offset and the values. */
 bool checker_declared_check(const struct pmpi_call *call, const struct checker_buffer *buffer,
@@ -47,7 +36,8 @@ static inline bool checker_buffer_is_compared(const struct pmpi_call *call,
            !(call->function->flags & PMPI_PERSISTENT);
 }
 
-/* The type of all scalars of memory, if the program has surely declared them alike. Else NULL. */
+/* The type of all scalars of a new window's memory, if they surely are declared alike. Else NULL.
+ */
 const struct checker_shape *checker_declared_scalar(const struct pmpi_call *call, const void *base);
 
 /* A report, still without its calls, if the datatype at `offset` into an array of `scalar` does not

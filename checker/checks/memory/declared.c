@@ -207,6 +207,24 @@ static bool points(const struct checker_declaration *declaration)
     return declaration->local && declaration->local->points;
 }
 
+/* A cast leaves no trace in the program, so the count has to tell a mistake from memory that is put
+ * to another use. Behind a pointer it is a mistake if the count is that of the declared elements.
+ * A std::vector does hold such elements, and only a count that fills it with others is meant. */
+static bool applies(const struct checker_declaration *declaration,
+                    const struct checker_buffer *buffer, const struct checker_home *home)
+{
+    if (!checker_declaration_confirm(declaration))
+        return false;
+    const struct checker_shape *element = declaration->shape;
+    if (!points(declaration) || declaration->local->is_fortran ||
+        (element->kind == CHECKER_RECORD && buffer->type->displaced))
+        return true;
+    int64_t room = home->span.high - (intptr_t)buffer->base;
+    bool is_counted_as_declared = buffer->count * element->size == room;
+    return is_counted_as_declared ||
+           (declaration->local->is_container && checker_buffer_bytes(buffer) != room);
+}
+
 static void print_subject(const struct checker_declaration *declaration,
                           const struct checker_home *home, struct checker_text *text)
 {
@@ -248,12 +266,11 @@ static VT_NOINLINE struct cached check(const struct pmpi_call *call,
     bool is_array = points(&declaration) &&
                     !(buffer->type->displaced && declaration.shape->kind != CHECKER_RECORD);
     if (!find_mismatch(&region, buffer->type, &declaration, is_array, &mismatch))
-        return (struct cached){
-            .record_size = element->kind == CHECKER_RECORD ? element->size : 0,
-            .signs_differ =
-                checker_buffer_is_compared(call, buffer) && of_other_sign(buffer, &declaration) &&
-                checker_declaration_confirm(&declaration, checker_buffer_position(call, buffer))};
-    if (!checker_declaration_confirm(&declaration, checker_buffer_position(call, buffer)))
+        return (struct cached){.record_size = element->kind == CHECKER_RECORD ? element->size : 0,
+                               .signs_differ = checker_buffer_is_compared(call, buffer) &&
+                                               of_other_sign(buffer, &declaration) &&
+                                               applies(&declaration, buffer, home)};
+    if (!applies(&declaration, buffer, home))
         return (struct cached){0};
     struct checker_text subject = {0};
     print_subject(&declaration, home, &subject);
@@ -347,7 +364,8 @@ const struct checker_shape *checker_declared_scalar(const struct pmpi_call *call
     const struct checker_shape *scalar = checker_shape_element(declaration.shape);
     return (scalar->kind == CHECKER_INTEGER || scalar->kind == CHECKER_REAL) &&
                    ((intptr_t)base - declaration.start) % scalar->size == 0 &&
-                   checker_declaration_confirm(&declaration, 0)
+                   (!points(&declaration) || call->args.disp_unit == scalar->size) &&
+                   checker_declaration_confirm(&declaration)
                ? scalar
                : NULL;
 }

@@ -72,8 +72,7 @@ static struct checker_report *check(const struct pmpi_call *call,
     is_sound =
         !checker_on(CHECK_MEMORY_TYPE_MISMATCH) || checker_declared_check(call, buffer, home);
     if (VT_UNLIKELY(home->is_unnamed) && call->from_fortran && outlasts_call(call->function))
-        is_sound &=
-            !checker_lifetime_check_section(call, home, checker_buffer_position(call, buffer));
+        is_sound &= !checker_lifetime_check_section(call, home, checker_buffer_bytes(buffer));
     if (VT_UNLIKELY(span.low < home->span.low || span.high > home->span.high))
         return checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) ? checker_bounds_check(call, buffer, home)
                                                       : NULL;

@@ -107,7 +107,7 @@ static void read_memory(struct checker_window *window, const struct pmpi_call *c
     int64_t room = checker_memory_check_room(call, &memory);
     window->own.excess = room < window->own.size ? window->own.size - room : 0;
     if (checker_on(CHECK_MEMORY_OUT_OF_BOUNDS))
-        checker_lifetime_take(&window->lifetime, call, window->base);
+        checker_lifetime_take(&window->lifetime, call, window->base, window->own.size);
     const struct checker_shape *scalar =
         checker_on(CHECK_MEMORY_TYPE_MISMATCH) ? checker_declared_scalar(call, base) : NULL;
     window->own.scalar_kind = scalar ? scalar->kind : CHECKER_OPAQUE;

@@ -247,7 +247,8 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
         struct checker_region region;
         if (!outlasts_call || !checker_buffer_region(&claim->buffer, &region))
             continue;
-        checker_lifetime_take(&claim->lifetime, call, checker_region_first(&region));
+        checker_lifetime_take(&claim->lifetime, call, checker_region_first(&region),
+                              checker_buffer_bytes(&claim->buffer));
         if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_start) && claim->was_on_heap &&
             claim->lifetime.home.kind != CHECKER_ON_HEAP && !checker_allocator_is_bypassed()) {
             checker_lifetime_report_late_start(call, owner);

@@ -34,7 +34,7 @@ void checker_lifetime_note_free(struct checker_pin *pin, const void *caller)
 }
 
 void checker_lifetime_take(struct checker_lifetime *lifetime, const struct pmpi_call *call,
-                           int64_t address)
+                           int64_t address, int64_t size)
 {
     const struct checker_home *home = &lifetime->home;
     checker_home_find(call->caller, address, &lifetime->home);
@@ -45,10 +45,9 @@ void checker_lifetime_take(struct checker_lifetime *lifetime, const struct pmpi_
     if (lifetime->pin)
         atomic_store_explicit(&lifetime->pin->taken_after, lifetime->taken_after,
                               memory_order_relaxed);
-    lifetime->section =
-        VT_UNLIKELY(home->is_unnamed) && call->from_fortran && home->frame->address != call->caller
-            ? checker_section_copied(home->frame->address, CHECKER_ANY_POSITION)
-            : NULL;
+    lifetime->is_copy = VT_UNLIKELY(home->is_unnamed) && call->from_fortran &&
+                        home->frame->address != call->caller &&
+                        checker_section_is_copied(home->frame->address, size);
 }
 
 void checker_lifetime_end(struct checker_lifetime *lifetime)
@@ -62,7 +61,7 @@ void checker_lifetime_end(struct checker_lifetime *lifetime)
 /* A temporary copy lasts only as long as the function that it was made for. */
 static const struct checker_return *return_of(const struct checker_lifetime *lifetime)
 {
-    return lifetime->section ? lifetime->home.frame : lifetime->home.frame + 1;
+    return lifetime->is_copy ? lifetime->home.frame : lifetime->home.frame + 1;
 }
 
 /* While a function runs, its return address stays. The stack of a thread may be gone. */
@@ -86,11 +85,11 @@ struct checker_report *checker_lifetime_describe(struct checker_lifetime *lifeti
     const struct checker_stack *stack =
         lifetime->pin ? lifetime->pin->freed_at
                       : checker_stack_intern(&lifetime->home.frame->address, 1);
-    if (lifetime->pin ? is_freed_copy(lifetime->pin, owner) : lifetime->section != NULL) {
-        checker_report_text(
-            report, "%s is a temporary copy of %s%s, which died while MPI owned it.\n%s", noun,
-            lifetime->pin ? "an array section or expression" : "the array section ",
-            lifetime->pin ? "" : lifetime->section, SECTION_ADVICE);
+    if (lifetime->pin ? is_freed_copy(lifetime->pin, owner) : lifetime->is_copy) {
+        checker_report_text(report,
+                            "%s is a temporary copy of an array section or expression, which died "
+                            "while MPI owned it.\n%s",
+                            noun, SECTION_ADVICE);
         checker_report_stack(report, stack, "The copy lasted only for:");
         return report;
     }
@@ -146,18 +145,16 @@ void checker_lifetime_report_late_start(const struct pmpi_call *call,
 }
 
 bool checker_lifetime_check_section(const struct pmpi_call *call, const struct checker_home *home,
-                                    int position)
+                                    int64_t size)
 {
-    const char *section = home->frame->address == call->caller
-                              ? checker_section_copied(call->caller, position)
-                              : NULL;
-    if (VT_LIKELY(!section))
+    if (VT_LIKELY(home->frame->address != call->caller ||
+                  !checker_section_is_copied(call->caller, size)))
         return false;
     struct checker_report *report = checker_report_new(CHECK_MEMORY_OUT_OF_BOUNDS);
     checker_report_text(report,
-                        "A buffer is a temporary copy of the array section %s, which dies when "
-                        "the call returns, while MPI owns it.\n%s",
-                        section, SECTION_ADVICE);
+                        "A buffer is a temporary copy of an array section or expression, which "
+                        "dies when the call returns, while MPI owns it.\n%s",
+                        SECTION_ADVICE);
     checker_report_call(report, call, "It was passed to:");
     checker_report_on_unlock(report);
     return true;

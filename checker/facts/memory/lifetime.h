@@ -10,7 +10,7 @@ struct checker_lifetime {
     bool is_held; /* until it is found broken */
     struct checker_pin *pin;
     uint64_t taken_after; /* so many informing calls */
-    const char *section;  /* or NULL: it is a temporary copy of this, made in `home.frame` */
+    bool is_copy;         /* a temporary one, made in `home.frame` */
     struct checker_home home;
 };
 
@@ -23,7 +23,7 @@ extern struct checker_lifetimes {
 
 /* A heap block that the program frees is kept until the lifetime ends. */
 void checker_lifetime_take(struct checker_lifetime *lifetime, const struct pmpi_call *call,
-                           int64_t address);
+                           int64_t address, int64_t size);
 void checker_lifetime_end(struct checker_lifetime *lifetime);
 
 static inline bool checker_lifetime_is_freed(const struct checker_lifetime *lifetime)
@@ -50,9 +50,9 @@ struct checker_report *checker_lifetime_describe(struct checker_lifetime *lifeti
 void checker_lifetime_report_late_start(const struct pmpi_call *call,
                                         const struct checker_origin *owner) VT_COLD;
 
-/* Reports a buffer, argument `position` of a Fortran call that leaves it with MPI, if it is a copy
- * that dies when that call returns. Returns whether it is. */
+/* Reports a buffer that a Fortran call leaves with MPI, if it is a copy that dies when that call
+ * returns. Returns whether it is. */
 bool checker_lifetime_check_section(const struct pmpi_call *call, const struct checker_home *home,
-                                    int position);
+                                    int64_t size);
 
 #endif

@@ -28,7 +28,8 @@ struct reader {
     bool is_optimised;
     bool has_frame_base;
     int frame_base;
-    struct checker_statement innermost;
+    bool is_fortran;
+    struct checker_source_line innermost;
 };
 
 /* Only GCC says how it was run. To protect the stack it packs variables as if it optimised. */
@@ -109,44 +110,31 @@ static bool read_place(const struct reader *reader, Dwarf_Die *die, struct check
     return local->shape->size > 0;
 }
 
-static void add_local(const struct reader *reader, Dwarf_Die *die, bool in_scope, int depth)
+static void add_local(const struct reader *reader, Dwarf_Die *die, bool in_scope, int depth,
+                      int line)
 {
     struct checker_local local = {.name = checker_dwarf_text(die, DW_AT_name),
                                   .in_scope = in_scope};
     if (!local.name || !read_place(reader, die, &local) || (local.points && !in_scope))
         return;
+    int declared = 0;
+    local.is_declared = dwarf_decl_line(die, &declared) != 0 || declared <= line;
+    local.is_container = checker_dwarf_form(die) == CHECKER_FORM_CONTAINER;
+    local.is_fortran = reader->is_fortran;
     local.is_optimised = reader->is_optimised;
     local.may_share = reader->is_optimised || (depth > 0 && local.shape->size >= SMALLEST_SHARED);
     (void)VT_ARRAY_PUSH(reader->locals, local);
-    if (!local.points || local.in_register || reader->innermost.is_fortran ||
-        !checker_dwarf_pointee(die))
+    if (!local.points || local.in_register || reader->is_fortran || !checker_dwarf_pointee(die))
         return;
     local.points = false; /* a pointer is a variable too */
     local.shape = checker_dwarf_shape(die);
     (void)VT_ARRAY_PUSH(reader->locals, local);
 }
 
-static struct checker_statement caller_of(struct reader *reader, Dwarf_Die *inlined)
+/* Returns the line that the scope's own function is at. */
+static int read_scope(struct reader *reader, Dwarf_Die *scope, bool in_scope, int depth)
 {
-    struct checker_statement statement = reader->innermost;
-    Dwarf_Attribute found;
-    Dwarf_Word file = 0;
-    Dwarf_Word line = 0;
-    Dwarf_Files *files = NULL;
-    statement.file = NULL;
-    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &found), &file) == 0 &&
-        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &found), &line) == 0 &&
-        dwarf_getsrcfiles(&reader->unit, &files, NULL) == 0)
-        statement.file = dwarf_filesrc(files, file, NULL, NULL);
-    statement.line = (int)line;
-    return statement;
-}
-
-/* Returns the statement that the scope's own function is at. */
-static struct checker_statement read_scope(struct reader *reader, Dwarf_Die *scope, bool in_scope,
-                                           int depth)
-{
-    struct checker_statement statement = reader->innermost;
+    int line = reader->innermost.line;
     Dwarf_Die die;
     for (int end = dwarf_child(scope, &die); !end && depth < DEEPEST;
          end = dwarf_siblingof(&die, &die)) {
@@ -154,18 +142,17 @@ static struct checker_statement read_scope(struct reader *reader, Dwarf_Die *sco
         if (tag != DW_TAG_lexical_block && tag != DW_TAG_inlined_subroutine)
             continue;
         bool inside = in_scope && dwarf_haspc(&die, reader->address) > 0;
-        struct checker_statement inner = read_scope(reader, &die, inside, depth + 1);
+        int inner = read_scope(reader, &die, inside, depth + 1);
         if (inside)
-            statement = tag == DW_TAG_lexical_block ? inner : caller_of(reader, &die);
+            line = tag == DW_TAG_lexical_block ? inner
+                                               : checker_dwarf_inlined_at(&reader->unit, &die).line;
     }
-    size_t first = reader->locals->count;
+
     for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
         if (dwarf_tag(&die) == DW_TAG_variable || dwarf_tag(&die) == DW_TAG_formal_parameter)
-            add_local(reader, &die, in_scope, depth);
+            add_local(reader, &die, in_scope, depth, line);
     }
-    for (size_t i = first; i < reader->locals->count; i++)
-        reader->locals->items[i].statement = statement;
-    return statement;
+    return line;
 }
 
 static bool open_function(struct reader *reader, struct vt_debug_file *file, Dwarf_Die *function)
@@ -173,11 +160,9 @@ static bool open_function(struct reader *reader, struct vt_debug_file *file, Dwa
     if (!vt_debug_file_function(file, reader->address, &reader->unit, function))
         return false;
     reader->is_optimised = is_optimised(&reader->unit);
-    reader->innermost.folder = checker_dwarf_text(&reader->unit, DW_AT_comp_dir);
-    reader->innermost.is_fortran = is_fortran(&reader->unit);
-    Dwarf_Line *line = dwarf_getsrc_die(&reader->unit, reader->address);
-    if (dwarf_lineno(line, &reader->innermost.line) == 0)
-        reader->innermost.file = dwarf_linesrc(line, NULL, NULL);
+
+    reader->is_fortran = is_fortran(&reader->unit);
+    reader->innermost = checker_dwarf_line(dwarf_getsrc_die(&reader->unit, reader->address));
     read_frame_base(reader, function);
     return true;
 }
@@ -248,8 +233,8 @@ static bool address_of(Dwarf_Die *die, Dwarf_Addr *address)
 
 struct survey {
     struct reader reader;
-    const char *name;
-    bool is_found;
+    bool has_variables, is_inlined;
+    int64_t largest_unplaced;
     struct checker_frame_facts facts;
 };
 
@@ -264,22 +249,15 @@ static bool has_known_place(const struct reader *reader, Dwarf_Die *die)
 
 static void survey_variable(struct survey *survey, Dwarf_Die *die)
 {
+    survey->has_variables = true;
     enum checker_form form = checker_dwarf_form(die);
-    bool is_aggregate = form == CHECKER_FORM_AGGREGATE;
-    enum checker_storage storage = CHECKER_STORED_ANYWHERE;
-    if (is_aggregate && dwarf_tag(die) == DW_TAG_formal_parameter)
-        storage = CHECKER_STORED_BY_CALLER;
-    else if (form == CHECKER_FORM_ALLOCATABLE ||
-             (is_aggregate && has_known_place(&survey->reader, die)))
-        storage = CHECKER_STORED_AS_KNOWN;
-    else if (is_aggregate)
-        survey->facts.has_unplaced = true;
-    const char *name = checker_dwarf_text(die, DW_AT_name);
-    if (!name || strcasecmp(name, survey->name) != 0)
+    bool is_dummy_array =
+        form == CHECKER_FORM_AGGREGATE && dwarf_tag(die) == DW_TAG_formal_parameter;
+    if (is_dummy_array || form == CHECKER_FORM_CONTAINER || has_known_place(&survey->reader, die))
         return;
-    if (!survey->is_found || storage > survey->facts.storage)
-        survey->facts.storage = storage;
-    survey->is_found = true;
+    int64_t size = form == CHECKER_FORM_AGGREGATE ? INT64_MAX : checker_dwarf_shape(die)->size;
+    if (size > survey->largest_unplaced)
+        survey->largest_unplaced = size;
 }
 
 static void survey_scope(struct survey *survey, Dwarf_Die *scope, int depth)
@@ -289,7 +267,7 @@ static void survey_scope(struct survey *survey, Dwarf_Die *scope, int depth)
          end = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, survey->reader.address) > 0)
-            survey->facts.is_inlined = true;
+            survey->is_inlined = true;
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine)
             survey_scope(survey, &die, depth + 1);
         else if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
@@ -304,13 +282,18 @@ static void survey_function(struct vt_debug_file *file, uintptr_t offset, void *
     survey->reader.address = offset;
     if (!open_function(&survey->reader, file, &function))
         return;
-    survey->facts.statement = survey->reader.innermost;
     survey_scope(survey, &function, 0);
+    const char *producer = checker_dwarf_text(&survey->reader.unit, DW_AT_producer);
+    bool is_gfortran = producer && strncmp(producer, "GNU Fortran", strlen("GNU Fortran")) == 0;
+    survey->facts = (struct checker_frame_facts){
+        survey->reader.innermost, survey->reader.is_fortran,
+        is_gfortran && survey->has_variables && !survey->is_inlined ? survey->largest_unplaced
+                                                                    : INT64_MAX};
 }
 
-struct checker_frame_facts checker_dwarf_frame(const void *return_address, const char *name)
+struct checker_frame_facts checker_dwarf_frame(const void *return_address)
 {
-    struct survey survey = {.name = name, .facts.storage = CHECKER_STORED_ANYWHERE};
+    struct survey survey = {.facts.largest_unplaced = INT64_MAX};
     vt_with_debug_file((const char *)return_address - 1, survey_function, &survey);
     return survey.facts;
 }
@@ -379,10 +362,10 @@ const struct checker_shape *checker_dwarf_static_shape(const void *return_addres
 
 #else
 
-struct checker_frame_facts checker_dwarf_frame(const void *return_address, const char *name)
+struct checker_frame_facts checker_dwarf_frame(const void *return_address)
 {
-    (void)return_address, (void)name;
-    return (struct checker_frame_facts){.storage = CHECKER_STORED_ANYWHERE};
+    (void)return_address;
+    return (struct checker_frame_facts){.largest_unplaced = INT64_MAX};
 }
 
 const checker_locals *checker_dwarf_locals(const void *return_address)

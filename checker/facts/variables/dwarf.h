@@ -10,11 +10,10 @@ enum {
     CHECKER_FROM_CFA = -1 /* in place of a register's DWARF number */
 };
 
-/* A line of source; `file` may be NULL. */
-struct checker_statement {
-    const char *folder, *file;
+/* `file` may be NULL. */
+struct checker_source_line {
+    const char *file;
     int line;
-    bool is_fortran;
 };
 
 struct checker_local {
@@ -26,8 +25,10 @@ struct checker_local {
     bool in_register; /* it points, and that sum is its value */
     bool in_scope;
     bool is_optimised;
-    bool may_share;                     /* the compiler may have lent its place to a temporary */
-    struct checker_statement statement; /* where its own function is */
+    bool may_share;    /* the compiler may have lent its place to a temporary */
+    bool is_declared;  /* before the statement that its own function is at */
+    bool is_container; /* it points to elements of its own: a std::vector, an allocatable array */
+    bool is_fortran;
 };
 
 typedef VT_ARRAY(struct checker_local) checker_locals;
@@ -35,22 +36,16 @@ typedef VT_ARRAY(struct checker_local) checker_locals;
 /* Those of the function that `return_address` is in, and of all that is inlined there. */
 const checker_locals *checker_dwarf_locals(const void *return_address);
 
-/* Where the elements of a Fortran array may be, from the surest case to the least sure. */
-enum checker_storage {
-    CHECKER_STORED_AS_KNOWN,  /* in a known local, or static, or allocated */
-    CHECKER_STORED_BY_CALLER, /* it is a dummy argument */
-    CHECKER_STORED_ANYWHERE
-};
-
 struct checker_frame_facts {
-    struct checker_statement statement; /* the innermost */
-    bool is_inlined;                    /* that statement is */
-    bool has_unplaced; /* an array or a record may lie in the frame, and we do not know where */
-    enum checker_storage storage;
+    struct checker_source_line statement; /* the innermost */
+    bool is_fortran;
+    /* The size of the largest variable that may lie in the frame at an unknown place. INT64_MAX for
+     * an array, in an inlined statement, and for any compiler but gfortran. */
+    int64_t largest_unplaced;
 };
 
-/* Of the function that `return_address` is in, and of its variable `name`. Slow, and not kept. */
-struct checker_frame_facts checker_dwarf_frame(const void *return_address, const char *name);
+/* Of the function that `return_address` is in. Slow, and not kept. */
+struct checker_frame_facts checker_dwarf_frame(const void *return_address);
 
 /* A variable with a fixed address, as the symbol table has it. */
 struct checker_static {

@@ -30,6 +30,25 @@ static bool number_of(Dwarf_Die *die, unsigned attribute, Dwarf_Word *number)
     return dwarf_formudata(dwarf_attr(die, attribute, &found), number) == 0;
 }
 
+struct checker_source_line checker_dwarf_line(Dwarf_Line *row)
+{
+    struct checker_source_line place = {0};
+    if (dwarf_lineno(row, &place.line) == 0)
+        place.file = dwarf_linesrc(row, NULL, NULL);
+    return place;
+}
+
+struct checker_source_line checker_dwarf_inlined_at(Dwarf_Die *unit, Dwarf_Die *inlined)
+{
+    Dwarf_Word file = 0, line = 0;
+    Dwarf_Files *files = NULL;
+    bool is_known = number_of(inlined, DW_AT_call_file, &file) &&
+                    number_of(inlined, DW_AT_call_line, &line) &&
+                    dwarf_getsrcfiles(unit, &files, NULL) == 0;
+    return (struct checker_source_line){is_known ? dwarf_filesrc(files, file, NULL, NULL) : NULL,
+                                        (int)line};
+}
+
 /* Sees through typedefs and qualifiers. */
 static bool type_of(Dwarf_Die *owner, Dwarf_Die *type)
 {
@@ -159,18 +178,6 @@ const struct checker_shape *checker_dwarf_shape(Dwarf_Die *owner)
     return shape_of(owner, 0);
 }
 
-enum checker_form checker_dwarf_form(Dwarf_Die *variable)
-{
-    Dwarf_Die type;
-    if (!type_of(variable, &type) || dwarf_hasattr(&type, DW_AT_associated))
-        return CHECKER_FORM_OTHER;
-    if (dwarf_hasattr(&type, DW_AT_allocated))
-        return CHECKER_FORM_ALLOCATABLE;
-    int tag = dwarf_tag(&type);
-    return tag == DW_TAG_array_type || tag == DW_TAG_structure_type ? CHECKER_FORM_AGGREGATE
-                                                                    : CHECKER_FORM_OTHER;
-}
-
 /* Three pointers and an allocator of the standard library's own tell it from any namesake. */
 static const struct checker_shape *vector_element(Dwarf_Die *type)
 {
@@ -184,6 +191,19 @@ static const struct checker_shape *vector_element(Dwarf_Die *type)
             return checker_shape_element(shape_of(&die, 0));
     }
     return NULL;
+}
+
+enum checker_form checker_dwarf_form(Dwarf_Die *variable)
+{
+    Dwarf_Die type;
+    if (!type_of(variable, &type) || dwarf_hasattr(&type, DW_AT_associated))
+        return CHECKER_FORM_OTHER;
+    if (dwarf_hasattr(&type, DW_AT_allocated) || vector_element(&type))
+        return CHECKER_FORM_CONTAINER;
+    int tag = dwarf_tag(&type);
+    return tag == DW_TAG_array_type || tag == DW_TAG_structure_type || tag == DW_TAG_string_type
+               ? CHECKER_FORM_AGGREGATE
+               : CHECKER_FORM_OTHER;
 }
 
 const struct checker_shape *checker_dwarf_pointee(Dwarf_Die *variable)

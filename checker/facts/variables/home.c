@@ -2,7 +2,7 @@
 
 #include "checker/engine/cut_short.h"
 #include "checker/facts/access/access.h"
-#include "checker/facts/variables/source.h"
+#include "checker/facts/variables/statement.h"
 #include "util/hash.h"
 #include "util/modules.h"
 #include "util/symbols.h"
@@ -243,6 +243,13 @@ static bool confirm_block(struct checker_home *home, int64_t address)
     return false;
 }
 
+/* A variable is in the way of temporaries only from its first use on. */
+static bool holds_its_place(const struct checker_local *local, const struct checker_return *frame)
+{
+    return !local->may_share ||
+           (local->is_declared && !checker_statement_effects(frame->address)->may_store);
+}
+
 bool checker_home_confirm(struct checker_home *home, int64_t address)
 {
     if (home->kind == CHECKER_ON_HEAP)
@@ -251,8 +258,7 @@ bool checker_home_confirm(struct checker_home *home, int64_t address)
         struct checker_static variable = checker_dwarf_static(checker_pointer(home->span.low));
         return variable.name && (int64_t)variable.end == home->span.high;
     }
-    return home->kind == CHECKER_IN_FRAME || !home->local->may_share ||
-           checker_source_passes(&home->local->statement, home->name, CHECKER_ANY_POSITION);
+    return home->kind == CHECKER_IN_FRAME || holds_its_place(home->local, home->frame);
 }
 
 void checker_home_print(const struct checker_home *home, struct checker_text *text)
@@ -302,7 +308,8 @@ static bool find_pointer(const struct checker_return *frame, const struct checke
         if (declaration->shape && declaration->shape != local->shape)
             return false;
         if (!declaration->shape || target > declaration->start)
-            *declaration = (struct checker_declaration){local->name, local->shape, target, local};
+            *declaration =
+                (struct checker_declaration){local->name, local->shape, target, local, frame};
     }
     return declaration->shape != NULL;
 }
@@ -310,7 +317,8 @@ static bool find_pointer(const struct checker_return *frame, const struct checke
 bool checker_home_declaration(const void *caller, const struct checker_home *home, int64_t address,
                               struct checker_declaration *declaration)
 {
-    *declaration = (struct checker_declaration){home->name, NULL, home->span.low, home->local};
+    *declaration =
+        (struct checker_declaration){home->name, NULL, home->span.low, home->local, home->frame};
     if (home->kind == CHECKER_IN_LOCAL) {
         declaration->shape = home->local->shape;
         return true;
@@ -327,10 +335,29 @@ bool checker_home_declaration(const void *caller, const struct checker_home *hom
     return declaration->shape || find_pointer(frames->items, home, address, declaration);
 }
 
-bool checker_declaration_confirm(const struct checker_declaration *declaration, int position)
+/* A pointer that the statement does not use may be left over from a block that has been freed. */
+static bool is_used(const struct checker_local *pointer, const struct checker_return *frame)
+{
+    const struct checker_effects *effects = checker_statement_effects(frame->address);
+    if (pointer->in_register)
+        return pointer->base >= 0 && effects->registers >> pointer->base & 1;
+    int64_t base = 0, frame_pointer = 0;
+    if (!value_of(frame, pointer->base, &base) ||
+        !value_of(frame, CHECKER_FRAME_POINTER, &frame_pointer))
+        return false;
+    for (int i = 0; i < effects->operand_count; i++) {
+        if (frame_pointer + effects->operands[i] == base + pointer->offset)
+            return true;
+    }
+    return false;
+}
+
+bool checker_declaration_confirm(const struct checker_declaration *declaration)
 {
     const struct checker_local *local = declaration->local;
-    return !local || !(local->may_share || local->points) ||
-           checker_source_passes(&local->statement, local->name,
-                                 local->points ? position : CHECKER_ANY_POSITION);
+    if (!local)
+        return true;
+    if (!local->points)
+        return holds_its_place(local, declaration->frame);
+    return local->is_container ? local->is_declared : is_used(local, declaration->frame);
 }

@@ -44,15 +44,16 @@ struct checker_declaration {
     const char *name;
     const struct checker_shape *shape;
     int64_t start;
-    const struct checker_local *local; /* or NULL */
+    const struct checker_local *local;  /* or NULL */
+    const struct checker_return *frame; /* of `local` */
 };
 
 /* Looks at the home, or else for a pointer into it that the caller has. Slow. */
 bool checker_home_declaration(const void *caller, const struct checker_home *home, int64_t address,
                               struct checker_declaration *declaration);
 
-/* Whether the declaration surely applies. `position` is that of the buffer among the call's
- * arguments. Slower still. */
-bool checker_declaration_confirm(const struct checker_declaration *declaration, int position);
+/* Whether the memory surely is that variable, or the call surely got it from that pointer. Slower
+ * still. */
+bool checker_declaration_confirm(const struct checker_declaration *declaration);
 
 #endif

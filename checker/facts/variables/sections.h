@@ -1,16 +1,16 @@
-/* The temporary copies that a Fortran compiler makes of array sections. All of this needs debug
- * information. The caller holds the engine's lock. */
+/* The temporary copies that a Fortran compiler makes of array sections and expressions. All of this
+ * needs debug information. The caller holds the engine's lock. */
 #ifndef VT_CHECKER_FACTS_VARIABLES_SECTIONS_H
 #define VT_CHECKER_FACTS_VARIABLES_SECTIONS_H
 
-#include "checker/facts/variables/source.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-/* For memory that lies in the frame of that call, but in none of its known variables: the text of
- * the section whose copy it surely is, which lasts for good, or NULL. `position` is that of an MPI
- * call's argument, or CHECKER_ANY_POSITION for the call of another procedure. */
-const char *checker_section_copied(const void *return_address, int position);
+/* Whether `size` bytes that lie in the frame of that call, but in none of its known variables,
+ * surely are a copy that was made for the call. */
+bool checker_section_is_copied(const void *return_address, int64_t size);
 
-/* Whether that call statement has an argument that may need such a copy. */
+/* Whether that call's statement may make a copy. */
 bool checker_section_is_passed(const void *return_address);
 
 /* Whether the call of free() that returns to `freed_by` only cleans up after one of those calls. */

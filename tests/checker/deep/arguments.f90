@@ -104,6 +104,17 @@ subroutine short_arrays
   call MPI_Wait(requests(1), one, error)
 end subroutine
 
+! An optimiser puts the value of the expression where `later` is.
+subroutine expression(given)
+  use mpi
+  implicit none
+  real(8) :: given, total
+  integer :: error, later
+  call MPI_Allreduce(2 * given, total, 1, MPI_REAL8, MPI_SUM, MPI_COMM_SELF, error)
+  call MPI_Comm_rank(MPI_COMM_SELF, later, error)
+  if (total /= 2 * given + later) stop 4
+end subroutine
+
 program arguments
   use mpi
   implicit none
@@ -111,6 +122,7 @@ program arguments
   call MPI_Init(error)
   if (command_argument_count() == 0) then
     call legal
+    call expression(1d0)
   else
     call sections
     call short_arrays

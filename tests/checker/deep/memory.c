@@ -232,6 +232,22 @@ SCENARIO(ok_shared_stack_slots)
     MPI_Bcast(later, 1, MPI_DOUBLE, 0, SELF);
 }
 
+static int *numbers;
+
+SCENARIO(ok_memory_put_to_another_use)
+{
+    double *workspace = calloc(40, sizeof *workspace);
+    MPI_Bcast((int *)workspace, 10, MPI_INT, 0, SELF);
+    MPI_Bcast((long *)(workspace + 20), 10, MPI_LONG, 0, SELF);
+    free(workspace);
+    float *gone = calloc(300, sizeof *gone);
+    MPI_Bcast(gone, 300, MPI_FLOAT, 0, SELF);
+    free(gone);
+    numbers = calloc(300, sizeof *numbers);
+    MPI_Bcast(numbers, 300, MPI_INT, 0, SELF);
+    free(numbers);
+}
+
 /* With -Os, GCC makes one call of the three. */
 SCENARIO(ok_merged_calls)
 {
