@@ -1,7 +1,7 @@
 # One make for the whole tree; each folder lists its own files in module.am.
 # Shared libraries are linked as programs with -shared: they are ELF only.
 
-AM_CPPFLAGS = -D_GNU_SOURCE $(NO_ASSERTIONS) -I$(top_srcdir)
+AM_CPPFLAGS = -D_GNU_SOURCE $(NO_ASSERTIONS) -I$(top_srcdir) $(OLD_GLIBC)
 AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR) -fPIC -fexceptions -fno-semantic-interposition -pthread
 
 # A damaged trace can hold any number. Sums of those may be nonsense, but not undefined.
@@ -21,7 +21,8 @@ check_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs .ci .clang-format .clang-tidy .flake8 mypy.ini pytest.ini
+EXTRA_DIST = util/old_glibc.h \
+	README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs .ci .clang-format .clang-tidy .flake8 mypy.ini pytest.ini
 
 include util/module.am
 include config/module.am

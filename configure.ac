@@ -31,6 +31,8 @@ AC_ARG_ENABLE([assertions],
     [AS_HELP_STRING([--enable-assertions], [check internal invariants, for testing VeriTrace])])
 AS_IF([test "x$enable_assertions" != xyes], [AC_SUBST([NO_ASSERTIONS], [-DNDEBUG])])
 
+AC_CHECK_FUNC([gettid], [], [AC_SUBST([OLD_GLIBC], ['-include util/old_glibc.h'])])
+
 VT_MPI
 AC_CHECK_LIB([z], [deflate], [:], [AC_MSG_ERROR([zlib is required (Debian: zlib1g-dev)])])
 VT_OPTIONAL([zstd], [ZSTD], [zstd.h], [ZSTD_compress2], [-lzstd], [traces use zlib, which is slower])
