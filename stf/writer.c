@@ -202,7 +202,7 @@ static void end_streams(struct stf_writer *writer, bool definitions)
     }
 }
 
-int stf_writer_close(struct stf_writer *writer)
+bool stf_writer_close(struct stf_writer *writer)
 {
     end_streams(writer, false);
     end_streams(writer, true);
@@ -215,7 +215,8 @@ int stf_writer_close(struct stf_writer *writer)
     if (error != 0)
         unlink(writer->provisional_path);
     release(writer);
-    return error;
+    errno = error;
+    return error == 0;
 }
 
 void stf_writer_discard(struct stf_writer *writer)

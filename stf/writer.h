@@ -35,8 +35,8 @@ void stf_writer_add_process(struct stf_writer *writer, uint32_t rank, const char
 void stf_writer_skip(struct stf_writer *writer, uint32_t rank, uint32_t stream,
                      uint64_t operations);
 
-/* Finishes the file and frees the writer. Returns 0, or the errno of the first failure. */
-int stf_writer_close(struct stf_writer *writer);
+/* Finishes the file and frees the writer. False, with errno set, if anything has failed. */
+bool stf_writer_close(struct stf_writer *writer);
 
 /* Frees the writer and leaves no file. */
 void stf_writer_discard(struct stf_writer *writer);

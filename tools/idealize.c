@@ -34,7 +34,7 @@ static int idealize(struct reading *reading)
     if (error == 0)
         efficiency = ideal_run(reading->trace, &reading->selection, writer);
     if (writer != NULL)
-        error = stf_writer_close(writer);
+        error = stf_writer_close(writer) ? 0 : errno;
     reading_end_progress();
     if (error == 0)
         print_split(reading, &efficiency);

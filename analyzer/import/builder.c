@@ -24,9 +24,8 @@ char *builder_close(struct builder *builder, char *error)
         stf_writer_discard(builder->writer);
         return error;
     }
-    int failure = stf_writer_close(builder->writer);
-    if (failure != 0)
-        return outfile_failure(builder->path, failure);
+    if (!stf_writer_close(builder->writer))
+        return outfile_failure(builder->path, errno);
     stf_remove_other_runs(builder->path, 0);
     return NULL;
 }

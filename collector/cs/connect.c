@@ -7,13 +7,13 @@
 #include <string.h>
 
 /* Whoever cancels needs no message. */
-static bool check(int error, const char *whom, const struct cs_contact *contact)
+static bool check(bool reached, const char *whom, const struct cs_contact *contact)
 {
-    if (error == 0 || error == ECANCELED)
-        return error == 0;
-    const char *cause = error == ECONNRESET ? "it has given up, or refuses this contact string"
-                        : error == EACCES   ? "another program answers there"
-                                            : strerror(error);
+    if (reached || errno == ECANCELED)
+        return reached;
+    const char *cause = errno == ECONNRESET ? "it has given up, or refuses this contact string"
+                        : errno == EACCES   ? "another program answers there"
+                                            : strerror(errno);
     if (contact != NULL)
         vt_log_warn("cannot reach the %s on %s, port %u: %s", whom, contact->host, contact->port,
                     cause);
@@ -44,10 +44,10 @@ static bool close_all(struct cs_peer *peers, int count)
 
 static bool receive_all(enum cs_role role, int count, struct cs_peer *peers)
 {
-    int error = 0;
-    for (int i = 0; i < count && error == 0; i++)
-        error = cs_listener_accept(role, &peers[i]);
-    return check(error, role == CS_CLIENT ? "clients" : "children", NULL);
+    bool reached = true;
+    for (int i = 0; i < count && reached; i++)
+        reached = cs_listener_accept(role, &peers[i]);
+    return check(reached, role == CS_CLIENT ? "clients" : "children", NULL);
 }
 
 /* It calls at all even after a failure, so that none is left waiting. */
@@ -99,15 +99,13 @@ int cs_connect_upward(const struct cs_contact *contact, struct cs_identity own,
                       struct cs_assignment *assignment)
 {
     struct cs_peer peer = {.link = -1};
-    int error =
-        contact ? cs_handshake_begin(contact, own, &peer) : cs_listener_accept(CS_SERVER, &peer);
-    if (error == 0 && contact != NULL)
-        error = cs_handshake_finish(contact, &peer);
-    if (error == 0)
-        error = cs_receive(peer.link, assignment, sizeof *assignment, CS_UNTIL_CANCELLED);
+    bool reached =
+        (contact ? cs_handshake_begin(contact, own, &peer) && cs_handshake_finish(contact, &peer)
+                 : cs_listener_accept(CS_SERVER, &peer)) &&
+        cs_receive(peer.link, assignment, sizeof *assignment, CS_UNTIL_CANCELLED);
     assignment->plan.path[sizeof assignment->plan.path - 1] = '\0';
     assignment->plan.protocol_path[0] = '\0';
-    if (!check(error, own.role == CS_CHILD ? "parent" : "server", contact))
+    if (!check(reached, own.role == CS_CHILD ? "parent" : "server", contact))
         cs_close(&peer.link);
     return peer.link;
 }

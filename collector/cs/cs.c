@@ -84,10 +84,9 @@ static int declare(struct cs_identity identity, const char *name, const char **t
             return VT_ERR_BADARG;
         }
     }
-    int error = cs_listener_open(identity, own_contact);
-    if (error != 0) {
+    if (!cs_listener_open(identity, own_contact)) {
         const char *address = vt_config()->contact_address;
-        vt_log_warn("cannot listen on %s: %s", address ? address : "a port", strerror(error));
+        vt_log_warn("cannot listen on %s: %s", address ? address : "a port", strerror(errno));
         forget_intent();
         return VT_ERR_COMM;
     }
@@ -134,10 +133,10 @@ static bool adopt(const struct cs_peer *peers, int count, int first, bool as_fam
     for (int i = 0; i < count; i++) {
         assignment.rank = first + i;
         assignment.family_rank = as_family ? 1 + i : 0;
-        int error = cs_tree_adopt(peers[i].link, &assignment);
-        if (error != 0)
-            vt_log_warn("cannot serve process %d: %s", assignment.rank, strerror(error));
-        all &= error == 0;
+        bool is_served = cs_tree_adopt(peers[i].link, &assignment);
+        if (!is_served)
+            vt_log_warn("cannot serve process %d: %s", assignment.rank, strerror(errno));
+        all &= is_served;
     }
     return all;
 }
@@ -178,11 +177,6 @@ static bool synchronize(void)
     return true;
 }
 
-static void synchronize_now_and_then(void)
-{
-    cs_tree_synchronize();
-}
-
 static void note_signal(const siginfo_t *info)
 {
     vt_collector_note_signal(info->si_signo);
@@ -210,7 +204,7 @@ static void open_trace(void)
     vt_timesync_provide(synchronize);
     cs_tree_synchronize();
     if (vt_config()->sync_period > 0)
-        vt_monitor_add(synchronize_now_and_then, vt_config()->sync_period);
+        vt_monitor_add(cs_tree_synchronize, vt_config()->sync_period);
     vt_stop_watch_file(&place.plan, place.rank, place.world_size);
     if (vt_config_is_set("HANDLE-SIGNALS"))
         vt_signals_catch(note_signal);
@@ -274,13 +268,13 @@ int cs_finalize(void)
     stage = ENDED;
     cs_listener_close();
     vt_api_flush();
-    int error = cs_tree_leave();
+    bool all_left = cs_tree_leave();
     cs_set_cancelled(false);
     vt_api_stop();
     vt_monitor_stop();
     vt_stop_withdraw();
     vt_collector_end(STF_END_FINALIZED, 0);
-    return end(error != 0                   ? VT_ERR_COMM
+    return end(!all_left                    ? VT_ERR_COMM
                : place.plan.path[0] == '\0' ? VT_ERR_BADFILE
                                             : VT_OK,
                saved_errno);
@@ -291,9 +285,8 @@ static int attach(int count, struct cs_peer *peers, int *family)
     if (!cs_connect_children(count, peers))
         return VT_ERR_COMM;
     int first;
-    int error = cs_tree_grow(count, &first);
-    if (error != 0) {
-        vt_log_warn("cannot get ranks for %d children: %s", count, strerror(error));
+    if (!cs_tree_grow(count, &first)) {
+        vt_log_warn("cannot get ranks for %d children: %s", count, strerror(errno));
         for (int i = 0; i < count; i++)
             cs_close(&peers[i].link);
         return VT_ERR_COMM;

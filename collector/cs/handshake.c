@@ -34,7 +34,7 @@ static struct connection pending[MOST_PENDING]; /* the oldest first */
 static size_t pending_count;
 static VT_ARRAY(struct cs_peer) verified;
 
-static int greet(int link, const uint8_t *key, struct cs_identity identity)
+static bool greet(int link, const uint8_t *key, struct cs_identity identity)
 {
     struct greeting greeting = {.protocol = PROTOCOL, .identity = identity};
     memcpy(greeting.key, key, CS_KEY_SIZE);
@@ -50,13 +50,13 @@ static bool is_genuine(const struct greeting *greeting, const uint8_t *key)
     return difference == 0 && greeting->protocol == PROTOCOL;
 }
 
-int cs_listener_open(struct cs_identity own, char contact[CS_CONTACT_SIZE])
+bool cs_listener_open(struct cs_identity own, char contact[CS_CONTACT_SIZE])
 {
     own_identity = own;
-    int error = cs_listen(&own_contact, &listener);
-    if (error == 0)
-        cs_contact_format(&own_contact, contact);
-    return error;
+    if (!cs_listen(&own_contact, &listener))
+        return false;
+    cs_contact_format(&own_contact, contact);
+    return true;
 }
 
 bool cs_listener_is_open(void)
@@ -105,54 +105,53 @@ static void forget_closed(void)
 }
 
 /* Silent connections cannot keep others out: the oldest gives way. */
-static int accept_one(void)
+static bool accept_one(void)
 {
     int link;
-    int error = cs_accept(listener, &link);
+    int error = cs_accept(listener, &link) ? 0 : errno;
     bool is_short = error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
     if (is_short && pending_count == 0)
-        return error;
+        return false;
     if (is_short || (error == 0 && pending_count == MOST_PENDING)) {
         refuse(&pending[0]);
         forget_closed();
     }
     if (error == 0)
         pending[pending_count++] = (struct connection){.link = link};
-    return 0;
+    return true;
 }
 
-static int poll_once(void)
+static bool poll_once(void)
 {
     struct pollfd watched[1 + MOST_PENDING] = {{.fd = listener, .events = POLLIN}};
     for (size_t i = 0; i < pending_count; i++)
         watched[1 + i] = (struct pollfd){.fd = pending[i].link, .events = POLLIN};
-    int error = cs_wait(watched, 1 + pending_count, CS_UNTIL_CANCELLED);
-    if (error != 0)
-        return error;
+    if (!cs_wait(watched, 1 + pending_count, CS_UNTIL_CANCELLED))
+        return false;
+    errno = EBADF;
     if (watched[0].revents & POLLNVAL)
-        return EBADF;
+        return false;
     for (size_t i = 0; i < pending_count; i++) {
         if (watched[1 + i].revents != 0)
             read_greeting(&pending[i]);
     }
     forget_closed();
-    return watched[0].revents != 0 ? accept_one() : 0;
+    return watched[0].revents == 0 || accept_one();
 }
 
-int cs_listener_accept(enum cs_role role, struct cs_peer *peer)
+bool cs_listener_accept(enum cs_role role, struct cs_peer *peer)
 {
-    int error = 0;
-    for (; error == 0; error = poll_once()) {
+    do {
         for (size_t i = 0; i < verified.count; i++) {
             if (verified.items[i].identity.role != (int32_t)role)
                 continue;
             *peer = verified.items[i];
             verified.items[i] = verified.items[--verified.count];
             greet(peer->link, own_contact.listener_key, own_identity); /* a failure shows later */
-            return 0;
+            return true;
         }
-    }
-    return error;
+    } while (poll_once());
+    return false;
 }
 
 void cs_listener_close(void)
@@ -164,19 +163,18 @@ void cs_listener_close(void)
         cs_close(&verified.items[--verified.count].link);
 }
 
-int cs_handshake_begin(const struct cs_contact *contact, struct cs_identity own,
-                       struct cs_peer *peer)
+bool cs_handshake_begin(const struct cs_contact *contact, struct cs_identity own,
+                        struct cs_peer *peer)
 {
-    int error = cs_connect(contact, &peer->link);
-    return error != 0 ? error : greet(peer->link, contact->caller_key, own);
+    return cs_connect(contact, &peer->link) && greet(peer->link, contact->caller_key, own);
 }
 
-int cs_handshake_finish(const struct cs_contact *contact, struct cs_peer *peer)
+bool cs_handshake_finish(const struct cs_contact *contact, struct cs_peer *peer)
 {
     struct greeting greeting;
-    int error = cs_receive(peer->link, &greeting, sizeof greeting, CS_UNTIL_CANCELLED);
-    if (error != 0)
-        return error;
+    if (!cs_receive(peer->link, &greeting, sizeof greeting, CS_UNTIL_CANCELLED))
+        return false;
     peer->identity = greeting.identity;
-    return is_genuine(&greeting, contact->listener_key) ? 0 : EACCES;
+    errno = EACCES;
+    return is_genuine(&greeting, contact->listener_key);
 }

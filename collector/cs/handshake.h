@@ -1,6 +1,6 @@
 /* The handshake. Each side of a new connection sends one greeting with its key from the contact
  * string; nothing else is read from a connection, or sent to it, before that key has been seen.
- * Functions that can fail return 0 or an errno value. One thread at a time may use them. */
+ * A function that fails sets errno. One thread at a time may use them. */
 #ifndef VT_COLLECTOR_CS_HANDSHAKE_H
 #define VT_COLLECTOR_CS_HANDSHAKE_H
 
@@ -23,18 +23,18 @@ struct cs_peer {
 };
 
 /* Starts to listen, as `own`, and writes the contact string. */
-int cs_listener_open(struct cs_identity own, char contact[CS_CONTACT_SIZE]);
+bool cs_listener_open(struct cs_identity own, char contact[CS_CONTACT_SIZE]);
 bool cs_listener_is_open(void);
 
 /* Waits for a process of that role. Those of other roles stay for a later call. */
-int cs_listener_accept(enum cs_role role, struct cs_peer *peer);
+bool cs_listener_accept(enum cs_role role, struct cs_peer *peer);
 
 void cs_listener_close(void);
 
 /* The other side: connects and greets, and then waits to be taken. That fails with EACCES if the
  * listener has another key or version. */
-int cs_handshake_begin(const struct cs_contact *contact, struct cs_identity own,
-                       struct cs_peer *peer);
-int cs_handshake_finish(const struct cs_contact *contact, struct cs_peer *peer);
+bool cs_handshake_begin(const struct cs_contact *contact, struct cs_identity own,
+                        struct cs_peer *peer);
+bool cs_handshake_finish(const struct cs_contact *contact, struct cs_peer *peer);
 
 #endif

@@ -75,20 +75,21 @@ void cs_set_cancelled(bool cancelled)
     is_cancelled = cancelled;
 }
 
-int cs_wait(struct pollfd *descriptors, size_t count, enum cs_patience patience)
+bool cs_wait(struct pollfd *descriptors, size_t count, enum cs_patience patience)
 {
     double deadline = vt_clock_seconds() + BRIEF_SECONDS;
     while (patience == CS_BRIEFLY ? vt_clock_seconds() < deadline : !is_cancelled) {
         int ready = poll(descriptors, count, CANCEL_CHECK_MS);
         if (ready > 0)
-            return 0;
+            return true;
         if (ready < 0 && errno != EINTR)
-            return errno;
+            return false;
     }
-    return patience == CS_BRIEFLY ? ETIMEDOUT : ECANCELED;
+    errno = patience == CS_BRIEFLY ? ETIMEDOUT : ECANCELED;
+    return false;
 }
 
-static int wait_for(int link, short event, enum cs_patience patience)
+static bool wait_for(int link, short event, enum cs_patience patience)
 {
     return cs_wait(&(struct pollfd){.fd = link, .events = event}, 1, patience);
 }
@@ -105,34 +106,38 @@ static void tune(int link)
 }
 
 /* Tries each address of `host` until `use` accepts a socket for it. */
-static int open_socket(const char *host, unsigned port,
-                       int (*use)(int descriptor, const struct addrinfo *address), int *descriptor)
+static bool open_socket(const char *host, unsigned port,
+                        bool (*use)(int descriptor, const struct addrinfo *address),
+                        int *descriptor)
 {
     char service[8];
     snprintf(service, sizeof service, "%u", port);
     struct addrinfo *addresses;
-    if (getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses) != 0)
-        return EHOSTUNREACH;
+    if (getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses) !=
+        0) {
+        errno = EHOSTUNREACH;
+        return false;
+    }
     int error = EHOSTUNREACH;
     for (const struct addrinfo *each = addresses; each != NULL && error != 0 && error != ECANCELED;
          each = each->ai_next) {
         *descriptor =
             vt_descriptor_set_aside(socket(each->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0));
-        error = *descriptor < 0 ? errno : use(*descriptor, each);
+        error = *descriptor >= 0 && use(*descriptor, each) ? 0 : errno;
         if (error != 0)
             cs_close(descriptor);
     }
     freeaddrinfo(addresses);
-    return error;
+    errno = error;
+    return error == 0;
 }
 
-static int listen_at(int listener, const struct addrinfo *address)
+static bool listen_at(int listener, const struct addrinfo *address)
 {
     if (address->ai_family == AF_INET6)
         set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    bool listens = bind(listener, address->ai_addr, address->ai_addrlen) == 0 &&
-                   listen(listener, SOMAXCONN) == 0;
-    return listens ? 0 : errno;
+    return bind(listener, address->ai_addr, address->ai_addrlen) == 0 &&
+           listen(listener, SOMAXCONN) == 0;
 }
 
 static unsigned port_of(int listener)
@@ -146,86 +151,81 @@ static unsigned port_of(int listener)
     return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
 }
 
-int cs_listen(struct cs_contact *contact, int *listener)
+bool cs_listen(struct cs_contact *contact, int *listener)
 {
     *contact = (struct cs_contact){0};
     if (getentropy(contact->caller_key, CS_KEY_SIZE) != 0 ||
         getentropy(contact->listener_key, CS_KEY_SIZE) != 0)
-        return errno;
+        return false;
     const char *address = vt_config()->contact_address;
-    int error = open_socket(address ? address : "::", 0, listen_at, listener);
-    if (error != 0 && address == NULL)
-        error = open_socket("0.0.0.0", 0, listen_at, listener);
-    if (error != 0)
-        return error;
+    if (!open_socket(address ? address : "::", 0, listen_at, listener) &&
+        (address != NULL || !open_socket("0.0.0.0", 0, listen_at, listener)))
+        return false;
     if (address != NULL)
         snprintf(contact->host, sizeof contact->host, "%s", address);
     else
         gethostname(contact->host, sizeof contact->host - 1);
     contact->port = port_of(*listener);
-    return 0;
+    return true;
 }
 
-int cs_accept(int listener, int *link)
+bool cs_accept(int listener, int *link)
 {
     *link = vt_descriptor_set_aside(accept4(listener, NULL, NULL, SOCKET_FLAGS));
-    if (*link < 0)
-        return errno;
-    tune(*link);
-    return 0;
+    if (*link >= 0)
+        tune(*link);
+    return *link >= 0;
 }
 
-static int connect_to(int link, const struct addrinfo *address)
+static bool connect_to(int link, const struct addrinfo *address)
 {
     tune(link);
-    if (connect(link, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)
-        return errno;
-    int error = wait_for(link, POLLOUT, CS_UNTIL_CANCELLED);
-    if (error == 0)
-        getsockopt(link, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    return error;
+    if ((connect(link, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS) ||
+        !wait_for(link, POLLOUT, CS_UNTIL_CANCELLED))
+        return false;
+    return getsockopt(link, SOL_SOCKET, SO_ERROR, &errno, &(socklen_t){sizeof errno}) == 0 &&
+           errno == 0;
 }
 
 /* A host cannot always resolve its own name. */
-int cs_connect(const struct cs_contact *contact, int *link)
+bool cs_connect(const struct cs_contact *contact, int *link)
 {
     char own_name[CS_HOST_SIZE] = "";
     gethostname(own_name, sizeof own_name - 1);
-    int error = open_socket(contact->host, contact->port, connect_to, link);
-    if (error == EHOSTUNREACH && strcmp(contact->host, own_name) == 0)
-        error = open_socket("127.0.0.1", contact->port, connect_to, link);
-    return error;
+    return open_socket(contact->host, contact->port, connect_to, link) ||
+           (errno == EHOSTUNREACH && strcmp(contact->host, own_name) == 0 &&
+            open_socket("127.0.0.1", contact->port, connect_to, link));
 }
 
-static int wait_after_failure(int link, short event, enum cs_patience patience)
+static bool wait_after_failure(int link, short event, enum cs_patience patience)
 {
-    return errno == EAGAIN || errno == EINTR ? wait_for(link, event, patience) : errno;
+    return (errno == EAGAIN || errno == EINTR) && wait_for(link, event, patience);
 }
 
-int cs_send(int link, const void *data, size_t size)
+bool cs_send(int link, const void *data, size_t size)
 {
-    int error = 0;
-    for (size_t done = 0; done < size && error == 0;) {
+    for (size_t done = 0; done < size;) {
         ssize_t sent = send(link, (const char *)data + done, size - done, MSG_NOSIGNAL);
-        if (sent < 0)
-            error = wait_after_failure(link, POLLOUT, CS_BRIEFLY);
-        else
+        if (sent >= 0)
             done += (size_t)sent;
+        else if (!wait_after_failure(link, POLLOUT, CS_BRIEFLY))
+            return false;
     }
-    return error;
+    return true;
 }
 
-int cs_receive(int link, void *data, size_t size, enum cs_patience patience)
+bool cs_receive(int link, void *data, size_t size, enum cs_patience patience)
 {
-    int error = 0;
-    for (size_t done = 0; done < size && error == 0;) {
+    for (size_t done = 0; done < size;) {
         ssize_t got = recv(link, (char *)data + done, size - done, 0);
+        if (got == 0)
+            errno = ECONNRESET;
         if (got > 0)
             done += (size_t)got;
-        else
-            error = got == 0 ? ECONNRESET : wait_after_failure(link, POLLIN, patience);
+        else if (!wait_after_failure(link, POLLIN, patience))
+            return false;
     }
-    return error;
+    return true;
 }
 
 void cs_close(int *descriptor)

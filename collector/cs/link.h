@@ -1,5 +1,5 @@
 /* TCP connections between the processes of a run without MPI, and the contact strings that lead to
- * them. Functions that can fail return 0 or an errno value. */
+ * them. A function that fails sets errno. */
 #ifndef VT_COLLECTOR_CS_LINK_H
 #define VT_COLLECTOR_CS_LINK_H
 
@@ -35,17 +35,17 @@ enum cs_patience {
 void cs_set_cancelled(bool cancelled);
 
 /* Until one of the descriptors is ready. */
-int cs_wait(struct pollfd *descriptors, size_t count, enum cs_patience patience);
+bool cs_wait(struct pollfd *descriptors, size_t count, enum cs_patience patience);
 
 /* Opens a port on CONTACT-ADDRESS, and makes up its keys. No descriptor here ever blocks. */
-int cs_listen(struct cs_contact *contact, int *listener);
-int cs_accept(int listener, int *link);
-int cs_connect(const struct cs_contact *contact, int *link);
+bool cs_listen(struct cs_contact *contact, int *listener);
+bool cs_accept(int listener, int *link);
+bool cs_connect(const struct cs_contact *contact, int *link);
 
-int cs_send(int link, const void *data, size_t size);
+bool cs_send(int link, const void *data, size_t size);
 
 /* ECONNRESET if the other end has closed. */
-int cs_receive(int link, void *data, size_t size, enum cs_patience patience);
+bool cs_receive(int link, void *data, size_t size, enum cs_patience patience);
 
 /* Unless it is -1, which it then becomes. */
 void cs_close(int *descriptor);

@@ -62,13 +62,11 @@ static bool ask(struct request request, int64_t *answer)
 {
     if (up.link < 0)
         return false;
-    int error = cs_send(up.link, &request, sizeof request);
-    if (error == 0 && answer != NULL)
-        error = cs_receive(up.link, answer, sizeof *answer, CS_BRIEFLY);
-    if (error == 0)
+    if (cs_send(up.link, &request, sizeof request) &&
+        (answer == NULL || cs_receive(up.link, answer, sizeof *answer, CS_BRIEFLY)))
         return true;
     vt_log_warn("lost the connection to the %s: %s; this process still writes its trace",
-                own.family_size > 0 ? "parent" : "server", strerror(error));
+                own.family_size > 0 ? "parent" : "server", strerror(errno));
     cs_close(&up.link);
     return false;
 }
@@ -84,11 +82,11 @@ static bool has_clock_of_server(void)
     return own.root_clock == vt_timer_identity();
 }
 
-int cs_tree_synchronize(void)
+void cs_tree_synchronize(void)
 {
     const struct vt_config *config = vt_config();
     if (has_clock_of_server() || config->synced_cluster)
-        return 0;
+        return;
     int64_t offset = 0;
     pthread_mutex_lock(&up.lock);
     bool measured = ask((struct request){.question = ASK_READY}, &offset) &&
@@ -97,10 +95,9 @@ int cs_tree_synchronize(void)
     if (measured)
         up.offset = offset;
     pthread_mutex_unlock(&up.lock);
-    return measured ? 0 : ENOTCONN;
 }
 
-int cs_tree_grow(int count, int *first)
+bool cs_tree_grow(int count, int *first)
 {
     int64_t answer = -ENOTCONN;
     pthread_mutex_lock(&up.lock);
@@ -116,7 +113,8 @@ int cs_tree_grow(int count, int *first)
     }
     pthread_mutex_unlock(&up.lock);
     *first = (int)answer;
-    return (int)MAX(-answer, 0);
+    errno = (int)MAX(-answer, 0);
+    return answer >= 0;
 }
 
 static int64_t answer_to(struct request request)
@@ -161,15 +159,15 @@ static void *serve(void *unused)
         int link = down.branches.items[event.data.u64].link;
         pthread_mutex_unlock(&down.lock);
         struct request request;
-        int error = cs_receive(link, &request, sizeof request, CS_BRIEFLY);
-        if (error == 0 && request.question != ASK_NOTHING_MORE)
-            error = cs_send(link, &(int64_t){answer_to(request)}, sizeof(int64_t));
-        if (error != 0 || request.question == ASK_NOTHING_MORE)
-            cut(event.data.u64, error != 0);
+        bool is_lost = !cs_receive(link, &request, sizeof request, CS_BRIEFLY) ||
+                       (request.question != ASK_NOTHING_MORE &&
+                        !cs_send(link, &(int64_t){answer_to(request)}, sizeof(int64_t)));
+        if (is_lost || request.question == ASK_NOTHING_MORE)
+            cut(event.data.u64, is_lost);
     }
 }
 
-static int start_serving(void)
+static bool start_serving(void)
 {
     down.poller = vt_descriptor_set_aside(epoll_create1(EPOLL_CLOEXEC));
     down.emptied =
@@ -177,61 +175,61 @@ static int start_serving(void)
     pthread_t thread = 0;
     int error = down.emptied < 0 ? errno : vt_start_own_thread(&thread, serve);
     if (error == 0)
-        return pthread_detach(thread);
+        return pthread_detach(thread) == 0;
     cs_close(&down.poller);
     cs_close(&down.emptied);
-    return error;
+    errno = error;
+    return false;
 }
 
-static int add_branch(struct branch branch)
+static bool add_branch(struct branch branch)
 {
     if (!VT_ARRAY_RESERVE(&down.branches, down.branches.count + 1))
-        return ENOMEM;
+        return false;
     struct epoll_event event = {.events = EPOLLIN, .data.u64 = down.branches.count};
     if (epoll_ctl(down.poller, EPOLL_CTL_ADD, branch.link, &event) != 0)
-        return errno;
+        return false;
     down.branches.items[down.branches.count++] = branch;
     down.open_count++;
-    return 0;
+    return true;
 }
 
-int cs_tree_adopt(int link, const struct cs_assignment *assignment)
+bool cs_tree_adopt(int link, const struct cs_assignment *assignment)
 {
     cs_send(link, assignment, sizeof *assignment); /* if it is gone, serve() says so */
     pthread_mutex_lock(&down.lock);
-    int error = down.poller < 0 ? start_serving() : 0;
-    if (error == 0)
-        error = add_branch((struct branch){link, assignment->rank});
+    bool is_served = (down.poller >= 0 || start_serving()) &&
+                     add_branch((struct branch){link, assignment->rank});
     pthread_mutex_unlock(&down.lock);
-    if (error != 0)
+    if (!is_served)
         cs_close(&link);
-    return error;
+    return is_served;
 }
 
-static int wait_for_branches(void)
+static bool wait_for_branches(void)
 {
     for (;;) {
         pthread_mutex_lock(&down.lock);
         bool are_gone = down.open_count == 0;
-        int error = down.lost_count > 0 ? ECONNABORTED : 0;
+        bool none_lost = down.lost_count == 0;
         pthread_mutex_unlock(&down.lock);
         if (are_gone)
-            return error;
-        error = cs_wait(&(struct pollfd){down.emptied, POLLIN, 0}, 1, CS_UNTIL_CANCELLED);
-        if (error != 0 || eventfd_read(down.emptied, &(eventfd_t){0}) != 0)
-            return error != 0 ? error : errno;
+            return none_lost;
+        if (!cs_wait(&(struct pollfd){down.emptied, POLLIN, 0}, 1, CS_UNTIL_CANCELLED) ||
+            eventfd_read(down.emptied, &(eventfd_t){0}) != 0)
+            return false;
     }
 }
 
-int cs_tree_leave(void)
+bool cs_tree_leave(void)
 {
-    int error = wait_for_branches();
+    bool all_left = wait_for_branches();
     cs_tree_synchronize();
     pthread_mutex_lock(&up.lock);
     ask((struct request){.question = ASK_NOTHING_MORE}, NULL);
     cs_close(&up.link);
     pthread_mutex_unlock(&up.lock);
-    return error;
+    return all_left;
 }
 
 void cs_tree_abandon(void)

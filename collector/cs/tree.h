@@ -1,6 +1,6 @@
 /* The processes of a run form a tree: the server, its clients, and the children that any of them
  * attaches. Each writes its own events. Over the links they only ask the process above for the time
- * and for ranks, which a thread there answers. Functions return 0 or an errno value. */
+ * and for ranks, which a thread there answers. A function that fails sets errno. */
 #ifndef VT_COLLECTOR_CS_TREE_H
 #define VT_COLLECTOR_CS_TREE_H
 
@@ -18,17 +18,17 @@ struct cs_assignment {
 void cs_tree_join(int link, const struct cs_assignment *assignment);
 
 /* Sends `assignment` over `link`, and serves it from now on. */
-int cs_tree_adopt(int link, const struct cs_assignment *assignment);
+bool cs_tree_adopt(int link, const struct cs_assignment *assignment);
 
 /* Makes the trace `count` ranks larger, and stores the first of them. */
-int cs_tree_grow(int count, int *first);
+bool cs_tree_grow(int count, int *first);
 
 /* Measures this process's clock against the server's, if they may differ. */
-int cs_tree_synchronize(void);
+void cs_tree_synchronize(void);
 
-/* Waits until the processes below have left, and then leaves. ECONNABORTED if one of them ended
+/* Waits until the processes below have left, and then leaves. False if one of them ended
  * without leaving. */
-int cs_tree_leave(void);
+bool cs_tree_leave(void);
 
 /* In a forked child: closes the links without a word. */
 void cs_tree_abandon(void);

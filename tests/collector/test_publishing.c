@@ -24,7 +24,7 @@ static void publish(const char *run, int version)
     ck_assert_ptr_nonnull(file);
     fprintf(file, "%s %d", run, version);
     fclose(file);
-    ck_assert_int_eq(vt_publish_file(run, "report", run), 0);
+    ck_assert(vt_publish_file(run, "report", run));
     unlink(run);
 }
 

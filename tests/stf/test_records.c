@@ -58,7 +58,7 @@ static const struct record *draw_record(struct source *source)
 
 static struct stf_archive *finish(struct stf_writer *writer, const char *path)
 {
-    ck_assert_int_eq(stf_writer_close(writer), 0);
+    ck_assert(stf_writer_close(writer));
     char *error = NULL;
     struct stf_archive *archive = stf_archive_open(path, &error);
     ck_assert_msg(archive != NULL, "%s", error);

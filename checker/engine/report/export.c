@@ -268,8 +268,10 @@ static int write_file(const char *path, const struct checker_results *results, b
     int error = ENOMEM;
     if (asprintf(&partial, "%s.%d.%" PRIx64 ".partial", target, (int)getpid(),
                  (uint64_t)vt_clock_ns(CLOCK_REALTIME)) >= 0) {
-        error = render_to(partial, results, complete, render) ? vt_publish_file(partial, target, id)
-                                                              : errno;
+        error =
+            render_to(partial, results, complete, render) && vt_publish_file(partial, target, id)
+                ? 0
+                : errno;
         unlink(partial);
         free(partial);
     }

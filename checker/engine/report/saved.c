@@ -33,9 +33,8 @@ static char folder[PATH_SIZE]; /* or empty */
 
 static bool write_entry(int file, off_t offset, const struct entry *entry, const char *bytes)
 {
-    return lseek(file, offset, SEEK_SET) == offset &&
-           vt_file_append(file, entry, sizeof *entry) == 0 &&
-           vt_file_append(file, bytes, entry->size) == 0;
+    return lseek(file, offset, SEEK_SET) == offset && vt_file_append(file, entry, sizeof *entry) &&
+           vt_file_append(file, bytes, entry->size);
 }
 
 /* Returns where the next entry is, or 0 if there was none. `results` may be NULL. */

@@ -26,21 +26,23 @@ void vt_votes_locate(const struct vt_trace_plan *plan)
     snprintf(lock_path, sizeof lock_path, "%s.%08x.board.1", plan->path, (uint32_t)plan->run);
 }
 
-static bool give_up(int error)
+static bool give_up(void)
 {
     static bool warned;
     if (!warned)
-        vt_log_warn("cannot reach the other ranks through %s: %s", path, strerror(error));
+        vt_log_warn("cannot reach the other ranks through %s: %s", path, strerror(errno));
     warned = true;
     return false;
 }
 
-static bool unlock(int error)
+static bool unlock(bool is_done)
 {
-    if (file >= 0 && close(file) != 0 && error == 0)
-        error = errno;
+    if (!is_done)
+        give_up();
+    if (file >= 0 && close(file) != 0)
+        is_done = give_up();
     unlink(lock_path);
-    return error == 0 || give_up(error);
+    return is_done;
 }
 
 /* Opened anew each time: that is when a network file system shows what others wrote. */
@@ -51,24 +53,23 @@ bool vt_votes_lock(struct vt_votes *votes)
          (lock = open(lock_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE)) < 0;
          attempt++) {
         if (errno != EEXIST || attempt == MOST_ATTEMPTS)
-            return give_up(errno);
+            return give_up();
         usleep(RETRY_US);
     }
     close(lock);
     file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
     as_read = (struct vt_votes){0};
     if (file < 0 || pread(file, &as_read, sizeof as_read, 0) < 0)
-        return unlock(errno);
+        return unlock(false);
     *votes = as_read;
     return true;
 }
 
 bool vt_votes_unlock(const struct vt_votes *votes)
 {
-    int error = 0;
-    if (votes->stuck == 0 && votes->ready == 0)
+    bool is_empty = votes->stuck == 0 && votes->ready == 0;
+    if (is_empty)
         unlink(path);
-    else if (memcmp(votes, &as_read, sizeof as_read) != 0)
-        error = vt_file_append(file, votes, sizeof *votes);
-    return unlock(error);
+    return unlock(is_empty || memcmp(votes, &as_read, sizeof as_read) == 0 ||
+                  vt_file_append(file, votes, sizeof *votes));
 }

@@ -31,8 +31,7 @@ static bool is_last(const struct vt_trace_plan *plan, int rank)
     char line[48];
     int length = snprintf(line, sizeof line, "C Rank %10d has exited.\n", rank);
     vt_file_lock(index, VT_LOCK_APPEND, true);
-    off_t end =
-        vt_file_append(index, line, (size_t)length) == 0 ? lseek(index, 0, SEEK_CUR) : (off_t)-1;
+    off_t end = vt_file_append(index, line, (size_t)length) ? lseek(index, 0, SEEK_CUR) : (off_t)-1;
     char head[STF_TEXT_INDEX_SIZE];
     struct stf_index job;
     bool known = pread(index, head, sizeof head, 0) == sizeof head &&
@@ -51,10 +50,9 @@ void vt_ascii_finish(const struct vt_trace_plan *plan, int rank)
     char *program = vt_subprocess_path(VT_PROGRAM_STFTOOL);
     char *extended = vt_config()->extended_vtf ? "--extended-vtf=on" : "--extended-vtf=off";
     char *words[] = {program, path, "--convert", path, "--logfile-format=ASCII", extended, NULL};
-    int error = program ? vt_subprocess_run(words) : ENOMEM;
-    if (error != 0)
+    if (program == NULL || !vt_subprocess_run(words))
         vt_log_warn("the trace is whole, but not yet text (%s: %s); 'stftool %s --dump' prints it",
-                    program ? program : "stftool", error > 0 ? strerror(error) : "failed", path);
+                    program ? program : "stftool", errno != 0 ? strerror(errno) : "failed", path);
     free(program);
     free(path);
 }

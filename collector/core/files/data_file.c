@@ -86,12 +86,12 @@ static bool move_to(int kept, off_t point)
     struct vt_space space = {0};
     char *piece = malloc(PIECE);
     bool whole = piece != NULL && fstat(file.descriptor, &status) == 0 &&
-                 vt_space_take(&space, kept, (size_t)status.st_size, 1) == 0;
+                 vt_space_take(&space, kept, (size_t)status.st_size, 1);
     for (off_t end = whole ? status.st_size : 0, start; whole && end > 0; end = start) {
         start = MAX(end - PIECE, end > point ? point : 0);
         size_t size = (size_t)(end - start);
         whole = pread(file.descriptor, piece, size, start) == (ssize_t)size &&
-                lseek(kept, start, SEEK_SET) == start && vt_file_append(kept, piece, size) == 0 &&
+                lseek(kept, start, SEEK_SET) == start && vt_file_append(kept, piece, size) &&
                 (start < point || ftruncate(file.descriptor, start) == 0);
     }
     free(piece);
@@ -139,9 +139,9 @@ static int prepare_append(size_t size)
     } else if (status.st_size < file.end) {
         file.has_given_back |= was_given_back();
     }
-    return file.has_given_back
-               ? VT_SPACE_GIVEN_BACK
-               : vt_space_take(&file.space, file.descriptor, size, file.plan.world_size);
+    if (file.has_given_back)
+        return VT_SPACE_GIVEN_BACK;
+    return vt_space_take(&file.space, file.descriptor, size, file.plan.world_size) ? 0 : errno;
 }
 
 static int append(const uint8_t *frame, size_t size, bool gives_back)
@@ -154,7 +154,7 @@ static int append(const uint8_t *frame, size_t size, bool gives_back)
         file.plan.layout == VT_SINGLE_FILE || file.plan.layout == VT_FILE_PER_RANK_RANGE;
     if (across_hosts)
         vt_file_lock(file.descriptor, VT_LOCK_APPEND, true);
-    error = vt_file_append(file.descriptor, frame, size);
+    error = vt_file_append(file.descriptor, frame, size) ? 0 : errno;
     if (error == 0)
         file.end = lseek(file.descriptor, 0, SEEK_CUR);
     else if (error == EDQUOT && gives_back)
@@ -216,13 +216,13 @@ static int keep_in_memory(const uint8_t *chunk, size_t size)
     return 0;
 }
 
-int vt_data_file_write(uint8_t *chunk, size_t size)
+bool vt_data_file_write(uint8_t *chunk, size_t size)
 {
-    if (file.plan.path[0] == '\0')
-        return keep_in_memory(chunk, size);
-    if (memcmp(chunk, STF_CHUNK_MAGIC, sizeof STF_CHUNK_MAGIC - 1) == 0)
+    bool is_open = file.plan.path[0] != '\0';
+    if (is_open && memcmp(chunk, STF_CHUNK_MAGIC, sizeof STF_CHUNK_MAGIC - 1) == 0)
         stamp(chunk);
-    return append_block(chunk, size);
+    errno = is_open ? append_block(chunk, size) : keep_in_memory(chunk, size);
+    return errno == 0;
 }
 
 void vt_data_file_write_when_dying(const uint8_t *live_block, size_t size)

@@ -9,8 +9,8 @@ bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_node_position
                        int rank);
 
 /* Stamps a chunk with the run and the rank and appends it; before the file is open, keeps it in
- * memory. Returns 0 or an error for vt_space_error_text(). */
-int vt_data_file_write(uint8_t *chunk, size_t size);
+ * memory. A failure sets errno for vt_space_error_text(). */
+bool vt_data_file_write(uint8_t *chunk, size_t size);
 
 /* Appends a live block as it is. Safe in a signal handler. */
 void vt_data_file_write_when_dying(const uint8_t *live_block, size_t size);

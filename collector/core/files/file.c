@@ -26,16 +26,18 @@ static sigset_t hold_size_signal(void)
     return before;
 }
 
-static int release_size_signal(const sigset_t *before, int error)
+/* Returns whether there was no error. */
+static bool release_size_signal(const sigset_t *before, int error)
 {
     sigset_t held = size_signal();
     if (error == EFBIG)
         sigtimedwait(&held, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, before, NULL);
-    return error;
+    errno = error ? error : errno;
+    return error == 0;
 }
 
-int vt_file_append(int descriptor, const void *data, size_t size)
+bool vt_file_append(int descriptor, const void *data, size_t size)
 {
     sigset_t before = hold_size_signal();
     int error = 0;
@@ -49,11 +51,11 @@ int vt_file_append(int descriptor, const void *data, size_t size)
     return release_size_signal(&before, error);
 }
 
-int vt_file_reserve(int descriptor, size_t size, off_t *offset)
+bool vt_file_reserve(int descriptor, size_t size, off_t *offset)
 {
     void *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (zeros == MAP_FAILED)
-        return errno;
+        return false;
     sigset_t before = hold_size_signal();
     ssize_t written;
     while ((written = write(descriptor, zeros, size)) < 0 && errno == EINTR)
@@ -67,17 +69,19 @@ int vt_file_reserve(int descriptor, size_t size, off_t *offset)
     return release_size_signal(&before, error);
 }
 
-static int set_lock(int descriptor, int command, short type, enum vt_file_lock lock)
+static bool set_lock(int descriptor, int command, short type, enum vt_file_lock lock)
 {
     struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = lock, .l_len = 1};
     while (fcntl(descriptor, command, &range) != 0) {
+        if (errno == EACCES)
+            errno = EAGAIN;
         if (errno != EINTR)
-            return errno == EACCES ? EAGAIN : errno;
+            return false;
     }
-    return 0;
+    return true;
 }
 
-int vt_file_lock(int descriptor, enum vt_file_lock lock, bool wait)
+bool vt_file_lock(int descriptor, enum vt_file_lock lock, bool wait)
 {
     return set_lock(descriptor, wait ? F_OFD_SETLKW : F_OFD_SETLK, F_WRLCK, lock);
 }

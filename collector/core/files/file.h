@@ -1,5 +1,5 @@
 /* File operations that cannot harm the job. A write past `ulimit -f` fails with EFBIG, without the
- * SIGXFSZ that would end the process. Each returns 0 or an errno value. */
+ * SIGXFSZ that would end the process. Each sets errno if it fails. */
 #ifndef VT_COLLECTOR_CORE_FILES_FILE_H
 #define VT_COLLECTOR_CORE_FILES_FILE_H
 
@@ -15,14 +15,14 @@ enum vt_file_lock {
     VT_LOCK_STATE
 };
 
-int vt_file_append(int descriptor, const void *data, size_t size);
+bool vt_file_append(int descriptor, const void *data, size_t size);
 
 /* Adds zeros in one piece to a file that is open with O_APPEND, and tells where they start. They
  * are written out, since a hole would raise SIGBUS when a full disk cannot fill it. */
-int vt_file_reserve(int descriptor, size_t size, off_t *offset);
+bool vt_file_reserve(int descriptor, size_t size, off_t *offset);
 
 /* EAGAIN if `wait` is false and another holds the lock. Some file systems have no locks. */
-int vt_file_lock(int descriptor, enum vt_file_lock lock, bool wait);
+bool vt_file_lock(int descriptor, enum vt_file_lock lock, bool wait);
 void vt_file_unlock(int descriptor, enum vt_file_lock lock);
 
 /* Creates the folder that `path` is in, if that folder's own parent exists. */

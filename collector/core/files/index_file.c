@@ -87,7 +87,7 @@ static int displace(const char *path)
     int error = 0;
     if (!overwrites && !is_index(earlier))
         error = VT_INDEX_NOT_OURS;
-    else if (vt_file_lock(earlier, VT_LOCK_IN_USE, false) == EAGAIN)
+    else if (!vt_file_lock(earlier, VT_LOCK_IN_USE, false) && errno == EAGAIN)
         error = VT_INDEX_IN_USE;
     else if (!is_open_file(earlier, path))
         error = 0;
@@ -118,28 +118,31 @@ static int check_room(const struct vt_trace_plan *plan)
     DIR *folder = stf_open_folder_of(plan->path);
     if (folder == NULL)
         return 0;
-    int error = vt_space_take(&(struct vt_space){0}, dirfd(folder), STF_INDEX_SIZE, 1);
+    int error = vt_space_take(&(struct vt_space){0}, dirfd(folder), STF_INDEX_SIZE, 1) ? 0 : errno;
     closedir(folder);
     return error;
 }
 
-int vt_index_create(const struct vt_trace_plan *plan, bool displaces)
+bool vt_index_create(const struct vt_trace_plan *plan, bool displaces)
 {
     vt_file_make_folder(plan->path);
     /* Overwriting may make room, and if it does not, the first chunk finds that out. */
     int error = vt_config()->logfile_overwrite ? 0 : check_room(plan);
-    if (error != 0 || (error = create(plan->path, displaces)) != 0)
-        return error;
+    errno = error != 0 ? error : create(plan->path, displaces);
+    if (errno != 0)
+        return false;
     vt_file_lock(claim, VT_LOCK_IN_USE, false);
     if (vt_config()->logfile_overwrite)
         stf_remove_other_runs(plan->path, plan->run);
     char frame[VT_ASCII_INDEX_SIZE];
-    error = vt_file_append(claim, frame, encode_index(plan, plan->world_size, frame));
-    if (error != 0 && vt_index_is_at(plan->path))
+    if (vt_file_append(claim, frame, encode_index(plan, plan->world_size, frame)))
+        return true;
+    error = errno;
+    if (vt_index_is_at(plan->path))
         unlink(plan->path);
-    if (error != 0)
-        vt_index_release();
-    return error;
+    vt_index_release();
+    errno = error;
+    return false;
 }
 
 void vt_index_release(void)

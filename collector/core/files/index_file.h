@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-/* What vt_index_create() returns, beside 0 and the errors of space.h, for a name that it cannot
+/* What vt_index_create() leaves in errno, beside the errors of space.h, for a name that it cannot
  * have. */
 enum {
     VT_INDEX_IN_USE = -1,
@@ -17,7 +17,7 @@ enum {
 
 /* With `displaces`, a finished trace of that name is kept under another, or is removed if
  * LOGFILE-OVERWRITE is on. */
-int vt_index_create(const struct vt_trace_plan *plan, bool displaces);
+bool vt_index_create(const struct vt_trace_plan *plan, bool displaces);
 
 /* For rank 0: more processes have joined. */
 void vt_index_grow(const struct vt_trace_plan *plan, int world_size);

@@ -179,12 +179,14 @@ static int settle_displaced(const char *displaced, const char *path, const char 
 
 /* No step replaces a file. An exchange leaves no moment without one, but network file systems lack
  * it, and a few others lack link(). */
-int vt_publish_file(const char *partial, const char *path, const char *run)
+bool vt_publish_file(const char *partial, const char *path, const char *run)
 {
     if (vt_config()->logfile_overwrite)
-        return rename(partial, path) == 0 ? 0 : errno;
-    if (renameat2(AT_FDCWD, partial, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
-        return settle_displaced(partial, path, run);
+        return rename(partial, path) == 0;
+    if (renameat2(AT_FDCWD, partial, AT_FDCWD, path, RENAME_EXCHANGE) == 0) {
+        errno = settle_displaced(partial, path, run);
+        return errno == 0;
+    }
     char *aside = format("%s.aside", partial);
     int error = aside ? EEXIST : ENOMEM;
     while (error == EEXIST) {
@@ -195,7 +197,8 @@ int vt_publish_file(const char *partial, const char *path, const char *run)
                                              : rename_to_free_name(partial, path);
     }
     free(aside);
-    return error;
+    errno = error;
+    return error == 0;
 }
 
 static char *behind_dangling_link(const char *path)

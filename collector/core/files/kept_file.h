@@ -20,8 +20,8 @@ bool vt_keep_file(const char *path);
 
 /* Gives the file `partial` the name `path`, and may leave it its old one too. A file of that name
  * is kept, unless it has `run` within its first bytes: then it is an older state of the same
- * output. That holds for any number of jobs at once. Returns 0 or an errno value. */
-int vt_publish_file(const char *partial, const char *path, const char *run);
+ * output. That holds for any number of jobs at once. A failure sets errno. */
+bool vt_publish_file(const char *partial, const char *path, const char *run);
 
 /* Whether `path` is a protocol file of ours. */
 bool vt_is_protocol_file(const char *path);

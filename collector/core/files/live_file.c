@@ -154,10 +154,9 @@ void vt_live_file_start_copier(void)
     if (!copy.is_ours_to_start)
         return;
     char *program = vt_subprocess_path(VT_PROGRAM_COPY_LIVE);
-    int error = program ? vt_subprocess_detach((char *[]){program, path, copy.path, NULL}) : ENOMEM;
-    if (error != 0)
+    if (program == NULL || !vt_subprocess_detach((char *[]){program, path, copy.path, NULL}))
         vt_log_warn("cannot start %s: %s; if the job dies, copy %s to %s", program ? program : "",
-                    strerror(error), path, copy.path);
+                    strerror(errno), path, copy.path);
     free(program);
 }
 
@@ -178,11 +177,11 @@ static int reserve(int file, size_t size, off_t *offset)
     if (fstat(file, &status) == 0 && status.st_size < used)
         return ESTALE;
     static struct vt_space space;
-    int error = vt_space_take(&space, file, size, trace.world_size);
-    if (error == 0)
-        error = vt_file_reserve(file, size, offset);
+    if (!vt_space_take(&space, file, size, trace.world_size) ||
+        !vt_file_reserve(file, size, offset))
+        return errno;
     /* Only a write that met a full disk leaves part of a page. */
-    return error == 0 && *offset % getpagesize() != 0 ? ENOSPC : error;
+    return *offset % getpagesize() != 0 ? ENOSPC : 0;
 }
 
 void *vt_live_file_extend(size_t size)

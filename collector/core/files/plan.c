@@ -118,18 +118,25 @@ static bool choose_protocol_path(struct vt_trace_plan *plan)
     return fits;
 }
 
+static int try_name(struct vt_trace_plan *plan, const char *mark, bool displaces)
+{
+    if (!index_path(plan->path, mark))
+        return ENAMETOOLONG;
+    return vt_index_create(plan, displaces) ? 0 : errno;
+}
+
 static int create_index(const struct job *job)
 {
     struct vt_trace_plan *plan = job->plan;
     char mark[32] = "";
     if (job->spawned)
         snprintf(mark, sizeof mark, ".spawn-%08x", (uint32_t)plan->run);
-    int refusal = index_path(plan->path, mark) ? vt_index_create(plan, true) : ENAMETOOLONG;
+    int refusal = try_name(plan, mark, true);
     int error = refusal;
     /* A numbered trace may be that of an earlier client of the running job, so it stays. */
     for (int number = 2; error < 0 && number <= MOST_JOBS_OF_ONE_NAME; number++) {
         snprintf(mark, sizeof mark, "-%d", number);
-        error = index_path(plan->path, mark) ? vt_index_create(plan, false) : ENAMETOOLONG;
+        error = try_name(plan, mark, false);
     }
     if (error == 0 && refusal == VT_INDEX_IN_USE)
         vt_log_warn("a running job is writing a trace of the same name, so this one's is %s",

@@ -4,6 +4,7 @@
 #include "stf/format.h"
 #include "util/clock.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -41,7 +42,7 @@ static int64_t bytes_of(uint64_t blocks, uint64_t block_size)
 
 /* Ranks know nothing of each other's writes, so each takes the others to write as much as it does,
  * and no more than a part of its share before it looks again. */
-int vt_space_take(struct vt_space *space, int descriptor, size_t size, int world_size)
+bool vt_space_take(struct vt_space *space, int descriptor, size_t size, int world_size)
 {
     int64_t wanted = (int64_t)size;
     double now = vt_clock_seconds();
@@ -55,14 +56,16 @@ int vt_space_take(struct vt_space *space, int descriptor, size_t size, int world
             spare = reserve > 0 ? bytes_of(room.f_bavail, room.f_frsize) - reserve : spare;
         }
         space->allowance = 0;
-        if (spare < wanted)
-            return VT_SPACE_RESERVED;
+        if (spare < wanted) {
+            errno = VT_SPACE_RESERVED;
+            return false;
+        }
         space->allowance = wanted + (spare - wanted) / 4 / world_size;
         space->deadline = now + (double)world_size / LOOKS_PER_SECOND;
     }
     space->allowance -= wanted;
     space->taken += wanted;
-    return 0;
+    return true;
 }
 
 static off_t next_chunk(int descriptor, off_t from, uint8_t *bytes)

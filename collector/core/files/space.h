@@ -3,6 +3,7 @@
 #ifndef VT_COLLECTOR_CORE_FILES_SPACE_H
 #define VT_COLLECTOR_CORE_FILES_SPACE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -20,9 +21,9 @@ struct vt_space {
     double deadline;   /* ...until this time */
 };
 
-/* Before `size` bytes are added to the file, or to a new one if `descriptor` is a folder's. Returns
- * 0 or VT_SPACE_RESERVED. */
-int vt_space_take(struct vt_space *space, int descriptor, size_t size, int world_size);
+/* Before `size` bytes are added to the file, or to a new one if `descriptor` is a folder's. Fails
+ * with VT_SPACE_RESERVED in errno. */
+bool vt_space_take(struct vt_space *space, int descriptor, size_t size, int world_size);
 
 /* A quota does not show until a write fails. Then this gives the size to cut a data file to: the
  * start of a chunk. -1 if nothing is to be given back. */

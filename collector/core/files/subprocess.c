@@ -59,7 +59,7 @@ static struct launch prepare(char *const words[])
     return launch;
 }
 
-int vt_subprocess_run(char *const words[])
+bool vt_subprocess_run(char *const words[])
 {
     struct launch launch = prepare(words);
     pid_t child = 0;
@@ -68,7 +68,8 @@ int vt_subprocess_run(char *const words[])
     int error = posix_spawn(&child, words[0], NULL, NULL, words, launch.environment);
     while (error == 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
-    return error == 0 && status != 0 ? -1 : error;
+    errno = error;
+    return error == 0 && status == 0;
 }
 
 static int start_and_exit(void *argument)
@@ -82,12 +83,12 @@ static int start_and_exit(void *argument)
 }
 
 /* The process in between shares our memory, as after vfork(), and signals nothing when it ends. */
-int vt_subprocess_detach(char *const words[])
+bool vt_subprocess_detach(char *const words[])
 {
     struct launch launch = prepare(words);
     char *stack = malloc(STACK_SIZE);
     if (stack == NULL)
-        return ENOMEM;
+        return false;
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -99,5 +100,6 @@ int vt_subprocess_detach(char *const words[])
         waitpid(between, NULL, __WCLONE);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     free(stack);
-    return launch.error;
+    errno = launch.error;
+    return errno == 0;
 }

@@ -3,6 +3,8 @@
 #ifndef VT_COLLECTOR_CORE_FILES_SUBPROCESS_H
 #define VT_COLLECTOR_CORE_FILES_SUBPROCESS_H
 
+#include <stdbool.h>
+
 enum vt_program {
     VT_PROGRAM_STFTOOL,
     VT_PROGRAM_COPY_LIVE
@@ -11,12 +13,12 @@ enum vt_program {
 /* For the caller to free; NULL without memory. */
 char *vt_subprocess_path(enum vt_program program);
 
-/* Runs words[0] to its end. Returns 0, an errno value, or -1 if it failed. Only for a process that
- * is exiting: it takes SIGCHLD from the program, which knows nothing of this child. */
-int vt_subprocess_run(char *const words[]);
+/* Runs words[0] to its end. On failure errno is set, to 0 if the program ran. Only for a process
+ * that is exiting: it takes SIGCHLD from the program, which knows nothing of this child. */
+bool vt_subprocess_run(char *const words[]);
 
 /* Starts words[0] in a session of its own, with all signals blocked. It is no child of this
- * process, which so gets no SIGCHLD and has nothing to wait for. Returns 0 or an errno value. */
-int vt_subprocess_detach(char *const words[]);
+ * process, which so gets no SIGCHLD and has nothing to wait for. Sets errno. */
+bool vt_subprocess_detach(char *const words[]);
 
 #endif

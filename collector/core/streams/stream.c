@@ -218,13 +218,13 @@ static void notice_lost_blocks(void)
 /* `size` 0 stands for a chunk that could not be made. */
 static bool write_frame(uint8_t *frame, size_t size)
 {
-    int error = size > 0 ? vt_data_file_write(frame, size) : ENOMEM;
-    if (error != 0 && is_recording()) {
+    bool written = size > 0 && vt_data_file_write(frame, size);
+    if (!written && is_recording()) {
         snprintf(streams.loss, sizeof streams.loss, "cannot write %s: %s", vt_data_file_path(),
-                 vt_space_error_text(error));
+                 vt_space_error_text(size > 0 ? errno : ENOMEM));
         fail();
     }
-    return error == 0;
+    return written;
 }
 
 static bool write_block(const struct stf_live_header *block, const struct stf_extent *extent)
