@@ -2,6 +2,7 @@
 
 #include "collector/core/streams/definitions.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -70,7 +71,9 @@ void pmpi_comm_retain(struct pmpi_comm *comm)
 
 void pmpi_comm_release(struct pmpi_comm *comm)
 {
-    if (__atomic_sub_fetch(&comm->references, 1, __ATOMIC_ACQ_REL) > 0)
+    int left = __atomic_sub_fetch(&comm->references, 1, __ATOMIC_ACQ_REL);
+    assert(left >= 0);
+    if (left > 0)
         return;
     if (comm->release != NULL)
         comm->release(comm->data);

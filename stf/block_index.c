@@ -1,5 +1,6 @@
 #include "stf/block_index.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* Integers are copied as they are: stf/format.c makes sure of the byte order. An entry lacks the
@@ -40,6 +41,7 @@ void stf_block_index_add(struct stf_block_index *index, uint64_t offset, const u
 {
     if (memcmp(frame, STF_CHUNK_MAGIC, MAGIC_SIZE) != 0)
         return;
+    assert(!stf_block_index_is_full(index));
     uint8_t *entry = index->frame + entry_offset(index->count++);
     memcpy(entry, &offset, sizeof offset);
     memcpy(entry + sizeof offset, frame + MAGIC_SIZE, STF_CHUNK_HEADER_SIZE - MAGIC_SIZE);

@@ -1,5 +1,6 @@
 #include "stf/encoder.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -84,6 +85,8 @@ static void put_shape(struct stf_encoder *encoder, const struct stf_cached_shape
 /* A shape is also defined anew when a size needs a smaller unit, and then takes its old place. */
 void stf_encoder_define(struct stf_encoder *encoder, enum stf_kind kind, const int64_t *keys)
 {
+    assert(stf_layout_of(kind).keys <= STF_CACHED_KEYS &&
+           __builtin_popcount(stf_layout_of(kind).differences) <= STF_MOST_DIFFERENCES);
     uint64_t hash = stf_shape_hash(kind, keys);
     uint64_t stamp = hash + encoder->epoch;
     struct stf_cached_shape *shape = stf_encoder_entry(encoder, hash);
@@ -105,11 +108,13 @@ void stf_encoder_define(struct stf_encoder *encoder, enum stf_kind kind, const i
             *last++ = keys[i];
     }
     put_shape(encoder, shape, kind, keys);
+    assert(encoder->shapes <= encoder->sizes && encoder->values <= encoder->differences);
 }
 
 void stf_encoder_literal(struct stf_encoder *encoder, enum stf_kind kind, const int64_t *keys,
                          const char *text, size_t length)
 {
+    assert(length <= STF_MAX_TEXT);
     put_shape(encoder, NULL, kind, keys);
     if (!(stf_layout_of(kind).traits & STF_TEXT))
         return;

@@ -2,6 +2,7 @@
 #include "collector/core/events/counters.h"
 #include "collector/core/events/filter.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -17,6 +18,7 @@ static const struct vt_thread_counters *of_source;
 
 void vt_counters_add_to_threads(const struct vt_thread_counters *counters)
 {
+    assert(of_source == NULL);
     of_source = counters;
 }
 

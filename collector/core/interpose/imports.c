@@ -4,6 +4,7 @@
 #include "util/map.h"
 #include "util/modules.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -225,6 +226,7 @@ static int try_refresh(struct dl_phdr_info *info, size_t size, void *data)
     }
     if (attempt->added != NULL || info->dlpi_subs != unloads_seen)
         vt_map_clear(&done);
+    assert(attempt->added == NULL || rule_count < MOST_RULES);
     if (attempt->added != NULL && rule_count < MOST_RULES)
         rules[rule_count++] = attempt->added;
     loads_seen = info->dlpi_adds;

@@ -2,6 +2,7 @@
 
 #include "util/inexact.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 
@@ -37,8 +38,14 @@ bool vt_lock_briefly(void)
     return true;
 }
 
+bool vt_lock_is_held(void)
+{
+    return depth > 0;
+}
+
 void vt_unlock(void)
 {
+    assert(depth > 0);
     if (--depth == 0) {
         pthread_setcancelstate(saved_cancel_state, NULL);
         vt_inexact_restore(&saved_inexact);

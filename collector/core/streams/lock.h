@@ -14,6 +14,9 @@ void vt_unlock(void);
  * if the lock was not free within a second. */
 bool vt_lock_briefly(void);
 
+/* For assertions: whether some thread has it. */
+bool vt_lock_is_held(void);
+
 /* In the child of a fork() that was made with the lock held. */
 void vt_lock_reset(void);
 

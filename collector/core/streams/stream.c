@@ -11,6 +11,7 @@
 #include "util/map.h"
 #include "util/own_stack.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -114,6 +115,7 @@ static void alert_owners(void)
 
 bool vt_stream_exists(uint32_t id)
 {
+    assert(vt_lock_is_held());
     return vt_map_find(&streams.by_id, id) != NULL;
 }
 
@@ -174,6 +176,7 @@ bool vt_stream_empty(struct vt_stream *stream)
 
 void vt_streams_freeze(void)
 {
+    assert(vt_lock_is_held());
     __atomic_store_n(&streams.frozen, true, __ATOMIC_RELAXED);
     alert_owners();
 }
@@ -218,6 +221,7 @@ static void notice_lost_blocks(void)
 /* `size` 0 stands for a chunk that could not be made. */
 static bool write_frame(uint8_t *frame, size_t size)
 {
+    assert(vt_lock_is_held());
     bool written = size > 0 && vt_data_file_write(frame, size);
     if (!written && is_recording()) {
         snprintf(streams.loss, sizeof streams.loss, "cannot write %s: %s", vt_data_file_path(),
@@ -314,6 +318,7 @@ static struct stf_live_header *take_first(struct vt_held_block **list)
 /* Instead of a flush: goes on in a new block or, in a ring, in the oldest. */
 static void hold_and_go_on(struct vt_stream *stream)
 {
+    assert(vt_lock_is_held());
     const struct vt_config *config = vt_config();
     bool may_grow = config->mem_maxblocks <= 0 || streams.blocks < config->mem_maxblocks;
     struct stf_live_header *block = NULL;
@@ -358,6 +363,7 @@ static void move_block(struct vt_stream *stream)
     struct stf_encoder *encoder = &stream->encoder;
     struct stf_live_header *from = encoder->block;
     struct stf_live_header *to = stream->move_to;
+    assert(to->capacity == from->capacity && to->stream == from->stream);
     copy_block(to, from);
     stf_encoder_move(encoder, to);
     stream->move_to = NULL;
@@ -419,6 +425,7 @@ void vt_stream_flush(struct vt_stream *stream)
 /* The block is flushed early, so that there is room to say why, should the flush fail. */
 struct stf_encoder *vt_definitions_encoder(size_t needed)
 {
+    assert(vt_lock_is_held());
     if (streams.state == STOPPED || definitions.encoder.block == NULL)
         return NULL;
     notice_lost_blocks();
@@ -485,6 +492,7 @@ void vt_streams_save_when_dying(void)
 
 void vt_streams_open(uint64_t run, uint32_t rank, struct vt_stream *own)
 {
+    assert(vt_lock_is_held());
     streams.run = run;
     streams.rank = rank;
     if (streams.state == FAILED)
@@ -511,6 +519,7 @@ void vt_streams_open(uint64_t run, uint32_t rank, struct vt_stream *own)
 /* The list ends with the definitions, which so include the end of every other stream. */
 bool vt_streams_close(void)
 {
+    assert(vt_lock_is_held());
     bool whole = streams.state != STOPPED;
     for (struct vt_stream *stream = streams.first; whole && stream != NULL; stream = stream->next) {
         if (stream == &definitions && vt_definitions_encoder((size_t)2 * STF_RECORD_ROOM) != NULL)
