@@ -40,7 +40,7 @@ def test_shared(mpi, moved, veritrace, flags):
 
 
 def test_a_program_that_needs_the_library_without_its_version(mpi, moved, veritrace):
-    program = Path(link(mpi, moved, "-L$VT_LIB_DIR -lVT $VT_ADD_LIBS"))
+    program = Path(link(mpi, moved, "-L$VT_LIB_DIR -lVT $VT_ADD_LIBS")).resolve()
     program.write_bytes(program.read_bytes().replace(b"libVT.so.1\0", b"libVT.so\0\0\0"))
     assert f"libVT.so => {moved}/" in libraries_of(program)
     assert calls(veritrace, mpi.run(program).trace) == SHOWN

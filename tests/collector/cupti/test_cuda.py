@@ -27,7 +27,7 @@ def program(mpi, stand_in):
     nvtx = ["-DWITH_NVTX", *nvtx_flags()] if find_nvtx_flags() else []
     return mpi.compile("programs/launches.c", flags=[
         f"-I{ROOT}", "-fPIC", "-pthread", stand_in, f"-Wl,-rpath,{stand_in.parent}", *nvtx,
-        "-Wl,--unresolved-symbols=ignore-in-object-files,-z,lazy"])
+        mpi.compile("tests/collector/nvtx/programs/roctx_stand_in.c", shared=True)])
 
 
 @pytest.fixture(scope="module")

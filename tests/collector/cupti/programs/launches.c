@@ -12,7 +12,7 @@
 #include <nvtx3/nvToolsExt.h>
 #endif
 
-/* libVT has these, also in a build without NVTX. */
+/* These are recorded also by a build without NVTX. */
 int roctxRangePushA(const char *name);
 int roctxRangePop(void);
 uint64_t roctxRangeStartA(const char *name);
