@@ -255,7 +255,18 @@ enum stf_gpu_work {
 
 /* `flags` of a FUNCTION. */
 enum {
-    STF_READS_CLOCK = 1 /* its calls are counted with the failed polls around them */
+    STF_READS_CLOCK = 1,  /* its calls are counted with the failed polls around them */
+    STF_FLAGS_STATED = 2, /* without it, the writer did not know of the flags that follow */
+    STF_INITIALISES = 4,
+    STF_FINALISES = 8,
+    STF_USES_FILE = 16,
+    STF_COMPLETES_REQUESTS = 32,
+    STF_IS_POLL = 64,
+    STF_TAKES_MESSAGE = 128, /* waits for a message, which a later call receives */
+    STF_WAITS_FOR_GPU = 256,
+    STF_WAITS_FOR_THREADS = 512,
+    STF_TEAM_BARRIER = 1024, /* waits for all threads of an OpenMP team */
+    STF_TEAM_REGION = 2048   /* a parallel region */
 };
 
 /* Other classes that readers know, and the name of a thread that an OpenMP run time has made. */

@@ -2,6 +2,7 @@
  * id with set_id() and name its field in analyzer/model/cursor.c. */
 #include "analyzer/model/definitions.h"
 
+#include "analyzer/model/function_flags.h"
 #include "analyzer/model/gpu_pending.h"
 #include "analyzer/model/routine_names.h"
 #include "analyzer/model/shared_definitions.h"
@@ -147,7 +148,10 @@ static void define_function(struct unifier *unifier, const int64_t *keys, const 
 {
     size_t id =
         unify_function(unifier, name, string_of(unifier, keys[1]), string_of(unifier, keys[2]));
-    unifier->trace->functions.items[id].flags |= keys[3];
+    struct function *function = &unifier->trace->functions.items[id];
+    if (((function->flags | keys[3]) & STF_FLAGS_STATED) == 0)
+        function->flags |= function_flags_by_name(function) | STF_FLAGS_STATED;
+    function->flags |= keys[3];
     if (id != 0)
         set_id(unifier->process, STF_FUNCTION, keys[0], id);
 }

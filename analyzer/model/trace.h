@@ -35,6 +35,13 @@ static inline bool function_reads_clock(const struct function *function)
     return (function->flags & STF_READS_CLOCK) != 0;
 }
 
+/* Whether it belongs to the host's side of CUDA or HIP. */
+static inline bool function_calls_gpu(const struct function *function)
+{
+    return strncmp(function->class_name, "CUDA", 4) == 0 ||
+           strncmp(function->class_name, "HIP", 3) == 0;
+}
+
 enum __attribute__((packed)) site_owner {
     SITE_PROGRAM,
     SITE_LIBRARY,

@@ -34,12 +34,6 @@ struct search {
     struct vt_map positions;
 };
 
-bool function_calls_gpu(const struct function *function)
-{
-    return strncmp(function->class_name, "CUDA", 4) == 0 ||
-           strncmp(function->class_name, "HIP", 3) == 0;
-}
-
 static void add_loss(struct search *search, struct loss loss)
 {
     uint64_t key = vt_hash_add((uint64_t)loss.function << 32 | loss.site, (uint64_t)loss.kind);
@@ -64,8 +58,7 @@ static void add_place(struct search *search, const struct place *place)
         return;
     const struct function *function = &search->trace->functions.items[place->function];
     enum call_role role = causality_role_of(function);
-    if (role == ROLE_NETWORK || role == ROLE_IO ||
-        (function_calls_gpu(function) && strstr(function->name, "Synchronize") != NULL))
+    if (role == ROLE_NETWORK || role == ROLE_IO || function->flags & STF_WAITS_FOR_GPU)
         add_loss(search, loss);
 }
 
@@ -234,7 +227,7 @@ static void explain_call(const struct search *search, const struct loss *loss, c
     } else if (causality_role_of(function) == ROLE_IO) {
         finding->kind = "file_io";
         advice = "Read and write in fewer, larger, collective calls, or overlap them with work.";
-    } else if (many && (strstr(function->name, "_Test") || strstr(function->name, "probe"))) {
+    } else if (many && function->flags & STF_IS_POLL) {
         finding->kind = "polling";
         advice = "Poll less often, or block in a wait when there is nothing else to do.";
     } else if (mean >= LARGE_BYTES) {

@@ -24,7 +24,4 @@ findings findings_of(const struct trace *trace, const struct selection *selectio
                      const struct waits *waits);
 void findings_release(findings *list);
 
-/* Whether it belongs to the host's side of CUDA or HIP. */
-bool function_calls_gpu(const struct function *function);
-
 #endif

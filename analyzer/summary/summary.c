@@ -4,16 +4,6 @@
 #include "analyzer/model/statistics.h"
 #include "util/must.h"
 
-static bool is_openmp_wait(const struct function *function)
-{
-    static const char *const waits[] = {"barrier",        "implicit barrier", "taskwait",
-                                        "taskgroup wait", "critical wait",    "ordered wait"};
-    bool is_named = false;
-    for (size_t i = 0; i < VT_COUNT_OF(waits); i++)
-        is_named |= strcmp(function->name, waits[i]) == 0;
-    return is_named && strcmp(function->class_name, STF_OPENMP_CLASS) == 0;
-}
-
 static int64_t *part_for(struct time_split *split, const struct thread *thread,
                          const struct function *function)
 {
@@ -25,7 +15,7 @@ static int64_t *part_for(struct time_split *split, const struct thread *thread,
     enum call_role role = causality_role_of(function);
     if (role != ROLE_OTHER)
         return role == ROLE_INIT || role == ROLE_FINALIZE ? &split->mpi_setup : &split->mpi;
-    if (is_openmp_wait(function))
+    if (function->flags & STF_WAITS_FOR_THREADS)
         return &split->openmp_wait;
     return function_calls_gpu(function) ? &split->gpu_calls : &split->computation;
 }

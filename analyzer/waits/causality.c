@@ -20,20 +20,11 @@ const char *causality_wait_name(enum wait_kind kind)
 
 enum call_role causality_role_of(const struct function *function)
 {
-    static const struct {
-        const char *name;
-        enum call_role role;
-    } special[] = {{"MPI_Init", ROLE_INIT},         {"MPI_Init_thread", ROLE_INIT},
-                   {"MPI_Session_init", ROLE_INIT}, {"MPI_Finalize", ROLE_FINALIZE},
-                   {"shmem_init", ROLE_INIT},       {"shmem_init_thread", ROLE_INIT},
-                   {"start_pes", ROLE_INIT},        {"shmem_finalize", ROLE_FINALIZE}};
     if (!function->is_mpi)
         return ROLE_OTHER;
-    for (size_t i = 0; i < VT_COUNT_OF(special); i++) {
-        if (strcmp(function->name, special[i].name) == 0)
-            return special[i].role;
-    }
-    return strncmp(function->name, "MPI_File_", 9) == 0 ? ROLE_IO : ROLE_NETWORK;
+    if (function->flags & (STF_INITIALISES | STF_FINALISES))
+        return function->flags & STF_INITIALISES ? ROLE_INIT : ROLE_FINALIZE;
+    return function->flags & STF_USES_FILE ? ROLE_IO : ROLE_NETWORK;
 }
 
 static void end_run(const struct causality *causality, struct timeline *timeline)
@@ -400,7 +391,7 @@ struct replay_visitor causality_begin(struct causality *causality, const struct 
     for (size_t i = 0; i < trace->functions.count; i++) {
         const struct function *function = &trace->functions.items[i];
         causality->roles[i] = (uint8_t)causality_role_of(function);
-        if (function->is_mpi && strcmp(function->name, "MPI_Mprobe") == 0)
+        if (function->is_mpi && function->flags & STF_TAKES_MESSAGE)
             causality->mprobe = (uint32_t)i;
     }
     for (size_t i = 0; i < trace->threads.count; i++) {

@@ -124,8 +124,8 @@ struct replay_visitor last_calls_visitor(struct last_calls *last_calls, const st
 /* An open request says something only about a call that completes requests. */
 static bool is_held_up(const struct trace *trace, const struct last_call *last_call)
 {
-    const char *name = trace->functions.items[last_call->call.function].name;
-    bool completes = strncmp(name, "MPI_Wait", 8) == 0 || strncmp(name, "MPI_Test", 8) == 0;
+    bool completes =
+        trace->functions.items[last_call->call.function].flags & STF_COMPLETES_REQUESTS;
     return last_call->where >= LAST_CALL_POLLING && last_call->kind != 0 &&
            (last_call->relevance > 4 || completes);
 }

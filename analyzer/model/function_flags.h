@@ -1,0 +1,11 @@
+/* What a function means, where its definition does not say: in traces of earlier releases, in
+ * imports, and for the calls of CUDA and HIP, which only their vendors' tools name. */
+#ifndef VT_ANALYZER_MODEL_FUNCTION_FLAGS_H
+#define VT_ANALYZER_MODEL_FUNCTION_FLAGS_H
+
+#include "analyzer/model/trace.h"
+
+/* The flags of a FUNCTION record that lacks STF_FLAGS_STATED. */
+int64_t function_flags_by_name(const struct function *function);
+
+#endif
