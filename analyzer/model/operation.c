@@ -10,9 +10,9 @@ struct message operation_message(const struct operation *end)
                               .sender = sends ? (int32_t)end->rank : end->peer,
                               .receiver = sends ? end->peer : (int32_t)end->rank};
     message.bytes = message.send ? message.send->sent : end->received;
-    message.start = message.send ? message.send->started : end->finished;
+    message.start = message.send ? message.send->started : operation_end(end);
     bool received = message.receive != NULL && message.receive->outcome == STF_COMPLETED;
-    message.end = MAX(message.start, received ? message.receive->finished : end->finished);
+    message.end = MAX(message.start, operation_end(received ? message.receive : end));
     return message;
 }
 

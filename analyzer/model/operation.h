@@ -35,6 +35,7 @@ struct operation {
 
     struct call begin, end;
     int64_t started, finished;
+    int64_t overhead; /* VeriTrace's own work in the call that ended it, just before `finished` */
 
     struct operation *partner;     /* the other end of a message, once that has started */
     struct collective *collective; /* also for a fence and for freeing a window */
@@ -57,6 +58,12 @@ struct collective {
     int64_t user_number;
     uint64_t key;
 };
+
+/* When MPI was done with it. */
+static inline int64_t operation_end(const struct operation *operation)
+{
+    return operation->finished - operation->overhead;
+}
 
 /* Whether a retired operation stands for a message. Each message has exactly one: its send, or its
  * receive if the send is not in the trace. */

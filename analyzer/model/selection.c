@@ -100,8 +100,9 @@ static bool shows_collective(const struct filter *filter, const struct trace *tr
                              const struct operation *member)
 {
     const int64_t fields[FILTER_FIELDS] = {[FILTER_START] = member->started,
-                                           [FILTER_END] = member->finished,
-                                           [FILTER_DURATION] = member->finished - member->started,
+                                           [FILTER_END] = operation_end(member),
+                                           [FILTER_DURATION] =
+                                               operation_end(member) - member->started,
                                            [FILTER_SENT] = member->sent,
                                            [FILTER_RECEIVED] = member->received,
                                            [FILTER_RANK] = member->rank,

@@ -109,7 +109,7 @@ static void count_operation(void *context, struct operation *operation)
                                     party_for(tally, (int32_t)operation->rank, &operation->begin)};
     if (operation->kind == STF_RMA)
         fresh.to = party_for(tally, operation->peer, NULL);
-    add(tally, fresh, operation, operation->finished - operation->started);
+    add(tally, fresh, operation, operation_end(operation) - operation->started);
 }
 
 /* Statistics keep the extremes of `bytes` alone; for the others the mean stands in. */

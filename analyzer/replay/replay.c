@@ -31,8 +31,9 @@ struct track {
     int64_t due;               /* its time, or later while it waits for another thread */
     size_t place;              /* in the heap */
     bool waited;
-    int64_t time; /* of the last event replayed */
-    size_t depth; /* of calls */
+    int64_t time;                         /* of the last event replayed */
+    size_t depth;                         /* of calls */
+    int64_t overhead_start, overhead_end; /* of its latest OVERHEAD */
     struct vt_map requests;
     VT_ARRAY(struct ending) endings;
     const struct fates *fates;
@@ -317,6 +318,9 @@ static bool settle(struct replay *replay, struct track *track, const struct item
         if (ending->bytes >= 0)
             *(writes ? &operation->sent : &operation->received) = ending->bytes;
         operation->undescribed = ending->undescribed;
+        if (VT_UNLIKELY(track->overhead_start >= MAX(operation->started, operation->end.entered)) &&
+            leaving)
+            operation->overhead = MIN(track->overhead_end, event->time) - track->overhead_start;
         int outcome = ending->outcome;
         if (leaving && !returned && outcome == STF_COMPLETED && !ending->is_receive)
             outcome = event->end == ITEM_UNFINISHED ? OPERATION_STUCK : OPERATION_ABANDONED;
@@ -365,6 +369,10 @@ static VT_NOINLINE void replay_rare(struct replay *replay, struct track *track)
         matcher_skip(&replay->matcher, track->cursor.thread->rank, event->keys->at,
                      event->values[0]);
         break;
+    case STF_OVERHEAD:
+        track->overhead_start = event->time;
+        track->overhead_end = event->time + event->values[0];
+        break;
     case EVENT_GAP:
         matcher_note_gap(&replay->matcher, track->cursor.thread->rank, event->time);
         break;
@@ -410,14 +418,22 @@ VT_INLINE bool advance(struct track *track)
     return track->event != NULL;
 }
 
-/* Replays a record and the untimed ones after it. False if the thread has no more. */
+/* Replays a record and the untimed ones after it. Those that follow a flush were written at its
+ * end, and get a turn of their own at that time. False if the thread has no more. */
 VT_INLINE bool take_turn(struct replay *replay, struct track *track)
 {
     if (!replay_event(replay, track, true))
         return true;
     while (advance(track)) {
         const struct stf_shape *shape = track->event->shape;
-        if (shape == NULL || shape->traits & STF_TIMED || !replay_event(replay, track, false))
+        if (shape == NULL || shape->traits & STF_TIMED)
+            return true;
+        if (VT_UNLIKELY(track->overhead_end > track->time)) {
+            track->cursor.event.time = track->overhead_end;
+            track->due = 2 * track->overhead_end;
+            return true;
+        }
+        if (!replay_event(replay, track, false))
             return true;
     }
     return false;

@@ -112,7 +112,7 @@ static double weigh(struct blamer *blamer, const struct history *own, const stru
     }
     for (size_t i = own->stretches.count; i > 0 && own->stretches.items[i - 1].to > met; i--) {
         const struct stretch *stretch = &own->stretches.items[i - 1];
-        blamer->balances[stretch->activity].waiting += time_within(stretch, met, INT64_MAX);
+        blamer->balances[stretch->activity].waiting += time_within(stretch, met, wait->to);
     }
 
     double sum = 0;

@@ -42,31 +42,38 @@ static void advance_slowly(const struct causality *causality, struct timeline *t
     const struct selection *selection = causality->selection;
     int64_t elapsed = time - timeline->time;
     int64_t inside = selection_clamp(selection, time) - selection_clamp(selection, timeline->time);
-    int64_t counted = timeline->ended ? 0 : inside;
+    int64_t overhead = MIN(elapsed, timeline->overhead_due);
+    timeline->overhead_due -= overhead;
+    overhead = selection_share(selection, overhead, timeline->time, overhead);
+    int64_t counted = timeline->ended ? 0 : inside - overhead;
+    timeline->overhead += timeline->ended ? 0 : overhead;
     timeline->time = time;
+    if (timeline->depth > 0 && timeline->role == ROLE_NETWORK) {
+        timeline->ideal += elapsed - inside;
+        timeline->late_overhead += overhead;
+        return;
+    }
     if (timeline->depth > 0) {
-        timeline->ideal += timeline->role == ROLE_NETWORK ? elapsed - inside : elapsed;
+        timeline->ideal += elapsed;
         timeline->io += timeline->role == ROLE_IO ? counted : 0;
         return;
     }
-    int64_t overhead = MIN(elapsed, timeline->overhead_due);
-    int64_t polls = MIN(elapsed - overhead, timeline->polls_due);
-    timeline->overhead_due -= overhead;
+    int64_t polls = MIN(inside - overhead, timeline->polls_due);
     timeline->polls_due -= polls;
-    timeline->overhead += MIN(overhead, counted);
-    timeline->computation += MAX(counted - overhead - polls, 0);
+    timeline->computation += MAX(counted - polls, 0);
     const struct timeline *leader = timeline->leader;
     if (leader != NULL)
         timeline->ideal = MAX(timeline->ideal, time - (leader->time - leader->ideal));
     else
-        timeline->ideal += elapsed - MIN(polls, inside);
+        timeline->ideal += elapsed - polls;
 }
 
 VT_INLINE void advance(const struct causality *causality, struct timeline *timeline, int64_t time)
 {
     const struct selection *selection = causality->selection;
     bool inside = timeline->time >= selection->start && time <= selection->end;
-    if (inside && timeline->depth > 0 && timeline->role == ROLE_NETWORK) {
+    if (inside && timeline->depth > 0 && timeline->role == ROLE_NETWORK &&
+        timeline->overhead_due == 0) {
         timeline->time = time;
     } else if (inside && timeline->depth == 0 && timeline->leader == NULL && !timeline->ended &&
                (timeline->overhead_due | timeline->polls_due) == 0) {
@@ -136,8 +143,10 @@ VT_INLINE void leave_call(const struct causality *causality, struct timeline *ti
     /* No network would have ended a call that never returned. */
     if (VT_UNLIKELY(event->end == ITEM_UNFINISHED) && timeline->role == ROLE_NETWORK)
         timeline->ideal += selection_clamp(causality->selection, timeline->time) -
-                           selection_clamp(causality->selection, timeline->since);
-    timeline->ideal = MAX(timeline->ideal, timeline->needed);
+                           selection_clamp(causality->selection, timeline->since) -
+                           timeline->late_overhead;
+    timeline->ideal = MAX(timeline->ideal, timeline->needed) + timeline->late_overhead;
+    timeline->late_overhead = 0;
     timeline->since = timeline->time;
     /* A probe that ends a polling loop leaves it to the receive to say who was late. */
     if (timeline->finished_some || event->item->function != timeline->polls.function)
@@ -151,11 +160,12 @@ VT_INLINE void leave_call(const struct causality *causality, struct timeline *ti
     }
 }
 
-static void note_polls(const struct trace *trace, struct timeline *timeline,
+static void note_polls(const struct causality *causality, struct timeline *timeline,
                        const struct event *event)
 {
-    timeline->polls_due += event->values[POLLS_BUSY];
-    if (function_reads_clock(&trace->functions.items[event->keys->item.function]))
+    timeline->polls_due += selection_share(causality->selection, event->values[POLLS_BUSY],
+                                           event->time, event->values[POLLS_SPAN]);
+    if (function_reads_clock(&causality->trace->functions.items[event->keys->item.function]))
         return;
     if (timeline->polls.busy == 0 || event->time > timeline->polls.to) {
         timeline->polls.from = timeline->polls.to = event->time;
@@ -176,10 +186,12 @@ static VT_NOINLINE void follow_other(const struct causality *causality, struct t
         timeline->time = event->time;
     }
     advance(causality, timeline, event->time);
-    if (event->kind == STF_POLLS && timeline->depth == 0)
-        note_polls(cursor->trace, timeline, event);
-    else if (event->kind == STF_OVERHEAD && timeline->depth == 0)
+    if (event->kind == STF_POLLS && timeline->depth == 0) {
+        note_polls(causality, timeline, event);
+    } else if (event->kind == STF_OVERHEAD) {
         timeline->overhead_due += event->values[0];
+        timeline->overhead_end = event->time + timeline->overhead_due;
+    }
     if (causality->feed != NULL)
         digest_other(causality, cursor, event);
 }
@@ -229,6 +241,12 @@ static void follow_started(void *context, struct operation *operation)
     struct timeline *timeline = &causality->timelines[thread->index];
     if (VT_UNLIKELY(operation->begin.function == causality->mprobe) && operation->kind == STF_POST)
         timeline->matching = operation;
+    if (VT_UNLIKELY((timeline->overhead_due | timeline->late_overhead) != 0) &&
+        !operation->logged) {
+        advance(causality, timeline, MAX(timeline->time, operation->started));
+        timeline->ideal += timeline->late_overhead;
+        timeline->late_overhead = 0;
+    }
     if (VT_UNLIKELY(causality->free_marks.count == 0)) {
         MUST_PUSH(&causality->free_marks, (uint32_t)causality->marks.count);
         MUST_PUSH(&causality->marks, (struct mark){0});

@@ -80,7 +80,9 @@ struct timeline {
     int64_t since;  /* the latest start or end of an MPI call */
     int64_t needed; /* the ideal time before which it cannot return */
     int64_t polls_due, overhead_due;
-    int64_t bytes; /* of the operations that the open call ends */
+    int64_t overhead_end;  /* of the latest */
+    int64_t late_overhead; /* since the open call began its operations; it follows the wait */
+    int64_t bytes;         /* of the operations that the open call ends */
     struct candidate candidate;
     struct {
         uint32_t function;

@@ -32,8 +32,8 @@ void digest_other(const struct causality *causality, const struct cursor *cursor
         item.type = FEED_ASIDE;
         item.amount =
             selection_share(selection, values[POLLS_BUSY], event->time, values[POLLS_SPAN]);
-    } else if (event->kind == STF_OVERHEAD && !in_mpi) {
-        item.type = FEED_ASIDE;
+    } else if (event->kind == STF_OVERHEAD) {
+        item.type = in_mpi ? FEED_OVERHEAD : FEED_ASIDE;
         item.function = PLACE_OVERHEAD;
         item.amount = selection_share(selection, values[0], event->time, values[0]);
     } else if (event->kind == STF_ENTER || event->kind == STF_LEAVE || event->kind == STF_PUSH ||

@@ -12,9 +12,10 @@
 enum feed_type {
     FEED_ENTER, /* an MPI call at `function` and `site` begins; `amount` is 1 if it counts */
     FEED_LEAVE, /* it ends, with `amount` bytes; `function` and `site` are the MPI call around it */
-    FEED_REGION, /* `function` and `site` are now the innermost region, or 0 */
-    FEED_ASIDE,  /* polls or overhead take `amount` of the time that follows */
-    FEED_CALLS,  /* `amount` failed polls */
+    FEED_REGION,   /* `function` and `site` are now the innermost region, or 0 */
+    FEED_ASIDE,    /* polls or overhead take `amount` of the time that follows */
+    FEED_OVERHEAD, /* overhead inside an MPI call takes the next `amount` of time */
+    FEED_CALLS,    /* `amount` failed polls */
     FEED_GAP,
     FEED_MARK,   /* the mark with the tag `site` stands for the thread's present */
     FEED_SYNCED, /* no wait will look further back than `time` */

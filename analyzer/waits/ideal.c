@@ -43,16 +43,12 @@ static void write_event(void *context, const struct cursor *cursor, const struct
     int64_t *values = mempcpy(fields, event->shape->keys, layout.keys * sizeof *fields);
     memcpy(values, event->values, layout.values * sizeof *values);
 
-    const struct timeline *timeline = &idealizer->causality.timelines[thread->index];
     const struct selection *selection = idealizer->causality.selection;
     if (event->kind == STF_POLLS) {
         int64_t saved =
             selection_share(selection, values[POLLS_BUSY], event->time, values[POLLS_SPAN]);
         values[POLLS_BUSY] -= saved;
         values[POLLS_SPAN] = MAX(values[POLLS_SPAN] - saved, 0);
-    } else if (event->kind == STF_OVERHEAD && timeline->depth > 0 &&
-               timeline->role == ROLE_NETWORK && selection_has_time(selection, event->time)) {
-        values[0] = 0;
     }
     stf_writer_put(idealizer->writer, thread->rank, thread->number + 1, event->kind,
                    (uint64_t)time_for(idealizer, thread, event), fields,

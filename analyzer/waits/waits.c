@@ -17,6 +17,10 @@ struct piece {
     int64_t time;
 };
 
+struct interval {
+    int64_t from, to;
+};
+
 /* Times are within the selection's interval. */
 struct runner {
     const struct thread *thread;
@@ -29,8 +33,9 @@ struct runner {
     uint32_t call;   /* the place of the innermost MPI call */
     VT_ARRAY(struct piece) pieces;
     struct vt_map piece_positions;
-    uint32_t step;       /* the end of its path */
-    uint32_t final_step; /* at MPI_Finalize */
+    VT_ARRAY(struct interval) overheads; /* in the open MPI call */
+    uint32_t step;                       /* the end of its path */
+    uint32_t final_step;                 /* at MPI_Finalize */
     bool finalized;
 };
 
@@ -173,16 +178,49 @@ static struct wait_row *find_row(struct analysis *analysis, uint32_t call, enum 
     return MUST_FIND(&analysis->result.rows, &analysis->rows, key, fresh);
 }
 
+/* Whether the time around it is a wait is known only when the call returns. */
+static void spend_overhead_in_call(struct analysis *analysis, struct runner *runner, uint32_t place,
+                                   struct interval overhead)
+{
+    int64_t since = runner->time;
+    runner->time = overhead.to;
+    spend(analysis, runner, place, overhead.from, overhead.to - overhead.from);
+    runner->time = since;
+    runner->due += overhead.to - overhead.from;
+    MUST_PUSH(&runner->overheads, overhead);
+}
+
+/* The overhead in the open call before `time`. */
+static int64_t overhead_before(const struct runner *runner, int64_t time)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < runner->overheads.count; i++)
+        sum += MAX(MIN(runner->overheads.items[i].to, time) - runner->overheads.items[i].from, 0);
+    return sum;
+}
+
+/* The time in the open call from `from` on, without the overhead that is left. */
+VT_INLINE int64_t time_in_call(struct runner *runner, int64_t from)
+{
+    int64_t overhead = MIN(runner->time - from, runner->due);
+    runner->due -= overhead;
+    runner->overheads.count = 0;
+    return runner->time - from - overhead;
+}
+
 static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *runner,
                                    const struct feed_item *item)
 {
     const struct feed_item *cause = &analysis->cause;
+    int64_t overhead = overhead_before(runner, cause->amount);
+    int64_t amount = item->amount - overhead;
+    if (amount <= 0)
+        return;
+    runner->due -= MIN(overhead, runner->due);
     const struct thread *late = analysis->runners[cause->thread].thread;
-    int64_t unseen = late->number > 0 ? MAX(MIN(late->first - item->time, item->amount), 0) : 0;
-    const struct place *call = &analysis->result.places.items[runner->call];
-    analysis->wait = (struct wait){item->thread,   cause->thread, cause->time, item->time,
-                                   cause->amount,  item->amount,  unseen,      item->kind,
-                                   call->function, call->site,    cause->site};
+    int64_t unseen = late->number > 0 ? MAX(MIN(late->first - item->time, amount), 0) : 0;
+    analysis->wait = (struct wait){item->thread,  cause->thread, cause->time, item->time,
+                                   cause->amount, amount,        unseen};
     uint32_t fallback =
         find_place(analysis, &analysis->runners[cause->thread], FUNCTION_USER_CODE, cause->site);
     blamer_explain(&analysis->blamer, &analysis->wait,
@@ -193,9 +231,9 @@ static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *run
         return;
     struct wait_row *row = find_row(analysis, runner->call, item->kind);
     row->count++;
-    row->time += item->amount;
-    if (item->amount > row->longest) {
-        row->longest = item->amount;
+    row->time += amount;
+    if (amount > row->longest) {
+        row->longest = amount;
         row->longest_thread = item->thread;
         row->longest_from = analysis->wait.from;
         row->longest_to = analysis->wait.to;
@@ -228,7 +266,7 @@ VT_INLINE void enter_call(struct analysis *analysis, struct runner *runner,
     } else {
         int64_t from = runner->time;
         runner->time = item->time;
-        spend(analysis, runner, runner->call, from, item->time - from);
+        spend(analysis, runner, runner->call, from, time_in_call(runner, from));
     }
     runner->call = find_place(analysis, runner, item->function, item->site);
     analysis->result.places.items[runner->call].calls += item->amount;
@@ -248,12 +286,17 @@ VT_INLINE void leave_call(struct analysis *analysis, struct runner *runner,
             runner->step =
                 critical_path_extend(&analysis->paths, runner->step, runner->call, from - to);
         from = MAX(from, to);
+        if (VT_UNLIKELY(runner->overheads.count > 0))
+            runner->step = critical_path_extend(&analysis->paths, runner->step,
+                                                find_place(analysis, runner, PLACE_OVERHEAD, 0),
+                                                MIN(runner->due, item->time - from));
     }
-    spend(analysis, runner, runner->call, from, item->time - from);
+    int64_t time = time_in_call(runner, from);
+    spend(analysis, runner, runner->call, from, time);
     struct place *place = &analysis->result.places.items[runner->call];
     place->bytes += item->amount;
     if (VT_UNLIKELY(item->flag))
-        place->unfinished += item->time - from;
+        place->unfinished += time;
     if (VT_UNLIKELY(item->function != 0))
         runner->call = find_place(analysis, runner, item->function, item->site);
 }
@@ -286,6 +329,10 @@ static VT_NOINLINE void take_rare(struct analysis *analysis, struct runner *runn
         advance(runner, item->time);
         add_piece(runner, place, item->amount);
         runner->due += item->amount;
+        break;
+    case FEED_OVERHEAD:
+        spend_overhead_in_call(analysis, runner, place,
+                               (struct interval){item->time, item->time + item->amount});
         break;
     case FEED_CALLS:
         analysis->result.places.items[place].calls += item->amount;
@@ -410,6 +457,7 @@ struct waits waits_observe(struct trace *trace, const struct selection *selectio
         vt_map_clear(&analysis.runners[i].places);
         vt_map_clear(&analysis.runners[i].piece_positions);
         free(analysis.runners[i].pieces.items);
+        free(analysis.runners[i].overheads.items);
     }
     free(analysis.runners);
     free(analysis.activities.items);

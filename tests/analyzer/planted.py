@@ -130,6 +130,9 @@ class Thread(Stream):
         self.put("POLLS", self.process.function(name), self.process.site(line), at=at,
                  values=(count, ns(busy), ns(until - at)))
 
+    def overhead(self, at, until):
+        self.put("OVERHEAD", 0, at=at, values=[ns(until - at)])
+
     def send(self, at, until, to, size=8, tag=0, line=1, name="MPI_Send", flags=0, comm=WORLD):
         with self.inside(name, at, until, line):
             return self.put("SEND", comm, to, tag, size, flags)

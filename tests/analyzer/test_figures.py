@@ -1,0 +1,58 @@
+"""Figures that are easily booked under the wrong name, on planted traces."""
+
+import signal
+
+import pytest
+
+from analyzer.planted import ANY, NONE, PATTERNS, WORLD, Trace, pick
+
+
+def seconds(veritrace, path, section, column="seconds"):
+    """A section of the summary, with times in milliseconds."""
+    rows = [row for row in veritrace.csv("summary", path)
+            if row["section"] == section and row[column] != ""]
+    return dict(pick(rows, "name " + column))
+
+
+def waits(veritrace, path, columns, *flags):
+    return pick(veritrace.csv("waits", path, *flags), columns)
+
+
+def critical(veritrace, path):
+    return set(waits(veritrace, path, "rank function seconds", "--view=critical-path"))
+
+
+def test_flushes_inside_calls_are_no_mpi_time(veritrace):
+    """The sender flushes before it sends; the receiver before it posts, and after it has its data."""
+    trace = sender, receiver = Trace(2)
+    with sender.inside("MPI_Send", 10, 41, line=10):
+        sender.overhead(10, 40)
+        sender.put("SEND", WORLD, 1, 0, 8, 0)
+    with receiver.inside("MPI_Recv", 0, 100, line=11):
+        receiver.overhead(0, 5)
+        receiver.put("POST", WORLD, 0, 0, 0)
+        receiver.overhead(42, 100)
+        receiver.put("RECV", 0, 1, WORLD, 0, 0, 8)
+    sender.finalize(100)
+    path = trace.write()
+    split = seconds(veritrace, path, "time")
+    assert (split["mpi"], split["waiting"], split["overhead"]) == (38, 35, 93)
+    assert seconds(veritrace, path, "finding") == dict(tracing_overhead=93, late_sender=35, mpi_call=2)
+    assert pick(veritrace.csv("messages", path), "total_s") == [(2,)]
+    assert waits(veritrace, path, "rank function", "--view=causes")[0] == (0, "Overhead")
+    assert pick(veritrace.csv("idealize", path, "-o", "ideal.stf"), "overhead_s interconnect_s") == [
+        (30, 1), (63, 1)]
+    assert seconds(veritrace, "ideal.stf", "time")["overhead"] == 93
+
+
+def test_a_flush_after_a_wait_is_on_the_critical_path_as_overhead(veritrace):
+    trace = Trace(2)
+    with trace[0].inside("MPI_Barrier", 0, 50):
+        trace[0].put("COLLECTIVE", WORLD, PATTERNS["Barrier"], trace[0].function("MPI_Barrier"),
+                     NONE, 0, 0, 0, 0)
+        trace[0].overhead(21, 50)
+    trace[1].collective("Barrier", 20, 21)
+    path = trace.write()
+    assert critical(veritrace, path) == {(1, "User_Code", 20), (0, "MPI_Barrier", 1), (0, "Overhead", 29)}
+    assert pick(veritrace.csv("collectives", path), "total_s") == [(22,)]
+    assert seconds(veritrace, path, "efficiency")["ideal_runtime"] == 49
