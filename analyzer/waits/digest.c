@@ -17,7 +17,8 @@ void digest_other(const struct causality *causality, const struct cursor *cursor
 {
     const struct selection *selection = causality->selection;
     const int64_t *values = event->values;
-    bool in_mpi = causality->timelines[cursor->thread->index].depth > 0;
+    const struct timeline *timeline = &causality->timelines[cursor->thread->index];
+    bool in_mpi = timeline->depth > 0;
     struct feed_item item = {.thread = cursor->thread->index,
                              .time = selection_clamp(selection, event->time)};
     if (event->kind == EVENT_GAP) {
@@ -30,6 +31,9 @@ void digest_other(const struct causality *causality, const struct cursor *cursor
             selection_share(selection, values[POLLS_COUNT], event->time, values[POLLS_SPAN]);
         feed_put(causality->feed, item);
         item.type = FEED_ASIDE;
+        if (!function_reads_clock(&causality->trace->functions.items[item.function]))
+            item.kind =
+                timeline->polls.busy == values[POLLS_BUSY] ? ASIDE_FIRST_POLLS : ASIDE_MORE_POLLS;
         item.amount =
             selection_share(selection, values[POLLS_BUSY], event->time, values[POLLS_SPAN]);
     } else if (event->kind == STF_OVERHEAD) {

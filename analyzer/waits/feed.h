@@ -26,9 +26,15 @@ enum feed_type {
     FEED_RUN_END
 };
 
+enum feed_aside {
+    ASIDE_OTHER,
+    ASIDE_FIRST_POLLS, /* of a loop that may turn out to be a wait */
+    ASIDE_MORE_POLLS
+};
+
 struct feed_item {
     uint8_t type;
-    uint8_t kind; /* of a wait */
+    uint8_t kind; /* of a wait; an ASIDE's enum feed_aside */
     bool flag;    /* a wait is shown; an ENTER is nested; a LEAVE is made up; a REGION is in MPI */
     uint32_t thread, function, site;
     int64_t time, amount;

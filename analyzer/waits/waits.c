@@ -33,6 +33,7 @@ struct runner {
     uint32_t call;   /* the place of the innermost MPI call */
     VT_ARRAY(struct piece) pieces;
     struct vt_map piece_positions;
+    VT_ARRAY(struct piece) polls;        /* of its latest polling loop */
     VT_ARRAY(struct interval) overheads; /* in the open MPI call */
     uint32_t step;                       /* the end of its path */
     uint32_t final_step;                 /* at MPI_Finalize */
@@ -143,13 +144,13 @@ VT_INLINE void end_phase(struct analysis *analysis, struct runner *runner, uint3
 }
 
 /* Keeps the largest causes: a newcomer takes over the smallest one's time. */
-static void add_root(struct wait_row *row, const struct share *share)
+static void add_root(struct wait_row *row, uint32_t place, int64_t time)
 {
     struct root_cause *roots = row->roots;
     size_t i = 0;
-    while (i + 1 < ROOT_CAUSES && roots[i].place != share->place && roots[i].place != 0)
+    while (i + 1 < ROOT_CAUSES && roots[i].place != place && roots[i].place != 0)
         i++;
-    struct root_cause root = {share->place, roots[i].time + share->time};
+    struct root_cause root = {place, roots[i].time + time};
     for (; i > 0 && roots[i - 1].time < root.time; i--)
         roots[i] = roots[i - 1];
     roots[i] = root;
@@ -208,12 +209,94 @@ VT_INLINE int64_t time_in_call(struct runner *runner, int64_t from)
     return runner->time - from - overhead;
 }
 
+static void add_polls(struct runner *runner, uint32_t place, const struct feed_item *item)
+{
+    if (item->kind == ASIDE_FIRST_POLLS)
+        runner->polls.count = 0;
+    size_t i = 0;
+    while (i < runner->polls.count && runner->polls.items[i].place != place)
+        i++;
+    if (i == runner->polls.count)
+        MUST_PUSH(&runner->polls, (struct piece){place, 0});
+    runner->polls.items[i].time += item->amount;
+}
+
+/* Up to `wanted` of the time in the latest polls was waiting. Takes that from their places, leaves
+ * each one's part in runner->polls, and returns the sum. */
+static int64_t claim_polls(struct analysis *analysis, struct runner *runner, int64_t wanted)
+{
+    int64_t all = 0;
+    for (size_t i = 0; i < runner->polls.count; i++)
+        all += runner->polls.items[i].time;
+    int64_t claimed = 0;
+    for (size_t i = 0; i < runner->polls.count; i++) {
+        struct piece *polls = &runner->polls.items[i];
+        if (wanted < all)
+            polls->time = time_scale(polls->time, (double)wanted / (double)all);
+        analysis->result.places.items[polls->place].time -= polls->time;
+        claimed += polls->time;
+    }
+    return claimed;
+}
+
+/* Adds the part of the explained wait that was spent at `place` to its row. */
+static void add_to_row(struct analysis *analysis, uint32_t place, enum wait_kind kind, int64_t time)
+{
+    const struct wait *wait = &analysis->wait;
+    if (time <= 0)
+        return;
+    struct wait_row *row = find_row(analysis, place, kind);
+    row->count++;
+    row->time += time;
+    if (time > row->longest) {
+        row->longest = time;
+        row->longest_thread = wait->thread;
+        row->longest_from = wait->from;
+        row->longest_to = wait->to;
+    }
+    for (size_t i = 0; i < analysis->blamer.shares.count; i++) {
+        const struct share *share = &analysis->blamer.shares.items[i];
+        add_root(row, share->place,
+                 time == wait->amount
+                     ? share->time
+                     : time_scale(share->time, (double)time / (double)wait->amount));
+    }
+}
+
+/* Enters analysis->wait, which the blamer has explained, in the results. A wait that began in a
+ * polling loop belongs to the polls as far as it was spent in them. */
+static void publish_wait(struct analysis *analysis, struct runner *runner, enum wait_kind kind,
+                         bool shown)
+{
+    if (analysis->observer != NULL)
+        analysis->observer->wait(analysis->observer->visitor.context, &analysis->wait);
+    if (shown && selection_has_rank(analysis->selection, runner->thread->rank)) {
+        int64_t in_call = analysis->wait.amount;
+        for (size_t i = 0; i < runner->polls.count; i++) {
+            const struct piece *polls = &runner->polls.items[i];
+            if (polls->place == runner->call)
+                continue;
+            add_to_row(analysis, polls->place, kind, polls->time);
+            in_call -= polls->time;
+        }
+        add_to_row(analysis, runner->call, kind, in_call);
+        for (size_t i = 0; i < analysis->blamer.shares.count; i++) {
+            const struct share *share = &analysis->blamer.shares.items[i];
+            struct place *place = &analysis->result.places.items[share->place];
+            *(share->passed_on ? &place->indirect : &place->direct) += share->time;
+        }
+    }
+    runner->polls.count = 0;
+}
+
 static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *runner,
                                    const struct feed_item *item)
 {
     const struct feed_item *cause = &analysis->cause;
+    int64_t in_call = MAX(cause->amount - runner->time, 0);
     int64_t overhead = overhead_before(runner, cause->amount);
-    int64_t amount = item->amount - overhead;
+    int64_t amount =
+        in_call - overhead + claim_polls(analysis, runner, MAX(item->amount - in_call, 0));
     if (amount <= 0)
         return;
     runner->due -= MIN(overhead, runner->due);
@@ -225,25 +308,7 @@ static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *run
         find_place(analysis, &analysis->runners[cause->thread], FUNCTION_USER_CODE, cause->site);
     blamer_explain(&analysis->blamer, &analysis->wait,
                    activity_of(analysis->trace, item->function, 0), fallback);
-    if (analysis->observer != NULL)
-        analysis->observer->wait(analysis->observer->visitor.context, &analysis->wait);
-    if (!item->flag || !selection_has_rank(analysis->selection, runner->thread->rank))
-        return;
-    struct wait_row *row = find_row(analysis, runner->call, item->kind);
-    row->count++;
-    row->time += amount;
-    if (amount > row->longest) {
-        row->longest = amount;
-        row->longest_thread = item->thread;
-        row->longest_from = analysis->wait.from;
-        row->longest_to = analysis->wait.to;
-    }
-    for (size_t i = 0; i < analysis->blamer.shares.count; i++) {
-        const struct share *share = &analysis->blamer.shares.items[i];
-        struct place *place = &analysis->result.places.items[share->place];
-        *(share->passed_on ? &place->indirect : &place->direct) += share->time;
-        add_root(row, share);
-    }
+    publish_wait(analysis, runner, item->kind, item->flag);
 }
 
 static void visit_steps(void *holders, void (*visit)(void *context, uint32_t *step), void *context)
@@ -329,6 +394,8 @@ static VT_NOINLINE void take_rare(struct analysis *analysis, struct runner *runn
         advance(runner, item->time);
         add_piece(runner, place, item->amount);
         runner->due += item->amount;
+        if (item->kind != ASIDE_OTHER)
+            add_polls(runner, place, item);
         break;
     case FEED_OVERHEAD:
         spend_overhead_in_call(analysis, runner, place,
@@ -457,6 +524,7 @@ struct waits waits_observe(struct trace *trace, const struct selection *selectio
         vt_map_clear(&analysis.runners[i].places);
         vt_map_clear(&analysis.runners[i].piece_positions);
         free(analysis.runners[i].pieces.items);
+        free(analysis.runners[i].polls.items);
         free(analysis.runners[i].overheads.items);
     }
     free(analysis.runners);

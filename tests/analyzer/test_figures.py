@@ -56,3 +56,15 @@ def test_a_flush_after_a_wait_is_on_the_critical_path_as_overhead(veritrace):
     assert critical(veritrace, path) == {(1, "User_Code", 20), (0, "MPI_Barrier", 1), (0, "Overhead", 29)}
     assert pick(veritrace.csv("collectives", path), "total_s") == [(22,)]
     assert seconds(veritrace, path, "efficiency")["ideal_runtime"] == 49
+
+
+def test_a_wait_in_a_probing_loop_belongs_to_the_probes(veritrace):
+    trace = Trace(2)
+    trace[0].polls(0, 100, count=5000, busy=80, name="MPI_Iprobe", line=7)
+    trace[0].call("MPI_Iprobe", 100, 100, line=7)
+    trace[0].recv(100, 101, source=1, line=8)
+    trace[1].send(100, 101, to=0)
+    path = trace.write()
+    assert waits(veritrace, path, "kind function location seconds") == [
+        ("late_sender", "MPI_Iprobe", "app.c:7", 80)]
+    assert "polling" not in seconds(veritrace, path, "finding")
