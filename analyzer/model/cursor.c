@@ -557,6 +557,8 @@ static void find_time_range(struct cursor *cursor, void *context)
             thread->last = MAX(thread->last, time);
             if (!near_end)
                 break;
+            if (shape->kind == STF_PAUSE)
+                thread->ends_paused = shape->keys[0] != 0;
         }
     }
 }

@@ -49,6 +49,29 @@ bool ending_all_normal(const struct trace *trace)
     return true;
 }
 
+static bool has_last_events(const struct process *process, const struct thread *thread)
+{
+    return *process->loss == '\0' && !thread->ends_paused &&
+           !(process->paused && process->statistics.count > 0) &&
+           thread->blocks[thread->block_count - 1].header.id.number + 1 >= thread->blocks_written;
+}
+
+void ending_extend_times(struct trace *trace)
+{
+    for (size_t rank = 0; rank < trace->processes.count; rank++) {
+        struct process *process = &trace->processes.items[rank];
+        enum fate fate = fate_of(trace, process);
+        struct thread *thread = process->threads;
+        if (process->finalized || fate == FINE || fate == UNRECORDED ||
+            process->thread_count == 0 || thread->role != STF_ROLE_THREAD ||
+            !has_last_events(process, thread))
+            continue;
+        if (fate == VANISHED)
+            process->last = trace->duration;
+        thread->last = process->last;
+    }
+}
+
 static const char *signal_name(int64_t number)
 {
     static const char *const names[] = {

@@ -8,6 +8,10 @@
 bool ending_is_normal(const struct trace *trace, const struct process *process);
 bool ending_all_normal(const struct trace *trace);
 
+/* For trace_open(): lets each process that did not end normally, and its main thread, last until
+ * its end. For one that was killed without a record of it, that is the end of the job. */
+void ending_extend_times(struct trace *trace);
+
 /* "normally", or "rank 1 was ended by signal 11 (SIGSEGV); ranks 0, 2-3 ...", the most telling
  * first. The caller frees it. */
 char *ending_describe(const struct trace *trace);

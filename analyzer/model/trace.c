@@ -2,6 +2,7 @@
 
 #include "analyzer/model/cursor.h"
 #include "analyzer/model/definitions.h"
+#include "analyzer/model/ending.h"
 #include "analyzer/model/gpu_pending.h"
 #include "analyzer/model/rank_set.h"
 #include "analyzer/model/statistics.h"
@@ -220,6 +221,7 @@ static struct trace *trace_of(struct stf_archive *archive, struct trace_opening 
     find_nodes(trace);
     set_clocks(trace);
     find_time_range(trace);
+    ending_extend_times(trace);
     statistics_resolve(trace);
     return trace;
 }

@@ -125,7 +125,8 @@ struct thread {
     size_t block_count;
     struct block_numbers numbers;
     uint64_t blocks_written; /* at least */
-    int64_t first, last;     /* times of its events */
+    int64_t first, last;     /* times of its events; a main thread lasts until its process dies */
+    bool ends_paused;
 };
 
 /* Between parallel regions, such a thread is not in User_Code but idle. */

@@ -338,8 +338,7 @@ static void list_findings(struct lister *lister)
         say(lister, remark,
             "Statistics do not tell who waited for whom; that takes a trace with all events.");
     else if (summary->findings.count == 0 && !summary->ended_normally)
-        say(lister, remark,
-            "Where each rank stood, above. Calls that never returned are not ranked here.");
+        say(lister, remark, "Where each rank stood, above.");
     else if (summary->findings.count == 0)
         say(lister, remark,
             "No line loses a thousandth of the time to MPI. See 'veritrace functions'.");

@@ -47,13 +47,8 @@ static void add_loss(struct search *search, struct loss loss)
 
 static void add_place(struct search *search, const struct place *place)
 {
-    struct loss loss = {IN_CALL,
-                        place->function,
-                        place->site,
-                        place->time - place->unfinished,
-                        place->calls,
-                        place->bytes,
-                        1};
+    struct loss loss = {
+        IN_CALL, place->function, place->site, place->time, place->calls, place->bytes, 1};
     if (place->function == PLACE_OVERHEAD)
         return;
     const struct function *function = &search->trace->functions.items[place->function];
@@ -67,18 +62,23 @@ static void add_idle_time(struct search *search)
 {
     const struct waits *waits = search->waits;
     struct loss loss = {.kind = IDLE_AT_END};
-    for (size_t i = 1; i < waits->places.count && loss.function == 0; i++) {
+    bool *got_there = must_allocate(search->trace->processes.count, sizeof *got_there);
+    for (size_t i = 1; i < waits->places.count; i++) {
         const struct place *place = &waits->places.items[i];
-        if (place->function != PLACE_OVERHEAD && place->rank == waits->efficiency.last &&
-            causality_role_of(&search->trace->functions.items[place->function]) == ROLE_FINALIZE) {
+        if (place->function == PLACE_OVERHEAD ||
+            causality_role_of(&search->trace->functions.items[place->function]) != ROLE_FINALIZE)
+            continue;
+        got_there[place->rank] = true;
+        if (loss.function == 0 || place->rank == waits->efficiency.last) {
             loss.function = place->function;
             loss.site = place->site;
         }
     }
     for (size_t i = 0; i < waits->efficiency.ranks.count; i++) {
         const struct rank_split *split = &waits->efficiency.ranks.items[i];
-        loss.time += search->trace->processes.items[split->rank].finalized ? split->idle : 0;
+        loss.time += got_there[split->rank] ? split->idle : 0;
     }
+    free(got_there);
     if (loss.function != 0)
         add_loss(search, loss);
 }
@@ -131,6 +131,7 @@ static const char *advice_for_wait(enum wait_kind kind)
         [EARLY_SCAN] = "Give the lower ranks less work before the scan.",
         [WAIT_AT_FENCE] = "Spread the work more evenly, or synchronise only with the neighbours, "
                           "through MPI_Win_post and MPI_Win_start.",
+        [NEVER_RETURNED] = "The call never returned. See above where each rank stood.",
         [LATE_POST] = "Let the target call MPI_Win_post earlier.",
         [EARLY_WAIT] = "Let the origins call MPI_Win_complete earlier, or work on between calls "
                        "of MPI_Win_test.",
@@ -145,6 +146,9 @@ static const char *advice_for_cause(const struct trace *trace, const struct plac
 {
     if (root->function == PLACE_OVERHEAD)
         return "An untraced run does not lose this time.";
+    if (root->never_returned)
+        return "That call never returned. See above where each rank stood, and run the program "
+               "under 'veritrace check'.";
     switch (causality_role_of(&trace->functions.items[root->function])) {
     case ROLE_OTHER:
         return advice_for_wait(kind);

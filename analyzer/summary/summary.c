@@ -87,13 +87,10 @@ struct summary summary_observe(struct trace *trace, const struct selection *sele
     summary.functions = profile_flat(&profile, BY_JOB, BY_FUNCTION);
     profile_release(&profile);
 
-    if (summary.ended_normally) {
-        summary.waits = waits_observe(trace, selection, NULL, observer);
-    } else {
-        struct replay_visitor visitor = last_calls_visitor(&summary.last_calls, trace);
-        summary.waits = waits_observe(trace, selection, &visitor, observer);
+    summary.waits = waits_observe(trace, selection, NULL, observer);
+    summary.last_calls = summary.waits.last_calls;
+    if (!summary.ended_normally)
         summary.circle = last_calls_find_circle(&summary.last_calls);
-    }
     for (size_t i = 0; i < summary.waits.rows.count; i++)
         split->waiting += summary.waits.rows.items[i].time;
     summary.findings = findings_of(trace, selection, &summary.waits);
@@ -111,6 +108,6 @@ void summary_release(struct summary *summary)
     waits_release(&summary->waits);
     free(summary->functions.items);
     free(summary->ending);
-    free(summary->last_calls.threads);
+
     free(summary->circle.items);
 }

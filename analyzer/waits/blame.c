@@ -204,3 +204,11 @@ void blamer_explain(struct blamer *blamer, const struct wait *wait, uint32_t pol
                       (struct stretch){wait->from, to, time, ACTIVITY_WAITING, shares[i].place});
     }
 }
+
+void blamer_assign(struct blamer *blamer, const struct wait *wait, uint32_t place)
+{
+    blamer->shares.count = 0;
+    MUST_PUSH(&blamer->shares, (struct share){place, false, wait->amount, 1});
+    blamer_record(blamer, wait->thread,
+                  (struct stretch){wait->from, wait->to, wait->amount, ACTIVITY_WAITING, place});
+}

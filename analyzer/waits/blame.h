@@ -84,4 +84,7 @@ VT_INLINE void blamer_record(struct blamer *blamer, uint32_t thread, struct stre
 void blamer_explain(struct blamer *blamer, const struct wait *wait, uint32_t polling,
                     uint32_t fallback);
 
+/* Instead of blamer_explain(): blames one place for all of the wait. */
+void blamer_assign(struct blamer *blamer, const struct wait *wait, uint32_t place);
+
 #endif

@@ -1,5 +1,6 @@
 #include "analyzer/waits/causality.h"
 
+#include "analyzer/model/ending.h"
 #include "analyzer/waits/digest.h"
 #include "analyzer/waits/releases.h"
 #include "util/must.h"
@@ -102,11 +103,11 @@ VT_INLINE void enter_call(const struct causality *causality, struct timeline *ti
     }
 }
 
-static bool was_polling(const struct timeline *timeline)
+static bool was_polling(const struct timeline *timeline, int64_t until)
 {
     int64_t span = timeline->polls.to - timeline->polls.from;
     return timeline->polls.busy > 0 && timeline->polls.busy >= span / POLLING_SHARE &&
-           timeline->since - timeline->polls.to <= span;
+           until - timeline->polls.to <= span;
 }
 
 /* In a polling loop, only the time inside the polls counts. */
@@ -117,7 +118,7 @@ static void report_wait(const struct causality *causality, const struct timeline
     int64_t from = selection_clamp(selection, timeline->since);
     int64_t to = selection_clamp(selection, MIN(timeline->candidate.cause.time, timeline->time));
     int64_t amount = MAX(to - from, 0);
-    if (VT_UNLIKELY(was_polling(timeline))) {
+    if (VT_UNLIKELY(was_polling(timeline, timeline->since))) {
         int64_t span = MAX(timeline->polls.to - timeline->polls.from, 1);
         from = selection_clamp(selection, timeline->polls.from);
         int64_t polled = MIN(to, selection_clamp(selection, timeline->polls.to)) - from;
@@ -299,6 +300,24 @@ static enum wait_kind kind_of_wait_for_all(const struct operation *member)
     return member->type == STF_BARRIER ? WAIT_AT_BARRIER : WAIT_AT_NXN;
 }
 
+enum wait_kind causality_wait_for(const struct operation *operation)
+{
+    if (operation->kind == STF_POST || operation->kind == STF_PROBE)
+        return LATE_SENDER;
+    if (operation->collective == NULL)
+        return operation->kind == STF_SEND ? LATE_RECEIVER : NEVER_RETURNED;
+    switch (operation_collective_need(operation)) {
+    case NEEDS_ROOT:
+        return LATE_BROADCAST;
+    case NEEDS_LOWER_RANKS:
+        return EARLY_SCAN;
+    case NEEDS_ALL:
+        return kind_of_wait_for_all(operation);
+    default:
+        return NEVER_RETURNED;
+    }
+}
+
 static void finish_scan(const struct causality *causality, struct timeline *timeline,
                         const struct operation *operation)
 {
@@ -431,7 +450,17 @@ void causality_finish(struct causality *causality)
 {
     for (size_t i = 0; i < causality->trace->threads.count; i++) {
         struct timeline *timeline = &causality->timelines[i];
-        advance(causality, timeline, MAX(timeline->time, causality->trace->threads.items[i].last));
+        const struct thread *thread = &causality->trace->threads.items[i];
+        const struct process *process = &causality->trace->processes.items[thread->rank];
+        advance(causality, timeline, MAX(timeline->time, thread->last));
+        timeline->polling_since = -1;
+        if (!timeline->ended && !ending_is_normal(causality->trace, process) &&
+            was_polling(timeline, process->last)) {
+            timeline->polling_since = timeline->polls.from;
+            timeline->ideal +=
+                selection_share(causality->selection, timeline->polls.busy, timeline->polls.from,
+                                timeline->polls.to - timeline->polls.from);
+        }
         if (timeline->last_work == 0)
             timeline->last_work = timeline->time;
         end_run(causality, timeline);

@@ -23,7 +23,8 @@
     X(EARLY_SCAN, "early_scan")           \
     X(WAIT_AT_CREATE, "wait_at_create")   \
     X(WAIT_AT_FENCE, "wait_at_fence")     \
-    X(WAIT_AT_FREE, "wait_at_free")
+    X(WAIT_AT_FREE, "wait_at_free")       \
+    X(NEVER_RETURNED, "never_returned")
 
 #define AS_WAIT_KIND(name, text) name,
 enum wait_kind {
@@ -33,6 +34,9 @@ enum wait_kind {
 #undef AS_WAIT_KIND
 
 const char *causality_wait_name(enum wait_kind kind);
+
+/* What it is to wait for that operation; NEVER_RETURNED if its record does not tell. */
+enum wait_kind causality_wait_for(const struct operation *operation);
 
 /* The moment at which a thread started an operation. */
 struct mark {
@@ -72,7 +76,8 @@ struct timeline {
     bool uses_mpi, initialises, ended;
     int64_t begin, end, ideal_end;
     int64_t computation, io, overhead;
-    int64_t last_work; /* `end`, whatever is selected */
+    int64_t last_work;     /* `end`, whatever is selected */
+    int64_t polling_since; /* if its process died while it waited in a polling loop; else -1 */
 
     /* Private. */
     const struct timeline *leader; /* whose clock it follows until it calls MPI */

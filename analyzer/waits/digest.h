@@ -51,7 +51,7 @@ VT_INLINE void digest_leave(const struct causality *causality, const struct time
     const struct item *outer =
         VT_UNLIKELY(timeline->depth > 0) ? digest_innermost(causality, cursor, true) : NULL;
     feed_put(causality->feed,
-             (struct feed_item){FEED_LEAVE, 0, event->end != ITEM_RETURNED, cursor->thread->index,
+             (struct feed_item){FEED_LEAVE, 0, event->end == ITEM_UNFINISHED, cursor->thread->index,
                                 outer ? outer->function : 0, outer ? outer->site : 0,
                                 selection_clamp(causality->selection, timeline->time),
                                 timeline->bytes});

@@ -35,7 +35,7 @@ enum feed_aside {
 struct feed_item {
     uint8_t type;
     uint8_t kind; /* of a wait; an ASIDE's enum feed_aside */
-    bool flag;    /* a wait is shown; an ENTER is nested; a LEAVE is made up; a REGION is in MPI */
+    bool flag; /* a wait is shown; an ENTER is nested; a call never returned; a REGION is in MPI */
     uint32_t thread, function, site;
     int64_t time, amount;
 };

@@ -73,6 +73,7 @@ static void consider(struct last_calls *last_calls, const struct operation *oper
     last_call->comm = operation->comm;
     last_call->peer = operation->peer;
     last_call->tag = operation->tag;
+    last_call->wait = causality_wait_for(operation);
     last_call->awaited = *awaited;
 }
 
@@ -95,8 +96,13 @@ static void follow_collective(struct last_calls *last_calls, const struct collec
             rank_set_add(&agreeing, collective->latest->rank);
         }
         known = true;
-        consider(last_calls, member,
-                 member->type == collective->latest->type ? &absent : &agreeing);
+        struct rank_set awaited = member->type == collective->latest->type ? absent : agreeing;
+        if (operation_collective_need(member) == NEEDS_ROOT && collective->root == NULL &&
+            member->peer >= 0 && member->type == collective->latest->type) {
+            awaited = (struct rank_set){0};
+            rank_set_add(&awaited, (uint32_t)member->peer);
+        }
+        consider(last_calls, member, &awaited);
     }
 }
 
@@ -122,12 +128,19 @@ struct replay_visitor last_calls_visitor(struct last_calls *last_calls, const st
 }
 
 /* An open request says something only about a call that completes requests. */
-static bool is_held_up(const struct trace *trace, const struct last_call *last_call)
+bool last_call_is_held_up(const struct trace *trace, const struct last_call *last_call)
 {
     bool completes =
         trace->functions.items[last_call->call.function].flags & STF_COMPLETES_REQUESTS;
     return last_call->where >= LAST_CALL_POLLING && last_call->kind != 0 &&
            (last_call->relevance > 4 || completes);
+}
+
+int32_t last_call_cause(const struct trace *trace, const struct last_call *last_call)
+{
+    if (last_call->awaited.count == 0 || !last_call_is_held_up(trace, last_call))
+        return -1;
+    return (int32_t)last_call->awaited.first[0];
 }
 
 static void describe_peer(FILE *out, const struct trace *trace, const struct last_call *last_call)
@@ -165,7 +178,7 @@ char *last_call_describe(const struct trace *trace, const struct last_call *last
                 location);
     if (last_call->region != 0)
         fprintf(out, ", within %s", trace->functions.items[last_call->region].name);
-    if (with_peer && is_held_up(trace, last_call))
+    if (with_peer && last_call_is_held_up(trace, last_call))
         describe_peer(out, trace, last_call);
     return must_text_end(&text);
 }
@@ -177,8 +190,8 @@ static int64_t successor(const struct last_calls *last_calls, uint32_t rank)
     const struct process *process = &trace->processes.items[rank];
     for (uint32_t i = 0; i < process->thread_count; i++) {
         const struct last_call *last_call = &last_calls->threads[process->threads[i].index];
-        if (last_call->awaited.count > 0 && is_held_up(trace, last_call))
-            return last_call->awaited.first[0];
+        if (last_call_cause(trace, last_call) >= 0)
+            return last_call_cause(trace, last_call);
     }
     return -1;
 }

@@ -3,7 +3,7 @@
 #define VT_ANALYZER_WAITS_LAST_CALL_H
 
 #include "analyzer/model/rank_set.h"
-#include "analyzer/replay/replay.h"
+#include "analyzer/waits/causality.h"
 
 struct last_call {
     enum {
@@ -20,6 +20,7 @@ struct last_call {
     uint32_t comm;
     int32_t peer;
     int64_t tag;
+    enum wait_kind wait;
     struct rank_set awaited; /* who had not done their part */
     int relevance;           /* private */
 };
@@ -29,8 +30,14 @@ struct last_calls {
     struct last_call *threads;
 };
 
-/* Prepares `standings` and returns the visitor that fills it. Free `threads` afterwards. */
+/* Prepares `last_calls` and returns the visitor that fills it. Free `threads` afterwards. */
 struct replay_visitor last_calls_visitor(struct last_calls *last_calls, const struct trace *trace);
+
+/* Whether the thread was waiting for the operation that `last_call` describes. */
+bool last_call_is_held_up(const struct trace *trace, const struct last_call *last_call);
+
+/* The rank that did most to hold it up, or -1. */
+int32_t last_call_cause(const struct trace *trace, const struct last_call *last_call);
 
 /* "in MPI_Recv at ring.c:12, waiting for rank 1 (tag 7, COMM_WORLD)". The caller frees it. */
 char *last_call_describe(const struct trace *trace, const struct last_call *last_call,

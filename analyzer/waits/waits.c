@@ -2,6 +2,7 @@
  * another. The two share nothing else until the feed is closed. */
 #include "analyzer/waits/waits.h"
 
+#include "analyzer/model/ending.h"
 #include "analyzer/waits/blame.h"
 #include "analyzer/waits/critical_path.h"
 
@@ -38,6 +39,10 @@ struct runner {
     uint32_t step;                       /* the end of its path */
     uint32_t final_step;                 /* at MPI_Finalize */
     bool finalized;
+    /* Its wait at the end of the trace, until that is counted. */
+    struct wait last_wait;
+    uint32_t last_place; /* 0 if there is none */
+    bool on_chain;
 };
 
 struct analysis {
@@ -51,8 +56,8 @@ struct analysis {
     VT_ARRAY(uint32_t) activities;   /* by place */
     VT_ARRAY(uint32_t) marked_steps; /* by tag */
     struct vt_map places, rows;
-    struct feed_item cause;
-    struct wait wait; /* of the call that is about to end; `amount` is 0 for none */
+    struct feed_item cause; /* `flag` if it is not known */
+    struct wait wait;       /* of the call that is about to end; `amount` is 0 for none */
 };
 
 const char *waits_place_name(const struct trace *trace, const struct place *place)
@@ -159,7 +164,9 @@ static void add_root(struct wait_row *row, uint32_t place, int64_t time)
 static struct wait_row *find_row(struct analysis *analysis, uint32_t call, enum wait_kind kind)
 {
     const struct place *place = &analysis->result.places.items[call];
-    uint32_t cause_rank = analysis->trace->threads.items[analysis->cause.thread].rank;
+    uint32_t cause_rank = analysis->cause.flag
+                              ? (uint32_t)SEVERAL_RANKS
+                              : analysis->trace->threads.items[analysis->cause.thread].rank;
     uint32_t cause_site = analysis->trace->sites.items[analysis->cause.site].place;
     uint64_t key = vt_hash_add((uint64_t)call << 8 | kind, (uint64_t)cause_rank << 32 | cause_site);
     uint64_t found = vt_map_get_number(&analysis->rows, key);
@@ -357,11 +364,13 @@ VT_INLINE void leave_call(struct analysis *analysis, struct runner *runner,
                                                 MIN(runner->due, item->time - from));
     }
     int64_t time = time_in_call(runner, from);
-    spend(analysis, runner, runner->call, from, time);
-    struct place *place = &analysis->result.places.items[runner->call];
-    place->bytes += item->amount;
-    if (VT_UNLIKELY(item->flag))
-        place->unfinished += time;
+    if (VT_LIKELY(!item->flag)) {
+        spend(analysis, runner, runner->call, from, time);
+    } else if (runner->last_place == 0) {
+        runner->last_place = runner->call;
+        runner->last_wait = (struct wait){.from = from, .amount = time};
+    }
+    analysis->result.places.items[runner->call].bytes += item->amount;
     if (VT_UNLIKELY(item->function != 0))
         runner->call = find_place(analysis, runner, item->function, item->site);
 }
@@ -446,6 +455,110 @@ static void consume(void *context, const struct feed_item *items, size_t count)
                               analysis);
 }
 
+/* A call that never returned waits to the end, and so does a polling loop. */
+static void end_runner(struct analysis *analysis, struct runner *runner,
+                       const struct timeline *timeline)
+{
+    const struct trace *trace = analysis->trace;
+    const struct last_call *last_calls = analysis->result.last_calls.threads;
+    struct wait *wait = &runner->last_wait;
+    advance(runner, selection_clamp(analysis->selection, timeline->time));
+    end_phase(analysis, runner, 0);
+    wait->thread = wait->cause = runner->thread->index;
+    wait->to = runner->time;
+    int32_t cause = last_calls ? last_call_cause(trace, &last_calls[wait->thread]) : -1;
+    if (cause >= 0 && trace->processes.items[cause].thread_count > 0)
+        wait->cause = trace->processes.items[cause].threads->index;
+    if (runner->last_place != 0) {
+        uint32_t function = analysis->result.places.items[runner->last_place].function;
+        enum call_role role = causality_role_of(&trace->functions.items[function]);
+        if (role != ROLE_NETWORK && (role != ROLE_IO || cause < 0)) {
+            spend(analysis, runner, runner->last_place, wait->from, wait->amount);
+            runner->last_place = 0;
+            return;
+        }
+    }
+    bool polled = timeline->polling_since >= 0 && runner->polls.count > 0;
+    wait->amount += claim_polls(analysis, runner, polled ? INT64_MAX : 0);
+    if (polled) {
+        wait->from = selection_clamp(analysis->selection, timeline->polling_since);
+        runner->last_place = runner->last_place ? runner->last_place : runner->polls.items[0].place;
+    }
+    if (wait->amount <= 0)
+        runner->last_place = 0;
+}
+
+static bool shows_last_wait(const struct analysis *analysis, const struct last_call *last_call,
+                            const struct runner *runner)
+{
+    const struct selection *selection = analysis->selection;
+    return !filter_restricts(selection->filter, last_call->kind == STF_COLLECTIVE
+                                                    ? FILTER_COLLECTIVES
+                                                    : FILTER_MESSAGES) &&
+           selection_shows_call(selection, analysis->trace, runner->thread->rank,
+                                analysis->result.places.items[runner->last_place].function,
+                                runner->last_wait.from);
+}
+
+/* Where threads wait for each other, or for nobody known, the late one's call takes the blame. */
+static void count_last_wait(struct analysis *analysis, struct runner *runner,
+                            const struct timeline *timelines, bool in_circle)
+{
+    static const struct last_call unknown = {0};
+    const struct last_call *all = analysis->result.last_calls.threads;
+    struct wait *wait = &analysis->wait;
+    *wait = runner->last_wait;
+    wait->met = MIN(timelines[wait->thread].synced, timelines[wait->cause].synced);
+    const struct last_call *own = all ? &all[wait->thread] : &unknown;
+    struct runner *late = &analysis->runners[wait->cause];
+    analysis->cause =
+        (struct feed_item){.thread = wait->cause,
+                           .flag = late == runner && last_call_cause(analysis->trace, own) !=
+                                                         (int32_t)runner->thread->rank};
+    if (!analysis->cause.flag && all != NULL && all[wait->cause].where >= LAST_CALL_POLLING)
+        analysis->cause.site = all[wait->cause].call.site;
+    runner->call = runner->last_place;
+    analysis->result.places.items[runner->call].never_returned = true;
+    if (in_circle) {
+        blamer_assign(&analysis->blamer, wait, late->last_place);
+        if (timelines[wait->thread].polling_since < 0)
+            runner->step =
+                critical_path_extend(&analysis->paths, runner->step, runner->call, wait->amount);
+    } else {
+        uint32_t polling = activity_of(analysis->trace, timelines[wait->thread].polls.function, 0);
+        blamer_explain(&analysis->blamer, wait, polling,
+                       find_place(analysis, late, FUNCTION_USER_CODE, 0));
+        runner->step = critical_path_extend(&analysis->paths, late->step, runner->call,
+                                            MAX(wait->to - late->time, 0));
+    }
+    publish_wait(analysis, runner,
+                 last_call_is_held_up(analysis->trace, own) ? own->wait : NEVER_RETURNED,
+                 shows_last_wait(analysis, own, runner));
+}
+
+/* Each chain of last waits is counted from its far end, so that blame can pass along it. */
+static void count_last_waits(struct analysis *analysis, const struct timeline *timelines)
+{
+    for (size_t i = 0; i < analysis->trace->threads.count; i++)
+        end_runner(analysis, &analysis->runners[i], &timelines[i]);
+    VT_ARRAY(struct runner *) chain = {0};
+    for (size_t i = 0; i < analysis->trace->threads.count; i++) {
+        struct runner *next = &analysis->runners[i];
+        for (; next->last_place != 0 && !next->on_chain;
+             next = &analysis->runners[next->last_wait.cause]) {
+            next->on_chain = true;
+            MUST_PUSH(&chain, next);
+        }
+        size_t circle = 0;
+        while (circle < chain.count && chain.items[circle] != next)
+            circle++;
+        for (; chain.count > 0; chain.count--)
+            count_last_wait(analysis, chain.items[chain.count - 1], timelines,
+                            chain.count > circle);
+    }
+    free(chain.items);
+}
+
 /* The path ends in the thread that is the last to be done, of those that use MPI if any does. */
 static void trace_critical_path(struct analysis *analysis, const struct timeline *timelines)
 {
@@ -453,8 +566,6 @@ static void trace_critical_path(struct analysis *analysis, const struct timeline
     int64_t latest = INT64_MIN;
     for (size_t i = 0; i < analysis->trace->threads.count; i++) {
         struct runner *runner = &analysis->runners[i];
-        advance(runner, selection_clamp(analysis->selection, timelines[i].time));
-        end_phase(analysis, runner, 0);
         int64_t end = timelines[i].last_work - (timelines[i].uses_mpi ? 0 : INT64_MAX / 2);
         if (end > latest && runner->thread->role == STF_ROLE_THREAD) {
             latest = end;
@@ -506,8 +617,10 @@ struct waits waits_observe(struct trace *trace, const struct selection *selectio
 
     /* Kept apart from `analysis`, so that the two cores do not write to one cache line. */
     struct causality *causality = must_allocate(1, sizeof *causality);
-    struct replay_visitor visitors[3] = {causality_begin(causality, trace, selection)};
+    struct replay_visitor visitors[4] = {causality_begin(causality, trace, selection)};
     size_t count = 1;
+    if (!ending_all_normal(trace))
+        visitors[count++] = last_calls_visitor(&analysis.result.last_calls, trace);
     if (companion != NULL)
         visitors[count++] = *companion;
     if (observer != NULL)
@@ -516,6 +629,7 @@ struct waits waits_observe(struct trace *trace, const struct selection *selectio
     replay_run_timed(trace, "replaying", visitors, count);
     feed_close(causality->feed);
     causality_finish(causality);
+    count_last_waits(&analysis, causality->timelines);
     trace_critical_path(&analysis, causality->timelines);
     analysis.result.efficiency = efficiency_of(causality);
     SORT_ARRAY(&analysis.result.rows, compare_rows);
@@ -543,5 +657,6 @@ void waits_release(struct waits *waits)
 {
     free(waits->rows.items);
     free(waits->places.items);
+    free(waits->last_calls.threads);
     free(waits->efficiency.ranks.items);
 }

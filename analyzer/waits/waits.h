@@ -4,6 +4,7 @@
 #define VT_ANALYZER_WAITS_WAITS_H
 
 #include "analyzer/waits/efficiency.h"
+#include "analyzer/waits/last_call.h"
 
 enum {
     SEVERAL_RANKS = -1,
@@ -16,7 +17,7 @@ struct place {
     uint32_t rank, function, site;
     int64_t calls, bytes; /* of an MPI call; `bytes` counts the operations that it ends */
     int64_t time;         /* spent there, without waits */
-    int64_t unfinished;   /* the part of that in calls that never returned */
+    bool never_returned;  /* the last call there */
     int64_t direct;       /* waits for this rank that it is to blame for */
     int64_t indirect;     /* waits that those led to */
     int64_t critical;     /* time on the critical path */
@@ -25,7 +26,7 @@ struct place {
 struct wait_row {
     enum wait_kind kind;
     uint32_t rank, function, site;
-    int32_t cause_rank;  /* SEVERAL_RANKS once there are too many rows to keep them apart */
+    int32_t cause_rank;  /* SEVERAL_RANKS if it is not known, or there are too many rows */
     uint32_t cause_site; /* without its callers */
     int64_t count, time, longest;
     uint32_t longest_thread; /* a position in trace->threads */
@@ -44,6 +45,7 @@ struct waits {
     uint32_t critical_thread;       /* where it ends, and when */
     int64_t critical_end;
     struct efficiency efficiency;
+    struct last_calls last_calls; /* empty if the job ended normally */
 };
 
 /* `companion`, unless NULL, takes part in replay_run_timed(); it must leave operations' user fields

@@ -183,7 +183,7 @@ class Process(Thread):
         self.rank = rank
         super().__init__(self, 1)
         self.threads, self.ids, self.bare = [self], {}, bare
-        self.ending = (0, 0)
+        self.ending, self.end = (0, 0), 0
         self.definitions = define = Stream(rank, 0)
         define.put("PROCESS", 100 + rank, ranks, zlib.crc32(host.encode()), text=host)
         define.put("PROPERTY", text="program=app")
@@ -219,13 +219,15 @@ class Process(Thread):
         self.call("MPI_Finalize", at, at, line=200)
         self.bare = True
 
-    def die(self, signal):
+    def die(self, signal, at=None):
         self.ending, self.bare = (3, signal), True
+        self.end = 0 if at is None else START + ns(at)
 
     def finish(self):
         if not self.bare:
             self.finalize((self.time - START) / MS)
-        self.definitions.put("END", *self.ending, max(thread.time for thread in self.threads))
+        end = max(self.end, *(thread.time for thread in self.threads))
+        self.definitions.put("END", *self.ending, end)
         for stream in [*self.threads, self.definitions]:
             self.definitions.put("STREAM_END", stream.number, len(stream.chunks) + 1)
             stream.flush()

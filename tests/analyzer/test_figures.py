@@ -68,3 +68,57 @@ def test_a_wait_in_a_probing_loop_belongs_to_the_probes(veritrace):
     assert waits(veritrace, path, "kind function location seconds") == [
         ("late_sender", "MPI_Iprobe", "app.c:7", 80)]
     assert "polling" not in seconds(veritrace, path, "finding")
+
+
+def killed(trace, at):
+    for rank in trace:
+        rank.die(signal.SIGTERM, at)
+    return trace.write()
+
+
+def test_a_killed_job_is_counted_to_its_end(veritrace):
+    """Rank 2 computes to the end. Rank 1 waits for it, and rank 0 for rank 1."""
+    trace = Trace(3)
+    trace[0].recv(100, None, source=1, line=10)
+    trace[1].irecv(100, source=2)
+    trace[1].call("MPI_Waitall", 100, None, line=11)
+    path = killed(trace, 4000)
+    split = seconds(veritrace, path, "time")
+    assert (split["computation"], split["mpi"], split["waiting"]) == (4200, 7800, 7800)
+    efficiency = seconds(veritrace, path, "efficiency", "fraction")
+    assert (efficiency["load_balance"], efficiency["communication"]) == (0.35, 1)
+    assert waits(veritrace, path, "kind rank location seconds cause_rank root_rank root_function") == [
+        ("late_sender", 0, "app.c:10", 3900, 1, 2, "User_Code"),
+        ("late_sender", 1, "app.c:11", 3900, 2, 2, "User_Code")]
+    assert critical(veritrace, path) == {(2, "User_Code", 4000)}
+    assert waits(veritrace, path, "rank seconds", "--start=1", "--end=2") == [(0, 1000), (1, 1000)]
+
+
+def test_a_deadlock_is_waiting(veritrace):
+    trace = Trace(4)
+    trace[0].recv(10, None, source=1, line=10)
+    trace[1].recv(20, None, source=0, line=11)
+    trace[2].collective("Bcast", 30, None, root=1, line=12)
+    trace[3].recv(40, None, source=ANY, line=13)
+    path = killed(trace, 1000)
+    assert waits(veritrace, path, "kind rank seconds cause_rank root_location") == [
+        ("late_sender", 0, 990, 1, "app.c:11"), ("late_sender", 1, 980, 0, "app.c:10"),
+        ("late_broadcast", 2, 970, 1, "app.c:10"), ("late_sender", 3, 960, -1, "app.c:13")]
+    assert "That call never returned" in seconds(veritrace, path, "finding", "detail")["late_sender"]
+    assert seconds(veritrace, path, "efficiency", "fraction")["transfer"] == 1
+
+
+def test_a_polling_loop_that_never_ends_is_waiting(veritrace):
+    trace = Trace(2)
+    trace[0].irecv(0, source=1)
+    trace[0].polls(0, 1000, count=5000, busy=900)
+    path = killed(trace, 1000)
+    assert waits(veritrace, path, "kind function seconds cause_rank") == [
+        ("late_sender", "MPI_Test", 900, 1)]
+    assert list(seconds(veritrace, path, "finding")) == ["late_sender"]
+
+
+def test_ranks_in_finalize_wait_for_one_that_never_comes(veritrace):
+    trace = Trace(2)
+    trace[0].call("MPI_Finalize", 100, None)
+    assert seconds(veritrace, killed(trace, 1000), "finding") == {"idle_at_end": 900}
