@@ -38,7 +38,7 @@ struct operation {
     int64_t overhead; /* VeriTrace's own work in the call that ended it, just before `finished` */
 
     struct operation *partner;     /* the other end of a message, once that has started */
-    struct collective *collective; /* also for a fence and for freeing a window */
+    struct collective *collective; /* also for a fence, freeing a window and collective I/O */
     struct operation *next;        /* in a collective: the member that started before it */
 
     /* For one of the visitors. They start as 0. */

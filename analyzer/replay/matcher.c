@@ -222,7 +222,8 @@ static void finish_message(struct matcher *matcher, struct operation *operation)
         retire(matcher, operation);
 }
 
-/* Names a sequence of collectives: those of a communicator, a persistent request or a window. */
+/* Names a sequence of collectives: those of a communicator, a persistent request, a window or a
+ * file. */
 static uint64_t sequence_of(uint32_t comm, int64_t persistent, uint32_t window)
 {
     return vt_hash_add((uint64_t)window << 32 | comm, (uint64_t)persistent);
@@ -306,6 +307,8 @@ void matcher_start(struct matcher *matcher, struct operation *operation, int64_t
     else if (operation->kind == STF_RMA_SYNC &&
              (operation->type == STF_WIN_FENCE || operation->type == STF_WIN_FREE))
         join_collective(matcher, operation, sequence_of(0, -1, operation->object));
+    else if (operation->kind == STF_IO && operation->flags & STF_COLLECTIVE_IO)
+        join_collective(matcher, operation, sequence_of(0, -2, operation->object));
     if (!is_placeholder(operation))
         MATCHER_TELL(matcher, started, operation);
 }

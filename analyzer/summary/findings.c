@@ -217,17 +217,12 @@ static void explain_call(const struct search *search, const struct loss *loss, c
     bool many = loss->count >= MANY_CALLS * loss->places;
     const char *advice = "No late partner explains this time. Check that each rank has a core to "
                          "itself, and call it less often if you can.";
-    const char *aside = ", apart from waiting";
+
     finding->kind = "mpi_call";
     if (!function->is_mpi) {
         finding->kind = "gpu_wait";
         advice = "The host waits for the GPU here. Give it other work meanwhile, or shorten the "
                  "kernels.";
-    } else if (causality_role_of(function) == ROLE_IO &&
-               (strstr(function->name, "_all") || strstr(function->name, "_ordered"))) {
-        finding->kind = "file_io";
-        aside = ", with any wait for the last rank";
-        advice = "Spread the work before it evenly, and read and write in fewer, larger calls.";
     } else if (causality_role_of(function) == ROLE_IO) {
         finding->kind = "file_io";
         advice = "Read and write in fewer, larger, collective calls, or overlap them with work.";
@@ -247,9 +242,10 @@ static void explain_call(const struct search *search, const struct loss *loss, c
     char size[48] = "";
     if (loss->bytes > 0)
         snprintf(size, sizeof size, " of %" PRId64 " bytes on average", mean);
-    finding->what = function->is_mpi ? must_format("%" PRId64 " call%s%s to %s%s.", loss->count,
-                                                   loss->count == 1 ? "" : "s", size, code, aside)
-                                     : must_format("Time in %s.", code);
+    finding->what = function->is_mpi
+                        ? must_format("%" PRId64 " call%s%s to %s, apart from waiting.",
+                                      loss->count, loss->count == 1 ? "" : "s", size, code)
+                        : must_format("Time in %s.", code);
     finding->advice = must_format("%s", advice);
 }
 

@@ -144,10 +144,11 @@ static void check_collective(struct verifier *verifier, const struct collective 
         count(verifier, differ ? MEMBERS_DIFFER : MEMBERS_MISSING, latest->begin);
 }
 
-/* What a program logs by itself is its own word, and need not be complete. */
+/* What a program logs by itself need not be complete, and a filter does not count the collective
+ * I/O that it leaves out. */
 static void check_retired(void *context, struct operation *operation)
 {
-    if (operation->logged)
+    if (operation->logged || operation->kind == STF_IO)
         return;
     if (operation_is_message(operation))
         check_message(context, operation);

@@ -129,6 +129,22 @@ static void report_wait(const struct causality *causality, const struct timeline
         digest_wait(causality, timeline, thread->index, from, to, amount);
 }
 
+/* The time in a call of MPI-IO stays on the ideal network, but for its wait. */
+static VT_NOINLINE void take_wait_from_io(const struct causality *causality,
+                                          struct timeline *timeline)
+{
+    const struct selection *selection = causality->selection;
+    int64_t to = MIN(timeline->candidate.cause.time, timeline->time);
+    int64_t from = timeline->overhead_end <= to ? MAX(timeline->since, timeline->overhead_end)
+                                                : timeline->since;
+    if (to <= from)
+        return;
+    int64_t waited = selection_clamp(selection, to) - selection_clamp(selection, from);
+    int64_t rest = timeline->time - to;
+    timeline->io -= timeline->ended ? 0 : MIN(waited, timeline->io);
+    timeline->ideal = MAX(timeline->ideal - rest - waited, timeline->needed) + rest;
+}
+
 VT_INLINE void leave_call(const struct causality *causality, struct timeline *timeline,
                           const struct cursor *cursor, const struct event *event,
                           enum call_role role)
@@ -139,6 +155,8 @@ VT_INLINE void leave_call(const struct causality *causality, struct timeline *ti
             report_wait(causality, timeline, cursor->thread);
         digest_leave(causality, timeline, cursor, event);
     }
+    if (VT_UNLIKELY(timeline->role == ROLE_IO) && timeline->candidate.cause.thread != NULL)
+        take_wait_from_io(causality, timeline);
     timeline->candidate.cause.thread = NULL;
     timeline->bytes = 0;
     /* No network would have ended a call that never returned. */
@@ -293,6 +311,8 @@ static enum wait_kind kind_of_wait_for_all(const struct operation *member)
 {
     if (member->kind == STF_RMA_SYNC)
         return member->type == STF_WIN_FENCE ? WAIT_AT_FENCE : WAIT_AT_FREE;
+    if (member->kind == STF_IO)
+        return WAIT_AT_IO;
     if (member->peer >= 0)
         return EARLY_REDUCE;
     if (member->type == STF_CREATE)
@@ -345,6 +365,9 @@ static VT_NOINLINE void finish_collective(const struct causality *causality,
     } else if (need == NEEDS_LOWER_RANKS) {
         finish_scan(causality, timeline, operation);
     } else if (need == NEEDS_ALL && collective->started > 1) {
+        /* Collective I/O need not synchronise. If it ends before all have come, it did not. */
+        if (operation->kind == STF_IO && collective->started < collective->expected)
+            return;
         const struct mark *last = mark_of(causality, collective->latest);
         enum wait_kind kind = kind_of_wait_for_all(operation);
         timeline->needed = MAX(timeline->needed, collective->user_number);

@@ -24,6 +24,7 @@
     X(WAIT_AT_CREATE, "wait_at_create")   \
     X(WAIT_AT_FENCE, "wait_at_fence")     \
     X(WAIT_AT_FREE, "wait_at_free")       \
+    X(WAIT_AT_IO, "wait_at_io")           \
     X(NEVER_RETURNED, "never_returned")
 
 #define AS_WAIT_KIND(name, text) name,

@@ -21,7 +21,7 @@ ANY, NONE = -1, -2
 WORLD = 1
 GPU = 2  # the role of a track
 TIMED, TEXT, OPERATION = 1, 2, 4
-NONBLOCKING, SYNCHRONOUS, BUFFERED = 1, 2, 4
+NONBLOCKING, SYNCHRONOUS, BUFFERED, COLLECTIVE_IO = 1, 2, 4, 32
 KINDS = dict(PROCESS=1, PROPERTY=2, CLOCK=3, STRING=5, FUNCTION=6, SITE=7, COMM=8, WINDOW=10,
              GROUP=16,
              FILE=11, THREAD=12, END=13, LOSS=14, STREAM_END=15, TRACK=26, ENTER=32, LEAVE=33,
@@ -170,6 +170,10 @@ class Thread(Stream):
         with self.inside(name, at, until, line):
             return self.put("COLLECTIVE", WORLD, PATTERNS[pattern], self.process.function(name),
                             root, sent, received, flags, 0), None
+
+    def write_all(self, at, until, line=1):
+        with self.inside("MPI_File_write_all", at, until, line):
+            self.put("IO", 1, 1, 100, COLLECTIVE_IO, values=[-1])
 
     def sync(self, sync, at, until, target=ANY, line=1):
         with self.inside("MPI_Win_" + sync.removesuffix("_shared"), at, until, line):

@@ -122,3 +122,22 @@ def test_ranks_in_finalize_wait_for_one_that_never_comes(veritrace):
     trace = Trace(2)
     trace[0].call("MPI_Finalize", 100, None)
     assert seconds(veritrace, killed(trace, 1000), "finding") == {"idle_at_end": 900}
+
+
+def test_a_collective_write_waits_for_the_last_rank(veritrace):
+    trace = Trace(2)
+    trace[0].write_all(0, 90)
+    trace[1].write_all(80, 90)
+    path = trace.write()
+    assert waits(veritrace, path, "kind rank function seconds cause_rank") == [
+        ("wait_at_io", 0, "MPI_File_write_all", 80, 1)]
+    assert seconds(veritrace, path, "finding") == dict(wait_at_io=80, file_io=20)
+    assert pick(veritrace.csv("idealize", path), "io_s imbalance_s interconnect_s") == [
+        (10, 80, 0), (10, 0, 0)]
+
+
+def test_a_collective_write_that_does_not_synchronise_is_no_wait(veritrace):
+    trace = Trace(3)
+    for rank, start in zip(trace, (0, 5, 50)):
+        rank.write_all(start, start + 10)
+    assert veritrace.csv("waits", trace.write()) == []

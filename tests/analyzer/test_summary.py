@@ -78,14 +78,6 @@ def test_kinds_of_finding(veritrace, plant):
         plant.__name__}
 
 
-def test_a_collective_write_may_hide_a_wait(veritrace):
-    trace = Trace(2)
-    trace[0].call("MPI_File_write_all", 0, 9)
-    trace[1].call("MPI_File_write_all", 8, 9)
-    found = section(veritrace.csv("summary", trace.write()), "finding", "detail")
-    assert "app.c:1, with any wait for the last rank. Spread the work" in found["file_io"]
-
-
 def test_a_balanced_run_has_no_findings(veritrace):
     trace = Trace(2)
     for rank in trace:
