@@ -12,6 +12,21 @@ const struct item *digest_innermost(const struct causality *causality, const str
     return &none;
 }
 
+static enum feed_team team_event_of(const struct trace *trace, const struct event *event,
+                                    const struct item *innermost)
+{
+    int64_t flags = trace->functions.items[event->item->function].flags;
+    bool enters = event->kind == STF_ENTER;
+    if (event->item->is_range || (!enters && event->end != ITEM_RETURNED))
+        return event->kind == STF_LEAVE && flags & STF_TEAM_REGION ? TEAM_END : TEAM_NOTHING;
+    if (flags & STF_TEAM_REGION)
+        return enters ? TEAM_BEGIN : TEAM_END;
+    if (flags & STF_TEAM_BARRIER)
+        return enters ? TEAM_ARRIVAL : TEAM_DEPARTURE;
+    return trace->functions.items[innermost->function].flags & STF_TEAM_BARRIER ? TEAM_ARRIVAL
+                                                                                : TEAM_NOTHING;
+}
+
 void digest_other(const struct causality *causality, const struct cursor *cursor,
                   const struct event *event)
 {
@@ -47,6 +62,14 @@ void digest_other(const struct causality *causality, const struct cursor *cursor
         item.flag = in_mpi;
         item.function = region->function;
         item.site = region->site;
+        enum feed_team team =
+            in_mpi ? TEAM_NOTHING : team_event_of(causality->trace, event, region);
+        if (team != TEAM_NOTHING) {
+            feed_put(causality->feed, item);
+            item = (struct feed_item){
+                FEED_TEAM,         (uint8_t)team, false, item.thread, event->item->function,
+                event->item->site, item.time,     0};
+        }
     } else {
         return;
     }

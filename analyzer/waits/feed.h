@@ -22,8 +22,18 @@ enum feed_type {
     FEED_CAUSE,  /* `thread` at the tag `function` and at `site`; `time` is the wait's `met`, and
                     `amount` its `to` */
     FEED_WAIT,   /* for the cause before it, from `time` on; `function` is that of its polls */
+    FEED_TEAM,   /* after a REGION: an enum feed_team, in the OpenMP construct at `function` and
+                    `site` */
     FEED_RUN_START,
     FEED_RUN_END
+};
+
+enum feed_team {
+    TEAM_NOTHING,
+    TEAM_BEGIN, /* of a parallel region */
+    TEAM_END,
+    TEAM_ARRIVAL, /* at a barrier; again after each task that the thread runs there */
+    TEAM_DEPARTURE
 };
 
 enum feed_aside {
@@ -34,7 +44,7 @@ enum feed_aside {
 
 struct feed_item {
     uint8_t type;
-    uint8_t kind; /* of a wait; an ASIDE's enum feed_aside */
+    uint8_t kind; /* of a wait; else an enum feed_aside or feed_team */
     bool flag; /* a wait is shown; an ENTER is nested; a call never returned; a REGION is in MPI */
     uint32_t thread, function, site;
     int64_t time, amount;

@@ -38,11 +38,24 @@ struct runner {
     VT_ARRAY(struct interval) overheads; /* in the open MPI call */
     uint32_t step;                       /* the end of its path */
     uint32_t final_step;                 /* at MPI_Finalize */
-    bool finalized;
+    bool finalized, in_call;
+    uint32_t regions; /* the parallel ones that it is in */
+    uint64_t barrier; /* the number of the last that it arrived at */
     /* Its wait at the end of the trace, until that is counted. */
     struct wait last_wait;
     uint32_t last_place; /* 0 if there is none */
     bool on_chain;
+};
+
+/* The outermost OpenMP team of a process. */
+struct team {
+    struct runner *primary;
+    uint64_t barrier; /* the number of the first that nobody has left */
+    /* The last arrival at that one, and at the one before. */
+    struct arrival {
+        uint32_t step;
+        int64_t time;
+    } arrival, release;
 };
 
 struct analysis {
@@ -53,6 +66,7 @@ struct analysis {
     struct blamer blamer;
     struct paths paths;
     struct runner *runners;
+    struct team *teams;              /* by rank */
     VT_ARRAY(uint32_t) activities;   /* by place */
     VT_ARRAY(uint32_t) marked_steps; /* by tag */
     struct vt_map places, rows;
@@ -327,6 +341,10 @@ static void visit_steps(void *holders, void (*visit)(void *context, uint32_t *st
         visit(context, &analysis->runners[i].step);
         visit(context, &analysis->runners[i].final_step);
     }
+    for (size_t rank = 0; rank < analysis->trace->processes.count; rank++) {
+        visit(context, &analysis->teams[rank].arrival.step);
+        visit(context, &analysis->teams[rank].release.step);
+    }
 }
 
 VT_INLINE void enter_call(struct analysis *analysis, struct runner *runner,
@@ -340,6 +358,7 @@ VT_INLINE void enter_call(struct analysis *analysis, struct runner *runner,
         runner->time = item->time;
         spend(analysis, runner, runner->call, from, time_in_call(runner, from));
     }
+    runner->in_call = true;
     runner->call = find_place(analysis, runner, item->function, item->site);
     analysis->result.places.items[runner->call].calls += item->amount;
 }
@@ -371,7 +390,8 @@ VT_INLINE void leave_call(struct analysis *analysis, struct runner *runner,
         runner->last_wait = (struct wait){.from = from, .amount = time};
     }
     analysis->result.places.items[runner->call].bytes += item->amount;
-    if (VT_UNLIKELY(item->function != 0))
+    runner->in_call = item->function != 0;
+    if (VT_UNLIKELY(runner->in_call))
         runner->call = find_place(analysis, runner, item->function, item->site);
 }
 
@@ -385,6 +405,56 @@ static void record_launch(struct analysis *analysis, const struct runner *runner
         blamer_record(&analysis->blamer, runner->thread->index,
                       (struct stretch){from, runner->time, time,
                                        analysis->activities.items[runner->call], runner->call});
+}
+
+/* Brings the runner's path up to `time`. */
+static void catch_up(struct analysis *analysis, struct runner *runner, int64_t time, uint32_t site)
+{
+    if (runner->in_call || time < runner->time)
+        return;
+    advance(runner, time);
+    end_phase(analysis, runner, site);
+    runner->phase_start = time;
+}
+
+/* A worker continues the path of the thread that began the region, and all who leave a barrier that
+ * of the last to arrive. One thread may be at the next barrier before another has left this one. */
+static void follow_team(struct analysis *analysis, struct runner *runner,
+                        const struct feed_item *item)
+{
+    const struct thread *thread = runner->thread;
+    struct team *team = &analysis->teams[thread->rank];
+    runner->regions += item->kind == TEAM_BEGIN;
+    if (item->kind == TEAM_END && runner->regions > 0)
+        runner->regions--;
+    if (item->kind == TEAM_END || runner->regions != 1 ||
+        strcmp(thread->name, STF_OPENMP_NESTED_WORKER) == 0)
+        return;
+    bool joins = item->kind == TEAM_BEGIN && thread_is_openmp_worker(thread);
+    if (joins)
+        runner->user_time = 0;
+    catch_up(analysis, runner, item->time, item->site);
+    if (joins) {
+        if (team->primary == NULL)
+            team->primary =
+                runner - (thread - analysis->trace->processes.items[thread->rank].threads);
+        catch_up(analysis, team->primary, item->time, item->site);
+        runner->step = team->primary->step;
+    } else if (item->kind == TEAM_BEGIN) {
+        team->primary = runner;
+    } else if (item->kind == TEAM_ARRIVAL) {
+        team->arrival = (struct arrival){runner->step, item->time};
+        runner->barrier = team->barrier;
+    } else {
+        if (runner->barrier == team->barrier) {
+            team->release = team->arrival;
+            team->barrier++;
+        }
+        runner->step =
+            critical_path_extend(&analysis->paths, team->release.step,
+                                 find_place(analysis, runner, item->function, item->site),
+                                 MAX(item->time - team->release.time, 0));
+    }
 }
 
 static VT_NOINLINE void take_rare(struct analysis *analysis, struct runner *runner,
@@ -416,6 +486,9 @@ static VT_NOINLINE void take_rare(struct analysis *analysis, struct runner *runn
     case FEED_GAP:
         end_phase(analysis, runner, 0);
         runner->time = runner->phase_start = item->time;
+        break;
+    case FEED_TEAM:
+        follow_team(analysis, runner, item);
         break;
     case FEED_SYNCED:
         analysis->blamer.histories[item->thread].horizon = item->time;
@@ -604,7 +677,9 @@ struct waits waits_observe(struct trace *trace, const struct selection *selectio
     struct analysis analysis = {.trace = trace,
                                 .selection = selection,
                                 .observer = observer,
-                                .runners = must_allocate(threads, sizeof *analysis.runners)};
+                                .runners = must_allocate(threads, sizeof *analysis.runners),
+                                .teams =
+                                    must_allocate(trace->processes.count, sizeof *analysis.teams)};
     blamer_begin(&analysis.blamer, threads,
                  FIRST_ACTIVITY + trace->functions.count + trace->sites.count);
     critical_path_begin(&analysis.paths);
@@ -642,6 +717,7 @@ struct waits waits_observe(struct trace *trace, const struct selection *selectio
         free(analysis.runners[i].overheads.items);
     }
     free(analysis.runners);
+    free(analysis.teams);
     free(analysis.activities.items);
     free(analysis.paths.steps.items);
     vt_map_clear(&analysis.places);

@@ -219,6 +219,10 @@ class Process(Thread):
             self.definitions.put("TRACK", len(self.threads), role, 0, 0)
         return self.threads[-1]
 
+    def worker(self):
+        self.definitions.put("THREAD", len(self.threads) + 1, 0, text="OpenMP worker")
+        return self.thread()
+
     def finalize(self, at):
         self.call("MPI_Finalize", at, at, line=200)
         self.bare = True

@@ -141,3 +141,21 @@ def test_a_collective_write_that_does_not_synchronise_is_no_wait(veritrace):
     for rank, start in zip(trace, (0, 5, 50)):
         rank.write_all(start, start + 10)
     assert veritrace.csv("waits", trace.write()) == []
+
+
+def test_the_critical_path_follows_openmp_forks_and_joins(veritrace):
+    """The worker is the slower before the first barrier, and the primary thread after it."""
+    trace = Trace(1)
+    primary, worker = trace[0], trace[0].worker()
+    for start in (0, 100):
+        primary.call("serial", start, start + 10)
+        for thread, first, second in [(primary, 20, 90), (worker, 60, 61)]:
+            with thread.inside("parallel at app.c:5", start + 10, start + 91, group="OpenMP"):
+                thread.call(f"first{thread.number}", start + 10, start + first)
+                left = 60.5 if thread is worker else 62
+                thread.call("barrier", start + first, start + left, group="OpenMP")
+                thread.call(f"second{thread.number}", start + left, start + second)
+                thread.call("implicit barrier", start + second, start + 91, group="OpenMP")
+    rows = waits(veritrace, trace.write(), "function seconds", "--view=critical-path")
+    assert dict(rows) == {"serial": 20, "first2": 100, "barrier": 4, "second1": 56,
+                          "implicit barrier": 2, "User_Code": 9}
