@@ -207,11 +207,45 @@ bool matcher_trade(struct matcher *matcher, struct operation *receive, struct op
     return true;
 }
 
+/* In a filtered trace the replay cannot hold a receive back for a send that may not be there. */
+static bool may_be_early(const struct matcher *matcher, const struct operation *receive)
+{
+    const struct process *own = &matcher->trace->processes.items[receive->rank];
+    const struct process *peer = &matcher->trace->processes.items[receive->peer];
+    return matcher->trace->filtered && own->whole && peer->whole && own->timebase != peer->timebase;
+}
+
+static void expire_early_receives(struct matcher *matcher, int64_t now)
+{
+    struct early_receive *all = matcher->early.items;
+    for (; matcher->early_expired < matcher->early.count; matcher->early_expired++) {
+        struct early_receive early = all[matcher->early_expired];
+        if (early.finished >= now - LARGEST_SKEW_NS)
+            break;
+        struct vt_map_entry *entry = vt_map_find(&matcher->channels, early.channel);
+        const struct operation *oldest = entry ? ((struct operation *)entry->pointer)->next : NULL;
+        if (oldest != NULL && oldest->kind == STF_POST && is_finished(oldest) &&
+            oldest->finished <= early.finished)
+            drop_oldest(matcher, entry);
+    }
+    if (matcher->early_expired > matcher->early.count / 2) {
+        matcher->early.count -= matcher->early_expired;
+        memmove(all, all + matcher->early_expired, matcher->early.count * sizeof *all);
+        matcher->early_expired = 0;
+    }
+}
+
 /* A receive that has its message, though no send has started, will not find one later. */
 static void finish_message(struct matcher *matcher, struct operation *operation)
 {
     if (operation->queued && operation->kind == STF_POST && operation->outcome == STF_COMPLETED &&
         !operation->logged) {
+        if (may_be_early(matcher, operation)) {
+            MUST_PUSH(&matcher->early,
+                      (struct early_receive){operation->channel, operation->finished});
+            expire_early_receives(matcher, operation->finished);
+            return;
+        }
         struct vt_map_entry *entry = vt_map_find(&matcher->channels, operation->channel);
         struct operation *before = entry->pointer;
         while (before->next != operation)
@@ -351,4 +385,5 @@ void matcher_release(struct matcher *matcher)
     vt_map_clear(&matcher->collectives);
     vt_map_clear(&matcher->numbers);
     free(matcher->resumed.items);
+    free(matcher->early.items);
 }

@@ -4,6 +4,16 @@
 
 #include "analyzer/replay/replay.h"
 
+enum {
+    LARGEST_SKEW_NS = 50000000 /* how far ahead on another host's clock a send is looked for */
+};
+
+/* A receive that has finished, and stays in its channel in case its send only seems to be later. */
+struct early_receive {
+    uint64_t channel;
+    int64_t finished;
+};
+
 /* Set the first three fields and zero the rest. */
 struct matcher {
     const struct trace *trace;
@@ -14,7 +24,9 @@ struct matcher {
     struct vt_map collectives; /* that are under way */
     struct vt_map numbers;     /* to 1 + the number of a process's next collective or message */
     size_t queued;
-    VT_ARRAY(int64_t) resumed; /* by rank: the end of its last gap */
+    VT_ARRAY(int64_t) resumed;            /* by rank: the end of its last gap */
+    VT_ARRAY(struct early_receive) early; /* oldest first */
+    size_t early_expired;
     struct operation *spare;
 };
 

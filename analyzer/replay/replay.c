@@ -7,8 +7,8 @@
 #include "util/must.h"
 
 enum {
-    LARGEST_SKEW_NS = 50000000, /* how far ahead on another host's clock a send is looked for */
-    WINDOW_BUDGET = 1 << 27     /* bytes of one column that all cursors hold together */
+
+    WINDOW_BUDGET = 1 << 27 /* bytes of one column that all cursors hold together */
 };
 
 /* An operation that ends with the call that is open. */

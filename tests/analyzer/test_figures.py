@@ -159,3 +159,18 @@ def test_the_critical_path_follows_openmp_forks_and_joins(veritrace):
     rows = waits(veritrace, trace.write(), "function seconds", "--view=critical-path")
     assert dict(rows) == {"serial": 20, "first2": 100, "barrier": 4, "second1": 56,
                           "implicit barrier": 2, "User_Code": 9}
+
+
+def test_a_filtered_trace_counts_each_message_once_whatever_the_clocks_say(veritrace):
+    """Each receive seems to end 4 ms before its send starts. Every third send was left out."""
+    trace = sender, receiver = Trace(2, hosts=["a", "b"], skews=[5, 0])
+    sender.definitions.put("PROPERTY", text="filtered=SYMBOL")
+    for step in range(30):
+        if step % 3 == 1:
+            sender.put("SKIPPED", 40, 0, WORLD, 1, step % 2, 0, values=[1])
+        else:
+            sender.send(10 * step, 10 * step + 1, to=1, size=step, tag=step % 2)
+        receiver.recv(10 * step, 10 * step + 1, source=0, size=step, tag=step % 2)
+    path = trace.write()
+    assert pick(veritrace.csv("messages", path), "count bytes") == [(30, sum(range(30)))]
+    assert "matched: 20" in veritrace("verify", path).stdout
