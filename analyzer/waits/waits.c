@@ -289,6 +289,10 @@ static void add_to_row(struct analysis *analysis, uint32_t place, enum wait_kind
 static void publish_wait(struct analysis *analysis, struct runner *runner, enum wait_kind kind,
                          bool shown)
 {
+    analysis->wait.kind = kind;
+    analysis->wait.function = analysis->result.places.items[runner->call].function;
+    analysis->wait.site = analysis->result.places.items[runner->call].site;
+    analysis->wait.cause_site = analysis->cause.site;
     if (analysis->observer != NULL)
         analysis->observer->wait(analysis->observer->visitor.context, &analysis->wait);
     if (shown && selection_has_rank(analysis->selection, runner->thread->rank)) {
@@ -323,8 +327,8 @@ static VT_NOINLINE void count_wait(struct analysis *analysis, struct runner *run
     runner->due -= MIN(overhead, runner->due);
     const struct thread *late = analysis->runners[cause->thread].thread;
     int64_t unseen = late->number > 0 ? MAX(MIN(late->first - item->time, amount), 0) : 0;
-    analysis->wait = (struct wait){item->thread,  cause->thread, cause->time, item->time,
-                                   cause->amount, amount,        unseen};
+    analysis->wait = (struct wait){item->thread,  cause->thread, cause->time,     item->time,
+                                   cause->amount, amount,        .unseen = unseen};
     uint32_t fallback =
         find_place(analysis, &analysis->runners[cause->thread], FUNCTION_USER_CODE, cause->site);
     blamer_explain(&analysis->blamer, &analysis->wait,
