@@ -1,4 +1,4 @@
-#include "analyzer/replay/listing.h"
+#include "analyzer/profile/listing.h"
 #include "tools/commands.h"
 #include "tools/counters.h"
 #include "tools/reading.h"

@@ -1,6 +1,6 @@
 /* An entry waits in a queue until its end is seen. So that the queue stays short, a rehearsal finds
  * the few entries that would wait too long, and keeps their ends for the real pass. */
-#include "analyzer/replay/listing.h"
+#include "analyzer/profile/listing.h"
 
 #include "analyzer/profile/counters.h"
 #include "analyzer/replay/replay.h"

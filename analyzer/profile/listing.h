@@ -1,7 +1,7 @@
 /* The events of a trace as flat entries in the order of their start, each with its duration.
  * To list a new kind of record, give it a case in list_event(). */
-#ifndef VT_ANALYZER_REPLAY_LISTING_H
-#define VT_ANALYZER_REPLAY_LISTING_H
+#ifndef VT_ANALYZER_PROFILE_LISTING_H
+#define VT_ANALYZER_PROFILE_LISTING_H
 
 #include "analyzer/model/selection.h"
 
