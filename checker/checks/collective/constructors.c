@@ -10,6 +10,7 @@
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/deadlock/watchdog.h"
 #include "checker/checks/potential/potential.h"
+#include "checker/engine/by_rank.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/progress/wait.h"
@@ -31,7 +32,7 @@ struct peer {
     VT_ARRAY(struct notice) notices; /* that no call has taken yet, oldest first */
 };
 
-static struct vt_map peers;
+static struct checker_by_rank peers;
 static struct vt_map unwanted; /* by source and key: how many notices nobody has waited for */
 
 static uint64_t counter_for(int receiver)
@@ -39,15 +40,14 @@ static uint64_t counter_for(int receiver)
     return vt_hash_add(COUNTER_MARK, (uint64_t)receiver);
 }
 
-static struct peer *peer_of(int rank)
+static void set_up_peer(void *record, int rank)
 {
-    struct peer *peer = vt_map_get(&peers, (uint64_t)rank);
-    if (!peer) {
-        peer = memset(checker_insist(sizeof *peer), 0, sizeof *peer);
-        checker_insist_put(&peers, (uint64_t)rank, peer);
-        checker_sync_counter_open(&peer->sent, counter_for(rank));
-    }
-    return peer;
+    checker_sync_counter_open(&((struct peer *)record)->sent, counter_for(rank));
+}
+
+VT_INLINE struct peer *peer_of(int rank)
+{
+    return checker_by_rank_get(&peers, rank, sizeof(struct peer), set_up_peer);
 }
 
 static bool change_unwanted(int source, uint64_t key, int change)

@@ -3,6 +3,7 @@
 #include "checker/checks/p2p/posting.h"
 #include "checker/checks/p2p/races.h"
 #include "checker/checks/p2p/too_long.h"
+#include "checker/engine/by_rank.h"
 #include "checker/engine/checks.h"
 #include "checker/engine/job.h"
 #include "checker/engine/pool.h"
@@ -33,30 +34,20 @@ struct checker_heard_signature {
     size_t references;
 };
 
-static struct vt_map peers;
+static struct checker_by_rank peers;
 static struct vt_map stacks; /* of other ranks, by hash */
 static struct checker_pool messages;
 static char *outgoing; /* room for a header and its tail */
 static bool gave_up;   /* we have waited in vain, and no header has come since */
 
-static VT_NOINLINE struct peer *find_peer(int rank)
+static void set_up_peer(void *record, int rank)
 {
-    struct peer *peer = vt_map_get(&peers, (uint64_t)rank);
-    if (VT_UNLIKELY(!peer)) {
-        peer = checker_insist(sizeof *peer);
-        *peer = (struct peer){.rank = rank};
-        checker_insist_put(&peers, (uint64_t)rank, peer);
-    }
-    return peer;
+    ((struct peer *)record)->rank = rank;
 }
 
-/* A message asks for the same one several times. */
 VT_INLINE struct peer *peer_of(int rank)
 {
-    static struct peer *last;
-    if (!last || last->rank != rank)
-        last = find_peer(rank);
-    return last;
+    return checker_by_rank_get(&peers, rank, sizeof(struct peer), set_up_peer);
 }
 
 /* An empty message makes the peer forget all signatures. */
@@ -284,8 +275,8 @@ bool checker_headers_await(bool (*arrived)(void *context), void *context)
 
 void checker_headers_describe(struct checker_snapshot *snapshot)
 {
-    for (size_t i = 0; i < peers.capacity; i++) {
-        const struct peer *peer = peers.entries[i].pointer;
+    for (size_t i = 0; i < peers.records.capacity; i++) {
+        const struct peer *peer = peers.records.entries[i].pointer;
         if (!peer)
             continue;
         struct checker_fact fact = {.kind = CHECKER_FACT_TRAFFIC,

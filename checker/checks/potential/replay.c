@@ -3,6 +3,7 @@
 
 #include "checker/checks/potential/alternatives.h"
 #include "checker/checks/potential/cycle.h"
+#include "checker/engine/by_rank.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/job.h"
 #include "checker/engine/pool.h"
@@ -53,7 +54,7 @@ bool checker_replay_wants_pairing;
 
 static bool is_on, is_closed;
 static pthread_key_t thread_end;
-static struct vt_map partners;
+static struct checker_by_rank partners;
 static struct vt_map exempt;       /* by stack */
 static struct vt_map early_events; /* their marks plus 1 */
 static struct checker_pool pool;
@@ -94,24 +95,14 @@ struct checker_replay *checker_replay_own(void)
     return VT_UNLIKELY(checker_job.unchecked) ? NULL : own;
 }
 
-static VT_NOINLINE struct checker_partner *find_partner(int rank)
+static void set_up_partner(void *record, int rank)
 {
-    struct checker_partner *partner = vt_map_get(&partners, (uint64_t)rank);
-    if (VT_UNLIKELY(!partner)) {
-        partner = checker_insist(sizeof *partner);
-        *partner = (struct checker_partner){.rank = rank};
-        checker_insist_put(&partners, (uint64_t)rank, partner);
-    }
-    return partner;
+    ((struct checker_partner *)record)->rank = rank;
 }
 
-/* A message asks for the same one several times. */
 VT_INLINE struct checker_partner *partner_of(int rank)
 {
-    static struct checker_partner *last;
-    if (!last || last->rank != rank)
-        last = find_partner(rank);
-    return last;
+    return checker_by_rank_get(&partners, rank, sizeof(struct checker_partner), set_up_partner);
 }
 
 static size_t write_news(struct checker_partner *partner, const struct checker_replay *replay,
@@ -524,8 +515,8 @@ void checker_potential_release(struct checker_dependency *dependency)
 
 void checker_replay_flush(void)
 {
-    for (size_t i = 0; i < partners.capacity; i++) {
-        struct checker_partner *partner = partners.entries[i].pointer;
+    for (size_t i = 0; i < partners.records.capacity; i++) {
+        struct checker_partner *partner = partners.records.entries[i].pointer;
         if (partner)
             notify(partner, checker_replays, 0, 0);
     }
@@ -533,8 +524,8 @@ void checker_replay_flush(void)
 
 void checker_replay_visit_partners(void (*visit)(int rank, void *context), void *context)
 {
-    for (size_t i = 0; i < partners.capacity; i++) {
-        const struct checker_partner *partner = partners.entries[i].pointer;
+    for (size_t i = 0; i < partners.records.capacity; i++) {
+        const struct checker_partner *partner = partners.records.entries[i].pointer;
         if (partner)
             visit(partner->rank, context);
     }

@@ -3,6 +3,7 @@
  * always posted. link.h restores the order between the two ways. */
 #include "checker/engine/transport/control.h"
 
+#include "checker/engine/by_rank.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/transport/host.h"
@@ -44,7 +45,7 @@ MPI_Comm checker_job_comm;
 static MPI_Comm comm = MPI_COMM_NULL;
 static bool is_open, is_all_local, avoids_mpi;
 static checker_listener *listeners[CHECKER_TOPIC_COUNT];
-static struct vt_map peers;
+static struct checker_by_rank peers;
 
 static struct checker_outbox in_flight = {.finished = drop_frame};
 static struct frame *backlog, **backlog_end = &backlog;
@@ -66,23 +67,14 @@ void checker_control_listen(enum checker_topic topic, checker_listener *listener
     listeners[topic] = listener;
 }
 
-static VT_NOINLINE struct peer *find_peer(int rank)
+static void set_up_peer(void *record, int rank)
 {
-    struct peer *peer = vt_map_get(&peers, (uint64_t)rank);
-    if (VT_UNLIKELY(!peer)) {
-        peer = checker_insist(sizeof *peer);
-        *peer = (struct peer){.rank = rank, .mailbox = checker_mailbox_of(rank)};
-        checker_insist_put(&peers, (uint64_t)rank, peer);
-    }
-    return peer;
+    *(struct peer *)record = (struct peer){.rank = rank, .mailbox = checker_mailbox_of(rank)};
 }
 
 VT_INLINE struct peer *peer_of(int rank)
 {
-    static struct peer *last;
-    if (!last || last->rank != rank)
-        last = find_peer(rank);
-    return last;
+    return checker_by_rank_get(&peers, rank, sizeof(struct peer), set_up_peer);
 }
 
 static void send_backlog(void)
@@ -215,8 +207,8 @@ void checker_control_poll(void)
 static void send_flushes(void)
 {
     CHECKER_LOCK_BLOCK();
-    for (size_t i = 0; i < peers.capacity; i++) {
-        struct peer *peer = peers.entries[i].pointer;
+    for (size_t i = 0; i < peers.records.capacity; i++) {
+        struct peer *peer = peers.records.entries[i].pointer;
         if (!peer || !peer->unflushed)
             continue;
         peer->unflushed = false;
