@@ -7,6 +7,8 @@
 #include "checker/engine/job.h"
 #include "util/compiler.h"
 
+#include <assert.h>
+
 struct checker_holder {
     unsigned depth;
     bool has_mutex;
@@ -17,6 +19,12 @@ extern VT_THREAD_LOCAL struct checker_holder checker_holder;
 
 void checker_lock_mutex(void);
 void checker_unlock_fully(void);
+
+/* Whether this thread holds it. */
+static inline bool checker_is_locked(void)
+{
+    return checker_holder.depth > 0;
+}
 
 static inline int checker_lock(void)
 {

@@ -2,6 +2,8 @@
 
 #include "util/map.h"
 
+#include <assert.h>
+
 enum group {
     C_INTEGER = 1,
     FORTRAN_INTEGER = 2, /* MPI_AINT, MPI_OFFSET and MPI_COUNT too */
@@ -31,6 +33,7 @@ static uint64_t table_key(enum pmpi_meaning meaning, uint64_t key)
 /* An MPI may lack an optional datatype, or give two names one handle: the first name counts. */
 static void add(struct checker_predefined handle)
 {
+    assert(handle_count < MAX_HANDLES);
     struct checker_predefined *entry = &handles[handle_count++];
     *entry = handle;
     if (!checker_predefined_find(handle.meaning, handle.key))

@@ -6,7 +6,6 @@
 #include "checker/engine/options.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/progress/wait.h"
-#include "checker/engine/transport/control.h"
 #include "checker/facts/leaks/leaks.h"
 
 #include <stdatomic.h>
@@ -16,45 +15,12 @@
 
 bool checker_uses_headers;
 
-static struct vt_map table;
-static char retired; /* its address stands for a handle that is no longer in use */
 static struct checker_pool pool;
-static VT_ARRAY(MPI_Request) spare_substitutes;
 
 static struct checker_leaks leaks = {
     .check = CHECK_REQUEST_NOT_FREED,
     .noun = "request",
     .cure = "Each needs a wait or a test that succeeds, and a persistent one MPI_Request_free."};
-
-/* A substitute is a handle that MPI has given to nobody. MPICH has room for only 262,144 requests,
- * but leaves the numbers behind its null handle unused. Other MPIs look inside a handle to convert
- * it for Fortran, so they get a real request that is never started. */
-#if defined MPICH_VERSION && !defined MPI_ABI_VERSION
-static MPI_Request make_substitute(void)
-{
-    static int made;
-    return MPI_REQUEST_NULL + ++made;
-}
-
-static void destroy_substitute(const MPI_Request *substitute)
-{
-    (void)substitute;
-}
-#else
-static MPI_Request make_substitute(void)
-{
-    MPI_Request substitute = MPI_REQUEST_NULL;
-    while (PMPI_REAL(Recv_init)(NULL, 0, MPI_BYTE, 0, 0, checker_control_comm(), &substitute) !=
-           MPI_SUCCESS)
-        checker_await_memory();
-    return substitute;
-}
-
-static void destroy_substitute(MPI_Request *substitute)
-{
-    PMPI_REAL(Request_free)(substitute);
-}
-#endif
 
 struct checker_request *checker_request_new(enum checker_request_kind kind,
                                             const struct pmpi_call *call)
@@ -132,29 +98,6 @@ void checker_request_add_buffers(struct checker_request *request,
     }
 }
 
-static void enter(struct checker_request *request, MPI_Request *handle)
-{
-    struct vt_map_entry *entry = vt_map_find(&table, PMPI_KEY(request->flight));
-    request->handle = request->flight;
-    request->has_substitute = entry && entry->pointer != &retired;
-    if (request->has_substitute)
-        request->handle = spare_substitutes.count > 0
-                              ? spare_substitutes.items[--spare_substitutes.count]
-                              : make_substitute();
-    if (entry && !request->has_substitute)
-        entry->pointer = request;
-    else
-        checker_insist_put(&table, PMPI_KEY(request->handle), request);
-    *handle = request->handle;
-}
-
-static void retire(struct checker_request *request)
-{
-    vt_map_find(&table, PMPI_KEY(request->handle))->pointer = &retired;
-    if (request->has_substitute && !VT_ARRAY_PUSH(&spare_substitutes, request->handle))
-        destroy_substitute(&request->handle);
-}
-
 void checker_request_publish(struct checker_request *request, const struct pmpi_call *call)
 {
     if (request->flags & PMPI_PERSISTENT) {
@@ -162,22 +105,17 @@ void checker_request_publish(struct checker_request *request, const struct pmpi_
         checker_claims_prepare(&request->claim, 1, call);
         checker_claims_prepare(request->more_claims, request->more_count, call);
     }
-    enter(request, call->args.request);
+    request->handle = *call->args.request =
+        checker_request_enter(request, request->flight, &request->has_substitute);
     request->site = checker_leaks_add(&leaks, call, &request->origin, call->args.request);
 }
 
 void checker_request_renew(struct checker_request *request, MPI_Request *handle)
 {
     request->persistent = request->flight;
-    retire(request);
-    enter(request, handle);
-}
-
-struct checker_request *checker_request_find(MPI_Request handle, bool *stale)
-{
-    void *found = vt_map_get(&table, PMPI_KEY(handle));
-    *stale = found == &retired && !checker_job.unchecked;
-    return found == &retired ? NULL : found;
+    checker_request_retire(request->handle, request->has_substitute);
+    request->handle = *handle =
+        checker_request_enter(request, request->flight, &request->has_substitute);
 }
 
 void checker_request_inspect(struct checker_request *request, const struct pmpi_call *call)
@@ -203,7 +141,7 @@ void checker_request_return_buffers(struct checker_request *request, const struc
 void checker_request_delete(struct checker_request *request)
 {
     if (request->handle != MPI_REQUEST_NULL)
-        retire(request);
+        checker_request_retire(request->handle, request->has_substitute);
     checker_leaks_remove(request->site);
     checker_potential_release(request->dependency);
     checker_type_release(request->claim.buffer.type);
@@ -273,14 +211,13 @@ void checker_requests_start(void)
 }
 
 /* The program's memory is its own again, even where it has left a request behind. */
+static void return_buffers(struct checker_request *request)
+{
+    checker_request_return_buffers(request, NULL, 0);
+}
+
 void checker_requests_finish(void)
 {
     checker_leaks_report(&leaks);
-    for (size_t i = 0; i < table.capacity; i++) {
-        void *request = table.entries[i].pointer;
-        if (request && request != &retired)
-            checker_request_return_buffers(request, NULL, 0);
-    }
-    while (spare_substitutes.count > 0)
-        destroy_substitute(&spare_substitutes.items[--spare_substitutes.count]);
+    checker_request_table_finish(return_buffers);
 }

@@ -1,10 +1,11 @@
-/* The record of a request, or of the operation of a blocking call, and the table of handles.
+/* The record of a request, or of the operation of a blocking call.
  * The caller holds the engine's lock, unless a function says otherwise. */
 #ifndef VT_CHECKER_CHECKS_P2P_REQUEST_H
 #define VT_CHECKER_CHECKS_P2P_REQUEST_H
 
 #include "checker/checks/p2p/p2p.h"
 #include "checker/checks/p2p/posting.h"
+#include "checker/engine/handles/requests.h"
 #include "checker/facts/memory/claims.h"
 
 struct checker_copy;
@@ -88,9 +89,6 @@ void checker_request_publish(struct checker_request *request, const struct pmpi_
 
 /* MPI_Start has put another request in the place of `persistent`. */
 void checker_request_renew(struct checker_request *request, MPI_Request *handle);
-
-/* NULL for a handle that is not in use. Then `*stale` says whether it once was. */
-struct checker_request *checker_request_find(MPI_Request handle, bool *stale);
 
 /* See checker_claim_inspect(). */
 void checker_request_inspect(struct checker_request *request, const struct pmpi_call *call);

@@ -9,6 +9,8 @@
 #include "util/modules.h"
 #include "util/script_lines.h"
 
+#include <assert.h>
+
 #define FIELD(name) offsetof(struct pmpi_args, name)
 
 static bool is_array(const struct pmpi_param *param)
@@ -171,9 +173,12 @@ size_t checker_arrays_in_use(const struct pmpi_call *call,
         return 0;
     for (int i = 0; i < function->param_count; i++) {
         struct checker_array array;
-        if (is_array(&function->params[i]) && is_programs_own(call, i) && describe(call, i, &array))
+        if (is_array(&function->params[i]) && is_programs_own(call, i) &&
+            describe(call, i, &array)) {
+            assert(count < CHECKER_MOST_ARRAYS);
             arrays[count++] =
                 checker_buffer_of(array.start, array.length * array.item_size, MPI_BYTE, false);
+        }
     }
     return count;
 }

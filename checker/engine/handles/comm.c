@@ -114,6 +114,7 @@ void checker_comm_hold(struct checker_comm *comm)
 void checker_comm_release(struct checker_comm *comm)
 {
     CHECKER_LOCK_BLOCK();
+    assert(comm->references > 0);
     if (--comm->references > 0 || VT_LIKELY(comm->handle != MPI_COMM_NULL))
         return;
     struct pmpi_comm *tracked = comm->tracked;

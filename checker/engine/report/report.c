@@ -251,6 +251,7 @@ static void emit_held_back(void)
 
 void checker_report_on_unlock(struct checker_report *report)
 {
+    assert(checker_is_locked());
     if (report && VT_ARRAY_PUSH(&held_back, report))
         checker_holder.after_unlock = emit_held_back;
 }

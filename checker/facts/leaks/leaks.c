@@ -96,6 +96,7 @@ static VT_COLD void report_shortage(struct supply *supply, const struct checker_
 
 static void count(struct checker_leak_site *site, int change)
 {
+    assert(checker_is_locked() && site->live + change >= 0);
     struct checker_leaks *leaks = site->leaks;
     site->live += change;
     leaks->live += change;

@@ -232,11 +232,13 @@ void checker_claims_prepare(struct checker_claim *claims, size_t count,
 void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,
                          const struct checker_origin *owner, bool untouched)
 {
+    assert(checker_is_locked());
     bool listing = checker_needs(NEED_OWNERS);
     bool outlasts_call = checker_on(CHECK_MEMORY_OUT_OF_BOUNDS) &&
                          (untouched || pmpi_functions[owner->function]->flags & PMPI_NONBLOCKING);
     bool contested = listing && check_claims(call, claims, count);
     for (struct checker_claim *claim = claims; claim < claims + count; claim++) {
+        assert(!claim->owner);
         claim->owner = owner;
         claim->contested = contested;
         claim->summed = false;

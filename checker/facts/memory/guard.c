@@ -154,6 +154,7 @@ void checker_guard_end(struct checker_guard *guard, int64_t written)
     stop_watching(guard);
     if (guard->stage) {
         checker_memory_unpack(&guard->buffer, guard->stage, written < bytes ? written : bytes);
+        assert(staged_bytes >= bytes);
         staged_bytes -= bytes;
     }
     free(guard->stage);

@@ -9,6 +9,7 @@
 #include "collector/core/callpath/python.h"
 #include "pmpi/dispatch.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 
 #define SECTION_ADVICE                                                                       \
@@ -36,6 +37,7 @@ void checker_lifetime_note_free(struct checker_pin *pin, const void *caller)
 void checker_lifetime_take(struct checker_lifetime *lifetime, const struct pmpi_call *call,
                            int64_t address, int64_t size)
 {
+    assert(!lifetime->pin);
     const struct checker_home *home = &lifetime->home;
     checker_home_find(call->caller, address, &lifetime->home);
     lifetime->pin =

@@ -7,6 +7,7 @@
 #include "checker/facts/types/decode.h"
 #include "util/own_stack.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* A record outlives its datatype, to recognise the freed handle, until MPI reuses that. */
@@ -33,6 +34,7 @@ void checker_type_hold(struct checker_type *type)
 
 void checker_type_release(struct checker_type *type)
 {
+    assert(!type || type->predefined || type->references > 0);
     if (!type || type->predefined || --type->references > 0)
         return;
     checker_signature_release(type->signature);

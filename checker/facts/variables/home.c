@@ -1,6 +1,7 @@
 #include "checker/facts/variables/home.h"
 
 #include "checker/engine/cut_short.h"
+#include "checker/engine/lock.h"
 #include "checker/facts/access/access.h"
 #include "checker/facts/variables/statement.h"
 #include "util/hash.h"
@@ -173,6 +174,7 @@ static struct answer *ways_of(uint64_t asker)
 
 void checker_home_find(const void *caller, int64_t address, struct checker_home *home)
 {
+    assert(checker_is_locked());
     /* To learn that an address is in no heap block takes longest, and a variable never is. */
     const struct answer *latest = ways_of(vt_code_key(caller));
     if (latest->home.kind == CHECKER_IN_STATIC && latest->asker == vt_code_key(caller) &&
