@@ -1,8 +1,6 @@
 /* Where time went, by function: one pass builds a call tree for each thread, and every view is
  * made from those trees without reading the trace again.
- *
- * Self time goes to the most recently opened item that is still open, so ranges may cross. Failed
- * polls count as calls. VeriTrace's own work is charged to no function. */
+ * analyzer/profile/charge.h says who gets which time. Failed polls count as calls. */
 #ifndef VT_ANALYZER_PROFILE_PROFILE_H
 #define VT_ANALYZER_PROFILE_PROFILE_H
 

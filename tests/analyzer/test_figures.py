@@ -174,3 +174,18 @@ def test_a_filtered_trace_counts_each_message_once_whatever_the_clocks_say(verit
     path = trace.write()
     assert pick(veritrace.csv("messages", path), "count bytes") == [(30, sum(range(30)))]
     assert "matched: 20" in veritrace("verify", path).stdout
+
+
+def test_polls_at_two_lines_get_their_times_and_no_more_than_there_is(veritrace):
+    """Spread evenly, the two would take 140% of the second half."""
+    trace = Trace(1)
+    trace[0].polls(0, 100, count=100, busy=50)
+    trace[0].polls(50, 100, count=100, busy=45, name="MPI_Iprobe")
+    trace[0].finalize(100)
+    path = trace.write()
+
+    def profile(*flags):
+        return {name: time for name, time in pick(veritrace.csv("functions", path, *flags),
+                                                  "function self_s") if time}
+    assert profile() == dict(MPI_Test=50, MPI_Iprobe=45, User_Code=5)
+    assert sum(profile("--start=50ms").values()) == 50
