@@ -108,22 +108,61 @@ static int compare_ranges(const void *left, const void *right)
                             COMPARE(b->end, a->end));
 }
 
-/* The end of the open range of each lane, or -1. */
-typedef VT_ARRAY(int64_t) lanes;
+struct open_range {
+    int64_t end, lane;
+    size_t number; /* in the order of their starts */
+};
 
-static void end_ranges(struct output *out, uint32_t stream, lanes *ends, int64_t until)
+/* The open ranges of one track. On a thread, those that nest share lane 1; any other has its own.
+ */
+struct open_ranges {
+    VT_ARRAY(struct open_range) heap; /* the first to end is at the top */
+    VT_ARRAY(int64_t) nested_ends, free_lanes;
+    int64_t lane_count;
+};
+
+static bool ends_before(const struct open_range *a, const struct open_range *b)
 {
-    for (;;) {
-        int64_t *first = NULL;
-        for (size_t lane = ends->count; lane-- > 0;) {
-            int64_t *end = &ends->items[lane];
-            if (*end >= 0 && *end <= until && (first == NULL || *end < *first))
-                first = end;
+    return a->end != b->end ? a->end < b->end : a->number > b->number;
+}
+
+/* Returns its lane. */
+static int64_t open_range(struct open_ranges *open, const struct rocprof_range *range,
+                          size_t number)
+{
+    struct open_range fresh = {range->end, 1, number};
+    size_t depth = open->nested_ends.count;
+    if (range->tid != 0 && (depth == 0 || range->end <= open->nested_ends.items[depth - 1]))
+        MUST_PUSH(&open->nested_ends, range->end);
+    else
+        fresh.lane = open->free_lanes.count > 0 ? open->free_lanes.items[--open->free_lanes.count]
+                                                : 1 + ++open->lane_count;
+    size_t at = open->heap.count;
+    MUST_PUSH(&open->heap, fresh);
+    for (; at > 0 && ends_before(&fresh, &open->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
+        open->heap.items[at] = open->heap.items[(at - 1) / 2];
+    open->heap.items[at] = fresh;
+    return fresh.lane;
+}
+
+static void end_ranges(struct output *out, uint32_t stream, struct open_ranges *open, int64_t until)
+{
+    struct open_range *heap = open->heap.items;
+    while (open->heap.count > 0 && heap[0].end <= until) {
+        PUT(out, stream, STF_POP, heap[0].end, heap[0].lane);
+        if (heap[0].lane == 1)
+            open->nested_ends.count--;
+        else
+            MUST_PUSH(&open->free_lanes, heap[0].lane);
+        const struct open_range last = heap[--open->heap.count];
+        size_t at = 0;
+        for (size_t child; (child = 2 * at + 1) < open->heap.count; at = child) {
+            child += child + 1 < open->heap.count && ends_before(&heap[child + 1], &heap[child]);
+            if (!ends_before(&heap[child], &last))
+                break;
+            heap[at] = heap[child];
         }
-        if (first == NULL)
-            return;
-        PUT(out, stream, STF_POP, *first, first - ends->items + 1);
-        *first = -1;
+        heap[at] = last;
     }
 }
 
@@ -149,13 +188,13 @@ static void write_launch(struct output *out, uint32_t stream, const struct rocpr
 
 static void write_ranges(struct output *out)
 {
-    lanes ends = {0};
+    struct open_ranges open = {0};
     uint32_t stream = 0;
     SORT_ARRAY(&out->process->ranges, compare_ranges);
     for (size_t i = 0; i < out->process->ranges.count; i++) {
         const struct rocprof_range *range = &out->process->ranges.items[i];
         bool is_new_thread = i == 0 || range->tid != range[-1].tid;
-        end_ranges(out, stream, &ends, is_new_thread ? INT64_MAX : range->start);
+        end_ranges(out, stream, &open, is_new_thread ? INT64_MAX : range->start);
         if (is_new_thread)
             stream =
                 add_track(out, STF_ROLE_RANGES, 0, 0,
@@ -167,17 +206,13 @@ static void write_ranges(struct output *out)
             PUT(out, stream, STF_MARK, range->start, function);
             continue;
         }
-        size_t lane = 0;
-        while (lane < ends.count && ends.items[lane] >= 0)
-            lane++;
-        if (lane == ends.count)
-            MUST_PUSH(&ends, -1);
-        ends.items[lane] = range->end;
-        PUT(out, stream, STF_PUSH, range->start, function, 0, (int64_t)lane + 1);
+        PUT(out, stream, STF_PUSH, range->start, function, 0, open_range(&open, range, i));
         write_launch(out, stream, range);
     }
-    end_ranges(out, stream, &ends, INT64_MAX);
-    free(ends.items);
+    end_ranges(out, stream, &open, INT64_MAX);
+    free(open.heap.items);
+    free(open.nested_ends.items);
+    free(open.free_lanes.items);
 }
 
 static int64_t define_instruction(struct output *out, const struct instruction *is)

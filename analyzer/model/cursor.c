@@ -1,6 +1,7 @@
 #include "analyzer/model/cursor.h"
 
 #include "analyzer/model/definitions.h"
+#include "analyzer/model/open_ranges.h"
 #include "util/must.h"
 #include "util/workers.h"
 
@@ -191,6 +192,7 @@ void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end)
 void cursor_close(struct cursor *cursor)
 {
     stf_reader_release(&cursor->reader);
+    vt_map_clear(&cursor->lanes);
     free(cursor->open.items);
     cursor->open = (__typeof__(cursor->open)){0};
 }
@@ -206,7 +208,7 @@ VT_INLINE struct event *open_item(struct cursor *cursor, bool is_range)
     item->lane = is_range ? event->keys->item.lane : 0;
     item->colour = is_range ? (uint32_t)event->keys->item.colour : 0;
     item->start = event->time;
-    item->outer_call = cursor->call;
+    item->outer_call = (uint32_t)cursor->call;
     if (!is_range)
         cursor->call = cursor->open.count;
     return event;
@@ -248,8 +250,11 @@ VT_INLINE struct event *close_item(struct cursor *cursor, size_t position, enum 
 }
 
 /* 1 + the position of the lane's innermost range, or 0. */
-static size_t find_range(const struct cursor *cursor, int64_t lane)
+static size_t find_range(struct cursor *cursor, int64_t lane)
 {
+    if (cursor->thread->role == STF_ROLE_RANGES && cursor->call == 0)
+        return open_ranges_lift(cursor, lane) ? cursor->open.count : 0;
+    open_ranges_compact(cursor);
     size_t found = cursor->open.count;
     while (found > 0 &&
            !(cursor->open.items[found - 1].is_range && cursor->open.items[found - 1].lane == lane))
@@ -259,6 +264,7 @@ static size_t find_range(const struct cursor *cursor, int64_t lane)
 
 static struct event *make_up_end(struct cursor *cursor, enum item_end end)
 {
+    open_ranges_compact(cursor);
     struct event *event = close_item(cursor, cursor->open.count - 1, end);
     event->kind = event->item->is_range ? STF_POP : STF_LEAVE;
     event->shape = NULL;
@@ -280,8 +286,10 @@ static void report_block(struct trace *trace)
 
 static void load_block(struct cursor *cursor)
 {
-    if (cursor->marking != NULL)
+    if (cursor->marking != NULL) {
+        open_ranges_compact(cursor);
         bookmarks_add(cursor->marking, cursor->event.time, cursor->open.items, cursor->open.count);
+    }
     stf_reader_load(&cursor->reader, &cursor->thread->blocks[cursor->next_block++]);
     cursor->state = CURSOR_READING;
     report_block(cursor->trace);
@@ -416,7 +424,7 @@ VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *sha
         return NULL;
     }
     if (shape->kind == STF_ENTER || shape->kind == STF_PUSH) {
-        if (VT_LIKELY(cursor->open.count < DEEPEST_NESTING)) {
+        if (VT_LIKELY(cursor->open.count - cursor->holes < DEEPEST_NESTING)) {
             MUST_RESERVE(&cursor->open, cursor->open.count + 1);
             return open_item(cursor, shape->kind == STF_PUSH);
         }

@@ -36,6 +36,10 @@ struct cursor {
     const struct bookmark *resuming; /* until its items are open again */
     union event_keys made_up;
     struct known_peer peers[32];
+
+    /* For analyzer/model/open_ranges.h. */
+    struct vt_map lanes; /* to 1 + the position of the innermost range, among the first `indexed` */
+    size_t indexed, holes;
 };
 
 /* Cursors that share `scratch` must be used by one thread of execution. */

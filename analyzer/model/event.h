@@ -65,8 +65,9 @@ struct item {
     uint32_t colour;
     int64_t lane;
     int64_t start;
-    size_t outer_call; /* 1 + the position of the call around it, or 0 */
-    int64_t user[3];   /* for whoever reads the cursor; not initialised */
+    uint32_t outer_call;  /* 1 + the position of the call around it, or 0 */
+    uint32_t outer_range; /* private */
+    int64_t user[3];      /* for whoever reads the cursor; not initialised */
 };
 
 /* Every ENTER and PUSH gets its LEAVE or POP, made up if need be. */

@@ -18,6 +18,7 @@ struct work {
 struct instance {
     size_t row, holders;
     struct thread_state *starter; /* of a start/end range */
+    size_t position;              /* among those that it has started */
     struct work work;
 };
 
@@ -164,6 +165,7 @@ static void give_to_starter(struct projection *projection, struct instance *inst
     if (thread == NULL)
         return;
     instance->starter = &projection->threads[thread->index];
+    instance->position = instance->starter->started.count;
     MUST_PUSH(&instance->starter->started, instance);
     drop_nest(projection, &instance->starter->nest);
 }
@@ -173,10 +175,9 @@ static void take_from_starter(struct projection *projection, const struct instan
     struct thread_state *starter = instance->starter;
     if (starter == NULL)
         return;
-    size_t i = starter->started.count - 1;
-    while (starter->started.items[i] != instance)
-        i--;
-    starter->started.items[i] = starter->started.items[--starter->started.count];
+    struct instance *last = starter->started.items[--starter->started.count];
+    last->position = instance->position;
+    starter->started.items[last->position] = last;
     drop_nest(projection, &starter->nest);
 }
 

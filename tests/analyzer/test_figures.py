@@ -1,10 +1,11 @@
 """Figures that are easily booked under the wrong name, on planted traces."""
 
+import random
 import signal
 
 import pytest
 
-from analyzer.planted import ANY, NONE, PATTERNS, WORLD, Trace, pick
+from analyzer.planted import ANY, NONE, PATTERNS, RANGES, WORLD, Trace, pick
 
 
 def seconds(veritrace, path, section, column="seconds"):
@@ -189,3 +190,27 @@ def test_polls_at_two_lines_get_their_times_and_no_more_than_there_is(veritrace)
                                                   "function self_s") if time}
     assert profile() == dict(MPI_Test=50, MPI_Iprobe=45, User_Code=5)
     assert sum(profile("--start=50ms").values()) == 50
+
+
+def overlapping_ranges(count):
+    """Start/end ranges that end in a random order. Returns the trace and each one's times."""
+    trace = Trace(1)
+    track = trace[0].thread(role=RANGES)
+    ends = random.Random(count).sample(range(count, 3 * count), count)
+    events = [(3 * lane + 1, lane, True) for lane in range(count)]
+    events += [(3 * end + 2, lane, False) for lane, end in enumerate(ends)]
+    for at, lane, opens in sorted(events):
+        if opens:
+            track.push(f"request{lane % 3}", at, lane)
+        else:
+            track.pop(at, lane)
+    return trace.write(), [(3 * lane + 1, 3 * end + 2) for lane, end in enumerate(ends)]
+
+
+def test_ranges_that_overlap_keep_their_times(veritrace):
+    path, times = overlapping_ranges(3000)
+    totals = {f"request{name}": sum(end - start for start, end in times[name::3]) for name in range(3)}
+    assert dict(pick(veritrace.csv("ranges", path), "range total_s")) == totals
+    rows = [row for row in veritrace.csv("functions", path, "--view=tree") if row["class"] == "NVTX"]
+    assert dict(pick(rows, "function total_s")) == totals and len(rows) == 3
+    assert round(1000 * sum(row["self_s"] for row in rows)) == max(end for _, end in times) - 1
