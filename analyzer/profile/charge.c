@@ -59,7 +59,8 @@ static void charge_evenly(struct charge *charge, const struct charge_accounts *a
         accounts->add(charge, polls->account, taken, true);
     }
     accounts->add(charge, charge->current, room, false);
-    charge->between_polls += room;
+    charge->between_polls = room + (charge->poller == charge->current ? charge->between_polls : 0);
+    charge->poller = charge->current;
     charge->time = time;
     end_polls(charge, accounts);
 }
@@ -110,9 +111,9 @@ uint32_t charge_other(struct charge *charge, const struct charge_accounts *accou
         charge->poll_count = 0;
         charge->between_polls = 0;
     }
+    charge_advance(charge, accounts, event->time);
     if (event->kind != STF_OVERHEAD && event->kind != STF_POLLS && event->kind != STF_MARK)
         return CHARGE_NOBODY;
-    charge_advance(charge, accounts, event->time);
     if (event->kind == STF_OVERHEAD) {
         charge->overhead_due = MIN(charge->overhead_due + event->values[0], INT64_MAX / 4);
         charge->plain_until = INT64_MIN;

@@ -44,7 +44,8 @@ struct charge {
     size_t shown_items;
     int64_t plain_until; /* before this, all time goes to `current` */
     int64_t overhead_due;
-    int64_t between_polls; /* what `current` has got since the polls began */
+    uint32_t poller;
+    int64_t between_polls; /* what that account has got since the polls began */
     size_t poll_count;
     struct charge_polls {
         uint32_t account;

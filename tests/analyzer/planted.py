@@ -27,7 +27,7 @@ KINDS = dict(PROCESS=1, PROPERTY=2, CLOCK=3, STRING=5, FUNCTION=6, SITE=7, COMM=
              FILE=11, THREAD=12, END=13, LOSS=14, STREAM_END=15, TRACK=26, ENTER=32, LEAVE=33,
              POLLS=34, OVERHEAD=35, PUSH=36, POP=37, SEND=40, POST=41, RECV=42, DONE=43, PROBE=44,
              COLLECTIVE=45, RMA=47, RMA_SYNC=48, IO=49, IO_SHORT=50, GPU_LAUNCH=69, GPU_WORK=70,
-             COUNTER=22, LABEL=27, MARK=38, ATTRIBUTE=39, COUNT=52, SKIPPED=53, REPORT=64, UNKNOWN=250)
+             COUNTER=22, LABEL=27, MARK=38, ATTRIBUTE=39, COUNT=52, SKIPPED=53, PAUSE=55, REPORT=64, UNKNOWN=250)
 PATTERNS = dict(Barrier=0, Bcast=1, Gather=2, Scatter=4, Alltoall=8, Reduce=11, Allreduce=12,
                 Scan=15, Comm_dup=22)
 SYNCS = dict(fence=0, post=1, start=2, complete=3, wait=4, lock=5, lock_shared=6, unlock=7, free=10)

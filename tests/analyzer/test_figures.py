@@ -214,3 +214,10 @@ def test_ranges_that_overlap_keep_their_times(veritrace):
     rows = [row for row in veritrace.csv("functions", path, "--view=tree") if row["class"] == "NVTX"]
     assert dict(pick(rows, "function total_s")) == totals and len(rows) == 3
     assert round(1000 * sum(row["self_s"] for row in rows)) == max(end for _, end in times) - 1
+
+
+def test_paused_time_is_nobodys_even_in_a_killed_job(veritrace):
+    trace = Trace(1)
+    for at, paused in [(10, 1), (50, 0), (55, 1)]:
+        trace[0].put("PAUSE", paused, at=at)
+    assert seconds(veritrace, killed(trace, 1000), "time")["computation"] == 15
