@@ -100,7 +100,7 @@ static bool continues(const struct stf_live_header *earlier, const struct stf_li
  * write, since a header never counts records that are not there yet. */
 static bool copy_block(struct block *block)
 {
-    if (memcmp(&block->seen, &block->copied, sizeof block->seen) == 0)
+    if (memcmp((const char *)&block->seen, (const char *)&block->copied, sizeof block->seen) == 0)
         return true;
     size_t size = stf_live_size(&block->seen) - STF_LIVE_HEADER_SIZE;
     off_t start = block->offset + STF_LIVE_HEADER_SIZE;

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from collector.nvtx.support import calls, nvtx_flags
-from harness.paths import source_file
+from harness.paths import SANITIZER, source_file
 
 INSTRUMENT = "-finstrument-functions"
 CPP = [INSTRUMENT, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"]
@@ -127,6 +127,7 @@ def test_a_program_keeps_its_own_hooks(mpi, veritrace, place, way):
     assert profile(veritrace, trace) == {}
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="the sanitizer has its own allocator")
 def test_an_instrumented_malloc_is_left_out(mpi, veritrace):
     program = mpi.compile("programs/own_malloc.c", flags=[INSTRUMENT, "-pthread"])
     result = mpi.run(program, ranks=1, preload="VT")
