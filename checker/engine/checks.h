@@ -82,7 +82,7 @@ enum checker_need {
     X(DEADLOCK_HARD, "GLOBAL:DEADLOCK:HARD", FATAL, ALWAYS, deadlock,                              \
       NEED_HEADERS | NEED_WAIT_GRAPH | NEED_WINDOWS | NEED_FILES)                                  \
     X(DEADLOCK_POTENTIAL, "GLOBAL:DEADLOCK:POTENTIAL", WARNING, ALWAYS, p2p,                       \
-      NEED_HEADERS | NEED_AGREEMENT | NEED_WAIT_GRAPH | NEED_DATA)                                 \
+      NEED_HEADERS | NEED_AGREEMENT | NEED_WAIT_GRAPH | NEED_DATA | NEED_WINDOWS)                  \
     X(DEADLOCK_NO_PROGRESS, "GLOBAL:DEADLOCK:NO_PROGRESS", WARNING, ALWAYS, deadlock,              \
       NEED_HEADERS | NEED_WAIT_GRAPH)                                                              \
     X(MSG_DATATYPE, "GLOBAL:MSG:DATATYPE:MISMATCH", ERROR, ALWAYS, p2p, NEED_HEADERS)              \

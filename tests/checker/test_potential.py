@@ -27,6 +27,7 @@ BUFFERED = {
     "matched_but_not_received": "Rank 0 waits for rank 1 to receive tag 30",
     "across_create_group": "Rank 0 waits for rank 1 to receive tag 31",
     "across_intercomm_create": "Rank 0 waits for rank 1 to receive tag 32",
+    "before_a_persistent_start": "Rank 0 waits for rank 1 to receive tag 34",
     "before_the_post": "Rank 1 waits for rank 0 to call MPI_Win_post",
     "before_the_completion": "Rank 1 waits for rank 0 to call MPI_Win_complete",
     "across_a_fence": "Rank 0 waits for rank 1 to receive tag 59",

@@ -57,15 +57,13 @@ void checker_collectives_prepare(struct checker_comm *comm)
     }
 }
 
-struct checker_part *checker_part_new(struct checker_comm *comm, const struct pmpi_call *call)
+VT_INLINE struct checker_part *new_part(struct checker_comm *comm)
 {
-    CHECKER_LOCK_BLOCK();
     struct checker_part *part = checker_pool_take(&parts, sizeof *part);
     checker_collectives_prepare(comm);
     checker_comm_hold(comm);
     part->comm = comm;
     part->state = (struct checker_part_state){.fault = MPI_SUCCESS};
-    checker_origin_capture(&part->origin, call);
     checker_blocks_init(&part->blocks);
     part->fault = NULL;
     part->terms = NULL;
@@ -74,6 +72,14 @@ struct checker_part *checker_part_new(struct checker_comm *comm, const struct pm
     atomic_init(&part->settled, false);
     part->unsure = part->holds_types = part->audit_due = false;
     part->references = 1;
+    return part;
+}
+
+struct checker_part *checker_part_new(struct checker_comm *comm, const struct pmpi_call *call)
+{
+    CHECKER_LOCK_BLOCK();
+    struct checker_part *part = new_part(comm);
+    checker_origin_capture(&part->origin, call);
     return part;
 }
 
@@ -313,6 +319,19 @@ void checker_part_enter(struct checker_part *part, const struct pmpi_call *call)
     if (part->state.started && PMPI_HAS(call->function, request))
         list_entrance(part);
     begin(part, blocks ? checker_potential_mark(false) : 0);
+}
+
+struct checker_part *checker_part_restart(const struct checker_part *made,
+                                          struct checker_meeting meeting)
+{
+    CHECKER_LOCK_BLOCK();
+    struct checker_part *part = new_part(made->comm);
+    part->origin = made->origin;
+    part->meeting = meeting;
+    part->state.started = true;
+    list_entrance(part);
+    begin(part, 0);
+    return part;
 }
 
 void checker_part_sum(struct checker_part *part, bool incoming)

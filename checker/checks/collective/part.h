@@ -63,6 +63,11 @@ void checker_part_hold_types(struct checker_part *part);
 /* Enters the communicator's next meeting. `settled` is set now or in a later poll. */
 void checker_part_enter(struct checker_part *part, const struct pmpi_call *call);
 
+/* A part, with one reference, in one start of the persistent operation that `made` began. It has
+ * nothing to compare, and only lists where the members entered. */
+struct checker_part *checker_part_restart(const struct checker_part *made,
+                                          struct checker_meeting meeting);
+
 /* Sums the outgoing or the incoming blocks for the audit. */
 void checker_part_sum(struct checker_part *part, bool incoming);
 

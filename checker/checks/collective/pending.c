@@ -39,8 +39,6 @@ static bool is_ready(struct checker_companion *companion)
         return false;
     patience = patience / 2;
     self->given_up = true;
-    CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
-                      "a nonblocking collective ended before all of its ranks could be heard");
     return true;
 }
 
@@ -48,6 +46,9 @@ static void replay_wait(struct pending *self, const struct pmpi_call *call)
 {
     CHECKER_LOCK_BLOCK();
     const struct checker_entrances *entrances = self->part->entrances;
+    if (self->given_up && !self->part->settled)
+        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
+                          "a nonblocking collective ended before all of its ranks could be heard");
     for (size_t i = 0; entrances && i < entrances->count; i++) {
         if (entrances->items[i].rank != checker_job.rank)
             checker_potential_meet(checker_potential_mark(false), entrances->items[i], call,
@@ -75,6 +76,13 @@ static void start(struct checker_companion *companion)
 {
     struct pending *self = (struct pending *)companion;
     self->meeting.number = ++self->counter.entered;
+    if (!checker_on(CHECK_DEADLOCK_POTENTIAL) || checker_job.unchecked)
+        return;
+    struct checker_part *last = self->part;
+    self->part = checker_part_restart(last, self->meeting);
+    self->waiting_since = 0;
+    self->given_up = false;
+    checker_part_release(last);
 }
 
 static void release(struct checker_companion *companion)

@@ -160,6 +160,32 @@ SCENARIO(across_intercomm_create)
         receive_int(0, 32);
 }
 
+/* Rank 0 sends before its last start of a persistent collective, or after. */
+HELPER void send_around_starts(int rounds, int is_message_first)
+{
+    MPI_Request request;
+    MPI_Allreduce_init(out + 2, in + 2, 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &request);
+    for (int round = 1; round <= rounds; round++) {
+        int is_early = is_message_first && round == rounds;
+        if (rank == 0 && is_early)
+            send_int(1, 34);
+        MPI_Start(&request);
+        if (rank == 0 && !is_early)
+            send_int(1, 34);
+        if (rank == 1 && !is_early)
+            receive_int(0, 34);
+        MPI_Wait(&request, IGNORE);
+        if (rank == 1 && is_early)
+            receive_int(0, 34);
+    }
+    MPI_Request_free(&request);
+}
+
+SCENARIO(before_a_persistent_start)
+{
+    send_around_starts(3, 1);
+}
+
 HELPER MPI_Win make_window(void)
 {
     void *memory = NULL;
@@ -383,6 +409,11 @@ SCENARIO(legal_receive_awaited_much_later)
     for (int i = 0; i < 4 * MANY && rank < 2; i++)
         rank == 0 ? send_int(1, 0) : receive_int(0, 0);
     MPI_Wait(&request, IGNORE);
+}
+
+SCENARIO(legal_persistent_starts)
+{
+    send_around_starts(50, 0);
 }
 
 SCENARIO(legal_epochs)
