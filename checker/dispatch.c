@@ -14,6 +14,7 @@
 #include "checker/engine/handles/errors.h"
 #include "checker/engine/handles/handles.h"
 #include "checker/engine/job.h"
+#include "checker/engine/lock.h"
 #include "checker/engine/options.h"
 #include "checker/engine/predefined.h"
 #include "checker/engine/progress/wait.h"
@@ -25,6 +26,7 @@
 #include "checker/extensions.h"
 #include "checker/facts/memory/unfinished.h"
 #include "checker/facts/order/clock.h"
+#include "checker/facts/order/logical_time.h"
 #include "checker/lifecycle.h"
 #include "checker/sessions.h"
 #include "config/config.h"
@@ -251,7 +253,13 @@ static int run_unchecked(struct pmpi_call *call)
 static VT_COLD int run_unusual(struct pmpi_call *call)
 {
     checker_shortage_poll();
-    return checker_job.unchecked ? run_unchecked(call) : checker_watchdog_run(call, run_checked);
+    int code =
+        checker_job.unchecked ? run_unchecked(call) : checker_watchdog_run(call, run_checked);
+    if (!(call->function->flags & (PMPI_BUFFERED | PMPI_ANYTIME | PMPI_NO_CODE))) {
+        CHECKER_LOCK_BLOCK();
+        checker_time_doubt(); /* it may have used a communicator that has no headers */
+    }
+    return code;
 }
 
 VT_INLINE int run(struct pmpi_call *call)

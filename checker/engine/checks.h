@@ -42,76 +42,77 @@ enum checker_need {
 /* X(id, name, severity, preset, family, needs), in the order of the banner, with the GLOBAL ones
  * last. docs/checks.md explains each one. The interceptor calls checker_<family>_family, which may
  * be new: see family.h. */
-#define CHECKER_CHECKS(X)                                                                          \
-    X(EXIT_SIGNAL, "LOCAL:EXIT:SIGNAL", FATAL, ALWAYS, signals,                                    \
-      NEED_NO_REQUESTS | NEED_NO_HISTORY)                                                          \
-    X(EXIT_BEFORE_FINALIZE, "LOCAL:EXIT:BEFORE_MPI_FINALIZE", FATAL, ALWAYS, signals,              \
-      NEED_NO_REQUESTS | NEED_NO_HISTORY)                                                          \
-    X(CALL_FAILED, "LOCAL:MPI:CALL_FAILED", ERROR, ALWAYS, errors,                                 \
-      NEED_BLOCKS | NEED_NO_REQUESTS | NEED_NO_HISTORY)                                            \
-    X(NOT_PORTABLE, "LOCAL:MPI:NOT_PORTABLE", WARNING, ALWAYS, portability, 0)                     \
-    X(THREAD_LEVEL, "LOCAL:THREAD:LEVEL", ERROR, ALWAYS, threading, 0)                             \
-    X(MEMORY_OVERLAP, "LOCAL:MEMORY:OVERLAP", WARNING, ALWAYS, memory,                             \
-      NEED_BLOCKS | NEED_OWNERS | NEED_WINDOWS | NEED_FILES)                                       \
-    X(MEMORY_MODIFICATION, "LOCAL:MEMORY:ILLEGAL_MODIFICATION", ERROR, ALWAYS, memory,             \
-      NEED_BLOCKS | NEED_DATA | NEED_WINDOWS | NEED_FILES)                                         \
-    X(MEMORY_INACCESSIBLE, "LOCAL:MEMORY:INACCESSIBLE", ERROR, ALWAYS, memory,                     \
-      NEED_BLOCKS | NEED_DATA | NEED_FILES)                                                        \
-    X(MEMORY_ILLEGAL_ACCESS, "LOCAL:MEMORY:ILLEGAL_ACCESS", ERROR, VALGRIND_OR_STRICT, memory,     \
-      NEED_BLOCKS | NEED_OWNERS | NEED_VARIABLES | NEED_WATCHPOINTS | NEED_WINDOWS | NEED_FILES)   \
-    X(MEMORY_INITIALIZATION, "LOCAL:MEMORY:INITIALIZATION", ERROR, VALGRIND, memory,               \
-      NEED_HEADERS | NEED_FILES)                                                                   \
-    X(MEMORY_OUT_OF_BOUNDS, "LOCAL:MEMORY:OUT_OF_BOUNDS", ERROR, ALWAYS, memory,                   \
-      NEED_BLOCKS | NEED_OWNERS | NEED_VARIABLES | NEED_WINDOWS | NEED_FILES)                      \
-    X(MEMORY_TYPE_MISMATCH, "LOCAL:MEMORY:TYPE_MISMATCH", WARNING, ALWAYS, memory,                 \
-      NEED_BLOCKS | NEED_VARIABLES | NEED_WINDOWS | NEED_FILES)                                    \
-    X(REQUEST_ILLEGAL_CALL, "LOCAL:REQUEST:ILLEGAL_CALL", ERROR, ALWAYS, p2p, 0)                   \
-    X(REQUEST_NOT_FREED, "LOCAL:REQUEST:NOT_FREED", WARNING, ALWAYS, p2p, 0)                       \
-    X(REQUEST_PREMATURE_FREE, "LOCAL:REQUEST:PREMATURE_FREE", WARNING, ALWAYS, p2p, 0)             \
-    X(DATATYPE_NOT_FREED, "LOCAL:DATATYPE:NOT_FREED", WARNING, ALWAYS, types, NEED_NO_REQUESTS)    \
-    X(COMM_NOT_FREED, "LOCAL:COMM:NOT_FREED", WARNING, ALWAYS, objects, 0)                         \
-    X(GROUP_NOT_FREED, "LOCAL:GROUP:NOT_FREED", WARNING, ALWAYS, objects, 0)                       \
-    X(OP_NOT_FREED, "LOCAL:OP:NOT_FREED", WARNING, ALWAYS, objects, 0)                             \
-    X(WIN_NOT_FREED, "LOCAL:WIN:NOT_FREED", WARNING, ALWAYS, objects, 0)                           \
-    X(FILE_NOT_FREED, "LOCAL:FILE:NOT_FREED", WARNING, ALWAYS, objects, 0)                         \
-    X(INFO_NOT_FREED, "LOCAL:INFO:NOT_FREED", WARNING, ALWAYS, objects, 0)                         \
-    X(KEYVAL_NOT_FREED, "LOCAL:KEYVAL:NOT_FREED", WARNING, ALWAYS, objects, 0)                     \
-    X(BUFFER_INSUFFICIENT, "LOCAL:BUFFER:INSUFFICIENT_BUFFER", WARNING, ALWAYS, p2p, NEED_HEADERS) \
-    X(RMA_EPOCH, "LOCAL:RMA:EPOCH", ERROR, ALWAYS, rma, NEED_WINDOWS)                              \
-    X(IO_ILLEGAL_CALL, "LOCAL:IO:ILLEGAL_CALL", ERROR, ALWAYS, io, NEED_FILES)                     \
-    X(DEADLOCK_HARD, "GLOBAL:DEADLOCK:HARD", FATAL, ALWAYS, deadlock,                              \
-      NEED_HEADERS | NEED_WAIT_GRAPH | NEED_WINDOWS | NEED_FILES)                                  \
-    X(DEADLOCK_POTENTIAL, "GLOBAL:DEADLOCK:POTENTIAL", WARNING, ALWAYS, p2p,                       \
-      NEED_HEADERS | NEED_AGREEMENT | NEED_WAIT_GRAPH | NEED_DATA | NEED_WINDOWS)                  \
-    X(DEADLOCK_NO_PROGRESS, "GLOBAL:DEADLOCK:NO_PROGRESS", WARNING, ALWAYS, deadlock,              \
-      NEED_HEADERS | NEED_WAIT_GRAPH)                                                              \
-    X(MSG_DATATYPE, "GLOBAL:MSG:DATATYPE:MISMATCH", ERROR, ALWAYS, p2p, NEED_HEADERS)              \
-    X(MSG_CORRUPTED, "GLOBAL:MSG:DATA_TRANSMISSION_CORRUPTED", ERROR, ALWAYS, p2p,                 \
-      NEED_HEADERS | NEED_OWNERS | NEED_DATA)                                                      \
-    X(MSG_PENDING, "GLOBAL:MSG:PENDING", WARNING, ALWAYS, p2p, NEED_HEADERS)                       \
-    X(MSG_RACE, "GLOBAL:MSG:RACE", WARNING, STRICT, p2p,                                           \
-      NEED_HEADERS | NEED_AGREEMENT | NEED_CLOCKS | NEED_WINDOWS | NEED_FILES)                     \
-    X(RMA_OUT_OF_BOUNDS, "GLOBAL:RMA:OUT_OF_BOUNDS", ERROR, ALWAYS, rma, NEED_WINDOWS)             \
-    X(RMA_RACE, "GLOBAL:RMA:RACE", WARNING, STRICT, rma,                                           \
-      NEED_HEADERS | NEED_AGREEMENT | NEED_CLOCKS | NEED_DATA | NEED_WATCHPOINTS | NEED_WINDOWS |  \
-          NEED_FILES)                                                                              \
-    X(IO_RACE, "GLOBAL:IO:RACE", WARNING, STRICT, io,                                              \
-      NEED_HEADERS | NEED_AGREEMENT | NEED_CLOCKS | NEED_DATA | NEED_WINDOWS | NEED_FILES)         \
-    X(COLLECTIVE_DATATYPE, "GLOBAL:COLLECTIVE:DATATYPE:MISMATCH", ERROR, ALWAYS, collective,       \
-      NEED_AGREEMENT | NEED_FILES)                                                                 \
-    X(COLLECTIVE_CORRUPTED, "GLOBAL:COLLECTIVE:DATA_TRANSMISSION_CORRUPTED", ERROR, ALWAYS,        \
-      collective, NEED_AGREEMENT | NEED_OWNERS | NEED_DATA | NEED_FILES)                           \
-    X(COLLECTIVE_OPERATION, "GLOBAL:COLLECTIVE:OPERATION_MISMATCH", ERROR, ALWAYS, collective,     \
-      NEED_AGREEMENT | NEED_FILES)                                                                 \
-    X(COLLECTIVE_SIZE, "GLOBAL:COLLECTIVE:SIZE_MISMATCH", ERROR, ALWAYS, collective,               \
-      NEED_AGREEMENT | NEED_FILES)                                                                 \
-    X(COLLECTIVE_REDUCTION, "GLOBAL:COLLECTIVE:REDUCTION_OPERATION_MISMATCH", ERROR, ALWAYS,       \
-      collective, NEED_AGREEMENT | NEED_FILES)                                                     \
-    X(COLLECTIVE_ROOT, "GLOBAL:COLLECTIVE:ROOT_MISMATCH", ERROR, ALWAYS, collective,               \
-      NEED_AGREEMENT | NEED_FILES)                                                                 \
-    X(COLLECTIVE_PARAMETER, "GLOBAL:COLLECTIVE:INVALID_PARAMETER", ERROR, ALWAYS, collective,      \
-      NEED_AGREEMENT | NEED_FILES)                                                                 \
-    X(COLLECTIVE_COMM_FREE, "GLOBAL:COLLECTIVE:COMM_FREE_MISMATCH", WARNING, ALWAYS, collective,   \
+#define CHECKER_CHECKS(X)                                                                         \
+    X(EXIT_SIGNAL, "LOCAL:EXIT:SIGNAL", FATAL, ALWAYS, signals,                                   \
+      NEED_NO_REQUESTS | NEED_NO_HISTORY)                                                         \
+    X(EXIT_BEFORE_FINALIZE, "LOCAL:EXIT:BEFORE_MPI_FINALIZE", FATAL, ALWAYS, signals,             \
+      NEED_NO_REQUESTS | NEED_NO_HISTORY)                                                         \
+    X(CALL_FAILED, "LOCAL:MPI:CALL_FAILED", ERROR, ALWAYS, errors,                                \
+      NEED_BLOCKS | NEED_NO_REQUESTS | NEED_NO_HISTORY)                                           \
+    X(NOT_PORTABLE, "LOCAL:MPI:NOT_PORTABLE", WARNING, ALWAYS, portability, 0)                    \
+    X(THREAD_LEVEL, "LOCAL:THREAD:LEVEL", ERROR, ALWAYS, threading, 0)                            \
+    X(MEMORY_OVERLAP, "LOCAL:MEMORY:OVERLAP", WARNING, ALWAYS, memory,                            \
+      NEED_BLOCKS | NEED_OWNERS | NEED_WINDOWS | NEED_FILES)                                      \
+    X(MEMORY_MODIFICATION, "LOCAL:MEMORY:ILLEGAL_MODIFICATION", ERROR, ALWAYS, memory,            \
+      NEED_BLOCKS | NEED_DATA | NEED_WINDOWS | NEED_FILES)                                        \
+    X(MEMORY_INACCESSIBLE, "LOCAL:MEMORY:INACCESSIBLE", ERROR, ALWAYS, memory,                    \
+      NEED_BLOCKS | NEED_DATA | NEED_FILES)                                                       \
+    X(MEMORY_ILLEGAL_ACCESS, "LOCAL:MEMORY:ILLEGAL_ACCESS", ERROR, VALGRIND_OR_STRICT, memory,    \
+      NEED_BLOCKS | NEED_OWNERS | NEED_VARIABLES | NEED_WATCHPOINTS | NEED_WINDOWS | NEED_FILES)  \
+    X(MEMORY_INITIALIZATION, "LOCAL:MEMORY:INITIALIZATION", ERROR, VALGRIND, memory,              \
+      NEED_HEADERS | NEED_FILES)                                                                  \
+    X(MEMORY_OUT_OF_BOUNDS, "LOCAL:MEMORY:OUT_OF_BOUNDS", ERROR, ALWAYS, memory,                  \
+      NEED_BLOCKS | NEED_OWNERS | NEED_VARIABLES | NEED_WINDOWS | NEED_FILES)                     \
+    X(MEMORY_TYPE_MISMATCH, "LOCAL:MEMORY:TYPE_MISMATCH", WARNING, ALWAYS, memory,                \
+      NEED_BLOCKS | NEED_VARIABLES | NEED_WINDOWS | NEED_FILES)                                   \
+    X(REQUEST_ILLEGAL_CALL, "LOCAL:REQUEST:ILLEGAL_CALL", ERROR, ALWAYS, p2p, 0)                  \
+    X(REQUEST_NOT_FREED, "LOCAL:REQUEST:NOT_FREED", WARNING, ALWAYS, p2p, 0)                      \
+    X(REQUEST_PREMATURE_FREE, "LOCAL:REQUEST:PREMATURE_FREE", WARNING, ALWAYS, p2p, 0)            \
+    X(DATATYPE_NOT_FREED, "LOCAL:DATATYPE:NOT_FREED", WARNING, ALWAYS, types, NEED_NO_REQUESTS)   \
+    X(COMM_NOT_FREED, "LOCAL:COMM:NOT_FREED", WARNING, ALWAYS, objects, 0)                        \
+    X(GROUP_NOT_FREED, "LOCAL:GROUP:NOT_FREED", WARNING, ALWAYS, objects, 0)                      \
+    X(OP_NOT_FREED, "LOCAL:OP:NOT_FREED", WARNING, ALWAYS, objects, 0)                            \
+    X(WIN_NOT_FREED, "LOCAL:WIN:NOT_FREED", WARNING, ALWAYS, objects, 0)                          \
+    X(FILE_NOT_FREED, "LOCAL:FILE:NOT_FREED", WARNING, ALWAYS, objects, 0)                        \
+    X(INFO_NOT_FREED, "LOCAL:INFO:NOT_FREED", WARNING, ALWAYS, objects, 0)                        \
+    X(KEYVAL_NOT_FREED, "LOCAL:KEYVAL:NOT_FREED", WARNING, ALWAYS, objects, 0)                    \
+    X(BUFFER_INSUFFICIENT, "LOCAL:BUFFER:INSUFFICIENT_BUFFER", WARNING, ALWAYS, time,             \
+      NEED_HEADERS | NEED_BLOCKS)                                                                 \
+    X(RMA_EPOCH, "LOCAL:RMA:EPOCH", ERROR, ALWAYS, rma, NEED_WINDOWS)                             \
+    X(IO_ILLEGAL_CALL, "LOCAL:IO:ILLEGAL_CALL", ERROR, ALWAYS, io, NEED_FILES)                    \
+    X(DEADLOCK_HARD, "GLOBAL:DEADLOCK:HARD", FATAL, ALWAYS, deadlock,                             \
+      NEED_HEADERS | NEED_WAIT_GRAPH | NEED_WINDOWS | NEED_FILES)                                 \
+    X(DEADLOCK_POTENTIAL, "GLOBAL:DEADLOCK:POTENTIAL", WARNING, ALWAYS, p2p,                      \
+      NEED_HEADERS | NEED_AGREEMENT | NEED_WAIT_GRAPH | NEED_DATA | NEED_WINDOWS)                 \
+    X(DEADLOCK_NO_PROGRESS, "GLOBAL:DEADLOCK:NO_PROGRESS", WARNING, ALWAYS, deadlock,             \
+      NEED_HEADERS | NEED_WAIT_GRAPH)                                                             \
+    X(MSG_DATATYPE, "GLOBAL:MSG:DATATYPE:MISMATCH", ERROR, ALWAYS, p2p, NEED_HEADERS)             \
+    X(MSG_CORRUPTED, "GLOBAL:MSG:DATA_TRANSMISSION_CORRUPTED", ERROR, ALWAYS, p2p,                \
+      NEED_HEADERS | NEED_OWNERS | NEED_DATA)                                                     \
+    X(MSG_PENDING, "GLOBAL:MSG:PENDING", WARNING, ALWAYS, p2p, NEED_HEADERS)                      \
+    X(MSG_RACE, "GLOBAL:MSG:RACE", WARNING, STRICT, p2p,                                          \
+      NEED_HEADERS | NEED_AGREEMENT | NEED_CLOCKS | NEED_WINDOWS | NEED_FILES)                    \
+    X(RMA_OUT_OF_BOUNDS, "GLOBAL:RMA:OUT_OF_BOUNDS", ERROR, ALWAYS, rma, NEED_WINDOWS)            \
+    X(RMA_RACE, "GLOBAL:RMA:RACE", WARNING, STRICT, rma,                                          \
+      NEED_HEADERS | NEED_AGREEMENT | NEED_CLOCKS | NEED_DATA | NEED_WATCHPOINTS | NEED_WINDOWS | \
+          NEED_FILES)                                                                             \
+    X(IO_RACE, "GLOBAL:IO:RACE", WARNING, STRICT, io,                                             \
+      NEED_HEADERS | NEED_AGREEMENT | NEED_CLOCKS | NEED_DATA | NEED_WINDOWS | NEED_FILES)        \
+    X(COLLECTIVE_DATATYPE, "GLOBAL:COLLECTIVE:DATATYPE:MISMATCH", ERROR, ALWAYS, collective,      \
+      NEED_AGREEMENT | NEED_FILES)                                                                \
+    X(COLLECTIVE_CORRUPTED, "GLOBAL:COLLECTIVE:DATA_TRANSMISSION_CORRUPTED", ERROR, ALWAYS,       \
+      collective, NEED_AGREEMENT | NEED_OWNERS | NEED_DATA | NEED_FILES)                          \
+    X(COLLECTIVE_OPERATION, "GLOBAL:COLLECTIVE:OPERATION_MISMATCH", ERROR, ALWAYS, collective,    \
+      NEED_AGREEMENT | NEED_FILES)                                                                \
+    X(COLLECTIVE_SIZE, "GLOBAL:COLLECTIVE:SIZE_MISMATCH", ERROR, ALWAYS, collective,              \
+      NEED_AGREEMENT | NEED_FILES)                                                                \
+    X(COLLECTIVE_REDUCTION, "GLOBAL:COLLECTIVE:REDUCTION_OPERATION_MISMATCH", ERROR, ALWAYS,      \
+      collective, NEED_AGREEMENT | NEED_FILES)                                                    \
+    X(COLLECTIVE_ROOT, "GLOBAL:COLLECTIVE:ROOT_MISMATCH", ERROR, ALWAYS, collective,              \
+      NEED_AGREEMENT | NEED_FILES)                                                                \
+    X(COLLECTIVE_PARAMETER, "GLOBAL:COLLECTIVE:INVALID_PARAMETER", ERROR, ALWAYS, collective,     \
+      NEED_AGREEMENT | NEED_FILES)                                                                \
+    X(COLLECTIVE_COMM_FREE, "GLOBAL:COLLECTIVE:COMM_FREE_MISMATCH", WARNING, ALWAYS, collective,  \
       NEED_AGREEMENT | NEED_FILES)
 
 #define CHECKER_CHECK_ID(id, ...) CHECK_##id,

@@ -121,6 +121,7 @@ static void absorb(struct checker_agreement *agreement, const struct checker_not
             note->views[i] = theirs;
     }
     note->flags |= other->flags;
+    note->time = checker_time_merge(note->time, other->time);
     note->sizes += other->sizes;
     note->contents += other->contents;
 }

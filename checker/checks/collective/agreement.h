@@ -26,6 +26,7 @@
 #include "checker/engine/handles/comm.h"
 #include "checker/engine/pool.h"
 #include "checker/engine/text.h"
+#include "checker/facts/order/logical_time.h"
 
 /* What must be the same on all members that have a view of it. 0 is no view. */
 enum checker_view {
@@ -51,6 +52,7 @@ enum checker_note_flag {
 struct checker_note {
     uint32_t views[CHECKER_VIEW_COUNT];
     uint32_t flags;
+    checker_time time;
     uint64_t sizes, contents;
 };
 

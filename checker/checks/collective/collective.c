@@ -58,6 +58,12 @@ static int await_decision(struct checker_part *part, const struct pmpi_call *cal
         meeting.needs = CHECKER_NEEDS_NOBODY;
     if (!part->settled)
         checker_progress_wait(call, &meeting, is_settled, part);
+    if (VT_UNLIKELY(part->agreement.note.time != 0)) {
+        CHECKER_LOCK_BLOCK();
+        checker_time_learn(part->agreement.note.time);
+        if (!part->comm->inter && part->comm->size == checker_job.size)
+            checker_time_met_all();
+    }
     return part->settled ? part->decision : MPI_SUCCESS; /* checking may have stopped */
 }
 

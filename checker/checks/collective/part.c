@@ -308,6 +308,7 @@ void checker_part_enter(struct checker_part *part, const struct pmpi_call *call)
 {
     CHECKER_LOCK_BLOCK();
     write_note(part, call);
+    part->state.note.time = checker_time_now;
     if (VT_UNLIKELY(checker_clock_bytes > 0))
         take_clock(part, call);
     struct checker_sync_counter *counter = &part->comm->collectives->counter;

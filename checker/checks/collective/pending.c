@@ -60,9 +60,12 @@ static void complete(struct checker_companion *companion, const struct pmpi_call
 {
     struct pending *self = (struct pending *)companion;
     replay_wait(self, call);
-    if (!self->part->settled) {
+    {
         CHECKER_LOCK_BLOCK();
-        checker_clock_blind();
+        if (self->part->settled)
+            checker_time_learn(self->part->agreement.note.time);
+        else
+            checker_clock_blind();
     }
     if (!self->audit_due)
         return;

@@ -8,27 +8,35 @@
 #include "checker/engine/progress/wait.h"
 #include "checker/engine/transport/control.h"
 #include "pmpi/world.h"
-#include "util/clock.h"
 
 #include <inttypes.h>
 
-#define RECEIPT_DELAY 0.25 /* seconds that the news of a receive may take */
 #define FLUSH_PATIENCE 5.0 /* seconds */
 #define UNLIMITED INT64_MAX
 
 enum {
-    MOST_SHOWN = 3,
+    MOST_KEPT = 65536, /* entries of one store, before those are dropped that have been received */
     LONGEST_EAGER = 65536 /* bytes; few MPIs send more before the receive is posted */
+};
+
+/* A send that fits only if earlier messages have left the buffer. */
+struct shortage {
+    int64_t space, used, size;
+    checker_time heard; /* the latest that the sender had */
+    uint64_t attachment;
+    struct checker_origin send, attached_at;
 };
 
 struct entry {
     struct entry *newer;
-    struct store *store;
     int rank, tag;
     uint64_t identity, number;
     uint64_t serial; /* among the entries of all stores */
     int64_t space;
-    bool received;
+    checker_time sent_at, received_at; /* the second is 0 until its receiver has told */
+    uint64_t doubts;                   /* as they were when it was sent */
+    struct shortage *shortage; /* or NULL: it has left its store, and waits for `received_at` */
+    bool received;             /* a receive has taken it, and may still be under way */
     struct checker_origin origin;
 };
 
@@ -44,36 +52,52 @@ struct unreplayed {
 struct store {
     int64_t size; /* 0 if none is attached */
     int64_t used;
-    bool warned;
+    size_t count;
+    uint64_t attachment; /* numbers the calls that attach a buffer */
     struct entry *oldest, *newest;
     struct unreplayed *oldest_unreplayed, *newest_unreplayed;
     struct checker_origin origin;
+};
+
+/* The pairing of a message sends its number alone, and the end of its receive adds the time. */
+struct receipt {
+    uint64_t number;
+    checker_time received_at;
 };
 
 static struct store of_process;
 static struct vt_map of_comms; /* by identity */
 static bool comms_had_buffers;
 static uint64_t entries_made;
-static struct vt_map unreceived;
+static struct vt_map entries;
+static struct vt_map warned; /* by attachment */
+static uint64_t attachments;
 
 static uint64_t key_of(int rank, uint64_t number)
 {
     return vt_hash_add((uint64_t)rank, number);
 }
 
-static void drop_oldest(struct store *store)
+static struct entry *take_oldest(struct store *store)
 {
     struct entry *entry = store->oldest;
     store->oldest = entry->newer;
     store->used -= entry->space;
-    vt_map_remove(&unreceived, key_of(entry->rank, entry->number));
+    store->count--;
+    return entry;
+}
+
+static void drop(struct entry *entry)
+{
+    vt_map_remove(&entries, key_of(entry->rank, entry->number));
+    free(entry->shortage);
     free(entry);
 }
 
 static void drop_up_to(struct store *store, uint64_t serial)
 {
-    while (store && store->oldest && (store->oldest->serial <= serial || store->oldest->received))
-        drop_oldest(store);
+    while (store && store->oldest && store->oldest->serial <= serial)
+        drop(take_oldest(store));
 }
 
 /* Drops the messages up to `serial`, for which `flush` has waited unless it is NULL. */
@@ -103,14 +127,55 @@ static void keep_for_replay(struct store *store, const struct checker_request *s
     store->newest_unreplayed = newest;
 }
 
+/* `older` is the message whose space the send needs, or NULL if the whole buffer is too small. */
+static VT_COLD void report_shortage(const struct shortage *shortage, const struct entry *older)
+{
+    if (vt_map_find(&warned, shortage->attachment))
+        return;
+    vt_map_put_number(&warned, shortage->attachment, 1);
+    struct checker_report *report = checker_report_new(CHECK_BUFFER_INSUFFICIENT);
+    checker_report_text(report, "A buffered send needs %" PRId64 " bytes with MPI_BSEND_OVERHEAD.",
+                        shortage->space);
+    if (shortage->size == 0)
+        checker_report_text(report, "No buffer is attached.");
+    else
+        checker_report_text(report,
+                            "The attached buffer has %" PRId64 ", of which earlier messages may "
+                            "still take up %" PRId64 ".",
+                            shortage->size, shortage->used);
+    checker_report_origin(report, &shortage->send, "The send is at:");
+    if (older)
+        checker_report_origin(
+            report, &older->origin,
+            "%" PRId64 " bytes, not known to be received, were taken at:", older->space);
+    if (shortage->size > 0)
+        checker_report_origin(report, &shortage->attached_at, "The buffer was attached at:");
+    checker_report_on_unlock(report);
+}
+
 static void on_receipt(int source, const void *bytes, size_t size)
 {
-    (void)size;
-    struct entry *entry = vt_map_remove(&unreceived, key_of(source, *(const uint64_t *)bytes));
-    if (entry) {
-        entry->received = true;
-        drop_up_to(entry->store, 0);
-    }
+    const struct receipt *receipt = bytes;
+    struct entry *entry = vt_map_get(&entries, key_of(source, *(const uint64_t *)bytes));
+    if (!entry)
+        return;
+    entry->received = true;
+    if (size < sizeof *receipt)
+        return;
+    entry->received_at = receipt->received_at;
+    if (!entry->shortage)
+        return;
+    if (entry->received_at > entry->shortage->heard)
+        report_shortage(entry->shortage, entry);
+    drop(entry);
+}
+
+void checker_buffered_received(const struct checker_message *message)
+{
+    struct receipt receipt = {message->number, checker_time_tick()};
+    if (message->sender == checker_job.rank)
+        checker_time_learn(receipt.received_at);
+    checker_control_send(message->sender, CHECKER_TOPIC_RECEIPT, &receipt, sizeof receipt);
 }
 
 void checker_buffered_start(void)
@@ -118,41 +183,74 @@ void checker_buffered_start(void)
     checker_control_listen(CHECKER_TOPIC_RECEIPT, on_receipt);
 }
 
-static VT_COLD void report_shortage(const struct store *store, const struct pmpi_call *call,
-                                    int64_t space)
+void checker_buffered_finish(void)
 {
-    struct checker_report *report = checker_report_new(CHECK_BUFFER_INSUFFICIENT);
-    checker_report_text(report, "A buffered send needs %" PRId64 " bytes with MPI_BSEND_OVERHEAD.",
-                        space);
-    if (store->size == 0)
-        checker_report_text(report, "No buffer is attached.");
-    else
-        checker_report_text(report,
-                            "The attached buffer has %" PRId64 ", of which earlier messages may "
-                            "still take up %" PRId64 ".",
-                            store->size, store->used);
-    checker_report_call(report, call, "The send is at:");
-    const struct entry *entry = store->oldest;
-    for (int shown = 0; entry && shown < MOST_SHOWN; entry = entry->newer, shown++)
-        checker_report_origin(
-            report, &entry->origin, "%" PRId64 " bytes, %s, were taken at:", entry->space,
-            entry->received ? "received but behind an older message" : "not known to be received");
-    if (store->size > 0)
-        checker_report_origin(report, &store->origin, "The buffer was attached at:");
-    checker_report_on_unlock(report);
+    for (size_t i = 0; i < entries.capacity; i++) {
+        const struct entry *entry = entries.entries[i].pointer;
+        if (entry && entry->shortage)
+            report_shortage(entry->shortage, entry);
+    }
 }
 
-static bool has_room(const struct store *store, int64_t space)
+static bool is_checked(const struct store *store)
 {
-    if (store->used + space <= store->size || space > store->size)
-        return space <= store->size;
-    double deadline = vt_clock_seconds() + RECEIPT_DELAY;
-    for (bool is_late = false; store->used + space > store->size && !is_late;) {
-        is_late = vt_clock_seconds() > deadline;
-        checker_matching_sweep(&checker_matching);
-        checker_control_poll();
+    return checker_on(CHECK_BUFFER_INSUFFICIENT) && store->size != UNLIMITED &&
+           !vt_map_find(&warned, store->attachment);
+}
+
+/* Drops the oldest messages while neither a flush nor a later send has a use for them. */
+static void tidy(struct store *store, struct checker_knowledge knowledge)
+{
+    for (const struct entry *oldest = NULL; (oldest = store->oldest) && oldest->received;) {
+        bool is_known = oldest->received_at != 0 && oldest->received_at <= knowledge.latest;
+        if (is_checked(store) && !is_known) {
+            if (store->count < MOST_KEPT)
+                return;
+            CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_BUFFER_INSUFFICIENT),
+                              "a buffer may have held more than 65,536 messages");
+        }
+        drop(take_oldest(store));
     }
-    return store->used + space <= store->size;
+}
+
+/* Takes the oldest message out of the buffer, and reports the shortage unless the sender can know
+ * that it has been received. If the time of that receive has not come yet, the verdict waits for
+ * it.
+ */
+static void reclaim_oldest(struct store *store, const struct shortage *shortage,
+                           struct checker_knowledge knowledge, bool has_failed)
+{
+    struct entry *oldest = take_oldest(store);
+    bool is_unknown = oldest->sent_at > knowledge.latest || oldest->received_at > knowledge.latest;
+    if (has_failed || (is_unknown && oldest->doubts == knowledge.doubts)) {
+        report_shortage(shortage, oldest);
+    } else if (oldest->doubts != knowledge.doubts) {
+        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_BUFFER_INSUFFICIENT),
+                          "a sender may have learnt of a receive in a way that is not followed, "
+                          "such as a probe or a window");
+    } else if (oldest->received_at == 0) {
+        oldest->shortage = memcpy(checker_insist(sizeof *shortage), shortage, sizeof *shortage);
+        return;
+    }
+    drop(oldest);
+}
+
+static void check_room(struct store *store, const struct pmpi_call *call, int64_t space,
+                       struct checker_knowledge knowledge, bool has_failed)
+{
+    if (store->used + space <= store->size || !is_checked(store))
+        return;
+    struct shortage shortage = {space,
+                                store->used,
+                                store->size,
+                                knowledge.latest,
+                                store->attachment,
+                                .attached_at = store->origin};
+    checker_origin_capture(&shortage.send, call);
+    if (space > store->size)
+        report_shortage(&shortage, NULL);
+    while (store->used + space > store->size && is_checked(store) && store->oldest)
+        reclaim_oldest(store, &shortage, knowledge, has_failed);
 }
 
 /* The buffer that MPI takes for a send on `comm`. NULL if it may be one that is not followed: that
@@ -170,40 +268,40 @@ static struct store *store_for(const struct checker_comm *comm)
 }
 
 void checker_buffered_add(const struct checker_request *send, const struct pmpi_call *call,
-                          int code, struct checker_dependency *dependency)
+                          int code, checker_time sent_at, struct checker_dependency *dependency)
 {
     struct store *store = store_for(send->comm);
     if (store && dependency)
         keep_for_replay(store, send, dependency);
     else
         checker_potential_release(dependency);
-    int64_t space = checker_buffer_bytes(&send->claim.buffer) + MPI_BSEND_OVERHEAD;
-    /* The entry is listed first, or its own receipt could come too early. */
-    struct entry *entry = store && send->comm && code == MPI_SUCCESS ? malloc(sizeof *entry) : NULL;
-    if (entry) {
-        *entry = (struct entry){.store = store,
-                                .rank = send->world_peer,
-                                .tag = send->tag,
-                                .identity = send->comm->identity,
-                                .number = send->number,
-                                .serial = ++entries_made,
-                                .origin = send->origin};
-        checker_insist_put(&unreceived, key_of(entry->rank, entry->number), entry);
-    }
-    checker_control_poll();
-    if (store && checker_on(CHECK_BUFFER_INSUFFICIENT) && !store->warned &&
-        (code == MPI_SUCCESS || checker_errors_are_fatal(call)) && !has_room(store, space)) {
-        store->warned = true;
-        report_shortage(store, call, space);
-    }
-    if (!entry || (entry->received && !store->oldest)) {
-        free(entry);
+    if (!store || (code != MPI_SUCCESS && !checker_errors_are_fatal(call)))
         return;
-    }
-    entry->space = space;
-    store->used += space;
-    *(store->oldest ? &store->newest->newer : &store->oldest) = entry;
+    int64_t space = checker_buffer_bytes(&send->claim.buffer) + MPI_BSEND_OVERHEAD;
+    struct checker_knowledge knowledge = checker_time_knowledge();
+    tidy(store, knowledge);
+    check_room(store, call, space, knowledge, code != MPI_SUCCESS);
+    if (!send->comm || code != MPI_SUCCESS)
+        return;
+    struct entry *entry = checker_insist(sizeof *entry);
+    *entry = (struct entry){.rank = send->world_peer,
+                            .tag = send->tag,
+                            .identity = send->comm->identity,
+                            .number = send->number,
+                            .serial = ++entries_made,
+                            .space = space,
+                            .sent_at = sent_at,
+                            .doubts = knowledge.doubts,
+                            .origin = send->origin};
+    checker_insist_put(&entries, key_of(entry->rank, entry->number), entry);
+    if (store->oldest)
+        store->newest->newer = entry;
+    else
+        store->oldest = entry;
     store->newest = entry;
+    store->used += space;
+    store->count++;
+    checker_control_poll(); /* or a rank that only sends would pile up receipts */
 }
 
 void checker_buffered_forget(const struct checker_comm *comm)
@@ -235,7 +333,7 @@ static int attach(struct pmpi_call *call)
     if (call->args.base == MPI_BUFFER_AUTOMATIC)
         store->size = UNLIMITED;
 #endif
-    store->warned = false;
+    store->attachment = ++attachments;
     checker_origin_capture(&store->origin, call);
     return code;
 }
@@ -302,7 +400,7 @@ static bool is_drained(struct checker_wait *wait)
     CHECKER_LOCK_BLOCK();
     const struct entry *oldest = NULL;
     while ((oldest = next_in(&self->batch, NULL)) && (oldest->received || !is_long(oldest)))
-        drop_oldest(oldest->store);
+        drop(take_oldest(store_of(&self->batch)));
     if (oldest && self->waited > FLUSH_PATIENCE)
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_DEADLOCK_HARD),
                           "a flush of buffered messages waited for more than 5 s");
@@ -346,7 +444,7 @@ static int detach(struct pmpi_call *call)
     CHECKER_LOCK_BLOCK();
     if (!PMPI_HAS(call->function, comm)) {
         of_process.size = 0;
-        of_process.warned = false;
+        of_process.attachment = ++attachments;
         return code;
     }
     const struct checker_comm *comm = checker_comm_with_headers(call->args.comm);

@@ -7,6 +7,7 @@
 #include "checker/checks/potential/potential.h"
 #include "checker/engine/progress/snapshot.h"
 #include "checker/facts/order/clock.h"
+#include "checker/facts/order/logical_time.h"
 
 enum checker_header_flag {
     CHECKER_HEADER_SUMMED = 1,
@@ -25,6 +26,7 @@ struct checker_header {
     int64_t bytes;
     uint64_t checksum;
     checker_mark mark;
+    checker_time time;
     uint64_t stack; /* the hash of one that was sent before, or 0; the packed call has none */
     uint16_t flags;
     uint16_t news_size;
@@ -59,8 +61,8 @@ static inline const char *checker_message_call(const struct checker_message *mes
 
 void checker_headers_start(void);
 
-/* Fills in the rest of `header`, whose envelope, checksum, mark and flags are set, sends it to a
- * world rank, and returns the message's number. */
+/* Fills in the rest of `header`, whose envelope, checksum, mark, time and flags are set, sends it
+ * to a world rank, and returns the message's number. */
 uint64_t checker_header_send(int rank, struct checker_header *header,
                              const struct checker_buffer *buffer,
                              const struct checker_origin *origin);

@@ -71,6 +71,7 @@ static void finish(void)
     for (const struct checker_message *stray = NULL;
          (stray = checker_matching_stray(&checker_matching, stray));)
         checker_message_report_pending(stray, false);
+    checker_buffered_finish();
     checker_probes_finish();
     checker_requests_finish();
     checker_copies_finish();

@@ -100,7 +100,7 @@ static bool probe(struct checker_wait *wait)
 {
     struct probing *self = (struct probing *)wait;
     self->code = PMPI_HAS(wait->call->function, message) ? match(self) : look(self);
-    if (VT_UNLIKELY(checker_clock_bytes > 0) && self->code == MPI_SUCCESS && *self->found) {
+    if (self->code == MPI_SUCCESS && *self->found) {
         CHECKER_LOCK_BLOCK();
         checker_clock_blind(); /* which header is that message's is not known yet */
     }

@@ -120,6 +120,7 @@ static void announce(struct checker_request *send, uint16_t flags)
                                     .checksum =
                                         flags & CHECKER_HEADER_SUMMED ? send->claim.checksum : 0,
                                     .mark = checker_potential_mark(blocks(send)),
+                                    .time = checker_time_now,
                                     .flags = flags};
     send->number =
         checker_header_send(send->world_peer, &header, &send->claim.buffer, &send->origin);
@@ -147,9 +148,11 @@ static void tell_state(const struct checker_request *send, enum checker_send_sta
 static int send_buffered(struct checker_request *send, const struct pmpi_call *call)
 {
     int code = launch_send(send);
+    checker_time sent_at = checker_time_tick();
     if (code == MPI_SUCCESS)
         announce(send, CHECKER_HEADER_WANTS_RECEIPT | (sum_up(send) ? CHECKER_HEADER_SUMMED : 0));
-    checker_buffered_add(send, call, code, code == MPI_SUCCESS ? depend_on_receiver(send) : NULL);
+    checker_buffered_add(send, call, code, sent_at,
+                         code == MPI_SUCCESS ? depend_on_receiver(send) : NULL);
     return code;
 }
 
@@ -308,6 +311,8 @@ void checker_transfer_cancel(struct checker_request *request)
 {
     if (request->kind == CHECKER_SEND && !request->cancelling && !request->concluded)
         tell_state(request, CHECKER_SEND_IN_DOUBT);
+    if (request->flags & PMPI_BUFFERED)
+        checker_time_doubt(); /* its space may be free without a receive */
     if (request->posting)
         request->posting->cancelling = true;
     request->cancelling = true;
@@ -376,6 +381,17 @@ static void follow_order(const struct checker_request *receive, int code, int64_
         checker_transfer_observer(buffer, bytes / buffer->type->size, &receive->origin);
 }
 
+static VT_NOINLINE void follow_time(const struct checker_posting *posting)
+{
+    const struct checker_message *message = posting->message;
+    if (message)
+        checker_time_learn(message->header.time);
+    if (message ? checker_headers_in_doubt(posting->envelope.identity) : posting->matched)
+        checker_time_doubt();
+    if (message && message->header.flags & CHECKER_HEADER_WANTS_RECEIPT)
+        checker_buffered_received(message);
+}
+
 static void replay_wait(const struct checker_request *request,
                         struct checker_dependency *dependency, const struct pmpi_call *call)
 {
@@ -405,6 +421,8 @@ static void conclude_receive(struct checker_request *receive, const struct pmpi_
         replay_wait(receive, posting->dependency, call);
     if (VT_UNLIKELY(checker_clock_bytes > 0))
         follow_order(receive, code, bytes);
+    if (VT_UNLIKELY(!posting->message || (posting->message->header.time | checker_time_now) != 0))
+        follow_time(posting);
     if (VT_UNLIKELY(bytes > receive->room) && posting->message)
         checker_message_check_room(posting->message, receive->room, &receive->origin);
     if (code == MPI_SUCCESS && posting->matched && !(receive->flags & PMPI_PARTITIONED))
@@ -435,7 +453,7 @@ void checker_transfer_conclude(struct checker_request *request, const struct pmp
         PMPI_REAL(Test_cancelled)(status, &cancelled);
     int64_t bytes = request->kind == CHECKER_RECEIVE && !cancelled ? pmpi_status_bytes(status) : 0;
     checker_request_return_buffers(request, call, bytes);
-    if (VT_UNLIKELY(checker_clock_bytes > 0) && tells_of_others(request))
+    if (VT_UNLIKELY(tells_of_others(request)))
         checker_clock_blind();
     if (request->posting)
         conclude_receive(request, call, code, bytes);

@@ -11,6 +11,7 @@
 #include "checker/engine/pool.h"
 #include "checker/engine/transport/control.h"
 #include "checker/engine/transport/host.h"
+#include "checker/facts/order/logical_time.h"
 #include "pmpi/families.h"
 #include "pmpi/world.h"
 
@@ -37,6 +38,12 @@ static _Atomic uint64_t *channel_at(int channel)
     return channels + (size_t)(channel % MEMORY_CHANNELS + LOCK_CHANNELS) * (size_t)LENGTH;
 }
 
+static void go_blind(void)
+{
+    if (own && !checker_clock_is_blind(own))
+        own[BLIND_UNTIL] = own[MEETINGS] + 1;
+}
+
 const uint64_t *checker_clock_now(void)
 {
     if (is_exposed && channels)
@@ -44,7 +51,7 @@ const uint64_t *checker_clock_now(void)
     else if (is_exposed)
         checker_control_poll();
     if (blind_reasons > 0 || pmpi_world.sessions > 0)
-        checker_clock_blind();
+        go_blind();
     return own;
 }
 
@@ -72,8 +79,8 @@ void checker_clock_learn(const uint64_t *other)
 
 void checker_clock_blind(void)
 {
-    if (own && !checker_clock_is_blind(own))
-        own[BLIND_UNTIL] = own[MEETINGS] + 1;
+    go_blind();
+    checker_time_doubt();
 }
 
 void checker_clock_keep_blind(int change)

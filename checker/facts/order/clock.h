@@ -31,10 +31,12 @@ bool checker_clock_is_blind(const uint64_t *clock);
 
 void checker_clock_merge(uint64_t *clock, const uint64_t *other);
 
+/* Also puts the logical time in doubt. */
+void checker_clock_blind(void);
+
 /* The rest do nothing unless clocks run. */
 
 void checker_clock_learn(const uint64_t *other);
-void checker_clock_blind(void);
 
 /* Counts the reasons for being blind all the time. */
 void checker_clock_keep_blind(int change);
