@@ -71,6 +71,7 @@ EXPECTED = {
         "told_too_early": (RACE, "warning", "Rank 1 writes it"),
         "store_and_get": (RACE, "warning", "Rank 0 changes it"),
         "receive_and_put": (RACE, "warning", "Rank 0 has MPI write it"),
+        "after_another_lock": (RACE, "warning", "Rank 2 writes it"),
         "put_arrives_first": (RACE, "warning", "Rank 1 has MPI read it"),
     },
     FILES: {

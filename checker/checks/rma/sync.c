@@ -168,12 +168,33 @@ static struct checker_peer *lock_holder(struct checker_window *window, const str
                                           : &window->all;
 }
 
-/* MPI may take a lock at any time up to the first flush. */
-static void acquire(enum checker_lock_kind kind)
+/* That of a lock on one member, or with the rank -1 on any or all of them. */
+static int channel_of(const struct checker_window *window, int rank, enum checker_lock_kind kind)
 {
-    checker_clock_acquire(CHECKER_EXCLUSIVE_LOCKS);
-    if (kind == CHECKER_LOCKED_EXCLUSIVE)
-        checker_clock_acquire(CHECKER_SHARED_LOCKS);
+    return checker_clock_lock_channel(window->log.identity / 2 + 2 * (uint64_t)(rank + 1) +
+                                      (kind == CHECKER_LOCKED_EXCLUSIVE));
+}
+
+/* A lock comes after the earlier ones that exclude it. MPI may take it at any time up to the first
+ * flush. */
+static void acquire(const struct checker_window *window, int rank, enum checker_lock_kind kind)
+{
+    if (checker_clock_bytes == 0)
+        return;
+    checker_clock_acquire(channel_of(window, rank, CHECKER_LOCKED_EXCLUSIVE));
+    if (kind == CHECKER_LOCKED_EXCLUSIVE) {
+        checker_clock_acquire(channel_of(window, rank, CHECKER_LOCKED_SHARED));
+        checker_clock_acquire(channel_of(window, window->all.rank, CHECKER_LOCKED_SHARED));
+    }
+}
+
+static void release(const struct checker_window *window, const struct checker_peer *peer)
+{
+    if (checker_clock_bytes == 0)
+        return;
+    checker_clock_release(channel_of(window, peer->rank, peer->lock));
+    if (peer->lock == CHECKER_LOCKED_EXCLUSIVE)
+        checker_clock_release(channel_of(window, window->all.rank, peer->lock));
 }
 
 static int lock(struct checker_window *window, struct pmpi_call *call)
@@ -197,7 +218,7 @@ static int lock(struct checker_window *window, struct pmpi_call *call)
         contends && kind == CHECKER_LOCKED_EXCLUSIVE ? checker_potential_mark(false) : 0;
     if (contends) {
         checker_locks_post(window, peer);
-        acquire(kind);
+        acquire(window, peer->rank, kind);
     }
     checker_activity++;
     return code;
@@ -217,15 +238,14 @@ static int unlock(struct checker_window *window, struct pmpi_call *call)
                 CHECKER_BIT(CHECK_DEADLOCK_POTENTIAL),
                 "a rank waited for another while it held an exclusive lock on a window");
         checker_locks_withdraw(window, peer);
-        checker_clock_release(kind == CHECKER_LOCKED_EXCLUSIVE ? CHECKER_EXCLUSIVE_LOCKS
-                                                               : CHECKER_SHARED_LOCKS);
+        release(window, peer);
         window->locks -= kind && peer != &window->all;
         peer->lock = CHECKER_UNLOCKED;
     }
     int code = pmpi_forward(call);
     CHECKER_LOCK_BLOCK();
     release_operations(window, call);
-    acquire(kind);
+    acquire(window, lock_holder(window, call)->rank, kind);
     return code;
 }
 
@@ -235,9 +255,13 @@ static int flush(struct checker_window *window, struct pmpi_call *call)
     int code = pmpi_forward(call);
     CHECKER_LOCK_BLOCK();
     release_operations(window, call);
-    acquire(PMPI_HAS(call->function, dest) ? checker_window_lock_on(window, call->args.dest)
-            : window->all.lock             ? CHECKER_LOCKED_SHARED
-                                           : CHECKER_LOCKED_EXCLUSIVE);
+    struct checker_peer *peer = NULL;
+    for (size_t i = 0; checker_clock_bytes > 0 && (peer = next_concerned(window, call, &i));) {
+        if (peer->lock)
+            acquire(window, peer->rank, peer->lock);
+    }
+    if (window->all.lock)
+        acquire(window, window->all.rank, window->all.lock);
     return code;
 }
 

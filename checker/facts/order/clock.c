@@ -18,7 +18,7 @@
 #include <stdatomic.h>
 
 enum {
-    LOCK_CHANNELS = 2,
+    LOCK_CHANNELS = 63, /* negative, and fewer than those of memory */
     MEMORY_CHANNELS = 64
 };
 
@@ -94,6 +94,11 @@ void checker_clock_met_all(void)
 {
     if (own && !checker_job.threaded)
         own[MEETINGS]++;
+}
+
+int checker_clock_lock_channel(uint64_t number)
+{
+    return -1 - (int)(number % LOCK_CHANNELS);
 }
 
 void checker_clock_release(int channel)

@@ -44,12 +44,9 @@ void checker_clock_keep_blind(int change);
 /* This process has learnt the clocks of all ranks in a blocking call. */
 void checker_clock_met_all(void);
 
-/* Clocks that go along with locks and with data in windows. */
-enum checker_channel {
-    CHECKER_EXCLUSIVE_LOCKS = -2,
-    CHECKER_SHARED_LOCKS = -1
-    /* or a world rank: the memory of its windows */
-};
+/* Clocks go along with data in windows, and with locks. The channel of the first is the world rank
+ * that has the memory. Locks with close numbers never share theirs. */
+int checker_clock_lock_channel(uint64_t number);
 
 /* Before others can see the effect, and after this process may have seen theirs. */
 void checker_clock_release(int channel);

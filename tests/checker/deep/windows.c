@@ -321,6 +321,32 @@ ON_WINDOW(put_arrives_first)
     LOCKED(rank == 0, SHARED, 1, PUT(1, 5))
 }
 
+/* Rank 1 takes an exclusive lock after its put, and rank 2 a lock before its own, much later. */
+ON_WINDOW(after_another_lock)
+{
+    usleep(rank == 2 ? 100000 : 0);
+    LOCKED(rank == 1, SHARED, 0, PUT(0, 5))
+    LOCKED(rank > 0, EXCLUSIVE, rank, (void)0)
+    LOCKED(rank == 2, SHARED, 0, PUT(0, 5))
+}
+
+/* Rank 1 holds a lock that the others can take only once its put is complete. */
+ON_WINDOW(ok_lock_as_a_mutex)
+{
+    for (int takes_all = 0; takes_all < 2; takes_all++) {
+        LOCKED(rank == 1, EXCLUSIVE, 1, tell(1, 2), MPI_Win_lock(SHARED, 0, 0, win), PUT(0, 5),
+               MPI_Win_unlock(0, win))
+        if (rank == 2) {
+            tell(1, 2);
+            takes_all ? MPI_Win_lock_all(0, win) : MPI_Win_lock(SHARED, 1, 0, win);
+            GET(1, 0);
+            takes_all ? MPI_Win_unlock_all(win) : MPI_Win_unlock(1, win);
+        }
+        LOCKED(rank == 2, SHARED, 0, PUT(0, 5))
+        MPI_Barrier(WORLD);
+    }
+}
+
 ON_WINDOW(ok_origin_buffer_is_free_again)
 {
     LOCKED(rank == 1, SHARED, 0, PUT_FROM_WINDOW, MPI_Win_flush_local(0, win), tell(1, 0))
