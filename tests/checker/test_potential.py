@@ -7,6 +7,7 @@ import pytest
 
 from checker.reports import CHECKER, GO_ON, assert_clean, check, tallies
 from checker.scenarios import build, scenarios_in
+from scale.hosts import simulated_hosts
 
 SOURCE = "p2p/potential.c"
 ENDING = "p2p/send_first_and_end.c"
@@ -64,6 +65,13 @@ def test_an_early_end_does_not_hide_the_last_sends(mpi, how, ranks, fault):
     assert {report.check for report in reports} == {POTENTIAL, fault} - {None}, str(result)
     assert tallies(result.stderr)[POTENTIAL] == (0, 1), str(result)
     assert result.returncode == 3 if how == "abort" else result.returncode != 0
+
+
+def test_nor_does_a_crash_on_another_host(mpi, tmp_path):
+    with simulated_hosts(2, tmp_path) as hosts:
+        result, reports = check(mpi, build(mpi, ENDING), args=["crash", "1", "both"],
+                                **hosts.options(mpi))
+    assert {report.check for report in reports} == {POTENTIAL, "LOCAL:EXIT:SIGNAL"}, str(result)
 
 
 def test_a_crash_after_a_safe_exchange_is_no_deadlock(mpi):

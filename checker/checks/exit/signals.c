@@ -14,6 +14,8 @@
 #include "checker/engine/report/print.h"
 #include "checker/engine/report/report.h"
 #include "checker/engine/report/stop.h"
+#include "checker/engine/transport/host.h"
+#include "collector/core/callpath/unwind.h"
 #include "collector/core/collector.h"
 
 #include <signal.h>
@@ -86,6 +88,16 @@ static void tell_whereabouts(int number)
     checker_print_raw(text.data, text.size);
 }
 
+/* Other hosts are reached only through MPI. That may be called after a fault of the program's own
+ * code, which holds no lock of MPI or of malloc(). */
+static bool needs_and_may_call_mpi(const siginfo_t *info)
+{
+    if (checker_host.size == checker_job.size || !vt_signal_is_fault(info) || checker_frame.call)
+        return false;
+    const struct checker_stack *stack = checker_stack_of_signal();
+    return stack && stack->depth > 0 && !vt_is_in_c_library(stack->returns[0]);
+}
+
 static void on_fatal_signal(const siginfo_t *info)
 {
     static VT_THREAD_LOCAL bool reporting;
@@ -103,7 +115,7 @@ static void on_fatal_signal(const siginfo_t *info)
         tell_whereabouts(info->si_signo);
     } else {
         report_signal(info);
-        checker_potential_examine_last_waits(false);
+        checker_potential_examine_last_waits(needs_and_may_call_mpi(info));
     }
     checker_outcome_close(false);
     alarm(0);

@@ -1,16 +1,17 @@
 /* Ranks 0 and 1 exchange a message, and the job ends right after. The arguments say how it ends,
  * on which rank, and whether both send first. */
 #include <mpi.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+
+static int *volatile nowhere;
 
 static void end(const char *how)
 {
     if (strcmp(how, "abort") == 0)
         MPI_Abort(MPI_COMM_WORLD, 3);
     else if (strcmp(how, "crash") == 0)
-        raise(SIGSEGV);
+        *nowhere = 1;
     else if (strcmp(how, "exit") == 0)
         exit(3);
     else
