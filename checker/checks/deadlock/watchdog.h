@@ -8,7 +8,8 @@
 /* Returns `run(call)`, under the watchdog if the call is of that kind. */
 int checker_watchdog_run(struct pmpi_call *call, pmpi_interceptor *run);
 
-/* Returns pmpi_forward(call), under the watchdog. For a call whose members have not met. */
+/* Returns pmpi_forward(call), under the watchdog. For a call that may block where no wait of ours
+ * follows it. */
 int checker_watchdog_forward(struct pmpi_call *call);
 
 #endif

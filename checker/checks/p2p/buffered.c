@@ -1,5 +1,6 @@
 #include "checker/checks/p2p/buffered.h"
 
+#include "checker/checks/deadlock/watchdog.h"
 #include "checker/checks/p2p/calls.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/handles/errors.h"
@@ -433,7 +434,7 @@ static int flush(struct pmpi_call *call)
         .done = is_drained, .describe = describe, .charge = charge};
     struct flushing self = {{&methods, call, CHECKER_ALL_OF}, batch_of(call), 0};
     checker_wait_run(&self.wait);
-    int code = pmpi_forward(call);
+    int code = self.waited > FLUSH_PATIENCE ? checker_watchdog_forward(call) : pmpi_forward(call);
     drop_batch(&self.batch, call);
     return code;
 }
