@@ -149,6 +149,20 @@ struct stf_live_header {
     uint32_t closed; /* its process has written all to the data file; readers ignore this */
 };
 
+/* The end of a live block's header, through which the ranks of a node answer a question; see
+ * stf/question.h. Readers of traces ignore it. */
+struct stf_live_footer {
+    uint32_t pid;      /* of the block's process */
+    uint32_t answered; /* the id of the question that it has last answered */
+
+    /* Only in the first block of the file. */
+    uint32_t question;
+    uint32_t looked_at; /* the monotonic time in ms at which a rank last looked for one */
+};
+
+#define STF_LIVE_FOOTER_OFFSET (STF_LIVE_HEADER_SIZE - sizeof(struct stf_live_footer))
+#define STF_ANSWERS_NO_MORE UINT32_MAX
+
 void stf_index_encode(const struct stf_index *index, uint8_t out[STF_INDEX_SIZE]);
 enum stf_status stf_index_decode(const uint8_t in[STF_INDEX_SIZE], struct stf_index *index);
 

@@ -51,6 +51,7 @@ enum stf_trait {
     X(SAMPLE_LOSS, 99, STF_TEXT, 1, 0, "count")                                                 \
     X(MODULE, 100, STF_TEXT, 1, 0, "module")                                                    \
     X(GPU_PENDING, 104, 0, 4, 0, "device queue function count")                                 \
+    X(STATUS, 110, STF_TEXT, 6, 0, "question rank tid activity site ticks")                     \
     X(ENTER, 32, STF_TIMED | STF_DIFF(0) | STF_DIFF(1), 2, 0, "function site")                  \
     X(LEAVE, 33, STF_TIMED, 0, 0, "")                                                           \
     X(POLLS, 34, STF_TIMED, 2, 3, "function site count busy span")                              \
@@ -252,6 +253,18 @@ enum stf_gpu_work {
 /* The `function` of a path's outermost site, where the path stops short of its thread's start. */
 #define STF_CUT_PATH "..."
 #define STF_SIGNAL_PATH "(signal)"
+
+/* `activity` of a STATUS: what a thread was doing when its job was asked. */
+enum stf_activity {
+    STF_RUNNING,
+    STF_ASLEEP,
+    STF_IN_FILE_CALL,
+    STF_BLOCKED, /* in another system call, which may end by itself */
+    STF_IDLE,    /* only another thread of its process can wake it */
+    STF_IN_MPI,
+    STF_PROCESS_STOPPED,
+    STF_PROCESS_DEAD
+};
 
 /* `flags` of a FUNCTION. */
 enum {

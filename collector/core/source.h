@@ -14,6 +14,7 @@ struct vt_process {
     int rank, world_size;
     bool is_first_on_node;
     bool reports_counter_faults; /* no lower rank has the same ones */
+    bool has_threads_in_mpi;     /* several of its threads may call MPI at once */
 };
 
 struct vt_source {

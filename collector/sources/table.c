@@ -14,7 +14,8 @@
     X(syscalls)    \
     X(libraries)   \
     X(papi)        \
-    X(os_counters)
+    X(os_counters) \
+    X(status)
 
 #define DECLARE(name) extern const struct vt_source vt_##name##_source;
 SOURCES(DECLARE)

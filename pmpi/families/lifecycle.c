@@ -67,10 +67,10 @@ static void open_trace(const struct vt_trace_plan *plan, const struct pmpi_place
     vt_define_property("mpi", version);
     if (placement->node_count > 0)
         vt_trace_set_node(placement->node, placement->node_count);
-    vt_collector_open(plan, placement->position,
-                      &(struct vt_process){pmpi_world.rank, pmpi_world.size,
-                                           placement->first_on_node,
-                                           placement->first_with_counter_faults});
+    vt_collector_open(
+        plan, placement->position,
+        &(struct vt_process){pmpi_world.rank, pmpi_world.size, placement->first_on_node,
+                             placement->first_with_counter_faults, pmpi_world.threaded});
     if (plan->path[0] == '\0')
         return;
     vt_stop_watch_file(plan, pmpi_world.rank, pmpi_world.size);

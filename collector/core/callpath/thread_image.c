@@ -43,30 +43,31 @@ static uintptr_t fixed_frame_size(const uint8_t *function, uintptr_t end)
     return 0;
 }
 
-/* A direct call within a module shows which function it has called, unless it leads to the PLT. */
-static bool may_return_from(uintptr_t address, const uint8_t *function)
+/* What the call before `address` leads to: a function of the same module, or else NULL. */
+static const uint8_t *callee_before(uintptr_t address)
 {
-    if (address == 0 || !vt_code_before(address).follows_call)
-        return false;
     const uint8_t *end = (const uint8_t *)address;
     int32_t distance;
     memcpy(&distance, end - sizeof distance, sizeof distance);
     const uint8_t *target = end + distance;
-    return end[-5] != 0xe8 || target == function ||
-           vt_function_start((uintptr_t)target) != target || memmem(target, 8, "\xff\x25", 2);
+    bool is_direct = end[-5] == 0xe8 && vt_function_start((uintptr_t)target) == target;
+    return is_direct && memmem(target, 8, "\xff\x25", 2) == NULL ? target : NULL; /* not the PLT */
 }
 
 /* For a function that needs its frame pointer, when no callee has saved that. It points just below
- * the return address, which is searched for above the local variables. */
+ * the return address. Arrays of variable size hold stale ones, so further up than the fixed part of
+ * the frame, only a direct call of this very function counts. */
 static void find_frame_pointer(struct vt_walker *walker, uintptr_t address)
 {
     enum {
         ALIGNMENT = 16,
+        NEAR = 128, /* for saved registers and arguments */
         FURTHEST = 1 << 18
     };
     const uint8_t *function = vt_function_start(address - 1);
     if (function == NULL)
         return;
+    struct vt_held *found = &walker->registers[VT_FRAME_POINTER];
     uintptr_t lowest =
         walker->registers[VT_STACK_POINTER].value + fixed_frame_size(function, address);
     lowest += -lowest % ALIGNMENT;
@@ -74,10 +75,15 @@ static void find_frame_pointer(struct vt_walker *walker, uintptr_t address)
     for (uintptr_t at = lowest;
          at < lowest + FURTHEST && read_word(walker->context, at + sizeof word, &word);
          at += ALIGNMENT) {
-        if (may_return_from(own_address(walker->context, word), function)) {
-            walker->registers[VT_FRAME_POINTER] = (struct vt_held){VT_HELD_KNOWN, at};
+        word = own_address(walker->context, word);
+        if (word == 0 || !vt_code_before(word).follows_call)
+            continue;
+        const uint8_t *callee = callee_before(word);
+        if (callee == function ||
+            (callee == NULL && at < lowest + NEAR && found->state == VT_HELD_LOST))
+            *found = (struct vt_held){VT_HELD_KNOWN, at};
+        if (callee == function)
             return;
-        }
     }
 }
 #else
@@ -105,6 +111,7 @@ bool vt_unwind_image(const struct vt_thread_image *image, int depth, struct vt_w
     walk->count = walk->word_count = 0;
     walk->end = VT_PATH_CUT;
     bool is_in_mpi = false;
+    bool in_backend = false; /* since the last frame that was not ours */
     uintptr_t address = own_address(image, image->start.instruction + 1);
     for (int step = 0; address != 0 && step < depth + VT_SPARE_FRAMES; step++) {
         struct vt_code code = vt_code_before(address);
@@ -114,10 +121,13 @@ bool vt_unwind_image(const struct vt_thread_image *image, int depth, struct vt_w
         }
         if (step > 0 && !code.follows_call)
             break;
-        if (code.owner == VT_OWNER_VERITRACE)
-            is_in_mpi |= is_in_backend(address);
-        else
+        if (code.owner != VT_OWNER_VERITRACE) {
             walk->returns[walk->count++] = (const void *)address;
+            in_backend = false;
+        } else if (!in_backend && is_in_backend(address)) {
+            in_backend = true;
+            is_in_mpi = !is_in_mpi; /* the program's callbacks run through the back end too */
+        }
         if (!code.has_rules)
             break;
         if (code.rules.saved[VT_RETURN_ADDRESS].how == VT_RULE_UNDEFINED) {

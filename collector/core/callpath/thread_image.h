@@ -19,7 +19,8 @@ struct vt_thread_image {
 };
 
 /* Finds up to `depth` levels. The first is the instruction itself, in the form of a return address.
- * Our own frames are left out. Returns whether the thread is inside an MPI call. */
+ * Our own frames are left out. Returns whether the thread is inside an MPI call, and not in one of
+ * the program's callbacks. */
 bool vt_unwind_image(const struct vt_thread_image *image, int depth, struct vt_walk *walk);
 
 #endif

@@ -271,6 +271,13 @@ bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_node_position
     return error == 0;
 }
 
+/* NFS does so whenever a descriptor is closed, and a local disk is spared an fsync(). */
+void vt_data_file_send(void)
+{
+    if (file.descriptor >= 0)
+        close(fcntl(file.descriptor, F_DUPFD_CLOEXEC, VT_HIGH_DESCRIPTOR));
+}
+
 const char *vt_data_file_path(void)
 {
     return file.plan.path[0] ? file.path : "the events before MPI_Init";

@@ -22,6 +22,9 @@ bool vt_data_file_conclude(void);
 /* Closes the file for good, at the exit of a process that has written everything. */
 void vt_data_file_finish(void);
 
+/* Has a network file system send what it holds back, so that other nodes can read it. */
+void vt_data_file_send(void);
+
 const char *vt_data_file_path(void);
 void vt_data_file_close(void);
 

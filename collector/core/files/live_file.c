@@ -26,6 +26,7 @@ static char path[PATH_MAX];
 static ino_t inode;
 static off_t used; /* the end of this process's last block */
 static int creation_error;
+static uint32_t node, answered;
 
 /* Where the trace's folder cannot be mapped, `path` is in a temporary one; see copy_live.c. */
 static struct {
@@ -38,6 +39,7 @@ static struct mapping {
     size_t size;
     off_t end; /* in the file */
     atomic_bool lost;
+    bool is_borrowed; /* the start of the file, whoever's block that is */
     struct mapping *next;
 } * _Atomic mappings;
 static atomic_bool any_lost;
@@ -132,6 +134,7 @@ bool vt_live_file_create(const struct vt_trace_plan *plan, struct vt_node_positi
                          int rank)
 {
     trace = *plan;
+    node = (uint32_t)position.first_rank;
     const char *prefix = vt_config()->flush_prefix;
     if (prefix != NULL) {
         int error = create_in(prefix, position);
@@ -184,6 +187,11 @@ static int reserve(int file, size_t size, off_t *offset)
     return *offset % getpagesize() != 0 ? ENOSPC : 0;
 }
 
+static struct stf_live_footer *footer_of(void *block)
+{
+    return (struct stf_live_footer *)((char *)block + STF_LIVE_FOOTER_OFFSET);
+}
+
 void *vt_live_file_extend(size_t size)
 {
     struct mapping *mapping = malloc(sizeof *mapping);
@@ -204,6 +212,8 @@ void *vt_live_file_extend(size_t size)
         used = offset + (off_t)size;
         *mapping = (struct mapping){.start = memory, .size = size, .end = used, .next = mappings};
         mappings = mapping;
+        footer_of(memory)->pid = (uint32_t)getpid();
+        footer_of(memory)->answered = answered;
         return memory;
     }
     free(mapping);
@@ -258,6 +268,43 @@ bool vt_live_file_has_lost(const void *block)
     return mapping != NULL && mapping->lost;
 }
 
+struct stf_live_footer *vt_live_file_map_first_footer(void)
+{
+    struct mapping *mapping = mappings != NULL ? malloc(sizeof *mapping) : NULL;
+    int file = mapping != NULL ? open_file(O_RDWR) : -1;
+    char *page = file >= 0 ? map_a_page(file) : MAP_FAILED;
+    if (file >= 0)
+        close(file);
+    if (page == MAP_FAILED) {
+        free(mapping);
+        return NULL;
+    }
+    *mapping = (struct mapping){page, (size_t)getpagesize(), getpagesize(), .is_borrowed = true,
+                                .next = mappings};
+    mappings = mapping;
+    return footer_of(page);
+}
+
+void vt_live_file_post_answer(uint32_t id)
+{
+    answered = id;
+    for (const struct mapping *mapping = mappings; mapping != NULL; mapping = mapping->next) {
+        if (!mapping->is_borrowed)
+            __atomic_store_n(&footer_of(mapping->start)->answered, id, __ATOMIC_RELEASE);
+    }
+}
+
+int vt_live_file_open_for_reading(void)
+{
+    return open_file(O_RDONLY);
+}
+
+const struct vt_trace_plan *vt_live_file_trace(uint32_t *its_node)
+{
+    *its_node = node;
+    return &trace;
+}
+
 const char *vt_live_file_path(void)
 {
     return path;
@@ -286,8 +333,11 @@ static void remove_files(void)
 
 void vt_live_file_leave(void)
 {
-    for (const struct mapping *mapping = mappings; mapping != NULL; mapping = mapping->next)
-        __atomic_store_n(&((struct stf_live_header *)mapping->start)->closed, 1, __ATOMIC_SEQ_CST);
+    for (const struct mapping *mapping = mappings; mapping != NULL; mapping = mapping->next) {
+        if (!mapping->is_borrowed)
+            __atomic_store_n(&((struct stf_live_header *)mapping->start)->closed, 1,
+                             __ATOMIC_SEQ_CST);
+    }
     int file = open_file(O_RDONLY);
     if (file < 0)
         return;

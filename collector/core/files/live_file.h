@@ -4,6 +4,7 @@
 #define VT_COLLECTOR_CORE_FILES_LIVE_FILE_H
 
 #include "collector/core/files/plan.h"
+#include "stf/format.h"
 
 /* Puts it in FLUSH-PREFIX if that is set and works, else beside the trace, or in a temporary folder
  * if the trace's cannot be mapped. Returns whether it is elsewhere than beside the trace. */
@@ -29,6 +30,12 @@ void vt_live_file_inspect(void);
 /* Whether `block` has been rescued; with NULL, whether any has. What it holds then means nothing.
  */
 bool vt_live_file_has_lost(const void *block);
+
+/* For answering a question; see stf/question.h. The footer is NULL if there is no live file. */
+struct stf_live_footer *vt_live_file_map_first_footer(void);
+void vt_live_file_post_answer(uint32_t id);
+int vt_live_file_open_for_reading(void);
+const struct vt_trace_plan *vt_live_file_trace(uint32_t *its_node);
 
 const char *vt_live_file_path(void);
 

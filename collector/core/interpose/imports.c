@@ -56,7 +56,7 @@ static bool is_our_helper(const struct vt_image *image)
     return is_named(image, names);
 }
 
-static bool is_of_mpi(const struct vt_image *image)
+bool vt_image_is_of_mpi(const struct vt_image *image)
 {
     static const char *const names[] = {
         "libmpi[._]*", "libmpich*",   "libmpifort.*", "libopen-*",   "mca_*",      "libmca_*",
@@ -90,7 +90,7 @@ static slots choose_slots(const struct vt_image *image, struct vt_relocations re
                           uint32_t type)
 {
     slots chosen = {0};
-    bool of_mpi = is_of_mpi(image);
+    bool of_mpi = vt_image_is_of_mpi(image);
     for (size_t i = 0; i < relocations.count; i++) {
         Elf64_Rela *relocation = &relocations.items[i];
         if (ELF64_R_TYPE(relocation->r_info) != type)

@@ -33,4 +33,7 @@ bool vt_imports_add_for(const char *option, const struct vt_import_rule *rule, i
 /* Whether the image is a part of the C library or of VeriTrace. */
 bool vt_image_is_basic(const struct vt_image *image);
 
+/* The same for the MPI library, with what it is built on. Only the image's name counts. */
+bool vt_image_is_of_mpi(const struct vt_image *image);
+
 #endif
