@@ -26,6 +26,7 @@ struct opening {
     struct vt_map inodes;
     bool run_known;
     bool by_index;
+    stf_snapshot *snapshot; /* or NULL */
 };
 
 const char *stf_status_text(enum stf_status status)
@@ -49,6 +50,9 @@ bool stf_archive_read(const struct stf_archive *archive, uint32_t file, uint64_t
                       size_t size)
 {
     const struct stf_file *entry = &archive->files.items[file];
+    if (entry->content != NULL)
+        return offset <= entry->size && size <= entry->size - offset &&
+               memcpy(out, entry->content + offset, size) != NULL;
     int descriptor = entry->descriptor >= 0 ? entry->descriptor : open_file(entry->path);
     size_t done = 0;
     while (descriptor >= 0 && done < size) {
@@ -112,6 +116,8 @@ static bool is_ours_to_search(const struct opening *opening, const char *name)
 static void scan_file(struct opening *opening, const char *path)
 {
     uint32_t file = (uint32_t)opening->archive->files.count;
+    if (opening->snapshot != NULL && stf_name_live_node(path) >= 0)
+        return;
     if (is_ours_to_search(opening, basename(path)) && add_file(opening, path) &&
         is_component(opening, file))
         find_blocks(opening, file, 0);
@@ -418,6 +424,11 @@ static char *search(struct opening *opening, const char *path)
     scan_siblings(opening, path, true);
     if (scan_moved_live_files(opening)) /* it may have been copied beside the trace just now */
         scan_siblings(opening, path, false);
+    for (size_t i = 0; opening->snapshot != NULL && i < opening->snapshot->count; i++) {
+        MUST_PUSH(&archive->files, opening->snapshot->items[i]);
+        opening->snapshot->items[i] = (struct stf_file){0};
+        stf_scan(archive, (uint32_t)archive->files.count - 1, 0, UINT64_MAX, &opening->run_known);
+    }
     if (!vt_team_max(team, opening->run_known))
         return must_format("%s is damaged: its index is %s, and no intact chunk is left", path,
                            archive->files.items[0].size > 0 ? "broken" : "empty");
@@ -431,11 +442,9 @@ static char *search(struct opening *opening, const char *path)
     return count_blocks(opening) == 0 ? explain_no_data(archive, path, has_files) : NULL;
 }
 
-struct stf_archive *stf_archive_open_shared(const char *name, const struct vt_team *team,
-                                            bool by_index, char **error)
+static struct stf_archive *open_archive(const char *name, struct opening opening, char **error)
 {
-    struct stf_archive *archive = must_allocate(1, sizeof *archive);
-    struct opening opening = {.archive = archive, .team = team, .by_index = by_index};
+    struct stf_archive *archive = opening.archive = must_allocate(1, sizeof *archive);
     char *path = resolve_name(name);
     *error = agree_on_index(&opening, path);
     if (*error == NULL)
@@ -446,6 +455,20 @@ struct stf_archive *stf_archive_open_shared(const char *name, const struct vt_te
         return archive;
     stf_archive_close(archive);
     return NULL;
+}
+
+struct stf_archive *stf_archive_open_shared(const char *name, const struct vt_team *team,
+                                            bool by_index, char **error)
+{
+    return open_archive(name, (struct opening){.team = team, .by_index = by_index}, error);
+}
+
+struct stf_archive *stf_archive_open_running(const char *name, stf_snapshot *snapshot,
+                                             bool by_index, char **error)
+{
+    return open_archive(
+        name, (struct opening){.team = &vt_team_alone, .by_index = by_index, .snapshot = snapshot},
+        error);
 }
 
 struct stf_archive *stf_archive_open(const char *name, char **error)
@@ -459,6 +482,7 @@ void stf_archive_close(struct stf_archive *archive)
         if (archive->files.items[i].descriptor >= 0)
             close(archive->files.items[i].descriptor);
         free(archive->files.items[i].path);
+        free(archive->files.items[i].content);
     }
     free(archive->files.items);
     free(archive->blocks.items);

@@ -13,8 +13,9 @@ struct stf_file {
     char *path;
     int descriptor; /* -1 for all but the first few files, which bounds the open ones */
     uint64_t size;
-    bool orphan; /* of this run, and named after an index that has since been renamed */
-    bool ours;   /* false for a file that only has a fitting name */
+    char *content; /* of a live file whose job is running; else NULL */
+    bool orphan;   /* of this run, and named after an index that has since been renamed */
+    bool ours;     /* false for a file that only has a fitting name */
 };
 
 /* The copy of a block that counts. A live block gives its capacity as the size of its value column.
@@ -24,7 +25,8 @@ struct stf_block {
     uint64_t offset; /* of its frame */
     uint32_t file;
     bool live, open_polls;
-    bool unchecked; /* known only from a block index */
+    bool lacks_sequel; /* of a running job: its next blocks are not visible yet */
+    bool unchecked;    /* known only from a block index */
 };
 
 /* Bytes that could not be used. A torn chunk whose block survives elsewhere is no flaw. */
@@ -38,6 +40,9 @@ struct stf_flaw {
     bool in_index;   /* a block index is damaged, or differs from the chunks */
     struct stf_block_id id;
 };
+
+/* Copies of the live files of a running job, each with its `path`, `size` and `content`. */
+typedef VT_ARRAY(struct stf_file) stf_snapshot;
 
 struct stf_archive {
     struct stf_index index;
@@ -59,6 +64,11 @@ struct stf_archive *stf_archive_open(const char *name, char **error);
  * `by_index`, chunks that a block index lists are left to be checked when they are read. */
 struct stf_archive *stf_archive_open_shared(const char *name, const struct vt_team *team,
                                             bool by_index, char **error);
+
+/* For one process: reads the snapshot in place of the live files, and takes over what it holds. The
+ * chunks are found afterwards, so they have every block that was begun anew in it. */
+struct stf_archive *stf_archive_open_running(const char *name, stf_snapshot *snapshot,
+                                             bool by_index, char **error);
 
 void stf_archive_close(struct stf_archive *archive);
 

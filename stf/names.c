@@ -64,6 +64,17 @@ size_t stf_name_index_length(const char *file, uint32_t run)
     return length;
 }
 
+int64_t stf_name_live_node(const char *path)
+{
+    static const char mark[] = ".live.";
+    const char *dot = strrchr(path, '.');
+    size_t length = dot ? (size_t)(dot + 1 - path) : 0;
+    bool fits = length >= strlen(mark) &&
+                strncmp(path + length - strlen(mark), mark, strlen(mark)) == 0 && dot[1] != '\0' &&
+                dot[1 + strspn(dot + 1, "0123456789")] == '\0';
+    return fits ? strtoll(dot + 1, NULL, 10) : -1;
+}
+
 enum stf_status stf_index_read(int descriptor, struct stf_index *index)
 {
     uint8_t bytes[STF_TEXT_INDEX_SIZE] = {0};

@@ -25,6 +25,9 @@ bool stf_name_is_component(const char *file, const char *index, uint32_t *run);
 /* If `file` is a component of `run`, the length of the index's name in it; else 0. */
 size_t stf_name_index_length(const char *file, uint32_t run);
 
+/* The number that ends the name of a live file, or -1 for any other file. */
+int64_t stf_name_live_node(const char *path);
+
 /* Decodes the index, binary or text, at the start of an open file. */
 enum stf_status stf_index_read(int descriptor, struct stf_index *index);
 

@@ -189,6 +189,12 @@ void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end)
     cursor->resuming = first > 0 ? &marks->blocks.items[first] : NULL;
 }
 
+void cursor_start_at_block(struct cursor *cursor, size_t block)
+{
+    cursor->next_block = block;
+    cursor->after_gap = block > 0;
+}
+
 void cursor_close(struct cursor *cursor)
 {
     stf_reader_release(&cursor->reader);
@@ -395,6 +401,24 @@ static void follow_segment(struct cursor *cursor)
     cursor->line_ticks = (uint64_t)(0x1p59 / MAX(at->slope, 1));
     if (!last)
         cursor->line_ticks = MIN(cursor->line_ticks, (uint64_t)at[1].ticks - (uint64_t)at->ticks);
+    double to_cut = ((double)cursor->trace->cut - (double)at->ns) / at->slope;
+    if (to_cut < (double)cursor->line_ticks)
+        cursor->line_ticks = (uint64_t)MAX(to_cut, 0);
+}
+
+static void shorten_at_cut(struct cursor *cursor, enum stf_kind kind)
+{
+    int64_t *values = cursor->reader.values;
+    int64_t *span = &values[kind == STF_POLLS ? POLLS_SPAN : 0];
+    if ((kind != STF_POLLS && kind != STF_OVERHEAD) || !cursor->trace->is_running ||
+        *span <= cursor->trace->cut - cursor->event.time)
+        return;
+    double share = (double)(cursor->trace->cut - cursor->event.time) / (double)*span;
+    *span = cursor->trace->cut - cursor->event.time;
+    if (kind == STF_POLLS) {
+        values[POLLS_BUSY] = time_scale(values[POLLS_BUSY], share);
+        values[POLLS_COUNT] = MAX(time_scale(values[POLLS_COUNT], share), 1);
+    }
 }
 
 /* NULL if the record is skipped. */
@@ -407,6 +431,11 @@ VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *sha
         translate_keys(cursor, shape, shape->differences | shape->sizes);
     if (shape->traits & STF_TIMED) {
         int64_t time = timebase_time(cursor->timebase, &cursor->segment, cursor->reader.ticks);
+        if (VT_UNLIKELY(time > cursor->trace->cut)) {
+            cursor->state = CURSOR_BETWEEN_BLOCKS;
+            cursor->next_block = cursor->thread->block_count;
+            return NULL;
+        }
         event->time = MAX(event->time, time);
         if (VT_UNLIKELY(cursor->line_ticks == 0 ||
                         cursor->line.ticks !=
@@ -431,8 +460,10 @@ VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *sha
         refuse_nesting(cursor);
         return NULL;
     }
-    if (VT_UNLIKELY(shape->value_count > 0))
+    if (VT_UNLIKELY(shape->value_count > 0)) {
         translate_values(cursor, shape);
+        shorten_at_cut(cursor, shape->kind);
+    }
     event->item = cursor->call > 0 ? &cursor->open.items[cursor->call - 1] : NULL;
     return event;
 }

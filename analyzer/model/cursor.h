@@ -51,6 +51,9 @@ void cursor_close(struct cursor *cursor);
  * has bookmarks. What is open at either edge gets made-up events, so all within is as it was. */
 void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end);
 
+/* Before the first event: starts at that block of the thread, as if nothing were open there. */
+void cursor_start_at_block(struct cursor *cursor, size_t block);
+
 /* The next event, or NULL after the last. Times never run backwards. Damage that is met on the
  * way becomes a note of the trace and an EVENT_GAP. */
 struct event *cursor_next(struct cursor *cursor);

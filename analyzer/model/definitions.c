@@ -434,6 +434,14 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
                                                     trace_global_id(process, STF_FUNCTION, keys[2]),
                                                     keys[0], keys[1], keys[3]});
         break;
+    case STF_STATUS: /* analyzer/model/running.c translates the site and the ticks */
+        if (trace->question != 0 && keys[0] == trace->question &&
+            (uint64_t)keys[1] < trace->processes.count && (uint64_t)keys[3] <= STF_PROCESS_DEAD)
+            MUST_PUSH(&trace->thread_statuses,
+                      (struct thread_status){(uint32_t)keys[1], unifier->rank, keys[2], keys[3],
+                                             (uint32_t)keys[4], keys[5],
+                                             trace_intern(trace, text)});
+        break;
     case STF_GPU_LOSS:
     case STF_SAMPLE_LOSS:
         MUST_PUSH(shape->kind == STF_GPU_LOSS ? &trace->gpu_losses : &trace->sample_losses,

@@ -18,6 +18,7 @@ enum fate {
     LEFT_EARLY,
     TERMINATED,
     VANISHED,
+    RUNNING,
     UNRECORDED,
     FINE
 };
@@ -32,6 +33,8 @@ static enum fate fate_of(const struct trace *trace, const struct process *proces
         return FINE;
     if (process->ended)
         return trace_property(trace, "mpi") != NULL ? LEFT_EARLY : FINE;
+    if (process->life != PROCESS_GONE)
+        return RUNNING;
     return process->has_live_blocks ? VANISHED : UNRECORDED;
 }
 
@@ -98,7 +101,9 @@ static void print_fate(FILE *out, enum fate fate, int64_t code, size_t ranks)
     else if (fate == LEFT_EARLY)
         fprintf(out, "exited with status %" PRId64 " before MPI_Finalize", code);
     else if (fate == VANISHED)
-        fprintf(out, "%s killed or %s still running", was, ranks == 1 ? "is" : "are");
+        fprintf(out, "%s killed", was);
+    else if (fate == RUNNING)
+        fprintf(out, "%s still running", ranks == 1 ? "is" : "are");
     else if (fate == UNRECORDED)
         fputs("left no record of an end", out);
     else if (code != 0)

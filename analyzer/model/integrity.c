@@ -19,7 +19,10 @@ void integrity_note_block(struct trace *trace, const struct stf_reader *reader)
     if (block->unchecked && block->header.id.rank < trace->processes.count)
         __atomic_store_n(&trace->processes.items[block->header.id.rank].whole, false,
                          __ATOMIC_RELAXED);
-    if (reader->status == STF_DAMAGED)
+    if (block->live && trace->archive->files.items[block->file].content != NULL)
+        trace_note(trace, NOTE_REMARK, "the newest events of rank %u cannot be read from this host",
+                   block->header.id.rank);
+    else if (reader->status == STF_DAMAGED)
         trace_note(trace, NOTE_DAMAGE,
                    "%s is damaged: the block at byte %" PRIu64 " (rank %u) cannot be decoded whole",
                    path, block->offset, block->header.id.rank);

@@ -5,6 +5,7 @@
 #include "analyzer/model/ending.h"
 #include "analyzer/model/gpu_pending.h"
 #include "analyzer/model/rank_set.h"
+#include "analyzer/model/running.h"
 #include "analyzer/model/statistics.h"
 #include "util/must.h"
 
@@ -156,6 +157,7 @@ static void find_time_range(struct trace *trace)
         size_t segment = 0;
         if (process->last_ticks != 0)
             process->last = timebase_time(process->timebase, &segment, process->last_ticks);
+        process->news = process->last;
         for (uint32_t i = 0; i < process->thread_count; i++) {
             struct thread *thread = &process->threads[i];
             bool timed = thread->first != INT64_MAX;
@@ -200,7 +202,8 @@ static void note_losses(struct trace *trace, const missing_list *all, const char
     free(totals.items);
 }
 
-static struct trace *trace_of(struct stf_archive *archive, struct trace_opening how)
+static struct trace *trace_of(struct stf_archive *archive, struct trace_opening how,
+                              const struct running *running)
 {
     if (archive == NULL)
         return NULL;
@@ -209,6 +212,11 @@ static struct trace *trace_of(struct stf_archive *archive, struct trace_opening 
     trace->archive = archive;
     trace->team = how.team;
     trace->path = archive->files.items[0].path;
+    trace->cut = INT64_MAX;
+    if (running != NULL) {
+        trace->question = running->question;
+        running_drop_detached_blocks(archive);
+    }
     find_streams(trace);
     definitions_read(trace, how);
     trace_share_notes(trace);
@@ -221,6 +229,8 @@ static struct trace *trace_of(struct stf_archive *archive, struct trace_opening 
     find_nodes(trace);
     set_clocks(trace);
     find_time_range(trace);
+    if (running != NULL)
+        running_settle(trace, running);
     ending_extend_times(trace);
     statistics_resolve(trace);
     return trace;
@@ -250,14 +260,31 @@ static bool has_same_ids_everywhere(const struct trace *trace)
     return vt_team_min(trace->team, hash) == vt_team_max(trace->team, hash);
 }
 
+/* The processes of a team would each see another part of such a trace. */
+static bool is_seen_running(const struct trace *trace)
+{
+    return vt_team_max(trace->team, running_holds_lock(trace)) != 0;
+}
+
 struct trace *trace_open_as(const char *name, struct trace_opening how, char **error)
 {
     how.team = how.team ? how.team : &vt_team_alone;
     struct trace *trace =
-        trace_of(stf_archive_open_shared(name, how.team, how.by_index, error), how);
-    if (trace != NULL && may_be_misled(trace)) {
+        trace_of(stf_archive_open_shared(name, how.team, how.by_index, error), how, NULL);
+    struct running running;
+    if (trace != NULL && how.team->size == 1 && running_detect(trace, how.with_stacks, &running)) {
+        running_copy(trace, how.with_stacks, &running);
         trace_close(trace);
-        trace = trace_of(stf_archive_open_shared(name, how.team, false, error), how);
+        trace = trace_of(stf_archive_open_running(name, &running.snapshot, how.by_index, error),
+                         how, &running);
+        running_release(&running);
+    } else if (trace != NULL && how.team->size > 1 && is_seen_running(trace)) {
+        *error = must_format("the job is still running; read %s without --parallel", trace->path);
+        trace_close(trace);
+        return NULL;
+    } else if (trace != NULL && may_be_misled(trace)) {
+        trace_close(trace);
+        trace = trace_of(stf_archive_open_shared(name, how.team, false, error), how, NULL);
     }
     if (trace == NULL || has_same_ids_everywhere(trace))
         return trace;
@@ -280,12 +307,12 @@ void trace_close(struct trace *trace)
         free(trace->comms.items[i].members.items);
     must_free_values(&trace->strings);
     void *arrays[] = {
-        trace->labels.items,        trace->counters.items,   trace->nvtx_scopes.items,
-        trace->gpu_losses.items,    trace->processes.items,  trace->threads.items,
-        trace->functions.items,     trace->sites.items,      trace->comms.items,
-        trace->windows.items,       trace->files.items,      trace->properties.items,
-        trace->notes.items,         trace->groups.items,     trace->instructions.items,
-        trace->sample_losses.items, trace->gpu_pending.items};
+        trace->labels.items,        trace->counters.items,        trace->nvtx_scopes.items,
+        trace->gpu_losses.items,    trace->processes.items,       trace->threads.items,
+        trace->functions.items,     trace->sites.items,           trace->comms.items,
+        trace->windows.items,       trace->files.items,           trace->properties.items,
+        trace->notes.items,         trace->groups.items,          trace->instructions.items,
+        trace->sample_losses.items, trace->thread_statuses.items, trace->gpu_pending.items};
     for (size_t i = 0; i < VT_COUNT_OF(arrays); i++)
         free(arrays[i]);
     timebases_release(&trace->timebases);

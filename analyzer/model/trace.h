@@ -145,6 +145,23 @@ struct statistic {
 
 typedef VT_ARRAY(uint32_t) id_list;
 
+enum process_life {
+    PROCESS_GONE,
+    PROCESS_ALIVE,
+    PROCESS_STOPPED,
+    PROCESS_SILENT /* its job is running, and nothing more is known */
+};
+
+/* What a thread was doing when its running job was asked. */
+struct thread_status {
+    uint32_t rank, witness; /* who wrote it: the rank itself, unless that is stopped or dead */
+    int64_t tid;            /* 0 for the record that ends a rank's answer */
+    enum stf_activity activity;
+    uint32_t site;
+    int64_t time;
+    const char *detail;
+};
+
 struct process {
     const char *host;
     uint32_t node; /* the lowest rank on that host */
@@ -157,6 +174,9 @@ struct process {
     struct block_numbers numbers;
     uint64_t blocks_written;
     int64_t last; /* the last time at which it is known to have been alive */
+
+    enum process_life life;
+    int64_t news; /* the time of its last definition, even beyond `last` */
 
     bool finalized;
     bool ended;          /* false if it was killed; else `how` and `code` tell */
@@ -249,6 +269,12 @@ struct trace {
     int64_t realtime_ns; /* at time 0 */
     bool filtered;       /* the job left events out on purpose */
 
+    /* See analyzer/model/running.h. */
+    bool is_running;
+    int64_t cut; /* later events are left out; INT64_MAX unless it is running */
+    uint32_t question;
+    VT_ARRAY(struct thread_status) thread_statuses;
+
     VT_ARRAY(struct note) notes; /* passes over the events may add some */
     progress_report *report_progress;
     const struct bookmarks *bookmarks; /* by thread, or NULL; see analyzer/model/bookmarks.h */
@@ -266,8 +292,9 @@ struct trace {
 struct trace *trace_open(const char *name, char **error);
 
 struct trace_opening {
-    bool with_paths; /* a site for each call path, instead of one for each place in the code */
-    bool by_index;   /* unless something seems wrong, a chunk is checked only when it is read */
+    bool with_paths;  /* a site for each call path, instead of one for each place in the code */
+    bool by_index;    /* unless something seems wrong, a chunk is checked only when it is read */
+    bool with_stacks; /* asks a running job what its threads are doing */
     /* Each list ends with NULL, or is NULL. */
     const char *const *skipped;       /* patterns of levels that are not the program's own */
     const char *const *debug_folders; /* where to look for the names that the job could not read */

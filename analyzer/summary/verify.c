@@ -97,8 +97,8 @@ static enum oddity explain_unmatched(const struct verifier *verifier,
     if (verifier->trace->filtered || !processes[operation->peer].whole ||
         !processes[operation->rank].whole)
         return END_NOT_RECORDED;
-    if (operation->kind == STF_POST)
-        return RECEIVE_UNMATCHED;
+    if (operation->kind == STF_POST) /* the clocks of two hosts differ on when a trace is cut */
+        return verifier->trace->is_running ? END_NOT_RECORDED : RECEIVE_UNMATCHED;
     if (verifier->died)
         return CUT_OFF;
     return operation->outcome != STF_COMPLETED || verifier->lets_go[operation->peer]
