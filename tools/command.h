@@ -44,6 +44,7 @@ struct command {
     int max_operands;
     int (*run)(const struct arguments *arguments); /* returns the exit status */
     bool shows_paths;       /* it tells apart the call paths that lead to one place */
+    bool asks_for_stacks;   /* if the job is still running */
     bool checks_all_chunks; /* as it opens a trace, instead of trusting the block indexes */
 
     /* Optional: flags that no static table can list. `take_flag` sees each flag that is not in

@@ -9,6 +9,7 @@
 #define COMMANDS(X) \
     X(record) \
     X(check) \
+    X(status) \
     X(summary) \
     X(report) \
     X(view) \

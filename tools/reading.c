@@ -130,6 +130,7 @@ static struct trace *open_as_asked(const struct reading *reading, const char *na
             trace_open_as(name,
                           (struct trace_opening){.with_paths = arguments->command->shows_paths,
                                                  .by_index = !arguments->command->checks_all_chunks,
+                                                 .with_stacks = arguments->command->asks_for_stacks,
                                                  .skipped = skipped,
                                                  .debug_folders = folders,
                                                  .team = reading->team},
