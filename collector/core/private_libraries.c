@@ -38,7 +38,8 @@
 #define CHECKER_LIBDW(X) \
     X(dwarf_aggregate_size, 6) X(dwarf_bytesize, 6) X(dwarf_formaddr, 6) X(dwarf_formref_die, 6) \
     X(dwarf_getlocation_addr, 6) X(dwarf_getlocation_attr, 6) X(dwarf_hasattr, 6) \
-    X(dwarf_hasattr_integrate, 6) X(dwarf_peel_type, 6) X(dwarf_srclang, 6)
+    X(dwarf_hasattr_integrate, 6) X(dwarf_peel_type, 6) X(dwarf_srclang, 6) \
+    X(dwarf_decl_line, 6) X(dwarf_getsrclines, 6) X(dwarf_lineaddr, 6) X(dwarf_onesrcline, 6)
 #else
 #define LIBDW(X)
 #endif
