@@ -82,7 +82,7 @@ def test_many_collectives_keep_their_names(browser):
 
 
 def test_a_report_of_statistics_follows_the_ranks(mpi, browser, veritrace):
-    result = mpi.run(mpi.compile("mpi-examples/imbalance.c"), ranks=3, preload="VT",
+    result = mpi.run(mpi.compile("mpi-examples/halo.c"), ranks=3, preload="VT",
                      env={"VT_STATISTICS": "on", "VT_PROCESS": "0:N off"})
     with reported(result.trace) as address:
         browser.open(address, tab="messages", ranks=0)

@@ -2,7 +2,7 @@
 import {byId} from "vt/dom.js";
 import {duration, instant, roundStep} from "vt/format.js";
 import {ink} from "vt/palette.js";
-import {Surface, write} from "vt/surface.js";
+import {Surface} from "vt/surface.js";
 import {interval, panBy, zoomBy, zoomTo} from "vt/view.js";
 /** @import {Target} from "vt/surface.js" */
 
@@ -81,18 +81,20 @@ export class TimeSurface extends Surface {
     }
 
     /** Writes on a patch of paper, so that it stands out from what is below.
-     * @param {string} text @param {number} left @param {number} right @param {number} y */
-    tag(text, left, right, y) {
+     * @param {string[]} texts the first that fits is taken
+     * @param {number} left @param {number} right @param {number} y */
+    tag(texts, left, right, y) {
         const {pen} = this;
         left = Math.max(left, GUTTER) + 4;
-        const room = Math.min(Math.min(right, GUTTER + this.plotWidth) - left - 14, pen.measureText(text).width + 1);
-        if (room < 40) return;
+        const room = Math.min(right, GUTTER + this.plotWidth) - left - 14;
+        const text = texts.find((each) => pen.measureText(each).width <= room);
+        if (!text) return;
         pen.fillStyle = ink("card");
         pen.beginPath();
-        pen.roundRect(left, y - 7.5, room + 10, 14, 4);
+        pen.roundRect(left, y - 7.5, pen.measureText(text).width + 10, 14, 4);
         pen.fill();
         pen.fillStyle = ink("danger");
-        write(pen, text, left + 5, y, room);
+        pen.fillText(text, left + 5, y);
     }
 
     /** Labels a vertical scale. @param {[y: number, text: string][]} ticks */

@@ -135,7 +135,7 @@ function paintSpans(surface, band, lookOf, frame) {
         const inner = spans[i + 1];
         const covered = inner && laneOf(inner, frame) === laneOf(span, frame);
         if (span.form === FORM.unfinished && !covered)
-            return surface.tag(`${look.name} never returned`, left, right, top + height / 2 + 0.5);
+            return surface.tag([`${look.name} never returned`, "Never returned"], left, right, top + height / 2);
         label(surface, look, left, covered ? Math.min(right, edge(inner.start)) : right, top + height / 2);
     });
     pen.strokeStyle = paper;

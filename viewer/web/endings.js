@@ -53,8 +53,8 @@ export function paintHang({surface, meta, side}, row) {
     const middle = top + row.laneHeight / 2;
     const name = meta.functions[call.function][0];
     hatch(surface.pen, Math.min(left, right - 3), right, top, row.laneHeight - 1, true);
-    surface.tag(`${calls.every((each) => each.function === call.function) ? name : "Calls"} never returned`,
-        left, right, middle);
+    const alike = calls.every((each) => each.function === call.function);
+    surface.tag([...alike ? [`${name} never returned`] : [], "Never returned"], left, right, middle);
     const reach = Math.min(row.laneHeight, right - left) / 2;
     return [{line: [left + reach, middle, right - reach, middle], reach: Math.max(reach, 3), target: () => ({
         tip: [name, `${duration(call.end - call.start)}, never returned`, meta.sites[call.site], who(meta, hanging)],

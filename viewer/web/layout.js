@@ -21,6 +21,7 @@ import {holds, isSelected, view} from "vt/view.js";
 const MANY_RANKS = 64;
 const MOST_LANES = 16;
 const MOST_OUTLIERS = 8;
+const OUTLIERS_OF_A_HOST = 2; // the row of a slow host speaks for its other ranks
 
 /** @param {Meta} meta */
 export function grouping(meta) {
@@ -53,9 +54,13 @@ export function outliers(meta) {
     const usual = median(threads.map((thread) => thread.mpi));
     const spread = median(threads.map((thread) => Math.abs(thread.mpi - usual)));
     const least = Math.max(6 * spread, median(threads.map((thread) => thread.working)) / 50);
+    /** @type {Map<string, number[]>} */
+    const hosts = new Map();
+    const most = new Set(meta.hosts).size > 1 ? OUTLIERS_OF_A_HOST : MOST_OUTLIERS;
     return new Set(threads
         .filter(({mpi}) => Math.abs(mpi - usual) > least)
         .sort((a, b) => Math.abs(b.mpi - usual) - Math.abs(a.mpi - usual))
+        .filter(({rank}) => entry(hosts, meta.hosts[rank], () => []).push(rank) <= most)
         .slice(0, MOST_OUTLIERS).map((thread) => thread.rank));
 }
 

@@ -32,8 +32,9 @@ export async function pathAndSource(source, side, sites) {
     const path = paths.find((levels) => levels.includes(view.frame)) ?? paths[0];
     const shown = path.includes(view.frame) ? view.frame : meta.ownLevels[path[0] ?? 0];
     return [path.length > 1 && make("h3", "", "Call path, innermost first"),
-        path.length > 1 && make("div", "path", ...path.map((site) =>
+        path.length > 1 && make("div", "levels", ...path.map((site) =>
             button(site === shown ? "level chosen" : "level", () => change({frame: site}),
-                make("span", "", meta.routines[site]), make("small", "", meta.sites[site])))),
+                make("span", "", meta.routines[site] || meta.sites[site]),
+                meta.routines[site] && make("small", "", meta.sites[site])))),
         listingOf(await source.source(side, shown))];
 }

@@ -27,6 +27,7 @@ import {change, isExpression} from "vt/view.js";
 
 const MOST_ARROWS = 400;
 const MOST_COLLECTIVES = 100;
+const FEW_STEPS = 20;
 const LONGEST_ARROWS = 24;
 
 /** @param {Hit} hit @param {number} x @param {number} y */
@@ -148,7 +149,7 @@ export function paintCollectives({surface, meta, side, place}, links) {
 export function paintPath({surface, meta, place}, path) {
     const {pen} = surface;
     pen.strokeStyle = pen.fillStyle = ink("path");
-    pen.lineWidth = 1.5;
+    pen.lineWidth = path.total > FEW_STEPS ? 0.5 : 1.5;
     return path.links.flatMap((step) => {
         const [own, before] = [place(step.thread), place(step.peerThread)];
         if (!own) return [];

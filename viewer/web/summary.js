@@ -94,7 +94,7 @@ function words(facts, meta) {
 /** @type {Record<string, Layout>} */
 const BY_FORM = {time: shares, count: shares, ratio: ratios, finding: findings, words, advice: words, heading: words};
 /** The cards' ids, in their order. Other sections follow. @type {Record<string, string>} */
-const CARDS = {standing: "ending", report: "reports", time: "split", efficiency: "efficiency", finding: "findings",
+const CARDS = {standing: "ending", report: "reports", finding: "findings", time: "split", efficiency: "efficiency",
     function: "top"};
 
 /** Each run of facts of one form is laid out together. @param {Fact[]} facts @param {Meta} meta */

@@ -3,7 +3,7 @@ import {GUTTER, RULER, TimeSurface} from "vt/axis.js";
 import {laneOf, paintBand, stackOf} from "vt/bands.js";
 import {Card, thinned} from "vt/card.js";
 import {verdict} from "vt/cycle.js";
-import {FORM, sum} from "vt/data.js";
+import {FORM, largest, sum} from "vt/data.js";
 import {button, make} from "vt/dom.js";
 import {deathsOf, oddEndings, paintDeath, paintHang} from "vt/endings.js";
 import {count, duration, instant, percent} from "vt/format.js";
@@ -34,15 +34,17 @@ function spanDuration(span) {
         "a mark"][span.form];
 }
 
-/** @param {Span[]} spans @param {number} time */
-function innermost(spans, time) {
+/** The level of the innermost call. @param {Band} band @param {number} time */
+function levelAt({spans, bins, origin, step}, time) {
+    if (!spans)
+        return largest(bins?.[Math.floor((time - origin) / step)]?.map(({state}) => state.path.length - 1) ?? []);
     let after = 0;
     for (let high = spans.length; after < high;) {
         const middle = (after + high) >> 1;
         if (spans[middle].start <= time) after = middle + 1;
         else high = middle;
     }
-    return spans.slice(Math.max(after - 8, 0), after).findLast((span) => span.end >= time);
+    return spans.slice(Math.max(after - 8, 0), after).findLast((span) => span.end >= time)?.level ?? 0;
 }
 
 export class Timeline {
@@ -179,9 +181,8 @@ export class Timeline {
             const row = this.#rowOf.get(thread);
             if (!row) return undefined;
             const bottom = row.top + row.lanes * row.laneHeight - offset;
-            const spans = row.lanes > 1 && time !== undefined && this.#scene.value?.bands.get(row.key)?.spans;
-            const call = spans && innermost(spans, time);
-            const lane = call ? laneOf(call, row) : row.lanes - 1;
+            const band = row.lanes > 1 && this.#scene.value?.bands.get(row.key);
+            const lane = band && time !== undefined ? Math.min(levelAt(band, time), row.lanes - 1) : row.lanes - 1;
             return {middle: row.top - offset + (lane + 0.5) * row.laneHeight, bottom};
         }};
     }
