@@ -45,8 +45,10 @@ static void begin_thinning(const struct choice *choice, struct sieve *sieve)
 {
     link_list all = sieve->kept;
     *sieve = (struct sieve){sieve->offered, .thinning = true};
-    for (size_t i = 0; i < choice->stretches * LINK_MEASURES; i++)
-        MUST_PUSH(&sieve->kept, (union link){.end = -1});
+    sieve->kept.count = choice->stretches * LINK_MEASURES;
+    sieve->kept.items = must_allocate(sieve->kept.count, sizeof(union link));
+    for (size_t i = 0; i < sieve->kept.count; i++)
+        sieve->kept.items[i].end = -1;
     for (size_t i = 0; i < all.count; i++)
         keep_outstanding(choice, sieve, &all.items[i]);
     free(all.items);

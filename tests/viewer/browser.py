@@ -82,7 +82,8 @@ class Browser:
         """For each card of the open tab, the flags in its heading."""
         return {row[0]: row[1:] for row in self.call("page.evaluate", """
             [...document.querySelectorAll("#panel .card")].map((card) =>
-                [card.id, ...[...card.querySelectorAll(".flag")].map((flag) => flag.textContent)])""")}
+                [card.id, ...[...card.querySelectorAll(".flag")].map((flag) => flag.textContent)])
+            """)}
 
     def view(self):
         """What the URL keeps. After a gesture it is written a little later."""

@@ -31,7 +31,8 @@ async function main() {
         const owner = names.slice(0, -1).reduce((object, name) => object[name], own);
         try {
             const value = await owner[names.at(-1)](...parameters);
-            console.log(JSON.stringify({value: /goto|goBack|goForward|reload|screenshot|waitFor/.test(path) ? null : value ?? null}));
+            const isHandle = /goto|reload|screenshot|waitFor/.test(path);
+            console.log(JSON.stringify({value: isHandle ? null : value ?? null}));
         } catch (error) {
             console.log(JSON.stringify({error: error.message}));
         }

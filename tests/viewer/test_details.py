@@ -62,6 +62,11 @@ def test_a_hang_and_a_death_show_in_every_grouping(browser, address):
         ("Rank 2 on b", "Rank 2: got signal 11 (SIGSEGV)")]
 
 
+def test_a_call_that_never_returned_is_waiting(browser, address):
+    browser.open(address, tab="imbalance")
+    assert ("MPI_Recv", 2 * MS, 40 * MS) in browser.rows("#breakdown tr")
+
+
 def test_polls_and_the_domain_of_a_range(browser, address):
     browser.open(address, tab="timeline", end=40 * MS, hidden="path.messages")
     browser.click_on("MPI_Test", 15 / 40)
@@ -85,7 +90,8 @@ def test_a_message_says_who_waited(browser, address):
         "MPI_Send at app.c:21", "MPI_Recv at app.c:31"]
     place = next(place for tip, place in browser.column("#timeline", 0.45).items()
                  if tip[0].startswith("Message"))
-    assert browser.colour("#timeline", place[0], place[1] + 2) == [0xff, 0xe1, 0x4d, 255] != unmarked
+    marked = browser.colour("#timeline", place[0], place[1] + 2)
+    assert marked == [0xff, 0xe1, 0x4d, 255] != unmarked
 
     waitall = "Late sender. Rank 0 waited 7.9 ms in MPI_Waitall at app.c:20 for rank 1 to reach " \
         "app.c:30."

@@ -11,7 +11,8 @@ from viewer.browser import reported, serving
 def test_thinning_keeps_the_tagged_and_the_largest(browser):
     with serving(traces.chatter()) as server:
         browser.open(server.address, tab="timeline", attribute="bytes")
-        assert browser.flags() == dict(timeline=["Thinned"], quantitative=[], qualitative=["Thinned"])
+        assert browser.flags() == dict(timeline=["Thinned"], quantitative=[],
+                                       qualitative=["Thinned"])
         browser.do("page.mouse.click", *browser.point("#qualitative", 31234 / 60000, 7))
         assert browser.details()["Size"] == 10 ** 7
         browser.enter("#tag", "p2pfilter(volume(1:1000) && sender(2))")
@@ -24,9 +25,7 @@ def test_the_summary_has_the_words_of_the_command(browser, veritrace):
     veritrace("import", rocprof.write_csv("k.csv", kernels), "-o", "gpu.stf")
     idle = Trace(1)
     idle[0].call("work", 0, 100)
-    worker = idle[0].thread()
-    idle[0].definitions.put("THREAD", worker.number, 501, text="OpenMP worker")
-    worker.call("parallel", 0, 10, group="OpenMP")
+    idle[0].worker().call("parallel", 0, 10, group="OpenMP")
     for trace, words in [("gpu.stf", "add"), (idle.write(), "OpenMP threads lose more time")]:
         printed = veritrace("summary", trace).stdout
         with reported(trace) as address:
@@ -36,6 +35,23 @@ def test_the_summary_has_the_words_of_the_command(browser, veritrace):
         assert words in browser.text("#panel")
         for paragraph in browser.texts("#panel .words"):
             assert paragraph in " ".join(printed.split())
+
+
+def test_our_own_flush_is_not_the_time_of_a_call(browser, show):
+    trace = Trace(2)
+    for rank in trace:
+        with rank.inside("MPI_Send", 0, 52, line=5):
+            rank.put("SEND", 1, 1 - rank.rank, 0, 8, 0)
+            rank.overhead(1, 51)
+        rank.send(60, 90, to=1 - rank.rank, line=5)
+    with show(trace.write()) as address:
+        browser.open(address, tab="imbalance")
+        assert browser.rows("#breakdown tr") == [("MPI_Send", 64 * MS, 0)]
+        browser.click("#tabs >> text=Functions")
+        assert browser.rows("#flat tr")[0][:2] == ("MPI_Send", 64 * MS)
+        browser.click("#tabs >> text=Summary")
+        browser.click(".finding")
+        assert browser.details()["Start"] == 60 * MS
 
 
 def test_start_up_hides_no_outlier(browser):
@@ -62,8 +78,9 @@ def test_a_slower_run_by_class(browser, show, veritrace):
 
 
 def test_many_collectives_keep_their_names(browser):
-    names = ["Allgather", "Allgatherv", "Allreduce", "Alltoall", "Alltoallv", "Alltoallw", "Barrier",
-             "Bcast", "Exscan", "Gather", "Gatherv", "Reduce_scatter", "Reduce_scatter_block"]
+    names = ["Allgather", "Allgatherv", "Allreduce", "Alltoall", "Alltoallv", "Alltoallw",
+             "Barrier", "Bcast", "Exscan", "Gather", "Gatherv", "Reduce_scatter",
+             "Reduce_scatter_block"]
     trace = Trace(2)
     for rank in trace:
         for at, name in enumerate(names):
@@ -91,4 +108,5 @@ def test_a_report_of_statistics_follows_the_ranks(mpi, browser, veritrace):
     ) != []
     browser.click("#tabs >> text=Functions")
     assert {row[0]: row[3] for row in browser.rows("#flat tr")} == {
-        row["function"]: row["calls"] for row in veritrace.csv("functions", result.trace, "--ranks=0")}
+        row["function"]: row["calls"]
+        for row in veritrace.csv("functions", result.trace, "--ranks=0")}

@@ -64,7 +64,8 @@ def test_the_url_keeps_the_view(browser, address):
 def test_wrong_input_is_named(browser, address):
     browser.open(address, start="x", end="-5", ranks="?", pick="9_9", tab="none", rows="?")
     assert browser.text("#length") == "100 ms"
-    for field, text, message in [("#ranks", "a", "list such as"), ("#end", "soon", "a time such as"),
+    for field, text, message in [("#ranks", "a", "list such as"),
+                                 ("#end", "soon", "a time such as"),
                                  ("#search", "nobody", "No call or range")]:
         browser.enter(field, text)
         assert message in browser.text("#error")

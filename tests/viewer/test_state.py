@@ -97,8 +97,8 @@ def test_a_filter_that_names_nothing_is_pointed_out(browser, server, trace, veri
     browser.open(server.address, tab="timeline", filter="funcfilter(fg(MPI_Sned))")
     assert browser.text("#error") == words
     assert words in veritrace("functions", trace, "--filter", "funcfilter(fg(MPI_Sned))").stderr
-    assert veritrace("functions", trace, "--filter",
-                     "funcfilter(fg(MPI, step) && tg(b)) # p2pfilter(comm(COMM_WORLD))").stderr == ""
+    known = "funcfilter(fg(MPI, step) && tg(b)) # p2pfilter(comm(COMM_WORLD))"
+    assert veritrace("functions", trace, "--filter", known).stderr == ""
 
 
 def test_an_interval_is_taken_as_far_as_the_run_has_it(browser, server):

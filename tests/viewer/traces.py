@@ -2,7 +2,7 @@
 
 import random
 
-from analyzer.planted import GPU, MS, START, Trace
+from analyzer.planted import GPU, Trace
 
 
 def solver(name="solver.stf", slowness=1):
@@ -36,7 +36,7 @@ def solver(name="solver.stf", slowness=1):
 
 
 def oddities():
-    """Three ranks on two hosts, for 100 ms. Rank 2 crashes at 40 ms, and rank 0 hangs from 60 ms."""
+    """Three ranks on two hosts. Rank 2 crashes at 40 ms, and rank 0 hangs from 60 to 100 ms."""
     trace = Trace(3, hosts=["a", "a", "b"])
     first, second, third = trace
     first.definitions.put("GROUP", 1, 2, -1, text="Workers")
@@ -66,15 +66,12 @@ def oddities():
                 second.put("COUNT", counter, at=at, values=[value])
     second.call("work", 60, 100)
     for _ in range(2):
-        worker = second.thread()
-        second.definitions.put("THREAD", worker.number, 500 + worker.number, text="OpenMP worker")
-        worker.call("parallel", 60, 90, group="OpenMP")
+        second.worker().call("parallel", 60, 90, group="OpenMP")
 
     third.call("work", 0, 40)
     third.die(11)
     second.die(15)
-    first.die(15)
-    first.definitions.put("END", 3, 15, START + 100 * MS)
+    first.die(15, at=100)
     return trace.write("oddities.stf")
 
 
