@@ -92,10 +92,11 @@ static void sketch_thread(struct cursor *cursor, void *context)
     const struct question *question = scene->question;
     enum origin origin = scene->origins[cursor->thread->index];
     if (origin >= FROM_EVENTS)
-        scene->sketches[cursor->thread->index] = sweep_run(
-            cursor,
-            &(struct sweep_plan){&question->model->states, question->selection.filter, scene->grid,
-                                 origin == WITH_SPANS ? question->most_spans : 0});
+        scene->sketches[cursor->thread->index] =
+            sweep_run(cursor, &(struct sweep_plan){&question->model->states,
+                                                   question->selection.filter, scene->grid,
+                                                   origin == WITH_SPANS ? question->most_spans : 0,
+                                                   question->with_pieces});
 }
 
 static void use_state(struct scene *scene, uint32_t state)
@@ -113,6 +114,40 @@ static bool is_tagged(const struct scene *scene, uint32_t thread, uint32_t funct
                                 function, time);
 }
 
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+/* Each row has the distance from the end of the piece before, the state, the length, and the part
+ * of that which went to others. A length of 0 stands for "up to the next start or end of a span",
+ * which is true of nearly all, and compresses to nothing. */
+static void put_pieces(struct vt_json *json, struct scene *scene, const struct sketch *sketch)
+{
+    VT_ARRAY(int64_t) edges = {0};
+    for (size_t i = 0; i < sketch->spans.count; i++) {
+        MUST_PUSH(&edges, sketch->spans.items[i].start);
+        MUST_PUSH(&edges, sketch->spans.items[i].end);
+    }
+    MUST_PUSH(&edges, INT64_MAX);
+    SORT_ARRAY(&edges, compare_times);
+    const int64_t *edge = edges.items;
+    int64_t before = 0;
+    vt_json_open(json, "pieces", '[');
+    for (size_t i = 0; i < sketch->pieces.count; i++) {
+        const struct piece *piece = &sketch->pieces.items[i];
+        int64_t length = piece->end - piece->start;
+        while (*edge <= piece->start)
+            edge++;
+        use_state(scene, piece->state);
+        VT_JSON_ROW(json, piece->start - before, piece->state, *edge == piece->end ? 0 : length,
+                    length - piece->time);
+        before = piece->end;
+    }
+    vt_json_close(json, ']');
+    free(edges.items);
+}
+
 static void put_spans(struct vt_json *json, struct scene *scene, uint32_t thread)
 {
     const struct sketch *sketch = &scene->sketches[thread];
@@ -128,13 +163,12 @@ static void put_spans(struct vt_json *json, struct scene *scene, uint32_t thread
     }
     vt_json_close(json, ']');
     const struct thread *own = &scene->trace->threads.items[thread];
-    const struct selection *selection = &scene->question->selection;
     vt_json_open(json, "alive", '[');
-    if (own->role == STF_ROLE_THREAD && !thread_is_openmp_worker(own) &&
-        trace_property(scene->trace, "user-code") == NULL &&
-        selection_shows_call(selection, scene->trace, own->rank, FUNCTION_USER_CODE, own->first))
+    if (sketch->has_user_code)
         VT_JSON_ROW(json, own->first, own->last);
     vt_json_close(json, ']');
+    if (scene->question->with_pieces)
+        put_pieces(json, scene, sketch);
 }
 
 /* A bin's part is tagged if it would be for any member. */

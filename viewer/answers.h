@@ -26,6 +26,7 @@ struct question {
     VT_ARRAY(struct band) bands;
     int64_t bins;
     size_t most_spans; /* of one band */
+    bool with_pieces;  /* beside spans: how their time is charged, for the page to add up */
     size_t most_links;
     size_t most_rows; /* of a table */
     bool thorough;    /* read every link, however long that takes */

@@ -60,6 +60,7 @@ static void put_scene(struct attempt *attempt, struct question question, char le
         MUST_PUSH(&question.bands, (struct band){'j', 0});
     question.bins =
         MIN(bins_for(bins, question.bands.count), bins_for(MOST_BINS_SUMMED, trace->threads.count));
+    question.with_pieces = true;
     question.most_spans = limit(attempt, MOST_SPANS) / MAX(question.bands.count, 1);
     if (level == 'j' || question.bands.count <= bins)
         answer_scene(&attempt->json, NULL, &question);

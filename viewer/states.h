@@ -3,14 +3,14 @@
 #ifndef VT_VIEWER_STATES_H
 #define VT_VIEWER_STATES_H
 
-#include "analyzer/model/trace.h"
+#include "analyzer/profile/charge.h"
 
 /* The first states. Each has no parent. */
 enum {
-    STATE_NONE,
-    STATE_USER_CODE,
-    STATE_OVERHEAD,
-    STATE_OTHERS, /* several that are too brief to keep apart */
+    STATE_NONE = CHARGE_NOBODY,
+    STATE_USER_CODE = CHARGE_USER_CODE,
+    STATE_OVERHEAD = CHARGE_OVERHEAD,
+    STATE_OTHERS = CHARGE_FIRST_FREE, /* several that are too brief to keep apart */
     FIRST_FREE_STATE
 };
 

@@ -4,40 +4,32 @@
 
 enum {
     DEEPEST = 63, /* what lies below shares the last level */
-    MOST_ASIDES = 8,
     MOST_ALARMS = 100,
     RECENT_STATES = 256
 };
 
-/* The user words of an item. */
+/* The user words of an item. The first is that of the charge. */
 enum {
-    PATH,  /* its state, or if it is hidden that of its caller */
-    LEVEL, /* as a bit; 0 if it is hidden */
-    SPAN   /* 1 + the position of its span, or 0 */
+    LEVEL = 1, /* as a bit */
+    SPAN       /* 1 + the position of its span, or 0 */
 };
 
-/* Polls or overhead, which take a steady share of the time until they end. */
-struct aside {
-    uint32_t state;
-    int64_t until;
-    double share;
+struct nesting {
+    uint32_t parent, depth;
 };
 
 struct sweeper {
+    struct charge charge;
     const struct sweep_plan *plan;
-    struct cursor *cursor;
     struct selection window;
     struct sketch result;
     struct mixer mixer;
-    bool filtered;
-    uint32_t base, current;
-    int64_t time, bin_end;
+    int64_t bin_end; /* INT64_MAX after the last bin */
     int64_t last_entry;
-    int64_t plain_until;        /* before this there is neither an aside nor the end of a bin */
     uint64_t taken, ever_taken; /* levels */
-    struct aside asides[MOST_ASIDES];
-    size_t aside_count;
+    size_t ended_pieces;
     struct vt_map states, curves;
+    VT_ARRAY(struct nesting) nestings; /* by state */
     struct recent {
         uint64_t key;
         uint32_t state;
@@ -46,17 +38,24 @@ struct sweeper {
 
 static VT_NOINLINE uint32_t look_up_state(struct sweeper *sweeper, struct state state)
 {
+    if (sweeper->nestings.items[state.parent].depth > DEEPEST)
+        state.parent = sweeper->nestings.items[state.parent].parent;
     uint32_t number = (uint32_t)vt_map_get_number(&sweeper->states, state_key(state));
     if (number == 0) {
         number = states_find(sweeper->plan->states, state);
         must(vt_map_put_number(&sweeper->states, state_key(state), number));
         MUST_RESERVE(&sweeper->mixer.sums, (size_t)number + 1);
+        MUST_RESERVE(&sweeper->nestings, (size_t)number + 1);
+        sweeper->nestings.items[number] =
+            (struct nesting){state.parent, sweeper->nestings.items[state.parent].depth + 1};
     }
     return number;
 }
 
-VT_INLINE uint32_t find_state(struct sweeper *sweeper, struct state state)
+VT_INLINE uint32_t find_state(struct charge *charge, uint32_t caller, const struct item *what)
 {
+    struct sweeper *sweeper = (struct sweeper *)charge;
+    struct state state = {caller, what->function, what->colour};
     uint64_t key = state_key(state);
     struct recent *recent = &sweeper->recent[(state.function + 16 * state.parent) % RECENT_STATES];
     if (VT_UNLIKELY(recent->key != key || recent->state == 0))
@@ -64,61 +63,66 @@ VT_INLINE uint32_t find_state(struct sweeper *sweeper, struct state state)
     return recent->state;
 }
 
-/* Charges a stretch within one bin. */
-static void charge(struct sweeper *sweeper, int64_t until)
+/* A piece ends where the charge has got to since. One that goes on from the last is joined to it.
+ */
+static void end_pieces(struct sweeper *sweeper)
 {
-    int64_t left = until - sweeper->time;
-    size_t kept = 0;
-    for (size_t i = 0; i < sweeper->aside_count; i++) {
-        const struct aside aside = sweeper->asides[i];
-        int64_t overlap = MAX(MIN(aside.until, until) - sweeper->time, 0);
-        int64_t taken = MIN(time_scale(overlap, aside.share), left);
-        mixer_add(&sweeper->mixer, aside.state, taken);
-        left -= taken;
-        if (aside.until > until)
-            sweeper->asides[kept++] = aside;
+    __typeof__(sweeper->result.pieces) *pieces = &sweeper->result.pieces;
+    size_t first = sweeper->ended_pieces;
+    if (first == pieces->count || pieces->items[first].start == sweeper->charge.time)
+        return;
+    for (size_t i = first; i < pieces->count; i++)
+        pieces->items[i].end = sweeper->charge.time;
+    struct piece *last = &pieces->items[pieces->count - 1];
+    if (first > 0 && first + 1 == pieces->count && last[-1].state == last->state &&
+        last[-1].end == last->start && last[-1].time + last->time == last->end - last[-1].start) {
+        last[-1].end = last->end;
+        last[-1].time += last->time;
+        pieces->count--;
     }
-    sweeper->aside_count = kept;
-    mixer_add(&sweeper->mixer, sweeper->current, left);
-    sweeper->time = until;
+    sweeper->ended_pieces = pieces->count;
 }
 
-static VT_NOINLINE void advance_slowly(struct sweeper *sweeper, int64_t time)
+static VT_NOINLINE void add_piece(struct sweeper *sweeper, uint32_t state, int64_t time)
 {
-    time = MIN(time, sweeper->window.end);
-    while (sweeper->time < time) {
-        charge(sweeper, MIN(time, sweeper->bin_end));
-        if (sweeper->time == sweeper->bin_end) {
-            mixer_pour(&sweeper->mixer, &sweeper->result.strip);
-            sweeper->bin_end += (int64_t)1 << sweeper->plan->grid.shift;
-        }
+    int64_t now = sweeper->charge.time;
+    end_pieces(sweeper);
+    if (time != 0 && state != STATE_NONE)
+        MUST_PUSH(&sweeper->result.pieces, (struct piece){now, now + 1, time, state});
+}
+
+VT_INLINE void add_time(struct charge *charge, uint32_t state, int64_t time, bool of_polls)
+{
+    struct sweeper *sweeper = (struct sweeper *)charge;
+    (void)of_polls;
+    if (VT_UNLIKELY(sweeper->result.has_spans) && sweeper->plan->with_pieces)
+        add_piece(sweeper, state, time);
+    /* A bin cannot give back more than it has, and its state must stay among the used ones. */
+    if (VT_UNLIKELY(time < 0))
+        time = MAX(time, MIN(1 - sweeper->mixer.sums.items[state], 0));
+    mixer_add(&sweeper->mixer, state, time);
+}
+
+static const struct charge_accounts accounts = {find_state, add_time};
+
+/* Ends the bins that lie before `time`. Unless `known`, the rest of them stays empty. */
+static VT_NOINLINE void end_bins(struct sweeper *sweeper, int64_t time, bool known)
+{
+    while (sweeper->bin_end <= MIN(time, sweeper->window.end)) {
+        if (known)
+            charge_advance(&sweeper->charge, &accounts, sweeper->bin_end);
+        mixer_pour(&sweeper->mixer, &sweeper->result.strip);
+        sweeper->bin_end += (int64_t)1 << sweeper->plan->grid.shift;
     }
-    sweeper->plain_until =
-        sweeper->aside_count > 0 ? 0 : MIN(sweeper->bin_end, sweeper->window.end);
+    if (sweeper->bin_end > sweeper->window.end)
+        sweeper->bin_end = INT64_MAX;
 }
 
-VT_INLINE void advance(struct sweeper *sweeper, int64_t time)
+VT_INLINE uint32_t take_time(struct sweeper *sweeper, const struct event *event)
 {
-    if (VT_UNLIKELY(time >= sweeper->plain_until)) {
-        advance_slowly(sweeper, time);
-    } else if (VT_LIKELY(time > sweeper->time)) {
-        mixer_add(&sweeper->mixer, sweeper->current, time - sweeper->time);
-        sweeper->time = time;
-    }
-}
-
-VT_INLINE bool shows(const struct sweeper *sweeper, uint32_t function, int64_t time)
-{
-    const struct cursor *cursor = sweeper->cursor;
-    return !sweeper->filtered || selection_shows_call(&sweeper->window, cursor->trace,
-                                                      cursor->thread->rank, function, time);
-}
-
-VT_INLINE uint32_t path_below(const struct sweeper *sweeper, size_t position)
-{
-    return position > 0
-               ? (uint32_t)sweeper->cursor->open.items[MIN(position, DEEPEST) - 1].user[PATH]
-               : STATE_NONE;
+    if (VT_UNLIKELY(event->time >= sweeper->bin_end))
+        end_bins(sweeper, event->time, true);
+    return charge_event(&sweeper->charge, &accounts, event);
 }
 
 /* The lowest level that is free, as a bit. */
@@ -145,24 +149,21 @@ static VT_NOINLINE size_t add_span(struct sweeper *sweeper, struct span span, ui
 VT_INLINE void open_item(struct sweeper *sweeper, const struct event *event)
 {
     struct item *item = event->item;
-    item->user[PATH] = path_below(sweeper, event->position);
+    uint32_t state = take_time(sweeper, event);
     item->user[LEVEL] = item->user[SPAN] = 0;
-    if (!shows(sweeper, item->function, event->time))
+    if (state == STATE_NONE)
         return;
     uint64_t level = free_level(sweeper);
     sweeper->last_entry = event->time;
     sweeper->taken |= level;
     sweeper->ever_taken |= level;
-    sweeper->current = find_state(
-        sweeper, (struct state){(uint32_t)item->user[PATH], item->function, item->colour});
-    item->user[PATH] = sweeper->current;
     item->user[LEVEL] = (int64_t)level;
     if (sweeper->result.has_spans)
-        item->user[SPAN] = (int64_t)add_span(sweeper,
-                                             (struct span){event->time, sweeper->window.end, 1, 0,
-                                                           sweeper->current, item->function,
-                                                           item->site, .form = SPAN_CONTINUES},
-                                             level);
+        item->user[SPAN] =
+            (int64_t)add_span(sweeper,
+                              (struct span){event->time, sweeper->window.end, 1, 0, state,
+                                            item->function, item->site, .form = SPAN_CONTINUES},
+                              level);
 }
 
 static void end_span(struct sweeper *sweeper, const struct event *event)
@@ -192,51 +193,36 @@ static VT_NOINLINE void note_unfinished(struct sweeper *sweeper, const struct ev
 
 VT_INLINE void close_item(struct sweeper *sweeper, const struct event *event)
 {
+    take_time(sweeper, event);
     if (VT_UNLIKELY(event->end == ITEM_UNFINISHED))
         note_unfinished(sweeper, event);
     sweeper->taken &= ~(uint64_t)event->item->user[LEVEL];
     if (event->item->user[SPAN] != 0)
         end_span(sweeper, event);
-    size_t top = sweeper->cursor->open.count;
-    uint32_t path = top > 0 ? (uint32_t)sweeper->cursor->open.items[top - 1].user[PATH] : 0;
-    sweeper->current = path != STATE_NONE ? path : sweeper->base;
 }
 
-/* A span that opens no item. */
-static void add_loose_span(struct sweeper *sweeper, struct span span)
+/* Polls, a mark or overhead, which open no item. */
+static void add_loose_span(struct sweeper *sweeper, const struct event *event)
 {
-    sweeper->ever_taken |= span.state != STATE_OVERHEAD ? free_level(sweeper) : 0;
-    if (span.end < sweeper->window.start)
+    struct span span = {event->time, event->time, 1, .state = take_time(sweeper, event),
+                        .form = event->kind == STF_MARK ? SPAN_MARK : SPAN_ASIDE};
+    if (span.state == STATE_NONE)
         return;
-    add_span(sweeper, span, free_level(sweeper));
-    if (span.busy <= 0 || span.end <= span.start || sweeper->aside_count == MOST_ASIDES)
-        return;
-    sweeper->asides[sweeper->aside_count++] =
-        (struct aside){span.state, span.end, (double)span.busy / (double)(span.end - span.start)};
-    sweeper->plain_until = 0;
-}
-
-static void add_polls_or_mark(struct sweeper *sweeper, const struct event *event)
-{
-    struct span span = {event->time,
-                        event->time,
-                        1,
-                        .function = (uint32_t)event->keys->item.function,
-                        .site = (uint32_t)event->keys->item.site,
-                        .form = SPAN_MARK};
-    if (!shows(sweeper, span.function, event->time))
-        return;
-    struct state state = {path_below(sweeper, sweeper->cursor->open.count), span.function, 0};
+    if (event->kind == STF_OVERHEAD) {
+        span.busy = event->values[0];
+        span.end += span.busy;
+    } else {
+        span.function = (uint32_t)event->keys->item.function;
+        span.site = (uint32_t)event->keys->item.site;
+        sweeper->ever_taken |= free_level(sweeper);
+    }
     if (event->kind == STF_POLLS) {
-        span.form = SPAN_ASIDE;
         span.end += event->values[POLLS_SPAN];
         span.calls = event->values[POLLS_COUNT];
         span.busy = event->values[POLLS_BUSY];
-    } else {
-        state.colour = (uint32_t)event->keys->at[2];
     }
-    span.state = find_state(sweeper, state);
-    add_loose_span(sweeper, span);
+    if (span.end >= sweeper->window.start)
+        add_span(sweeper, span, free_level(sweeper));
 }
 
 static void add_count(struct sweeper *sweeper, const struct event *event)
@@ -244,38 +230,15 @@ static void add_count(struct sweeper *sweeper, const struct event *event)
     uint32_t counter = (uint32_t)event->keys->at[0];
     struct curve *curve = MUST_FIND(&sweeper->result.curves, &sweeper->curves, counter,
                                     (struct curve){.counter = counter});
-    curve_add(curve,
-              (struct point){event->time, (double)counters_value(sweeper->cursor->trace, event)},
-              sweeper->plan->grid.shift);
+    curve_add(
+        curve,
+        (struct point){event->time, (double)counters_value(sweeper->charge.cursor->trace, event)},
+        sweeper->plan->grid.shift);
 }
 
-/* Nobody knows what ran until `time`. */
-static void skip_to(struct sweeper *sweeper, int64_t time)
+static void add_alarm(struct sweeper *sweeper, const struct event *event)
 {
-    uint32_t current = sweeper->current;
-    sweeper->current = STATE_NONE;
-    advance(sweeper, time);
-    sweeper->current = current;
-}
-
-static VT_NOINLINE void take_rare(struct sweeper *sweeper, const struct event *event)
-{
-    bool resumes = event->kind == STF_PAUSE && event->keys->at[0] == 0;
-    if (event->kind == EVENT_GAP || (resumes && sweeper->current == sweeper->base)) {
-        if (event->time > sweeper->time)
-            add_span(sweeper, (struct span){sweeper->time, event->time, .form = SPAN_GAP}, 1);
-        skip_to(sweeper, event->time);
-    }
-    advance(sweeper, event->time);
-    if (event->kind == STF_POLLS || event->kind == STF_MARK)
-        add_polls_or_mark(sweeper, event);
-    else if (event->kind == STF_OVERHEAD)
-        add_loose_span(sweeper,
-                       (struct span){event->time, event->time + event->values[0], 1,
-                                     event->values[0], STATE_OVERHEAD, .form = SPAN_ASIDE});
-    else if (event->kind == STF_COUNT)
-        add_count(sweeper, event);
-    else if (event->kind == STF_REPORT && sweeper->result.alarms.count < MOST_ALARMS)
+    if (sweeper->result.alarms.count < MOST_ALARMS)
         MUST_PUSH(&sweeper->result.alarms,
                   (struct alarm){event->time, (uint32_t)event->keys->report.check,
                                  (uint32_t)event->keys->report.severity,
@@ -283,28 +246,43 @@ static VT_NOINLINE void take_rare(struct sweeper *sweeper, const struct event *e
                                  event->item ? event->item->site : 0});
 }
 
-static void take_events(struct sweeper *sweeper)
+static void take_gap_or_pause(struct sweeper *sweeper, const struct event *event)
 {
-    for (const struct event *event; (event = cursor_next(sweeper->cursor)) != NULL;) {
+    int64_t since = sweeper->charge.time;
+    if (charge_ends_gap(&sweeper->charge, event) && event->time > since) {
+        add_span(sweeper, (struct span){since, event->time, .form = SPAN_GAP}, 1);
+        end_pieces(sweeper);
+        end_bins(sweeper, event->time, false);
+    }
+    take_time(sweeper, event);
+}
+
+static void take_events(struct sweeper *sweeper, struct cursor *cursor)
+{
+    for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
         switch (event->kind) {
         case STF_ENTER:
         case STF_PUSH:
-            advance(sweeper, event->time);
             open_item(sweeper, event);
             break;
         case STF_LEAVE:
         case STF_POP:
-            advance(sweeper, event->time);
             close_item(sweeper, event);
             break;
         case STF_POLLS:
         case STF_MARK:
         case STF_OVERHEAD:
+            add_loose_span(sweeper, event);
+            break;
         case STF_COUNT:
+            add_count(sweeper, event);
+            break;
         case STF_REPORT:
+            add_alarm(sweeper, event);
+            break;
         case STF_PAUSE:
         case EVENT_GAP:
-            take_rare(sweeper, event);
+            take_gap_or_pause(sweeper, event);
             break;
         default:
             break;
@@ -314,31 +292,29 @@ static void take_events(struct sweeper *sweeper)
 
 struct sketch sweep_run(struct cursor *cursor, const struct sweep_plan *plan)
 {
-    const struct thread *thread = cursor->thread;
     struct grid grid = plan->grid;
     struct sweeper sweeper = {.plan = plan,
-                              .cursor = cursor,
                               .window = {grid.first << grid.shift,
                                          (grid.first + grid.count) << grid.shift,
                                          .filter = plan->filter},
                               .result = {.strip.grid = grid, .has_spans = plan->most_spans > 0},
-                              .filtered = filter_restricts(plan->filter, FILTER_FUNCTIONS),
-                              .time = grid.first << grid.shift,
                               .bin_end = (grid.first + 1) << grid.shift};
     MUST_RESERVE(&sweeper.mixer.sums, FIRST_FREE_STATE);
-    if (thread->role == STF_ROLE_THREAD && !thread_is_openmp_worker(thread) &&
-        shows(&sweeper, FUNCTION_USER_CODE, thread->first) &&
-        trace_property(cursor->trace, "user-code") == NULL)
-        sweeper.current = sweeper.base = STATE_USER_CODE;
+    MUST_RESERVE(&sweeper.nestings, FIRST_FREE_STATE);
+    charge_begin(&sweeper.charge, cursor, &sweeper.window);
 
     cursor_narrow(cursor, sweeper.window.start, sweeper.window.end);
-    skip_to(&sweeper, thread->first);
-    take_events(&sweeper);
-    advance(&sweeper, thread->last);
-    skip_to(&sweeper, sweeper.window.end);
+    take_events(&sweeper, cursor);
+    int64_t last = MAX(cursor->thread->last, cursor->event.time);
+    end_bins(&sweeper, last, true);
+    charge_advance(&sweeper.charge, &accounts, last);
+    end_pieces(&sweeper);
+    end_bins(&sweeper, sweeper.window.end, false);
 
+    sweeper.result.has_user_code = sweeper.charge.base == STATE_USER_CODE;
     sweeper.result.levels = 64 - (uint32_t)__builtin_clzll(sweeper.ever_taken | 1);
     mixer_release(&sweeper.mixer);
+    free(sweeper.nestings.items);
     vt_map_clear(&sweeper.states);
     vt_map_clear(&sweeper.curves);
     return sweeper.result;
@@ -351,5 +327,6 @@ void sketch_release(struct sketch *sketch)
         free(sketch->curves.items[i].points.items);
     free(sketch->curves.items);
     free(sketch->spans.items);
+    free(sketch->pieces.items);
     free(sketch->alarms.items);
 }

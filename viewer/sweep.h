@@ -1,5 +1,5 @@
 /* One pass over a thread's events, which turns them into what the timelines draw. Time is charged
- * as in analyzer/profile/profile.h. */
+ * by analyzer/profile/charge.h, whose accounts are the states. */
 #ifndef VT_VIEWER_SWEEP_H
 #define VT_VIEWER_SWEEP_H
 
@@ -38,17 +38,26 @@ struct alarm {
     uint32_t check, severity, text, site;
 };
 
+/* A state got `time` of this stretch. That is all of it, except among failed polls. */
+struct piece {
+    int64_t start, end, time;
+    uint32_t state;
+};
+
 struct sweep_plan {
     struct states *states;
     const struct filter *filter;
     struct grid grid;
     size_t most_spans;
+    bool with_pieces; /* where there are spans */
 };
 
 struct sketch {
     struct strip strip;
-    bool has_spans;              /* false if there are more than `most_spans` */
-    VT_ARRAY(struct span) spans; /* by start */
+    bool has_spans;                /* false if there are more than `most_spans` */
+    VT_ARRAY(struct span) spans;   /* by start */
+    VT_ARRAY(struct piece) pieces; /* likewise */
+    bool has_user_code;
     uint32_t levels;
     struct span unfinished; /* the call that it entered last and never left; else `function` is 0 */
     VT_ARRAY(struct curve) curves;

@@ -74,7 +74,7 @@ def test_load_balance_and_flame_graph(browser, address, trace, veritrace):
     assert browser.rows("#balance tr") == [
         (node, sum(time for (own, group), time in times.items() if own == node and group != "MPI"),
          times[node, "MPI"]) for node in "ab"]
-    assert browser.rows("#balance .legend", "span")[0][:2] == ("compute", "step")
+    assert browser.rows("#balance .legend", "span")[0][:2] == ("step", "compute")
     callee = veritrace.csv("functions", trace, "--view", "tree")[1]
     box = browser.box("#tree canvas")
     tip = browser.tip(box["x"] + 20, box["y"] + 60)

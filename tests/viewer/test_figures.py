@@ -50,7 +50,7 @@ def test_our_own_flush_is_not_the_time_of_a_call(browser, show):
         browser.click("#tabs >> text=Functions")
         assert browser.rows("#flat tr")[0][:2] == ("MPI_Send", 64 * MS)
         browser.click("#tabs >> text=Summary")
-        browser.click(".finding")
+        browser.click(".finding:has-text('MPI_Send')")
         assert browser.details()["Start"] == 60 * MS
 
 

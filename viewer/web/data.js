@@ -47,6 +47,20 @@ function unpackSpans(table, states) {
     });
 }
 
+/** See put_pieces() in viewer/answer_scene.c.
+ * @param {number[]} table @param {Span[]} spans @param {State[]} states @returns {Piece[]} */
+function unpackPieces(table, spans, states) {
+    const edges = new Float64Array(2 * spans.length).map((_, i) => spans[i >> 1][i & 1 ? "end" : "start"]).sort();
+    const pieces = [];
+    for (let at = 0, edge = 0, end = 0; at < table.length; at += 4) {
+        const start = end + table[at];
+        while (edges[edge] <= start) edge++;
+        end = table[at + 2] > 0 ? start + table[at + 2] : edges[edge];
+        pieces.push({start, end, state: states[table[at + 1]], share: 1 - table[at + 3] / (end - start)});
+    }
+    return pieces;
+}
+
 /** @param {number[]} table @param {State[]} states */
 function unpackBins(table, states) {
     /** @type {Part[][]} */
@@ -71,12 +85,13 @@ export function unpackScene(raw, states = []) {
         states[id].path.push(states[id]);
     }
     /** @param {RawBand} band @returns {Band} */
-    const unpack = ({members, spans, alive, bins}) => {
+    const unpack = ({members, spans, pieces, alive, bins}) => {
         const all = spans && unpackSpans(spans, states);
         return {
             members, origin: raw.origin, step: raw.step,
             spans: all?.filter(({form}) => form !== FORM.gap),
             gaps: all?.filter(({form}) => form === FORM.gap),
+            pieces: pieces && all && unpackPieces(pieces, all, states),
             bins: bins && unpackBins(bins, states),
             base: alive?.length
                 ? {start: alive[0], end: alive[1], state: states[USER_CODE], share: 1} : undefined,
@@ -103,38 +118,6 @@ export function unpackLinks(raw) {
     return {operations: unpackLinkSet(raw.operations), path: unpackLinkSet(raw.path)};
 }
 
-/** Time goes to the latest span that is still open. Polls and overhead take their share out of it.
- * @param {Span[]} spans @param {Piece} [base] */
-function piecesOf(spans, base) {
-    /** @type {Piece[]} */
-    const pieces = [];
-    /** @type {Span[]} */
-    const open = [];
-    let time = base?.start ?? 0;
-    /** @param {number} until */
-    const advance = (until) => {
-        while (time < until) {
-            while (open.length > 0 && open[open.length - 1].end <= time) open.pop();
-            const top = open.at(-1) ?? (base && base.end > time ? base : undefined);
-            const end = Math.min(until, top?.end ?? Infinity);
-            if (top) pieces.push({start: time, end, state: top.state, share: 1});
-            time = end;
-        }
-    };
-    for (const span of spans) {
-        const {start, end, state} = span;
-        advance(start);
-        if (span.form < FORM.aside) open.push(span);
-        if (span.form !== FORM.aside || end === start) continue;
-        const share = span.busy / (end - start);
-        const host = open.findLast((other) => other.end > start) ?? base;
-        pieces.push({start, end, state, share});
-        if (host) pieces.push({start, end, state: host.state, share: -share});
-    }
-    advance(Infinity);
-    return pieces;
-}
-
 /** Tells how the band spends an interval.
  * @param {Band} band @param {number} start @param {number} end
  * @param {(from: number, to: number, state: State, share: number) => void} visit */
@@ -146,11 +129,7 @@ export function eachPiece(band, start, end, visit) {
         for (const {state, share} of bins[bin])
             visit(Math.max(from, start), Math.min(from + step, end), state, share);
     }
-    for (const gap of band.gaps ?? []) {
-        if (band.base && gap.end > start && gap.start < end)
-            visit(Math.max(gap.start, start), Math.min(gap.end, end), band.base.state, -1);
-    }
-    for (const piece of band.pieces ??= piecesOf(band.spans ?? [], band.base)) {
+    for (const piece of band.pieces ?? []) {
         if (piece.start >= end) break;
         if (piece.end > start)
             visit(Math.max(piece.start, start), Math.min(piece.end, end), piece.state, piece.share);

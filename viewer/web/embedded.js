@@ -75,7 +75,7 @@ class StoredTrace {
             const own = key[0] === "t" || query.ranks === "" ? this.bands.get(key) : undefined;
             const spans = own?.spans?.filter((span) => span.end >= start && span.start < end);
             if (own && spans && spans.length <= bins * SPANS_PER_BIN)
-                return [key, {...own, spans, pieces: undefined}];
+                return [key, {...own, spans}];
             const parts = own ? [own] : (this.members.get(key) ?? [])
                 .filter((thread) => chosen(this.meta.threads[thread].rank))
                 .flatMap((thread) => this.bands.get(`t${thread}`) ?? []);

@@ -1,4 +1,5 @@
-/* A report's profiles of a selection, from what it stores of the timelines. */
+/* A report's profiles of a selection. They add up the times that the analyzer has charged, as far as the
+ * report stores them. */
 import {KIND, USER_CODE, eachPiece, entry, rowsOf} from "vt/data.js";
 import {duration, instant} from "vt/format.js";
 /** @import {Band, LinkSet, Matrix, Meta, Profile, Query, State, Traffic} from "vt/types.js" */

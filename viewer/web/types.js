@@ -47,7 +47,7 @@
  */
 
 /**
- * @typedef {{key: string, members: number, spans?: number[], alive?: number[],
+ * @typedef {{key: string, members: number, spans?: number[], pieces?: number[], alive?: number[],
  *            bins?: number[]}} RawBand
  * @typedef {{origin: number, step: number, bands: RawBand[], states: number[]}} RawScene
  *
@@ -65,7 +65,7 @@
  * @property {Span[]} [spans]
  * @property {{start: number, end: number}[]} [gaps] where nothing is known of User_Code
  * @property {Piece} [base] User_Code, beneath the spans
- * @property {Piece[]} [pieces] made from the spans when they are first needed
+ * @property {Piece[]} [pieces] in a report: the time that the analyzer charged to each state
  *
  * @typedef {{bands: Map<string, Band>, remarks?: Remark[]}} Scene
  */

@@ -71,7 +71,7 @@ def test_the_viewer_has_the_transfers(trace):
         names = [name for name, *_ in server.ask("meta")["functions"]]
         words = server.ask("links")["operations"]["rows"]
     links = {(names[words[i + 7]], *words[i + 5:i + 7], words[i + 10])
-             for i in range(0, len(words), 12)}
+             for i in range(0, len(words), 16)}
     assert ("shmem_long_put", 2, 0, 800) in links
 
 
