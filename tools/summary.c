@@ -123,7 +123,7 @@ const struct command summary_command = {
     .operands = "TRACE",
     .description = "For a job that died or hung, it also shows where each rank stood and whom it "
                    "waited for.",
-    .flags = (const struct flag[]){TABLE_FORMAT_FLAG, SELECTION_FLAGS, {0}},
+    .flags = (const struct flag[]){TABLE_FORMAT_FLAG, SELECTION_FLAGS, PARALLEL_FLAG, {0}},
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

@@ -17,7 +17,8 @@ enum {
     {"by-site", 0, NULL, "Keep the call paths that start the operations apart"}, \
     GROUPING_FLAGS, \
     SELECTION_FLAGS, \
-    PATH_FLAGS
+    PATH_FLAGS, \
+    PARALLEL_FLAG
 #define MATRIX_FLAG(help) {"matrix", 0, "bytes|count|seconds", help}
 /* clang-format on */
 

@@ -104,10 +104,11 @@ static void print_critical_path(const struct reading *reading, struct waits *wai
 static int print_view(struct reading *reading)
 {
     const char *view = flag_value(reading->arguments, "view", "waits");
-    struct waits waits = waits_compute(reading->trace, &reading->selection, NULL);
+    const struct waits_extras extras = {.critical_path = strcmp(view, "critical-path") == 0};
+    struct waits waits = waits_compute(reading->trace, &reading->selection, &extras);
     if (strcmp(view, "causes") == 0)
         print_causes(reading, &waits);
-    else if (strcmp(view, "critical-path") == 0)
+    else if (extras.critical_path)
         print_critical_path(reading, &waits);
     else
         print_waits(reading, &waits);
@@ -134,6 +135,7 @@ const struct command waits_command = {
                                     "region on the critical path"},
                                    SELECTION_FLAGS,
                                    PATH_FLAGS,
+                                   PARALLEL_FLAG,
                                    {0}},
     .min_operands = 1,
     .max_operands = 1,

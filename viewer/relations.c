@@ -8,7 +8,6 @@
 struct gathering {
     const struct trace *trace;
     struct links *operations;
-    int64_t collectives;
     char apart[64]; /* another core writes what follows */
     struct links waits;
 };
@@ -61,7 +60,7 @@ static void add_message(struct gathering *gathering, const struct operation *ope
                             .posted = receiver ? message.receive->started - message.start : 0});
 }
 
-static void take_operation(void *context, struct operation *operation)
+static void take_operation(void *context, const struct operation *operation)
 {
     struct gathering *gathering = context;
     if (operation_is_message(operation))
@@ -69,9 +68,6 @@ static void take_operation(void *context, struct operation *operation)
     bool is_collective = operation->kind == STF_COLLECTIVE;
     if (operation->voided || (!is_collective && operation->kind != STF_RMA))
         return;
-    if (is_collective)
-        gathering->collectives +=
-            !operation->collective || operation->collective->latest == operation;
     links_add(
         gathering->operations,
         &(union link){.start = operation->started,
@@ -83,7 +79,7 @@ static void take_operation(void *context, struct operation *operation)
                       .peer = operation->peer,
                       .function = is_collective ? operation->object : operation->begin.function,
                       .comm = operation->comm,
-                      .tag = is_collective ? gathering->collectives : 0,
+                      .tag = is_collective ? (int64_t)operation->ordinal : 0,
                       .bytes = operation_payload(operation),
                       .sent = operation->sent,
                       .received = operation->received,
@@ -148,8 +144,9 @@ struct summary relations_find(struct trace *trace, struct links *operations, str
                               struct links *path)
 {
     struct gathering gathering = {trace, operations, .waits = *waits};
-    const struct waits_observer observer = {{&gathering, .retired = take_operation}, take_wait};
-    struct summary summary = summary_observe(trace, &SELECTION_ALL, &observer);
+    struct summary summary = summary_observe(
+        trace, &SELECTION_ALL,
+        (struct waits_extras){true, .observer = {&gathering, NULL, take_operation, take_wait}});
     links_flush(operations);
     links_flush(&gathering.waits);
     *waits = gathering.waits;

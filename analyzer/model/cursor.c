@@ -5,8 +5,12 @@
 #include "util/must.h"
 #include "util/workers.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 enum {
     FUNCTION_AND_SITE = 3, /* as bits for the keys of an ENTER */
+    MEMORY_SHARE = 8,      /* open blocks may take one part in this many of the memory */
     DEEPEST_NESTING = 1 << 20
 };
 
@@ -193,6 +197,23 @@ void cursor_start_at_block(struct cursor *cursor, size_t block)
 {
     cursor->next_block = block;
     cursor->after_gap = block > 0;
+}
+
+size_t cursor_window(const struct trace *trace)
+{
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) /
+                      (trace->team->neighbours + 1);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0)
+        memory = MIN(memory, limit.rlim_cur);
+    size_t threads = MAX(trace->own_threads.end - trace->own_threads.first, 1);
+    return MAX(memory / MEMORY_SHARE / STF_HALVES / threads, STF_SMALLEST_WINDOW);
+}
+
+void cursor_stop(struct cursor *cursor)
+{
+    cursor->end_block = 0;
+    cursor->state = CURSOR_BETWEEN_BLOCKS;
 }
 
 void cursor_close(struct cursor *cursor)

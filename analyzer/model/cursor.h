@@ -54,6 +54,12 @@ void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end);
 /* Before the first event: starts at that block of the thread, as if nothing were open there. */
 void cursor_start_at_block(struct cursor *cursor, size_t block);
 
+/* The `window` for the readers of a pass that has all of the process's threads open at once. */
+size_t cursor_window(const struct trace *trace);
+
+/* Skips the rest of the thread. What is open gets made-up ends. */
+void cursor_stop(struct cursor *cursor);
+
 /* The next event, or NULL after the last. Times never run backwards. Damage that is met on the
  * way becomes a note of the trace and an EVENT_GAP. */
 struct event *cursor_next(struct cursor *cursor);
@@ -65,6 +71,16 @@ enum stf_kind cursor_field_refers_to(enum stf_kind kind, unsigned field);
  * team calls it. `pass` names the work in progress reports. */
 void cursors_run(struct trace *trace, const char *pass,
                  void (*work)(struct cursor *cursor, void *context), void *context);
+
+/* An analysis of one thread at a time that can share a pass with others. It gets the events for
+ * which event_is_timed() holds, on any core. Only one in a pass may use the `user` words of items.
+ */
+struct thread_visitor {
+    void *context;
+    void *(*begin)(void *context, struct cursor *cursor); /* returns its state, or NULL to skip */
+    void (*event)(void *state, const struct event *event);
+    void (*end)(void *state);
+};
 
 /* Starts the progress reports of a pass that does not use cursors_run(). */
 void cursors_begin_pass(struct trace *trace, const char *pass);

@@ -56,7 +56,7 @@ static bool has_last_events(const struct process *process, const struct thread *
 {
     return *process->loss == '\0' && !thread->ends_paused &&
            !(process->paused && process->statistics.count > 0) &&
-           thread->blocks[thread->block_count - 1].header.id.number + 1 >= thread->blocks_written;
+           thread->numbers.last + 1 >= thread->blocks_written;
 }
 
 void ending_extend_times(struct trace *trace)

@@ -92,6 +92,13 @@ struct event {
     enum item_end end;
 };
 
+/* Made-up events count, and so do the calls of a damaged trace that have lost their time. */
+VT_INLINE bool event_is_timed(const struct event *event)
+{
+    return event->shape == NULL || event->shape->traits & STF_TIMED || event->kind == STF_ENTER ||
+           event->kind == STF_LEAVE;
+}
+
 /* The operation that a RECV, DONE or IO_SHORT refers to. */
 struct operation_ref {
     const struct thread *thread; /* NULL if it was not recorded */

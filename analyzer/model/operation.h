@@ -11,6 +11,10 @@ enum operation_outcome {
     OPERATION_ABANDONED /* its end is not in the trace */
 };
 
+enum {
+    LARGEST_SKEW_NS = 50000000 /* how far ahead on another host's clock a send is looked for */
+};
+
 /* The call in which something happened. Outside any call, `function` is 0. */
 struct call {
     const struct thread *thread;
@@ -55,6 +59,7 @@ struct operation {
 struct collective {
     struct operation *latest, *root; /* `latest` heads the list of members so far */
     uint32_t expected, started, finished;
+    bool is_uniform; /* all have come to the same call; the list may then be only a part of them */
     int64_t user_number;
     uint64_t key;
 };

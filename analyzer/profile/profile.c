@@ -9,15 +9,10 @@ enum {
     OPENED = 1 /* the user word of an item that has the builder's clock at its start */
 };
 
-struct pass {
-    const struct selection *selection;
-    struct profile *profile;
-};
-
 /* The accounts are the nodes of the tree. */
 struct builder {
     struct charge charge;
-    struct thread_profile result;
+    struct thread_profile result, *home;
     struct vt_map children;
     int64_t clock; /* stands still during overhead and outside the interval */
 };
@@ -81,45 +76,80 @@ static void build_from_statistics(struct builder *builder, const struct thread *
     }
 }
 
-static void profile_thread(struct cursor *cursor, void *context)
+static void conclude(struct builder *builder)
 {
-    const struct pass *pass = context;
-    const struct selection *selection = pass->selection;
-    const struct thread *thread = cursor->thread;
-    if (!selection_has_rank(selection, thread->rank))
-        return;
-    struct builder builder = {0};
-    charge_begin(&builder.charge, cursor, selection);
-    MUST_PUSH(&builder.result.nodes, (struct profile_row){0});
-    find_child(&builder.charge, CHARGE_NOBODY, &(struct item){.function = FUNCTION_USER_CODE});
-    MUST_PUSH(&builder.result.nodes, (struct profile_row){.function = FUNCTION_USER_CODE});
-    if (statistics_stand_in(cursor->trace, selection, (int32_t)thread->rank, false)) {
-        build_from_statistics(&builder, thread);
-    } else {
-        cursor_narrow(cursor, selection->start, selection->end);
-        for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
-            if (event->shape == NULL || event->shape->traits & STF_TIMED)
-                take_event(&builder, event);
-        }
-        charge_advance(&builder.charge, &accounts, MAX(thread->last, cursor->event.time));
-    }
-
-    struct profile_row *nodes = builder.result.nodes.items;
+    struct profile_row *nodes = builder->result.nodes.items;
     struct profile_row *outside = &nodes[CHARGE_USER_CODE];
-    builder.result.overhead = nodes[CHARGE_OVERHEAD].self;
+    builder->result.overhead = nodes[CHARGE_OVERHEAD].self;
     nodes[CHARGE_OVERHEAD].self = nodes[CHARGE_NOBODY].self = 0;
-    if (builder.charge.base == CHARGE_NOBODY)
+    if (builder->charge.base == CHARGE_NOBODY)
         outside->self = 0;
     outside->total = outside->self;
     outside->calls += outside->self > 0;
-    vt_map_clear(&builder.children);
-    pass->profile->threads[thread->index] = builder.result;
+    vt_map_clear(&builder->children);
+    *builder->home = builder->result;
+    free(builder);
+}
+
+static void *begin_thread(void *context, struct cursor *cursor)
+{
+    const struct profile *profile = context;
+    const struct thread *thread = cursor->thread;
+    if (!selection_has_rank(profile->selection, thread->rank))
+        return NULL;
+    struct builder *builder = must_allocate(1, sizeof *builder);
+    builder->home = &profile->threads[thread->index];
+    charge_begin(&builder->charge, cursor, profile->selection);
+    MUST_PUSH(&builder->result.nodes, (struct profile_row){0});
+    find_child(&builder->charge, CHARGE_NOBODY, &(struct item){.function = FUNCTION_USER_CODE});
+    MUST_PUSH(&builder->result.nodes, (struct profile_row){.function = FUNCTION_USER_CODE});
+    if (!statistics_stand_in(cursor->trace, profile->selection, (int32_t)thread->rank, false))
+        return builder;
+    build_from_statistics(builder, thread);
+    conclude(builder);
+    return NULL;
+}
+
+static void visit_event(void *builder, const struct event *event)
+{
+    take_event(builder, event);
+}
+
+static void end_thread(void *state)
+{
+    struct builder *builder = state;
+    const struct cursor *cursor = builder->charge.cursor;
+    charge_advance(&builder->charge, &accounts, MAX(cursor->thread->last, cursor->event.time));
+    conclude(builder);
+}
+
+struct thread_visitor profile_begin(struct profile *profile, const struct trace *trace,
+                                    const struct selection *selection)
+{
+    *profile = (struct profile){trace, selection,
+                                must_allocate(trace->threads.count, sizeof *profile->threads)};
+    return (struct thread_visitor){profile, begin_thread, visit_event, end_thread};
+}
+
+static void profile_thread(struct cursor *cursor, void *context)
+{
+    const struct profile *profile = context;
+    struct builder *builder = begin_thread(context, cursor);
+    if (builder == NULL)
+        return;
+    cursor_narrow(cursor, profile->selection->start, profile->selection->end);
+    for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
+        if (event_is_timed(event))
+            take_event(builder, event);
+    }
+    end_thread(builder);
 }
 
 struct profile profile_compute(struct trace *trace, const struct selection *selection)
 {
-    struct profile profile = {trace, must_allocate(trace->threads.count, sizeof *profile.threads)};
-    cursors_run(trace, "profiling", profile_thread, &(struct pass){selection, &profile});
+    struct profile profile;
+    profile_begin(&profile, trace, selection);
+    cursors_run(trace, "profiling", profile_thread, &profile);
     return profile;
 }
 

@@ -4,6 +4,7 @@
 #ifndef VT_ANALYZER_PROFILE_PROFILE_H
 #define VT_ANALYZER_PROFILE_PROFILE_H
 
+#include "analyzer/model/cursor.h"
 #include "analyzer/model/selection.h"
 
 enum function_grouping {
@@ -31,10 +32,15 @@ struct thread_profile {
 
 struct profile {
     const struct trace *trace;
+    const struct selection *selection;
     struct thread_profile *threads; /* empty for those that another process reads */
 };
 
 struct profile profile_compute(struct trace *trace, const struct selection *selection);
+
+/* The same, as a part of another pass, which must use the visitor. The profile stays in place. */
+struct thread_visitor profile_begin(struct profile *profile, const struct trace *trace,
+                                    const struct selection *selection);
 void profile_release(struct profile *profile);
 
 /* The whole team calls these. The caller frees the items of each view. Rows are ordered by party,

@@ -1,7 +1,7 @@
 #include "analyzer/profile/traffic.h"
 
 #include "analyzer/model/statistics.h"
-#include "analyzer/replay/replay.h"
+#include "analyzer/replay/shares/shares.h"
 #include "util/must.h"
 
 struct tally {
@@ -10,7 +10,8 @@ struct tally {
     struct traffic_query query;
     traffic_rows rows;
     struct vt_map positions;
-    bool *summed; /* by rank: its statistics stand in for its events */
+    bool *summed;       /* by rank: its statistics stand in for its events */
+    struct tally *next; /* of another share */
 };
 
 static void extend(struct extent *extent, int64_t value, bool first)
@@ -77,9 +78,9 @@ static void add(struct tally *tally, struct traffic_row fresh, const struct oper
     }
 }
 
-static void count_message(void *context, struct operation *operation)
+static void count_message(struct share *share, struct operation *operation)
 {
-    struct tally *tally = context;
+    struct tally *tally = share->state;
     if (!operation_is_message(operation))
         return;
     const struct selection *selection = tally->selection;
@@ -96,9 +97,9 @@ static void count_message(void *context, struct operation *operation)
     add(tally, fresh, operation, message.end - message.start);
 }
 
-static void count_operation(void *context, struct operation *operation)
+static void count_operation(struct share *share, struct operation *operation)
 {
-    struct tally *tally = context;
+    struct tally *tally = share->state;
     const struct selection *selection = tally->selection;
     if (operation->kind != tally->query.kind || operation->voided ||
         tally->summed[operation->rank] || !selection_has_time(selection, operation->started) ||
@@ -161,6 +162,61 @@ static void count_statistics(struct tally *tally, struct trace *trace)
     }
 }
 
+static void join_extents(struct extent *sum, struct extent part)
+{
+    *sum = (struct extent){sum->total + part.total, MIN(sum->least, part.least),
+                           MAX(sum->most, part.most)};
+}
+
+static void add_rows(struct tally *tally, traffic_rows rows)
+{
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct traffic_row *part = &rows.items[i];
+        size_t known = tally->rows.count;
+        struct traffic_row *row = MUST_FIND(&tally->rows, &tally->positions, key_of(part), *part);
+        if (tally->rows.count > known)
+            continue;
+        row->count += part->count;
+        if (part->time.most > row->time.most ||
+            (part->time.most == row->time.most && part->longest_at < row->longest_at))
+            row->longest_at = part->longest_at;
+        join_extents(&row->bytes, part->bytes);
+        join_extents(&row->sent, part->sent);
+        join_extents(&row->received, part->received);
+        join_extents(&row->time, part->time);
+        if (part->slowest > 0)
+            row->slowest = row->slowest > 0 ? MIN(row->slowest, part->slowest) : part->slowest;
+        row->fastest = MAX(row->fastest, part->fastest);
+    }
+    free(rows.items);
+}
+
+static void *begin_share(void *context, struct share *share)
+{
+    (void)share;
+    struct tally *all = context;
+    struct tally *tally = must_allocate(1, sizeof *tally);
+    *tally =
+        (struct tally){all->trace, all->selection, all->query, .summed = all->summed, all->next};
+    return all->next = tally;
+}
+
+static void merge(struct tally *all)
+{
+    for (struct tally *tally; (tally = all->next) != NULL; free(tally)) {
+        add_rows(all, tally->rows);
+        vt_map_clear(&tally->positions);
+        all->next = tally->next;
+    }
+    if (all->trace->team->size == 1)
+        return;
+    traffic_rows rows = all->rows;
+    all->rows = (traffic_rows){0};
+    vt_map_clear(&all->positions);
+    VT_TEAM_GATHER(all->trace->team, &rows);
+    add_rows(all, rows);
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct traffic_row *a = left;
@@ -179,9 +235,14 @@ traffic_rows traffic_compute(struct trace *trace, const struct selection *select
                           .query = query,
                           .summed = must_allocate(trace->processes.count, sizeof(bool))};
     count_statistics(&tally, trace);
-    struct replay_visitor visitor = {
-        .context = &tally, .retired = query.kind == STF_SEND ? count_message : count_operation};
-    replay_run_timed(trace, "matching", &visitor, 1);
+    shares_run(trace, &(struct share_plan){
+                          "matching",
+                          {&tally, begin_share,
+                           .retired = query.kind == STF_SEND ? count_message : count_operation},
+                          .end = selection->end < INT64_MAX ? selection->end : 0,
+                          .ranks = query.kind == STF_SEND ? NULL : selection->ranks,
+                          .ignores_messages = query.kind != STF_SEND});
+    merge(&tally);
     vt_map_clear(&tally.positions);
     free(tally.summed);
     SORT_ARRAY(&tally.rows, compare_rows);

@@ -40,7 +40,7 @@ struct traffic_row {
 typedef VT_ARRAY(struct traffic_row) traffic_rows;
 
 /* A message is selected if either of its ranks is. Rows are ordered by their parties and size
- * class, then by falling time. The caller frees the items. */
+ * class, then by falling time. The whole team calls it. The caller frees the items. */
 traffic_rows traffic_compute(struct trace *trace, const struct selection *selection,
                              struct traffic_query query);
 

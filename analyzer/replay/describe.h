@@ -1,4 +1,4 @@
-/* Fills in an operation from the record that starts it. Only analyzer/replay/replay.c needs this.
+/* Fills in an operation from the record that starts it.
  */
 #ifndef VT_ANALYZER_REPLAY_DESCRIBE_H
 #define VT_ANALYZER_REPLAY_DESCRIBE_H
@@ -6,10 +6,9 @@
 #include "analyzer/model/event.h"
 #include "analyzer/model/operation.h"
 
-static inline void describe_other(const struct trace *trace, const struct event *event,
-                                  struct operation *operation)
+static inline void describe_other(const struct trace *trace, const union event_keys *keys,
+                                  const int64_t *values, struct operation *operation)
 {
-    const union event_keys *keys = event->keys;
     switch (operation->kind) {
     case STF_COLLECTIVE:
         operation->comm = (uint32_t)keys->collective.comm;
@@ -37,20 +36,19 @@ static inline void describe_other(const struct trace *trace, const struct event 
         operation->type = (int32_t)keys->io.access;
         *(operation->type == STF_WRITE ? &operation->sent : &operation->received) = keys->io.bytes;
         operation->flags = keys->io.flags;
-        operation->tag = event->values[0];
+        operation->tag = values[0];
         break;
     default:
         break;
     }
 }
 
-VT_INLINE void describe(const struct trace *trace, const struct event *event,
-                        struct operation *operation)
+VT_INLINE void describe(const struct trace *trace, const union event_keys *keys,
+                        const int64_t *values, struct operation *operation)
 {
-    const union event_keys *keys = event->keys;
     if (operation->kind != STF_SEND && operation->kind != STF_POST &&
         operation->kind != STF_PROBE) {
-        describe_other(trace, event, operation);
+        describe_other(trace, keys, values, operation);
         return;
     }
     operation->comm = (uint32_t)keys->send.comm;

@@ -4,10 +4,6 @@
 
 #include "analyzer/replay/replay.h"
 
-enum {
-    LARGEST_SKEW_NS = 50000000 /* how far ahead on another host's clock a send is looked for */
-};
-
 /* A receive that has finished, and stays in its channel in case its send only seems to be later. */
 struct early_receive {
     uint64_t channel;

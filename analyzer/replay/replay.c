@@ -6,11 +6,6 @@
 #include "analyzer/replay/matcher.h"
 #include "util/must.h"
 
-enum {
-
-    WINDOW_BUDGET = 1 << 27 /* bytes of one column that all cursors hold together */
-};
-
 /* An operation that ends with the call that is open. */
 struct ending {
     struct operation *operation; /* NULL until `ref` has been looked up */
@@ -145,7 +140,7 @@ static void start_operation(struct replay *replay, struct track *track)
 {
     const struct event *event = track->event;
     struct operation *operation = new_operation(replay, track, event->kind);
-    describe(replay->trace, event, operation);
+    describe(replay->trace, event->keys, event->values, operation);
     if (event->kind == STF_POST && lookahead_is_wildcard(event->keys))
         resolve_wildcard(track, operation);
     if (event->shape->traits & STF_OPERATION) {
@@ -238,7 +233,10 @@ static int64_t patience_for(const struct replay *replay, const struct operation 
         return 2 * replay->trace->duration + 2;
     bool may_be_skew = operation->kind == STF_POST && own->timebase != peer->timebase &&
                        peer->whole && replay->has_all_sends;
-    return may_be_skew ? 2 * LARGEST_SKEW_NS : operation->kind == STF_POST;
+    if (may_be_skew)
+        return 2 * LARGEST_SKEW_NS;
+    /* Longer than a member of a collective, which may send at the very time that it leaves. */
+    return operation->kind == STF_POST ? 2 : 0;
 }
 
 static void move_after_send(struct replay *replay, struct track *track,
@@ -488,11 +486,12 @@ static struct replay_totals run(struct trace *trace, const char *pass,
     replay.has_stale_times = trace_property(trace, "timer-skip") != NULL;
     replay.has_all_sends = !trace->filtered || trace_property(trace, "all-sends") != NULL;
     replay.blank = (struct operation){.outcome = OPERATION_UNDER_WAY, .peer = STF_NONE};
+    size_t window = cursor_window(trace);
     cursors_begin_pass(trace, pass);
     for (size_t i = 0; i < threads; i++) {
         struct track *track = &replay.tracks[i];
         cursor_open(&track->cursor, trace, &trace->threads.items[i], &scratch);
-        track->cursor.reader.window = MAX(WINDOW_BUDGET / threads, STF_SMALLEST_WINDOW);
+        track->cursor.reader.window = window;
         track->fates = &fates[i];
         track->place = replay.heap.count;
         if (advance(track)) {

@@ -64,30 +64,62 @@ static int64_t idle_time_of_workers(const struct profile *profile, const struct 
     return idle;
 }
 
+static void add_splits(struct time_split *sum, const struct time_split *part)
+{
+    int64_t words[2][sizeof *sum / sizeof(int64_t)];
+    memcpy(words[0], sum, sizeof *sum);
+    memcpy(words[1], part, sizeof *part);
+    for (size_t i = 0; i < VT_COUNT_OF(words[0]); i++)
+        words[0][i] += words[1][i];
+    memcpy(sum, words[0], sizeof *sum);
+}
+
+static struct time_split split_time(const struct profile *profile)
+{
+    const struct trace *trace = profile->trace;
+    struct time_split own = {0};
+    for (size_t i = trace->own_threads.first; i < trace->own_threads.end; i++) {
+        if (trace->threads.items[i].role != STF_ROLE_RANGES)
+            split_thread(&own, profile, &trace->threads.items[i]);
+    }
+    for (size_t rank = trace->own_ranks.first; rank < trace->own_ranks.end; rank++)
+        own.openmp_idle += idle_time_of_workers(profile, &trace->processes.items[rank]);
+    VT_ARRAY(struct time_split) parts = {0};
+    MUST_PUSH(&parts, own);
+    VT_TEAM_GATHER(trace->team, &parts);
+    struct time_split split = {0};
+    for (size_t i = 0; i < parts.count; i++)
+        add_splits(&split, &parts.items[i]);
+    free(parts.items);
+    split.total = split.computation + split.mpi + split.mpi_setup + split.gpu_calls +
+                  split.openmp_wait + split.openmp_idle + split.overhead;
+    return split;
+}
+
 struct summary summary_compute(struct trace *trace, const struct selection *selection)
 {
-    return summary_observe(trace, selection, NULL);
+    return summary_observe(trace, selection, (struct waits_extras){0});
 }
 
 struct summary summary_observe(struct trace *trace, const struct selection *selection,
-                               const struct waits_observer *observer)
+                               struct waits_extras extras)
 {
     struct summary summary = {.ending = ending_describe(trace),
                               .ended_normally = ending_all_normal(trace)};
     struct time_split *split = &summary.split;
-    struct profile profile = profile_compute(trace, selection);
-    for (size_t i = 0; i < trace->threads.count; i++) {
-        if (trace->threads.items[i].role != STF_ROLE_RANGES)
-            split_thread(split, &profile, &trace->threads.items[i]);
-    }
-    for (size_t rank = 0; rank < trace->processes.count; rank++)
-        split->openmp_idle += idle_time_of_workers(&profile, &trace->processes.items[rank]);
-    split->total = split->computation + split->mpi + split->mpi_setup + split->gpu_calls +
-                   split->openmp_wait + split->openmp_idle + split->overhead;
+    struct profile profile;
+    VT_ARRAY(struct thread_visitor) visitors = {0};
+    MUST_PUSH(&visitors, profile_begin(&profile, trace, selection));
+    for (size_t i = 0; i < extras.visitor_count; i++)
+        MUST_PUSH(&visitors, extras.visitors[i]);
+    extras.visitors = visitors.items;
+    extras.visitor_count = visitors.count;
+    summary.waits = waits_compute(trace, selection, &extras);
+    free(visitors.items);
+    *split = split_time(&profile);
     summary.functions = profile_flat(&profile, BY_JOB, BY_FUNCTION);
     profile_release(&profile);
 
-    summary.waits = waits_observe(trace, selection, NULL, observer);
     summary.last_calls = summary.waits.last_calls;
     if (!summary.ended_normally)
         summary.circle = last_calls_find_circle(&summary.last_calls);

@@ -36,10 +36,11 @@ struct summary {
     rank_list circle;
 };
 
+/* The whole team calls these. */
 struct summary summary_compute(struct trace *trace, const struct selection *selection);
-/* The same, with an observer of its replay. */
+/* The same, with more to do in its replay. */
 struct summary summary_observe(struct trace *trace, const struct selection *selection,
-                               const struct waits_observer *observer);
+                               struct waits_extras extras);
 void summary_release(struct summary *summary);
 
 #endif

@@ -1,16 +1,14 @@
 /* Explains a wait by comparing what the two threads did since they last met. Each activity in which
- * the late thread spent more time than the waiting one gets a share in proportion to that excess.
- * Waiting is such an activity, and passes its share on to whatever was blamed for it. */
+ * the late thread spent more time than the waiting one gets a part in proportion to that excess.
+ * Waiting is such an activity, and passes its part on to whatever was blamed for it. */
 #ifndef VT_ANALYZER_WAITS_BLAME_H
 #define VT_ANALYZER_WAITS_BLAME_H
 
 #include "analyzer/model/trace.h"
 #include "util/must.h"
 
-enum {
-    ACTIVITY_WAITING = 0,
-    MEETINGS = 32
-};
+/* In an activity: it is waiting, for the thread in the other bits. */
+#define ACTIVITY_WAITING (UINT32_C(1) << 31)
 
 struct wait {
     uint32_t thread, cause; /* positions in trace->threads */
@@ -25,25 +23,31 @@ struct wait {
     uint32_t cause_site;
 };
 
-/* `time` spent somewhere between `from` and `to`. */
+/* `time` spent somewhere between `from` and `to`. A negative one takes back an earlier one. A wait
+ * with place 0 tells only that the two threads met at `from`. */
 struct stretch {
     int64_t from, to, time;
-    uint32_t activity; /* equal in all threads that do the same thing */
+    uint32_t activity; /* equal in all threads that do the same thing; not 0 */
     uint32_t place;    /* what is blamed for it */
 };
 
-/* What one thread did. Old stretches are merged or dropped. */
+/* What one thread did. It only grows, but for blame_compact(). All zeros is empty. */
 struct history {
     VT_ARRAY(struct stretch) stretches; /* by `to` */
+    uint64_t removed;                   /* stretches, by merging and dropping */
+    size_t merged;                      /* the first few stand for many */
     int64_t start;                      /* nothing is known before this */
     int64_t horizon;                    /* what ends before this may be dropped */
-    struct meeting {
-        uint32_t other;
-        int64_t time;
-    } meetings[MEETINGS]; /* the latest waits of one for the other, by other % MEETINGS */
 };
 
-struct share {
+/* A history up to some point. */
+struct history_view {
+    const struct stretch *stretches;
+    size_t count;
+    int64_t start;
+};
+
+struct blame_part {
     uint32_t place;
     bool passed_on;
     int64_t time;
@@ -51,10 +55,8 @@ struct share {
 };
 
 struct blamer {
-    size_t threads;
-    struct history *histories; /* by thread */
-    size_t limit;              /* of stretches in a history */
-    VT_ARRAY(struct share) shares;
+    size_t limit; /* of stretches in a history */
+    VT_ARRAY(struct blame_part) parts;
 
     /* Private. */
     struct balance {
@@ -65,26 +67,47 @@ struct blamer {
     VT_ARRAY(uint32_t) positions; /* by place and by whether it is passed on */
 };
 
-void blamer_begin(struct blamer *blamer, size_t threads, size_t activities);
-void blamer_release(struct blamer *blamer);
+/* `threads` is the number in the whole trace. */
+void blame_begin(struct blamer *blamer, size_t threads, size_t activities);
+void blame_release(struct blamer *blamer);
 
-void blamer_compact(struct blamer *blamer, uint32_t thread);
-
-VT_INLINE void blamer_record(struct blamer *blamer, uint32_t thread, struct stretch stretch)
+VT_INLINE void blame_record(struct history *history, struct stretch stretch)
 {
-    struct history *history = &blamer->histories[thread];
-    if (VT_UNLIKELY(history->stretches.count >= blamer->limit))
-        blamer_compact(blamer, thread);
     MUST_PUSH(&history->stretches, stretch);
 }
 
-/* Splits the wait into blamer->shares, whose times add up to its amount, and records it
- * in the thread's history. If the histories explain nothing, all goes to the place `fallback`,
- * as does the unseen part. `polling` is the activity of the polls that the wait may begin with. */
-void blamer_explain(struct blamer *blamer, const struct wait *wait, uint32_t polling,
-                    uint32_t fallback);
+/* Stands for the history as it is now. */
+VT_INLINE uint64_t blame_position(const struct history *history)
+{
+    return history->removed + history->stretches.count;
+}
 
-/* Instead of blamer_explain(): blames one place for all of the wait. */
-void blamer_assign(struct blamer *blamer, const struct wait *wait, uint32_t place);
+VT_INLINE struct history_view blame_view(const struct history *history, uint64_t position)
+{
+    size_t count = position > history->removed ? (size_t)(position - history->removed) : 0;
+    return (struct history_view){history->stretches.items, MAX(count, history->merged),
+                                 history->start};
+}
+
+/* The part of a view that a wait needs if the two threads met at `time`, or later. */
+struct history_view blame_view_since(struct history_view view, int64_t time);
+
+/* Merges or drops the old stretches of a history that has too many. */
+void blame_compact(struct blamer *blamer, struct history *history);
+
+/* When the two threads last met, as far as the waiting one knows. */
+int64_t blame_last_meeting(const struct history *own, const struct wait *wait);
+
+/* Splits the wait into blamer->parts, whose times add up to its amount, and records it in `own`.
+ * `met` is blame_last_meeting(). If the histories explain nothing, all goes to the place that
+ * `fallback` returns, as does the unseen part. `polling` is the activity of the polls that the wait
+ * may begin with. */
+void blame_explain(struct blamer *blamer, struct history *own, struct history_view theirs,
+                   const struct wait *wait, int64_t met, uint32_t polling,
+                   uint32_t (*fallback)(void *context), void *context);
+
+/* Instead of blame_explain(): blames one place for all of the wait. */
+void blame_assign(struct blamer *blamer, struct history *own, const struct wait *wait,
+                  uint32_t place);
 
 #endif

@@ -1,13 +1,11 @@
 #include "analyzer/waits/causality.h"
 
 #include "analyzer/model/ending.h"
-#include "analyzer/waits/digest.h"
-#include "analyzer/waits/releases.h"
 #include "util/must.h"
 
+#include <assert.h>
+
 enum {
-    /* On the ideal network, a standard send of this size still needs its receive. */
-    RENDEZVOUS_BYTES = 32768,
     /* A loop that spends less than one part in this many in its polls is working, not waiting. */
     POLLING_SHARE = 10
 };
@@ -33,8 +31,8 @@ static void end_run(const struct causality *causality, struct timeline *timeline
     if (timeline->ended)
         return;
     timeline->ended = true;
-    timeline->end = selection_clamp(causality->selection, timeline->time);
-    timeline->ideal_end = timeline->end - (timeline->time - timeline->ideal);
+    timeline->run.end = selection_clamp(causality->selection, timeline->time);
+    timeline->run.ideal_end = timeline->run.end - (timeline->time - timeline->ideal);
 }
 
 static void advance_slowly(const struct causality *causality, struct timeline *timeline,
@@ -47,7 +45,7 @@ static void advance_slowly(const struct causality *causality, struct timeline *t
     timeline->overhead_due -= overhead;
     overhead = selection_share(selection, overhead, timeline->time, overhead);
     int64_t counted = timeline->ended ? 0 : inside - overhead;
-    timeline->overhead += timeline->ended ? 0 : overhead;
+    timeline->run.overhead += timeline->ended ? 0 : overhead;
     timeline->time = time;
     if (timeline->depth > 0 && timeline->role == ROLE_NETWORK) {
         timeline->ideal += elapsed - inside;
@@ -56,12 +54,12 @@ static void advance_slowly(const struct causality *causality, struct timeline *t
     }
     if (timeline->depth > 0) {
         timeline->ideal += elapsed;
-        timeline->io += timeline->role == ROLE_IO ? counted : 0;
+        timeline->run.io += timeline->role == ROLE_IO ? counted : 0;
         return;
     }
     int64_t polls = MIN(inside - overhead, timeline->polls_due);
     timeline->polls_due -= polls;
-    timeline->computation += MAX(counted - polls, 0);
+    timeline->run.computation += MAX(counted - polls, 0);
     const struct timeline *leader = timeline->leader;
     if (leader != NULL)
         timeline->ideal = MAX(timeline->ideal, time - (leader->time - leader->ideal));
@@ -78,7 +76,7 @@ VT_INLINE void advance(const struct causality *causality, struct timeline *timel
         timeline->time = time;
     } else if (inside && timeline->depth == 0 && timeline->leader == NULL && !timeline->ended &&
                (timeline->overhead_due | timeline->polls_due) == 0) {
-        timeline->computation += time - timeline->time;
+        timeline->run.computation += time - timeline->time;
         timeline->ideal += time - timeline->time;
         timeline->time = time;
     } else {
@@ -87,19 +85,27 @@ VT_INLINE void advance(const struct causality *causality, struct timeline *timel
 }
 
 VT_INLINE void enter_call(const struct causality *causality, struct timeline *timeline,
-                          const struct thread *thread, const struct item *item, enum call_role role)
+                          const struct step *step)
 {
+    const struct selection *selection = causality->selection;
+    enum call_role role = causality->roles[step->function];
+    advance(causality, timeline, step->time);
     if (timeline->depth++ == 0)
         timeline->role = role;
     timeline->since = timeline->time;
-    timeline->uses_mpi = true;
+    timeline->run.uses_mpi = true;
     timeline->leader = NULL;
-    if (causality->feed != NULL)
-        digest_enter(causality, timeline, thread->index, item);
-    if (VT_UNLIKELY(role == ROLE_FINALIZE)) {
-        timeline->last_work = timeline->time;
-        end_run(causality, timeline);
-        digest_signal(causality, FEED_RUN_END, thread, 0, 0);
+    if (causality->attribution != NULL)
+        attribution_enter(causality->attribution, step, selection_clamp(selection, step->time),
+                          timeline->depth > 1, selection_has_time(selection, step->time));
+    if (VT_LIKELY(role != ROLE_FINALIZE))
+        return;
+    timeline->run.last_work = timeline->time;
+    end_run(causality, timeline);
+    if (causality->attribution != NULL) {
+        struct runner *runner = attribution_runner(causality->attribution, step->thread);
+        runner->finalized = true;
+        runner->final_path = runner->path;
     }
 }
 
@@ -111,22 +117,24 @@ static bool was_polling(const struct timeline *timeline, int64_t until)
 }
 
 /* In a polling loop, only the time inside the polls counts. */
-static void report_wait(const struct causality *causality, const struct timeline *timeline,
-                        const struct thread *thread)
+VT_INLINE struct wait measure_wait(const struct causality *causality,
+                                   const struct timeline *timeline)
 {
     const struct selection *selection = causality->selection;
+    const struct wait_cause *cause = &timeline->candidate;
     int64_t from = selection_clamp(selection, timeline->since);
-    int64_t to = selection_clamp(selection, MIN(timeline->candidate.cause.time, timeline->time));
+    int64_t to = selection_clamp(selection, MIN(cause->time, timeline->time));
     int64_t amount = MAX(to - from, 0);
-    if (VT_UNLIKELY(was_polling(timeline, timeline->since))) {
+    if (VT_UNLIKELY(timeline->polls.busy > 0) && was_polling(timeline, timeline->since)) {
         int64_t span = MAX(timeline->polls.to - timeline->polls.from, 1);
         from = selection_clamp(selection, timeline->polls.from);
         int64_t polled = MIN(to, selection_clamp(selection, timeline->polls.to)) - from;
         amount += time_scale(MAX(polled, 0), (double)timeline->polls.busy / (double)span);
         amount = MIN(amount, to - from);
     }
-    if (amount > 0)
-        digest_wait(causality, timeline, thread->index, from, to, amount);
+    int64_t synced = timeline->synced > from ? timeline->synced_before : timeline->synced;
+    return (struct wait){
+        .met = MIN(synced, cause->mark.synced), .from = from, .to = to, .amount = amount};
 }
 
 /* The time in a call of MPI-IO stays on the ideal network, but for its wait. */
@@ -134,33 +142,56 @@ static VT_NOINLINE void take_wait_from_io(const struct causality *causality,
                                           struct timeline *timeline)
 {
     const struct selection *selection = causality->selection;
-    int64_t to = MIN(timeline->candidate.cause.time, timeline->time);
+    int64_t to = MIN(timeline->candidate.time, timeline->time);
     int64_t from = timeline->overhead_end <= to ? MAX(timeline->since, timeline->overhead_end)
                                                 : timeline->since;
     if (to <= from)
         return;
     int64_t waited = selection_clamp(selection, to) - selection_clamp(selection, from);
     int64_t rest = timeline->time - to;
-    timeline->io -= timeline->ended ? 0 : MIN(waited, timeline->io);
+    timeline->run.io -= timeline->ended ? 0 : MIN(waited, timeline->run.io);
     timeline->ideal = MAX(timeline->ideal - rest - waited, timeline->needed) + rest;
 }
 
-VT_INLINE void leave_call(const struct causality *causality, struct timeline *timeline,
-                          const struct cursor *cursor, const struct event *event,
-                          enum call_role role)
+VT_INLINE bool attribute_call(const struct causality *causality, const struct timeline *timeline,
+                              const struct step *step)
 {
-    timeline->depth--;
-    if (causality->feed != NULL) {
-        if (timeline->candidate.cause.thread != NULL)
-            report_wait(causality, timeline, cursor->thread);
-        digest_leave(causality, timeline, cursor, event);
+    int64_t time = selection_clamp(causality->selection, step->time);
+    if (timeline->candidate.thread != NULL) {
+        struct wait wait = measure_wait(causality, timeline);
+        if (wait.amount > 0)
+            return attribution_leave_wait(causality->attribution, step, time, timeline->bytes,
+                                          &timeline->candidate, &wait, timeline->polls.function);
     }
-    if (VT_UNLIKELY(timeline->role == ROLE_IO) && timeline->candidate.cause.thread != NULL)
+    attribution_leave(causality->attribution, step, time, timeline->bytes);
+    return true;
+}
+
+static VT_COLD void start_run(const struct causality *causality, struct timeline *timeline,
+                              uint32_t thread)
+{
+    timeline->run.initialises = true;
+    timeline->run.begin = selection_clamp(causality->selection, timeline->time);
+    timeline->run.computation = timeline->run.io = timeline->run.overhead = 0;
+    if (causality->attribution != NULL)
+        attribution_start_run(causality->attribution, thread);
+}
+
+/* False if the step must be taken again later. */
+VT_INLINE bool leave_call(const struct causality *causality, struct timeline *timeline,
+                          const struct step *step)
+{
+    assert(timeline->depth > 0);
+    advance(causality, timeline, step->time);
+    if (causality->attribution != NULL && !attribute_call(causality, timeline, step))
+        return false;
+    timeline->depth--;
+    if (VT_UNLIKELY(timeline->role == ROLE_IO) && timeline->candidate.thread != NULL)
         take_wait_from_io(causality, timeline);
-    timeline->candidate.cause.thread = NULL;
+    timeline->candidate.thread = NULL;
     timeline->bytes = 0;
     /* No network would have ended a call that never returned. */
-    if (VT_UNLIKELY(event->end == ITEM_UNFINISHED) && timeline->role == ROLE_NETWORK)
+    if (VT_UNLIKELY(step->detail == ITEM_UNFINISHED) && timeline->role == ROLE_NETWORK)
         timeline->ideal += selection_clamp(causality->selection, timeline->time) -
                            selection_clamp(causality->selection, timeline->since) -
                            timeline->late_overhead;
@@ -168,143 +199,93 @@ VT_INLINE void leave_call(const struct causality *causality, struct timeline *ti
     timeline->late_overhead = 0;
     timeline->since = timeline->time;
     /* A probe that ends a polling loop leaves it to the receive to say who was late. */
-    if (timeline->finished_some || event->item->function != timeline->polls.function)
+    if (timeline->finished_some || step->function != timeline->polls.function)
         timeline->polls.busy = 0;
     timeline->finished_some = false;
-    if (VT_UNLIKELY(role == ROLE_INIT) && !timeline->initialises) {
-        timeline->initialises = true;
-        timeline->begin = selection_clamp(causality->selection, timeline->time);
-        timeline->computation = timeline->io = timeline->overhead = 0;
-        digest_signal(causality, FEED_RUN_START, cursor->thread, 0, 0);
-    }
+    if (VT_UNLIKELY(causality->roles[step->function] == ROLE_INIT) && !timeline->run.initialises)
+        start_run(causality, timeline, step->thread);
+    return true;
 }
 
-static void note_polls(const struct causality *causality, struct timeline *timeline,
-                       const struct event *event)
+/* Returns whether they begin a polling loop. */
+static bool note_polls(const struct causality *causality, struct timeline *timeline,
+                       const struct step *step)
 {
-    timeline->polls_due += selection_share(causality->selection, event->values[POLLS_BUSY],
-                                           event->time, event->values[POLLS_SPAN]);
-    if (function_reads_clock(&causality->trace->functions.items[event->keys->item.function]))
-        return;
-    if (timeline->polls.busy == 0 || event->time > timeline->polls.to) {
-        timeline->polls.from = timeline->polls.to = event->time;
+    int64_t busy = step->words[POLLS_BUSY].number;
+    int64_t span = step->words[POLLS_SPAN].number;
+    timeline->polls_due += selection_share(causality->selection, busy, step->time, span);
+    if (function_reads_clock(&causality->trace->functions.items[step->function]))
+        return false;
+    bool begins = timeline->polls.busy == 0 || step->time > timeline->polls.to;
+    if (begins) {
+        timeline->polls.from = timeline->polls.to = step->time;
         timeline->polls.busy = 0;
     }
-    timeline->polls.function = (uint32_t)event->keys->item.function;
-    timeline->polls.to = MAX(timeline->polls.to, event->time + event->values[POLLS_SPAN]);
-    timeline->polls.busy += event->values[POLLS_BUSY];
-    timeline->uses_mpi = true;
+    timeline->polls.function = step->function;
+    timeline->polls.to = MAX(timeline->polls.to, step->time + span);
+    timeline->polls.busy += busy;
+    timeline->run.uses_mpi = true;
     timeline->leader = NULL;
+    return begins;
 }
 
 static VT_NOINLINE void follow_other(const struct causality *causality, struct timeline *timeline,
-                                     const struct cursor *cursor, const struct event *event)
+                                     const struct step *step)
 {
-    if (event->kind == EVENT_GAP) {
-        timeline->ideal += event->time - timeline->time;
-        timeline->time = event->time;
+    if (step->kind == STEP_GAP) {
+        timeline->ideal += step->time - timeline->time;
+        timeline->time = step->time;
     }
-    advance(causality, timeline, event->time);
-    if (event->kind == STF_POLLS && timeline->depth == 0) {
-        note_polls(causality, timeline, event);
-    } else if (event->kind == STF_OVERHEAD) {
-        timeline->overhead_due += event->values[0];
-        timeline->overhead_end = event->time + timeline->overhead_due;
+    advance(causality, timeline, step->time);
+    bool begins_loop =
+        step->kind == STEP_POLLS && timeline->depth == 0 && note_polls(causality, timeline, step);
+    if (step->kind == STEP_OVERHEAD) {
+        timeline->overhead_due += step->words->number;
+        timeline->overhead_end = step->time + timeline->overhead_due;
     }
-    if (causality->feed != NULL)
-        digest_other(causality, cursor, event);
+    if (causality->attribution != NULL)
+        attribution_take(causality->attribution, step, timeline->depth > 0, begins_loop);
 }
 
-static void finish_message(const struct causality *causality, struct timeline *timeline,
-                           const struct operation *operation);
-
-/* MPI_Mprobe waits for the send, although only a later call ends the receive. */
-static VT_NOINLINE void finish_matching(const struct causality *causality,
-                                        struct timeline *timeline)
+VT_INLINE void start_operation(const struct causality *causality, struct share *share,
+                               struct timeline *timeline, const struct step *step)
 {
-    struct operation receive = *timeline->matching;
-    timeline->matching = NULL;
-    if (receive.partner == NULL)
-        return;
-    receive.end = receive.begin;
-    receive.finished = timeline->time;
-    receive.received = receive.partner->sent;
-    finish_message(causality, timeline, &receive);
-}
-
-static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
-{
-    const struct causality *causality = context;
-    struct timeline *timeline = &causality->timelines[cursor->thread->index];
-    bool is_call = event->kind == STF_ENTER || event->kind == STF_LEAVE;
-    enum call_role role = is_call ? causality->roles[event->item->function] : ROLE_OTHER;
-    if (role == ROLE_OTHER) {
-        follow_other(causality, timeline, cursor, event);
-    } else {
-        advance(causality, timeline, event->time);
-        if (VT_UNLIKELY(timeline->matching != NULL) && event->kind == STF_LEAVE)
-            finish_matching(causality, timeline);
-        if (event->kind == STF_ENTER)
-            enter_call(causality, timeline, cursor->thread, event->item, role);
-        else
-            leave_call(causality, timeline, cursor, event, role);
-    }
-    if (VT_UNLIKELY(event->time >= causality->selection->end) && timeline->depth == 0)
-        end_run(causality, timeline);
-}
-
-static void follow_started(void *context, struct operation *operation)
-{
-    struct causality *causality = context;
-    const struct thread *thread = operation->begin.thread;
-    struct timeline *timeline = &causality->timelines[thread->index];
-    if (VT_UNLIKELY(operation->begin.function == causality->mprobe) && operation->kind == STF_POST)
-        timeline->matching = operation;
-    if (VT_UNLIKELY((timeline->overhead_due | timeline->late_overhead) != 0) &&
-        !operation->logged) {
-        advance(causality, timeline, MAX(timeline->time, operation->started));
+    struct shared_operation *operation = step->words->operation;
+    if (VT_UNLIKELY((timeline->overhead_due | timeline->late_overhead) != 0)) {
+        advance(causality, timeline, MAX(timeline->time, operation->is.started));
         timeline->ideal += timeline->late_overhead;
         timeline->late_overhead = 0;
     }
-    if (VT_UNLIKELY(causality->free_marks.count == 0)) {
-        MUST_PUSH(&causality->free_marks, (uint32_t)causality->marks.count);
-        MUST_PUSH(&causality->marks, (struct mark){0});
+    operation->mark.ideal = timeline->ideal;
+    operation->mark.synced = timeline->synced;
+    if (causality->attribution != NULL) {
+        const struct runner *runner = attribution_runner(causality->attribution, step->thread);
+        operation->mark.history = blame_position(&runner->history);
+        operation->mark.path = runner->path;
     }
-    uint32_t tag = causality->free_marks.items[--causality->free_marks.count];
-    operation->user_number = tag;
-    struct mark *mark = &causality->marks.items[tag];
-    *mark = (struct mark){thread,          operation->begin.site, tag, operation->started,
-                          timeline->ideal, timeline->synced};
-    digest_signal(causality, FEED_MARK, thread, tag, 0);
-    if (operation->collective != NULL)
-        operation->collective->user_number = MAX(operation->collective->user_number, mark->ideal);
-    else if (causality->probes > 0 || operation->kind > STF_POST)
-        releases_start(causality, operation, mark);
+    share_mark(share, operation);
 }
 
-VT_INLINE const struct mark *mark_of(const struct causality *causality,
-                                     const struct operation *operation)
+/* The filter sees of a message only what is sure to be known when this end finishes. */
+static VT_NOINLINE bool is_shown(const struct causality *causality, const struct step *step,
+                                 const struct cause *cause)
 {
-    return &causality->marks.items[operation->user_number];
-}
-
-/* A call that ends several operations waited for the last of their causes. */
-VT_INLINE void offer(const struct causality *causality, struct timeline *timeline,
-                     const struct operation *operation, enum wait_kind kind,
-                     const struct mark *cause)
-{
-    struct candidate *best = &timeline->candidate;
-    if ((cause->time <= timeline->since && timeline->polls.busy == 0) ||
-        cause->thread == operation->end.thread || timeline->depth == 0 ||
-        (best->cause.thread != NULL && cause->time <= best->cause.time))
-        return;
-    const struct selection *selection = causality->selection;
-    best->kind = kind;
-    best->cause = *cause;
-    best->shown = selection->filter == NULL ||
-                  (selection_shows_operation(selection, causality->trace, operation) &&
-                   selection_shows_call(selection, causality->trace, operation->rank,
-                                        operation->end.function, operation->end.entered));
+    struct operation own = step->words->operation->is;
+    struct operation other = cause->operation->is;
+    other.outcome = OPERATION_UNDER_WAY;
+    other.end = (struct call){0};
+    other.finished = other.overhead = 0;
+    own.partner = own.kind == STF_SEND || own.kind == STF_POST ? &other : NULL;
+    if (step->kind == STEP_TAKE) {
+        own.outcome = OPERATION_UNDER_WAY;
+        own.end = own.begin;
+        own.finished = step->time;
+        own.overhead = 0;
+        own.received = other.sent;
+    }
+    return selection_shows_operation(causality->selection, causality->trace, &own) &&
+           selection_shows_call(causality->selection, causality->trace, own.rank, own.end.function,
+                                own.end.entered);
 }
 
 static enum wait_kind kind_of_wait_for_all(const struct operation *member)
@@ -338,141 +319,147 @@ enum wait_kind causality_wait_for(const struct operation *operation)
     }
 }
 
-static void finish_scan(const struct causality *causality, struct timeline *timeline,
-                        const struct operation *operation)
+static VT_NOINLINE enum wait_kind meet_all(const struct causality *causality,
+                                           struct timeline *timeline, const struct step *step,
+                                           const struct operation *last)
 {
-    const struct member *self = trace_member(causality->trace, operation->comm, operation->rank);
-    for (const struct operation *other = operation->collective->latest; self != NULL && other;
-         other = other->next) {
-        const struct member *member = trace_member(causality->trace, other->comm, other->rank);
-        if (member == NULL || member->rank >= self->rank)
-            continue;
-        timeline->needed = MAX(timeline->needed, mark_of(causality, other)->ideal);
-        offer(causality, timeline, operation, EARLY_SCAN, mark_of(causality, other));
-    }
+    const struct operation *member = &step->words->operation->is;
+    enum wait_kind kind = kind_of_wait_for_all(member);
+    if (kind == EARLY_REDUCE || member->flags & STF_NONBLOCKING)
+        return kind;
+    timeline->synced_before = timeline->synced;
+    timeline->synced = last->started;
+    if (causality->attribution != NULL)
+        attribution_runner(causality->attribution, step->thread)->history.horizon =
+            timeline->synced_before;
+    return kind;
 }
 
-static VT_NOINLINE void finish_collective(const struct causality *causality,
-                                          struct timeline *timeline,
-                                          const struct operation *operation)
+/* A call that ends several operations waited for the last of their causes. */
+VT_INLINE void take_cause(const struct causality *causality, struct timeline *timeline,
+                          const struct step *step, const struct cause *cause)
 {
-    const struct collective *collective = operation->collective;
-    enum collective_need need = operation_collective_need(operation);
-    if (need == NEEDS_ROOT && collective->root != NULL) {
-        const struct mark *root = mark_of(causality, collective->root);
-        timeline->needed = MAX(timeline->needed, root->ideal);
-        offer(causality, timeline, operation, LATE_BROADCAST, root);
-    } else if (need == NEEDS_LOWER_RANKS) {
-        finish_scan(causality, timeline, operation);
-    } else if (need == NEEDS_ALL && collective->started > 1) {
-        /* Collective I/O need not synchronise. If it ends before all have come, it did not. */
-        if (operation->kind == STF_IO && collective->started < collective->expected)
-            return;
-        const struct mark *last = mark_of(causality, collective->latest);
-        enum wait_kind kind = kind_of_wait_for_all(operation);
-        timeline->needed = MAX(timeline->needed, collective->user_number);
-        offer(causality, timeline, operation, kind, last);
-        if (kind != EARLY_REDUCE && !(operation->flags & STF_NONBLOCKING)) {
-            timeline->synced_before = timeline->synced;
-            timeline->synced = last->time;
-            digest_signal(causality, FEED_SYNCED, operation->end.thread, 0,
-                          timeline->synced_before);
+    static const uint8_t kinds[] = {
+        [CAUSE_SEND] = LATE_SENDER,          [CAUSE_RECEIVE] = LATE_RECEIVER,
+        [CAUSE_ROOT] = LATE_BROADCAST,       [CAUSE_LOWER_RANK] = EARLY_SCAN,
+        [CAUSE_WIN_POST] = LATE_POST,        [CAUSE_WIN_COMPLETE] = EARLY_WAIT,
+        [CAUSE_WIN_UNLOCK] = LOCK_CONTENTION};
+    const struct operation *other = &cause->operation->is;
+    enum wait_kind kind = cause->kind == CAUSE_LAST_MEMBER
+                              ? meet_all(causality, timeline, step, other)
+                              : kinds[cause->kind];
+    if (cause->marked &&
+        (cause->kind != CAUSE_RECEIVE || share_send_needs_receive(&step->words->operation->is)))
+        timeline->needed = MAX(timeline->needed, cause->ideal);
+    struct wait_cause *best = &timeline->candidate;
+    if ((other->started <= timeline->since && timeline->polls.busy == 0) ||
+        other->begin.thread == &causality->trace->threads.items[step->thread] ||
+        timeline->depth == 0 || (best->thread != NULL && other->started <= best->time))
+        return;
+    *best = (struct wait_cause){other->begin.thread,
+                                other->begin.site,
+                                kind,
+                                causality->selection->filter == NULL ||
+                                    is_shown(causality, step, cause),
+                                cause->marked,
+                                other->started,
+                                cause->marked ? cause->operation->mark : (struct mark){0}};
+}
+
+/* MPI_Mprobe waits for the send, although only a later call ends the receive. */
+VT_INLINE bool finish_operation(const struct causality *causality, struct share *share,
+                                struct timeline *timeline, const struct step *step)
+{
+    struct causes causes;
+    if (!share_find_causes(share, step, &causes))
+        return false;
+    for (size_t i = 0; i < causes.count; i++)
+        take_cause(causality, timeline, step, &causes.items[i]);
+    if (VT_UNLIKELY(step->kind == STEP_TAKE))
+        return true;
+    const struct shared_operation *operation = step->words->operation;
+    if (VT_LIKELY(operation->is.outcome == STF_COMPLETED)) {
+        timeline->finished_some = true;
+        timeline->needed = MAX(timeline->needed, operation->mark.ideal);
+        if (VT_UNLIKELY(timeline->depth == 0))
+            timeline->ideal = MAX(timeline->ideal, timeline->needed);
+        else if (selection_has_time(causality->selection, operation->is.finished))
+            timeline->bytes += MAX(operation->is.sent, operation->is.received);
+    }
+    share_pass(share, step);
+    return true;
+}
+
+const struct step *causality_follow(struct share *share, const struct step *step,
+                                    const struct step *end)
+{
+    struct causality *causality = share->state;
+    for (; step < end; step = step_after(step)) {
+        struct timeline *timeline = causality_timeline(causality, step->thread);
+        if (step->kind == STEP_START) {
+            start_operation(causality, share, timeline, step);
+            continue;
         }
-    }
-}
-
-static void finish_message(const struct causality *causality, struct timeline *timeline,
-                           const struct operation *operation)
-{
-    const struct mark *other = mark_of(causality, operation->partner);
-    bool receives = operation->kind == STF_POST;
-    if (!receives && operation->flags & STF_BUFFERED)
-        return;
-    if (receives || operation->flags & STF_SYNCHRONOUS || operation->sent >= RENDEZVOUS_BYTES)
-        timeline->needed = MAX(timeline->needed, other->ideal);
-    offer(causality, timeline, operation, receives ? LATE_SENDER : LATE_RECEIVER, other);
-}
-
-static VT_NOINLINE void finish_released(struct causality *causality, struct timeline *timeline,
-                                        const struct operation *operation)
-{
-    for (int kind = 0; kind < RELEASE_KINDS; kind++) {
-        struct mark mark = releases_take(causality, operation, kind);
-        if (mark.thread == NULL || operation->outcome != STF_COMPLETED)
+        if (step->kind > STEP_START) {
+            if (!finish_operation(causality, share, timeline, step))
+                break;
             continue;
-        timeline->needed = MAX(timeline->needed, mark.ideal);
-        offer(causality, timeline, operation, kind, &mark);
+        }
+        if (step->kind == STEP_ENTER)
+            enter_call(causality, timeline, step);
+        else if (step->kind != STEP_LEAVE)
+            follow_other(causality, timeline, step);
+        else if (!leave_call(causality, timeline, step))
+            break;
+        if (VT_UNLIKELY(step->time >= causality->selection->end) && timeline->depth == 0)
+            end_run(causality, timeline);
+        if (VT_UNLIKELY(causality->observe != NULL))
+            causality->observe(causality, step->thread);
     }
+    return step;
 }
 
-static void follow_finished(void *context, struct operation *operation)
+bool causality_is_done(struct share *share)
 {
-    struct causality *causality = context;
-    struct timeline *timeline = &causality->timelines[operation->end.thread->index];
-    enum stf_kind kind = operation->kind;
-    if (VT_UNLIKELY(operation->begin.function == causality->mprobe)) {
-        struct timeline *prober = &causality->timelines[operation->begin.thread->index];
-        prober->matching = prober->matching == operation ? NULL : prober->matching;
+    const struct causality *causality = share->state;
+    int64_t end = causality->selection->end;
+    for (uint32_t i = share->threads.first; i < share->threads.end; i++) {
+        const struct timeline *timeline = causality_timeline(causality, i);
+        if ((timeline->depth > 0 && !timeline->ended) ||
+            (timeline->polls.busy > 0 && timeline->polls.from < end))
+            return false;
     }
-    if (kind == STF_PROBE || kind == STF_RMA || kind == STF_RMA_SYNC) {
-        finish_released(causality, timeline, operation);
-        releases_finish(causality, operation);
-    }
-    if (operation->outcome != STF_COMPLETED)
-        return;
-    timeline->finished_some = true;
-    if (timeline->depth > 0 && selection_has_time(causality->selection, operation->finished))
-        timeline->bytes += MAX(operation->sent, operation->received);
-    timeline->needed = MAX(timeline->needed, mark_of(causality, operation)->ideal);
-    if (operation->partner != NULL)
-        finish_message(causality, timeline, operation);
-    else if (operation->collective != NULL)
-        finish_collective(causality, timeline, operation);
-    if (VT_UNLIKELY(timeline->depth == 0))
-        timeline->ideal = MAX(timeline->ideal, timeline->needed);
+    return true;
 }
 
-static void follow_retired(void *context, struct operation *operation)
+void causality_begin(struct causality *causality, const struct share *share,
+                     const struct selection *selection)
 {
-    struct causality *causality = context;
-    MUST_PUSH(&causality->free_marks, (uint32_t)operation->user_number);
-}
-
-struct replay_visitor causality_begin(struct causality *causality, const struct trace *trace,
-                                      const struct selection *selection)
-{
+    const struct trace *trace = share->trace;
     *causality = (struct causality){
         .trace = trace,
         .selection = selection,
-        .mprobe = UINT32_MAX,
-        .timelines = must_allocate(trace->threads.count, sizeof *causality->timelines),
-        .roles = must_allocate(trace->functions.count, sizeof *causality->roles),
-        .epochs = must_allocate(trace->windows.count, sizeof *causality->epochs)};
-    for (size_t i = 0; i < trace->functions.count; i++) {
-        const struct function *function = &trace->functions.items[i];
-        causality->roles[i] = (uint8_t)causality_role_of(function);
-        if (function->is_mpi && function->flags & STF_TAKES_MESSAGE)
-            causality->mprobe = (uint32_t)i;
-    }
-    for (size_t i = 0; i < trace->threads.count; i++) {
+        .threads = share->threads,
+        .timelines =
+            must_allocate(share->threads.end - share->threads.first, sizeof(struct timeline)),
+        .roles = must_allocate(trace->functions.count, sizeof *causality->roles)};
+    for (size_t i = 0; i < trace->functions.count; i++)
+        causality->roles[i] = (uint8_t)causality_role_of(&trace->functions.items[i]);
+    for (uint32_t i = share->threads.first; i < share->threads.end; i++) {
         const struct thread *thread = &trace->threads.items[i];
         const struct thread *first = trace->processes.items[thread->rank].threads;
-        struct timeline *timeline = &causality->timelines[i];
-        timeline->time = thread->first;
+        struct timeline *timeline = causality_timeline(causality, i);
+        timeline->time = MIN(thread->first, LATEST_TIME);
         timeline->ideal = thread == first ? thread->first : 0;
-        timeline->begin = selection_clamp(selection, thread->first);
-        timeline->leader = thread == first ? NULL : &causality->timelines[first->index];
+        timeline->run.begin = selection_clamp(selection, thread->first);
+        timeline->leader = thread == first ? NULL : causality_timeline(causality, first->index);
     }
-    causality->marks.count = trace->threads.count * RELEASE_KINDS;
-    MUST_RESERVE(&causality->marks, causality->marks.count);
-    return (struct replay_visitor){causality, follow_event, follow_started, follow_finished,
-                                   follow_retired};
 }
 
-void causality_finish(struct causality *causality)
+void causality_finish(struct causality *causality, thread_runs *runs)
 {
-    for (size_t i = 0; i < causality->trace->threads.count; i++) {
-        struct timeline *timeline = &causality->timelines[i];
+    for (uint32_t i = causality->threads.first; i < causality->threads.end; i++) {
+        struct timeline *timeline = causality_timeline(causality, i);
         const struct thread *thread = &causality->trace->threads.items[i];
         const struct process *process = &causality->trace->processes.items[thread->rank];
         advance(causality, timeline, MAX(timeline->time, thread->last));
@@ -484,19 +471,15 @@ void causality_finish(struct causality *causality)
                 selection_share(causality->selection, timeline->polls.busy, timeline->polls.from,
                                 timeline->polls.to - timeline->polls.from);
         }
-        if (timeline->last_work == 0)
-            timeline->last_work = timeline->time;
+        if (timeline->run.last_work == 0)
+            timeline->run.last_work = timeline->time;
         end_run(causality, timeline);
+        MUST_PUSH(runs, timeline->run);
     }
 }
 
 void causality_release(struct causality *causality)
 {
-    for (size_t i = 0; i < causality->trace->windows.count; i++)
-        free(causality->epochs[i].items);
-    free(causality->epochs);
-    free(causality->marks.items);
-    free(causality->free_marks.items);
     free(causality->roles);
     free(causality->timelines);
 }

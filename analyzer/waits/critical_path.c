@@ -1,82 +1,239 @@
 #include "analyzer/waits/critical_path.h"
 
+#include "analyzer/replay/shares/shares.h"
+
+#include <assert.h>
+
 enum {
-    SMALLEST_LIMIT = 1 << 15,
-    JUNCTION = 2 /* a step that is held, or has several successors */
+    SHARE_SHIFT = 43,
+    JUNCTION = 2 /* a piece that is held, or has several successors */
 };
 
-struct compaction {
-    uint8_t *uses;
-    uint32_t *images; /* of junctions */
-    size_t holders;
+/* A part of the run of pieces that ends in `name`. With `before` == `name`, that one is held. */
+struct run_row {
+    uint64_t name, before;
+    struct place_key place;
+    int64_t time;
 };
 
-void critical_path_begin(struct paths *paths)
+typedef VT_ARRAY(struct run_row) run_rows;
+
+struct node {
+    uint64_t before;
+    struct vt_map times; /* by place */
+    unsigned uses;
+};
+
+void critical_path_begin(struct paths *paths, const struct places *places, uint32_t share)
 {
-    *paths = (struct paths){.limit = SMALLEST_LIMIT};
-    critical_path_extend(paths, 0, 0, 0);
+    *paths = (struct paths){places, (uint64_t)(share + 1) << SHARE_SHIFT,
+                            .limit = shares_sizes.most_pieces};
 }
 
-static void hold(void *context, uint32_t *step)
+void critical_path_release(struct paths *paths)
 {
-    struct compaction *compaction = context;
-    compaction->uses[*step] = JUNCTION;
-    compaction->holders++;
+    free(paths->pieces.items);
+    free(paths->held.items);
 }
 
-static void renumber(void *context, uint32_t *step)
+static bool is_here(const struct paths *paths, uint64_t name)
 {
-    *step = ((const struct compaction *)context)->images[*step];
+    return name - paths->first < paths->pieces.count;
 }
 
-/* Copies the run of steps that ends in the junction `last`, with one step for each place.
- * `positions` holds each place's latest step in `kept`. */
-static uint32_t copy_run(const struct step *steps, uint32_t last,
-                         const struct compaction *compaction, uint32_t *positions,
-                         struct paths *kept)
+static void pin(const struct path_tree *tree, const struct paths *paths, uint64_t name,
+                struct vt_map *seen, vt_bytes *out)
 {
-    uint32_t first = (uint32_t)kept->steps.count;
-    uint32_t at = last;
+    if (name == 0 || name >> SHARE_SHIFT == paths->first >> SHARE_SHIFT ||
+        vt_map_find(seen, name) != NULL)
+        return;
+    must(vt_map_put_number(seen, name, 1));
+    vt_bytes_add(&out[tree->processes[(name >> SHARE_SHIFT) - 1]], &name, sizeof name);
+}
+
+/* The names of this process's pieces that other shares refer to. */
+static vt_bytes exchange_pins(const struct path_tree *tree, struct paths *const *all, size_t count)
+{
+    vt_bytes *out = must_allocate(tree->team->size, sizeof *out);
+    struct iovec *parts = must_allocate(tree->team->size, sizeof *parts);
+    struct vt_map seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < all[i]->pieces.count; j++)
+            pin(tree, all[i], all[i]->pieces.items[j].before, &seen, out);
+        for (size_t j = 0; j < all[i]->held.count; j++)
+            pin(tree, all[i], all[i]->held.items[j], &seen, out);
+    }
+    for (uint32_t i = 0; i < tree->team->size; i++)
+        parts[i] = (struct iovec){out[i].items, out[i].count};
+    vt_bytes pins = {0};
+    vt_team_exchange(tree->team, parts, &pins, NULL);
+    for (uint32_t i = 0; i < tree->team->size; i++)
+        free(out[i].items);
+    vt_map_clear(&seen);
+    free(parts);
+    free(out);
+    return pins;
+}
+
+/* Adds the run that ends in the junction `last`, with one row for each place. `positions` holds 1 +
+ * each place's latest row. */
+static void add_run(const struct paths *paths, size_t last, const uint8_t *uses, size_t *positions,
+                    run_rows *rows)
+{
+    size_t first = rows->count;
+    uint64_t name = paths->first + last;
     do {
-        uint32_t place = steps[at].place;
-        if (positions[place] < first)
-            positions[place] =
-                critical_path_extend(kept, (uint32_t)kept->steps.count - 1, place, 0);
-        kept->steps.items[positions[place]].time += steps[at].time;
-        at = steps[at].before;
-    } while (compaction->uses[at] < JUNCTION);
-    kept->steps.items[first].before = compaction->images[at];
-    return (uint32_t)kept->steps.count - 1;
+        const struct path_piece *piece = &paths->pieces.items[name - paths->first];
+        if (positions[piece->place] <= first) {
+            MUST_PUSH(rows, (struct run_row){paths->first + last, 0,
+                                             places_key(paths->places, piece->place), 0});
+            positions[piece->place] = rows->count;
+        }
+        rows->items[positions[piece->place] - 1].time += piece->time;
+        name = piece->before;
+    } while (is_here(paths, name) && uses[name - paths->first] < JUNCTION);
+    for (size_t i = first; i < rows->count; i++)
+        rows->items[i].before = name;
 }
 
-void critical_path_compact(struct paths *paths, size_t place_count, step_holders *visit_all,
-                           void *holders)
+static void add_runs(struct paths *paths, const vt_bytes *pins, run_rows *rows)
 {
-    const struct step *steps = paths->steps.items;
-    uint32_t count = (uint32_t)paths->steps.count;
-    struct compaction compaction = {must_allocate(count, sizeof *compaction.uses),
-                                    must_allocate(count, sizeof *compaction.images), 0};
-    compaction.uses[0] = JUNCTION;
-    visit_all(holders, hold, &compaction);
-    for (uint32_t i = count - 1; i > 0; i--) {
-        uint8_t *uses = &compaction.uses[steps[i].before];
-        *uses += compaction.uses[i] > 0 && *uses < JUNCTION;
+    size_t count = paths->pieces.count;
+    uint8_t *uses = must_allocate(count, sizeof *uses);
+    for (size_t i = 0; i < paths->held.count + pins->count / sizeof(uint64_t); i++) {
+        bool is_held = i < paths->held.count;
+        uint64_t name =
+            is_held ? paths->held.items[i] : ((const uint64_t *)pins->items)[i - paths->held.count];
+        if (is_here(paths, name))
+            uses[name - paths->first] = JUNCTION;
+        if (is_held && name != 0)
+            MUST_PUSH(rows, (struct run_row){.name = name, .before = name});
     }
-
-    struct paths kept;
-    critical_path_begin(&kept);
-    uint32_t *positions = must_allocate(place_count, sizeof *positions);
-    for (uint32_t i = 1; i < count; i++) {
-        if (compaction.uses[i] == JUNCTION)
-            compaction.images[i] = copy_run(steps, i, &compaction, positions, &kept);
+    for (size_t i = count; i-- > 0;) {
+        uint64_t before = paths->pieces.items[i].before;
+        if (uses[i] > 0 && is_here(paths, before) && uses[before - paths->first] < JUNCTION)
+            uses[before - paths->first]++;
     }
-    visit_all(holders, renumber, &compaction);
-
-    memcpy(paths->steps.items, kept.steps.items, kept.steps.count * sizeof *steps);
-    paths->steps.count = kept.steps.count;
-    paths->limit = SMALLEST_LIMIT + 2 * kept.steps.count + compaction.holders + place_count;
-    free(kept.steps.items);
+    size_t *positions = must_allocate(paths->places->all.count, sizeof *positions);
+    for (size_t i = 0; i < count; i++) {
+        if (uses[i] == JUNCTION)
+            add_run(paths, i, uses, positions, rows);
+    }
     free(positions);
-    free(compaction.images);
-    free(compaction.uses);
+    free(uses);
+    paths->first += count;
+    paths->limit = shares_sizes.most_pieces + 8 * paths->held.count + paths->places->all.count;
+    paths->pieces.count = paths->held.count = 0;
+}
+
+static void add_time(struct vt_map *times, uint64_t place, uint64_t time)
+{
+    time += vt_map_get_number(times, place);
+    if (time != 0)
+        must(vt_map_put_number(times, place, time));
+}
+
+/* The larger table is kept, so the long path behind all threads is not copied again and again. */
+static void absorb(struct node *node, struct node *earlier)
+{
+    if (earlier->times.count > node->times.count) {
+        struct vt_map larger = earlier->times;
+        earlier->times = node->times;
+        node->times = larger;
+    }
+    for (size_t i = 0; i < earlier->times.capacity; i++) {
+        const struct vt_map_entry *entry = &earlier->times.entries[i];
+        if (entry->number != 0)
+            add_time(&node->times, entry->key, entry->number);
+    }
+    node->before = earlier->before;
+}
+
+static void hold(const struct path_tree *tree, uint64_t name)
+{
+    struct node *node = vt_map_get(&tree->nodes, name);
+    assert(node != NULL);
+    bool is_new = node->uses == 0;
+    node->uses = JUNCTION;
+    while (is_new && node->before != 0) {
+        node = vt_map_get(&tree->nodes, node->before);
+        assert(node != NULL);
+        is_new = node->uses++ == 0;
+    }
+}
+
+static void keep_junctions(struct path_tree *tree)
+{
+    struct vt_map kept = {0};
+    for (size_t i = 0; i < tree->nodes.capacity; i++) {
+        struct node *node = tree->nodes.entries[i].pointer;
+        if (node == NULL || node->uses < JUNCTION)
+            continue;
+        for (struct node *earlier; (earlier = vt_map_get(&tree->nodes, node->before)) != NULL &&
+                                   earlier->uses < JUNCTION;)
+            absorb(node, earlier);
+        must(vt_map_put(&kept, tree->nodes.entries[i].key, node));
+    }
+    for (size_t i = 0; i < tree->nodes.capacity; i++) {
+        struct node *node = tree->nodes.entries[i].pointer;
+        if (node != NULL && node->uses < JUNCTION) {
+            vt_map_clear(&node->times);
+            free(node);
+        } else if (node != NULL) {
+            node->uses = 0;
+        }
+    }
+    vt_map_clear(&tree->nodes);
+    tree->nodes = kept;
+}
+
+void critical_path_move(struct path_tree *tree, struct paths *const *paths, size_t count)
+{
+    vt_bytes pins = exchange_pins(tree, paths, count);
+    run_rows rows = {0};
+    for (size_t i = 0; i < count; i++)
+        add_runs(paths[i], &pins, &rows);
+    free(pins.items);
+    VT_TEAM_GATHER(tree->team, &rows);
+    if (tree->places.all.count == 0)
+        places_begin(&tree->places);
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct run_row *row = &rows.items[i];
+        if (row->before == row->name)
+            continue;
+        struct node *node = vt_map_get(&tree->nodes, row->name);
+        if (node == NULL) {
+            node = must_allocate(1, sizeof *node);
+            node->before = row->before;
+            must(vt_map_put(&tree->nodes, row->name, node));
+        }
+        add_time(&node->times, places_find(&tree->places, row->place), (uint64_t)row->time);
+    }
+    for (size_t i = 0; i < rows.count; i++) {
+        if (rows.items[i].before == rows.items[i].name)
+            hold(tree, rows.items[i].name);
+    }
+    keep_junctions(tree);
+    free(rows.items);
+}
+
+int64_t critical_path_end(struct path_tree *tree, uint64_t last, struct places *places)
+{
+    struct node *node = vt_map_get(&tree->nodes, last);
+    assert(tree->nodes.count == (node != NULL));
+    int64_t length = 0;
+    for (size_t i = 0; node != NULL && i < node->times.capacity; i++) {
+        const struct vt_map_entry *entry = &node->times.entries[i];
+        if (entry->number == 0)
+            continue;
+        uint32_t place = places_find(places, places_key(&tree->places, (uint32_t)entry->key));
+        places->all.items[place].critical += (int64_t)entry->number;
+        length += (int64_t)entry->number;
+    }
+    if (node != NULL)
+        vt_map_clear(&node->times);
+    must_free_values(&tree->nodes);
+    vt_map_clear(&tree->places.numbers);
+    free(tree->places.all.items);
+    return length;
 }

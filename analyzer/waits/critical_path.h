@@ -1,39 +1,55 @@
-/* The chains of work that lead up to each thread's present, as a tree of steps. A thread that has
- * waited continues the chain of the one it waited for, so at the end the chain of the last thread
- * is the critical path. Steps that nobody holds are dropped and unbranched runs are summed, which
- * bounds the memory. */
+/* The chains of work that lead up to each thread's present, as a tree. A thread that has waited
+ * continues the chain of the one it waited for, so at the end the chain of the last thread is the
+ * critical path. Each share adds its own pieces. From time to time they all move to process 0,
+ * which drops those that nobody holds and sums up unbranched runs; that bounds the memory. */
 #ifndef VT_ANALYZER_WAITS_CRITICAL_PATH_H
 #define VT_ANALYZER_WAITS_CRITICAL_PATH_H
 
+#include "analyzer/waits/places.h"
 #include "util/must.h"
 
-struct step {
-    uint32_t before; /* 0 at the start */
-    uint32_t place;
+/* A piece has a name that no other has in the whole team, and that stays. 0 is the start. */
+struct path_piece {
+    uint64_t before;
     int64_t time;
+    uint32_t place;
 };
 
-/* Calls `visit` for every variable that holds a step. */
-typedef void step_holders(void *holders, void (*visit)(void *context, uint32_t *step),
-                          void *context);
-
+/* A share's newest pieces. All zeros keeps none. */
 struct paths {
-    VT_ARRAY(struct step) steps; /* a step comes after the one before it; step 0 is a dummy */
-    size_t limit;
+    const struct places *places;
+    uint64_t first; /* the name of pieces.items[0] */
+    VT_ARRAY(struct path_piece) pieces;
+    VT_ARRAY(uint64_t) held; /* fill it before a move */
+    size_t limit;            /* of pieces; beyond it a move is due */
 };
 
-void critical_path_begin(struct paths *paths);
+void critical_path_begin(struct paths *paths, const struct places *places, uint32_t share);
+void critical_path_release(struct paths *paths);
 
-/* Returns the new step. */
-VT_INLINE uint32_t critical_path_extend(struct paths *paths, uint32_t before, uint32_t place,
+/* Returns the name of the new piece. */
+VT_INLINE uint64_t critical_path_extend(struct paths *paths, uint64_t before, uint32_t place,
                                         int64_t time)
 {
-    MUST_PUSH(&paths->steps, (struct step){before, place, time});
-    return (uint32_t)paths->steps.count - 1;
+    if (paths->first == 0)
+        return 0;
+    MUST_PUSH(&paths->pieces, (struct path_piece){before, time, place});
+    return paths->first + paths->pieces.count - 1;
 }
 
-/* Renumbers the steps. Call it when their count passes `limit`. */
-void critical_path_compact(struct paths *paths, size_t place_count, step_holders *visit_all,
-                           void *holders);
+/* What has moved to process 0. Set the first two fields and zero the rest. */
+struct path_tree {
+    const struct vt_team *team;
+    uint32_t *processes; /* by share */
+    struct vt_map nodes; /* by name */
+    struct places places;
+};
+
+/* The whole team calls it, each process with the paths of its shares. */
+void critical_path_move(struct path_tree *tree, struct paths *const *paths, size_t count);
+
+/* After the last move: adds the chain that ends in `last` to the `critical` of the places, and
+ * returns its length. Frees the tree. */
+int64_t critical_path_end(struct path_tree *tree, uint64_t last, struct places *places);
 
 #endif

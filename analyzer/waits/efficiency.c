@@ -4,19 +4,19 @@
 
 #include <math.h>
 
-static const struct timeline *representative(const struct causality *causality, uint32_t rank)
+static const struct thread_run *representative(const struct process *process,
+                                               const thread_runs *all)
 {
-    const struct process *process = &causality->trace->processes.items[rank];
-    const struct timeline *timelines = &causality->timelines[process->threads->index];
+    const struct thread_run *runs = &all->items[process->threads->index];
     int best = -1;
     uint32_t chosen = 0;
     for (uint32_t i = 0; i < process->thread_count; i++) {
-        int merit = (process->threads[i].role == STF_ROLE_THREAD) + timelines[i].uses_mpi +
-                    timelines[i].initialises;
+        int merit =
+            (process->threads[i].role == STF_ROLE_THREAD) + runs[i].uses_mpi + runs[i].initialises;
         chosen = merit > best ? i : chosen;
         best = MAX(best, merit);
     }
-    return &timelines[chosen];
+    return &runs[chosen];
 }
 
 static double ratio(double part, int64_t whole)
@@ -24,7 +24,8 @@ static double ratio(double part, int64_t whole)
     return whole > 0 ? part / (double)whole : NAN;
 }
 
-struct efficiency efficiency_of(const struct causality *causality)
+struct efficiency efficiency_of(const struct trace *trace, const struct selection *selection,
+                                const thread_runs *runs)
 {
     struct efficiency result = {0};
     int64_t begin = INT64_MAX;
@@ -32,23 +33,22 @@ struct efficiency efficiency_of(const struct causality *causality)
     int64_t ideal_end = 0;
     int64_t most = 0;
     double sum = 0;
-    for (uint32_t rank = 0; rank < causality->trace->processes.count; rank++) {
-        if (causality->trace->processes.items[rank].thread_count == 0 ||
-            !selection_has_rank(causality->selection, rank))
+    for (uint32_t rank = 0; runs->count > 0 && rank < trace->processes.count; rank++) {
+        if (trace->processes.items[rank].thread_count == 0 || !selection_has_rank(selection, rank))
             continue;
-        const struct timeline *timeline = representative(causality, rank);
+        const struct thread_run *run = representative(&trace->processes.items[rank], runs);
         MUST_PUSH(&result.ranks, (struct rank_split){.rank = rank,
-                                                     .computation = timeline->computation,
-                                                     .io = timeline->io,
-                                                     .overhead = timeline->overhead,
-                                                     .idle = -timeline->end});
-        result.busiest = timeline->computation > most ? rank : result.busiest;
-        result.last = timeline->end > end ? rank : result.last;
-        most = MAX(most, timeline->computation);
-        sum += (double)timeline->computation;
-        begin = MIN(begin, timeline->begin);
-        end = MAX(end, timeline->end);
-        ideal_end = MAX(ideal_end, timeline->ideal_end);
+                                                     .computation = run->computation,
+                                                     .io = run->io,
+                                                     .overhead = run->overhead,
+                                                     .idle = -run->end});
+        result.busiest = run->computation > most ? rank : result.busiest;
+        result.last = run->end > end ? rank : result.last;
+        most = MAX(most, run->computation);
+        sum += (double)run->computation;
+        begin = MIN(begin, run->begin);
+        end = MAX(end, run->end);
+        ideal_end = MAX(ideal_end, run->ideal_end);
     }
     result.runtime = MAX(end - begin, 0);
     result.ideal_runtime = MIN(MAX(ideal_end - begin, most), result.runtime);

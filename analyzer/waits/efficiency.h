@@ -29,7 +29,8 @@ struct efficiency {
     double parallel;      /* load_balance * communication */
 };
 
-/* After causality_finish(). The caller frees ranks.items. */
-struct efficiency efficiency_of(const struct causality *causality);
+/* Takes the runs of all threads, or none. The caller frees ranks.items. */
+struct efficiency efficiency_of(const struct trace *trace, const struct selection *selection,
+                                const thread_runs *runs);
 
 #endif

@@ -4,14 +4,19 @@
 
 #include "util/must.h"
 
+#include <assert.h>
+
 struct written {
     int64_t time;
-    int64_t real; /* of that event */
+    int64_t real;         /* of that event */
+    struct cursor cursor; /* just behind the steps */
 };
 
 struct idealizer {
-    const struct trace *trace;
     struct causality causality;
+    struct trace *trace;
+    const struct selection *selection;
+    struct stf_scratch scratch;
     struct stf_writer *writer;
     struct written *threads;
 };
@@ -24,14 +29,14 @@ static int64_t time_for(const struct idealizer *idealizer, const struct thread *
     int64_t time = idealizer->causality.timelines[thread->index].ideal;
     if (thread->role == STF_ROLE_GPU && event->kind == STF_LEAVE)
         time = last->time + event->time - last->real;
-    *last = (struct written){MAX(time, last->time), event->time};
+    last->time = MAX(time, last->time);
+    last->real = event->time;
     return last->time;
 }
 
-static void write_event(void *context, const struct cursor *cursor, const struct event *event)
+static void write_event(const struct idealizer *idealizer, const struct thread *thread,
+                        const struct event *event)
 {
-    const struct idealizer *idealizer = context;
-    const struct thread *thread = cursor->thread;
     if (thread->role == STF_ROLE_SAMPLES) /* they belong to the real times */
         return;
     if (event->kind == EVENT_GAP)
@@ -53,6 +58,18 @@ static void write_event(void *context, const struct cursor *cursor, const struct
     stf_writer_put(idealizer->writer, thread->rank, thread->number + 1, event->kind,
                    (uint64_t)time_for(idealizer, thread, event), fields,
                    stf_shape_text(event->shape));
+}
+
+/* Writes the thread's events up to that of its latest step, or after its last step the rest. */
+static void catch_up(struct causality *causality, uint32_t thread)
+{
+    const struct idealizer *idealizer = (const struct idealizer *)causality;
+    struct cursor *cursor = &idealizer->threads[thread].cursor;
+    for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
+        write_event(idealizer, cursor->thread, event);
+        if (event_is_timed(event))
+            return;
+    }
 }
 
 static void write_definition(const struct idealizer *idealizer, uint32_t rank,
@@ -113,22 +130,44 @@ static void write_definitions(const struct idealizer *idealizer)
     stf_scratch_release(&scratch);
 }
 
+static void *begin_share(void *context, struct share *share)
+{
+    struct idealizer *idealizer = context;
+    causality_begin(&idealizer->causality, share, idealizer->selection);
+    idealizer->causality.observe = idealizer->writer != NULL ? catch_up : NULL;
+    return idealizer;
+}
+
 struct efficiency ideal_run(struct trace *trace, const struct selection *selection,
                             struct stf_writer *writer)
 {
-    struct idealizer idealizer = {
-        .trace = trace,
-        .writer = writer,
-        .threads = must_allocate(trace->threads.count, sizeof *idealizer.threads)};
-    const struct replay_visitor visitors[] = {
-        causality_begin(&idealizer.causality, trace, selection),
-        {.context = &idealizer, .event = write_event}};
-    replay_run(trace, "replaying", visitors, writer != NULL ? 2 : 1);
-    causality_finish(&idealizer.causality);
+    assert(trace->team->size == 1 || writer == NULL);
+    uint32_t threads = writer != NULL ? (uint32_t)trace->threads.count : 0;
+    struct idealizer idealizer = {.trace = trace,
+                                  .selection = selection,
+                                  .writer = writer,
+                                  .threads = must_allocate(threads, sizeof *idealizer.threads)};
+    for (uint32_t i = 0; i < threads; i++) {
+        struct cursor *cursor = &idealizer.threads[i].cursor;
+        cursor_open(cursor, trace, &trace->threads.items[i], &idealizer.scratch);
+        cursor->reader.window = cursor_window(trace);
+    }
+    shares_run(trace, &(struct share_plan){"replaying",
+                                           {&idealizer, begin_share, .follow = causality_follow},
+                                           .is_serial = true});
+    for (uint32_t i = 0; i < threads; i++) {
+        catch_up(&idealizer.causality, i);
+        cursor_close(&idealizer.threads[i].cursor);
+    }
+    thread_runs runs = {0};
+    causality_finish(&idealizer.causality, &runs);
     if (writer != NULL)
         write_definitions(&idealizer);
-    struct efficiency efficiency = efficiency_of(&idealizer.causality);
+    VT_TEAM_GATHER(trace->team, &runs);
+    struct efficiency efficiency = efficiency_of(trace, selection, &runs);
     causality_release(&idealizer.causality);
+    stf_scratch_release(&idealizer.scratch);
     free(idealizer.threads);
+    free(runs.items);
     return efficiency;
 }

@@ -4,28 +4,58 @@
 
 #include <inttypes.h>
 
-static void follow_event(void *context, const struct cursor *cursor, const struct event *event)
+/* An operation that never ended. */
+struct open_operation {
+    uint32_t thread, function;
+    int64_t entered, started;
+    uint64_t number;
+    bool is_stuck;
+    struct last_call facts; /* from `kind` on */
+};
+
+struct watch {
+    const struct trace *trace;
+    struct last_call *last_call;
+};
+
+static void *begin_thread(void *context, struct cursor *cursor)
 {
-    struct last_calls *last_calls = context;
-    struct last_call *last_call = &last_calls->threads[cursor->thread->index];
+    const struct last_calls *last_calls = context;
+    struct watch *watch = must_allocate(1, sizeof *watch);
+    *watch = (struct watch){last_calls->trace, &last_calls->threads[cursor->thread->index]};
+    return watch;
+}
+
+static void follow_event(void *state, const struct event *event)
+{
+    const struct watch *watch = state;
+    struct last_call *last_call = watch->last_call;
     const struct item *item = event->item;
     if (event->kind == STF_POLLS &&
-        !function_reads_clock(&last_calls->trace->functions.items[event->keys->item.function])) {
+        !function_reads_clock(&watch->trace->functions.items[event->keys->item.function])) {
         last_call->where = LAST_CALL_POLLING;
-        last_call->call = (struct call){cursor->thread, (uint32_t)event->keys->item.function,
+        last_call->call = (struct call){NULL, (uint32_t)event->keys->item.function,
                                         (uint32_t)event->keys->item.site, event->time};
     }
     if (event->kind != STF_LEAVE && event->kind != STF_POP)
         return;
-    bool is_mpi = last_calls->trace->functions.items[item->function].is_mpi;
+    bool is_mpi = watch->trace->functions.items[item->function].is_mpi;
     if (event->end == ITEM_LOST) {
         last_call->where = LAST_CALL_NOWHERE;
     } else if (is_mpi && last_call->where != LAST_CALL_INSIDE) {
         last_call->where = event->end == ITEM_UNFINISHED ? LAST_CALL_INSIDE : LAST_CALL_AFTER;
-        last_call->call = (struct call){cursor->thread, item->function, item->site, item->start};
+        last_call->call = (struct call){NULL, item->function, item->site, item->start};
     } else if (!is_mpi && event->end == ITEM_UNFINISHED && last_call->region == 0) {
         last_call->region = item->function;
     }
+}
+
+struct thread_visitor last_calls_begin(struct last_calls *last_calls, const struct trace *trace)
+{
+    *last_calls = (struct last_calls){
+        .trace = trace,
+        .threads = must_allocate(trace->threads.count, sizeof *last_calls->threads)};
+    return (struct thread_visitor){last_calls, begin_thread, follow_event, free};
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -33,8 +63,9 @@ static int compare_ranks(const void *left, const void *right)
     return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static struct rank_set find_absent(const struct trace *trace, const struct operation *latest)
+static struct rank_set find_absent(const struct trace *trace, const struct collective *collective)
 {
+    const struct operation *latest = collective->latest;
     struct vt_map present = {0};
     for (const struct operation *member = latest; member != NULL; member = member->next) {
         if (member->type == latest->type)
@@ -43,8 +74,10 @@ static struct rank_set find_absent(const struct trace *trace, const struct opera
     const struct comm *comm = &trace->comms.items[latest->comm];
     rank_list ranks = {0};
     for (size_t i = 0; i < comm->members.count; i++) {
-        if (vt_map_find(&present, comm->members.items[i].world_rank) == NULL)
-            MUST_PUSH(&ranks, comm->members.items[i].world_rank);
+        uint32_t rank = comm->members.items[i].world_rank;
+        if (collective->is_uniform ? trace->processes.items[rank].thread_count == 0
+                                   : vt_map_find(&present, rank) == NULL)
+            MUST_PUSH(&ranks, rank);
     }
     SORT_ARRAY(&ranks, compare_ranks);
     struct rank_set absent = {0};
@@ -55,76 +88,91 @@ static struct rank_set find_absent(const struct trace *trace, const struct opera
     return absent;
 }
 
-static void consider(struct last_calls *last_calls, const struct operation *operation,
-                     const struct rank_set *awaited)
-{
-    struct last_call *last_call = &last_calls->threads[operation->begin.thread->index];
-    /* A call's own operation counts more than a request that it may be waiting for. */
-    bool own = operation->outcome == OPERATION_STUCK ||
-               (last_call->where == LAST_CALL_INSIDE &&
-                operation->begin.function == last_call->call.function &&
-                operation->begin.entered == last_call->call.entered);
-    int relevance = 1 + (operation->kind != STF_SEND) + 2 * (awaited->count > 0) + 4 * own;
-    if (relevance < last_call->relevance ||
-        (relevance == last_call->relevance && operation->peer >= last_call->peer))
-        return;
-    last_call->relevance = relevance;
-    last_call->kind = operation->kind;
-    last_call->comm = operation->comm;
-    last_call->peer = operation->peer;
-    last_call->tag = operation->tag;
-    last_call->wait = causality_wait_for(operation);
-    last_call->awaited = *awaited;
-}
-
-static bool is_open(const struct operation *operation)
-{
-    return operation->outcome > OPERATION_UNDER_WAY;
-}
-
 /* Members that are in different operations under one number wait for each other. */
-static void follow_collective(struct last_calls *last_calls, const struct collective *collective)
+static struct rank_set find_awaited(struct open_operations *open, const struct trace *trace,
+                                    const struct operation *member)
 {
-    struct rank_set absent = {0};
-    struct rank_set agreeing = {0};
-    bool known = false;
-    for (const struct operation *member = collective->latest; member; member = member->next) {
-        if (!is_open(member))
-            continue;
-        if (!known) {
-            absent = find_absent(last_calls->trace, collective->latest);
-            rank_set_add(&agreeing, collective->latest->rank);
-        }
-        known = true;
-        struct rank_set awaited = member->type == collective->latest->type ? absent : agreeing;
-        if (operation_collective_need(member) == NEEDS_ROOT && collective->root == NULL &&
-            member->peer >= 0 && member->type == collective->latest->type) {
-            awaited = (struct rank_set){0};
-            rank_set_add(&awaited, (uint32_t)member->peer);
-        }
-        consider(last_calls, member, &awaited);
+    struct collective *collective = member->collective;
+    struct rank_set awaited = {0};
+    if (member->type != collective->latest->type) {
+        rank_set_add(&awaited, collective->latest->rank);
+    } else if (operation_collective_need(member) == NEEDS_ROOT && collective->root == NULL &&
+               member->peer >= 0) {
+        rank_set_add(&awaited, (uint32_t)member->peer);
+    } else {
+        if (collective->user_number++ == 0)
+            open->absent = find_absent(trace, collective);
+        awaited = open->absent;
     }
+    return awaited;
 }
 
-static void follow_retired(void *context, struct operation *operation)
+void last_calls_note(struct open_operations *open, const struct trace *trace,
+                     const struct operation *operation)
 {
-    if (operation->collective != NULL) {
-        if (operation->collective->latest == operation)
-            follow_collective(context, operation->collective);
-    } else if (is_open(operation)) {
-        struct rank_set awaited = {0};
-        if (operation->partner == NULL && operation->peer >= 0)
-            rank_set_add(&awaited, (uint32_t)operation->peer);
-        consider(context, operation, &awaited);
-    }
+    if (operation->outcome <= OPERATION_UNDER_WAY)
+        return;
+    struct last_call facts = {.kind = operation->kind,
+                              .comm = operation->comm,
+                              .peer = operation->peer,
+                              .tag = operation->tag,
+                              .wait = causality_wait_for(operation)};
+    if (operation->collective != NULL)
+        facts.awaited = find_awaited(open, trace, operation);
+    else if (operation->partner == NULL && operation->peer >= 0)
+        rank_set_add(&facts.awaited, (uint32_t)operation->peer);
+    MUST_PUSH(&open->all, (struct open_operation){
+                              operation->begin.thread->index, operation->begin.function,
+                              operation->begin.entered, operation->started, operation->number,
+                              operation->outcome == OPERATION_STUCK, facts});
 }
 
-struct replay_visitor last_calls_visitor(struct last_calls *last_calls, const struct trace *trace)
+void last_calls_move(struct open_operations *to, struct open_operations *from)
 {
-    *last_calls = (struct last_calls){
-        .trace = trace,
-        .threads = must_allocate(trace->threads.count, sizeof *last_calls->threads)};
-    return (struct replay_visitor){last_calls, follow_event, NULL, NULL, follow_retired};
+    for (size_t i = 0; i < from->all.count; i++)
+        MUST_PUSH(&to->all, from->all.items[i]);
+    free(from->all.items);
+}
+
+static int compare_open(const void *left, const void *right)
+{
+    const struct open_operation *a = left;
+    const struct open_operation *b = right;
+    return FIRST_DIFFERENCE(COMPARE(a->started, b->started), COMPARE(a->number, b->number));
+}
+
+static void consider(struct last_call *last_call, const struct open_operation *operation)
+{
+    /* A call's own operation counts more than a request that it may be waiting for. */
+    bool own = operation->is_stuck || (last_call->where == LAST_CALL_INSIDE &&
+                                       operation->function == last_call->call.function &&
+                                       operation->entered == last_call->call.entered);
+    struct last_call facts = operation->facts;
+    facts.relevance = 1 + (facts.kind != STF_SEND) + 2 * (facts.awaited.count > 0) + 4 * own;
+    if (facts.relevance < last_call->relevance ||
+        (facts.relevance == last_call->relevance && facts.peer >= last_call->peer))
+        return;
+    facts.where = last_call->where;
+    facts.call = last_call->call;
+    facts.region = last_call->region;
+    *last_call = facts;
+}
+
+void last_calls_end(struct last_calls *last_calls, struct open_operations *open)
+{
+    const struct trace *trace = last_calls->trace;
+    VT_ARRAY(struct last_call)
+    all = {last_calls->threads, trace->own_threads.end - trace->own_threads.first, 0};
+    memmove(all.items, all.items + trace->own_threads.first, all.count * sizeof *all.items);
+    VT_TEAM_GATHER_ALL(trace->team, &all);
+    last_calls->threads = all.items;
+    for (size_t i = 0; i < all.count; i++)
+        all.items[i].call.thread = &trace->threads.items[i];
+    VT_TEAM_GATHER_ALL(trace->team, &open->all);
+    SORT_ARRAY(&open->all, compare_open);
+    for (size_t i = 0; i < open->all.count; i++)
+        consider(&all.items[open->all.items[i].thread], &open->all.items[i]);
+    free(open->all.items);
 }
 
 /* An open request says something only about a call that completes requests. */

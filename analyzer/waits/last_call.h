@@ -30,8 +30,22 @@ struct last_calls {
     struct last_call *threads;
 };
 
-/* Prepares `last_calls` and returns the visitor that fills it. Free `threads` afterwards. */
-struct replay_visitor last_calls_visitor(struct last_calls *last_calls, const struct trace *trace);
+/* The operations that never ended. All zeros is empty. */
+struct open_operations {
+    VT_ARRAY(struct open_operation) all;
+    struct rank_set absent; /* from the collective that is being retired */
+};
+
+/* Prepares `last_calls` and returns the visitor of its events. Free `threads` in the end. */
+struct thread_visitor last_calls_begin(struct last_calls *last_calls, const struct trace *trace);
+
+/* For each operation that a share retires. */
+void last_calls_note(struct open_operations *open, const struct trace *trace,
+                     const struct operation *operation);
+
+/* Both free the last list. The whole team calls the second, and each process gets the result. */
+void last_calls_move(struct open_operations *to, struct open_operations *from);
+void last_calls_end(struct last_calls *last_calls, struct open_operations *open);
 
 /* Whether the thread was waiting for the operation that `last_call` describes. */
 bool last_call_is_held_up(const struct trace *trace, const struct last_call *last_call);

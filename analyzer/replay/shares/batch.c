@@ -1,0 +1,468 @@
+#include "analyzer/replay/shares/batch.h"
+
+#include "analyzer/replay/lookahead.h"
+#include "util/must.h"
+
+#include <assert.h>
+
+enum {
+    WORD = sizeof(int64_t),
+    SEND_KEYS = 5,
+    POST_KEYS = 4,
+    MOST_BLOCKING = 4, /* operations in one call */
+    ROOM = 256         /* for the last steps of a batch */
+};
+
+#define UNNUMBERED (UINT64_C(1) << 63)
+
+/* A send or receive whose fate is not known yet is undecided, and holds back the steps from it on.
+ */
+struct pending {
+    uint64_t number, event;
+    size_t offset;
+    bool undecided, is_wildcard;
+};
+
+/* An operation that ends with the call that is open. */
+struct ending {
+    uint64_t number;
+    int64_t bytes;
+    int32_t thread;
+    uint32_t depth;
+    uint8_t outcome;
+    bool is_receive, undescribed;
+    bool is_started; /* its start is known to have been recorded */
+    uint32_t comm;
+    int64_t peer, tag;
+};
+
+struct visit {
+    void (*event)(void *state, const struct event *event);
+    void (*end)(void *state);
+    void *state;
+};
+
+struct batch_state {
+    vt_bytes steps;
+    int64_t time;
+    int64_t overhead_start, overhead_end; /* of the latest OVERHEAD */
+    uint32_t thread, depth, mpi_depth;
+    bool has_no_voids, ignores_messages;
+    uint64_t events, unnumbered;
+    const bool *is_mpi;
+    VT_ARRAY(struct pending) pending; /* the numbered starts among `steps` */
+    size_t decided;                   /* the first few of those are known to be */
+    VT_ARRAY(struct ending) endings;
+    struct cursor cursor;
+    size_t visit_count;
+    struct visit visits[];
+};
+
+VT_INLINE struct step *add_step(struct batch_state *state, enum step_kind kind,
+                                const struct item *item, unsigned detail, size_t words)
+{
+    return step_add(&state->steps,
+                    (struct step){state->time, item ? item->function : 0, item ? item->site : 0,
+                                  state->thread, (uint8_t)kind, (uint8_t)detail, (uint16_t)words});
+}
+
+static void copy_fields(int64_t *out, const struct event *event)
+{
+    const struct stf_layout layout = stf_layout_of(event->kind);
+    memcpy(mempcpy(out, event->keys, layout.keys * sizeof *out), event->values,
+           layout.values * sizeof *out);
+}
+
+static size_t count_fields(const struct event *event)
+{
+    const struct stf_layout layout = stf_layout_of(event->kind);
+    return (size_t)layout.keys + layout.values;
+}
+
+VT_INLINE struct batch_start *add_start(struct batch_state *state, const struct event *event,
+                                        size_t fields, int64_t flags)
+{
+    const struct item *item = event->item;
+    size_t offset = state->steps.count;
+    struct batch_start *start = (void *)add_step(state, STEP_START, item, (unsigned)event->kind,
+                                                 sizeof *start / WORD + fields)
+                                    ->words;
+    start->entered = item ? item->start : state->time;
+    start->voided = false;
+    if (VT_LIKELY(event->shape->traits & STF_OPERATION)) {
+        bool is_wildcard = event->kind == STF_POST && lookahead_is_wildcard(event->keys);
+        bool is_message = event->kind == STF_POST || event->kind == STF_SEND;
+        start->number = event->operation;
+        MUST_PUSH(&state->pending,
+                  (struct pending){start->number, state->events, offset,
+                                   is_wildcard || (is_message && !state->has_no_voids),
+                                   is_wildcard});
+    } else {
+        start->number = UNNUMBERED | ++state->unnumbered;
+    }
+    if (!(flags & STF_NONBLOCKING))
+        MUST_PUSH(&state->endings, (struct ending){start->number, -1, (int32_t)state->thread,
+                                                   .depth = state->depth});
+    return start;
+}
+
+static VT_NOINLINE void start_other(struct batch_state *state, const struct event *event)
+{
+    const union event_keys *keys = event->keys;
+    int64_t flags = event->kind == STF_COLLECTIVE ? keys->collective.flags
+                    : event->kind == STF_RMA      ? keys->rma.flags
+                    : event->kind == STF_IO       ? keys->io.flags
+                                                  : 0;
+    copy_fields(add_start(state, event, count_fields(event), flags)->keys, event);
+}
+
+/* The entry of a blocking operation of the open call, or else a new one. */
+VT_INLINE struct ending *find_ending(struct batch_state *state, const struct event *event)
+{
+    struct operation_ref ref = event_ref(state->cursor.trace, state->cursor.thread, event);
+    int32_t thread = ref.thread ? (int32_t)ref.thread->index : -1;
+    size_t count = thread >= 0 ? state->endings.count : 0;
+    for (size_t i = count; i > 0 && i + MOST_BLOCKING > count; i--) {
+        struct ending *ending = &state->endings.items[i - 1];
+        if (ending->number == ref.number && ending->thread == thread)
+            return ending;
+    }
+    MUST_PUSH(&state->endings, (struct ending){ref.number, -1, thread, .depth = state->depth});
+    return &state->endings.items[state->endings.count - 1];
+}
+
+VT_INLINE void decide(struct batch_state *state, struct pending *pending, struct fate fate)
+{
+    struct batch_start *start =
+        (void *)((struct step *)(state->steps.items + pending->offset))->words;
+    union event_keys *keys = (union event_keys *)start->keys;
+    pending->undecided = false;
+    start->voided = fate.voided;
+    if (VT_UNLIKELY(pending->is_wildcard) && (fate.peer != STF_ANY || fate.tag != STF_ANY)) {
+        keys->post.peer = fate.peer;
+        keys->post.tag = fate.tag;
+    }
+}
+
+/* Returns whether its start is among the steps. */
+VT_INLINE bool decide_by_end(struct batch_state *state, const struct ending *ending)
+{
+    size_t count = state->pending.count;
+    if (ending->thread != (int32_t)state->thread || count == 0)
+        return false;
+    uint64_t back = state->pending.items[count - 1].number - ending->number;
+    struct pending *pending = &state->pending.items[back < count ? count - 1 - back : 0];
+    if (pending->number != ending->number)
+        return false;
+    if (pending->undecided)
+        decide(state, pending,
+               (struct fate){scout_is_voiding(ending->outcome),
+                             ending->is_receive ? ending->peer : STF_ANY,
+                             ending->is_receive ? ending->tag : STF_ANY});
+    return true;
+}
+
+VT_INLINE void note_ending(struct batch_state *state, const struct event *event)
+{
+    struct ending *ending = find_ending(state, event);
+    const union event_keys *keys = event->keys;
+    if (event->kind == STF_RECV) {
+        ending->is_receive = true;
+        ending->undescribed = keys->recv.bytes < 0;
+        ending->comm = (uint32_t)keys->recv.comm;
+        ending->peer = keys->recv.peer;
+        ending->tag = keys->recv.tag;
+        ending->bytes = MAX(keys->recv.bytes, 0);
+    } else if (event->kind == STF_IO_SHORT) {
+        ending->bytes = MAX(keys->done.result, 0);
+    } else if (keys->done.result >= 0 && keys->done.result <= STF_FREED) {
+        ending->outcome = (uint8_t)keys->done.result;
+    }
+    ending->is_started = decide_by_end(state, ending);
+}
+
+/* Finishes the operations of the innermost call, `item`. `leave` is NULL unless that ends. */
+static void settle(struct batch_state *state, const struct item *item, const struct event *leave)
+{
+    size_t first = state->endings.count;
+    while (first > 0 && state->endings.items[first - 1].depth >= state->depth)
+        first--;
+    int64_t entered = item ? item->start : state->time;
+    bool has_overhead = leave != NULL && state->overhead_start >= entered;
+    for (size_t i = first; i < state->endings.count; i++) {
+        const struct ending *ending = &state->endings.items[i];
+        unsigned outcome = ending->outcome;
+        if (VT_UNLIKELY(leave != NULL && leave->end != ITEM_RETURNED) && outcome == STF_COMPLETED &&
+            !ending->is_receive)
+            outcome = leave->end == ITEM_UNFINISHED ? OPERATION_STUCK : OPERATION_ABANDONED;
+        if (!ending->is_started && !ending->is_receive && !state->has_no_voids)
+            decide_by_end(state, ending);
+        bool has_rest = (ending->is_receive && !ending->is_started) || has_overhead;
+        struct batch_finish *finish =
+            (void *)add_step(state, STEP_FINISH, item, outcome,
+                             (sizeof *finish + has_rest * sizeof *finish->rest) / WORD)
+                ->words;
+        *finish = (struct batch_finish){ending->number,     entered,
+                                        ending->bytes,      ending->thread,
+                                        ending->is_receive, ending->undescribed};
+        if (VT_UNLIKELY(has_rest))
+            *finish->rest = (struct batch_finish_rest){
+                ending->peer, ending->tag, ending->comm, state->overhead_start,
+                has_overhead ? MIN(state->overhead_end, state->time) - state->overhead_start : 0};
+    }
+    state->endings.count = first;
+}
+
+/* Operations that were recorded outside an MPI call do not wait for the region around them. */
+static VT_NOINLINE void settle_loose(struct batch_state *state, const struct event *event)
+{
+    if (state->endings.items[state->endings.count - 1].depth < state->depth)
+        return;
+    const struct item *item = event->item;
+    if (event->kind == STF_ENTER || event->kind == STF_PUSH || event->kind == STF_POP)
+        item = item->outer_call > 0 ? &state->cursor.open.items[item->outer_call - 1] : NULL;
+    if (item == NULL || !state->is_mpi[item->function])
+        settle(state, item, NULL);
+}
+
+/* Adds a step whose word is the innermost open item that is, or is not, an MPI call. */
+static void add_with_innermost(struct batch_state *state, enum step_kind kind,
+                               const struct event *event, bool in_mpi)
+{
+    struct step *step = add_step(state, kind, event->item,
+                                 event->item->is_range ? STEP_RANGE
+                                 : kind == STEP_OPEN   ? 0
+                                                       : event->end,
+                                 1);
+    step->words->number = 0;
+    for (size_t i = state->cursor.open.count; i > 0; i--) {
+        const struct item *item = &state->cursor.open.items[i - 1];
+        if ((!item->is_range && state->is_mpi[item->function]) == in_mpi) {
+            step->words->code.function = item->function;
+            step->words->code.site = item->site;
+            return;
+        }
+    }
+}
+
+static void add_record(struct batch_state *state, const struct event *event)
+{
+    struct step *step =
+        add_step(state, STEP_RECORD, event->item, (unsigned)event->kind, count_fields(event));
+    copy_fields(&step->words->number, event);
+}
+
+static VT_NOINLINE void take_other_timed(struct batch_state *state, const struct event *event)
+{
+    if (event->kind == STF_PUSH || event->kind == STF_POP) {
+        add_with_innermost(state, event->kind == STF_PUSH ? STEP_OPEN : STEP_CLOSE, event, false);
+    } else if (event->kind == STF_POLLS) {
+        struct step *step = add_step(state, STEP_POLLS, NULL, 0, POLLS_SPAN + 1);
+        step->function = (uint32_t)event->keys->item.function;
+        step->site = (uint32_t)event->keys->item.site;
+        memcpy(step->words, event->values, step->count * sizeof *step->words);
+    } else if (event->kind == STF_OVERHEAD) {
+        add_step(state, STEP_OVERHEAD, NULL, 0, 1)->words->number = event->values[0];
+        state->overhead_start = state->time;
+        state->overhead_end = state->time + MIN(event->values[0], LATEST_TIME - state->time);
+    } else {
+        if (event->kind == STF_LOGGED)
+            add_record(state, event);
+        add_step(state, event->kind == EVENT_GAP ? STEP_GAP : STEP_OTHER, NULL, 0, 0);
+    }
+}
+
+VT_INLINE void take_timed(struct batch_state *state, const struct event *event)
+{
+    for (size_t i = 0; i < state->visit_count; i++)
+        state->visits[i].event(state->visits[i].state, event);
+    const struct item *item = event->item;
+    if (VT_UNLIKELY(state->endings.count > 0 && event->kind != STF_LEAVE))
+        settle_loose(state, event);
+    state->time = MAX(state->time, MIN(event->time, LATEST_TIME));
+    if (event->kind == STF_ENTER) {
+        state->depth++;
+        if (VT_LIKELY(state->is_mpi[item->function])) {
+            state->mpi_depth++;
+            add_step(state, STEP_ENTER, item, 0, 0);
+        } else {
+            add_with_innermost(state, STEP_OPEN, event, false);
+        }
+    } else if (event->kind == STF_LEAVE) {
+        if (state->endings.count > 0)
+            settle(state, item, event);
+        state->depth--;
+        if (VT_UNLIKELY(!state->is_mpi[item->function]))
+            add_with_innermost(state, STEP_CLOSE, event, false);
+        else if (VT_UNLIKELY(--state->mpi_depth > 0))
+            add_with_innermost(state, STEP_LEAVE, event, true);
+        else
+            add_step(state, STEP_LEAVE, item, event->end, 0);
+    } else {
+        take_other_timed(state, event);
+    }
+}
+
+/* Records that follow a flush were written at its end. */
+VT_INLINE void take_untimed(struct batch_state *state, const struct event *event)
+{
+    state->time = MAX(state->time, state->overhead_end);
+    const union event_keys *keys = event->keys;
+    if (VT_UNLIKELY(state->ignores_messages) && event->kind >= STF_SEND && event->kind <= STF_RECV)
+        return;
+    if (event->kind == STF_SEND)
+        memcpy(add_start(state, event, SEND_KEYS, keys->send.flags)->keys, keys, SEND_KEYS * WORD);
+    else if (event->kind == STF_POST)
+        memcpy(add_start(state, event, POST_KEYS, keys->post.flags)->keys, keys, POST_KEYS * WORD);
+    else if (event->kind == STF_RECV || event->kind == STF_DONE || event->kind == STF_IO_SHORT)
+        note_ending(state, event);
+    else if (event->kind == STF_COLLECTIVE || event->kind == STF_PROBE || event->kind == STF_RMA ||
+             event->kind == STF_RMA_SYNC || event->kind == STF_IO)
+        start_other(state, event);
+    else if (event->kind == STF_COLLECTIVE_NUMBER || event->kind == STF_SKIPPED)
+        add_record(state, event);
+}
+
+/* False at the end of the thread. */
+static bool read_until(struct batch_state *state, size_t size)
+{
+    do {
+        const struct event *event = cursor_next(&state->cursor);
+        if (VT_UNLIKELY(event == NULL))
+            return false;
+        if (event_is_timed(event))
+            take_timed(state, event);
+        else
+            take_untimed(state, event);
+        state->events++;
+    } while (state->steps.count < size);
+    return true;
+}
+
+static struct pending *oldest_undecided(struct batch_state *state)
+{
+    while (state->decided < state->pending.count && !state->pending.items[state->decided].undecided)
+        state->decided++;
+    return state->decided < state->pending.count ? &state->pending.items[state->decided] : NULL;
+}
+
+static void decide_by_scout(struct batch_reader *reader, struct pending *pending)
+{
+    struct batch_state *state = reader->state;
+    struct fate fate = {false, STF_ANY, STF_ANY};
+    state->has_no_voids =
+        !scout_find(reader->scout, &state->cursor, pending->number, pending->is_wildcard, &fate);
+    if (fate.voided)
+        fate.peer = fate.tag = STF_ANY;
+    decide(state, pending, fate);
+}
+
+static void begin(struct batch_reader *reader, struct stf_scratch *scratch)
+{
+    const struct share_plan *plan = reader->source->plan;
+    struct batch_state *state = reader->state =
+        must_allocate(1, sizeof *state + plan->thread_visitor_count * sizeof *state->visits);
+    state->thread = reader->thread->index;
+    state->time = MIN(reader->thread->first, LATEST_TIME);
+    state->overhead_start = state->overhead_end = INT64_MIN;
+    state->is_mpi = reader->source->is_mpi;
+    state->ignores_messages = plan->ignores_messages;
+    cursor_open(&state->cursor, reader->source->trace, reader->thread, scratch);
+    state->cursor.reader.window = reader->window;
+    for (size_t i = 0; i < plan->thread_visitor_count; i++) {
+        const struct thread_visitor *visitor = &plan->thread_visitors[i];
+        void *visitor_state = visitor->begin(visitor->context, &state->cursor);
+        if (visitor_state != NULL)
+            state->visits[state->visit_count++] =
+                (struct visit){visitor->event, visitor->end, visitor_state};
+    }
+    reader->reach = INT64_MIN;
+}
+
+/* What is still undecided can be ended only by another thread. */
+static void end(struct batch_reader *reader, bool stops)
+{
+    struct batch_state *state = reader->state;
+    const struct process *process = &reader->source->trace->processes.items[reader->thread->rank];
+    settle(state, NULL, NULL);
+    add_step(state, STEP_END, NULL, 0, 0);
+    for (struct pending *pending;
+         process->thread_count > 1 && !stops && (pending = oldest_undecided(state)) != NULL;)
+        decide_by_scout(reader, pending);
+    for (size_t i = 0; i < state->visit_count; i++)
+        state->visits[i].end(state->visits[i].state);
+    free(reader->batch->steps.items);
+    reader->batch->steps = state->steps;
+    cursor_close(&state->cursor);
+    free(state->pending.items);
+    free(state->endings.items);
+    free(state);
+    reader->state = NULL;
+    reader->reach = INT64_MAX;
+    reader->is_over = true;
+}
+
+/* Hands over the steps before the oldest undecided start. */
+static void cut(struct batch_reader *reader)
+{
+    struct batch_state *state = reader->state;
+    const struct pending *oldest = oldest_undecided(state);
+    size_t size = oldest ? oldest->offset : state->steps.count;
+    reader->reach = oldest ? ((const struct step *)(state->steps.items + size))->time : state->time;
+    vt_bytes full = state->steps;
+    state->steps = reader->batch->steps;
+    state->steps.count = 0;
+    vt_bytes_add(&state->steps, full.items + size, full.count - size);
+    full.count = size;
+    reader->batch->steps = full;
+    size_t kept = 0;
+    for (size_t i = state->decided; i < state->pending.count; i++) {
+        state->pending.items[kept] = state->pending.items[i];
+        state->pending.items[kept++].offset -= size;
+    }
+    state->pending.count = kept;
+    state->decided = 0;
+}
+
+void batch_read(struct batch_reader *reader, struct stf_scratch *scratch, bool stops)
+{
+    assert(!reader->is_full && !reader->is_over);
+    if (reader->state == NULL)
+        begin(reader, scratch);
+    if (reader->batch == NULL)
+        reader->batch = must_allocate(1, sizeof *reader->batch);
+    struct batch_state *state = reader->state;
+    state->cursor.reader.scratch = scratch;
+    const bool *ranks = reader->source->plan->ranks;
+    stops |= ranks != NULL && !ranks[reader->thread->rank];
+    if (stops)
+        cursor_stop(&state->cursor);
+    if (state->steps.capacity < reader->size + ROOM) {
+        size_t count = state->steps.count;
+        vt_bytes_extend(&state->steps, reader->size + ROOM - count);
+        state->steps.count = count;
+    }
+    reader->earlier_reach = reader->reach;
+    reader->is_full = true;
+    bool goes_on = read_until(state, stops ? SIZE_MAX : reader->size);
+    for (struct pending *oldest; goes_on && (oldest = oldest_undecided(state)) != NULL &&
+                                 oldest->offset < reader->size / 2;) {
+        if (state->events - oldest->event >= SCOUT_DISTANCE)
+            decide_by_scout(reader, oldest);
+        else
+            goes_on = read_until(state, 0);
+    }
+    if (goes_on)
+        cut(reader);
+    else
+        end(reader, stops);
+}
+
+void batch_free(struct batch *batch)
+{
+    for (struct batch *next; batch != NULL; batch = next) {
+        next = batch->next;
+        free(batch->steps.items);
+        free(batch);
+    }
+}

@@ -1,0 +1,26 @@
+/* Pairs sends with receives, in the receiver's share. All sends of a window are there before its
+ * receives are looked at, so a receive takes the oldest send of its channel unless that is too
+ * late to have been its message. */
+#ifndef VT_ANALYZER_REPLAY_SHARES_MESSAGES_H
+#define VT_ANALYZER_REPLAY_SHARES_MESSAGES_H
+
+#include "analyzer/replay/shares/share.h"
+
+/* The phase "start". `series` is not 0 for the parts that one thread logs for all ranks. */
+void messages_start(struct share_state *share, struct share_rank *rank,
+                    struct shared_operation *operation, uint64_t series);
+void messages_finish(struct share_state *share, struct share_rank *rank,
+                     struct shared_operation *operation);
+void messages_skip(struct share_state *share, const struct operation *like, uint64_t count);
+void messages_note_gap(struct share_state *share, uint32_t rank, int64_t time);
+void messages_post_sends(struct share_state *share);
+
+/* The phase "match". */
+void messages_take_send(struct share_state *share, const struct operation_copy *copy);
+void messages_take_end(struct share_state *share, const struct operation_copy *copy);
+void messages_match(struct share_state *share);
+
+/* The phase "follow". */
+void messages_take_receive(struct share_state *share, const struct operation_copy *copy);
+
+#endif
