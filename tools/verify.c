@@ -34,7 +34,8 @@ const struct command verify_command = {
     .summary = "Check a trace's checksums, nesting and matching",
     .operands = "TRACE",
     .description = "The status is 0 if the trace is sound, and 1 if there is a fault. What the run "
-                   "itself explains is only noted: the open ends of a job that died, requests that "
+                   "itself explains is only noted: the open ends of a job that died, messages that "
+                   "were never received, collectives that do not agree, requests that "
                    "were freed, peers outside the trace, events that were filtered or overwritten.",
     .flags = (const struct flag[]){TABLE_FORMAT_FLAG, {0}},
     .min_operands = 1,

@@ -6,23 +6,25 @@
 
 #include <inttypes.h>
 
-/* X(name, check, verdict, what is counted) */
-#define ODDITIES(X)                                                                               \
-    X(UNFINISHED, "nesting", VERDICT_NOTE, "calls and ranges that never ended")                   \
-    X(SEND_UNMATCHED, "messages", VERDICT_FAULT, "sends without a receive")                       \
-    X(RECEIVE_UNMATCHED, "messages", VERDICT_FAULT, "receives without a send")                    \
-    X(RECEIVED_MORE, "messages", VERDICT_FAULT, "receives larger than their sends")               \
-    X(RECEIVED_LESS, "messages", VERDICT_NOTE, "receives smaller than their sends")               \
-    X(ORDER_UNKNOWN, "messages", VERDICT_NOTE,                                                    \
-      "pairs of unequal size, where threads may overtake")                                        \
-    X(PEER_OUTSIDE, "messages", VERDICT_NOTE, "messages whose peer is not in the trace")          \
-    X(END_NOT_RECORDED, "messages", VERDICT_NOTE, "messages of which one end was not recorded")   \
-    X(CUT_OFF, "messages", VERDICT_NOTE, "sends that were not received before the job ended")     \
-    X(LET_GO, "messages", VERDICT_NOTE, "sends without a receive, where a request was let go")    \
-    X(MEMBERS_MISSING, "collectives", VERDICT_FAULT, "collectives that some member never joined") \
-    X(MEMBERS_DIFFER, "collectives", VERDICT_FAULT, "collectives whose members disagree")         \
-    X(MEMBERS_CUT_OFF, "collectives", VERDICT_NOTE,                                               \
-      "collectives that do not match, where the job died or events are missing")                  \
+/* X(name, check, verdict, what is counted). A fault is what no run can have done. */
+#define ODDITIES(X)                                                                              \
+    X(UNFINISHED, "nesting", VERDICT_NOTE, "calls and ranges that never ended")                  \
+    X(SEND_UNMATCHED, "messages", VERDICT_NOTE, "messages that the program never received")      \
+    X(RECEIVE_UNMATCHED, "messages", VERDICT_FAULT, "receives without a send")                   \
+    X(RECEIVED_MORE, "messages", VERDICT_FAULT, "receives larger than their sends")              \
+    X(RECEIVED_LESS, "messages", VERDICT_NOTE, "receives smaller than their sends")              \
+    X(ORDER_UNKNOWN, "messages", VERDICT_NOTE,                                                   \
+      "pairs of unequal size, where threads may overtake")                                       \
+    X(PEER_OUTSIDE, "messages", VERDICT_NOTE, "messages whose peer is not in the trace")         \
+    X(END_NOT_RECORDED, "messages", VERDICT_NOTE, "messages of which one end was not recorded")  \
+    X(CUT_OFF, "messages", VERDICT_NOTE, "sends that were not received before the job ended")    \
+    X(LET_GO, "messages", VERDICT_NOTE, "sends without a receive, where a request was let go")   \
+    X(MEMBERS_MISSING, "collectives", VERDICT_NOTE, "collectives that some member never called") \
+    X(BARRIER_PASSED, "collectives", VERDICT_FAULT, "barriers that ended without all members")   \
+    X(MEMBERS_DIFFER, "collectives", VERDICT_NOTE,                                               \
+      "collectives whose members made different calls")                                          \
+    X(MEMBERS_CUT_OFF, "collectives", VERDICT_NOTE,                                              \
+      "collectives that do not match, where the job died or events are missing")                 \
     X(GPU_TIME_IMPOSSIBLE, "gpu", VERDICT_FAULT, "GPU work at a time that cannot be true")
 
 #define AS_NAME(name, ...) name,
@@ -46,6 +48,8 @@ struct verifier {
         bool several;
     } * users; /* by rank: the threads that send or receive */
     uint64_t messages, collectives, gpu_work;
+    const struct process *gpu_host; /* of the latest work */
+    int64_t gpu_host_last;
     struct {
         uint64_t count;
         struct call first;
@@ -131,17 +135,25 @@ static void check_collective(struct verifier *verifier, const struct collective 
     const struct operation *latest = collective->latest;
     bool differ = false;
     bool failed = false;
+    bool passed = false;
     for (const struct operation *member = latest; member != NULL; member = member->next) {
         bool rooted = member->kind == STF_COLLECTIVE && member->peer >= 0 && latest->peer >= 0;
         differ |= member->type != latest->type || (rooted && member->peer != latest->peer);
         failed |= member->voided;
+        passed |= member->kind == STF_COLLECTIVE && member->type == STF_BARRIER &&
+                  member->outcome == STF_COMPLETED;
     }
     if (!differ && collective->started >= collective->expected)
         verifier->collectives++;
     else if (verifier->died || !verifier->all_whole || failed)
         count(verifier, MEMBERS_CUT_OFF, latest->begin);
-    else
-        count(verifier, differ ? MEMBERS_DIFFER : MEMBERS_MISSING, latest->begin);
+    else if (differ)
+        count(verifier, MEMBERS_DIFFER, latest->begin);
+    else /* once calls differ, their numbers no longer tell which met which */
+        count(verifier,
+              passed && verifier->found[MEMBERS_DIFFER].count == 0 ? BARRIER_PASSED
+                                                                   : MEMBERS_MISSING,
+              latest->begin);
 }
 
 /* What a program logs by itself need not be complete, and a filter does not count the collective
@@ -173,7 +185,11 @@ static void check_gpu_work(void *context, const struct gpu_work *work)
     const int64_t second = 1000000000;
     const int64_t week = second * 3600 * 24 * 7;
     struct verifier *verifier = context;
-    int64_t last = last_time_on_host(&verifier->trace->processes.items[work->track->rank]);
+    const struct process *host = &verifier->trace->processes.items[work->track->rank];
+    if (host != verifier->gpu_host)
+        verifier->gpu_host_last = last_time_on_host(host);
+    verifier->gpu_host = host;
+    int64_t last = verifier->gpu_host_last;
     verifier->gpu_work++;
     if ((work->launcher != NULL && work->start < work->launched - second) ||
         (last != INT64_MIN && work->end - last > week))
@@ -226,6 +242,8 @@ static void say_all(struct verifier *verifier, const struct replay_totals *total
         say(verifier, "nesting", VERDICT_FAULT,
             "ends of calls or ranges that never began: %" PRIu64 ", on rank %u for one",
             totals->stray_ends, totals->stray_rank);
+    else if (totals->events == 0)
+        say(verifier, "nesting", VERDICT_FAULT, "no rank has any events");
     else
         say(verifier, "nesting", VERDICT_OK, "records in order: %" PRIu64, totals->events);
 

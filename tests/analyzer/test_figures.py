@@ -1,6 +1,7 @@
 """Figures that are easily booked under the wrong name, on planted traces."""
 
 import random
+import re
 import signal
 
 import pytest
@@ -221,3 +222,44 @@ def test_paused_time_is_nobodys_even_in_a_killed_job(veritrace):
     for at, paused in [(10, 1), (50, 0), (55, 1)]:
         trace[0].put("PAUSE", paused, at=at)
     assert seconds(veritrace, killed(trace, 1000), "time")["computation"] == 15
+
+
+def never_received(trace):
+    trace[0].send(1, 2, to=1)
+
+
+def root_alone(trace):
+    trace[0].collective("Bcast", 1, 2, root=0)
+
+
+def root_alone_before_a_barrier(trace):
+    root_alone(trace)
+    for rank in trace:
+        rank.collective("Barrier", 3, 4)
+
+
+def never_sent(trace):
+    trace[0].recv(1, 2, source=1)
+
+
+def barrier_alone(trace):
+    trace[0].collective("Barrier", 1, 2)
+
+
+@pytest.mark.parametrize("plant, status, detail", [
+    (never_received, "note", "messages that the program never received: 1"),
+    (root_alone, "note", "collectives that some member never called: 1"),
+    (root_alone_before_a_barrier, "note", "collectives whose members made different calls: 1"),
+    (never_sent, "fault", "receives without a send: 1"),
+    (barrier_alone, "fault", "barriers that ended without all members: 1")])
+def test_verify_tells_a_sloppy_program_from_a_damaged_trace(veritrace, plant, status, detail):
+    trace = Trace(2)
+    plant(trace)
+    result = veritrace("verify", trace.write(), check=False)
+    assert re.search(f"{status} +{detail}", result.stdout)
+    assert result.returncode == (status == "fault")
+
+
+def test_a_trace_without_events_is_not_sound(veritrace):
+    result = veritrace("verify", Trace(2, bare=True).write(), check=False)
+    assert result.returncode == 1 and "no rank has any events" in result.stdout
