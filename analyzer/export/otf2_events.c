@@ -7,6 +7,10 @@
 
 #include <sys/param.h>
 
+enum {
+    MOST_HELD_EVENTS = 2048
+};
+
 static struct location *add_location(struct otf2_export *export, uint32_t rank, enum stf_role role,
                                      char *name)
 {
@@ -77,9 +81,8 @@ static void add_path(struct otf2_export *export, uint32_t site)
                   (OTF2_AttributeValue){.stringRef = (OTF2_StringRef)(known - 1)});
 }
 
-void otf2_draw(void *context, const struct timeline_event *drawn)
+static void write_drawn(struct otf2_export *export, const struct timeline_event *drawn)
 {
-    struct otf2_export *export = context;
     int64_t time = drawn->time;
     OTF2_EvtWriter *writer = writer_of(export, location_of(export, drawn->row), &time);
     if (drawn->site != 0 && drawn->type != TIMELINE_END)
@@ -105,6 +108,32 @@ void otf2_draw(void *context, const struct timeline_event *drawn)
         otf2_check(OTF2_EvtWriter_ParameterString(writer, list, (uint64_t)time,
                                                   otf2_parameter(export, drawn->kind),
                                                   otf2_string(export, name)));
+}
+
+static void write_held(struct otf2_export *export, struct location *location)
+{
+    for (size_t i = 0; i < location->held.count; i++) {
+        write_drawn(export, &location->held.items[i]);
+        free(location->held.items[i].details.items);
+    }
+    free(location->held.items);
+    location->held = (__typeof__(location->held)){0};
+}
+
+void otf2_draw(void *context, const struct timeline_event *drawn)
+{
+    struct location *location = location_of(context, drawn->row);
+    if (drawn->row->number == 0 || location->writer != NULL) {
+        write_drawn(context, drawn);
+        return;
+    }
+    struct timeline_event copy = *drawn;
+    copy.details.items = must_allocate(drawn->details.count, sizeof *copy.details.items);
+    for (size_t i = 0; i < drawn->details.count; i++)
+        copy.details.items[i] = drawn->details.items[i];
+    MUST_PUSH(&location->held, copy);
+    if (location->held.count == MOST_HELD_EVENTS)
+        write_held(context, location);
 }
 
 static void write_other(struct otf2_export *export, const struct thread *thread,
@@ -164,6 +193,7 @@ static void write_threads(struct otf2_export *export, const struct process *proc
 /* Readers expect both files of a location, even if they are empty. */
 static void close_location(struct otf2_export *export, struct location *location)
 {
+    write_held(export, location);
     OTF2_EvtWriter *writer = writer_of(export, location, &(int64_t){0});
     otf2_check(OTF2_EvtWriter_GetNumberOfEvents(writer, &location->events));
     otf2_check(OTF2_Archive_CloseEvtWriter(export->archive, writer));

@@ -14,6 +14,8 @@ struct location {
     char *name;
     uint64_t events;
     int64_t time; /* of the last one */
+    /* A row of ranges gets its writer, which takes 256 KB, only once these take more. */
+    VT_ARRAY(struct timeline_event) held;
 };
 
 /* The partners of a post or a start, as world ranks. */

@@ -37,19 +37,17 @@ static void read_local_definitions(struct otf2_import *import)
     otf2_check(OTF2_Reader_CloseDefFiles(archive));
 }
 
-/* Returns the number of events. */
-static uint64_t read_events(struct otf2_import *import,
-                            const OTF2_GlobalEvtReaderCallbacks *callbacks)
+/* Reads the streams from `first` to before `end` together, and returns the number of events. */
+static uint64_t read_streams(struct otf2_import *import, size_t first, size_t end,
+                             const OTF2_GlobalEvtReaderCallbacks *callbacks)
 {
     OTF2_Reader *archive = import->reader;
     uint64_t count = 0;
-    import->request_count = 0;
-    vt_map_clear(&import->requests);
-    for (size_t i = 0; i < import->streams.count && otf2_first_error() == NULL; i++) {
+    for (size_t i = first; i < end && otf2_first_error() == NULL; i++) {
         if (OTF2_Reader_GetEvtReader(archive, import->streams.items[i].location->self) == NULL)
             otf2_check(OTF2_ERROR_FILE_INTERACTION);
     }
-    if (otf2_first_error() != NULL || import->streams.count == 0)
+    if (otf2_first_error() != NULL)
         return 0;
     OTF2_GlobalEvtReader *reader = OTF2_Reader_GetGlobalEvtReader(archive);
     if (!otf2_check(OTF2_Reader_RegisterGlobalEvtCallbacks(archive, reader, callbacks, import)))
@@ -57,6 +55,26 @@ static uint64_t read_events(struct otf2_import *import,
     OTF2_ErrorCode code = OTF2_Reader_ReadAllGlobalEvents(archive, reader, &count);
     if (code == OTF2_ERROR_INTERRUPTED_BY_CALLBACK || otf2_check(code))
         otf2_check(OTF2_Reader_CloseGlobalEvtReader(archive, reader));
+    return count;
+}
+
+/* Threads are read together, as one may end what another has started. The rows of ranges after
+ * them may be thousands, and each open one takes a file and its buffer. */
+static uint64_t read_events(struct otf2_import *import,
+                            const OTF2_GlobalEvtReaderCallbacks *callbacks)
+{
+    size_t together = import->streams.count;
+    while (together > 1 && import->streams.items[together - 1].location->flag)
+        together--;
+    import->request_count = 0;
+    vt_map_clear(&import->requests);
+    uint64_t count = 0;
+    int64_t last = 0;
+    for (size_t first = 0, end = together; first < import->streams.count; first = end++) {
+        count += read_streams(import, first, end, callbacks);
+        last = MAX(last, import->now);
+    }
+    import->now = last;
     return count;
 }
 
