@@ -40,10 +40,35 @@ void pmpi_dispatch_start(void)
         vt_collector_disable();
 }
 
+static bool uses_file(const struct pmpi_function *function)
+{
+    for (int i = 0; i < function->param_count; i++) {
+        if (function->params[i].meaning == PMPI_IS_FILE)
+            return true;
+    }
+    return function->does == PMPI_DOES_delete_file;
+}
+
+/* What its row says, as the flags of a FUNCTION record. */
+static int meaning_of(const struct pmpi_function *function)
+{
+    static const int by_family[UINT8_MAX + 1] = {[PMPI_FAMILY_init] = STF_INITIALISES,
+                                                 [PMPI_FAMILY_session_init] = STF_INITIALISES,
+                                                 [PMPI_FAMILY_finalize] = STF_FINALISES,
+                                                 [PMPI_FAMILY_completion] = STF_COMPLETES_REQUESTS};
+    int flags = STF_FLAGS_STATED | by_family[function->family];
+    if (function->flags & PMPI_CLOCK)
+        flags |= STF_READS_CLOCK;
+    if (function->flags & PMPI_POLL)
+        flags |= STF_IS_POLL;
+    else if (function->family == PMPI_FAMILY_probe && PMPI_HAS(function, message))
+        flags |= STF_TAKES_MESSAGE;
+    return uses_file(function) ? flags | STF_USES_FILE : flags;
+}
+
 uint32_t pmpi_define_traced_id(const struct pmpi_function *function)
 {
-    uint32_t id = vt_define_flagged_function("MPI", NULL, function->name,
-                                             function->flags & PMPI_CLOCK ? STF_READS_CLOCK : 0);
+    uint32_t id = vt_define_flagged_function("MPI", NULL, function->name, meaning_of(function));
     __atomic_store_n(&pmpi_traced_ids[function->id], id, __ATOMIC_RELAXED);
     return id;
 }

@@ -1,5 +1,6 @@
 /* What a function means, where its definition does not say: in traces of earlier releases, in
- * imports, and for the calls of CUDA and HIP, which only their vendors' tools name. */
+ * imports, and for the calls of OpenMP, OpenSHMEM, CUDA and HIP, which have no row in pmpi/table/.
+ */
 #ifndef VT_ANALYZER_MODEL_FUNCTION_FLAGS_H
 #define VT_ANALYZER_MODEL_FUNCTION_FLAGS_H
 
