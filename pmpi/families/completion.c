@@ -111,9 +111,58 @@ static int free_request(struct pmpi_call *call)
     return code;
 }
 
+static void end_if_persistent_receive(struct vt_thread *thread, uint64_t key,
+                                      const MPI_Status *status)
+{
+    pmpi_lock(&table->lock);
+    struct pmpi_traced_request *request =
+        pmpi_requests_find(table, key, NULL, pmpi_requests_stamp(table));
+    if (request != NULL && request->persistent && request->receive.number != 0)
+        record_end(thread, request, MPI_SUCCESS, status);
+    pmpi_unlock(&table->lock);
+}
+
+/* A persistent receive ends in the call that first finds it complete: MPICH 5 describes its message
+ * only then. */
+static int get_status(struct pmpi_call *call)
+{
+    const struct pmpi_function *function = call->function;
+    struct pmpi_args *args = &call->args;
+    bool is_array = PMPI_HAS(function, count);
+    bool several = is_array && (PMPI_HAS(function, outcount) || !PMPI_HAS(function, index));
+    MPI_Status one;
+    MPI_Status *many = NULL;
+    if (!several) {
+        pmpi_keep_status(call, &one);
+    } else if (args->status == MPI_STATUSES_IGNORE) {
+        if (args->count <= 0 || (many = pmpi_allocate_completion(args->count)) == NULL)
+            return pmpi_proceed(call);
+        args->status = many;
+    }
+    int code = pmpi_proceed(call);
+    int found = 0;
+    if (code == MPI_SUCCESS && PMPI_HAS(function, outcount))
+        found = *args->outcount;
+    else if (code == MPI_SUCCESS && *args->flag)
+        found = several ? args->count : 1;
+    for (int i = 0; i < found; i++) {
+        int index = PMPI_HAS(function, index) ? args->index[i] : i;
+        if (!is_array)
+            end_if_persistent_receive(call->thread, (uint64_t)pmpi_argument(call, 0).integer,
+                                      args->status);
+        else if (index >= 0 && index < args->count)
+            end_if_persistent_receive(call->thread, PMPI_KEY(args->request[index]),
+                                      &args->status[i]);
+    }
+    free(many);
+    return code;
+}
+
 int pmpi_trace_request(struct pmpi_call *call)
 {
     enum pmpi_request_call subtype = call->function->subtype;
+    if (call->thread != NULL && subtype == PMPI_REQUEST_GET_STATUS)
+        return get_status(call);
     if (call->thread == NULL || (subtype != PMPI_REQUEST_FREE && subtype != PMPI_REQUEST_CANCEL) ||
         call->args.request == NULL)
         return pmpi_proceed(call);
