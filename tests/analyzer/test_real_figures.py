@@ -1,0 +1,55 @@
+"""The figures of test_figures.py, in traces of real jobs."""
+
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from analyzer.invariants import check_commands
+
+PROGRAM = Path(__file__).with_name("late_rank.c")
+SMALL_BLOCKS = {"VT_MEM_BLOCKSIZE": "8KB"}
+
+
+@pytest.fixture(scope="module")
+def trace(mpi, tmp_path_factory):
+    return mpi.run(mpi.compile(PROGRAM), preload="VT", env=SMALL_BLOCKS,
+                   cwd=tmp_path_factory.mktemp("job")).trace
+
+
+def test_parts_sum_to_wholes(trace, veritrace):
+    check_commands(veritrace, trace)
+
+
+def test_persistent_receives_have_their_sizes(trace, veritrace):
+    rows = veritrace.csv("events", trace, "--ranks=0", "--filter=funcfilter(!fg(MPI_Bcast))")
+    assert [(row["peer"], row["bytes"]) for row in rows if row["kind"] == "recv"] == [
+        (1, 10), (1, 11), (1, 12), (1, 13)]
+
+
+def test_a_collective_write_waits(trace, veritrace):
+    start = {row["rank"]: row["time"] for row in veritrace.csv(
+        "events", trace, "--filter=funcfilter(fg(MPI_File_write_at_all))") if row["kind"] == "call"}
+    row, = [row for row in veritrace.csv("waits", trace) if row["kind"] == "wait_at_io"]
+    assert row["seconds"] == pytest.approx(abs(start[1] - start[0]), rel=0.1)
+    assert row["cause_rank"] == max(start, key=start.get)
+
+
+def test_a_message_that_nobody_receives_is_a_note(trace, veritrace):
+    assert "messages that the program never received: 1" in veritrace("verify", trace).stdout
+
+
+@pytest.mark.parametrize("killer", [signal.SIGTERM], ids=["TERM"])
+def test_a_hung_job_is_counted_to_its_end(mpi, veritrace, killer):
+    with mpi.start(mpi.compile(PROGRAM), args=["hang"], preload="VT") as job:
+        job.wait_for_output("at the end", 2)
+        time.sleep(1.5)
+        job.signal_ranks(killer, [0, 1])
+        trace = job.wait().trace
+    wait = veritrace.csv("waits", trace)[0]
+    assert (wait["kind"], wait["rank"], wait["cause_rank"]) == ("wait_at_barrier", 0, 1)
+    assert wait["seconds"] > 0.9
+    assert max(row["self_s"] for row in veritrace.csv("functions", trace, "--ranks=1")
+               if row["function"] == "User_Code") > 1.2
+    check_commands(veritrace, trace)
