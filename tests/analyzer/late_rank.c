@@ -1,6 +1,6 @@
 /* On two ranks: persistent receives that MPI_Request_get_status finds complete, a collective write
- * for which rank 1 is late, calls enough to fill blocks, and a message that nobody receives. With an
- * argument, rank 1 then never comes to a barrier. */
+ * for which rank 1 is late, calls enough to fill blocks, and a message that nobody receives. With
+ * an argument, rank 1 then never comes to a barrier. */
 #include <mpi.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -57,10 +57,12 @@ int main(int argc, char **argv)
         MPI_Send(data, 10 + form, MPI_CHAR, 0, 1, MPI_COMM_WORLD);
 
     MPI_File file;
-    MPI_File_open(MPI_COMM_WORLD, "out.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_open(MPI_COMM_WORLD, "out.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL,
+                  &file);
     if (rank == 1)
         usleep(LATE_US);
-    MPI_File_write_at_all(file, rank * (MPI_Offset)sizeof data, data, sizeof data, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_File_write_at_all(file, rank * (MPI_Offset)sizeof data, data, sizeof data, MPI_CHAR,
+                          MPI_STATUS_IGNORE);
     MPI_File_close(&file);
 
     for (int i = 0; i < CALLS; i++)

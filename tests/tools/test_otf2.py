@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from analyzer.planted import MS, Trace, pick
+from analyzer.test_figures import overlapping_ranges
 from tools.samples import MESSAGES, MIXED, SEND_LINE, annotated, calls, snapshot, tool
 
 otf2 = pytest.importorskip("otf2")
@@ -245,3 +246,13 @@ def test_vite_draws_it():
                    capture_output=True)
     picture = Path("out.svg").read_text()
     assert "MPI Rank 1" in picture
+
+
+def test_many_open_ranges_take_no_buffer_each(veritrace):
+    """A writer or reader for each of these would take 400 MB."""
+    path, times = overlapping_ranges(1600)
+    veritrace.limited("export", "--to=otf2", "-o", "out", path, megabytes=300)
+    veritrace.limited("import", "out/planted.otf2", "-o", "back.stf", megabytes=300)
+    assert pick(veritrace.csv("ranges", "back.stf"), "range count total_s") == pick(
+        veritrace.csv("ranges", path), "range count total_s")
+    assert sum(row["count"] for row in veritrace.csv("ranges", "back.stf")) == len(times)
