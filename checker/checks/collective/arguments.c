@@ -182,17 +182,22 @@ static int check_shapes(const struct comparison *comparison)
     return conclude(comparison, report, MPI_ERR_TOPOLOGY);
 }
 
-static int check_terms(const struct comparison *comparison)
+static int check_terms(const struct comparison *comparison, bool are_groups)
 {
     struct checker_report *report = checker_report_new(CHECK_COLLECTIVE_PARAMETER);
-    checker_report_text(report, "The ranks of %s disagree on the arguments of %s.",
-                        comparison->members->comm_name, function_of(comparison->members));
+    checker_report_text(report, "The ranks of %s disagree on the %s of %s.",
+                        comparison->members->comm_name, are_groups ? "groups" : "arguments",
+                        function_of(comparison->members));
+    if (are_groups)
+        checker_report_text(report,
+                            "All members of a group, and all ranks on one side of an "
+                            "intercommunicator, must give the same\nranks in the same order.");
     for (int i = 0; i < comparison->count; i++) {
         const struct checker_rank_arguments *member = &comparison->members[i];
         if (*member->terms)
             checker_report_member(report, &member->origin, "%s at:", member->terms);
     }
-    return conclude(comparison, report, MPI_ERR_ARG);
+    return conclude(comparison, report, are_groups ? MPI_ERR_GROUP : MPI_ERR_ARG);
 }
 
 int checker_arguments_compare(const struct checker_rank_arguments *members, int count)
@@ -209,7 +214,9 @@ int checker_arguments_compare(const struct checker_rank_arguments *members, int 
     if (views_differ(&comparison, CHECKER_VIEW_SHAPE))
         return pmpi_functions[members->origin.function]->family == PMPI_FAMILY_comm_create
                    ? check_shapes(&comparison)
-                   : check_terms(&comparison);
+                   : check_terms(&comparison, false);
+    if (PMPI_HAS(pmpi_functions[members->origin.function], group))
+        return check_terms(&comparison, true);
     int code = MPI_ERR_COUNT;
     struct checker_report *report = checker_transfers_report(members, count, &code);
     if (report && conclude(&comparison, report, code) != MPI_SUCCESS)

@@ -247,6 +247,11 @@ static int run(struct pmpi_call *call)
     char terms[CHECKER_TERMS_SIZE];
     if (function->family == PMPI_FAMILY_file_open && checker_on(CHECK_COLLECTIVE_PARAMETER))
         part->terms = checker_files_mode_terms(call->args.mode, terms, sizeof terms);
+    if (PMPI_HAS(function, group) && checker_on(CHECK_COLLECTIVE_PARAMETER)) {
+        part->state.note.sizes =
+            checker_constructors_weigh_group(comm, call->args.group, terms, sizeof terms);
+        part->terms = terms;
+    }
     if ((function->flags & (PMPI_NONBLOCKING | PMPI_PERSISTENT)) == PMPI_NONBLOCKING)
         return run_nonblocking(part, call, &memory);
     return run_blocking(part, call, &memory);

@@ -19,6 +19,8 @@
 #include "pmpi/world.h"
 #include "util/array.h"
 
+#include <stdio.h>
+
 #define COUNTER_MARK UINT64_C(0x4152524956414c53)
 
 struct notice {
@@ -145,48 +147,72 @@ static void exchange(const struct pmpi_call *call, uint64_t key, int target, int
     checker_potential_meet(checker_potential_mark(false), member, call, NULL, false);
 }
 
-/* The members of a barrier, and this rank's place among them. */
 struct members {
-    MPI_Group group, world;
+    int *ranks; /* in the world, or MPI_UNDEFINED */
     int size, self;
+    uint64_t hash;
 };
 
-static int world_rank_at(const struct members *members, int64_t place)
+static struct members members_of(MPI_Group group)
 {
-    int rank = (int)((place + members->size) % members->size), world_rank = MPI_UNDEFINED;
-    PMPI_REAL(Group_translate_ranks)(members->group, 1, &rank, members->world, &world_rank);
-    return world_rank;
+    MPI_Group world = pmpi_world_group();
+    struct members members = {0};
+    members.ranks = checker_group_ranks(group, world, &members.size);
+    members.hash = vt_hash_bytes(0, members.ranks, (size_t)members.size * sizeof *members.ranks);
+    PMPI_REAL(Group_rank)(group, &members.self);
+    PMPI_REAL(Group_free)(&world);
+    return members;
 }
 
 /* Ranks that name different groups must not meet, as MPI could then hang where nobody sees it. */
-static uint64_t hash_of(const struct members *members)
-{
-    int *ranks = checker_insist((2 * (size_t)members->size + 1) * sizeof *ranks);
-    int *world_ranks = ranks + members->size;
-    for (int i = 0; i < members->size; i++)
-        ranks[i] = i;
-    PMPI_REAL(Group_translate_ranks)
-    (members->group, members->size, ranks, members->world, world_ranks);
-    uint64_t hash = 0;
-    for (int i = 0; i < members->size; i++)
-        hash = vt_hash_add(hash, (uint64_t)world_ranks[i] + 1);
-    free(ranks);
-    return hash;
-}
-
 static void barrier(const struct pmpi_call *call, MPI_Group group, uint64_t key, bool may_wait)
 {
-    struct members members = {group, pmpi_world_group(), 0, MPI_UNDEFINED};
-    PMPI_REAL(Group_size)(group, &members.size);
-    PMPI_REAL(Group_rank)(group, &members.self);
-    key = vt_hash_add(key, hash_of(&members));
+    struct members members = members_of(group);
     for (int64_t step = 1; step < members.size && members.self != MPI_UNDEFINED; step *= 2) {
-        int target = world_rank_at(&members, members.self + step);
-        int source = world_rank_at(&members, members.self - step);
+        int target = members.ranks[(members.self + step) % members.size];
+        int source = members.ranks[(members.self - step + members.size) % members.size];
         if (target != MPI_UNDEFINED && source != MPI_UNDEFINED)
-            exchange(call, key, target, source, may_wait);
+            exchange(call, vt_hash_add(key, members.hash), target, source, may_wait);
     }
-    PMPI_REAL(Group_free)(&members.world);
+    free(members.ranks);
+}
+
+static void describe_group(const struct members *members, char *text, size_t size)
+{
+    enum {
+        RESERVED = 32 /* for one more range */
+    };
+    size_t length = (size_t)snprintf(text, size, "The group %s",
+                                     members->size == 0   ? "is empty"
+                                     : members->size == 1 ? "holds rank"
+                                                          : "holds ranks");
+    int next = 0;
+    while (next < members->size && length + RESERVED < size) {
+        int first = members->ranks[next], last = first;
+        const char *separator = next == 0 ? " " : ",";
+        while (++next < members->size && members->ranks[next] == last + 1)
+            last++;
+        length += (size_t)snprintf(text + length, size - length, last > first ? "%s%d-%d" : "%s%d",
+                                   separator, first, last);
+    }
+    if (next < members->size)
+        snprintf(text + length, size - length, ",...");
+}
+
+/* Each member adds a term for itself, and takes away that of the next one. */
+uint64_t checker_constructors_weigh_group(const struct checker_comm *comm, MPI_Group group,
+                                          char *text, size_t size)
+{
+    struct members members = members_of(group);
+    int next = checker_job.rank;
+    if (comm->inter)
+        next = checker_comm_local_world_rank(comm, (comm->rank + 1) % comm->size);
+    else if (members.self != MPI_UNDEFINED)
+        next = members.ranks[(members.self + 1) % members.size];
+    describe_group(&members, text, size);
+    free(members.ranks);
+    return vt_hash_add(members.hash, (uint64_t)checker_job.rank) -
+           vt_hash_add(members.hash, (uint64_t)next);
 }
 
 static const struct checker_comm *followed(MPI_Comm handle)

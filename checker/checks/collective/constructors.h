@@ -12,4 +12,10 @@ extern const struct checker_family checker_constructors_family;
  * `may_wait`, it only lets the others go on. Hold no lock. */
 void checker_constructors_meet(const struct pmpi_call *call, bool may_wait);
 
+/* For the group that this rank gives to MPI_Comm_create: a number whose sum over `comm` is 0 if all
+ * members of each group give that same group, and on an intercommunicator all ranks of each side.
+ * `text` gets words for the group. */
+uint64_t checker_constructors_weigh_group(const struct checker_comm *comm, MPI_Group group,
+                                          char *text, size_t size);
+
 #endif

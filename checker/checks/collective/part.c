@@ -226,7 +226,7 @@ static void write_note(struct checker_part *part, const struct pmpi_call *call)
     }
     if (checker_on(CHECK_COLLECTIVE_PARAMETER) && function->family == PMPI_FAMILY_comm_create)
         note->views[CHECKER_VIEW_SHAPE] = shape_of(call);
-    if (part->terms)
+    if (part->terms && !PMPI_HAS(function, group)) /* disjoint groups may differ */
         note->views[CHECKER_VIEW_SHAPE] = (uint32_t)vt_hash_text(0, part->terms) | 1;
     if (checker_on(CHECK_COLLECTIVE_SIZE) || checker_on(CHECK_COLLECTIVE_DATATYPE))
         weigh_blocks(part);

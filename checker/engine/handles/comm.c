@@ -146,6 +146,17 @@ int checker_comm_local_world_rank(const struct checker_comm *comm, int rank)
     return world_rank == MPI_UNDEFINED ? -1 : world_rank;
 }
 
+int *checker_group_ranks(MPI_Group group, MPI_Group other, int *size)
+{
+    PMPI_REAL(Group_size)(group, size);
+    int *ranks = checker_insist((2 * (size_t)*size + 1) * sizeof *ranks);
+    int *own = ranks + *size;
+    for (int i = 0; i < *size; i++)
+        own[i] = i;
+    PMPI_REAL(Group_translate_ranks)(group, *size, own, other, ranks);
+    return ranks;
+}
+
 bool checker_is_collective(const struct pmpi_function *function)
 {
     switch (function->family) {

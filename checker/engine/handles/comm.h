@@ -59,6 +59,9 @@ int checker_comm_world_rank(const struct checker_comm *comm, int peer);
 /* The same for a rank of the local group. It differs only on an intercommunicator. */
 int checker_comm_local_world_rank(const struct checker_comm *comm, int rank);
 
+/* For each member of `group`, its rank in `other` or MPI_UNDEFINED. Free the array. */
+int *checker_group_ranks(MPI_Group group, MPI_Group other, int *size);
+
 /* Whether all members of the call's communicator take part in it. */
 bool checker_is_collective(const struct pmpi_function *function);
 

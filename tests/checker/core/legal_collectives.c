@@ -252,6 +252,40 @@ SCENARIO(constructor_after_idups)
     }
 }
 
+/* Returns the size of the new communicator, or 0. */
+static int create_from(MPI_Comm parent, int first, int last, int stride)
+{
+    MPI_Group all, group = MPI_GROUP_EMPTY;
+    MPI_Comm comm;
+    int members = 0;
+    MPI_Comm_group(parent, &all);
+    if (stride != 0)
+        MPI_Group_range_incl(all, 1, (int[][3]){{first, last, stride}}, &group);
+    MPI_Comm_create(parent, group, &comm);
+    if (comm != MPI_COMM_NULL) {
+        MPI_Comm_size(comm, &members);
+        MPI_Comm_free(&comm);
+    }
+    if (stride != 0)
+        MPI_Group_free(&group);
+    MPI_Group_free(&all);
+    return members;
+}
+
+SCENARIO(groups_that_are_equal_or_disjoint)
+{
+    int evens = (size + 1) / 2;
+    EXPECT(create_from(WORLD, size - 1, 0, -1) == size);
+    EXPECT(create_from(WORLD, rank % 2, size - 1, 2) == (rank % 2 ? size - evens : evens));
+    EXPECT(create_from(WORLD, 0, size - 1, 2) == (rank % 2 ? 0 : evens));
+    EXPECT(create_from(WORLD, 0, size - 1, rank % 2 ? 0 : 2) == (rank % 2 ? 0 : evens));
+    if (size == 1)
+        return;
+    MPI_Comm inter = make_intercomm();
+    EXPECT(create_from(inter, 0, 0, 1) == (rank <= 1));
+    MPI_Comm_free(&inter);
+}
+
 SCENARIO(group_alone)
 {
     MPI_Group world, first;

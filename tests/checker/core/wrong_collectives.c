@@ -129,6 +129,44 @@ SCENARIO(grids)
     EXPECT(make_line(rank == 2) == MPI_COMM_NULL);
 }
 
+static void create_from(MPI_Comm parent, int count, const int *ranks)
+{
+    MPI_Group all, group;
+    MPI_Comm comm;
+    MPI_Comm_group(parent, &all);
+    MPI_Group_incl(all, count, ranks, &group);
+    MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+    EXPECT(class_of(MPI_Comm_create(parent, group, &comm)) == MPI_ERR_GROUP);
+    MPI_Comm_set_errhandler(parent, MPI_ERRORS_ARE_FATAL);
+    MPI_Group_free(&group);
+    MPI_Group_free(&all);
+}
+
+SCENARIO(overlapping_groups)
+{
+    create_from(WORLD, 2, rank == 2 ? (int[]){1, 2} : (int[]){0, 1});
+    MPI_Barrier(WORLD);
+}
+
+SCENARIO(group_in_another_order)
+{
+    create_from(WORLD, 3, rank == 1 ? (int[]){1, 2, 0} : (int[]){0, 1, 2});
+    MPI_Barrier(WORLD);
+}
+
+SCENARIO(member_gives_no_group)
+{
+    create_from(WORLD, rank == 2 ? 0 : 2, (int[]){0, 2});
+    MPI_Barrier(WORLD);
+}
+
+SCENARIO(groups_on_one_side)
+{
+    MPI_Comm inter = make_intercomm();
+    create_from(inter, 1, (int[]){rank == 2});
+    MPI_Comm_free(&inter);
+}
+
 SCENARIO(int_and_long)
 {
     MPI_Allreduce(in, out, 1, rank == 2 ? MPI_LONG : MPI_INT, MPI_SUM, WORLD);
