@@ -2,6 +2,7 @@
 
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/collective/constructors.h"
+#include "checker/checks/deadlock/connection.h"
 #include "checker/checks/deadlock/watchdog.h"
 #include "checker/checks/p2p/p2p.h"
 #include "checker/checks/p2p/too_long.h"
@@ -62,6 +63,7 @@ static struct route {
     pmpi_interceptor *handler;
     bool check_parameters;
     bool track_handles;
+    bool connects;
     uint32_t watchers; /* a bit for each family */
 } routes[PMPI_FUNCTION_COUNT];
 
@@ -78,6 +80,7 @@ static struct route route_for(const struct pmpi_function *function)
     }
     route.check_parameters = !own_checks && (route.handler || checker_on(CHECK_CALL_FAILED)) &&
                              checker_params_concern(function);
+    route.connects = family_count > 0 && checker_connections_concern(function);
     route.track_handles = checker_handles_concern(function);
     for (size_t i = 0; i < family_count; i++) {
         if (families[i]->watches && families[i]->watches(function))
@@ -250,11 +253,16 @@ static int run_unchecked(struct pmpi_call *call)
     return code;
 }
 
+static int run_guarded(struct pmpi_call *call)
+{
+    return checker_job.unchecked ? run_unchecked(call) : checker_watchdog_run(call, run_checked);
+}
+
 static VT_COLD int run_unusual(struct pmpi_call *call)
 {
     checker_shortage_poll();
-    int code =
-        checker_job.unchecked ? run_unchecked(call) : checker_watchdog_run(call, run_checked);
+    int code = checker_job.phase == CHECKER_RUNNING ? checker_connections_run(call, run_guarded)
+                                                    : run_guarded(call);
     if (!(call->function->flags & (PMPI_BUFFERED | PMPI_ANYTIME | PMPI_NO_CODE))) {
         CHECKER_LOCK_BLOCK();
         checker_time_doubt(); /* it may have used a communicator that has no headers */
@@ -266,7 +274,9 @@ VT_INLINE int run(struct pmpi_call *call)
 {
     if (VT_UNLIKELY(checker_job.phase != CHECKER_RUNNING) && !checker_lifecycle_allows(call))
         return pmpi_forward(call);
-    return VT_UNLIKELY(checker_job.is_unusual) ? run_unusual(call) : run_checked(call);
+    return VT_UNLIKELY(checker_job.is_unusual || routes[call->function->id].connects)
+               ? run_unusual(call)
+               : run_checked(call);
 }
 
 /* A rank that only polls has to hear of the job's end too. */

@@ -1,6 +1,7 @@
 #include "checker/lifecycle.h"
 
 #include "checker/checks/collective/collective.h"
+#include "checker/checks/deadlock/connection.h"
 #include "checker/checks/deadlock/threads.h"
 #include "checker/checks/potential/potential.h"
 #include "checker/dispatch.h"
@@ -63,6 +64,7 @@ static void finish_checking(void *context)
 {
     const struct ending *ending = context;
     checker_shortage_poll();
+    checker_connections_finish(ending->call);
     checker_collective_finalize(ending->call, ending->members);
     checker_job.phase = CHECKER_FINALIZING;
     checker_families_finish();
@@ -125,13 +127,14 @@ static void report_out_of_place(const struct pmpi_call *call, const char *when,
 }
 
 /* Other ranks can wait for a communicator only once it has its record. */
-static void open_world(void)
+static void open_world(int client)
 {
     MPI_Comm parent = MPI_COMM_NULL;
     PMPI_REAL(Comm_get_parent)(&parent);
     checker_job.is_unusual |= parent != MPI_COMM_NULL;
     checker_comm_of(MPI_COMM_WORLD);
     checker_comm_of(MPI_COMM_SELF);
+    checker_connections_after_init(client, parent);
     checker_errors_adopt_world();
 }
 
@@ -142,6 +145,7 @@ static int initialize(struct pmpi_call *call)
             report_out_of_place(call, "a second time", &initialized_at);
         return pmpi_forward(call);
     }
+    int client = checker_connections_before_init();
     checker_threads_before_init();
     int code = pmpi_forward(call);
     checker_threads_after_init();
@@ -156,7 +160,7 @@ static int initialize(struct pmpi_call *call)
         checker_lifecycle_begin(call);
         finish_in_finalize();
     }
-    open_world();
+    open_world(client);
     errno = saved_errno;
     return code;
 }

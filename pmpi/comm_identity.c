@@ -75,7 +75,7 @@ struct pmpi_comm *pmpi_comm_add_predefined(MPI_Comm handle)
         return NULL;
     MPI_Comm parent = MPI_COMM_NULL;
     if (handle != MPI_COMM_WORLD && handle != MPI_COMM_SELF) {
-        if (pmpi_world.initialized)
+        if (pmpi_has_comm_world())
             PMPI_REAL(Comm_get_parent)(&parent);
         if (handle != parent)
             return NULL;

@@ -19,6 +19,8 @@ enum {
     INFO = 3
 };
 
+VT_THREAD_LOCAL char *pmpi_spawn_setting;
+
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -107,7 +109,7 @@ static char **wrap(const char *front, const char *command, char *const *argument
     const char *way = way_to(command, info);
     if (way == NULL)
         return NULL;
-    size_t most = count_words(environ) + 1 + count_words(arguments) + 1;
+    size_t most = count_words(environ) + 2 + count_words(arguments) + 1;
     size_t command_size = strlen(way) + strlen(command) + 1;
     char **words = malloc(most * sizeof *words + command_size);
     if (words == NULL)
@@ -119,6 +121,8 @@ static char **wrap(const char *front, const char *command, char *const *argument
         if (is_inherited(*setting, front) && !is_set_by_program(*setting, own_settings))
             *next++ = *setting;
     }
+    if (pmpi_spawn_setting != NULL)
+        *next++ = pmpi_spawn_setting;
     *next = (char *)(words + most);
     snprintf(*next++, command_size, "%s%s", way, command);
     while (arguments != NULL && *arguments != NULL)
@@ -176,13 +180,12 @@ static bool is_root(const struct pmpi_call *call)
 
 int pmpi_forward_with_heirs(struct pmpi_call *call)
 {
-    bool multiple = call->function->id == PMPI_ID_MPI_Comm_spawn_multiple;
-    if (!multiple && call->function->id != PMPI_ID_MPI_Comm_spawn)
+    if (call->function->does != PMPI_DOES_spawn)
         return call->function->forward(call);
     const char *preload = getenv("LD_PRELOAD");
     const char *front = preload ? strstr(preload, "libVT") : NULL;
     if (front == NULL || !vt_config()->follow_spawn || !is_program("", 0, ENV_PROGRAM) ||
         !is_root(call))
         return call->function->forward(call);
-    return spawn(call, front, multiple);
+    return spawn(call, front, call->function->params[0].meaning == PMPI_IS_LENGTH);
 }

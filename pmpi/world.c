@@ -4,7 +4,7 @@
 
 struct pmpi_world pmpi_world;
 
-static bool has_comm_world(void)
+bool pmpi_has_comm_world(void)
 {
     int started = 0;
     int ended = 0;
@@ -15,7 +15,7 @@ static bool has_comm_world(void)
 
 bool pmpi_is_usable(void)
 {
-    return pmpi_world.initialized || pmpi_world.sessions > 0 || has_comm_world();
+    return pmpi_world.initialized || pmpi_world.sessions > 0 || pmpi_has_comm_world();
 }
 
 #ifdef HAVE_MPI_Session_init
@@ -52,7 +52,7 @@ MPI_Group pmpi_world_group(void)
         PMPI_REAL(Group_from_session_pset)(sessions.items[0], "mpi://WORLD", &group);
     pthread_mutex_unlock(&sessions_lock);
 #endif
-    if (group == MPI_GROUP_NULL && has_comm_world())
+    if (group == MPI_GROUP_NULL && pmpi_has_comm_world())
         PMPI_REAL(Comm_group)(MPI_COMM_WORLD, &group);
     return group;
 }

@@ -18,8 +18,9 @@ struct pmpi_world {
 VT_HIDDEN_VARIABLE struct pmpi_world pmpi_world;
 
 /* Whether ordinary MPI calls may be made now. Asks the library, so it is right inside an
- * interceptor of MPI_Init too. */
+ * interceptor of MPI_Init too. The second says the same of MPI_COMM_WORLD. */
 bool pmpi_is_usable(void);
+bool pmpi_has_comm_world(void);
 
 /* All processes of the job, in world order; the caller frees it. MPI_GROUP_NULL if unusable. */
 MPI_Group pmpi_world_group(void);

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from checker.reports import CLEAN, parse
+from checker.reports import CLEAN, assert_clean, line_of, parse
 from harness import job
 from harness.mpi import LAUNCHER_ENVIRONMENT
 from harness.paths import environment
 
 BETWEEN_JOBS = {"OMPI_MCA_btl": "self,vader,tcp", "MPIR_CVAR_CH4_NETMOD": "ofi",
                 "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+TWO_JOBS = "tests/checker/p2p/two_jobs.c"
+HARD = "GLOBAL:DEADLOCK:HARD"
 SUM = 20 + 21 + 1 + 2
 
 
@@ -74,8 +76,8 @@ def test_children_are_checked(mpi, program, veritrace):
 
 
 @pytest.fixture
-def connected(mpi, program, tmp_path):
-    """Runs a server, and a client after another, each behind its own command."""
+def start_connectable(mpi, tmp_path):
+    """Starts a job that can connect to the others that it starts."""
     address = tmp_path / "address"
     with contextlib.ExitStack() as stack:
         options = {"launcher_env": BETWEEN_JOBS, "timeout": 60}
@@ -89,15 +91,20 @@ def connected(mpi, program, tmp_path):
             broker.wait_until(lambda: address.exists() and address.read_text().strip())
             options["launcher_args"] = ["--ompi-server", f"file:{address}"]
 
-        def run_all(server_command, *client_commands):
-            server = stack.enter_context(
-                mpi.start([*server_command, program, "accept", len(client_commands)], **options))
-            server.wait_for_output("listening")
-            clients = [mpi.run([*command, program, "connect"], **options)
-                       for command in client_commands]
-            assert all(client.stdout == f"client {SUM}\n" for client in clients)
-            return server.wait(check=True), *clients
-        yield run_all
+        yield lambda command, **more: stack.enter_context(mpi.start(command, **options, **more))
+
+
+@pytest.fixture
+def connected(start_connectable, program):
+    """Runs a server, and a client after another, each behind its own command."""
+    def run_all(server_command, *client_commands):
+        server = start_connectable([*server_command, program, "accept", len(client_commands)])
+        server.wait_for_output("listening")
+        clients = [start_connectable([*command, program, "connect"]).wait(check=True)
+                   for command in client_commands]
+        assert all(client.stdout == f"client {SUM}\n" for client in clients)
+        return server.wait(check=True), *clients
+    return run_all
 
 
 def test_connected_jobs_of_one_program_keep_their_traces(connected, veritrace):
@@ -112,3 +119,59 @@ def test_a_checked_job_connects_to_any_other(connected, veritrace):
     check = [veritrace.path, "check"]
     server, checked, _ = connected(check, check, [])
     assert CLEAN in server.stderr and CLEAN in checked.stderr
+
+
+@pytest.fixture
+def two_jobs(mpi, compiled, veritrace):
+    return [veritrace.path, "check", mpi.compile(TWO_JOBS)]
+
+
+def assert_deadlock(result, functions):
+    """Either job may end the other before that has made its own report."""
+    reports = parse(result.stderr)
+    assert {report.check for report in reports} == {HARD} and result.returncode != 0, str(result)
+    for report in reports:
+        assert "and none can go on.\nRank 1000 + n stands for rank n of a connected" in report.text
+        assert sorted(call.function for call in report.calls) == sorted(functions), str(result)
+        assert all(call.line == line_of(TWO_JOBS, "the receive")
+                   for call in report.calls if call.function == "MPI_Recv"), str(result)
+    return reports[0]
+
+
+@pytest.mark.parametrize("scenario, ranks, functions", [
+    ("wrong_tag", 1, ["MPI_Ssend", "MPI_Recv"]),
+    ("first_job_finalizes", 1, ["MPI_Finalize", "MPI_Recv"]),
+    ("through_the_world", 2, ["MPI_Barrier", "MPI_Recv", "MPI_Bcast"]),
+])
+def test_a_deadlock_with_a_spawned_job_is_proved(mpi, two_jobs, scenario, ranks, functions):
+    child = mpi.compile(TWO_JOBS, flags=["-O0"], name="child")  # its code has other addresses
+    assert_deadlock(run(mpi, [*two_jobs, "spawn", scenario], ranks=ranks, env={"CHILD": child},
+                        check=False), functions)
+
+
+def test_a_deadlock_between_connected_jobs_ends_both(start_connectable, two_jobs):
+    scenarios = ["derived_communicators", "both_receive"]
+    server = start_connectable([*two_jobs, "accept", *scenarios], ranks=1)
+    server.wait_for_output("listening")
+    client = start_connectable([*two_jobs, "connect", *scenarios], ranks=1)
+    for side in server, client:
+        report = assert_deadlock(side.wait(), ["MPI_Recv"] * 2)
+        assert "0 -> 1000 -> 0" in report.text
+        assert [call.ranks for call in report.calls] == [[0], [1000]]
+
+
+@pytest.mark.parametrize("strict", ["off", "on"])
+def test_legal_traffic_with_spawned_jobs_is_silent(mpi, two_jobs, strict):
+    scenarios = ["derived_communicators"] + ["slow_partner"] * (strict == "off")
+    result = run(mpi, [*two_jobs, "spawn", *scenarios], env={"VT_CHECK_STRICT": strict})
+    assert_clean(result)
+    assert result.stdout.count("finished") == result.stderr.count(CLEAN) == 1 + len(scenarios)
+
+
+def test_a_child_that_drops_the_checker_is_left_alone(mpi, two_jobs):
+    child = Path("child").resolve()
+    child.write_text(f'#!/bin/sh\nLD_PRELOAD= exec {two_jobs[-1]} "$@"\n')
+    child.chmod(0o755)
+    result = run(mpi, [*two_jobs, "spawn", "derived_communicators"], ranks=1, env={"CHILD": child})
+    assert_clean(result)
+    assert (result.stdout.count("finished"), result.stderr.count(CLEAN)) == (2, 1)

@@ -40,7 +40,8 @@ static void describe_thread(const struct checker_thread *thread, struct checker_
     memcpy(&fact.number, thread->name + sizeof fact.identity, sizeof fact.number);
     /* Whoever looks up a return address steps back into the call first. */
     const void *start = thread->function ? (const char *)thread->function + 1 : NULL;
-    const struct checker_stack *stack = start ? checker_stack_intern(&start, 1) : NULL;
+    const struct checker_stack *stack =
+        checker_stack_for_other_jobs(start ? checker_stack_intern(&start, 1) : NULL);
     checker_snapshot_add_packed(snapshot, fact, stack ? stack->packed : NULL,
                                 stack ? stack->packed_size : 0);
 }
@@ -89,6 +90,7 @@ static void describe_process(struct checker_snapshot *snapshot)
     }
     if (checker_job.threaded)
         consider_other_threads(snapshot, now);
+    checker_snapshot_add_jobs(snapshot);
 }
 
 static double quiet_for(double now)
@@ -171,6 +173,7 @@ static void start(void)
     checker_wait_observer =
         (struct checker_wait_observer){investigate, remove_waiter, follow_polls};
     inquiry = (struct checker_inquiry){.rank = checker_job.rank,
+                                       .size = checker_job.size,
                                        .report_knot = checker_wait_graph_report,
                                        .report_stall = checker_wait_graph_report_stall};
     checker_control_listen(CHECKER_TOPIC_QUESTION, on_question);

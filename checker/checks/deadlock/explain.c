@@ -4,6 +4,7 @@
 #include "checker/checks/deadlock/threads.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
+#include "checker/engine/other_jobs.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -285,6 +286,19 @@ static void blame_races(const struct knot *knot)
     }
 }
 
+static void name_other_jobs(struct checker_report *report, const struct checker_wait_graph *waits)
+{
+    for (size_t i = 0; i < checker_other_jobs.count; i++) {
+        const struct checker_other_job *job = &checker_other_jobs.items[i];
+        int rank = job->first;
+        while (rank < job->first + job->size && !vt_map_find(&waits->numbers, (uint64_t)rank))
+            rank++;
+        if (rank < job->first + job->size)
+            checker_report_text(report, "Rank %d + n stands for rank n of a connected job.",
+                                job->first);
+    }
+}
+
 static struct checker_report *open_report(unsigned doubts)
 {
     struct checker_report *report = NULL;
@@ -327,6 +341,7 @@ static struct checker_report *describe_knot(const struct checker_wait_graph *wai
         return report;
     if (checker_on(CHECK_MSG_RACE) && !(checker_wait_graph_doubts(waits) & CHECKER_DOUBT_ACTIVE))
         blame_races(&knot);
+    name_other_jobs(report, waits);
     add_cycle(report, &knot);
     const struct checker_graph_rank *end = knot.members.items + knot.members.count;
     for (const struct checker_graph_rank *member = knot.members.items; member < end; member++) {
@@ -373,6 +388,7 @@ static struct checker_report *describe_stall(const struct checker_wait_graph *wa
                         "be shown:\nrank %d is working, or is in a call that the checker cannot "
                         "follow.",
                         checker_options.deadlock_warning, absent->rank);
+    name_other_jobs(report, waits);
     checker_report_origin(report, &origin, "The wait is at:");
     return report;
 }

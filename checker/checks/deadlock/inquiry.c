@@ -12,6 +12,11 @@
 #define LONGEST_PAUSE 0.25
 #define ANSWER_LIFETIME 0.5 /* once the next question is out */
 #define STALL_GRACE 2.0     /* lets a knot be found before a mere long wait is reported */
+/* A knot that spans jobs waits until the others have seen it too, as a job that ends falls silent.
+ * The rank that takes precedence may not reach all of them, so the rest follow later. */
+#define DELAY_IF_FIRST 0.5
+#define DELAY_IF_NOT_FIRST 2.5
+#define QUESTION_LIFETIME 5.0 /* to another job, whose connection may have been closed */
 
 enum {
     /* An inquiry that has heard from so many ranks stops growing if one of them takes precedence.
@@ -81,7 +86,8 @@ static bool ask(struct checker_inquiry *self, int rank)
         }
     }
     assert(rank != self->rank);
-    if (asked_rank->asked)
+    if (asked_rank->asked &&
+        (rank < self->size || self->search.now - asked_rank->asked_at < QUESTION_LIFETIME))
         return false;
     asked_rank->asked = true;
     asked_rank->asked_at = self->search.now;
@@ -119,14 +125,15 @@ static bool counts(const struct checker_graph_rank *member, const struct checker
     return member->snapshot && (!knot || checker_wait_graph_in_knot(knot, member->node));
 }
 
-/* Whether we go first among the blocked ranks of the wait-for graph, or only among those of its
- * knot. */
-static bool go_first(const struct checker_wait_graph *waits, const struct checker_wait_graph *knot)
+/* Whether we go first among this job's blocked ranks of the wait-for graph, or only among those of
+ * its knot. */
+static bool go_first(const struct checker_inquiry *self, const struct checker_wait_graph *waits,
+                     const struct checker_wait_graph *knot)
 {
     uint64_t own = precedence(&waits->members.items[0]);
     for (size_t i = 1; i < waits->members.count; i++) {
         const struct checker_graph_rank *member = &waits->members.items[i];
-        if (counts(member, knot) && precedence(member) < own)
+        if (counts(member, knot) && member->rank < self->size && precedence(member) < own)
             return false;
     }
     return true;
@@ -141,7 +148,7 @@ static void ask_around(struct checker_inquiry *self, const struct checker_wait_g
     for (size_t i = 1; i < waits->members.count; i++)
         answers += waits->members.items[i].snapshot != NULL;
     bool yields =
-        answers >= CROWD && !go_first(waits, NULL) &&
+        answers >= CROWD && !go_first(self, waits, NULL) &&
         (checker_options.deadlock_timeout <= 0 || waited < checker_options.deadlock_timeout);
     size_t room = yields ? 0 : CROWD + answers + (again ? (size_t)(waited * 1e3) : 0);
     for (size_t i = 1; i < waits->members.count; i++) {
@@ -204,6 +211,26 @@ static bool awaits_work(struct checker_inquiry *self, const struct checker_wait_
     return false;
 }
 
+static bool spans_jobs(const struct checker_inquiry *self, const struct checker_wait_graph *waits)
+{
+    for (size_t i = 0; i < waits->members.count; i++) {
+        if (counts(&waits->members.items[i], waits) && waits->members.items[i].rank >= self->size)
+            return true;
+    }
+    return false;
+}
+
+static bool is_our_turn(struct checker_inquiry *self, const struct checker_wait_graph *waits)
+{
+    bool is_first = go_first(self, waits, waits);
+    if (!spans_jobs(self, waits))
+        return is_first;
+    if (self->search.confirmed_at == 0)
+        self->search.confirmed_at = self->search.now;
+    return self->search.now - self->search.confirmed_at >=
+           (is_first ? DELAY_IF_FIRST : DELAY_IF_NOT_FIRST);
+}
+
 static void conclude(struct checker_inquiry *self, const struct checker_blocked_process *process,
                      struct checker_wait_graph *waits)
 {
@@ -223,7 +250,7 @@ static void conclude(struct checker_inquiry *self, const struct checker_blocked_
     bool *has_reported = is_warning ? &self->search.has_warned : &self->search.has_reported;
     if (*has_reported || !is_confirmed(self, waits))
         return;
-    if (!go_first(waits, waits)) {
+    if (!(is_warning ? go_first(self, waits, waits) : is_our_turn(self, waits))) {
         self->search.has_warned |= is_warning;
         return;
     }

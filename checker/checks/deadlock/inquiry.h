@@ -15,6 +15,7 @@
  *    one instant. A header that was then on its way frees its receiver in the graph.
  * 4. Such a knot stays for good, and all of its ranks come to see it. The one that takes precedence
  *    reports it, once. A rank that only waits for a knot reports nothing.
+ * 5. A knot that spans jobs is reported in each of them, since each has to end.
  *
  * The caller holds the engine's lock. */
 #ifndef VT_CHECKER_CHECKS_DEADLOCK_INQUIRY_H
@@ -44,9 +45,9 @@ struct checker_question {
     uint64_t round;
 };
 
-/* One process's state. Set the first three members, and zero the rest. */
+/* One process's state. Set the first four members, and zero the rest. */
 struct checker_inquiry {
-    int rank;
+    int rank, size; /* higher ranks are those of other jobs */
     void (*report_knot)(const struct checker_wait_graph *waits);
     void (*report_stall)(const struct checker_wait_graph *waits); /* a long wait, in no knot */
 
@@ -58,6 +59,7 @@ struct checker_inquiry {
     struct checker_search {
         uint64_t activity;
         double now, next_round, pause;
+        double confirmed_at; /* of a knot that spans jobs, or 0 */
         bool has_news, has_warned, has_reported;
     } search;
 };

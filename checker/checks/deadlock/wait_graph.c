@@ -87,7 +87,8 @@ static uint32_t meeting_node(struct checker_wait_graph *waits,
                              const struct checker_graph_rank *waiter,
                              const struct checker_fact *need)
 {
-    uint64_t key = vt_hash_add(need->identity, need->number);
+    /* Every job has an MPI_COMM_WORLD of the same identity. */
+    uint64_t key = vt_hash_add(vt_hash_add(need->identity, need->number), (uint64_t)need[1].rank);
     uint64_t known = vt_map_get_number(&waits->meetings, key);
     if (known > 0)
         return (uint32_t)known - 1;

@@ -71,6 +71,14 @@ static void start_thread(void)
                           "no thread could be started to watch calls that reach other jobs");
 }
 
+static bool is_foreign(const struct pmpi_call *call)
+{
+    if (!PMPI_HAS(call->function, comm))
+        return true;
+    const struct checker_comm *comm = checker_comm_of(call->args.comm);
+    return comm && comm->foreign;
+}
+
 static bool is_unfollowed(const struct pmpi_call *call)
 {
     const struct pmpi_function *function = call->function;
@@ -83,18 +91,15 @@ static bool is_unfollowed(const struct pmpi_call *call)
     case PMPI_FAMILY_recv:
     case PMPI_FAMILY_sendrecv:
     case PMPI_FAMILY_probe:
+        return is_foreign(call) && !checker_comm_is_followed(checker_comm_of(call->args.comm));
     case PMPI_FAMILY_collective:
     case PMPI_FAMILY_comm_create:
     case PMPI_FAMILY_win_create:
     case PMPI_FAMILY_file_open:
-        break;
+        return is_foreign(call);
     default:
         return false;
     }
-    if (!PMPI_HAS(function, comm))
-        return true;
-    const struct checker_comm *comm = checker_comm_of(call->args.comm);
-    return comm && comm->foreign;
 }
 
 static void withdraw(const struct timed_call *call)

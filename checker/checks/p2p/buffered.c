@@ -282,7 +282,7 @@ void checker_buffered_add(const struct checker_request *send, const struct pmpi_
     struct checker_knowledge knowledge = checker_time_knowledge();
     tidy(store, knowledge);
     check_room(store, call, space, knowledge, code != MPI_SUCCESS);
-    if (!send->comm || code != MPI_SUCCESS)
+    if (!checker_request_is_compared(send) || code != MPI_SUCCESS)
         return;
     struct entry *entry = checker_insist(sizeof *entry);
     *entry = (struct entry){.rank = send->world_peer,

@@ -37,7 +37,7 @@ bool checker_partitions_are_ready(const struct checker_request *send);
 static inline struct checker_comm *checker_comm_with_headers(MPI_Comm handle)
 {
     struct checker_comm *comm = checker_uses_headers ? checker_comm_of(handle) : NULL;
-    return comm && !comm->foreign ? comm : NULL;
+    return checker_comm_is_followed(comm) ? comm : NULL;
 }
 
 #endif

@@ -183,6 +183,13 @@ uint64_t checker_header_send(int rank, struct checker_header *header,
     return ++peer->sent;
 }
 
+uint64_t checker_header_send_bare(int rank, struct checker_envelope envelope)
+{
+    struct checker_header header = {.envelope = envelope, .flags = CHECKER_HEADER_BARE};
+    checker_control_send(rank, CHECKER_TOPIC_HEADER, &header, sizeof header);
+    return ++peer_of(rank)->sent;
+}
+
 static void on_header(int source, const void *bytes, size_t size)
 {
     struct peer *peer = peer_of(source);
@@ -198,7 +205,8 @@ static void on_header(int source, const void *bytes, size_t size)
     message->pooled = tail <= POOLED_TAIL;
     message->header = *header;
     memcpy(message->tail, (const char *)(header + 1) + header->news_size, tail);
-    checker_potential_read_news(source, header + 1, header->news_size);
+    if (!checker_message_is_bare(message))
+        checker_potential_read_news(source, header + 1, header->news_size);
     message->heard = vt_map_get(&peer->heard, message->header.signature);
     message->signature = message->heard ? message->heard->signature : NULL;
     if (message->heard)
@@ -223,8 +231,9 @@ void checker_message_free(struct checker_message *message)
 
 bool checker_message_origin(const struct checker_message *message, struct checker_origin *origin)
 {
-    if (checker_origin_unpack(origin, checker_message_call(message), message->header.origin_size) ==
-        0)
+    if (checker_message_is_bare(message) ||
+        checker_origin_unpack(origin, checker_message_call(message), message->header.origin_size) ==
+            0)
         return false;
     origin->stack = vt_map_get(&stacks, message->header.stack);
     return true;

@@ -14,7 +14,8 @@ enum checker_header_flag {
     CHECKER_HEADER_SUM_FOLLOWS = 2, /* a long message travels while it is summed */
     CHECKER_HEADER_WANTS_RECEIPT = 4,
     CHECKER_HEADER_PARTITIONED = 8,
-    CHECKER_HEADER_VALIDITY = 16
+    CHECKER_HEADER_VALIDITY = 16,
+    CHECKER_HEADER_BARE = 32 /* on a foreign communicator: only the envelope, for deadlocks */
 };
 
 /* Followed by the news of the sender's replay, by its clock if clocks run, by the packed call, and
@@ -66,6 +67,13 @@ void checker_headers_start(void);
 uint64_t checker_header_send(int rank, struct checker_header *header,
                              const struct checker_buffer *buffer,
                              const struct checker_origin *origin);
+
+uint64_t checker_header_send_bare(int rank, struct checker_envelope envelope);
+
+static inline bool checker_message_is_bare(const struct checker_message *message)
+{
+    return message->header.flags & CHECKER_HEADER_BARE;
+}
 
 /* Completes the last header, which had CHECKER_HEADER_SUM_FOLLOWS. NULL if there is no checksum. */
 void checker_header_send_checksum(int rank, const uint64_t *checksum);

@@ -112,7 +112,7 @@ void checker_message_check_types(struct checker_message *message,
 void checker_message_check_room(struct checker_message *message, int64_t room,
                                 const struct checker_origin *origin)
 {
-    if (message->reported)
+    if (message->reported || checker_message_is_bare(message))
         return;
     message->reported = true;
     struct checker_report *report = open_report(CHECK_MEMORY_OUT_OF_BOUNDS, message);
@@ -150,6 +150,8 @@ void checker_message_check_payload(const struct checker_posting *posting)
 void checker_message_report_pending(const struct checker_message *message, bool probed)
 {
     static uint64_t reported;
+    if (checker_message_is_bare(message))
+        return;
     if (checker_options.max_pending > 0 && reported++ >= checker_options.max_pending) {
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_MSG_PENDING),
                           "more messages were left than CHECK-MAX-PENDING");

@@ -45,8 +45,10 @@ static int make_persistent(struct pmpi_call *call, struct checker_buffer buffer,
     int code = pmpi_forward(call);
     if (code != MPI_SUCCESS)
         return code;
-    struct checker_request *request =
-        new_transfer(call, checker_comm_with_headers(call->args.comm), buffer);
+    struct checker_comm *comm = checker_comm_with_headers(call->args.comm);
+    if (comm && comm->foreign && call->function->flags & PMPI_PARTITIONED)
+        comm = NULL;
+    struct checker_request *request = new_transfer(call, comm, buffer);
     request->room = room;
     request->flight = *call->args.request;
     checker_request_publish(request, call);

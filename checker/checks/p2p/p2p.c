@@ -32,7 +32,7 @@ static void describe_traffic(struct checker_snapshot *snapshot)
         struct checker_origin origin;
         checker_snapshot_add(snapshot, fact,
                              checker_message_origin(stray, &origin) ? &origin : NULL);
-        if (checker_on(CHECK_MSG_RACE))
+        if (checker_on(CHECK_MSG_RACE) && !checker_message_is_bare(stray))
             checker_races_describe(stray, snapshot);
     }
 }

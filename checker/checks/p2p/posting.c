@@ -106,7 +106,7 @@ static void on_paired(struct checker_posting *posting)
     if (VT_UNLIKELY(message->header.flags & CHECKER_HEADER_WANTS_RECEIPT))
         checker_control_send(message->sender, CHECKER_TOPIC_RECEIPT, &message->number,
                              sizeof message->number);
-    if (VT_UNLIKELY(checker_clock_bytes > 0))
+    if (VT_UNLIKELY(checker_clock_bytes > 0) && !checker_message_is_bare(message))
         follow_order(posting);
     if (posting->origin)
         checker_message_check_types(message, &posting->buffer, posting->origin);

@@ -47,8 +47,9 @@ static int match(const struct probing *self)
     struct checker_envelope envelope = {self->comm->identity, status->MPI_SOURCE, status->MPI_TAG};
     struct checker_posting *posting = checker_posting_new(envelope, MPI_REQUEST_NULL, INT64_MAX);
     posting->matched = true;
-    posting->dependency =
-        checker_potential_receive(CHECKER_ON_MATCHED_MESSAGE, asked_by(self), false);
+    if (!self->comm->foreign)
+        posting->dependency =
+            checker_potential_receive(CHECKER_ON_MATCHED_MESSAGE, asked_by(self), false);
     replay_wait(self, posting->dependency);
     checker_insist_put(&matched, PMPI_KEY(*args->message), posting);
     checker_activity++;
@@ -91,7 +92,7 @@ static int look(const struct probing *self)
     MPI_Status *status = args->status == MPI_STATUS_IGNORE ? &own : args->status;
     CHECKER_LOCK_BLOCK();
     int code = PMPI_REAL(Iprobe)(args->source, args->recvtag, args->comm, self->found, status);
-    if (code == MPI_SUCCESS && *self->found)
+    if (code == MPI_SUCCESS && *self->found && !self->comm->foreign)
         depend_on_sender(self, status);
     return code;
 }
@@ -111,7 +112,7 @@ static void describe(struct checker_wait *wait, struct checker_snapshot *snapsho
 {
     const struct checker_comm *comm = ((struct probing *)wait)->comm;
     struct checker_envelope envelope = asked_by((struct probing *)wait);
-    if (!checker_matching_has_hope(&checker_matching, envelope))
+    if (checker_comm_is_followed(comm) && !checker_matching_has_hope(&checker_matching, envelope))
         checker_describe_receiving(snapshot, comm, envelope, NULL);
 }
 

@@ -78,6 +78,12 @@ struct checker_request *checker_request_new(enum checker_request_kind kind,
 void checker_request_aim(struct checker_request *request, struct checker_comm *comm,
                          struct checker_buffer buffer, int peer, int tag);
 
+/* Whether its headers hold more than the envelope. */
+static inline bool checker_request_is_compared(const struct checker_request *request)
+{
+    return request->comm && VT_LIKELY(!request->comm->foreign);
+}
+
 /* The envelope that a send bears, or that a receive asks for. */
 struct checker_envelope checker_request_envelope(const struct checker_request *request);
 

@@ -97,7 +97,7 @@ static bool take_sum(struct checker_request *send)
 static bool sum_up(struct checker_request *send)
 {
     struct checker_claim *claim = &send->claim;
-    bool travels = send->comm && checker_on(CHECK_MSG_CORRUPTED);
+    bool travels = checker_request_is_compared(send) && checker_on(CHECK_MSG_CORRUPTED);
     bool guards =
         claim->owner && send->flags & PMPI_NONBLOCKING && checker_on(CHECK_MEMORY_MODIFICATION);
     bool summed = (travels || guards) && !claim->contested && take_sum(send);
@@ -114,8 +114,12 @@ static bool blocks(const struct checker_request *request)
 
 static void announce(struct checker_request *send, uint16_t flags)
 {
-    if (!send->comm)
+    if (VT_UNLIKELY(!checker_request_is_compared(send))) {
+        if (checker_comm_is_followed(send->comm))
+            send->number =
+                checker_header_send_bare(send->world_peer, checker_request_envelope(send));
         return;
+    }
     struct checker_header header = {.envelope = checker_request_envelope(send),
                                     .checksum =
                                         flags & CHECKER_HEADER_SUMMED ? send->claim.checksum : 0,
@@ -128,7 +132,7 @@ static void announce(struct checker_request *send, uint16_t flags)
 
 static struct checker_dependency *depend_on_receiver(const struct checker_request *send)
 {
-    if (!send->comm)
+    if (!checker_request_is_compared(send))
         return NULL;
     return checker_potential_send(send->flags & PMPI_SYNCHRONOUS ? CHECKER_ON_RECEIVER
                                                                  : CHECKER_ON_BUFFERING,
@@ -160,11 +164,12 @@ static int send_buffered(struct checker_request *send, const struct pmpi_call *c
 static int send_directly(struct checker_request *send)
 {
     bool is_long = checker_buffer_bytes(&send->claim.buffer) > LONGEST_SUMMED_AHEAD;
-    bool sum_follows = is_long && send->comm && checker_on(CHECK_MSG_CORRUPTED);
+    bool sum_follows =
+        is_long && checker_request_is_compared(send) && checker_on(CHECK_MSG_CORRUPTED);
     announce(send, sum_follows                ? CHECKER_HEADER_SUM_FOLLOWS
                    : !is_long && sum_up(send) ? CHECKER_HEADER_SUMMED
                                               : 0);
-    if (send->comm)
+    if (checker_request_is_compared(send))
         checker_too_long_await(send->world_peer, checker_buffer_bytes(&send->claim.buffer));
     int code = launch_send(send);
     bool summed = is_long && code == MPI_SUCCESS && sum_up(send);
@@ -248,8 +253,9 @@ static void enter_posting(struct checker_request *receive)
 {
     struct checker_envelope asked = checker_request_envelope(receive);
     checker_receive_assume(receive, checker_posting_new(asked, receive->flight, room_of(receive)));
-    receive->posting->dependency =
-        checker_potential_receive(CHECKER_ON_MESSAGE, asked, blocks(receive));
+    if (checker_request_is_compared(receive))
+        receive->posting->dependency =
+            checker_potential_receive(CHECKER_ON_MESSAGE, asked, blocks(receive));
 }
 
 int checker_receive_begin(struct checker_request *receive, const struct pmpi_call *call)
@@ -262,7 +268,7 @@ int checker_receive_begin(struct checker_request *receive, const struct pmpi_cal
     receive->active = code == MPI_SUCCESS;
     if (VT_UNLIKELY(!receive->active))
         checker_claim_return(&receive->claim, NULL, 0);
-    else if (receive->comm && !checker_job.unchecked)
+    else if (checker_comm_is_followed(receive->comm) && !checker_job.unchecked)
         enter_posting(receive);
     if (PMPI_MAY_BE_MPICH_5 && receive->posting && receive->flight == receive->persistent)
         receive->posting->persistent_flight = &receive->flight;
@@ -372,7 +378,8 @@ static void follow_order(const struct checker_request *receive, int code, int64_
 {
     const struct checker_posting *posting = receive->posting;
     const struct checker_buffer *buffer = &receive->claim.buffer;
-    if (posting->message && !checker_headers_in_doubt(posting->envelope.identity))
+    if (posting->message && !checker_message_is_bare(posting->message) &&
+        !checker_headers_in_doubt(posting->envelope.identity))
         checker_clock_learn(checker_message_clock(posting->message));
     else if (posting->matched)
         checker_clock_blind();
@@ -536,7 +543,7 @@ bool checker_transfer_describe(const struct checker_request *request,
         checker_snapshot_add_meeting(snapshot, request->meeting, 0, origin);
         return true;
     }
-    if (!request->comm || request->concluded || request->cancelling)
+    if (!checker_comm_is_followed(request->comm) || request->concluded || request->cancelling)
         return false;
     struct checker_envelope envelope = checker_request_envelope(request);
     struct checker_fact need = {.kind = CHECKER_NEED_RECEIVER,

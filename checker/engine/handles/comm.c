@@ -19,7 +19,7 @@ static void destroy(void *data)
 {
     struct checker_comm *comm = data;
     checker_comm_extension.destroy(comm->collectives);
-
+    free(comm->ranks);
     free(comm);
 }
 
@@ -126,6 +126,8 @@ void checker_comm_release(struct checker_comm *comm)
 
 int checker_comm_world_rank(const struct checker_comm *comm, int peer)
 {
+    if (VT_UNLIKELY(comm->ranks))
+        return peer >= 0 && peer < comm->peers ? comm->ranks[peer] : -1;
     return pmpi_comm_world_rank(comm->tracked, peer);
 }
 
@@ -135,6 +137,8 @@ int checker_comm_local_world_rank(const struct checker_comm *comm, int rank)
         return checker_comm_world_rank(comm, rank);
     if (comm->handle == MPI_COMM_NULL || rank < 0 || rank >= comm->size)
         return -1;
+    if (comm->ranks)
+        return comm->ranks[comm->peers + rank];
     MPI_Group local, world = pmpi_world_group();
     if (world == MPI_GROUP_NULL)
         return -1;

@@ -15,6 +15,12 @@ struct checker_comm {
     /* It has members outside MPI_COMM_WORLD, which may run without the checker, or it is older than
      * the start of checking. Send nothing of ours to them, and make only local checks. */
     bool foreign;
+    /* The exception: all members are checked, and take part in the search for deadlocks for as long
+     * as `*is_connected`. See checker/checks/deadlock/connection.h. Otherwise all three are NULL.
+     */
+    const _Atomic bool *is_connected;
+    struct checker_connected *connected;
+    int *ranks; /* of the peers, and then of the local group; see checker/engine/other_jobs.h */
 
     struct checker_collectives *collectives; /* belongs to checker/checks/collective/ */
 
@@ -46,6 +52,12 @@ struct checker_comm *checker_comm_add(MPI_Comm handle, bool foreign);
  * and outlives the parent. `noun` is "window" or "file". All members must call this, in the same
  * order. Drop it with checker_comm_release(). NULL if the parent is NULL, foreign or `inter`. */
 struct checker_comm *checker_comm_for_object(struct checker_comm *parent, const char *noun);
+
+/* Whether the search for deadlocks can follow the calls on it. */
+static inline bool checker_comm_is_followed(const struct checker_comm *comm)
+{
+    return comm && (VT_LIKELY(!comm->foreign) || (comm->is_connected && *comm->is_connected));
+}
 
 /* "COMM_WORLD", "SPLIT COMM_WORLD", or what the program has named it. */
 const char *checker_comm_name(const struct checker_comm *comm);

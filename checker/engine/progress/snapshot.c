@@ -1,6 +1,8 @@
 #include "checker/engine/progress/snapshot.h"
 
 #include "checker/engine/cut_short.h"
+#include "checker/engine/job.h"
+#include "checker/engine/other_jobs.h"
 #include "checker/engine/transport/control.h"
 
 #include <stdlib.h>
@@ -33,7 +35,12 @@ void checker_snapshot_add(struct checker_snapshot *snapshot, struct checker_fact
                           const struct checker_origin *origin)
 {
     char packed[CHECKER_ORIGIN_MAX_PACKED];
-    size_t size = origin && keeps_call(snapshot, &fact) ? checker_origin_pack(origin, packed) : 0;
+    size_t size = 0;
+    if (origin && keeps_call(snapshot, &fact)) {
+        struct checker_origin shown = *origin;
+        shown.stack = checker_stack_for_other_jobs(origin->stack);
+        size = checker_origin_pack(&shown, packed);
+    }
     checker_snapshot_add_packed(snapshot, fact, size > 0 ? packed : NULL, size);
 }
 
@@ -63,7 +70,7 @@ void checker_snapshot_add_meeting(struct checker_snapshot *snapshot,
                                   const struct checker_meeting *meeting, unsigned doubts,
                                   const struct checker_origin *origin)
 {
-    if (!meeting || !meeting->comm || meeting->comm->foreign) {
+    if (!meeting || !checker_comm_is_followed(meeting->comm)) {
         checker_snapshot_add(snapshot, (struct checker_fact){.kind = CHECKER_NEED_NOTHING}, NULL);
         return;
     }
@@ -84,6 +91,44 @@ bool checker_snapshot_is_full(const struct checker_snapshot *snapshot)
         CHECKER_BIT(CHECK_DEADLOCK_HARD),
         "a call waited for more than 16,384 operations, of which the first are followed");
     return true;
+}
+
+static void add_job(struct checker_snapshot *snapshot, struct checker_other_job job)
+{
+    struct checker_fact fact = {
+        .kind = CHECKER_FACT_JOB, .rank = job.first, .tag = job.size, .identity = job.number};
+    checker_snapshot_add(snapshot, fact, NULL);
+}
+
+void checker_snapshot_add_jobs(struct checker_snapshot *snapshot)
+{
+    for (size_t i = 0; i < checker_other_jobs.count; i++)
+        add_job(snapshot, checker_other_jobs.items[i]);
+    if (checker_other_jobs.count > 0)
+        add_job(snapshot, (struct checker_other_job){checker_job.number, 0, checker_job.size});
+}
+
+/* Negative ranks stay as they are. */
+static int renumber(const struct checker_snapshot *snapshot, int rank)
+{
+    const struct checker_fact *job = snapshot->facts.items + snapshot->facts.count - 1;
+    for (; job->kind == CHECKER_FACT_JOB; job--) {
+        if (rank >= job->rank && rank < job->rank + job->tag)
+            return checker_job_first_rank(job->identity, job->tag) + rank - job->rank;
+    }
+    return rank;
+}
+
+static void renumber_facts(struct checker_snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->facts.count; i++) {
+        struct checker_fact *fact = &snapshot->facts.items[i];
+        if (fact->kind > CHECKER_NEED_NOTHING && fact->kind <= CHECKER_FACT_RACE)
+            fact->rank = renumber(snapshot, fact->rank);
+        if (fact->kind == CHECKER_FACT_RACE)
+            fact->number = (uint64_t)renumber(snapshot, (int)fact->number);
+    }
+    snapshot->first_rank = snapshot->facts.count > 0 ? renumber(snapshot, 0) : 0;
 }
 
 void checker_snapshot_send(struct checker_snapshot *snapshot, int rank, uint64_t round)
@@ -119,6 +164,7 @@ void checker_snapshot_read(struct checker_snapshot *snapshot, const void *bytes,
     snapshot->origins.count = size - sizeof *head - facts;
     memcpy(snapshot->facts.items, head + 1, facts);
     memcpy(snapshot->origins.items, (const char *)(head + 1) + facts, snapshot->origins.count);
+    renumber_facts(snapshot);
     checker_snapshot_index(snapshot);
 }
 
@@ -150,9 +196,12 @@ const struct checker_fact *checker_snapshot_find(const struct checker_snapshot *
 bool checker_snapshot_origin(const struct checker_snapshot *snapshot,
                              const struct checker_fact *fact, struct checker_origin *origin)
 {
-    return fact->origin_size > 0 &&
-           checker_origin_unpack(origin, snapshot->origins.items + fact->origin_offset,
-                                 fact->origin_size) > 0;
+    if (fact->origin_size == 0 ||
+        checker_origin_unpack(origin, snapshot->origins.items + fact->origin_offset,
+                              fact->origin_size) == 0)
+        return false;
+    origin->rank += snapshot->first_rank;
+    return true;
 }
 
 void checker_snapshot_clear(struct checker_snapshot *snapshot)

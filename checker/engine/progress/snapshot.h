@@ -32,7 +32,8 @@ enum checker_fact_kind {
     CHECKER_FACT_RACE,     /* a receive took this message, and not a stray one from rank `number` */
     CHECKER_FACT_THREAD,   /* thread `rank`, in state `tag`, might act. `identity` and `number` hold
                               its name, and the stack of its start takes the place of a call. */
-    CHECKER_FACT_COUNTER   /* `number` meetings have been entered at `identity` */
+    CHECKER_FACT_COUNTER,  /* `number` meetings have been entered at `identity` */
+    CHECKER_FACT_JOB       /* job `identity` has `tag` ranks from `rank` on; these come last */
 };
 
 /* Ranks are world ranks. For messages, `tag` and the communicator's `identity` are the envelope. */
@@ -59,8 +60,9 @@ struct checker_snapshot {
     VT_ARRAY(struct checker_fact) facts;
     VT_ARRAY(char) origins;
     struct vt_map index;
-    size_t calls_shown[CHECKER_FACT_COUNTER + 1];
-    bool failed; /* memory ran out: it must not be used */
+    size_t calls_shown[CHECKER_FACT_JOB + 1];
+    int first_rank; /* of its process's job */
+    bool failed;    /* memory ran out: it must not be used */
 };
 
 /* Only the first few facts of a kind keep their call. Both forms of it may be NULL. */
@@ -83,6 +85,10 @@ enum {
 
 /* Whether it has as many needs as one should send. */
 bool checker_snapshot_is_full(const struct checker_snapshot *snapshot);
+
+/* Ends it, in a process that knows of other jobs, with what a reader needs to renumber their ranks.
+ */
+void checker_snapshot_add_jobs(struct checker_snapshot *snapshot);
 
 /* Sends it as an answer. */
 void checker_snapshot_send(struct checker_snapshot *snapshot, int rank, uint64_t round);

@@ -8,6 +8,7 @@
 #include "checker/engine/report/intern.h"
 
 #include "checker/engine/job.h"
+#include "checker/engine/other_jobs.h"
 #include "checker/engine/report/body.h"
 #include "checker/engine/report/modules.h"
 #include "util/map.h"
@@ -227,4 +228,21 @@ void checker_stack_describe(const struct checker_stack *stack, struct checker_te
         !vt_map_put(&descriptions, (uintptr_t)stack, fresh.data))
         checker_text_free(&fresh);
     pthread_mutex_unlock(&lock);
+}
+
+const struct checker_stack *checker_stack_for_other_jobs(const struct checker_stack *stack)
+{
+    if (!stack || checker_other_jobs.count == 0)
+        return stack;
+    struct checker_text text = {0};
+    checker_text_append(&text, BY_TEXT, 1);
+    checker_stack_describe(stack, &text);
+    const char *end =
+        text.failed
+            ? NULL
+            : memrchr(text.data, '\n',
+                      text.size < CHECKER_STACK_MAX_PACKED ? text.size : CHECKER_STACK_MAX_PACKED);
+    stack = end ? checker_stack_unpack(text.data, (size_t)(end + 1 - text.data)) : NULL;
+    checker_text_free(&text);
+    return stack;
 }

@@ -57,6 +57,10 @@ const struct checker_stack *checker_stack_of_program(void);
 /* The stack whose packed form these bytes are, or NULL. */
 const struct checker_stack *checker_stack_unpack(const void *bytes, size_t size);
 
+/* The same stack, in a form that another program can read if this process knows of other jobs. Hold
+ * the engine's lock. */
+const struct checker_stack *checker_stack_for_other_jobs(const struct checker_stack *stack);
+
 /* Appends a frame line to a report's body for each frame. */
 void checker_stack_describe(const struct checker_stack *stack, struct checker_text *body);
 

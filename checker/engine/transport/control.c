@@ -21,7 +21,7 @@ enum {
 
 struct frame {
     struct frame *next;
-    int64_t rank;
+    int64_t place;
     struct checker_frame_head head;
     char bytes[];
 };
@@ -29,9 +29,26 @@ struct frame {
 /* A rank that we have exchanged frames with. */
 struct peer {
     struct checker_link link;
-    int rank;
     struct checker_mailbox *mailbox;
-    bool unflushed; /* frames have gone to it through MPI */
+    struct checker_endpoint *endpoint; /* through which it is reached, or NULL */
+    int place;                         /* its rank there */
+};
+
+/* A private communicator. */
+struct checker_endpoint {
+    struct checker_endpoint *next;
+    MPI_Comm comm;
+    const int *ranks; /* NULL if they are the world's */
+    int size;
+    bool is_open;
+    struct vt_map unflushed; /* the places to which frames have gone */
+    struct checker_outbox in_flight;
+    struct frame *backlog, **backlog_end;
+    MPI_Request receiving;
+    struct {
+        _Alignas(8) struct checker_frame_head head;
+        char bytes[CHECKER_FRAME_BYTES];
+    } arrived;
 };
 
 static void drop_frame(void *frame, const MPI_Status *status)
@@ -42,24 +59,14 @@ static void drop_frame(void *frame, const MPI_Status *status)
 
 MPI_Comm checker_job_comm;
 
-static MPI_Comm comm = MPI_COMM_NULL;
-static bool is_open, is_all_local, avoids_mpi;
+static struct checker_endpoint world = {.comm = MPI_COMM_NULL, .receiving = MPI_REQUEST_NULL};
+static bool is_all_local, avoids_mpi, delivering;
 static checker_listener *listeners[CHECKER_TOPIC_COUNT];
 static struct checker_by_rank peers;
 
-static struct checker_outbox in_flight = {.finished = drop_frame};
-static struct frame *backlog, **backlog_end = &backlog;
-
-static MPI_Request receiving = MPI_REQUEST_NULL;
-static bool delivering;
-static struct {
-    _Alignas(8) struct checker_frame_head head;
-    char bytes[CHECKER_FRAME_BYTES];
-} arrived;
-
 MPI_Comm checker_control_comm(void)
 {
-    return comm;
+    return world.comm;
 }
 
 void checker_control_listen(enum checker_topic topic, checker_listener *listener)
@@ -69,7 +76,9 @@ void checker_control_listen(enum checker_topic topic, checker_listener *listener
 
 static void set_up_peer(void *record, int rank)
 {
-    *(struct peer *)record = (struct peer){.rank = rank, .mailbox = checker_mailbox_of(rank)};
+    *(struct peer *)record = (struct peer){.mailbox = checker_mailbox_of(rank),
+                                           .endpoint = rank < checker_job.size ? &world : NULL,
+                                           .place = rank};
 }
 
 VT_INLINE struct peer *peer_of(int rank)
@@ -77,32 +86,33 @@ VT_INLINE struct peer *peer_of(int rank)
     return checker_by_rank_get(&peers, rank, sizeof(struct peer), set_up_peer);
 }
 
-static void send_backlog(void)
+static void send_backlog(struct checker_endpoint *self)
 {
     if (!avoids_mpi)
-        checker_outbox_tidy(&in_flight);
-    while (backlog && in_flight.entries.count < MOST_IN_FLIGHT) {
-        struct frame *frame = backlog;
-        backlog = frame->next;
-        if (!backlog)
-            backlog_end = &backlog;
+        checker_outbox_tidy(&self->in_flight);
+    while (self->backlog && self->in_flight.entries.count < MOST_IN_FLIGHT) {
+        struct frame *frame = self->backlog;
+        self->backlog = frame->next;
+        if (!self->backlog)
+            self->backlog_end = &self->backlog;
         MPI_Request request = MPI_REQUEST_NULL;
         (frame->head.topic == TOPIC_FLUSH ? PMPI_REAL(Issend) : PMPI_REAL(Isend))(
-            &frame->head, (int)sizeof frame->head + frame->head.size, MPI_BYTE, (int)frame->rank,
-            TAG, comm, &request);
-        checker_outbox_add(&in_flight, request, frame);
+            &frame->head, (int)sizeof frame->head + frame->head.size, MPI_BYTE, (int)frame->place,
+            TAG, self->comm, &request);
+        checker_outbox_add(&self->in_flight, request, frame);
     }
 }
 
-static void send_through_mpi(int rank, const struct checker_frame_head *head, const void *bytes)
+static void send_through_mpi(struct checker_endpoint *self, int place,
+                             const struct checker_frame_head *head, const void *bytes)
 {
     struct frame *frame = checker_insist(sizeof *frame + head->size);
-    *frame = (struct frame){.rank = rank, .head = *head};
+    *frame = (struct frame){.place = place, .head = *head};
     if (head->size > 0)
         memcpy(frame->bytes, bytes, head->size);
-    *backlog_end = frame;
-    backlog_end = &frame->next;
-    send_backlog();
+    *self->backlog_end = frame;
+    self->backlog_end = &frame->next;
+    send_backlog(self);
 }
 
 static bool is_dropped(unsigned topic)
@@ -113,15 +123,18 @@ static bool is_dropped(unsigned topic)
 void checker_control_send(int rank, enum checker_topic topic, const void *bytes, size_t size)
 {
     CHECKER_LOCK_BLOCK();
-    if (!is_open || is_dropped(topic))
+    if (!world.is_open || is_dropped(topic))
         return;
     struct peer *peer = peer_of(rank);
+    if (VT_UNLIKELY(!peer->endpoint))
+        return;
     for (const char *next = bytes;; next += CHECKER_FRAME_BYTES, size -= CHECKER_FRAME_BYTES) {
         struct checker_frame_head head =
             checker_link_next(&peer->link, checker_job.rank, topic, size);
         if (!peer->mailbox || !checker_mailbox_put(peer->mailbox, &head, next)) {
-            send_through_mpi(rank, &head, next);
-            peer->unflushed = true;
+            send_through_mpi(peer->endpoint, peer->place, &head, next);
+            if (!vt_map_find(&peer->endpoint->unflushed, (uint64_t)peer->place))
+                checker_insist_put(&peer->endpoint->unflushed, (uint64_t)peer->place, peer);
         }
         if (!head.more)
             return;
@@ -156,20 +169,29 @@ void checker_control_avoid_mpi(void)
     avoids_mpi = true;
 }
 
+static bool step_at(struct checker_endpoint *self)
+{
+    if (VT_UNLIKELY(self->backlog))
+        send_backlog(self);
+    int done = 0;
+    MPI_Status status;
+    if (self->receiving == MPI_REQUEST_NULL || delivering ||
+        PMPI_REAL(Test)(&self->receiving, &done, &status) != MPI_SUCCESS || !done)
+        return false;
+    if (self->ranks)
+        self->arrived.head.source = self->ranks[status.MPI_SOURCE];
+    if (self->arrived.head.topic != TOPIC_FLUSH)
+        take_in(&self->arrived.head);
+    PMPI_REAL(Start)(&self->receiving);
+    return true;
+}
+
 static bool step_in_mpi(void)
 {
-    if (VT_UNLIKELY(avoids_mpi))
-        return false;
-    if (VT_UNLIKELY(backlog))
-        send_backlog();
-    int done = 0;
-    if (receiving == MPI_REQUEST_NULL || delivering ||
-        PMPI_REAL(Test)(&receiving, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || !done)
-        return false;
-    if (arrived.head.topic != TOPIC_FLUSH)
-        take_in(&arrived.head);
-    PMPI_REAL(Start)(&receiving);
-    return true;
+    bool has_taken = false;
+    for (struct checker_endpoint *each = &world; each && !avoids_mpi; each = each->next)
+        has_taken |= step_at(each);
+    return has_taken;
 }
 
 /* A busy mailbox must not starve MPI. */
@@ -204,71 +226,138 @@ void checker_control_poll(void)
         continue;
 }
 
-static void send_flushes(void)
+static void send_flushes(struct checker_endpoint *self)
 {
     CHECKER_LOCK_BLOCK();
-    for (size_t i = 0; i < peers.records.capacity; i++) {
-        struct peer *peer = peers.records.entries[i].pointer;
-        if (!peer || !peer->unflushed)
-            continue;
-        peer->unflushed = false;
-        send_through_mpi(peer->rank, &(struct checker_frame_head){.topic = TOPIC_FLUSH}, NULL);
+    for (size_t i = 0; i < self->unflushed.capacity; i++) {
+        if (self->unflushed.entries[i].pointer)
+            send_through_mpi(self, (int)self->unflushed.entries[i].key,
+                             &(struct checker_frame_head){.topic = TOPIC_FLUSH}, NULL);
     }
+    vt_map_clear(&self->unflushed);
 }
 
-static bool all_are_sent(void)
+static bool all_are_sent(struct checker_endpoint *self)
 {
     CHECKER_LOCK_BLOCK();
-    checker_outbox_sweep(&in_flight);
-    return !backlog && in_flight.entries.count == 0;
+    checker_outbox_sweep(&self->in_flight);
+    return !self->backlog && self->in_flight.entries.count == 0;
 }
 
 /* A synchronous frame behind the others finishes only when they have all been taken in. */
-void checker_control_flush(void)
+static void flush(struct checker_endpoint *self)
 {
-    if (receiving == MPI_REQUEST_NULL)
-        return;
-    send_flushes();
-    while (!all_are_sent())
+    send_flushes(self);
+    while (!all_are_sent(self))
         checker_control_poll();
     MPI_Request barrier = MPI_REQUEST_NULL;
-    PMPI_REAL(Ibarrier)(comm, &barrier);
+    PMPI_REAL(Ibarrier)(self->comm, &barrier);
     for (int done = 0; PMPI_REAL(Test)(&barrier, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;)
         checker_control_poll();
     checker_control_poll();
+}
+
+void checker_control_flush(void)
+{
+    if (world.receiving != MPI_REQUEST_NULL)
+        flush(&world);
+}
+
+static void open_endpoint(struct checker_endpoint *self, MPI_Comm comm)
+{
+    *self = (struct checker_endpoint){.comm = comm,
+                                      .is_open = true,
+                                      .in_flight.finished = drop_frame,
+                                      .backlog_end = &self->backlog};
+    PMPI_REAL(Recv_init)
+    (&self->arrived, sizeof self->arrived, MPI_BYTE, MPI_ANY_SOURCE, TAG, comm, &self->receiving);
+    PMPI_REAL(Start)(&self->receiving);
+}
+
+static void close_endpoint(struct checker_endpoint *self)
+{
+    PMPI_REAL(Cancel)(&self->receiving);
+    PMPI_REAL(Wait)(&self->receiving, MPI_STATUS_IGNORE);
+    PMPI_REAL(Request_free)(&self->receiving);
+    free(self->in_flight.entries.items);
+}
+
+/* Several endpoints can reach one rank of another job. Any open one will do. */
+static void choose_ways(void)
+{
+    is_all_local = checker_host.size == checker_job.size && checker_mailbox_of(checker_job.rank) &&
+                   !world.next;
+    for (struct checker_endpoint *each = world.next; each; each = each->next) {
+        for (int place = 0; place < each->size; place++) {
+            struct peer *peer = peer_of(each->ranks[place]);
+            if (peer->endpoint == each && !each->is_open)
+                peer->endpoint = NULL;
+            if (peer->endpoint != &world && each->is_open) {
+                peer->endpoint = each;
+                peer->place = place;
+            }
+        }
+    }
+}
+
+struct checker_endpoint *checker_control_attach(MPI_Comm comm, const int *ranks, int size)
+{
+    CHECKER_LOCK_BLOCK();
+    struct checker_endpoint *self = checker_insist(sizeof *self);
+    open_endpoint(self, comm);
+    self->ranks = ranks;
+    self->size = size;
+    self->next = world.next;
+    world.next = self;
+    choose_ways();
+    return self;
+}
+
+void checker_control_detach(struct checker_endpoint *endpoint)
+{
+    {
+        CHECKER_LOCK_BLOCK();
+        endpoint->is_open = false;
+        choose_ways();
+    }
+    flush(endpoint);
+    CHECKER_LOCK_BLOCK();
+    close_endpoint(endpoint);
+    struct checker_endpoint **link = &world.next;
+    while (*link != endpoint)
+        link = &(*link)->next;
+    *link = endpoint->next;
+    free(endpoint);
+    choose_ways();
 }
 
 /* A dup would run the program's attribute callbacks, and a split gathers from all ranks. */
 void checker_control_open(void)
 {
     MPI_Group all;
+    MPI_Comm comm = MPI_COMM_NULL;
     PMPI_REAL(Comm_group)(checker_job_comm, &all);
     int code = PMPI_REAL(Comm_create)(checker_job_comm, all, &comm);
     PMPI_REAL(Group_free)(&all);
     if (code != MPI_SUCCESS) {
         vt_log_warn("cannot make a private communicator; messages and deadlocks are not checked");
-        comm = MPI_COMM_NULL;
         return;
     }
     PMPI_REAL(Comm_set_errhandler)(comm, MPI_ERRORS_RETURN);
     checker_host_open(comm);
     checker_mailboxes_open();
-    is_all_local = checker_host.size == checker_job.size && checker_mailbox_of(checker_job.rank);
-    PMPI_REAL(Recv_init)(&arrived, sizeof arrived, MPI_BYTE, MPI_ANY_SOURCE, TAG, comm, &receiving);
-    PMPI_REAL(Start)(&receiving);
-    is_open = true;
+    open_endpoint(&world, comm);
+    choose_ways();
 }
 
 void checker_control_close(void)
 {
-    if (!is_open)
+    if (!world.is_open)
         return;
-    is_open = false;
-    checker_control_flush();
+    world.is_open = false;
+    flush(&world);
     CHECKER_LOCK_BLOCK();
     checker_mailboxes_close();
-    PMPI_REAL(Cancel)(&receiving);
-    PMPI_REAL(Wait)(&receiving, MPI_STATUS_IGNORE);
-    PMPI_REAL(Request_free)(&receiving);
-    PMPI_REAL(Comm_free)(&comm);
+    close_endpoint(&world);
+    PMPI_REAL(Comm_free)(&world.comm);
 }

@@ -72,6 +72,11 @@ size_t checker_origin_unpack(struct checker_origin *origin, const void *bytes, s
     ck_abort_msg("an origin is unpacked");
 }
 
+const struct checker_stack *checker_stack_for_other_jobs(const struct checker_stack *stack)
+{
+    return stack;
+}
+
 static struct process *own(void)
 {
     return &processes[network.rank];
@@ -270,9 +275,11 @@ static void prepare(int seed, int ranks)
     size = ranks;
     for (int rank = 0; rank < size; rank++) {
         world_ranks[rank] = rank;
-        processes[rank] = (struct process){
-            .inquiry = {.rank = rank, .report_knot = report_knot, .report_stall = report_stall},
-            .stuck_in = -1};
+        processes[rank] = (struct process){.inquiry = {.rank = rank,
+                                                       .size = size,
+                                                       .report_knot = report_knot,
+                                                       .report_stall = report_stall},
+                                           .stuck_in = -1};
         append(rank, (struct call){COMPUTE, .peer = network_draw(0, 100)});
     }
     for (int group = 0; group < GROUPS; group++) {
