@@ -8,6 +8,7 @@
 #include "checker/engine/options.h"
 #include "checker/engine/progress/wait.h"
 #include "checker/engine/report/outcome.h"
+#include "checker/engine/report/stack.h"
 #include "checker/engine/report/stop.h"
 #include "checker/engine/transport/control.h"
 #include "checker/lifecycle.h"
@@ -32,6 +33,10 @@ static struct checker_comm *members; /* all ranks, for the end of the job */
 /* The program may close the session of its communicator before its last. */
 static MPI_Session own_session = MPI_SESSION_NULL;
 static _Atomic bool is_exiting;
+
+/* The call that closed the last session. It stands for the wait at exit in reports. */
+static struct pmpi_call last_call;
+static const struct checker_path *last_path;
 #endif
 
 bool checker_sessions_were_used(void)
@@ -117,7 +122,9 @@ static void end_at_exit(int status)
         return;
     checker_job.undecided |= CHECKER_BIT(CHECK_DEADLOCK_NO_PROGRESS);
     checker_progress_add_poll(yield_processor);
-    end_job(&(struct pmpi_call){0}, (status & 0xff) != 0);
+    checker_frame = (struct checker_frame){.call = &last_call, .path = last_path};
+    end_job(&last_call, (status & 0xff) != 0);
+    checker_frame = (struct checker_frame){0};
 }
 
 static void exit_handler(int status, void *unused)
@@ -127,9 +134,12 @@ static void exit_handler(int status, void *unused)
 }
 
 /* The handler runs before the destructors of MPI's libraries. */
-static void await_exit(void)
+static void await_exit(const struct pmpi_call *call)
 {
     static atomic_flag is_awaited = ATOMIC_FLAG_INIT;
+    checker_stack_capture(call->caller);
+    last_call = *call;
+    last_path = checker_frame.path;
     if (atomic_flag_test_and_set(&is_awaited))
         return;
     on_exit(exit_handler, NULL);
@@ -147,7 +157,7 @@ static void close_one(const struct pmpi_call *call)
     if (has_had_world || is_exiting)
         end_job(call, false);
     else
-        await_exit();
+        await_exit(call);
 #else
     (void)call, (void)members;
 #endif

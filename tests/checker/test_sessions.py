@@ -43,11 +43,13 @@ def test_errors_between_ranks_are_found(run, steps, name, functions):
     result, (report,) = run(steps)
     assert (report.check, sorted(call.function for call in report.calls)) == (
         name, sorted(functions))
+    assert all(call.frames[0].file.endswith("sessions.c") for call in report.calls), str(result)
     assert result.returncode != 0
 
 
 def test_a_rank_that_fails_between_two_starts_ends_the_job(run):
-    result, reports = run("open all free close fail init finalize", env={"VT_CHECK_TIMEOUT": "0.2s"})
+    result, reports = run("open all free close fail init finalize",
+                          env={"VT_CHECK_TIMEOUT": "0.2s"})
     assert not reports
     assert result.returncode != 0
 
