@@ -15,6 +15,7 @@
 
 enum {
     MOST_RECEIPTS = 16,
+    MOST_TESTED = 256,       /* sends with one stack */
     OPERATIONS_PER_LOOK = 64 /* between two calls of checker_potential_keep_up() */
 };
 
@@ -458,14 +459,26 @@ static void append(struct checker_replay *replay, struct checker_dependency *dep
     replay->last = dependency;
 }
 
+/* A send that is only tested can give no finding, but only a line in the summary. That is not worth
+ * the cost of following all that one line makes. */
+static VT_NOINLINE bool is_tested_too_often(const struct checker_stack *stack)
+{
+    static struct vt_map counts;
+    uint64_t count = vt_map_get_number(&counts, (uintptr_t)stack);
+    return count == MOST_TESTED || !vt_map_put_number(&counts, (uintptr_t)stack, count + 1);
+}
+
 void checker_potential_waited(struct checker_dependency *dependency, const struct pmpi_call *call,
                               const struct checker_origin *origin, bool is_optional)
 {
     struct checker_replay *replay = dependency ? checker_replay_own() : NULL;
     if (!replay)
         return;
-    if (is_optional && origin)
+    if (is_optional && origin) {
+        if (checker_dependency_is_buffering(dependency) && is_tested_too_often(origin->stack))
+            return;
         call = NULL; /* no report will show it, and its stack has a cost */
+    }
     bool is_alternative =
         replay->first && dependency->envelope.source == CHECKER_ANY; /* until passed */
     if (is_alternative || !checker_potential_is_met(dependency))
