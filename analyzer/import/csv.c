@@ -4,6 +4,8 @@
 
 #include <ctype.h>
 
+#define ORIGINAL "import the file as rocprofv3 wrote it"
+
 enum {
     LONGEST_ROW = 1 << 24
 };
@@ -56,9 +58,9 @@ static bool find_bare_text(const struct csv *csv, size_t *start, size_t *end)
     int before = csv->bare_column;
     size_t after = csv->header.starts.count - 1 - (size_t)csv->bare_column;
     for (; before > 0 && low < high; low++)
-        before -= line[low] == csv->separator;
+        before -= line[low] == ',';
     for (; high > low && line[high - 1] != '"'; high--)
-        after -= line[high - 1] == csv->separator;
+        after -= line[high - 1] == ',';
     *start = low + 1;
     *end = high - 1;
     return after == 0 && high >= low + 2 && line[low] == '"';
@@ -86,14 +88,6 @@ static void double_bare_quotes(struct csv *csv)
     csv->ahead = mended;
 }
 
-/* The header's first comma, semicolon or tab is the separator. */
-static bool separates(struct csv *csv, int character)
-{
-    if (csv->separator == 0 && character > 0 && strchr(",;\t", character) != NULL)
-        csv->separator = character;
-    return character > 0 && character == csv->separator;
-}
-
 /* Returns the character that ends the cell. */
 static int read_cell(struct csv *csv, struct csv_row *row)
 {
@@ -112,10 +106,11 @@ static int read_cell(struct csv *csv, struct csv_row *row)
                      quoted ? "; a quotation mark is never closed" : "");
             break;
         }
-        if (character == EOF || (!quoted && (character == '\n' || separates(csv, character))))
+        if (character == EOF || (!quoted && (character == '\n' || character == ',')))
             break;
         if (character == '\0') {
-            csv_fail(csv, "this is not text, or a quotation mark is never closed");
+            csv_fail(csv,
+                     "it has a zero byte, as UTF-16, a workbook or an archive would; " ORIGINAL);
             break;
         }
         MUST_PUSH(&row->text, (char)character);
@@ -148,13 +143,7 @@ static bool read_row(struct csv *csv, struct csv_row *row)
 void csv_open(struct csv *csv, const char *path, FILE *in)
 {
     *csv = (struct csv){path, .in = in, .next_line = 1, .bare_column = -1};
-    bool found = read_row(csv, &csv->header);
-    if (found && strncmp(csv->header.text.items, "sep=", strlen("sep=")) == 0) {
-        if (csv->separator == 0)
-            csv->separator = (unsigned char)csv->header.text.items[strlen("sep=")];
-        found = read_row(csv, &csv->header);
-    }
-    if (!found && csv->error == NULL)
+    if (!read_row(csv, &csv->header) && csv->error == NULL)
         csv->error = must_format("%s is empty", path);
 }
 
@@ -203,6 +192,11 @@ void csv_allow_bare_quotes(struct csv *csv, int column)
     csv->bare_column = column;
 }
 
+const char *csv_first_heading(const struct csv *csv)
+{
+    return cell(&csv->header, 0);
+}
+
 bool csv_next(struct csv *csv)
 {
     if (!read_row(csv, &csv->row))
@@ -229,23 +223,11 @@ int64_t csv_number(struct csv *csv, int column)
     const char *text = skip_spaces(cell(&csv->row, column));
     char *end = NULL;
     unsigned long long number = strtoull(text, &end, 10);
-    bool has_digits = isdigit((unsigned char)*text);
-    const char *rest = *end == '.' ? end + 1 + strspn(end + 1, "0") : end;
-    const char *heading = cell(&csv->header, column);
-    bool may_be_thousands = (size_t)(rest - end) == strlen(".000");
-    if (has_digits && *skip_spaces(rest) == '\0' && number <= INT64_MAX / 2 && !may_be_thousands)
+    if (isdigit((unsigned char)*text) && *skip_spaces(end) == '\0' && number <= INT64_MAX / 2)
         return (int64_t)number;
-    if (has_digits && strcasestr(end, "E+") != NULL)
-        csv_fail(csv,
-                 "%s is '%.40s': a spreadsheet has rounded it to scientific notation; import the "
-                 "file that rocprofv3 wrote",
-                 heading, text);
-    else if (has_digits && *end != '\0' && strchr(",.' ", *end) != NULL)
-        csv_fail(csv,
-                 "%s is '%.40s', not a whole number: has a spreadsheet added separators? Import "
-                 "the file that rocprofv3 wrote",
-                 heading, text);
-    else
-        csv_fail(csv, "%s is '%.40s', not a whole number from 0 to 2^62", heading, text);
+    csv_fail(csv,
+             "%s is '%.40s', not a whole number from 0 to 2^62; if a spreadsheet has changed "
+             "it, " ORIGINAL,
+             cell(&csv->header, column), text);
     return 0;
 }

@@ -1,5 +1,4 @@
-/* Reads a CSV file with a header row, also as spreadsheets save it: with a byte order mark, any
- * line ends, semicolons or tabs, a "sep=" line, and rows that are empty. */
+/* Reads a CSV file with a header row. Line ends of any kind and empty rows make no difference. */
 #ifndef VT_ANALYZER_IMPORT_CSV_H
 #define VT_ANALYZER_IMPORT_CSV_H
 
@@ -20,7 +19,7 @@ struct csv {
 
     /* Private. */
     FILE *in;
-    int separator;
+
     size_t line, next_line;
     VT_ARRAY(char) ahead; /* one line */
     size_t taken;         /* of it */
@@ -41,6 +40,9 @@ int csv_require(struct csv *csv, const char *name);
 /* The cells of this column may be put in quotation marks without doubling those in them, if no
  * later cell has any. */
 void csv_allow_bare_quotes(struct csv *csv, int column);
+
+/* The start of the header, to show what was found in place of the columns. */
+const char *csv_first_heading(const struct csv *csv);
 
 bool csv_next(struct csv *csv);
 

@@ -43,7 +43,7 @@ static bool is_database(const char *head)
 
 bool import_is_rocprof(const char *path)
 {
-    static const char *const suffixes[] = {".csv", ".json", ".db", ".gz", ".xlsx", ".xls", ".ods"};
+    static const char *const suffixes[] = {".csv", ".json", ".db", ".gz"};
     const char *suffix = strrchr(path, '.');
     for (size_t i = 0; i < VT_COUNT_OF(suffixes) && suffix != NULL; i++) {
         if (strcasecmp(suffix, suffixes[i]) == 0)
@@ -57,26 +57,7 @@ bool import_is_rocprof(const char *path)
     read_head(unpacker.in, head);
     free(unpack_close(&unpacker, NULL));
     return strstr(head, "_Timestamp") != NULL || strstr(head, "rocprofiler-sdk-tool") != NULL ||
-           strncmp(head, "\xff\xfe", 2) == 0 || is_database(head);
-}
-
-static const char *foreign_format(const char *head)
-{
-    static const char workbook[] = "a spreadsheet's workbook or an archive, not text; import the "
-                                   "file that rocprofv3 wrote";
-    static const char wide[] = "UTF-16 text, as a spreadsheet may save it; save it as CSV in UTF-8";
-    static const struct {
-        const char *magic, *description;
-    } formats[] = {{"PK\3\4", workbook},
-                   {"\xd0\xcf\x11\xe0", workbook},
-                   {"\x1f\x8b", "compressed twice; unpack it first"},
-                   {"\xff\xfe", wide},
-                   {"\xfe\xff", wide}};
-    for (size_t i = 0; i < VT_COUNT_OF(formats); i++) {
-        if (strncmp(head, formats[i].magic, strlen(formats[i].magic)) == 0)
-            return formats[i].description;
-    }
-    return NULL;
+           is_database(head);
 }
 
 static struct file describe_file(const char *path)
@@ -190,8 +171,7 @@ static char *read_file(struct sorter *sorter, size_t index)
     else if (stf_name_ends_in(path, ".db") || stf_name_ends_in(path, ".db.gz"))
         error =
             must_format("%s is not a rocpd database: it does not start as SQLite's files do", path);
-    else if (foreign_format(head) != NULL)
-        error = must_format("%s is %s", path, foreign_format(head));
+
     else if (first == '{' || first == '[')
         error = read_json(sorter->import, path, in);
     else

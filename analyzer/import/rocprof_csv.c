@@ -216,7 +216,9 @@ char *rocprof_read_csv(struct rocprof *import, struct rocprof_process *process, 
     else if (has(&csv, "Function", "Domain"))
         read_ranges(import, &owners, &csv);
     else
-        csv_fail(&csv, "this is not a header of rocprofv3: it has none of the columns "
-                       "Sample_Timestamp, Kernel_Name, Direction and Function");
+        csv_fail(&csv,
+                 "'%.60s' is not a header of rocprofv3, whose first line has commas between its "
+                 "columns, and among them Sample_Timestamp, Kernel_Name, Direction or Function",
+                 csv_first_heading(&csv));
     return csv_close(&csv);
 }

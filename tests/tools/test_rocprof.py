@@ -99,10 +99,8 @@ COLUMNS = "location count issued stalled stalls function"
 @pytest.mark.parametrize("change, dialect", [
     (list, {}),
     (list, dict(encoding="utf-8-sig", lineterminator="\r\n", quoting=csv.QUOTE_MINIMAL)),
-    (list, dict(delimiter=";", quoting=csv.QUOTE_MINIMAL)),
-    (list, dict(delimiter="\t", lineterminator="\r", quoting=csv.QUOTE_ALL)),
-    (lambda rows: [["sep=", ""], *rows, [""] * len(rows[0]), []],
-     dict(delimiter=";", quoting=csv.QUOTE_MINIMAL)),
+    (list, dict(lineterminator="\r", quoting=csv.QUOTE_ALL)),
+    (lambda rows: [*rows, [""] * len(rows[0]), []], {}),
     (lambda rows: [["", *reversed(row)] for row in rows], {}),
     (lambda rows: [["1.84467E+19" if cell == 2**64 - 1 else cell for cell in row] for row in rows],
      {})])
@@ -117,8 +115,11 @@ def test_a_file_reads_the_same_after_a_spreadsheet(load, table, change, dialect)
 
 @pytest.mark.parametrize("change, cause", [
     (lambda text: text.replace(str(T + 10), "1.12068E+16"), "line 3: Sample_Timestamp is "
-     "'1.12068E+16': a spreadsheet has rounded it"),
-    (lambda text: text.replace(str(T + 10), f'"{T:,}"'), "has a spreadsheet added separators"),
+     "'1.12068E+16', not a whole number"),
+    (lambda text: text.replace(str(T + 10), f'"{T:,}"'), "if a spreadsheet has changed it"),
+    (lambda text: text.replace(",", ";"), "has commas between its columns"),
+    (lambda text: text.replace(",", "\t"), "has commas between its columns"),
+    (lambda text: "sep=,\n" + text, "line 1: 'sep=' is not a header"),
     (lambda text: text.replace(str(T + 10), "-5"), "not a whole number"),
     (lambda text: text.replace("Instruction_Comment", "Remark"), "Instruction_Comment is missing"),
     (lambda text: text[:text.index("_WAITCNT")], "line 2: a quotation mark is never closed"),
