@@ -23,7 +23,8 @@ static int to_otf2(struct reading *reading, const char *output)
     const char *file = basename(reading->trace->path);
     int stem = (int)stf_name_stem(file);
     char *name = stem > 0 ? must_format("%.*s", stem, file) : must_format("trace");
-    char *error = export_otf2(reading->trace, most_polls, output, name);
+    char *error = NULL;
+    export_otf2(reading->trace, most_polls, output, name, &error);
     free(name);
 #else
     char *error = must_format("cannot write %s: this build lacks libotf2", output);
@@ -38,8 +39,9 @@ static int to_perfetto(struct reading *reading, const char *output)
         return EXIT_USAGE;
     if (reading_refuses_output(reading, output))
         return EXIT_FAILURE;
-    return reading_conclude(
-        export_perfetto(reading->trace, most_polls, &reading->selection, output));
+    char *error = NULL;
+    export_perfetto(reading->trace, most_polls, &reading->selection, output, &error);
+    return reading_conclude(error);
 }
 
 static int export(struct reading *reading)

@@ -6,7 +6,7 @@
 #include "stf/names.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <unistd.h>
 
@@ -17,16 +17,17 @@ static bool is_otf2(const char *path)
     return stf_name_ends_in(path, OTF2_SUFFIX);
 }
 
-static char *from_otf2(const struct import_request *request)
+static bool from_otf2(const struct import_request *request, char **error)
 {
     if (request->into != NULL || request->code_object_count > 0)
-        return must_format("--into and --code-object are for rocprofv3's files; to join %s to a "
-                           "trace, import it and use 'veritrace merge'",
-                           request->paths[0]);
+        return vt_fail(error,
+                       "--into and --code-object are for rocprofv3's files; to join %s to a "
+                       "trace, import it and use 'veritrace merge'",
+                       request->paths[0]);
 #ifdef HAVE_OTF2
-    return import_otf2(request);
+    return import_otf2(request, error);
 #else
-    return must_format("cannot read %s: this build lacks libotf2", request->paths[0]);
+    return vt_fail(error, "cannot read %s: this build lacks libotf2", request->paths[0]);
 #endif
 }
 
@@ -36,15 +37,15 @@ static const struct import_source sources[] = {
     {"a database, CSV or JSON from rocprofv3", import_is_rocprof, import_rocprof},
 };
 
-static char *refuse(const char *path)
+static bool refuse(const char *path, char **error)
 {
-    char *error = must_format("%s is not", path);
-    for (size_t i = 0; i < VT_COUNT_OF(sources); i++) {
-        char *longer = must_format("%s%s %s", error, i > 0 ? ", nor" : "", sources[i].description);
-        free(error);
-        error = longer;
-    }
-    return error;
+    struct must_text kinds;
+    must_text_begin(&kinds);
+    for (size_t i = 0; i < VT_COUNT_OF(sources); i++)
+        fprintf(kinds.out, "%s %s", i > 0 ? ", nor" : "", sources[i].description);
+    vt_fail(error, "%s is not%s", path, must_text_end(&kinds));
+    free(kinds.text);
+    return false;
 }
 
 static void print_note(const char *text)
@@ -53,27 +54,28 @@ static void print_note(const char *text)
     reading_print_message("note: ", text);
 }
 
-static char *import(struct import_request request)
+static bool import(struct import_request request, char **error)
 {
     size_t chosen = 0;
     for (size_t i = 0; i < request.path_count; i++) {
         const char *path = request.paths[i];
         size_t source = 0;
         if (access(path, R_OK) != 0)
-            return must_format("cannot open %s: %s", path, strerror(errno));
+            return vt_fail(error, "cannot open %s: %s", path, strerror(errno));
         while (source < VT_COUNT_OF(sources) && !sources[source].recognises(path))
             source++;
         if (source == VT_COUNT_OF(sources))
-            return refuse(path);
+            return refuse(path, error);
         if (i > 0 && source != chosen)
-            return must_format("%s and %s are of different formats; import them apart, and merge "
-                               "the traces",
-                               request.paths[0], path);
+            return vt_fail(error,
+                           "%s and %s are of different formats; import them apart, and merge "
+                           "the traces",
+                           request.paths[0], path);
         chosen = source;
     }
     request.note = print_note;
     request.report_progress = reading_begin_work();
-    return sources[chosen].run(&request);
+    return sources[chosen].run(&request, error);
 }
 
 static int run(const struct arguments *arguments)
@@ -100,7 +102,8 @@ static int run(const struct arguments *arguments)
         if (strcmp(arguments->uses[i].flag->name, "code-object") == 0)
             request.code_objects[request.code_object_count++] = arguments->uses[i].value;
     }
-    char *error = import(request);
+    char *error = NULL;
+    import(request, &error);
     free(request.code_objects);
     free(output);
     return reading_conclude(error);
@@ -131,20 +134,19 @@ const struct command import_command = {
     .run = run,
 };
 
-static char *split_into_files(const char *path)
+static bool split_into_files(const char *path, char **error)
 {
     enum {
         RANKS_PER_FILE = 16
     };
-    char *error = NULL;
-    struct trace *trace = trace_open(path, &error);
+    struct trace *trace = trace_open(path, error);
     if (trace == NULL)
-        return error;
+        return false;
     struct copy *copy = copy_begin(path, (uint32_t)trace->processes.count, false,
                                    (struct copy_layout){RANKS_PER_FILE, .codec = stf_best_codec()});
     copy_trace(copy, trace, 0, NULL);
     trace_close(trace);
-    return copy_finish(copy);
+    return copy_finish(copy, error);
 }
 
 static int run_front(const struct arguments *arguments)
@@ -153,11 +155,11 @@ static int run_front(const struct arguments *arguments)
     bool single = !flag_given(arguments, "singlestf-no");
     size_t stem = strlen(input) - (is_otf2(input) ? strlen(OTF2_SUFFIX) : 0);
     char *output = must_format("%.*s%s", (int)stem, input, single ? STF_SINGLE_SUFFIX : STF_SUFFIX);
-    char *error = import((struct import_request){arguments->operands, 1, output,
-                                                 .only_mpi = !flag_given(arguments, "user-func")});
-    if (error == NULL && !single)
-        error = split_into_files(output);
-    if (error == NULL)
+    char *error = NULL;
+    if (import((struct import_request){arguments->operands, 1, output,
+                                       .only_mpi = !flag_given(arguments, "user-func")},
+               &error) &&
+        (single || split_into_files(output, &error)))
         puts(output);
     free(output);
     return reading_conclude(error);

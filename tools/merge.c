@@ -33,7 +33,9 @@ static int run(const struct arguments *arguments)
         status = reading_refuses_output(&readings[i], path) ? EXIT_FAILURE : EXIT_SUCCESS;
     if (status == EXIT_SUCCESS) {
         bool align_starts = strcmp(flag_value(arguments, "align", ""), "start") == 0;
-        status = reading_conclude(merge_traces(traces, count, align_starts, path));
+        char *error = NULL;
+        merge_traces(traces, count, align_starts, path, &error);
+        status = reading_conclude(error);
     }
     if (status == EXIT_SUCCESS)
         print_ranks(traces, count);

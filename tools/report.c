@@ -17,20 +17,19 @@ static void remove_and_end(int ending)
 }
 
 /* A report can take minutes. Ctrl-C in that time leaves no unfinished file. */
-static char *open_output(struct outfile *file, const char *path)
+static bool open_output(struct outfile *file, const char *path, char **error)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction action = {.sa_handler = remove_and_end, .sa_flags = (int)SA_RESETHAND};
-    char *error = outfile_open(file, path);
-    if (error != NULL || file->provisional_path == NULL)
-        return error;
+    if (!outfile_open(file, path, error) || file->provisional_path == NULL)
+        return *error == NULL;
     snprintf(unfinished_path, sizeof unfinished_path, "%s", file->provisional_path);
     for (size_t i = 0; i < VT_COUNT_OF(endings); i++) {
         struct sigaction before;
         if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(endings[i], &action, NULL);
     }
-    return NULL;
+    return true;
 }
 
 static int write_report(struct reading *readings, int count, const char *path)
@@ -46,8 +45,8 @@ static int write_report(struct reading *readings, int count, const char *path)
         return EXIT_USAGE;
     }
     struct outfile file;
-    char *error = open_output(&file, path);
-    if (error != NULL)
+    char *error = NULL;
+    if (!open_output(&file, path, &error))
         return reading_conclude(error);
     struct selection *selections = must_allocate((size_t)count, sizeof *selections);
     struct report_plan plan = {.selections = selections,
@@ -59,7 +58,8 @@ static int write_report(struct reading *readings, int count, const char *path)
     }
     traces_index(&plan.traces, false);
     traces_replay(&plan.traces);
-    error = outfile_close(&file, report_write(file.stream, &plan));
+    error = report_write(file.stream, &plan);
+    outfile_close(&file, &error);
     traces_close_models(&plan.traces);
     free(plan.traces.all.items);
     free(selections);

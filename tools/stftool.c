@@ -7,7 +7,7 @@
 #include "stf/names.h"
 #include "tools/commands.h"
 #include "tools/option_flags.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <sys/stat.h>
 
@@ -99,18 +99,19 @@ static bool is_input(const struct stftool *tool, const char *path)
 }
 
 /* Text can take the place of the index if it starts with one, and the blocks are elsewhere. */
-static char *write_text(struct stftool *tool, const char *path, bool whole)
+static bool write_text(struct stftool *tool, const char *path, bool whole, char **error)
 {
     const struct stf_archive *archive = tool->reading.trace->archive;
     bool in_place = strcmp(path, "-") != 0 && components_hold(archive, path);
     if (in_place && !(whole && archive->is_ascii && is_input(tool, path)))
-        return must_format("%s is part of the trace, and text cannot be converted back; choose "
-                           "another name",
-                           path);
+        return vt_fail(error,
+                       "%s is part of the trace, and text cannot be converted back; choose "
+                       "another name",
+                       path);
     struct outfile file;
-    char *error = strcmp(path, "-") != 0 ? components_claim(path) : NULL;
-    if (error != NULL || (error = outfile_open(&file, path)) != NULL)
-        return error;
+    if ((strcmp(path, "-") != 0 && !components_claim(path, error)) ||
+        !outfile_open(&file, path, error))
+        return false;
     struct ascii ascii = tool->ascii;
     ascii.out = file.stream;
     ascii.requests.count = whole ? 0 : ascii.requests.count;
@@ -120,10 +121,10 @@ static char *write_text(struct stftool *tool, const char *path, bool whole)
         fputs(line, file.stream);
     }
     ascii_write_definitions(&ascii);
-    error = ascii_write_events(&ascii);
+    ascii_write_events(&ascii, error);
     /* Without locks, a job may have taken the name. */
-    if (error == NULL && in_place && !stf_is_index_of(path, (uint32_t)archive->index.run))
-        error = must_format("%s has been renamed meanwhile", path);
+    if (in_place && !stf_is_index_of(path, (uint32_t)archive->index.run))
+        vt_fail(error, "%s has been renamed meanwhile", path);
     return outfile_close(&file, error);
 }
 
@@ -140,30 +141,31 @@ static struct copy_layout choose_layout(const struct stftool *tool, enum vt_logf
     return layout;
 }
 
-static char *write_copy(struct stftool *tool, const char *path, enum vt_logfile_format format)
+static bool write_copy(struct stftool *tool, const char *path, enum vt_logfile_format format,
+                       char **error)
 {
     struct trace *trace = tool->reading.trace;
     bool in_place = is_input(tool, path);
     bool deletes = flag_given(tool->reading.arguments, "delete-raw-data") && !in_place;
     if ((in_place || deletes) && trace_has_note(trace, NOTE_DAMAGE))
-        return must_format("%s is damaged, and a copy would lack what cannot be read; convert it "
-                           "to another name, and keep it",
-                           trace->path);
+        return vt_fail(error,
+                       "%s is damaged, and a copy would lack what cannot be read; convert it "
+                       "to another name, and keep it",
+                       trace->path);
     struct stat status;
     if (deletes && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return must_format("%s is not a regular file, so the trace is not deleted for it", path);
-    char *error = deletes ? components_claim_to_remove(trace->archive) : NULL;
-    if (error != NULL)
-        return error;
+        return vt_fail(error, "%s is not a regular file, so the trace is not deleted for it", path);
+    if (deletes && !components_claim_to_remove(trace->archive, error))
+        return false;
     struct copy *copy = copy_begin(path, (uint32_t)trace->processes.count,
                                    trace->archive->index.incomplete, choose_layout(tool, format));
     copy_trace(copy, trace, 0, NULL);
-    error = copy_finish(copy);
-    return error == NULL && deletes ? components_remove(trace->archive, false) : error;
+    return copy_finish(copy, error) &&
+           (!deletes || components_remove(trace->archive, false, error));
 }
 
 /* Sets `*path` to what it wrote. */
-static char *convert(struct stftool *tool, char **path)
+static bool convert(struct stftool *tool, char **path, char **error)
 {
     const struct arguments *arguments = tool->reading.arguments;
     bool merges = flag_given(arguments, "merge");
@@ -173,21 +175,21 @@ static char *convert(struct stftool *tool, char **path)
     enum vt_logfile_format format = choose_format(tool, name);
     *path = choose_path(tool, name, format);
     if (format != VT_FORMAT_ASCII && name != NULL && strcmp(name, "-") == 0)
-        return must_format("only ASCII can be written to standard output");
+        return vt_fail(error, "only ASCII can be written to standard output");
     if (format != VT_FORMAT_ASCII)
-        return write_copy(tool, *path, format);
+        return write_copy(tool, *path, format, error);
     if (flag_given(arguments, "delete-raw-data"))
-        return must_format("text cannot be converted back, so the trace is not deleted for it");
-    return write_text(tool, *path, true);
+        return vt_fail(error, "text cannot be converted back, so the trace is not deleted for it");
+    return write_text(tool, *path, true, error);
 }
 
 /* A job script may have left the name of the run, and so of the input, in the environment. A name
  * from there counts only if it is that of a text. */
-static char *extract(struct stftool *tool)
+static bool extract(struct stftool *tool, char **error)
 {
     const struct vt_config *config = &tool->settings.config;
     if (flag_given(tool->reading.arguments, "dump"))
-        return write_text(tool, "-", false);
+        return write_text(tool, "-", false, error);
     const char *name = config->logfile_name;
     if (name == NULL ||
         (!is_flag(tool, "LOGFILE-NAME") && choose_format(tool, name) != VT_FORMAT_ASCII))
@@ -196,14 +198,14 @@ static char *extract(struct stftool *tool)
         stf_name_ends_in(name, STF_SUFFIX) && choose_format(tool, name) != VT_FORMAT_ASCII;
     if (named_binary ||
         (is_flag(tool, "LOGFILE-FORMAT") && config->logfile_format != VT_FORMAT_ASCII))
-        return must_format("without --convert, only ASCII can be written");
+        return vt_fail(error, "without --convert, only ASCII can be written");
     char *path = choose_path(tool, name, VT_FORMAT_ASCII);
-    char *error = write_text(tool, path, false);
+    write_text(tool, path, false, error);
     free(path);
-    return error;
+    return *error == NULL;
 }
 
-static char *move(const struct stftool *tool, const char *name)
+static bool move(const struct stftool *tool, const char *name, char **error)
 {
     const struct trace *trace = tool->reading.trace;
     struct stat status;
@@ -212,32 +214,32 @@ static char *move(const struct stftool *tool, const char *name)
     const char *suffix = trace->path + stf_name_stem(trace->path);
     char *target = is_folder ? must_format("%s/%s", name, basename(trace->path))
                              : must_format("%s%s", name, name[stf_name_stem(name)] ? "" : suffix);
-    char *error = components_move(trace->archive, target);
+    components_move(trace->archive, target, error);
     free(target);
-    return error;
+    return *error == NULL;
 }
 
-static char *act(struct stftool *tool)
+static bool act(struct stftool *tool, char **error)
 {
     const struct arguments *arguments = tool->reading.arguments;
     const struct trace *trace = tool->reading.trace;
     bool printed = false;
     char *written = NULL;
-    char *error = stftool_print_lists(tool, &printed);
-    if (error == NULL && (flag_given(arguments, "convert") || flag_given(arguments, "merge")))
-        error = convert(tool, &written);
-    if (error == NULL && flag_given(arguments, "sumdata"))
-        error = stftool_write_summaries(written ? written : trace->path,
-                                        flag_value(arguments, "sumdata", ""));
-    if (error == NULL && flag_given(arguments, "move"))
-        error = move(tool, flag_value(arguments, "move", ""));
-    else if (error == NULL && flag_given(arguments, "remove"))
-        error = components_remove(trace->archive, true);
-    else if (error == NULL && written == NULL &&
+    *error = stftool_print_lists(tool, &printed);
+    if (*error == NULL && (flag_given(arguments, "convert") || flag_given(arguments, "merge")))
+        convert(tool, &written, error);
+    if (*error == NULL && flag_given(arguments, "sumdata"))
+        stftool_write_summaries(written ? written : trace->path,
+                                flag_value(arguments, "sumdata", ""), error);
+    if (*error == NULL && flag_given(arguments, "move"))
+        move(tool, flag_value(arguments, "move", ""), error);
+    else if (*error == NULL && flag_given(arguments, "remove"))
+        components_remove(trace->archive, true, error);
+    else if (*error == NULL && written == NULL &&
              (flag_given(arguments, "dump") || !(printed || flag_given(arguments, "sumdata"))))
-        error = extract(tool);
+        extract(tool, error);
     free(written);
-    return error;
+    return *error == NULL;
 }
 
 static bool check_flags(const struct arguments *arguments)
@@ -273,7 +275,11 @@ static int run(const struct arguments *arguments)
                                 .matched = flag_given(arguments, "matched-vtf"),
                                 .names = arguments->command == &xstftool_command,
                                 .ticks = flag_given(arguments, "ticks")};
-    status = stftool_parse_requests(&tool) ? reading_conclude(act(&tool)) : EXIT_USAGE;
+    char *error = NULL;
+    if (!stftool_parse_requests(&tool))
+        status = EXIT_USAGE;
+    else
+        status = reading_conclude(act(&tool, &error) ? NULL : error);
     for (size_t i = 0; i < tool.ascii.requests.count; i++) {
         free(tool.ascii.requests.items[i].ranks);
         free(tool.ascii.requests.items[i].class_name);

@@ -20,6 +20,6 @@ bool stftool_parse_requests(struct stftool *tool);
 char *stftool_print_lists(const struct stftool *tool, bool *printed);
 
 /* Writes `name`.sum.*; an empty `name` stands for the trace's. */
-char *stftool_write_summaries(const char *trace, const char *name);
+bool stftool_write_summaries(const char *trace, const char *name, char **error);
 
 #endif

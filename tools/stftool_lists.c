@@ -7,7 +7,7 @@
 #include "tools/commands.h"
 #include "tools/stftool.h"
 #include "util/escape.h"
-#include "util/must.h"
+#include "util/failure.h"
 #include "util/rank_list.h"
 
 #include <sys/wait.h>
@@ -170,12 +170,12 @@ char *stftool_print_lists(const struct stftool *tool, bool *printed)
     return error;
 }
 
-static char *write_summary(const struct command *command, const char *trace, const char *path)
+static bool write_summary(const struct command *command, const char *trace, const char *path,
+                          char **error)
 {
     struct outfile file;
-    char *error = outfile_open(&file, path);
-    if (error != NULL)
-        return error;
+    if (!outfile_open(&file, path, error))
+        return false;
     fflush(stdout);
     pid_t child = fork();
     if (child == 0) {
@@ -185,11 +185,11 @@ static char *write_summary(const struct command *command, const char *trace, con
     }
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
-        error = must_format("%s was not written", path);
+        vt_fail(error, "%s was not written", path);
     return outfile_close(&file, error);
 }
 
-char *stftool_write_summaries(const char *trace, const char *name)
+bool stftool_write_summaries(const char *trace, const char *name, char **error)
 {
     static const struct {
         const char *suffix;
@@ -199,11 +199,10 @@ char *stftool_write_summaries(const char *trace, const char *name)
         {"msg", &messages_command},
         {"cop", &collectives_command},
     };
-    char *error = NULL;
-    for (size_t i = 0; i < VT_COUNT_OF(summaries) && error == NULL; i++) {
+    for (size_t i = 0; i < VT_COUNT_OF(summaries) && *error == NULL; i++) {
         char *path = must_format("%s.sum.%s", *name ? name : trace, summaries[i].suffix);
-        error = write_summary(summaries[i].command, trace, path);
+        write_summary(summaries[i].command, trace, path, error);
         free(path);
     }
-    return error;
+    return *error == NULL;
 }

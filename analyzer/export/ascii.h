@@ -38,8 +38,7 @@ struct ascii {
 
 void ascii_write_definitions(const struct ascii *ascii);
 
-/* Returns NULL, or a message for the caller to free. */
-char *ascii_write_events(const struct ascii *ascii);
+bool ascii_write_events(const struct ascii *ascii, char **error);
 
 /* False if the trace has none. */
 bool ascii_write_statistics(const struct ascii *ascii);

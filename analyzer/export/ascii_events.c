@@ -308,15 +308,15 @@ static void on_event(void *context, const struct cursor *cursor, const struct ev
     }
 }
 
-char *ascii_write_events(const struct ascii *ascii)
+bool ascii_write_events(const struct ascii *ascii, char **error)
 {
     struct dump dump = {.ascii = ascii, .out = ascii->out};
     MUST_RESERVE(&dump.named_operations, ascii->trace->functions.count);
-    char *error = two_pass_run(
-        ascii->trace, "writing",
-        &(struct replay_visitor){&dump, on_event, on_started, on_finished, on_retired});
+    two_pass_run(ascii->trace, "writing",
+                 &(struct replay_visitor){&dump, on_event, on_started, on_finished, on_retired},
+                 error);
     advance(&dump, NULL, INT64_MAX);
     free(dump.polls.items);
     free(dump.named_operations.items);
-    return error;
+    return *error == NULL;
 }

@@ -3,7 +3,7 @@
 #include "analyzer/export/outfile.h"
 #include "stf/names.h"
 #include "util/descriptors.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -38,25 +38,25 @@ bool components_hold(const struct stf_archive *archive, const char *path)
     return false;
 }
 
-char *components_claim(const char *path)
+bool components_claim(const char *path, char **error)
 {
     struct flock range = {.l_type = F_RDLCK, .l_start = STF_IN_USE_BYTE, .l_len = 1};
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return NULL;
+        return true;
     int index = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC); /* stays open, for the lock */
     if (index >= 0 && fcntl(index, F_OFD_SETLK, &range) != 0 &&
         (errno == EAGAIN || errno == EACCES))
-        return must_format("a running job is writing %s; nothing was changed", path);
-    return NULL;
+        return vt_fail(error, "a running job is writing %s; nothing was changed", path);
+    return true;
 }
 
-char *components_claim_to_remove(const struct stf_archive *archive)
+bool components_claim_to_remove(const struct stf_archive *archive, char **error)
 {
     const char *path = archive->files.items[0].path;
     if (archive->is_linked)
-        return must_format("%s is a link; name the trace that it points to", path);
-    return components_claim(path);
+        return vt_fail(error, "%s is a link; name the trace that it points to", path);
+    return components_claim(path, error);
 }
 
 char *components_protocol(const char *path)
@@ -82,14 +82,13 @@ static void remove_protocol(const char *path)
     free(protocol);
 }
 
-static char *copy_file(const char *source, const char *target)
+static bool copy_file(const char *source, const char *target, char **error)
 {
     FILE *in = fopen(source, "re");
     if (in == NULL)
-        return must_format("cannot read %s: %s", source, strerror(errno));
+        return vt_fail(error, "cannot read %s: %s", source, strerror(errno));
     struct outfile out;
-    char *error = outfile_open(&out, target);
-    if (error == NULL) {
+    if (outfile_open(&out, target, error)) {
         char buffer[1 << 16];
         struct stat status;
         if (fstat(fileno(in), &status) == 0)
@@ -97,28 +96,27 @@ static char *copy_file(const char *source, const char *target)
         for (size_t got; !ferror(out.stream) && (got = fread(buffer, 1, sizeof buffer, in)) > 0;)
             fwrite(buffer, 1, got, out.stream);
         if (ferror(in))
-            error = must_format("cannot read %s: %s", source, strerror(errno));
-        error = outfile_close(&out, error);
+            vt_fail(error, "cannot read %s: %s", source, strerror(errno));
+        outfile_close(&out, error);
     }
     fclose(in);
-    return error;
+    return *error == NULL;
 }
 
 /* Gives a file a second name, in one step, by a link if it can. */
-static char *duplicate(const char *source, const char *target)
+static bool duplicate(const char *source, const char *target, char **error)
 {
     struct stat status;
     if (stat(target, &status) == 0 && !S_ISREG(status.st_mode))
-        return must_format("cannot write %s: it is not a regular file", target);
+        return vt_fail(error, "cannot write %s: it is not a regular file", target);
     char *provisional = outfile_provisional_name(target);
-    char *error = NULL;
     if (linkat(AT_FDCWD, source, AT_FDCWD, provisional, AT_SYMLINK_FOLLOW) != 0)
-        error = copy_file(source, target);
+        copy_file(source, target, error);
     else if (rename(provisional, target) != 0)
-        error = outfile_failure(target, errno);
+        outfile_failure(target, errno, error);
     unlink(provisional);
     free(provisional);
-    return error;
+    return *error == NULL;
 }
 
 /* NULL for a file that the trace does not need. One that it needs, but that is not named as a
@@ -137,51 +135,50 @@ static char *moved_name(const struct stf_archive *archive, size_t file, const ch
 }
 
 /* The index comes last, and makes the copy a trace. */
-static char *duplicate_all(const struct stf_archive *archive, const char *target)
+static bool duplicate_all(const struct stf_archive *archive, const char *target, char **error)
 {
     VT_ARRAY(char *) created = {0};
-    char *error = NULL;
-    for (size_t file = archive->files.count; error == NULL && file-- > 0;) {
+    for (size_t file = archive->files.count; *error == NULL && file-- > 0;) {
         char *name = moved_name(archive, file, target);
         bool is_new = name != NULL && access(name, F_OK) != 0;
         if (name != NULL)
-            error = duplicate(archive->files.items[file].path, name);
+            duplicate(archive->files.items[file].path, name, error);
         if (is_new)
             MUST_PUSH(&created, name);
         else
             free(name);
     }
     for (size_t i = 0; i < created.count; i++) {
-        if (error != NULL)
+        if (*error != NULL)
             unlink(created.items[i]);
         free(created.items[i]);
     }
     free(created.items);
-    return error;
+    return *error == NULL;
 }
 
-char *components_move(const struct stf_archive *archive, const char *target)
+bool components_move(const struct stf_archive *archive, const char *target, char **error)
 {
     const char *source = archive->files.items[0].path;
     if (components_hold(archive, target))
-        return must_format("%s and %s are the same trace", source, target);
-    char *error = components_claim_to_remove(archive);
-    if (error != NULL || (error = components_claim(target)) != NULL ||
-        (error = duplicate_all(archive, target)) != NULL)
-        return error;
+        return vt_fail(error, "%s and %s are the same trace", source, target);
+    if (!components_claim_to_remove(archive, error) || !components_claim(target, error) ||
+        !duplicate_all(archive, target, error))
+        return false;
     stf_remove_other_runs(target, archive->index.run);
 
     char *old_protocol = components_protocol(source);
     char *new_protocol = components_protocol(target);
     if (access(old_protocol, F_OK) == 0 && !is_same_file(old_protocol, new_protocol))
-        error = duplicate(old_protocol, new_protocol);
+        duplicate(old_protocol, new_protocol, error);
     free(old_protocol);
     free(new_protocol);
-    if (error == NULL && (error = components_remove(archive, true)) == NULL)
-        return NULL;
-    char *longer = must_format("%s; the trace is now also at %s", error, target);
-    free(error);
-    return longer;
+    if (*error == NULL && components_remove(archive, true, error))
+        return true;
+    char *longer = must_format("%s; the trace is now also at %s", *error, target);
+    free(*error);
+    *error = longer;
+    return false;
 }
 
 static char *doomed_name(const struct stf_archive *archive, size_t file)
@@ -202,12 +199,11 @@ static int mark(const struct stf_archive *archive, size_t file, bool doomed)
     return error;
 }
 
-char *components_remove(const struct stf_archive *archive, bool with_protocol)
+bool components_remove(const struct stf_archive *archive, bool with_protocol, char **error)
 {
     const struct stf_file *files = archive->files.items;
-    char *error = components_claim_to_remove(archive);
-    if (error != NULL)
-        return error;
+    if (!components_claim_to_remove(archive, error))
+        return false;
     size_t marked = 1;
     int failure = 0;
     while (marked < archive->files.count && (failure = mark(archive, marked, true)) == 0)
@@ -216,16 +212,17 @@ char *components_remove(const struct stf_archive *archive, bool with_protocol)
     if (failure != 0 || (failure = unlink(files[0].path) != 0 ? errno : 0) != 0) {
         while (--marked > 0)
             mark(archive, marked, false);
-        return must_format("cannot remove %s: %s; nothing was removed", culprit, strerror(failure));
+        return vt_fail(error, "cannot remove %s: %s; nothing was removed", culprit,
+                       strerror(failure));
     }
     for (size_t file = 1; file < archive->files.count; file++) {
         char *name = doomed_name(archive, file);
-        if (components_include(archive, file) && unlink(name) != 0 && error == NULL)
-            error = must_format("cannot remove %s: %s", name, strerror(errno));
+        if (components_include(archive, file) && unlink(name) != 0)
+            vt_fail(error, "cannot remove %s: %s", name, strerror(errno));
         free(name);
     }
     stf_remove_cache(files[0].path);
     if (with_protocol)
         remove_protocol(files[0].path);
-    return error;
+    return *error == NULL;
 }

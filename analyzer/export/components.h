@@ -12,17 +12,17 @@ bool components_include(const struct stf_archive *archive, size_t file);
 bool components_hold(const struct stf_archive *archive, const char *path);
 
 /* Fails if a job is writing the trace `path`. Otherwise no job takes that name from now on. */
-char *components_claim(const char *path);
+bool components_claim(const char *path, char **error);
 
 /* The same for an open trace. Fails too if it was opened through a link to its index. */
-char *components_claim_to_remove(const struct stf_archive *archive);
+bool components_claim_to_remove(const struct stf_archive *archive, char **error);
 
 /* The protocol file that goes by the trace's name, for the caller to free. */
 char *components_protocol(const char *path);
 
 /* `target` is the new index; a trace of that name is replaced. */
-char *components_move(const struct stf_archive *archive, const char *target);
+bool components_move(const struct stf_archive *archive, const char *target, char **error);
 
-char *components_remove(const struct stf_archive *archive, bool with_protocol);
+bool components_remove(const struct stf_archive *archive, bool with_protocol, char **error);
 
 #endif

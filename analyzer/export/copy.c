@@ -5,7 +5,7 @@
 #include "stf/block_index.h"
 #include "stf/names.h"
 #include "stf/reader.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -37,22 +37,14 @@ struct copy {
     struct stf_encoder encoder;
 };
 
-static void fail(struct copy *copy, char *error)
-{
-    if (copy->error == NULL)
-        copy->error = error;
-    else
-        free(error);
-}
-
 static void put(struct copy *copy, const void *bytes, size_t size)
 {
     copy->size += size;
     if (copy->error != NULL || fwrite(bytes, 1, size, copy->out) == size)
         return;
     bool in_index = copy->out == copy->index_file.stream;
-    fail(copy,
-         outfile_failure(in_index ? copy->path : copy->data_paths.items[copy->position], errno));
+    outfile_failure(in_index ? copy->path : copy->data_paths.items[copy->position], errno,
+                    &copy->error);
 }
 
 static void put_block_index(struct copy *copy)
@@ -79,9 +71,8 @@ struct copy *copy_begin(const char *path, uint32_t world_size, bool incomplete,
     copy->index = (struct stf_index){run, world_size, incomplete};
     copy->layout = layout;
     copy->packer.codec = layout.codec;
-    copy->error = components_claim(path);
-    if (copy->error == NULL)
-        copy->error = outfile_open(&copy->index_file, path);
+    if (components_claim(path, &copy->error))
+        outfile_open(&copy->index_file, path, &copy->error);
     copy->out = copy->index_file.stream;
     uint8_t bytes[STF_INDEX_SIZE];
     stf_index_encode(&copy->index, bytes);
@@ -94,7 +85,7 @@ static void close_data_file(struct copy *copy)
     put_block_index(copy);
     int error = copy->out != copy->index_file.stream ? outfile_settle(copy->out) : 0;
     if (error != 0)
-        fail(copy, outfile_failure(copy->data_paths.items[copy->position], error));
+        outfile_failure(copy->data_paths.items[copy->position], error, &copy->error);
     copy->out = copy->index_file.stream;
 }
 
@@ -114,7 +105,7 @@ static void choose_file(struct copy *copy, uint32_t rank, const char *host)
         close_data_file(copy);
         FILE *out = fopen(path, is_new ? "wxe" : "ae");
         if (out == NULL) {
-            fail(copy, outfile_failure(path, errno));
+            outfile_failure(path, errno, &copy->error);
             free(path);
             return;
         }
@@ -195,8 +186,8 @@ static void copy_block(struct copy *copy, const struct stf_archive *archive,
     if (!stf_archive_read(archive, block->file, block->offset + header.size, frame + skipped,
                           size - skipped) ||
         (!block->live && stf_crc(frame + STF_CHUNK_HEADER_SIZE, stored) != header.payload_crc)) {
-        fail(copy, must_format("cannot read %s: %s", archive->files.items[block->file].path,
-                               errno ? strerror(errno) : "it has changed meanwhile"));
+        vt_fail(&copy->error, "cannot read %s: %s", archive->files.items[block->file].path,
+                errno ? strerror(errno) : "it has changed meanwhile");
         return;
     }
     if (block->live) {
@@ -284,16 +275,16 @@ void copy_events(struct copy *copy, const struct stf_archive *archive)
     }
 }
 
-char *copy_finish(struct copy *copy)
+bool copy_finish(struct copy *copy, char **error)
 {
     close_data_file(copy);
-    char *error = copy->error;
+    *error = copy->error;
     if (copy->index_file.stream != NULL)
-        error = outfile_close(&copy->index_file, error);
-    if (error == NULL)
+        outfile_close(&copy->index_file, error);
+    if (*error == NULL)
         stf_remove_other_runs(copy->path, copy->index.run);
     for (size_t i = 0; i < copy->data_paths.count; i++) {
-        if (error != NULL)
+        if (*error != NULL)
             unlink(copy->data_paths.items[i]);
         free(copy->data_paths.items[i]);
     }
@@ -306,5 +297,5 @@ char *copy_finish(struct copy *copy)
     free(copy->definitions.items);
     free(copy->path);
     free(copy);
-    return error;
+    return *error == NULL;
 }

@@ -36,6 +36,6 @@ void copy_events(struct copy *copy, const struct stf_archive *archive);
 void copy_define(struct copy *copy, enum stf_kind kind, const int64_t *keys, const char *text);
 
 /* Replaces any trace of that name in one step, or leaves everything as it was. Frees `copy`. */
-char *copy_finish(struct copy *copy);
+bool copy_finish(struct copy *copy, char **error);
 
 #endif

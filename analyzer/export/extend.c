@@ -3,7 +3,7 @@
 #include "analyzer/export/copy.h"
 #include "stf/chunk.h"
 #include "stf/reader.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 struct extension {
     const struct stf_archive *additions;
@@ -65,16 +65,18 @@ static void edit(void *context, struct copy *copy, uint32_t rank, enum stf_kind 
     copy_define(copy, kind, keys, text);
 }
 
-char *extend_trace(struct trace *trace, const struct stf_archive *additions, const char *path)
+bool extend_trace(struct trace *trace, const struct stf_archive *additions, const char *path,
+                  char **error)
 {
     for (size_t i = 0, size = 0; i < additions->blocks.count; i++) {
         const struct stf_chunk_header *header = &additions->blocks.items[i].header;
         size =
             header->id.stream == STF_DEFINITIONS_STREAM ? size + header->raw_size[STF_SHAPES] : 0;
         if (size > STF_MAX_COLUMN / 2)
-            return must_format("the names and instructions for rank %u exceed %d MiB, which is the "
-                               "limit; import them into a trace of their own",
-                               header->id.rank, STF_MAX_COLUMN >> 21);
+            return vt_fail(error,
+                           "the names and instructions for rank %u exceed %d MiB, which is the "
+                           "limit; import them into a trace of their own",
+                           header->id.rank, STF_MAX_COLUMN >> 21);
     }
     struct copy *copy =
         copy_begin(path, (uint32_t)trace->processes.count, trace->archive->index.incomplete,
@@ -82,5 +84,5 @@ char *extend_trace(struct trace *trace, const struct stf_archive *additions, con
     struct extension extension = {.additions = additions};
     copy_trace(copy, trace, 0, &(struct copy_editor){&extension, edit});
     copy_events(copy, additions);
-    return copy_finish(copy);
+    return copy_finish(copy, error);
 }

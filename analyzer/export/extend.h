@@ -14,7 +14,8 @@ struct extend_room {
 struct extend_room extend_room(const struct trace *trace, uint32_t rank);
 
 /* Writes a copy of `trace` that also holds `additions`, which keep within that room and count in
- * their ranks' ticks. Returns NULL, or a message for the caller to free. */
-char *extend_trace(struct trace *trace, const struct stf_archive *additions, const char *path);
+ * their ranks' ticks. */
+bool extend_trace(struct trace *trace, const struct stf_archive *additions, const char *path,
+                  char **error);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "analyzer/export/copy.h"
 #include "stf/writer.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 struct job {
     const struct trace *trace;
@@ -92,19 +92,20 @@ static void edit(void *context, struct copy *copy, uint32_t rank, enum stf_kind 
     copy_define(copy, kind, keys, text);
 }
 
-char *merge_traces(struct trace *const *traces, size_t count, bool align_starts, const char *path)
+bool merge_traces(struct trace *const *traces, size_t count, bool align_starts, const char *path,
+                  char **error)
 {
     size_t world_size = 0;
     bool incomplete = false;
     for (size_t i = 0; i < count; i++) {
         if (traces[i]->processes.count == 0)
-            return must_format("%s has no processes", traces[i]->path);
+            return vt_fail(error, "%s has no processes", traces[i]->path);
         world_size += traces[i]->processes.count;
         incomplete |= traces[i]->archive->index.incomplete;
     }
     if (world_size > STF_MAX_RANKS)
-        return must_format("together the traces have more than %d ranks, which is the limit",
-                           STF_MAX_RANKS);
+        return vt_fail(error, "together the traces have more than %d ranks, which is the limit",
+                       STF_MAX_RANKS);
 
     struct copy *copy = copy_begin(path, (uint32_t)world_size, incomplete,
                                    (struct copy_layout){.codec = stf_best_codec()});
@@ -124,5 +125,5 @@ char *merge_traces(struct trace *const *traces, size_t count, bool align_starts,
     vt_map_clear(&hosts);
     free(offsets);
     free(jobs);
-    return copy_finish(copy);
+    return copy_finish(copy, error);
 }

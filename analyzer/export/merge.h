@@ -6,6 +6,7 @@
 
 /* Ranks are numbered through the traces in their order. Jobs that share a host are placed by its
  * monotonic clock, others by the time of day. With `align_starts`, all begin together instead. */
-char *merge_traces(struct trace *const *traces, size_t count, bool align_starts, const char *path);
+bool merge_traces(struct trace *const *traces, size_t count, bool align_starts, const char *path,
+                  char **error);
 
 #endif

@@ -4,7 +4,7 @@
 #include "analyzer/export/outfile.h"
 #include "autoconfig.h"
 #include "stf/names.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <ftw.h>
 #include <inttypes.h>
@@ -130,7 +130,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 }
 
 /* The old archive is put aside first, and the anchor comes last. Steps are undone on failure. */
-static char *move_into_place(const char *fresh, const char *old, const char *target)
+static bool move_into_place(const char *fresh, const char *old, const char *target, char **error)
 {
     static const char *const suffixes[] = {".otf2", ".def", "", "", ".def", ".otf2"};
     enum {
@@ -146,18 +146,18 @@ static char *move_into_place(const char *fresh, const char *old, const char *tar
     while (done < STEPS &&
            (rename(from[done], to[done]) == 0 || (done < STEPS / 2 && errno == ENOENT)))
         done++;
-    char *error =
-        done < STEPS ? outfile_failure(done < STEPS / 2 ? from[done] : to[done], errno) : NULL;
-    while (error != NULL && done-- > 0)
+    if (done < STEPS)
+        outfile_failure(done < STEPS / 2 ? from[done] : to[done], errno, error);
+    while (*error != NULL && done-- > 0)
         rename(to[done], from[done]);
     for (size_t i = 0; i < STEPS; i++) {
         free(from[i]);
         free(to[i]);
     }
-    return error;
+    return *error == NULL;
 }
 
-static char *check_target(const char *target)
+static bool check_target(const char *target, char **error)
 {
     char *anchor = must_format("%s.otf2", target);
     char *definitions = must_format("%s.def", target);
@@ -167,39 +167,40 @@ static char *check_target(const char *target)
                                ? target
                            : !is_archive && lstat(definitions, &status) == 0 ? definitions
                                                                              : NULL;
-    char *error = obstacle ? must_format("the archive needs the name %s, which something else has; "
-                                         "choose another directory",
-                                         obstacle)
-                           : NULL;
+    if (obstacle != NULL)
+        vt_fail(error,
+                "the archive needs the name %s, which something else has; "
+                "choose another directory",
+                obstacle);
     free(anchor);
     free(definitions);
-    return error;
+    return *error == NULL;
 }
 
-char *export_otf2(struct trace *trace, int64_t most_polls, const char *folder, const char *name)
+bool export_otf2(struct trace *trace, int64_t most_polls, const char *folder, const char *name,
+                 char **error)
 {
     char *target = must_format("%s/%s", folder, name);
     char *staging = outfile_provisional_name(target);
-    char *error = check_target(target);
-    bool created = error == NULL && mkdir(folder, ACCESSPERMS) == 0;
-    if (error == NULL && mkdir(staging, ACCESSPERMS) != 0)
-        error = outfile_failure(folder, errno);
-    if (error == NULL) {
+    bool created = check_target(target, error) && mkdir(folder, ACCESSPERMS) == 0;
+    if (*error == NULL && mkdir(staging, ACCESSPERMS) != 0)
+        outfile_failure(folder, errno, error);
+    if (*error == NULL) {
         char *fresh = must_format("%s/%s", staging, name);
         char *old = must_format("%s-old", fresh);
         otf2_catch_errors();
         write_archive(trace, most_polls, staging, name);
         if (otf2_first_error() != NULL)
-            error = must_format("cannot write %s.otf2: %s", target, otf2_first_error());
+            vt_fail(error, "cannot write %s.otf2: %s", target, otf2_first_error());
         else
-            error = move_into_place(fresh, old, target);
+            move_into_place(fresh, old, target, error);
         nftw(staging, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
         free(fresh);
         free(old);
     }
-    if (error != NULL && created)
+    if (*error != NULL && created)
         rmdir(folder);
     free(staging);
     free(target);
-    return error;
+    return *error == NULL;
 }

@@ -1,14 +1,14 @@
 #include "analyzer/export/outfile.h"
 
 #include "util/clock.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-char *outfile_failure(const char *path, int error)
+bool outfile_failure(const char *path, int cause, char **error)
 {
-    return must_format("cannot write %s: %s", path, strerror(error));
+    return vt_fail(error, "cannot write %s: %s", path, strerror(cause));
 }
 
 char *outfile_provisional_name(const char *path)
@@ -17,7 +17,7 @@ char *outfile_provisional_name(const char *path)
     return must_format("%s-%08x.part", path, (uint32_t)unique);
 }
 
-char *outfile_open(struct outfile *file, const char *path)
+bool outfile_open(struct outfile *file, const char *path, char **error)
 {
     struct stat status;
     *file = (struct outfile){0};
@@ -33,14 +33,14 @@ char *outfile_open(struct outfile *file, const char *path)
         file->stream = fopen(file->provisional_path, "wxe");
     }
     if (file->stream == NULL) {
-        char *error = outfile_failure(path, errno);
+        outfile_failure(path, errno, error);
         free(file->provisional_path);
         free(file->path);
-        return error;
+        return false;
     }
     if (file->path == NULL)
         file->path = must_format("%s", path);
-    return NULL;
+    return true;
 }
 
 int outfile_settle(FILE *stream)
@@ -55,18 +55,18 @@ int outfile_settle(FILE *stream)
     return fclose(stream) != 0 && error == 0 ? errno : error;
 }
 
-char *outfile_close(struct outfile *file, char *error)
+bool outfile_close(struct outfile *file, char **error)
 {
     int failure = file->stream == stdout ? 0 : outfile_settle(file->stream);
     if (file->provisional_path != NULL) {
-        if (error == NULL && failure == 0 && rename(file->provisional_path, file->path) != 0)
+        if (*error == NULL && failure == 0 && rename(file->provisional_path, file->path) != 0)
             failure = errno;
-        if (error != NULL || failure != 0)
+        if (*error != NULL || failure != 0)
             unlink(file->provisional_path);
     }
-    if (error == NULL && failure != 0)
-        error = outfile_failure(file->path, failure);
+    if (failure != 0)
+        outfile_failure(file->path, failure, error);
     free(file->provisional_path);
     free(file->path);
-    return error;
+    return *error == NULL;
 }

@@ -1,10 +1,8 @@
-/* A file that gets its name only when it is whole, so that a failure destroys nothing.
- *
- * Here and in the rest of this folder, a function that returns `char *` returns NULL, or a message
- * for the caller to print and free. */
+/* A file that gets its name only when it is whole, so that a failure destroys nothing. */
 #ifndef VT_ANALYZER_EXPORT_OUTFILE_H
 #define VT_ANALYZER_EXPORT_OUTFILE_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 struct outfile {
@@ -14,11 +12,10 @@ struct outfile {
 };
 
 /* "-" is standard output. */
-char *outfile_open(struct outfile *file, const char *path);
+bool outfile_open(struct outfile *file, const char *path, char **error);
 
-/* Gives the file its name, unless `error` is set or a write has failed: then it is removed.
- * Returns `error`, or the failure. */
-char *outfile_close(struct outfile *file, char *error);
+/* Gives the file its name, unless `*error` is set or a write has failed: then it is removed. */
+bool outfile_close(struct outfile *file, char **error);
 
 /* A name beside `path` that nothing else has, and that no reader takes for a part of a trace. */
 char *outfile_provisional_name(const char *path);
@@ -26,6 +23,6 @@ char *outfile_provisional_name(const char *path);
 /* Puts a stream's data on the disk and closes it. Returns 0 or an errno value. */
 int outfile_settle(FILE *stream);
 
-char *outfile_failure(const char *path, int error);
+bool outfile_failure(const char *path, int cause, char **error);
 
 #endif

@@ -392,13 +392,12 @@ static void on_event(void *context, const struct cursor *cursor, const struct ev
     }
 }
 
-char *export_perfetto(struct trace *trace, int64_t most_polls, const struct selection *selection,
-                      const char *path)
+bool export_perfetto(struct trace *trace, int64_t most_polls, const struct selection *selection,
+                     const char *path, char **error)
 {
     struct outfile file;
-    char *error = outfile_open(&file, path);
-    if (error != NULL)
-        return error;
+    if (!outfile_open(&file, path, error))
+        return false;
     struct perfetto perfetto = {trace, selection, .file = file.stream,
                                 .last_uuid = trace->processes.count};
     perfetto.timeline = timeline_open(trace, most_polls, (struct timeline_sink){&perfetto, draw});
@@ -407,9 +406,9 @@ char *export_perfetto(struct trace *trace, int64_t most_polls, const struct sele
         if (selection_has_rank(selection, rank))
             write_process(&perfetto, rank);
     }
-    error =
-        two_pass_run(trace, "writing",
-                     &(struct replay_visitor){&perfetto, on_event, on_started, on_finished, NULL});
+    two_pass_run(trace, "writing",
+                 &(struct replay_visitor){&perfetto, on_event, on_started, on_finished, NULL},
+                 error);
     for (size_t i = 0; i < trace->threads.count; i++)
         timeline_flush(perfetto.timeline, &trace->threads.items[i], INT64_MAX);
 

@@ -1,6 +1,6 @@
 #include "analyzer/export/spool.h"
 
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -69,16 +69,14 @@ void *spool_at(struct spool *spool, uint64_t index)
     return page + index % PAGE_ITEMS * spool->item_size;
 }
 
-char *spool_close(struct spool *spool)
+bool spool_close(struct spool *spool, char **error)
 {
-    char *error =
-        spool->error == 0
-            ? NULL
-            : must_format("cannot use a temporary file in %s: %s; set TMPDIR to another folder",
-                          folder(), strerror(spool->error));
+    if (spool->error != 0)
+        vt_fail(error, "cannot use a temporary file in %s: %s; set TMPDIR to another folder",
+                folder(), strerror(spool->error));
     if (spool->file >= 0)
         close(spool->file);
     free(spool->pages);
     free(spool);
-    return error;
+    return *error == NULL;
 }

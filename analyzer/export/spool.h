@@ -3,6 +3,7 @@
 #ifndef VT_ANALYZER_EXPORT_SPOOL_H
 #define VT_ANALYZER_EXPORT_SPOOL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,7 +12,7 @@ struct spool *spool_open(size_t item_size);
 /* The item, which starts as zeros and may be changed. Valid until the next call. */
 void *spool_at(struct spool *spool, uint64_t index);
 
-/* Returns a message, for the caller to free, if items were lost. */
-char *spool_close(struct spool *spool);
+/* Fails if items were lost. */
+bool spool_close(struct spool *spool, char **error);
 
 #endif

@@ -35,7 +35,8 @@ static void recall(void *context, struct operation *operation)
         operation->user_pointer = spool_at(two_pass->ends, (uint64_t)operation->user_number);
 }
 
-char *two_pass_run(struct trace *trace, const char *pass, const struct replay_visitor *visitor)
+bool two_pass_run(struct trace *trace, const char *pass, const struct replay_visitor *visitor,
+                  char **error)
 {
     struct two_pass two_pass = {spool_open(sizeof(struct operation_end)), 0};
     replay_run(trace, "matching",
@@ -43,5 +44,5 @@ char *two_pass_run(struct trace *trace, const char *pass, const struct replay_vi
     two_pass.count = 0;
     const struct replay_visitor visitors[] = {{&two_pass, .started = recall}, *visitor};
     replay_run(trace, pass, visitors, VT_COUNT_OF(visitors));
-    return spool_close(two_pass.ends);
+    return spool_close(two_pass.ends, error);
 }

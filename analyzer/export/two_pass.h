@@ -16,6 +16,7 @@ static inline bool two_pass_is_received(const struct operation *operation)
 
 /* The visitor's `started` finds a struct operation_end in `user_pointer` of each SEND and
  * COLLECTIVE, valid during that call. Their `user_number` counts them from 1. */
-char *two_pass_run(struct trace *trace, const char *pass, const struct replay_visitor *visitor);
+bool two_pass_run(struct trace *trace, const char *pass, const struct replay_visitor *visitor,
+                  char **error);
 
 #endif

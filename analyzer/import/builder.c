@@ -3,31 +3,31 @@
 #include "analyzer/export/components.h"
 #include "analyzer/export/outfile.h"
 #include "stf/names.h"
-#include "util/must.h"
+#include "util/failure.h"
 
-char *builder_open(struct builder *builder, const char *path, uint32_t world_size)
+bool builder_open(struct builder *builder, const char *path, uint32_t world_size, char **error)
 {
     *builder = (struct builder){.first_id = 1, .path = path, .world_size = world_size};
     if (world_size > STF_MAX_RANKS)
-        return must_format("there are more than %d processes, which is the limit", STF_MAX_RANKS);
-    char *error = components_claim(path);
-    if (error == NULL &&
-        (builder->writer = stf_writer_open(path, world_size, stf_best_codec())) == NULL)
-        error = outfile_failure(path, errno);
-    return error;
+        return vt_fail(error, "there are more than %d processes, which is the limit",
+                       STF_MAX_RANKS);
+    if (!components_claim(path, error))
+        return false;
+    builder->writer = stf_writer_open(path, world_size, stf_best_codec());
+    return builder->writer != NULL || outfile_failure(path, errno, error);
 }
 
-char *builder_close(struct builder *builder, char *error)
+bool builder_close(struct builder *builder, char **error)
 {
     vt_map_clear(&builder->ids);
-    if (error != NULL) {
+    if (*error != NULL) {
         stf_writer_discard(builder->writer);
-        return error;
+        return false;
     }
     if (!stf_writer_close(builder->writer))
-        return outfile_failure(builder->path, errno);
+        return outfile_failure(builder->path, errno, error);
     stf_remove_other_runs(builder->path, 0);
-    return NULL;
+    return true;
 }
 
 void builder_process(struct builder *builder, uint32_t rank, const char *host, int64_t pid,

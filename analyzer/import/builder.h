@@ -16,10 +16,9 @@ struct builder {
     struct vt_map ids;
 };
 
-/* Both return NULL, or a message for the caller to free. With an `error`, closing leaves no file
- * and returns that error. */
-char *builder_open(struct builder *builder, const char *path, uint32_t world_size);
-char *builder_close(struct builder *builder, char *error);
+/* If `*error` is set, closing leaves no file. */
+bool builder_open(struct builder *builder, const char *path, uint32_t world_size, char **error);
+bool builder_close(struct builder *builder, char **error);
 
 /* Processes with different `clock`s may be slightly out of step, and readers allow for that. */
 void builder_process(struct builder *builder, uint32_t rank, const char *host, int64_t pid,

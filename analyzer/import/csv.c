@@ -147,14 +147,15 @@ void csv_open(struct csv *csv, const char *path, FILE *in)
         csv->error = must_format("%s is empty", path);
 }
 
-char *csv_close(struct csv *csv)
+bool csv_close(struct csv *csv, char **error)
 {
     free(csv->ahead.items);
     free(csv->header.text.items);
     free(csv->header.starts.items);
     free(csv->row.text.items);
     free(csv->row.starts.items);
-    return csv->error;
+    *error = csv->error;
+    return *error == NULL;
 }
 
 static const char *cell(const struct csv_row *row, int column)

@@ -29,8 +29,8 @@ struct csv {
 
 void csv_open(struct csv *csv, const char *path, FILE *in);
 
-/* Returns the error, for the caller to free. */
-char *csv_close(struct csv *csv);
+/* Hands over the first failure. */
+bool csv_close(struct csv *csv, char **error);
 
 /* The position of a column, in any letter case; -1 if there is none, which csv_require() makes an
  * error. */

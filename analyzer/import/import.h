@@ -26,14 +26,14 @@ struct import_request {
 struct import_source {
     const char *description; /* for an error: "an OTF2 anchor file (NAME.otf2)" */
     bool (*recognises)(const char *path);
-    /* Returns NULL, or a message for the caller to free; then nothing was written. */
-    char *(*run)(const struct import_request *request);
+    /* If it fails, nothing was written. */
+    bool (*run)(const struct import_request *request, char **error);
 };
 
 /* Only in a build with HAVE_OTF2. */
-char *import_otf2(const struct import_request *request);
+bool import_otf2(const struct import_request *request, char **error);
 
 bool import_is_rocprof(const char *path);
-char *import_rocprof(const struct import_request *request);
+bool import_rocprof(const struct import_request *request, char **error);
 
 #endif

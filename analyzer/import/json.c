@@ -1,6 +1,6 @@
 #include "analyzer/import/json.h"
 
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <yajl/yajl_parse.h>
 
@@ -34,8 +34,8 @@ static int on_number(void *context, const char *text, size_t length)
     struct walk *walk = context;
     walk->unfinished = 0;
     put(&walk->text, 0, text, length);
-    walk->error = walk->visitor->value(walk->visitor->context, walk->path.items, walk->text.items);
-    return walk->error == NULL;
+    return walk->visitor->value(walk->visitor->context, walk->path.items, walk->text.items,
+                                &walk->error);
 }
 
 static int on_string(void *context, const unsigned char *text, size_t length)
@@ -58,9 +58,8 @@ static int on_object(void *context)
     struct walk *walk = context;
     walk->unfinished = 0;
     MUST_PUSH(&walk->lengths, walk->path.count);
-    if (walk->lengths.count > DEEPEST)
-        walk->error = must_format("values are nested more than %d deep", DEEPEST);
-    return walk->error == NULL;
+    return walk->lengths.count <= DEEPEST ||
+           vt_fail(&walk->error, "values are nested more than %d deep", DEEPEST);
 }
 
 static int on_key(void *context, const unsigned char *key, size_t length)
@@ -91,22 +90,21 @@ static int on_object_end(void *context)
 {
     struct walk *walk = context;
     on_array_end(context);
-    walk->error = walk->visitor->object_ends(walk->visitor->context, walk->path.items);
-    return walk->error == NULL;
+    return walk->visitor->object_ends(walk->visitor->context, walk->path.items, &walk->error);
 }
 
-static char *describe_failure(struct walk *walk, yajl_handle parser, const char *name, size_t byte)
+static void describe_failure(struct walk *walk, yajl_handle parser, const char *name, size_t byte,
+                             char **error)
 {
     if (walk->error != NULL)
-        return must_format("%s, near byte %zu: %s", name, byte, walk->error);
+        vt_fail(error, "%s, near byte %zu: %s", name, byte, walk->error);
     char *cause = (char *)yajl_get_error(parser, 0, NULL, 0);
-    char *error = must_format("%s is not valid JSON, near byte %zu: %.*s", name, byte,
-                              (int)strcspn(cause, "\n"), cause);
+    vt_fail(error, "%s is not valid JSON, near byte %zu: %.*s", name, byte,
+            (int)strcspn(cause, "\n"), cause);
     yajl_free_error(parser, (unsigned char *)cause);
-    return error;
 }
 
-char *json_walk(FILE *in, const char *name, const struct json_visitor *visitor)
+bool json_walk(FILE *in, const char *name, const struct json_visitor *visitor, char **error)
 {
     static const yajl_callbacks callbacks = {.yajl_null = on_null,
                                              .yajl_boolean = on_boolean,
@@ -124,24 +122,23 @@ char *json_walk(FILE *in, const char *name, const struct json_visitor *visitor)
     yajl_config(parser, yajl_dont_validate_strings, 1); /* paths need not be UTF-8 */
     unsigned char *bytes = must_allocate(PIECE_SIZE, 1);
     size_t before = 0;
-    char *error = NULL;
-    for (size_t size; error == NULL && (size = fread(bytes, 1, PIECE_SIZE, in)) > 0;
+    for (size_t size; *error == NULL && (size = fread(bytes, 1, PIECE_SIZE, in)) > 0;
          before += size) {
         if ((walk.unfinished += size) > LONGEST_VALUE + 2 * PIECE_SIZE)
-            error = must_format("%s, near byte %zu: a value is longer than %d MB", name, before,
-                                LONGEST_VALUE >> 20);
+            vt_fail(error, "%s, near byte %zu: a value is longer than %d MB", name, before,
+                    LONGEST_VALUE >> 20);
         else if (yajl_parse(parser, bytes, size) != yajl_status_ok)
-            error = describe_failure(&walk, parser, name, before + yajl_get_bytes_consumed(parser));
+            describe_failure(&walk, parser, name, before + yajl_get_bytes_consumed(parser), error);
     }
-    if (error == NULL && ferror(in))
-        error = must_format("cannot read %s: %s", name, strerror(errno));
-    if (error == NULL && yajl_complete_parse(parser) != yajl_status_ok)
-        error = must_format("%s ends in the middle of its JSON; was it cut short?", name);
+    if (ferror(in))
+        vt_fail(error, "cannot read %s: %s", name, strerror(errno));
+    if (*error == NULL && yajl_complete_parse(parser) != yajl_status_ok)
+        vt_fail(error, "%s ends in the middle of its JSON; was it cut short?", name);
     yajl_free(parser);
     free(bytes);
     free(walk.error);
     free(walk.path.items);
     free(walk.text.items);
     free(walk.lengths.items);
-    return error;
+    return *error == NULL;
 }

@@ -3,17 +3,18 @@
 #ifndef VT_ANALYZER_IMPORT_JSON_H
 #define VT_ANALYZER_IMPORT_JSON_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
-/* Each returns NULL, or an error that ends the walk. */
+/* A failure ends the walk. */
 struct json_visitor {
     void *context;
     /* A number comes as it is written, so none is rounded; true is "1", false "0" and null "". */
-    char *(*value)(void *context, const char *path, const char *text);
-    char *(*object_ends)(void *context, const char *path);
+    bool (*value)(void *context, const char *path, const char *text, char **error);
+    bool (*object_ends)(void *context, const char *path, char **error);
 };
 
-/* Returns NULL, or a message that starts with `name`, for the caller to free. */
-char *json_walk(FILE *in, const char *name, const struct json_visitor *visitor);
+/* The message starts with `name`. */
+bool json_walk(FILE *in, const char *name, const struct json_visitor *visitor, char **error);
 
 #endif

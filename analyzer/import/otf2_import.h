@@ -90,7 +90,7 @@ struct otf2_import {
     uint32_t rank;
     VT_ARRAY(struct stream) streams;
     struct vt_map stream_positions, functions, requests, transfers;
-    struct spool *fates; /* by the number of the request */
+    struct spool *outcomes; /* by the number of the request */
     uint64_t request_count, taken;
     int64_t now;
     bool died, reported;

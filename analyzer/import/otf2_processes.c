@@ -1,7 +1,7 @@
 /* Reads an archive one process at a time, which bounds memory and open files. */
 #include "analyzer/export/spool.h"
 #include "analyzer/import/otf2_import.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -167,9 +167,9 @@ static int64_t compare_clocks(struct otf2_import *import)
 
 static void read_processes(struct otf2_import *import)
 {
-    OTF2_GlobalEvtReaderCallbacks *survey = OTF2_GlobalEvtReaderCallbacks_New();
+    OTF2_GlobalEvtReaderCallbacks *lookahead = OTF2_GlobalEvtReaderCallbacks_New();
     OTF2_GlobalEvtReaderCallbacks *conversion = OTF2_GlobalEvtReaderCallbacks_New();
-    otf2_set_lookahead_callbacks(survey);
+    otf2_set_lookahead_callbacks(lookahead);
     otf2_set_region_callbacks(conversion);
     otf2_set_operation_callbacks(conversion);
     uint64_t identity = 0;
@@ -185,7 +185,7 @@ static void read_processes(struct otf2_import *import)
             host_of(import, import->streams.count > 0 ? import->streams.items->location : NULL), 0,
             vt_hash_add(identity, import->rank),
             import->date <= INT64_MAX ? (int64_t)import->date : 0);
-        read_events(import, survey);
+        read_events(import, lookahead);
         import->taken = 0;
         uint64_t count = read_events(import, conversion);
         import->left_out += count - import->taken;
@@ -194,26 +194,25 @@ static void read_processes(struct otf2_import *import)
             import->request->report_progress("importing",
                                              (import->rank + 1.0) / import->world_size);
     }
-    OTF2_GlobalEvtReaderCallbacks_Delete(survey);
+    OTF2_GlobalEvtReaderCallbacks_Delete(lookahead);
     OTF2_GlobalEvtReaderCallbacks_Delete(conversion);
 }
 
-static char *failure(const struct otf2_import *import)
+static bool was_read(const struct otf2_import *import, char **error)
 {
-    const char *error = otf2_first_error();
-    return error ? must_format("cannot read %s: %s", import->request->paths[0], error) : NULL;
+    return otf2_first_error() == NULL ||
+           vt_fail(error, "cannot read %s: %s", import->request->paths[0], otf2_first_error());
 }
 
-static char *convert(struct otf2_import *import)
+static bool convert(struct otf2_import *import, char **error)
 {
     const char *path = import->request->paths[0];
     if (import->world_size == 0 || import->resolution == 0)
-        return must_format("%s defines no %s; was it written to its end?", path,
-                           import->world_size == 0 ? "locations" : "clock");
-    char *error = builder_open(&import->builder, import->request->output, import->world_size);
-    if (error != NULL)
-        return error;
-    import->fates = otf2_open_outcomes();
+        return vt_fail(error, "%s defines no %s; was it written to its end?", path,
+                       import->world_size == 0 ? "locations" : "clock");
+    if (!builder_open(&import->builder, import->request->output, import->world_size, error))
+        return false;
+    import->outcomes = otf2_open_outcomes();
     otf2_define_comms(import);
     import->clocks = must_allocate(import->world_size, sizeof *import->clocks);
     int64_t shift = import->is_ours ? 0 : compare_clocks(import);
@@ -223,28 +222,31 @@ static char *convert(struct otf2_import *import)
                   "filtered=the OTF2 archive lacks the ends of nonblocking operations", 0);
         STF_WRITE(import->builder.writer, 0, 0, STF_PROPERTY, 0, "all-sends=yes", 0);
     }
-    error = spool_close(import->fates);
-    error = builder_close(&import->builder, error ? error : failure(import));
-    if (error == NULL && import->open_requests > 0)
+    spool_close(import->outcomes, error);
+    was_read(import, error);
+    if (!builder_close(&import->builder, error))
+        return false;
+    if (import->open_requests > 0)
         note(import,
              "%" PRIu64 " nonblocking receives or collectives have no end in %s, and so no "
              "communicator; they are left out",
              import->open_requests, path);
-    if (error == NULL && shift > 0)
+    if (shift > 0)
         note(import,
              "the clocks in %s differ by up to %.6f s; they are aligned at the first barrier or "
              "allreduce of all ranks",
              path, (double)shift / 1e9);
-    if (error == NULL && import->left_out > 0)
+    if (import->left_out > 0)
         note(import, "%" PRIu64 " events of kinds that STF does not have are left out",
              import->left_out);
-    return error;
+    return true;
 }
 
-char *import_otf2(const struct import_request *request)
+bool import_otf2(const struct import_request *request, char **error)
 {
     if (request->path_count > 1)
-        return must_format("import one OTF2 archive at a time; 'veritrace merge' joins the traces");
+        return vt_fail(error,
+                       "import one OTF2 archive at a time; 'veritrace merge' joins the traces");
     otf2_catch_errors();
     struct otf2_import import = {request, .reader = OTF2_Reader_Open(request->paths[0])};
     char *creator = NULL;
@@ -256,9 +258,8 @@ char *import_otf2(const struct import_request *request)
         read_local_definitions(&import);
         otf2_check(OTF2_Reader_OpenEvtFiles(import.reader));
     }
-    char *error = failure(&import);
-    if (error == NULL)
-        error = convert(&import);
+    if (was_read(&import, error))
+        convert(&import, error);
     if (otf2_first_error() == NULL)
         OTF2_Reader_Close(import.reader);
     for (size_t i = 0; i < import.all.count; i++)
@@ -271,5 +272,5 @@ char *import_otf2(const struct import_request *request)
     free(import.locations.items);
     free(import.streams.items);
     free(creator);
-    return error;
+    return *error == NULL;
 }

@@ -8,7 +8,7 @@ enum {
 };
 
 /* How a request ends. */
-struct fate {
+struct outcome {
     bool ends, cancelled;
     OTF2_CollectiveOp operation;
     uint32_t comm, peer, tag; /* `peer` is also the root */
@@ -17,65 +17,67 @@ struct fate {
 
 struct spool *otf2_open_outcomes(void)
 {
-    return spool_open(sizeof(struct fate));
+    return spool_open(sizeof(struct outcome));
 }
 
 /* The first pass. */
 
-#define SURVEY ((void)location, (void)time, (void)attributes, (struct otf2_import *)context)
+#define LOOKAHEAD ((void)location, (void)time, (void)attributes, (struct otf2_import *)context)
 
 static OTF2_CallbackCode expect(struct otf2_import *import, uint64_t request)
 {
-    *(struct fate *)spool_at(import->fates, ++import->request_count) = (struct fate){0};
+    *(struct outcome *)spool_at(import->outcomes, ++import->request_count) = (struct outcome){0};
     must(vt_map_put_number(&import->requests, request, import->request_count));
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode foresee(struct otf2_import *import, uint64_t request, struct fate fate)
+static OTF2_CallbackCode note_outcome(struct otf2_import *import, uint64_t request,
+                                      struct outcome outcome)
 {
     uint64_t number = (uintptr_t)vt_map_remove(&import->requests, request);
-    fate.ends = true;
+    outcome.ends = true;
     if (number != 0)
-        *(struct fate *)spool_at(import->fates, number) = fate;
+        *(struct outcome *)spool_at(import->outcomes, number) = outcome;
     return OTF2_CALLBACK_SUCCESS;
 }
 
 static OTF2_CallbackCode look_ahead_request(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
-    return expect(SURVEY, request);
+    return expect(LOOKAHEAD, request);
 }
 
 static OTF2_CallbackCode look_ahead_isend(OTF2_EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm,
                                           uint32_t tag, uint64_t bytes, uint64_t request)
 {
     (void)peer, (void)comm, (void)tag, (void)bytes;
-    return expect(SURVEY, request);
+    return expect(LOOKAHEAD, request);
 }
 
 static OTF2_CallbackCode look_ahead_sent(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
-    return foresee(SURVEY, request, (struct fate){0});
+    return note_outcome(LOOKAHEAD, request, (struct outcome){0});
 }
 
 static OTF2_CallbackCode look_ahead_cancelled(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
-    return foresee(SURVEY, request, (struct fate){.cancelled = true});
+    return note_outcome(LOOKAHEAD, request, (struct outcome){.cancelled = true});
 }
 
 static OTF2_CallbackCode look_ahead_received(OTF2_EVENT_PARAMETERS, uint32_t peer,
                                              OTF2_CommRef comm, uint32_t tag, uint64_t bytes,
                                              uint64_t request)
 {
-    return foresee(SURVEY, request,
-                   (struct fate){.comm = comm, .peer = peer, .tag = tag, .received = bytes});
+    return note_outcome(
+        LOOKAHEAD, request,
+        (struct outcome){.comm = comm, .peer = peer, .tag = tag, .received = bytes});
 }
 
 static OTF2_CallbackCode look_ahead_collective(OTF2_EVENT_PARAMETERS, OTF2_CollectiveOp operation,
                                                OTF2_CommRef comm, uint32_t root, uint64_t sent,
                                                uint64_t received, uint64_t request)
 {
-    return foresee(SURVEY, request,
-                   (struct fate){true, false, operation, comm, root, 0, sent, received});
+    return note_outcome(LOOKAHEAD, request,
+                        (struct outcome){true, false, operation, comm, root, 0, sent, received});
 }
 
 void otf2_set_lookahead_callbacks(OTF2_GlobalEvtReaderCallbacks *callbacks)
@@ -145,9 +147,9 @@ static OTF2_CallbackCode complete(struct place at, struct vt_map *requests, uint
                                 : OTF2_CALLBACK_SUCCESS;
 }
 
-static struct fate next_outcome(struct otf2_import *import)
+static struct outcome next_outcome(struct otf2_import *import)
 {
-    return *(struct fate *)spool_at(import->fates, ++import->request_count);
+    return *(struct outcome *)spool_at(import->outcomes, ++import->request_count);
 }
 
 #define ENVELOPE(comm, peer, tag) \
@@ -166,11 +168,11 @@ static OTF2_CallbackCode on_isend(OTF2_EVENT_PARAMETERS, uint32_t peer, OTF2_Com
                                   uint32_t tag, uint64_t bytes, uint64_t request)
 {
     struct place at = HERE;
-    struct fate fate = next_outcome(at.import);
+    struct outcome outcome = next_outcome(at.import);
     if (peer > INT32_MAX)
         return OTF2_CALLBACK_SUCCESS;
     (void)PUT(STF_SEND, ENVELOPE(comm, peer, tag), (int64_t)bytes, STF_NONBLOCKING);
-    if (!fate.ends)
+    if (!outcome.ends)
         return PUT(STF_DONE, 0, 1, STF_FREED);
     keep(at, &at.import->requests, request);
     return OTF2_CALLBACK_SUCCESS;
@@ -189,10 +191,10 @@ static OTF2_CallbackCode on_cancelled(OTF2_EVENT_PARAMETERS, uint64_t request)
 static OTF2_CallbackCode on_post(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
     struct place at = HERE;
-    struct fate fate = next_outcome(at.import);
-    at.import->open_requests += !fate.ends;
-    if (fate.ends && !fate.cancelled && fate.peer <= INT32_MAX) {
-        (void)PUT(STF_POST, ENVELOPE(fate.comm, fate.peer, fate.tag), STF_NONBLOCKING);
+    struct outcome outcome = next_outcome(at.import);
+    at.import->open_requests += !outcome.ends;
+    if (outcome.ends && !outcome.cancelled && outcome.peer <= INT32_MAX) {
+        (void)PUT(STF_POST, ENVELOPE(outcome.comm, outcome.peer, outcome.tag), STF_NONBLOCKING);
         keep(at, &at.import->requests, request);
     }
     return OTF2_CALLBACK_SUCCESS;
@@ -223,7 +225,7 @@ static OTF2_CallbackCode on_irecv(OTF2_EVENT_PARAMETERS, uint32_t peer, OTF2_Com
     return receive(at, recall(at, &at.import->requests, request), peer, comm, tag, bytes);
 }
 
-static OTF2_CallbackCode put_collective(struct place at, struct fate is, int64_t flags)
+static OTF2_CallbackCode put_collective(struct place at, struct outcome is, int64_t flags)
 {
     enum stf_pattern pattern =
         otf2_pattern_of(is.operation, strcasestr(at.name, "neighbor_") != NULL);
@@ -244,17 +246,17 @@ static OTF2_CallbackCode on_collective(OTF2_EVENT_PARAMETERS, OTF2_CollectiveOp 
                                        OTF2_CommRef comm, uint32_t root, uint64_t sent,
                                        uint64_t received)
 {
-    return put_collective(HERE,
-                          (struct fate){true, false, operation, comm, root, 0, sent, received}, 0);
+    return put_collective(
+        HERE, (struct outcome){true, false, operation, comm, root, 0, sent, received}, 0);
 }
 
 static OTF2_CallbackCode on_collective_start(OTF2_EVENT_PARAMETERS, uint64_t request)
 {
     struct place at = HERE;
-    struct fate fate = next_outcome(at.import);
-    at.import->open_requests += !fate.ends;
-    if (fate.ends && !fate.cancelled) {
-        put_collective(at, fate, STF_NONBLOCKING);
+    struct outcome outcome = next_outcome(at.import);
+    at.import->open_requests += !outcome.ends;
+    if (outcome.ends && !outcome.cancelled) {
+        put_collective(at, outcome, STF_NONBLOCKING);
         keep(at, &at.import->requests, request);
     }
     return OTF2_CALLBACK_SUCCESS;

@@ -4,7 +4,7 @@
 #include "analyzer/import/unpack.h"
 #include "autoconfig.h"
 #include "stf/names.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -55,7 +55,9 @@ bool import_is_rocprof(const char *path)
         return false;
     char head[HEAD_SIZE + 1];
     read_head(unpacker.in, head);
-    free(unpack_close(&unpacker, NULL));
+    char *ignored = NULL;
+    unpack_close(&unpacker, &ignored);
+    free(ignored);
     return strstr(head, "_Timestamp") != NULL || strstr(head, "rocprofiler-sdk-tool") != NULL ||
            is_database(head);
 }
@@ -118,82 +120,78 @@ static struct rocprof_process *owner_of(struct sorter *sorter, size_t index)
     return sorter->owners[index] = owner;
 }
 
-static char *read_json(struct rocprof *import, const char *path, FILE *in)
+static bool read_json(struct rocprof *import, const char *path, FILE *in, char **error)
 {
 #ifdef HAVE_YAJL
-    return rocprof_read_json(import, path, in);
+    return rocprof_read_json(import, path, in, error);
 #else
     (void)import;
     (void)in;
-    return must_format("cannot read %s: this build lacks libyajl, which reads JSON", path);
+    return vt_fail(error, "cannot read %s: this build lacks libyajl, which reads JSON", path);
 #endif
 }
 
 /* SQLite needs a file. */
-static char *read_database(struct rocprof *import, struct unpacker *unpacker)
+static bool read_database(struct rocprof *import, struct unpacker *unpacker, char **error)
 {
 #ifdef HAVE_SQLITE
     if (!unpack_is_compressed(unpacker))
-        return rocprof_read_database(import, unpacker->path, unpacker->path);
+        return rocprof_read_database(import, unpacker->path, unpacker->path, error);
     char *copy = NULL;
-    char *error = unpack_into_file(unpacker, &copy);
-    if (error != NULL)
-        return error;
-    error = rocprof_read_database(import, unpacker->path, copy);
+    if (!unpack_into_file(unpacker, &copy, error))
+        return false;
+    rocprof_read_database(import, unpacker->path, copy, error);
     unlink(copy);
     free(copy);
-    return error;
+    return *error == NULL;
 #else
     (void)import;
-    return must_format("cannot read %s: this build lacks SQLite, which reads rocpd databases; "
-                       "'rocpd convert --output-format csv' makes files that it can read",
-                       unpacker->path);
+    return vt_fail(error,
+                   "cannot read %s: this build lacks SQLite, which reads rocpd databases; "
+                   "'rocpd convert --output-format csv' makes files that it can read",
+                   unpacker->path);
 #endif
 }
 
-static char *read_file(struct sorter *sorter, size_t index)
+static bool read_file(struct sorter *sorter, size_t index, char **error)
 {
     static const char order_mark[] = "\xef\xbb\xbf";
     const char *path = sorter->files[index].path;
     struct unpacker unpacker;
     if (!unpack_open(&unpacker, path))
-        return must_format("cannot open %s: %s", path, strerror(errno));
+        return vt_fail(error, "cannot open %s: %s", path, strerror(errno));
     FILE *in = unpacker.in;
     char head[HEAD_SIZE + 1];
     read_head(in, head);
     size_t start = strncmp(head, order_mark, strlen(order_mark)) == 0 ? strlen(order_mark) : 0;
     char first = head[start + strspn(head + start, " \t\r\n")];
-    char *error = NULL;
     if (ferror(in) || fseek(in, (long)start, SEEK_SET) != 0)
-        error = must_format("cannot read %s: %s", path, strerror(errno));
+        vt_fail(error, "cannot read %s: %s", path, strerror(errno));
     else if (is_database(head))
-        error = read_database(sorter->import, &unpacker);
+        read_database(sorter->import, &unpacker, error);
     else if (stf_name_ends_in(path, ".db") || stf_name_ends_in(path, ".db.gz"))
-        error =
-            must_format("%s is not a rocpd database: it does not start as SQLite's files do", path);
-
+        vt_fail(error, "%s is not a rocpd database: it does not start as SQLite's files do", path);
     else if (first == '{' || first == '[')
-        error = read_json(sorter->import, path, in);
+        read_json(sorter->import, path, in, error);
     else
-        error = rocprof_read_csv(sorter->import, owner_of(sorter, index), path, in);
+        rocprof_read_csv(sorter->import, owner_of(sorter, index), path, in, error);
     return unpack_close(&unpacker, error);
 }
 
-static char *find_repeated_file(const struct import_request *request)
+static bool find_repeated_file(const struct import_request *request, char **error)
 {
     struct vt_map seen = {0};
-    char *error = NULL;
-    for (size_t i = 0; i < request->path_count && error == NULL; i++) {
+    for (size_t i = 0; i < request->path_count && *error == NULL; i++) {
         struct stat status;
         if (stat(request->paths[i], &status) == 0 &&
             must_index(&seen, vt_hash_add(vt_hash_add(0, status.st_dev), status.st_ino), i) != i)
-            error = must_format("%s is given twice", request->paths[i]);
+            vt_fail(error, "%s is given twice", request->paths[i]);
     }
     vt_map_clear(&seen);
-    return error;
+    return *error == NULL;
 }
 
-static char *read_files(struct rocprof *import)
+static bool read_files(struct rocprof *import, char **error)
 {
     const struct import_request *request = import->request;
     size_t count = request->path_count;
@@ -202,15 +200,15 @@ static char *read_files(struct rocprof *import)
     for (size_t i = 0; i < count; i++)
         sorter.files[i] = describe_file(request->paths[i]);
     sorter.several = shows_several_processes(sorter.files, count);
-    char *error = find_repeated_file(request);
-    for (size_t i = 0; i < count && error == NULL; i++) {
+    find_repeated_file(request, error);
+    for (size_t i = 0; i < count && *error == NULL; i++) {
         if (request->report_progress != NULL)
             request->report_progress("reading", (double)i / (double)count);
-        error = read_file(&sorter, i);
+        read_file(&sorter, i, error);
     }
     free(sorter.files);
     free(sorter.owners);
-    return error;
+    return *error == NULL;
 }
 
 /* Work that was never timed has no place on a timeline. */
@@ -246,20 +244,21 @@ static bool is_same_process(const struct rocprof_process *a, const struct rocpro
     return a->format != b->format && a->pid != 0 && a->pid == b->pid;
 }
 
-static char *find_repeated_process(const struct rocprof *import)
+static bool find_repeated_process(const struct rocprof *import, char **error)
 {
     for (size_t i = 1; i < import->processes.count; i++) {
         const struct rocprof_process *process = import->processes.items[i];
         for (size_t j = 0; j < i; j++) {
             const struct rocprof_process *other = import->processes.items[j];
             if (is_same_process(other, process))
-                return must_format("%s and %s are both from process %" PRId64
-                                   "; give it once: as a database, or as either the JSON or the "
-                                   "CSV files",
-                                   other->path, process->path, MAX(other->pid, process->pid));
+                return vt_fail(error,
+                               "%s and %s are both from process %" PRId64
+                               "; give it once: as a database, or as either the JSON or the "
+                               "CSV files",
+                               other->path, process->path, MAX(other->pid, process->pid));
         }
     }
-    return NULL;
+    return true;
 }
 
 static void number_gpus(struct rocprof_process *process)
@@ -275,7 +274,7 @@ static void number_gpus(struct rocprof_process *process)
     }
 }
 
-static char *check_processes(struct rocprof *import)
+static bool check_processes(struct rocprof *import, char **error)
 {
     size_t kept = 0;
     struct rocprof_process **all = import->processes.items;
@@ -289,23 +288,19 @@ static char *check_processes(struct rocprof *import)
         }
     }
     if (kept == 0)
-        return must_format("%s%s no samples, kernels, copies or markers", import->request->paths[0],
-                           import->request->path_count > 1 ? " and the other files have" : " has");
+        return vt_fail(error, "%s%s no samples, kernels, copies or markers",
+                       import->request->paths[0],
+                       import->request->path_count > 1 ? " and the other files have" : " has");
     while (import->processes.count > kept)
         rocprof_release_process(all[--import->processes.count]);
-    return find_repeated_process(import);
+    return find_repeated_process(import, error);
 }
 
-char *import_rocprof(const struct import_request *request)
+bool import_rocprof(const struct import_request *request, char **error)
 {
     struct rocprof import = {.request = request};
-    char *error = read_files(&import);
-    if (error == NULL)
-        error = check_processes(&import);
-    if (error == NULL)
-        error = rocprof_map_places(&import);
-    if (error == NULL)
-        error = rocprof_write_trace(&import);
+    bool done = read_files(&import, error) && check_processes(&import, error) &&
+                rocprof_map_places(&import, error) && rocprof_write_trace(&import, error);
     rocprof_release(&import);
-    return error;
+    return done;
 }

@@ -1,5 +1,5 @@
 /* What rocprofv3 recorded, in memory, between its files and the trace. Times are nanoseconds on
- * CLOCK_BOOTTIME. Texts are interned and never NULL. Errors are messages for the caller to free. */
+ * CLOCK_BOOTTIME. Texts are interned and never NULL. */
 #ifndef VT_ANALYZER_IMPORT_ROCPROF_H
 #define VT_ANALYZER_IMPORT_ROCPROF_H
 
@@ -102,24 +102,25 @@ struct instruction rocprof_instruction(struct rocprof *import, const char *text,
                                        const char *comment);
 
 /* rocprof_csv.c: adds the rows of one file to a process, or to those that they name. */
-char *rocprof_read_csv(struct rocprof *import, struct rocprof_process *process, const char *path,
-                       FILE *in);
+bool rocprof_read_csv(struct rocprof *import, struct rocprof_process *process, const char *path,
+                      FILE *in, char **error);
 
 /* rocprof_json.c: adds the file's processes. Only in a build with HAVE_YAJL. */
-char *rocprof_read_json(struct rocprof *import, const char *path, FILE *in);
+bool rocprof_read_json(struct rocprof *import, const char *path, FILE *in, char **error);
 
 /* rocprof_database.c: adds the processes of the rocpd database in the file `source`, which is
  * `path` or an unpacked copy. Only in a build with HAVE_SQLITE. */
-char *rocprof_read_database(struct rocprof *import, const char *path, const char *source);
+bool rocprof_read_database(struct rocprof *import, const char *path, const char *source,
+                           char **error);
 
 /* rocprof_code.c: describes the places anew from their code objects, where those are at hand. */
-char *rocprof_map_places(struct rocprof *import);
+bool rocprof_map_places(struct rocprof *import, char **error);
 
 /* rocprof_tracks.c: writes a process into new streams from `*stream` on, and moves that on. */
 void rocprof_write(struct rocprof *import, struct rocprof_process *process, struct builder *builder,
                    uint32_t *stream);
 
 /* rocprof_placement.c: writes the trace, alone or into a copy of request->into. */
-char *rocprof_write_trace(struct rocprof *import);
+bool rocprof_write_trace(struct rocprof *import, char **error);
 
 #endif

@@ -1,7 +1,7 @@
 /* Ties sampled PCs to code objects: those that the user names, or the files that the run loaded. */
 #include "analyzer/import/rocprof.h"
 #include "analyzer/samples/code.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -53,7 +53,7 @@ static struct candidate open_uri(struct rocprof *import, const char *uri)
 }
 
 /* "FILE", "ID=FILE", or a URI as rocprofv3 writes them. */
-static char *add_given(struct mapper *mapper, const char *word)
+static bool add_given(struct mapper *mapper, const char *word, char **error)
 {
     static const char dumped[] = "_code_object_id_";
     char *end = NULL;
@@ -63,17 +63,17 @@ static char *add_given(struct mapper *mapper, const char *word)
     const char *number = strstr(basename(path), dumped);
     if (!is_certain)
         id = number ? strtoll(number + strlen(dumped), NULL, 10) : 0;
-    char *error = NULL;
     struct code *code = open_uri(mapper->import, path).code;
-    if (code == NULL && (code = code_open(path, 0, 0, &error)) == NULL)
-        return error;
+    if (code == NULL && (code = code_open(path, 0, 0, error)) == NULL)
+        return false;
     MUST_PUSH(&mapper->candidates,
               (struct candidate){path, id, is_certain, .is_given = true, .code = code});
     if (!code_is_for_amd_gpu(code))
-        return must_format("%s is not a code object for an AMD GPU; for one inside a program, give "
-                           "the file:// URI that roc-obj-ls prints",
-                           path);
-    return NULL;
+        return vt_fail(error,
+                       "%s is not a code object for an AMD GPU; for one inside a program, give "
+                       "the file:// URI that roc-obj-ls prints",
+                       path);
+    return true;
 }
 
 static bool is_kernel_of(const struct rocprof_object *object, const char *name)
@@ -228,19 +228,18 @@ static bool map_process(struct mapper *mapper, struct rocprof_process *process)
     return has_pcs;
 }
 
-char *rocprof_map_places(struct rocprof *import)
+bool rocprof_map_places(struct rocprof *import, char **error)
 {
     struct mapper mapper = {.import = import};
     const struct import_request *request = import->request;
-    char *error = NULL;
     bool has_pcs = false;
-    for (size_t i = 0; i < request->code_object_count && error == NULL; i++)
-        error = add_given(&mapper, request->code_objects[i]);
-    for (size_t i = 0; i < import->processes.count && error == NULL; i++)
+    for (size_t i = 0; i < request->code_object_count && *error == NULL; i++)
+        add_given(&mapper, request->code_objects[i], error);
+    for (size_t i = 0; i < import->processes.count && *error == NULL; i++)
         has_pcs |= map_process(&mapper, import->processes.items[i]);
     for (size_t i = 0; i < mapper.candidates.count; i++) {
         const struct candidate *candidate = &mapper.candidates.items[i];
-        if (candidate->is_given && !candidate->used && error == NULL)
+        if (candidate->is_given && !candidate->used && *error == NULL)
             rocprof_note(import, "%s is not used: %s", candidate->path,
                          has_pcs ? "it fits no code object that has samples"
                                  : "no sample has a PC; only rocprofv3's JSON holds them");
@@ -249,5 +248,5 @@ char *rocprof_map_places(struct rocprof *import)
     vt_map_clear(&mapper.by_uri);
     free(mapper.candidates.items);
     free(mapper.places.items);
-    return error;
+    return *error == NULL;
 }

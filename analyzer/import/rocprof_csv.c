@@ -197,8 +197,8 @@ static bool has(const struct csv *csv, const char *name, const char *other)
     return csv_column(csv, name) >= 0 || csv_column(csv, other) >= 0;
 }
 
-char *rocprof_read_csv(struct rocprof *import, struct rocprof_process *process, const char *path,
-                       FILE *in)
+bool rocprof_read_csv(struct rocprof *import, struct rocprof_process *process, const char *path,
+                      FILE *in, char **error)
 {
     struct csv csv;
     csv_open(&csv, path, in);
@@ -220,5 +220,5 @@ char *rocprof_read_csv(struct rocprof *import, struct rocprof_process *process, 
                  "'%.60s' is not a header of rocprofv3, whose first line has commas between its "
                  "columns, and among them Sample_Timestamp, Kernel_Name, Direction or Function",
                  csv_first_heading(&csv));
-    return csv_close(&csv);
+    return csv_close(&csv, error);
 }

@@ -313,7 +313,8 @@ static void take_recording(struct reader *reader)
         for_each_row(reader, instructions_query, take_instruction);
 }
 
-char *rocprof_read_database(struct rocprof *import, const char *path, const char *source)
+bool rocprof_read_database(struct rocprof *import, const char *path, const char *source,
+                           char **error)
 {
     struct reader reader = {import, .path = path};
     char *file = must_format("%s%s", *source == '/' ? "" : "./", source); /* never a URI */
@@ -329,5 +330,6 @@ char *rocprof_read_database(struct rocprof *import, const char *path, const char
     vt_map_clear(&reader.processes);
     sqlite3_free(reader.suffix);
     sqlite3_close(reader.database);
-    return reader.error;
+    *error = reader.error;
+    return *error == NULL;
 }

@@ -2,7 +2,7 @@
  * filled in where a process ends. */
 #include "analyzer/import/json.h"
 #include "analyzer/import/rocprof.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #define ROOT "rocprofiler-sdk-tool[]"
 
@@ -288,15 +288,16 @@ static const char *enter(struct parser *parser, const char *path)
     return parser->section ? below(path, parser->section->path) : NULL;
 }
 
-static char *set_field(struct parser *parser, const struct field_name *name, const char *text)
+static bool set_field(struct parser *parser, const struct field_name *name, const char *text,
+                      char **error)
 {
     enum field field = name->field;
     if (parser->present[field])
-        return NULL;
+        return true;
     parser->present[field] = true;
     if (field >= NUMBERS) {
         *(field == NAME ? &parser->name : &parser->other_name) = rocprof_text(parser->import, text);
-        return NULL;
+        return true;
     }
     char *end = NULL;
     errno = 0;
@@ -304,33 +305,33 @@ static char *set_field(struct parser *parser, const struct field_name *name, con
     bool is_amount = field == START || field == END || field >= GRID;
     if (end == text || *end != '\0' || errno != 0 ||
         (is_amount && (uint64_t)parser->numbers[field] > INT64_MAX / 2))
-        return must_format("%s is '%.40s', not a whole number in its range", name->path, text);
-    return NULL;
+        return vt_fail(error, "%s is '%.40s', not a whole number in its range", name->path, text);
+    return true;
 }
 
-static char *on_value(void *context, const char *path, const char *text)
+static bool on_value(void *context, const char *path, const char *text, char **error)
 {
     struct parser *parser = context;
     struct tables *tables = &parser->tables;
     if ((path = below(path, ROOT)) == NULL)
-        return NULL;
+        return true;
     const char *inner = enter(parser, path);
     if (inner == NULL) {
         if (strcmp(path, "strings.pc_sample_instructions[]") == 0)
             MUST_PUSH(&tables->instructions, rocprof_text(parser->import, text));
         else if (strcmp(path, "strings.pc_sample_comments[]") == 0)
             MUST_PUSH(&tables->comments, rocprof_text(parser->import, text));
-        return NULL;
+        return true;
     }
     if (*inner == '\0')
-        return must_format("%s holds '%.40s' instead of an object", path, text);
+        return vt_fail(error, "%s holds '%.40s' instead of an object", path, text);
     if (parser->section->take == take_api && strcmp(inner, "operations[]") == 0)
         MUST_PUSH(&tables->next_api.operations, rocprof_text(parser->import, text));
     for (const struct field_name *name = parser->section->fields; name->path != NULL; name++) {
         if (strcmp(inner, name->path) == 0)
-            return set_field(parser, name, text);
+            return set_field(parser, name, text, error);
     }
-    return NULL;
+    return true;
 }
 
 #define ITEM_OR(array, index, fallback) \
@@ -414,11 +415,11 @@ static void clear_tables(struct tables *tables)
     *tables = (struct tables){0};
 }
 
-static char *on_object_end(void *context, const char *path)
+static bool on_object_end(void *context, const char *path, char **error)
 {
     struct parser *parser = context;
     if ((path = below(path, ROOT)) == NULL)
-        return NULL;
+        return true;
     const char *inner = enter(parser, path);
     if (*path == '\0') {
         fill_in_names(parser);
@@ -427,26 +428,27 @@ static char *on_object_end(void *context, const char *path)
         parser->process = NULL;
     }
     if (inner == NULL || *inner != '\0' || parser->section == NULL)
-        return NULL;
+        return true;
     for (const struct field_name *name = parser->section->fields; name->path != NULL; name++) {
         if (name->required && !parser->present[name->field])
-            return must_format("a record in %s lacks %s", path, name->path);
+            return vt_fail(error, "a record in %s lacks %s", path, name->path);
     }
     parser->section->take(parser, parser->numbers);
     clear_record(parser);
-    return NULL;
+    return true;
 }
 
-char *rocprof_read_json(struct rocprof *import, const char *path, FILE *in)
+bool rocprof_read_json(struct rocprof *import, const char *path, FILE *in, char **error)
 {
     struct parser parser = {.import = import, .path = path};
     size_t before = import->processes.count;
     clear_record(&parser);
-    char *error = json_walk(in, path, &(struct json_visitor){&parser, on_value, on_object_end});
+    json_walk(in, path, &(struct json_visitor){&parser, on_value, on_object_end}, error);
     clear_tables(&parser.tables);
-    if (error == NULL && (import->processes.count == before || parser.process != NULL))
-        error = must_format("%s is not from rocprofv3: it has no array of processes named "
-                            "rocprofiler-sdk-tool",
-                            path);
-    return error;
+    if (*error == NULL && (import->processes.count == before || parser.process != NULL))
+        vt_fail(error,
+                "%s is not from rocprofv3: it has no array of processes named "
+                "rocprofiler-sdk-tool",
+                path);
+    return *error == NULL;
 }

@@ -2,7 +2,7 @@
 #include "analyzer/export/components.h"
 #include "analyzer/export/extend.h"
 #include "analyzer/import/rocprof.h"
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -45,13 +45,11 @@ static int64_t first_time_on(const struct rocprof *import, const char *host)
     return first == INT64_MAX ? 0 : first;
 }
 
-static char *write_alone(struct rocprof *import)
+static bool write_alone(struct rocprof *import, char **error)
 {
     struct builder builder;
-    char *error =
-        builder_open(&builder, import->request->output, (uint32_t)import->processes.count);
-    if (error != NULL)
-        return error;
+    if (!builder_open(&builder, import->request->output, (uint32_t)import->processes.count, error))
+        return false;
     for (size_t i = 0; i < import->processes.count; i++)
         import->processes.items[i]->origin = span_of(import->processes.items[i]).first;
     for (uint32_t rank = 0; rank < import->processes.count; rank++) {
@@ -72,7 +70,7 @@ static char *write_alone(struct rocprof *import)
         rocprof_write(import, process, &builder, &stream);
         builder_end_process(&builder, rank, MAX(span_of(process).last - process->origin, 0));
     }
-    return builder_close(&builder, NULL);
+    return builder_close(&builder, error);
 }
 
 static bool same_host(const char *left, const char *right)
@@ -94,13 +92,13 @@ static bool ran_on(const struct rocprof_process *process, const char *host)
     return same;
 }
 
-static char *find_rank(const struct rocprof *import, struct rocprof_process *process,
-                       const struct trace *trace)
+static bool find_rank(const struct rocprof *import, struct rocprof_process *process,
+                      const struct trace *trace, char **error)
 {
     int64_t wanted = import->request->rank;
     if (wanted >= (int64_t)trace->processes.count)
-        return must_format("--rank is %" PRId64 ", but %s has %zu ranks", wanted, trace->path,
-                           trace->processes.count);
+        return vt_fail(error, "--rank is %" PRId64 ", but %s has %zu ranks", wanted, trace->path,
+                       trace->processes.count);
     size_t found = wanted >= 0 || trace->processes.count == 1;
     process->rank = (uint32_t)MAX(wanted, 0);
     for (int by_host = 1; by_host >= 0 && found == 0; by_host--) {
@@ -113,18 +111,20 @@ static char *find_rank(const struct rocprof *import, struct rocprof_process *pro
         }
     }
     if (found == 1 && trace->processes.items[process->rank].block_count == 0)
-        return must_format("rank %u left nothing in %s, so its clock is not known", process->rank,
-                           trace->path);
+        return vt_fail(error, "rank %u left nothing in %s, so its clock is not known",
+                       process->rank, trace->path);
     if (found == 1)
-        return NULL;
+        return true;
     if (process->pid == 0)
-        return must_format("%s does not tell which process it is from; give --rank", process->path);
-    return must_format("%s is from process %" PRId64 ", and %s rank of %s has that id; give --rank",
-                       process->path, process->pid, found ? "more than one" : "no", trace->path);
+        return vt_fail(error, "%s does not tell which process it is from; give --rank",
+                       process->path);
+    return vt_fail(error,
+                   "%s is from process %" PRId64 ", and %s rank of %s has that id; give --rank",
+                   process->path, process->pid, found ? "more than one" : "no", trace->path);
 }
 
-static char *set_clock(const struct rocprof *import, struct rocprof_process *process,
-                       const struct trace *trace)
+static bool set_clock(const struct rocprof *import, struct rocprof_process *process,
+                      const struct trace *trace, char **error)
 {
     const struct process *traced = &trace->processes.items[process->rank];
     const struct timebase *timebase = traced->timebase;
@@ -142,11 +142,12 @@ static char *set_clock(const struct rocprof *import, struct rocprof_process *pro
     int64_t early = began - (first_time + span.last - process->origin);
     int64_t late = first_time + span.first - process->origin - traced->last;
     if (MAX(early, late) <= SECOND || span.last == 0)
-        return NULL;
-    return must_format("%s lies %.1f s %s rank %u of %s ran, so it is from another run or host; "
-                       "--align start adds it all the same",
-                       process->path, (double)MAX(early, late) * 1e-9,
-                       early > 0 ? "before" : "after", process->rank, trace->path);
+        return true;
+    return vt_fail(error,
+                   "%s lies %.1f s %s rank %u of %s ran, so it is from another run or host; "
+                   "--align start adds it all the same",
+                   process->path, (double)MAX(early, late) * 1e-9, early > 0 ? "before" : "after",
+                   process->rank, trace->path);
 }
 
 /* VeriTrace records ROCTx itself, and on the right threads. */
@@ -166,12 +167,12 @@ static void drop_known_markers(struct rocprof *import, struct rocprof_process *p
     process->ranges.count = kept;
 }
 
-static char *write_additions(struct rocprof *import, struct trace *trace, const char *path)
+static bool write_additions(struct rocprof *import, struct trace *trace, const char *path,
+                            char **error)
 {
     struct builder builder;
-    char *error = builder_open(&builder, path, (uint32_t)trace->processes.count);
-    if (error != NULL)
-        return error;
+    if (!builder_open(&builder, path, (uint32_t)trace->processes.count, error))
+        return false;
     uint32_t *streams = must_allocate(trace->processes.count, sizeof *streams);
     for (size_t i = 0; i < import->processes.count; i++) {
         uint32_t rank = import->processes.items[i]->rank;
@@ -185,47 +186,45 @@ static char *write_additions(struct rocprof *import, struct trace *trace, const 
         rocprof_write(import, process, &builder, &streams[process->rank]);
     }
     free(streams);
-    return builder_close(&builder, NULL);
+    return builder_close(&builder, error);
 }
 
-static char *write_into(struct rocprof *import, struct trace *trace)
+static bool write_into(struct rocprof *import, struct trace *trace, char **error)
 {
     const char *output = import->request->output;
     if (components_hold(trace->archive, output))
-        return must_format("%s belongs to the trace that is being read; choose another name",
-                           output);
-    char *error = NULL;
-    for (size_t i = 0; i < import->processes.count && error == NULL; i++) {
-        error = find_rank(import, import->processes.items[i], trace);
-        if (error == NULL)
-            error = set_clock(import, import->processes.items[i], trace);
+        return vt_fail(error, "%s belongs to the trace that is being read; choose another name",
+                       output);
+    for (size_t i = 0; i < import->processes.count && *error == NULL; i++) {
+        find_rank(import, import->processes.items[i], trace, error);
+        if (*error == NULL)
+            set_clock(import, import->processes.items[i], trace, error);
     }
-    if (error != NULL)
-        return error;
+    if (*error != NULL)
+        return false;
     char *path = must_format("%s-%d.additions", output, (int)getpid());
-    error = write_additions(import, trace, path);
-    struct stf_archive *additions = error == NULL ? stf_archive_open(path, &error) : NULL;
+    write_additions(import, trace, path, error);
+    struct stf_archive *additions = *error == NULL ? stf_archive_open(path, error) : NULL;
     if (additions != NULL) {
-        error = extend_trace(trace, additions, output);
+        extend_trace(trace, additions, output, error);
         stf_archive_close(additions);
     }
     unlink(path);
     free(path);
-    return error;
+    return *error == NULL;
 }
 
-char *rocprof_write_trace(struct rocprof *import)
+bool rocprof_write_trace(struct rocprof *import, char **error)
 {
     if (import->request->into == NULL)
-        return write_alone(import);
-    char *error = NULL;
-    struct trace *trace = trace_open(import->request->into, &error);
+        return write_alone(import, error);
+    struct trace *trace = trace_open(import->request->into, error);
     if (trace == NULL)
-        return error;
+        return false;
     trace->report_progress = import->request->report_progress;
-    error = write_into(import, trace);
+    write_into(import, trace, error);
     for (size_t i = 0; i < trace->notes.count; i++)
         import->request->note(trace->notes.items[i].text);
     trace_close(trace);
-    return error;
+    return *error == NULL;
 }

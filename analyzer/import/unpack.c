@@ -1,6 +1,6 @@
 #include "analyzer/import/unpack.h"
 
-#include "util/must.h"
+#include "util/failure.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -55,33 +55,35 @@ static bool copy_rest(FILE *in, int descriptor)
     return fclose(out) == 0 && is_whole;
 }
 
-char *unpack_into_file(struct unpacker *unpacker, char **copy)
+bool unpack_into_file(struct unpacker *unpacker, char **copy, char **error)
 {
     const char *folder = getenv("TMPDIR");
     folder = folder && *folder ? folder : "/tmp";
     *copy = must_format("%s/veritrace-XXXXXX", folder);
     int descriptor = mkstemp(*copy);
     if (descriptor >= 0 && copy_rest(unpacker->in, descriptor))
-        return NULL;
-    char *error = must_format("cannot unpack %s into %s: %s; TMPDIR chooses another folder",
-                              unpacker->path, folder, strerror(errno));
+        return true;
+    vt_fail(error, "cannot unpack %s into %s: %s; TMPDIR chooses another folder", unpacker->path,
+            folder, strerror(errno));
     if (descriptor >= 0)
         unlink(*copy);
     free(*copy);
     *copy = NULL;
-    return error;
+    return false;
 }
 
-char *unpack_close(struct unpacker *unpacker, char *error)
+bool unpack_close(struct unpacker *unpacker, char **error)
 {
     int status = status_of(unpacker->packed);
     fclose(unpacker->in);
     gzclose(unpacker->packed);
     if (status != Z_BUF_ERROR && status != Z_DATA_ERROR)
-        return error;
-    free(error);
-    return must_format(status == Z_BUF_ERROR
-                           ? "%s ends in the middle of its compressed data; was it cut short?"
-                           : "%s is damaged: its compressed data is not valid",
-                       unpacker->path);
+        return *error == NULL;
+    free(*error);
+    *error = NULL;
+    return vt_fail(error,
+                   status == Z_BUF_ERROR
+                       ? "%s ends in the middle of its compressed data; was it cut short?"
+                       : "%s is damaged: its compressed data is not valid",
+                   unpacker->path);
 }

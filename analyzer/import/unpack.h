@@ -16,12 +16,11 @@ bool unpack_open(struct unpacker *unpacker, const char *path);
 
 bool unpack_is_compressed(const struct unpacker *unpacker);
 
-/* Writes the rest into a new temporary file, for the caller to remove. Returns NULL, or a message;
- * the caller frees that or `*copy`. */
-char *unpack_into_file(struct unpacker *unpacker, char **copy);
+/* Writes the rest into a new temporary file, for the caller to remove. The caller frees `*copy`. */
+bool unpack_into_file(struct unpacker *unpacker, char **copy, char **error);
 
-/* Returns `error`, what its reader has found; or frees that and returns a message of its own if the
- * compressed data was at fault. */
-char *unpack_close(struct unpacker *unpacker, char *error);
+/* Fails if `*error` is set. If the compressed data was at fault, that replaces the reader's
+ * message. */
+bool unpack_close(struct unpacker *unpacker, char **error);
 
 #endif
