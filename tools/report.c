@@ -17,19 +17,18 @@ static void remove_and_end(int ending)
 }
 
 /* A report can take minutes. Ctrl-C in that time leaves no unfinished file. */
-static bool open_output(struct outfile *file, const char *path, char **error)
+static void open_output(struct outfile *file, const char *path, char **error)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction action = {.sa_handler = remove_and_end, .sa_flags = (int)SA_RESETHAND};
     if (!outfile_open(file, path, error) || file->provisional_path == NULL)
-        return *error == NULL;
+        return;
     snprintf(unfinished_path, sizeof unfinished_path, "%s", file->provisional_path);
     for (size_t i = 0; i < VT_COUNT_OF(endings); i++) {
         struct sigaction before;
         if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(endings[i], &action, NULL);
     }
-    return true;
 }
 
 static int write_report(struct reading *readings, int count, const char *path)
@@ -44,9 +43,13 @@ static int write_report(struct reading *readings, int count, const char *path)
                       (double)readings->trace->duration * 1e-9);
         return EXIT_USAGE;
     }
-    struct outfile file;
+    const struct vt_team *team = readings->team;
+    struct outfile file = {0};
     char *error = NULL;
-    if (!open_output(&file, path, &error))
+    if (team->index == 0)
+        open_output(&file, path, &error);
+    error = vt_team_first_error(team, error);
+    if (error != NULL)
         return reading_conclude(error);
     struct selection *selections = must_allocate((size_t)count, sizeof *selections);
     struct report_plan plan = {.selections = selections,
@@ -56,10 +59,11 @@ static int write_report(struct reading *readings, int count, const char *path)
         MUST_PUSH(&plan.traces.all, readings[side].trace);
         selections[side] = readings[side].selection;
     }
-    traces_index(&plan.traces, false);
+    report_index(&plan);
     traces_replay(&plan.traces);
     error = report_write(file.stream, &plan);
-    outfile_close(&file, &error);
+    if (team->index == 0)
+        outfile_close(&file, &error);
     traces_close_models(&plan.traces);
     free(plan.traces.all.items);
     free(selections);
@@ -100,6 +104,7 @@ const struct command report_command = {
             {"no-source", 0, NULL, "Leave out the source lines around each call"},
             SELECTION_FLAGS,
             PATH_FLAGS,
+            PARALLEL_FLAG,
             {0}},
     .min_operands = 1,
     .max_operands = 2,

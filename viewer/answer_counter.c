@@ -3,7 +3,7 @@
 struct plot {
     const struct question *question;
     struct grid grid;
-    struct curve *curves; /* by thread */
+    struct sketch *sketches; /* by thread, with one curve or none */
 };
 
 static const struct curve *curve_in(const struct sketch *sketch, int64_t counter)
@@ -28,12 +28,15 @@ static void plot_thread(struct cursor *cursor, void *context)
         return;
     struct sketch sketch = {0};
     if (stored->thinned && plot->grid.shift < model->pyramid.grid.shift)
-        sketch = sweep_run(cursor, &(struct sweep_plan){&model->states, .grid = plot->grid});
+        sketch =
+            sweep_run(cursor, &(struct sweep_plan){model_sweep_states(model), .grid = plot->grid});
     const struct curve *read = curve_in(&sketch, question->counter);
     const struct curve *source = read ? read : stored;
     size_t first = curve_before(source, question->selection.start);
     size_t end = curve_before(source, question_end(question));
-    struct curve *curve = &plot->curves[cursor->thread->index];
+    struct sketch *result = &plot->sketches[cursor->thread->index];
+    MUST_PUSH(&result->curves, (struct curve){0});
+    struct curve *curve = result->curves.items;
 
     size_t before = curve_before(stored, question->selection.start);
     if (first > 0 || before > 0)
@@ -54,12 +57,13 @@ void answer_counter(struct vt_json *json, const char *key, const struct question
     struct plot plot = {
         question,
         grid_covering(question->selection.start, question_end(question), question->bins, 0),
-        must_allocate(trace->threads.count, sizeof *plot.curves)};
+        must_allocate(trace->threads.count, sizeof *plot.sketches)};
     cursors_run(trace, NULL, plot_thread, &plot);
+    model_gather(question->model, plot.sketches);
     vt_json_open(json, key, '[');
     for (size_t i = 0; i < trace->threads.count; i++) {
-        const struct curve *curve = &plot.curves[i];
-        if (curve->points.count == 0)
+        const struct curve *curve = plot.sketches[i].curves.items;
+        if (curve == NULL || curve->points.count == 0)
             continue;
         vt_json_open(json, NULL, '{');
         vt_json_integer(json, "thread", (int64_t)i);
@@ -70,8 +74,9 @@ void answer_counter(struct vt_json *json, const char *key, const struct question
         }
         vt_json_close(json, ']');
         vt_json_close(json, '}');
-        free(curve->points.items);
     }
     vt_json_close(json, ']');
-    free(plot.curves);
+    for (size_t i = 0; i < trace->threads.count; i++)
+        sketch_release(&plot.sketches[i]);
+    free(plot.sketches);
 }

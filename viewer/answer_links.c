@@ -159,7 +159,7 @@ static void put_links(struct vt_json *json, const char *key, const struct questi
     choice.stretches_per_ns = (double)choice.stretches / (double)(choice.end - choice.start);
     choose(&choice, links);
     vt_json_open(json, key, '{');
-    vt_json_integer(json, "total", choice.plain.offered + choice.tagged.offered);
+    vt_json_integer(json, "total", choice.plain.offered + choice.tagged.offered + links->left_out);
     vt_json_integer(json, "tagged", choice.tagged.offered);
     vt_json_flag(json, "estimated", choice.estimated);
     vt_json_open(json, "rows", '[');

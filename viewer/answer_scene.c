@@ -57,6 +57,8 @@ static void find_members(struct scene *scene, struct band band)
 static bool may_have_spans(const struct scene *scene, uint32_t thread)
 {
     const struct question *question = scene->question;
+    if (!trace_reads_rank(scene->trace, scene->trace->threads.items[thread].rank))
+        return false;
     const struct bookmarks *marks = &scene->trace->bookmarks[thread];
     size_t first = bookmarks_before(marks, question->selection.start);
     size_t end = bookmarks_before(marks, question_end(question));
@@ -93,7 +95,7 @@ static void sketch_thread(struct cursor *cursor, void *context)
     enum origin origin = scene->origins[cursor->thread->index];
     if (origin >= FROM_EVENTS)
         scene->sketches[cursor->thread->index] =
-            sweep_run(cursor, &(struct sweep_plan){&question->model->states,
+            sweep_run(cursor, &(struct sweep_plan){model_sweep_states(question->model),
                                                    question->selection.filter, scene->grid,
                                                    origin == WITH_SPANS ? question->most_spans : 0,
                                                    question->with_pieces});
@@ -193,7 +195,7 @@ static void put_bins(struct vt_json *json, struct scene *scene)
     const struct strip **strips = must_allocate(scene->members.count, sizeof(struct strip *));
     for (size_t i = 0; i < scene->members.count; i++) {
         uint32_t thread = scene->members.items[i];
-        strips[i] = scene->origins[thread] >= FROM_EVENTS
+        strips[i] = scene->sketches[thread].strip.grid.count > 0
                         ? &scene->sketches[thread].strip
                         : pyramid_strip(&question->model->pyramid, thread, grid.shift);
     }
@@ -244,12 +246,13 @@ void answer_scene(struct vt_json *json, const char *key, const struct question *
                           .sketches = must_allocate(trace->threads.count, sizeof *scene.sketches)};
     plan_scene(&scene);
     cursors_run(trace, "drawing", sketch_thread, &scene);
+    size_t bands = model_gather(question->model, scene.sketches) ? question->bands.count : 0;
 
     vt_json_open(json, key, '{');
     vt_json_integer(json, "origin", scene.grid.first << scene.grid.shift);
     vt_json_integer(json, "step", (int64_t)1 << scene.grid.shift);
     vt_json_open(json, "bands", '[');
-    for (size_t i = 0; i < question->bands.count; i++) {
+    for (size_t i = 0; i < bands; i++) {
         struct band band = question->bands.items[i];
         char name[16];
         snprintf(name, sizeof name, "%c%u", band.level, band.first);

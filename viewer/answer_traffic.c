@@ -4,32 +4,6 @@
 #include "analyzer/profile/traffic.h"
 #include "viewer/answers.h"
 
-struct cell {
-    int64_t row, column; /* a sender and a receiver, or a rank and a function */
-    int64_t count, bytes, time;
-};
-
-struct matrix {
-    VT_ARRAY(struct cell) cells;
-    struct vt_map positions;
-};
-
-static void add(struct matrix *matrix, struct cell cell)
-{
-    struct cell *sum = MUST_FIND(&matrix->cells, &matrix->positions,
-                                 (uint64_t)cell.row << 32 | (uint32_t)cell.column,
-                                 (struct cell){.row = cell.row, .column = cell.column});
-    sum->count += cell.count;
-    sum->bytes += cell.bytes;
-    sum->time += cell.time;
-}
-
-static void release(struct matrix *matrix)
-{
-    free(matrix->cells.items);
-    vt_map_clear(&matrix->positions);
-}
-
 static void sum_links(const struct question *question, struct matrix matrices[2])
 {
     const struct links *links = &question->model->operations;
@@ -44,10 +18,8 @@ static void sum_links(const struct question *question, struct matrix matrices[2]
             const union link *link = &list.items[j];
             if (link->kind <= LINK_COLLECTIVE && selection_has_time(selection, link->start) &&
                 link_is_selected(link, selection, question->model->trace))
-                add(&matrices[link->kind],
-                    (struct cell){link->rank,
-                                  link->kind == LINK_MESSAGE ? link->peer : link->function, 1,
-                                  link->bytes, link->end - link->start});
+                matrix_add(&matrices[link->kind], question->model->trace,
+                           (enum link_kind)link->kind, matrix_cell_of(link));
         }
     }
     free(list.items);
@@ -61,47 +33,51 @@ static void sum_by_replay(const struct question *question, enum stf_kind kind,
                         (struct traffic_query){kind, BY_RANK, kind == STF_SEND ? 0 : SPLIT_TYPE});
     for (size_t i = 0; i < rows.count; i++) {
         const struct traffic_row *row = &rows.items[i];
-        add(matrix,
+        matrix_add(
+            matrix, question->model->trace, kind == STF_SEND ? LINK_MESSAGE : LINK_COLLECTIVE,
             (struct cell){row->from.rank, kind == STF_SEND ? row->to.rank : (int64_t)row->function,
                           row->count, row->bytes.total, row->time.total});
     }
     free(rows.items);
 }
 
+static void copy_excerpt(const struct question *question, struct matrix matrices[2])
+{
+    const struct matrix *kept = excerpt_traffic(question->model->excerpt, &question->selection);
+    for (size_t kind = 0; kind < 2; kind++) {
+        matrices[kind].by_node = kept[kind].by_node;
+        for (size_t i = 0; i < kept[kind].cells.count; i++)
+            MUST_PUSH(&matrices[kind].cells, kept[kind].cells.items[i]);
+    }
+}
+
 static int compare_times(const void *left, const void *right)
 {
-    return COMPARE(((const struct cell *)right)->time, ((const struct cell *)left)->time);
+    const struct cell *a = left;
+    const struct cell *b = right;
+    if (a->time != b->time)
+        return COMPARE(b->time, a->time);
+    return a->row != b->row ? COMPARE(a->row, b->row) : COMPARE(a->column, b->column);
 }
 
 /* With too many cells, ranks are joined by node; of too many still, the briefest are left out. */
 static void put_matrix(struct vt_json *json, const char *key, const struct question *question,
-                       struct matrix *matrix, bool between_ranks)
+                       struct matrix *matrix, enum link_kind kind)
 {
-    const struct trace *trace = question->model->trace;
     size_t most = 4 * question->most_rows;
-    bool by_node = matrix->cells.count > most;
-    struct matrix joined = {0};
-    for (size_t i = 0; by_node && i < matrix->cells.count; i++) {
-        struct cell cell = matrix->cells.items[i];
-        cell.row = selection_party(trace, BY_NODE, (int32_t)cell.row, 0).rank;
-        if (between_ranks)
-            cell.column = selection_party(trace, BY_NODE, (int32_t)cell.column, 0).rank;
-        add(&joined, cell);
-    }
-    struct matrix *shown = by_node ? &joined : matrix;
-    SORT_ARRAY(&shown->cells, compare_times);
+    matrix_limit(matrix, question->model->trace, kind, most, false);
+    SORT_ARRAY(&matrix->cells, compare_times);
     vt_json_open(json, key, '{');
-    vt_json_flag(json, "byNode", by_node);
-    vt_json_flag(json, "cut", shown->cells.count > most);
+    vt_json_flag(json, "byNode", matrix->by_node);
+    vt_json_flag(json, "cut", matrix->cells.count > most);
     vt_json_open(json, "cells", '[');
-    for (size_t i = 0; i < MIN(shown->cells.count, most); i++) {
-        const struct cell *cell = &shown->cells.items[i];
+    for (size_t i = 0; i < MIN(matrix->cells.count, most); i++) {
+        const struct cell *cell = &matrix->cells.items[i];
         VT_JSON_ROW(json, cell->row, cell->column, cell->count, cell->bytes, cell->time);
     }
     vt_json_close(json, ']');
     vt_json_close(json, '}');
-    release(&joined);
-    release(matrix);
+    matrix_release(matrix);
 }
 
 void answer_traffic(struct vt_json *json, const char *key, const struct question *question)
@@ -117,11 +93,13 @@ void answer_traffic(struct vt_json *json, const char *key, const struct question
     if (needs_statistics) {
         sum_by_replay(question, STF_SEND, &matrices[LINK_MESSAGE]);
         sum_by_replay(question, STF_COLLECTIVE, &matrices[LINK_COLLECTIVE]);
+    } else if (question->model->excerpt != NULL) {
+        copy_excerpt(question, matrices);
     } else {
         sum_links(question, matrices);
     }
     vt_json_open(json, key, '{');
-    put_matrix(json, "messages", question, &matrices[LINK_MESSAGE], true);
-    put_matrix(json, "collectives", question, &matrices[LINK_COLLECTIVE], false);
+    put_matrix(json, "messages", question, &matrices[LINK_MESSAGE], LINK_MESSAGE);
+    put_matrix(json, "collectives", question, &matrices[LINK_COLLECTIVE], LINK_COLLECTIVE);
     vt_json_close(json, '}');
 }

@@ -83,6 +83,7 @@ struct links {
     struct link_file *file;
     VT_ARRAY(struct link_page) pages;
     link_list pending;
+    int64_t left_out; /* of a report's selection */
 };
 
 void links_add(struct links *links, const union link *link);

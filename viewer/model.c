@@ -5,6 +5,7 @@
 #include "viewer/answers.h"
 #include "viewer/cache.h"
 #include "viewer/relations.h"
+#include "viewer/sketch_team.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -35,12 +36,18 @@ static void release_content(struct model *model)
         close(model->file.descriptor);
 }
 
-struct model *model_open(struct trace *trace, bool with_cache)
+static struct model *new_model(struct trace *trace)
 {
     struct model *model = must_allocate(1, sizeof *model);
     *model = (struct model){
         .trace = trace, .lock = PTHREAD_MUTEX_INITIALIZER, .completed = PTHREAD_COND_INITIALIZER};
     begin_empty(model);
+    return model;
+}
+
+struct model *model_open(struct trace *trace, bool with_cache)
+{
+    struct model *model = new_model(trace);
     const struct stf_archive *archive = trace->archive;
     if (with_cache &&
         pyramid_weight(archive->blocks.items, archive->blocks.count) >= WORTH_A_CACHE) {
@@ -54,6 +61,31 @@ struct model *model_open(struct trace *trace, bool with_cache)
         pyramid_build(&model->pyramid, trace, &model->states);
     }
     trace->bookmarks = model->pyramid.bookmarks;
+    return model;
+}
+
+bool model_gather(struct model *model, struct sketch *sketches)
+{
+    if (model->excerpt != NULL)
+        sketch_team_gather(model->trace, sketches, &model->own_states, &model->states);
+    return model->trace->team->index == 0;
+}
+
+struct model *model_open_for_report(struct trace *trace, const struct selection *selection,
+                                    int64_t bins)
+{
+    struct model *model = new_model(trace);
+    struct pyramid *pyramid = &model->pyramid;
+    model->excerpt = must_allocate(1, sizeof *model->excerpt);
+    model->excerpt->selection = *selection;
+    states_begin(&model->own_states, trace);
+    pyramid->grid = grid_covering(0, trace->duration + 1, bins, 0);
+    struct sketch *bases = pyramid_sweep(pyramid, trace, &model->own_states);
+    model_gather(model, bases);
+    for (size_t i = 0; i < pyramid->thread_count; i++)
+        pyramid->threads[i].base = bases[i];
+    free(bases);
+    trace->bookmarks = pyramid->bookmarks;
     return model;
 }
 
@@ -92,7 +124,10 @@ void model_complete(struct model *model)
         model->file = relations_temporary_file();
 
     struct summary summary =
-        relations_find(model->trace, &model->operations, &model->waits, &model->path);
+        model->excerpt != NULL
+            ? excerpt_find(model->excerpt, model->trace, &model->operations, &model->waits,
+                           &model->path)
+            : relations_find(model->trace, &model->operations, &model->waits, &model->path);
     struct must_text text;
     must_text_begin(&text);
     summary_put(&(struct vt_json){.out = text.out}, NULL, model, &SELECTION_ALL, &summary);
@@ -125,6 +160,11 @@ void model_abandon(const struct model *model)
 void model_close(struct model *model)
 {
     model->trace->bookmarks = NULL;
+    if (model->excerpt != NULL) {
+        excerpt_release(model->excerpt);
+        states_release(&model->own_states);
+    }
+    free(model->excerpt);
     release_content(model);
     free(model->cache_path);
     free(model->provisional_path);

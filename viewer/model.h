@@ -2,13 +2,17 @@
 #ifndef VT_VIEWER_MODEL_H
 #define VT_VIEWER_MODEL_H
 
-#include "viewer/links.h"
+#include "viewer/excerpt.h"
 #include "viewer/pyramid.h"
 
 struct model {
     struct trace *trace;
     struct states states;
     struct pyramid pyramid;
+
+    /* Only for a report. Its sweeps use states of their own, until model_gather(). */
+    struct excerpt *excerpt;
+    struct states own_states;
 
     /* These are for readers only after model_await(). */
     struct link_file file;
@@ -24,6 +28,21 @@ struct model {
 
 /* Reads the trace's cache, or else indexes the trace. That is enough to draw the threads. */
 struct model *model_open(struct trace *trace, bool with_cache);
+
+/* The same for a report of that selection, with so many bins for each thread. The whole team calls
+ * it, and then all else that reads the trace. Only process 0 gets the whole model. */
+struct model *model_open_for_report(struct trace *trace, const struct selection *selection,
+                                    int64_t bins);
+
+/* The states for a sweep_plan. */
+static inline struct states *model_sweep_states(struct model *model)
+{
+    return model->excerpt != NULL ? &model->own_states : &model->states;
+}
+
+/* After the sweeps of a pass, with a sketch for each thread. Returns whether this process has them
+ * all. */
+bool model_gather(struct model *model, struct sketch *sketches);
 
 /* Replays the trace and writes the cache, unless there was one. Others may use the model meanwhile.
  */

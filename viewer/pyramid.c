@@ -10,6 +10,7 @@ enum {
 struct building {
     struct pyramid *pyramid;
     struct sweep_plan plan;
+    struct sketch *bases; /* by thread; NULL if they go into the pyramid */
 };
 
 uint64_t pyramid_weight(const struct stf_block *blocks, size_t count)
@@ -36,6 +37,10 @@ static void build_thread(struct cursor *cursor, void *context)
     const struct building *building = context;
     struct tiers *tiers = &building->pyramid->threads[cursor->thread->index];
     cursor->marking = &building->pyramid->bookmarks[cursor->thread->index];
+    if (building->bases != NULL) {
+        building->bases[cursor->thread->index] = sweep_run(cursor, &building->plan);
+        return;
+    }
     tiers->base = sweep_run(cursor, &building->plan);
     for (const struct strip *finer = &tiers->base.strip; finer->grid.count > FEWEST_BINS;
          finer = &tiers->coarser.items[tiers->coarser.count - 1]) {
@@ -49,7 +54,16 @@ static void build_thread(struct cursor *cursor, void *context)
 void pyramid_build(struct pyramid *pyramid, struct trace *trace, struct states *states)
 {
     cursors_run(trace, "indexing", build_thread,
-                &(struct building){pyramid, {.states = states, .grid = pyramid->grid}});
+                &(struct building){pyramid, {.states = states, .grid = pyramid->grid}, NULL});
+}
+
+struct sketch *pyramid_sweep(struct pyramid *pyramid, struct trace *trace, struct states *states)
+{
+    struct building building = {pyramid,
+                                {.states = states, .grid = pyramid->grid},
+                                must_allocate(pyramid->thread_count, sizeof(struct sketch))};
+    cursors_run(trace, "indexing", build_thread, &building);
+    return building.bases;
 }
 
 void pyramid_release(struct pyramid *pyramid)

@@ -7,9 +7,7 @@
 
 struct gathering {
     const struct trace *trace;
-    struct links *operations;
-    char apart[64]; /* another core writes what follows */
-    struct links waits;
+    struct links *operations, *waits;
 };
 
 struct link_file relations_temporary_file(void)
@@ -31,77 +29,91 @@ static int64_t first_thread(const struct trace *trace, int64_t rank)
     return process != NULL && process->thread_count > 0 ? (int64_t)process->threads->index : -1;
 }
 
-static void add_message(struct gathering *gathering, const struct operation *operation)
+static void link_message(const struct trace *trace, const struct operation *operation,
+                         union link *link)
 {
     struct message message = operation_message(operation);
     const struct call *sender = message.send ? &message.send->begin : NULL;
     const struct call *receiver = message.receive ? &message.receive->end : NULL;
     bool arrived = message.receive != NULL && message.receive->outcome == STF_COMPLETED;
-    links_add(gathering->operations,
-              &(union link){.start = message.start,
-                            .end = message.end,
-                            .kind = LINK_MESSAGE,
-                            .thread = sender ? sender->thread->index
-                                             : first_thread(gathering->trace, message.sender),
-                            .peer_thread = receiver
-                                               ? receiver->thread->index
-                                               : first_thread(gathering->trace, message.receiver),
-                            .rank = message.sender,
-                            .peer = message.receiver,
-                            .function = sender ? sender->function : 0,
-                            .peer_function = receiver ? receiver->function : 0,
-                            .comm = operation->comm,
-                            .tag = operation->tag,
-                            .bytes = message.bytes,
-                            .sent = message.bytes,
-                            .received = arrived ? 0 : -1,
-                            .site = sender ? sender->site : 0,
-                            .peer_site = receiver ? receiver->site : 0,
-                            .posted = receiver ? message.receive->started - message.start : 0});
+    *link = (union link){
+        .start = message.start,
+        .end = message.end,
+        .kind = LINK_MESSAGE,
+        .thread = sender ? sender->thread->index : first_thread(trace, message.sender),
+        .peer_thread = receiver ? receiver->thread->index : first_thread(trace, message.receiver),
+        .rank = message.sender,
+        .peer = message.receiver,
+        .function = sender ? sender->function : 0,
+        .peer_function = receiver ? receiver->function : 0,
+        .comm = operation->comm,
+        .tag = operation->tag,
+        .bytes = message.bytes,
+        .sent = message.bytes,
+        .received = arrived ? 0 : -1,
+        .site = sender ? sender->site : 0,
+        .peer_site = receiver ? receiver->site : 0,
+        .posted = receiver ? message.receive->started - message.start : 0};
+}
+
+bool relations_link_of(const struct trace *trace, const struct operation *operation,
+                       union link *link)
+{
+    if (operation_is_message(operation)) {
+        link_message(trace, operation, link);
+        return true;
+    }
+    bool is_collective = operation->kind == STF_COLLECTIVE;
+    if (operation->voided || (!is_collective && operation->kind != STF_RMA))
+        return false;
+    *link = (union link){.start = operation->started,
+                         .end = operation->finished,
+                         .kind = is_collective ? LINK_COLLECTIVE : LINK_TRANSFER,
+                         .thread = operation->begin.thread->index,
+                         .peer_thread = first_thread(trace, operation->peer),
+                         .rank = operation->rank,
+                         .peer = operation->peer,
+                         .function = is_collective ? operation->object : operation->begin.function,
+                         .comm = operation->comm,
+                         .tag = is_collective ? (int64_t)operation->ordinal : 0,
+                         .bytes = operation_payload(operation),
+                         .sent = operation->sent,
+                         .received = operation->received,
+                         .site = operation->begin.site};
+    return true;
+}
+
+void relations_link_of_wait(const struct trace *trace, const struct wait *wait, union link *link)
+{
+    const struct thread *threads = trace->threads.items;
+    *link = (union link){.start = wait->from,
+                         .end = wait->to,
+                         .kind = LINK_WAIT,
+                         .thread = wait->thread,
+                         .peer_thread = wait->cause,
+                         .rank = threads[wait->thread].rank,
+                         .peer = threads[wait->cause].rank,
+                         .function = wait->function,
+                         .tag = wait->kind,
+                         .bytes = wait->amount,
+                         .site = wait->site,
+                         .peer_site = wait->cause_site};
 }
 
 static void take_operation(void *context, const struct operation *operation)
 {
-    struct gathering *gathering = context;
-    if (operation_is_message(operation))
-        add_message(gathering, operation);
-    bool is_collective = operation->kind == STF_COLLECTIVE;
-    if (operation->voided || (!is_collective && operation->kind != STF_RMA))
-        return;
-    links_add(
-        gathering->operations,
-        &(union link){.start = operation->started,
-                      .end = operation->finished,
-                      .kind = is_collective ? LINK_COLLECTIVE : LINK_TRANSFER,
-                      .thread = operation->begin.thread->index,
-                      .peer_thread = first_thread(gathering->trace, operation->peer),
-                      .rank = operation->rank,
-                      .peer = operation->peer,
-                      .function = is_collective ? operation->object : operation->begin.function,
-                      .comm = operation->comm,
-                      .tag = is_collective ? (int64_t)operation->ordinal : 0,
-                      .bytes = operation_payload(operation),
-                      .sent = operation->sent,
-                      .received = operation->received,
-                      .site = operation->begin.site});
+    const struct gathering *gathering = context;
+    union link link;
+    if (relations_link_of(gathering->trace, operation, &link))
+        links_add(gathering->operations, &link);
 }
 
 static void take_wait(void *context, const struct wait *wait)
 {
-    struct gathering *gathering = context;
-    const struct thread *threads = gathering->trace->threads.items;
-    links_add(&gathering->waits, &(union link){.start = wait->from,
-                                               .end = wait->to,
-                                               .kind = LINK_WAIT,
-                                               .thread = wait->thread,
-                                               .peer_thread = wait->cause,
-                                               .rank = threads[wait->thread].rank,
-                                               .peer = threads[wait->cause].rank,
-                                               .function = wait->function,
-                                               .tag = wait->kind,
-                                               .bytes = wait->amount,
-                                               .site = wait->site,
-                                               .peer_site = wait->cause_site});
+    const struct gathering *gathering = context;
+    union link link;
+    relations_link_of_wait(gathering->trace, wait, &link);
+    links_add(gathering->waits, &link);
 }
 
 static void add_step(const struct trace *trace, struct links *path, union link step)
@@ -140,21 +152,25 @@ static void follow_path(const struct trace *trace, const struct links *waits,
     free(list.items);
 }
 
+void relations_check_file(struct trace *trace, const struct link_file *file)
+{
+    if (file->error != 0 && trace->team->index == 0)
+        trace_note(trace, NOTE_INCOMPLETE,
+                   "messages, collectives or the critical path are missing from the charts: cannot "
+                   "write a temporary file (%s); free some space, or set TMPDIR",
+                   strerror(file->error));
+}
+
 struct summary relations_find(struct trace *trace, struct links *operations, struct links *waits,
                               struct links *path)
 {
-    struct gathering gathering = {trace, operations, .waits = *waits};
+    struct gathering gathering = {trace, operations, waits};
     struct summary summary = summary_observe(
         trace, &SELECTION_ALL,
         (struct waits_extras){true, .observer = {&gathering, NULL, take_operation, take_wait}});
     links_flush(operations);
-    links_flush(&gathering.waits);
-    *waits = gathering.waits;
+    links_flush(waits);
     follow_path(trace, waits, &summary.waits, path);
-    if (operations->file->error != 0)
-        trace_note(trace, NOTE_INCOMPLETE,
-                   "messages, collectives or the critical path are missing from the charts: cannot "
-                   "write a temporary file (%s); free some space, or set TMPDIR",
-                   strerror(operations->file->error));
+    relations_check_file(trace, operations->file);
     return summary;
 }

@@ -11,8 +11,8 @@ enum {
     /* The limits of the first try. */
     MOST_SPANS = 1 << 19,
     MOST_BINS = 1 << 19, /* of all threads */
-    MOST_LINKS = 1 << 17,
-    MOST_ROWS = 1 << 15,
+    MOST_LINKS = EXCERPT_LINKS,
+    MOST_ROWS = EXCERPT_CELLS / 4,
     MOST_POINTS = 1 << 17,
     MOST_SOURCES = 1 << 12,
     LONGEST_TEXT = 1 << 13,
@@ -21,7 +21,7 @@ enum {
     COARSEST = 16,
     MOST_BINS_SUMMED = 1 << 23, /* a band of many threads is made from as many bins of each */
     MANY_RANKS = 64,            /* from here on the page starts with nodes */
-    SLICES = 32,
+    SLICES = EXCERPT_SLICES,
     SOURCE_CONTEXT = 8,
     LAST_TRY = 12,
     SLOW_ANSWERS = 1 + COMPARED_KINDS /* the summary, and the comparisons */
@@ -90,6 +90,7 @@ static void put_counters(struct attempt *attempt, struct question question)
     size_t curves = 0;
     for (size_t i = 0; i < model->pyramid.thread_count; i++)
         curves += model->pyramid.threads[i].base.curves.count;
+    curves = (size_t)vt_team_max(model->trace->team, (int64_t)curves);
     size_t points = limit(attempt, MOST_POINTS);
     question.bins = (int64_t)MIN(points / MAX(curves, 1), FINEST);
     vt_json_open(&attempt->json, "counters", '[');
@@ -107,7 +108,8 @@ static void put_sources(struct attempt *attempt, struct question question)
     struct vt_map firsts = {0};
     size_t left = limit(attempt, MOST_SOURCES);
     vt_json_open(&attempt->json, "sources", '[');
-    for (size_t id = 0; attempt->plan->with_source && id < trace->sites.count; id++) {
+    for (size_t id = 0;
+         attempt->plan->with_source && trace->team->index == 0 && id < trace->sites.count; id++) {
         const struct site *site = &trace->sites.items[id];
         size_t first = must_index(&firsts, vt_hash_text((uint64_t)site->line, site->file), id);
         question.site = (int64_t)id;
@@ -166,7 +168,8 @@ static void put_trace(struct attempt *attempt, int side)
     struct question question = question_for(attempt, side);
     size_t bins = limit(attempt, MOST_BINS);
     vt_json_open(json, NULL, '{');
-    answer_meta(json, "meta", &question);
+    if (question.model->trace->team->index == 0)
+        answer_meta(json, "meta", &question);
     vt_json_open(json, "scenes", '[');
     put_scene(attempt, question, 't', bins);
     if (question.model->trace->processes.count > MANY_RANKS) {
@@ -225,9 +228,25 @@ static void put_all(struct attempt *attempt, FILE *out)
     vt_json_close(json, '}');
 }
 
+/* The bins of the finest scene, if the report is of the whole run. */
+static int64_t bins_of(const struct trace *trace)
+{
+    return bins_for(trace->processes.count > MANY_RANKS ? MOST_BINS_SUMMED : MOST_BINS,
+                    trace->threads.count);
+}
+
+void report_index(struct report_plan *plan)
+{
+    struct traces *traces = &plan->traces;
+    for (size_t i = 0; i < MIN(traces->all.count, VT_COUNT_OF(traces->models)); i++)
+        traces->models[i] = model_open_for_report(traces->all.items[i], &plan->selections[i],
+                                                  bins_of(traces->all.items[i]));
+}
+
 char *report_write(FILE *out, const struct report_plan *plan)
 {
     struct attempt attempt = {.plan = plan};
+    const struct vt_team *team = plan->traces.all.items[0]->team;
     bool fits = false;
     while (!fits && attempt.halvings <= LAST_TRY) {
         struct must_text text;
@@ -236,9 +255,12 @@ char *report_write(FILE *out, const struct report_plan *plan)
         must_text_end(&text);
         uLongf size = compressBound(text.size);
         Bytef *packed = must_allocate(size, 1);
-        must(compress2(packed, &size, (const Bytef *)text.text, text.size, 4) == Z_OK);
-        fits = size <= LARGEST_DATA && text.size <= LARGEST_TEXT;
-        if (fits)
+        must(team->index > 0 ||
+             compress2(packed, &size, (const Bytef *)text.text, text.size, 4) == Z_OK);
+        size = (uLongf)vt_team_sum(team, team->index == 0 ? (int64_t)size : 0);
+        fits =
+            size <= LARGEST_DATA && vt_team_min(team, team->index > 0 || text.size <= LARGEST_TEXT);
+        if (fits && team->index == 0)
             page_write(out, packed, size);
         attempt.halvings += size > 2 * LARGEST_DATA ? 2 : 1;
         free(packed);

@@ -11,6 +11,10 @@ struct report_plan {
     bool with_source;
 };
 
+/* Instead of traces_index(). The whole team calls this and all that follows; only process 0 writes.
+ */
+void report_index(struct report_plan *plan);
+
 /* Returns NULL, or a message for the caller to free. */
 char *report_write(FILE *out, const struct report_plan *plan);
 

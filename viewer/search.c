@@ -113,19 +113,25 @@ struct instance search_first(struct trace *trace, const struct selection *select
 void search_longest(struct trace *trace, const struct selection *selection,
                     struct instance *instances, size_t count)
 {
-    struct hunt hunt = {selection, NULL, must_allocate(count, sizeof *instances), 0,
-                        PTHREAD_MUTEX_INITIALIZER};
-    for (size_t i = 0; i < count; i++) {
+    VT_ARRAY(struct instance) best = {0};
+    for (size_t i = 0; trace->team->index == 0 && i < count; i++) {
         if (!instances[i].found)
-            hunt.best[hunt.count++] = instances[i];
+            MUST_PUSH(&best, instances[i]);
     }
+    VT_TEAM_GATHER_ALL(trace->team, &best);
+    struct hunt hunt = {selection, NULL, best.items, best.count, PTHREAD_MUTEX_INITIALIZER};
     if (hunt.count > 0)
         cursors_run(trace, "searching", hunt_thread, &hunt);
-    for (size_t i = 0, next = 0; i < count; i++) {
-        if (!instances[i].found)
-            instances[i] = hunt.best[next++];
+    VT_TEAM_GATHER(trace->team, &best);
+    for (size_t i = 0, next = 0; next < MIN(hunt.count, best.count); i++) {
+        if (instances[i].found)
+            continue;
+        for (size_t j = next++; j < best.count; j += hunt.count) {
+            if (is_better(&hunt, &best.items[j], &instances[i]))
+                instances[i] = best.items[j];
+        }
     }
-    free(hunt.best);
+    free(best.items);
 }
 
 void instance_put(struct vt_json *json, const char *key, const struct instance *instance)

@@ -15,6 +15,14 @@ struct follower {
     int64_t polls_end, overhead_end;
 };
 
+/* Equal samples, counted by the process of the team that reads them. */
+struct tally {
+    struct party party;
+    uint32_t instruction, state, label;
+    bool in_mpi;
+    int64_t count;
+};
+
 struct pass {
     struct trace *trace;
     const struct selection *selection;
@@ -22,6 +30,7 @@ struct pass {
     bool *wanted; /* by instruction */
     struct stf_scratch scratch;
     struct vt_map followers; /* of one track, by tid */
+    VT_ARRAY(struct tally) tallies;
     struct hot_spots spots;
     struct vt_map positions;
 };
@@ -125,15 +134,15 @@ static void keep_common(struct instruction *kept, const struct instruction *othe
     kept->offset = kept->offset == other->offset ? kept->offset : -1;
 }
 
-static void add_stall(struct hot_spot *spot, const char *reason)
+static void add_stall(struct hot_spot *spot, const char *reason, int64_t count)
 {
     size_t i = 0;
     while (i < spot->stalls.count && spot->stalls.items[i].reason != reason)
         i++;
     if (i == spot->stalls.count)
         MUST_PUSH(&spot->stalls, (struct stall_count){reason, 0});
-    spot->stalls.items[i].count++;
-    spot->stalled++;
+    spot->stalls.items[i].count += count;
+    spot->stalled += count;
 }
 
 static void add_sample(struct pass *pass, const struct thread *track, const struct event *event)
@@ -156,18 +165,30 @@ static void add_sample(struct pass *pass, const struct thread *track, const stru
     const struct thread *thread = follower->cursor.thread ? follower->cursor.thread : track;
     struct party party =
         selection_party(trace, pass->query->processes, (int32_t)track->rank, thread->number);
-    struct hot_spot *spot =
-        MUST_FIND(&pass->spots.rows, &pass->positions,
-                  vt_hash_add(key_of(pass, id), (uint64_t)selection_party_key(party)),
-                  (struct hot_spot){party, .at = *at});
+    struct tally tally = {
+        party,  id, (uint32_t)event->keys->sample.state, (uint32_t)event->keys->sample.label,
+        in_mpi, 0};
+    uint64_t key = vt_hash_add(vt_hash_add(id, (uint64_t)selection_party_key(party)),
+                               (uint64_t)tally.label << 32 | tally.state << 1 | in_mpi);
+    MUST_FIND(&pass->tallies, &pass->positions, key, tally)->count++;
+}
+
+static void add_tally(struct pass *pass, const struct tally *tally)
+{
+    const struct trace *trace = pass->trace;
+    const struct instruction *at = &trace->instructions.items[tally->instruction];
+    uint64_t key =
+        vt_hash_add(key_of(pass, tally->instruction), (uint64_t)selection_party_key(tally->party));
+    struct hot_spot *spot = MUST_FIND(&pass->spots.rows, &pass->positions, key,
+                                      (struct hot_spot){tally->party, .at = *at});
     spot->in_several_functions |= spot->at.function != at->function;
     keep_common(&spot->at, at, trace->instructions.items[0].text);
-    pass->spots.total++;
-    spot->count++;
-    spot->in_mpi += in_mpi;
-    spot->issued += event->keys->sample.state == STF_SAMPLE_ISSUED;
-    if (event->keys->sample.state == STF_SAMPLE_STALLED)
-        add_stall(spot, trace->labels.items[event->keys->sample.label]);
+    pass->spots.total += tally->count;
+    spot->count += tally->count;
+    spot->in_mpi += tally->in_mpi ? tally->count : 0;
+    spot->issued += tally->state == STF_SAMPLE_ISSUED ? tally->count : 0;
+    if (tally->state == STF_SAMPLE_STALLED)
+        add_stall(spot, trace->labels.items[tally->label], tally->count);
 }
 
 static int compare_stalls(const void *left, const void *right)
@@ -203,7 +224,7 @@ struct hot_spots samples_compute(struct trace *trace, const struct selection *se
         pass.wanted[i] = query->function == NULL ||
                          matches(query->function, trace->instructions.items[i].function);
     cursors_begin_pass(trace, "reading samples");
-    for (size_t i = 0; i < trace->threads.count; i++) {
+    for (size_t i = trace->own_threads.first; i < trace->own_threads.end; i++) {
         const struct thread *track = &trace->threads.items[i];
         if (track->role != STF_ROLE_SAMPLES || !selection_has_rank(selection, track->rank))
             continue;
@@ -216,6 +237,11 @@ struct hot_spots samples_compute(struct trace *trace, const struct selection *se
         cursor_close(&cursor);
         release_followers(&pass);
     }
+    VT_TEAM_GATHER(trace->team, &pass.tallies);
+    vt_map_clear(&pass.positions);
+    for (size_t i = 0; i < pass.tallies.count; i++)
+        add_tally(&pass, &pass.tallies.items[i]);
+    free(pass.tallies.items);
     for (size_t i = 0; i < pass.spots.rows.count; i++)
         SORT_ARRAY(&pass.spots.rows.items[i].stalls, compare_stalls);
     SORT_ARRAY(&pass.spots.rows, compare_spots);

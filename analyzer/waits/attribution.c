@@ -47,6 +47,7 @@ void attribution_begin(struct attribution *attribution)
     for (uint32_t i = threads.first; i < threads.end; i++) {
         struct runner *runner = attribution_runner(attribution, i);
         runner->thread = &trace->threads.items[i];
+        runner->stay = (struct stay){runner->thread->first, -1};
         runner->time = runner->phase_start =
             selection_clamp(attribution->selection, runner->thread->first);
     }
@@ -432,10 +433,13 @@ bool attribution_leave_wait(struct attribution *attribution, const struct step *
 
     struct paths *paths = &attribution->paths;
     runner->time = runner->phase_start = time;
-    if (VT_LIKELY(cause->marked))
-        runner->path = cause->mark.path;
-    else
+    if (VT_LIKELY(cause->marked)) {
+        runner->path =
+            critical_path_end_stay(paths, cause->mark.path, cause->mark.stay, late, wait->to);
+        runner->stay = (struct stay){wait->to, late->index};
+    } else {
         runner->path = critical_path_extend(paths, runner->path, runner->call, in_call);
+    }
     if (VT_UNLIKELY(wait->to < from) && cause->marked)
         runner->path = critical_path_extend(paths, runner->path, runner->call, from - wait->to);
     from = MAX(from, wait->to);
@@ -456,6 +460,7 @@ void attribution_start_run(struct attribution *attribution, uint32_t thread)
     int64_t from = selection_clamp(attribution->selection, 0);
     int64_t time = selection_clamp(attribution->selection, runner->thread->first) - from;
     runner->path = 0;
+    runner->stay = (struct stay){runner->time, -1};
     if (time > 0)
         blame_record(
             &runner->history,

@@ -65,6 +65,7 @@ struct runner {
     struct history history;
     uint64_t path;       /* the end of its chain of work */
     uint64_t final_path; /* at MPI_Finalize */
+    struct stay stay, final_stay;
     bool finalized, in_call;
     uint32_t regions;                   /* the parallel ones that it is in */
     uint64_t barrier;                   /* the number of the last that it arrived at */

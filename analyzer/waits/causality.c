@@ -106,6 +106,7 @@ VT_INLINE void enter_call(const struct causality *causality, struct timeline *ti
         struct runner *runner = attribution_runner(causality->attribution, step->thread);
         runner->finalized = true;
         runner->final_path = runner->path;
+        runner->final_stay = runner->stay;
     }
 }
 
@@ -262,6 +263,7 @@ VT_INLINE void start_operation(const struct causality *causality, struct share *
         const struct runner *runner = attribution_runner(causality->attribution, step->thread);
         operation->mark.history = blame_position(&runner->history);
         operation->mark.path = runner->path;
+        operation->mark.stay = runner->stay;
     }
     share_mark(share, operation);
 }

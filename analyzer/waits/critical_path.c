@@ -1,7 +1,5 @@
 #include "analyzer/waits/critical_path.h"
 
-#include "analyzer/replay/shares/shares.h"
-
 #include <assert.h>
 
 enum {
@@ -12,8 +10,14 @@ enum {
 /* A part of the run of pieces that ends in `name`. With `before` == `name`, that one is held. */
 struct run_row {
     uint64_t name, before;
-    struct place_key place;
-    int64_t time;
+    bool is_step;
+    union {
+        struct {
+            struct place_key place;
+            int64_t time;
+        };
+        struct path_step step;
+    };
 };
 
 typedef VT_ARRAY(struct run_row) run_rows;
@@ -21,18 +25,21 @@ typedef VT_ARRAY(struct run_row) run_rows;
 struct node {
     uint64_t before;
     struct vt_map times; /* by place */
+    struct path_steps steps;
     unsigned uses;
 };
 
-void critical_path_begin(struct paths *paths, const struct places *places, uint32_t share)
+void critical_path_begin(struct paths *paths, const struct places *places, uint32_t share,
+                         struct path_step_query query)
 {
-    *paths = (struct paths){places, (uint64_t)(share + 1) << SHARE_SHIFT,
+    *paths = (struct paths){places, (uint64_t)(share + 1) << SHARE_SHIFT, .query = query,
                             .limit = shares_sizes.most_pieces};
 }
 
 void critical_path_release(struct paths *paths)
 {
     free(paths->pieces.items);
+    free(paths->steps.items);
     free(paths->held.items);
 }
 
@@ -84,12 +91,17 @@ static void add_run(const struct paths *paths, size_t last, const uint8_t *uses,
     uint64_t name = paths->first + last;
     do {
         const struct path_piece *piece = &paths->pieces.items[name - paths->first];
-        if (positions[piece->place] <= first) {
-            MUST_PUSH(rows, (struct run_row){paths->first + last, 0,
-                                             places_key(paths->places, piece->place), 0});
+        if (piece->place == 0) {
+            MUST_PUSH(rows, (struct run_row){paths->first + last, .is_step = true,
+                                             .step = paths->steps.items[piece->time]});
+        } else if (positions[piece->place] <= first) {
+            MUST_PUSH(rows, (struct run_row){paths->first + last,
+                                             .place = places_key(paths->places, piece->place),
+                                             .time = piece->time});
             positions[piece->place] = rows->count;
+        } else {
+            rows->items[positions[piece->place] - 1].time += piece->time;
         }
-        rows->items[positions[piece->place] - 1].time += piece->time;
         name = piece->before;
     } while (is_here(paths, name) && uses[name - paths->first] < JUNCTION);
     for (size_t i = first; i < rows->count; i++)
@@ -123,7 +135,7 @@ static void add_runs(struct paths *paths, const vt_bytes *pins, run_rows *rows)
     free(uses);
     paths->first += count;
     paths->limit = shares_sizes.most_pieces + 8 * paths->held.count + paths->places->all.count;
-    paths->pieces.count = paths->held.count = 0;
+    paths->pieces.count = paths->steps.count = paths->held.count = 0;
 }
 
 static void add_time(struct vt_map *times, uint64_t place, uint64_t time)
@@ -133,9 +145,52 @@ static void add_time(struct vt_map *times, uint64_t place, uint64_t time)
         must(vt_map_put_number(times, place, time));
 }
 
-/* The larger table is kept, so the long path behind all threads is not copied again and again. */
-static void absorb(struct node *node, struct node *earlier)
+static bool is_longer(const struct path_step *a, const struct path_step *b)
 {
+    return FIRST_DIFFERENCE(COMPARE(a->end - a->start, b->end - b->start),
+                            COMPARE(b->start, a->start), COMPARE(b->thread, a->thread),
+                            COMPARE(b->before, a->before)) > 0;
+}
+
+static void thin_steps(struct path_steps *steps, const struct path_step_query *query)
+{
+    size_t *longest = must_allocate(query->most, sizeof *longest);
+    double stretches_per_ns = (double)query->most / (double)(query->end - query->start);
+    struct path_step *all = steps->all.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < steps->all.count; i++) {
+        size_t stretch = (size_t)((double)MAX(all[i].start - query->start, 0) * stretches_per_ns);
+        size_t *place = &longest[MIN(stretch, query->most - 1)];
+        if (*place == 0) {
+            all[kept] = all[i];
+            *place = ++kept;
+        } else if (is_longer(&all[i], &all[*place - 1])) {
+            all[*place - 1] = all[i];
+        }
+    }
+    steps->all.count = kept;
+    free(longest);
+}
+
+static void absorb_steps(struct path_steps *steps, struct path_steps *earlier,
+                         const struct path_step_query *query)
+{
+    if (earlier->all.count > steps->all.count) {
+        struct path_steps larger = *earlier;
+        *earlier = *steps;
+        *steps = larger;
+    }
+    for (size_t i = 0; i < earlier->all.count; i++)
+        MUST_PUSH(&steps->all, earlier->all.items[i]);
+    steps->total += earlier->total;
+    if (steps->all.count > 2 * query->most)
+        thin_steps(steps, query);
+}
+
+/* The larger table is kept, so the long path behind all threads is not copied again and again. */
+static void absorb(const struct path_tree *tree, struct node *node, struct node *earlier)
+{
+    absorb_steps(&node->steps, &earlier->steps, &tree->query);
     if (earlier->times.count > node->times.count) {
         struct vt_map larger = earlier->times;
         earlier->times = node->times;
@@ -171,13 +226,14 @@ static void keep_junctions(struct path_tree *tree)
             continue;
         for (struct node *earlier; (earlier = vt_map_get(&tree->nodes, node->before)) != NULL &&
                                    earlier->uses < JUNCTION;)
-            absorb(node, earlier);
+            absorb(tree, node, earlier);
         must(vt_map_put(&kept, tree->nodes.entries[i].key, node));
     }
     for (size_t i = 0; i < tree->nodes.capacity; i++) {
         struct node *node = tree->nodes.entries[i].pointer;
         if (node != NULL && node->uses < JUNCTION) {
             vt_map_clear(&node->times);
+            free(node->steps.all.items);
             free(node);
         } else if (node != NULL) {
             node->uses = 0;
@@ -207,7 +263,11 @@ void critical_path_move(struct path_tree *tree, struct paths *const *paths, size
             node->before = row->before;
             must(vt_map_put(&tree->nodes, row->name, node));
         }
-        add_time(&node->times, places_find(&tree->places, row->place), (uint64_t)row->time);
+        node->steps.total += row->is_step;
+        if (row->is_step)
+            MUST_PUSH(&node->steps.all, row->step);
+        else
+            add_time(&node->times, places_find(&tree->places, row->place), (uint64_t)row->time);
     }
     for (size_t i = 0; i < rows.count; i++) {
         if (rows.items[i].before == rows.items[i].name)
@@ -217,7 +277,15 @@ void critical_path_move(struct path_tree *tree, struct paths *const *paths, size
     free(rows.items);
 }
 
-int64_t critical_path_end(struct path_tree *tree, uint64_t last, struct places *places)
+static int compare_steps(const void *left, const void *right)
+{
+    const struct path_step *a = left;
+    const struct path_step *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start) : is_longer(a, b) - is_longer(b, a);
+}
+
+int64_t critical_path_end(struct path_tree *tree, uint64_t last, struct places *places,
+                          struct path_steps *steps)
 {
     struct node *node = vt_map_get(&tree->nodes, last);
     assert(tree->nodes.count == (node != NULL));
@@ -230,8 +298,13 @@ int64_t critical_path_end(struct path_tree *tree, uint64_t last, struct places *
         places->all.items[place].critical += (int64_t)entry->number;
         length += (int64_t)entry->number;
     }
-    if (node != NULL)
+    if (node != NULL) {
         vt_map_clear(&node->times);
+        *steps = node->steps;
+    }
+    if (steps->total > (int64_t)tree->query.most)
+        thin_steps(steps, &tree->query);
+    SORT_ARRAY(&steps->all, compare_steps);
     must_free_values(&tree->nodes);
     vt_map_clear(&tree->places.numbers);
     free(tree->places.all.items);

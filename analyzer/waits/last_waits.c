@@ -44,6 +44,8 @@ void last_waits_add_ends(struct last_waits *waits, const struct causality *causa
                                  .synced = timeline->synced,
                                  .finalized = runner->finalized,
                                  .final_path = runner->final_path,
+                                 .stay = runner->stay,
+                                 .final_stay = runner->final_stay,
                                  .cause = i,
                                  .poll_function = timeline->polls.function};
         int32_t cause = last_calls->threads ? last_call_cause(trace, &last_calls->threads[i]) : -1;
@@ -138,13 +140,16 @@ static void count_wait(struct attribution *all, struct thread_end *ends, uint32_
         if (!end->polled)
             end->path = critical_path_extend(&all->paths, end->path, runner->call, wait.amount);
     } else {
+        uint64_t path = critical_path_end_stay(&all->paths, late->path, late->stay,
+                                               &all->trace->threads.items[end->cause], wait.to);
+        end->stay = (struct stay){wait.to, end->cause};
         const struct history *theirs = &attribution_runner(all, end->cause)->history;
         blame_explain(&all->blamer, &runner->history, blame_view(theirs, blame_position(theirs)),
                       &wait, blame_last_meeting(&runner->history, &wait),
                       attribution_activity(all->trace, end->poll_function, 0), attribution_fallback,
                       &(struct attribution_fallback){all, late_rank, 0});
-        end->path = critical_path_extend(&all->paths, late->path, runner->call,
-                                         MAX(wait.to - late->time, 0));
+        end->path =
+            critical_path_extend(&all->paths, path, runner->call, MAX(wait.to - late->time, 0));
     }
     attribution_publish(all, runner, &wait, is_known ? (int32_t)late_rank : SEVERAL_RANKS,
                         is_shown(all, own, end));

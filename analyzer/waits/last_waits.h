@@ -12,6 +12,7 @@ struct thread_end {
     int64_t time, synced;
     bool finalized; /* then `final_path` counts */
     uint64_t final_path;
+    struct stay stay, final_stay;
 
     /* Its last wait, if `amount` is above 0. */
     int64_t from, amount;

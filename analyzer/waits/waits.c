@@ -63,7 +63,8 @@ static void *begin_share(void *context, struct share *share)
     own->causality.attribution = &own->attribution;
     if (!analysis->extras.critical_path)
         return own;
-    critical_path_begin(&own->attribution.paths, &own->attribution.places, share->index);
+    critical_path_begin(&own->attribution.paths, &own->attribution.places, share->index,
+                        analysis->extras.steps);
     if (analysis->tree.processes == NULL) {
         analysis->share_count = share->count;
         analysis->tree.processes = must_allocate(share->count + 1, sizeof(uint32_t));
@@ -186,7 +187,8 @@ static void merge_places(struct analysis *analysis, bool has_last_waits)
         .places = places_merge(trace->team, own, others)};
     attribution_begin(&analysis->all);
     if (analysis->extras.critical_path && is_first)
-        critical_path_begin(&analysis->all.paths, &analysis->all.places, analysis->share_count);
+        critical_path_begin(&analysis->all.paths, &analysis->all.places, analysis->share_count,
+                            analysis->extras.steps);
 }
 
 static void merge_rows(struct analysis *analysis, bool has_last_waits)
@@ -218,6 +220,7 @@ static void merge_rows(struct analysis *analysis, bool has_last_waits)
 static void trace_critical_path(struct analysis *analysis, const thread_runs *runs)
 {
     uint64_t last = 0;
+    struct stay stay = {INT64_MAX, -1};
     int64_t latest = INT64_MIN;
     for (size_t i = 0; i < runs->count; i++) {
         const struct thread_run *run = &runs->items[i];
@@ -228,14 +231,18 @@ static void trace_critical_path(struct analysis *analysis, const thread_runs *ru
             analysis->result.critical_thread = (uint32_t)i;
             analysis->result.critical_end = run->last_work;
             last = ending->finalized ? ending->final_path : ending->path;
+            stay = ending->finalized ? ending->final_stay : ending->stay;
         }
     }
     if (!analysis->extras.critical_path)
         return;
+    last = critical_path_end_stay(&analysis->all.paths, last, stay,
+                                  analysis->trace->threads.items + analysis->result.critical_thread,
+                                  analysis->result.critical_end);
     MUST_PUSH(&analysis->all.paths.held, last);
     move_paths(analysis, analysis->trace->team->index == 0 ? &analysis->all.paths : NULL);
     analysis->result.critical_time =
-        critical_path_end(&analysis->tree, last, &analysis->all.places);
+        critical_path_end(&analysis->tree, last, &analysis->all.places, &analysis->result.steps);
     free(analysis->tree.processes);
 }
 
@@ -255,6 +262,7 @@ struct waits waits_compute(struct trace *trace, const struct selection *selectio
 {
     struct analysis analysis = {trace, selection, extras ? *extras : (struct waits_extras){0},
                                 .tree.team = trace->team};
+    analysis.tree.query = analysis.extras.steps;
     struct waits *result = &analysis.result;
     replay(&analysis);
     thread_runs runs = {0};
@@ -299,6 +307,7 @@ void waits_release(struct waits *waits)
 {
     free(waits->rows.items);
     free(waits->places.items);
+    free(waits->steps.all.items);
     free(waits->last_calls.threads);
     free(waits->efficiency.ranks.items);
 }

@@ -12,6 +12,7 @@ struct waits {
     int64_t critical_time;    /* the length of the critical path, if that was asked for */
     uint32_t critical_thread; /* where it ends, and when */
     int64_t critical_end;
+    struct path_steps steps;
     struct efficiency efficiency;
     struct last_calls last_calls; /* empty if the job ended normally */
 };
@@ -33,6 +34,7 @@ struct waits_extras {
     struct waits_observer observer;
     const struct thread_visitor *visitors;
     size_t visitor_count;
+    struct path_step_query steps; /* of the critical path */
 };
 
 /* The whole team calls it. `extras` may be NULL. */

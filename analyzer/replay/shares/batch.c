@@ -61,9 +61,25 @@ struct batch_state {
 VT_INLINE struct step *add_step(struct batch_state *state, enum step_kind kind,
                                 const struct item *item, unsigned detail, size_t words)
 {
-    return step_add(&state->steps,
-                    (struct step){state->time, item ? item->function : 0, item ? item->site : 0,
-                                  state->thread, (uint8_t)kind, (uint8_t)detail, (uint16_t)words});
+    struct step *step = step_add(&state->steps, kind, state->time, state->thread, words);
+    step->function = item ? item->function : 0;
+    step->site = item ? item->site : 0;
+    step->detail = (uint8_t)detail;
+    return step;
+}
+
+/* Field by field: to fill a struct and then copy it would stall the processor. */
+VT_INLINE struct ending *add_ending(struct batch_state *state, uint64_t number, int32_t thread)
+{
+    MUST_RESERVE(&state->endings, state->endings.count + 1);
+    struct ending *ending = &state->endings.items[state->endings.count++];
+    ending->number = number;
+    ending->bytes = -1;
+    ending->thread = thread;
+    ending->depth = state->depth;
+    ending->outcome = STF_COMPLETED;
+    ending->is_receive = ending->undescribed = ending->is_started = false;
+    return ending;
 }
 
 static void copy_fields(int64_t *out, const struct event *event)
@@ -101,8 +117,7 @@ VT_INLINE struct batch_start *add_start(struct batch_state *state, const struct 
         start->number = UNNUMBERED | ++state->unnumbered;
     }
     if (!(flags & STF_NONBLOCKING))
-        MUST_PUSH(&state->endings, (struct ending){start->number, -1, (int32_t)state->thread,
-                                                   .depth = state->depth});
+        add_ending(state, start->number, (int32_t)state->thread);
     return start;
 }
 
@@ -127,8 +142,7 @@ VT_INLINE struct ending *find_ending(struct batch_state *state, const struct eve
         if (ending->number == ref.number && ending->thread == thread)
             return ending;
     }
-    MUST_PUSH(&state->endings, (struct ending){ref.number, -1, thread, .depth = state->depth});
-    return &state->endings.items[state->endings.count - 1];
+    return add_ending(state, ref.number, thread);
 }
 
 VT_INLINE void decide(struct batch_state *state, struct pending *pending, struct fate fate)
@@ -182,7 +196,7 @@ VT_INLINE void note_ending(struct batch_state *state, const struct event *event)
 }
 
 /* Finishes the operations of the innermost call, `item`. `leave` is NULL unless that ends. */
-static void settle(struct batch_state *state, const struct item *item, const struct event *leave)
+VT_INLINE void settle(struct batch_state *state, const struct item *item, const struct event *leave)
 {
     size_t first = state->endings.count;
     while (first > 0 && state->endings.items[first - 1].depth >= state->depth)
@@ -202,9 +216,12 @@ static void settle(struct batch_state *state, const struct item *item, const str
             (void *)add_step(state, STEP_FINISH, item, outcome,
                              (sizeof *finish + has_rest * sizeof *finish->rest) / WORD)
                 ->words;
-        *finish = (struct batch_finish){ending->number,     entered,
-                                        ending->bytes,      ending->thread,
-                                        ending->is_receive, ending->undescribed};
+        finish->number = ending->number;
+        finish->entered = entered;
+        finish->bytes = ending->bytes;
+        finish->thread = ending->thread;
+        finish->is_receive = ending->is_receive;
+        finish->undescribed = ending->undescribed;
         if (VT_UNLIKELY(has_rest))
             *finish->rest = (struct batch_finish_rest){
                 ending->peer, ending->tag, ending->comm, state->overhead_start,

@@ -24,8 +24,7 @@ struct batch *operations_add_batch(struct share_state *share, uint32_t thread, s
 VT_INLINE void add_operation_step(struct share_rank *rank, enum step_kind kind, int64_t time,
                                   uint32_t thread, struct shared_operation *operation)
 {
-    step_add(&rank->steps, (struct step){time, 0, 0, thread, (uint8_t)kind, 0, 1})
-        ->words->operation = operation;
+    step_add(&rank->steps, kind, time, thread, 1)->words->operation = operation;
 }
 
 /* A receive that a filter left out, but for its place in the order. No visitor sees it. */
@@ -287,7 +286,8 @@ VT_INLINE void take_timed(struct share_state *share, struct share_rank *rank,
         own->taking = NULL;
         share->takers--;
     }
-    struct step *copy = step_add(&rank->steps, *step);
+    struct step *copy = step_add(&rank->steps, step->kind, step->time, step->thread, step->count);
+    *copy = *step;
     if (VT_UNLIKELY(step->count > 0))
         memcpy(copy->words, step->words, step->count * sizeof *step->words);
 }

@@ -77,7 +77,8 @@ struct subscriber {
 typedef VT_ARRAY(struct shared_operation *) operation_list;
 
 enum {
-    RECENT_REQUESTS = 16
+    RECENT_REQUESTS = 16,
+    CLEARED_AT_ONCE = 32
 };
 
 struct share_thread {
@@ -202,18 +203,22 @@ VT_INLINE bool share_is_finished(const struct shared_operation *operation)
 
 void share_add_slab(struct share_state *share);
 
-/* An operation of zeros that is under way, with one hold. */
+/* An operation that is under way, with one hold and otherwise zeros. Its mark is not initialised.
+ */
 VT_INLINE struct shared_operation *share_allocate(struct share_state *share, int64_t started)
 {
-    static const struct shared_operation blank = {
-        .is = {.outcome = OPERATION_UNDER_WAY, .peer = STF_NONE}, .holds = 1};
     if (VT_UNLIKELY(share->spare == NULL))
         share_add_slab(share);
     struct shared_operation *operation = share->spare;
     share->spare = operation->awaited;
-    const struct shared_operation *model = &blank;
-    VT_OPAQUE(model); /* to copy it is much faster than to clear one */
-    *operation = *model;
+    /* The compiler would clear all at once with a string instruction, which is slow to start. */
+#pragma GCC unroll 16
+    for (size_t at = 0; at < offsetof(struct shared_operation, mark); at += CLEARED_AT_ONCE)
+        memset((char *)operation + at, 0,
+               MIN(offsetof(struct shared_operation, mark) - at, CLEARED_AT_ONCE));
+    operation->is.outcome = OPERATION_UNDER_WAY;
+    operation->is.peer = STF_NONE;
+    operation->holds = 1;
     operation->is.started = started;
     share->early += started < share->common->plan->end;
     return operation;

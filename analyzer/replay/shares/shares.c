@@ -5,6 +5,11 @@
 #include "analyzer/replay/shares/phases.h"
 #include "util/workers.h"
 
+enum {
+    FEW_THREADS = 16,
+    WINDOWS_IN_A_BATCH = 8
+};
+
 struct share_sizes shares_sizes = {.fewest_ranks = 64,
                                    .all_batches = 1 << 19,
                                    .least_batch = 3072,
@@ -142,12 +147,12 @@ static void read_batch(void *context, size_t task, size_t worker)
 }
 
 /* No thread is read further than one batch beyond the one that the horizon lies in. */
-static struct vt_job plan_reading(struct driver *driver)
+static struct vt_job plan_reading(struct driver *driver, int64_t horizon)
 {
     driver->due.count = 0;
     for (size_t i = 0; i < driver->reader_count; i++) {
         struct batch_reader *reader = &driver->readers[i];
-        if (!reader->is_over && (driver->stops || reader->earlier_reach <= driver->common.horizon))
+        if (!reader->is_over && (driver->stops || reader->earlier_reach <= horizon))
             MUST_PUSH(&driver->due, reader);
     }
     return (struct vt_job){read_batch, driver, .count = driver->due.count};
@@ -296,41 +301,51 @@ static void follow(struct driver *driver)
     }
 }
 
-/* Returns whether there is another. The next batches are read meanwhile. */
-static bool run_window(struct driver *driver)
+static void run_window(struct driver *driver, int64_t horizon)
 {
-    enum {
-        HORIZON,
-        GOES_ON,
-        IS_DONE
-    };
     struct share_common *common = &driver->common;
-    const struct share_visitor *visitor = &common->plan->visitor;
-    int64_t least[VT_TEAM_VALUES] = {
-        [HORIZON] = hand_over(driver), [GOES_ON] = true, [IS_DONE] = true};
-    for (size_t i = 0; i < driver->share_count; i++) {
-        least[GOES_ON] &= !driver->shares[i].wants_pause;
-        least[IS_DONE] &= driver->shares[i].is_done;
-    }
-    deliver(driver, least);
+    assert(horizon >= common->horizon);
     common->earlier_horizon = common->horizon;
-    common->horizon = least[HORIZON];
+    common->horizon = horizon;
     common->window++;
-    assert(common->horizon >= common->earlier_horizon);
-    driver->stops = least[IS_DONE];
-
-    struct vt_job reading = plan_reading(driver);
-    vt_workers_start(driver->workers, &reading);
-    if (!least[GOES_ON])
-        visitor->pause(visitor->context);
     run_phase(driver, start);
     deliver(driver, NULL);
     run_phase(driver, match);
     deliver(driver, NULL);
     follow(driver);
     run_phase(driver, tidy);
+}
+
+/* Takes the batches as far as all of them reach, while the next are read. Returns whether there are
+ * more. Few threads have large batches, whose operations would not fit into the cache together. */
+static bool take_batches(struct driver *driver)
+{
+    enum {
+        REACH,
+        GOES_ON,
+        IS_DONE
+    };
+    const struct share_visitor *visitor = &driver->common.plan->visitor;
+    int64_t least[VT_TEAM_VALUES] = {
+        [REACH] = hand_over(driver), [GOES_ON] = true, [IS_DONE] = true};
+    for (size_t i = 0; i < driver->share_count; i++) {
+        least[GOES_ON] &= !driver->shares[i].wants_pause;
+        least[IS_DONE] &= driver->shares[i].is_done;
+    }
+    deliver(driver, least);
+    driver->stops = least[IS_DONE];
+    struct vt_job reading = plan_reading(driver, least[REACH]);
+    vt_workers_start(driver->workers, &reading);
+    if (!least[GOES_ON])
+        visitor->pause(visitor->context);
+    bool splits = driver->trace->threads.count <= FEW_THREADS && least[REACH] < INT64_MAX;
+    for (int64_t left = splits ? WINDOWS_IN_A_BATCH : 1; left > 1; left--) {
+        int64_t horizon = MAX(driver->common.horizon, MIN(least[REACH], 0));
+        run_window(driver, horizon + (least[REACH] - horizon) / left);
+    }
+    run_window(driver, least[REACH]);
     vt_workers_finish(driver->workers, &reading);
-    return common->horizon < INT64_MAX;
+    return least[REACH] < INT64_MAX;
 }
 
 static void end(struct driver *driver)
@@ -383,8 +398,8 @@ void shares_run(struct trace *trace, const struct share_plan *plan)
     begin_shares(&driver);
     begin_readers(&driver);
     cursors_begin_pass(trace, plan->pass);
-    vt_workers_run(driver.workers, plan_reading(&driver));
-    while (run_window(&driver))
+    vt_workers_run(driver.workers, plan_reading(&driver, INT64_MIN));
+    while (take_batches(&driver))
         continue;
     end(&driver);
     trace_share_notes(trace);

@@ -28,13 +28,16 @@
 struct mark {
     int64_t ideal, synced;
     uint64_t history, path;
+    struct stay {
+        int64_t since;
+        int64_t from; /* a thread, or -1 */
+    } stay;           /* of the path on this thread */
 };
 
 /* `is.partner`, `is.collective` and the user fields are valid only in `retired`. The `ordinal` of a
  * collective is a number that its members have in common. */
 struct shared_operation {
     struct operation is;
-    struct mark mark;
 
     /* Private. */
     struct shared_operation *awaited; /* the other end, if this one may have waited for it */
@@ -46,6 +49,8 @@ struct shared_operation {
     uint32_t home;     /* of a message, the rank that matches it */
     uint32_t position; /* of a collective, its rank in the communicator */
     bool is_copy, marked, followed, silent;
+
+    struct mark mark; /* for the follower to set */
 };
 
 enum cause_kind {

@@ -59,10 +59,11 @@ VT_INLINE const struct step *step_after(const struct step *step)
     return (const struct step *)(step->words + step->count);
 }
 
-/* Appends a step, whose words are then still to be filled in. */
-VT_INLINE struct step *step_add(vt_bytes *steps, struct step head)
+/* Appends a step, whose `function`, `site`, `detail` and words are then still to be filled in. */
+VT_INLINE struct step *step_add(vt_bytes *steps, enum step_kind kind, int64_t time, uint32_t thread,
+                                size_t count)
 {
-    size_t size = step_size(&head);
+    size_t size = sizeof(struct step) + count * sizeof(int64_t);
     struct step *step;
     if (VT_LIKELY(steps->count + size <= steps->capacity)) {
         step = (struct step *)(steps->items + steps->count);
@@ -70,7 +71,10 @@ VT_INLINE struct step *step_add(vt_bytes *steps, struct step head)
     } else {
         step = vt_bytes_extend(steps, size);
     }
-    *step = head;
+    step->time = time;
+    step->thread = thread;
+    step->kind = (uint8_t)kind;
+    step->count = (uint16_t)count;
     return step;
 }
 
