@@ -2,7 +2,6 @@
 
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/deadlock/connection.h"
-#include "checker/checks/deadlock/threads.h"
 #include "checker/checks/potential/potential.h"
 #include "checker/dispatch.h"
 #include "checker/engine/cut_short.h"
@@ -18,6 +17,7 @@
 #include "checker/engine/report/shortage.h"
 #include "checker/engine/report/stop.h"
 #include "checker/engine/transport/control.h"
+#include "checker/facts/threads/threads.h"
 #include "checker/sessions.h"
 #include "checker/setup.h"
 #include "collector/core/files/launch.h"

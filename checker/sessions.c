@@ -1,7 +1,6 @@
 #include "checker/sessions.h"
 
 #include "checker/checks/collective/collective.h"
-#include "checker/checks/deadlock/threads.h"
 #include "checker/engine/frame.h"
 #include "checker/engine/handles/comm.h"
 #include "checker/engine/job.h"
@@ -11,6 +10,7 @@
 #include "checker/engine/report/stack.h"
 #include "checker/engine/report/stop.h"
 #include "checker/engine/transport/control.h"
+#include "checker/facts/threads/threads.h"
 #include "checker/lifecycle.h"
 #include "checker/nothing_checked.h"
 #include "collector/core/files/launch.h"

@@ -1,11 +1,11 @@
 /* Keeps the list of this process's blocked threads, and describes them to the inquiry. */
 #include "checker/checks/deadlock/inquiry.h"
-#include "checker/checks/deadlock/threads.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
 #include "checker/engine/progress/wait.h"
 #include "checker/engine/report/intern.h"
 #include "checker/engine/transport/control.h"
+#include "checker/facts/threads/threads.h"
 #include "util/clock.h"
 
 #include <unistd.h>

@@ -1,10 +1,10 @@
 /* Puts a knot into words. */
 #include "checker/checks/deadlock/wait_graph.h"
 
-#include "checker/checks/deadlock/threads.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
 #include "checker/engine/other_jobs.h"
+#include "checker/facts/threads/threads.h"
 
 #include <stdio.h>
 #include <stdlib.h>

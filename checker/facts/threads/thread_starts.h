@@ -1,7 +1,7 @@
 /* Who started each thread, and in which function. This part lives in libVTmc.so itself, whose
  * pthread_create() passes each call on. It notes nothing before the first call of by_mpi(). */
-#ifndef VT_CHECKER_CHECKS_DEADLOCK_THREAD_STARTS_H
-#define VT_CHECKER_CHECKS_DEADLOCK_THREAD_STARTS_H
+#ifndef VT_CHECKER_FACTS_THREADS_THREAD_STARTS_H
+#define VT_CHECKER_FACTS_THREADS_THREAD_STARTS_H
 
 #include <stdbool.h>
 

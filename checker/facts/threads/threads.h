@@ -1,6 +1,6 @@
 /* Whether the program's other threads can still act, as far as /proc tells. Uses no MPI type. */
-#ifndef VT_CHECKER_CHECKS_DEADLOCK_THREADS_H
-#define VT_CHECKER_CHECKS_DEADLOCK_THREADS_H
+#ifndef VT_CHECKER_FACTS_THREADS_THREADS_H
+#define VT_CHECKER_FACTS_THREADS_THREADS_H
 
 #include <stdbool.h>
 #include <stdint.h>

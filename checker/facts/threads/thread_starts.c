@@ -1,6 +1,6 @@
 /* A new thread notes its own start, since its creator may not touch a detached one. The tables are
  * fixed, so that nothing is allocated. A start that does not fit goes unseen. */
-#include "checker/checks/deadlock/thread_starts.h"
+#include "checker/facts/threads/thread_starts.h"
 
 #include "util/compiler.h"
 #include "util/loader.h"

@@ -1,6 +1,6 @@
-#include "checker/checks/deadlock/threads.h"
+#include "checker/facts/threads/threads.h"
 
-#include "checker/checks/deadlock/thread_starts.h"
+#include "checker/facts/threads/thread_starts.h"
 #include "util/compiler.h"
 #include "util/map.h"
 #include "util/modules.h"
