@@ -36,7 +36,6 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #define DECLARE_FAMILY(id, name, severity, preset, family, needs) \
@@ -297,8 +296,8 @@ static void leave(const struct checker_frame *outer)
 {
     if (VT_UNLIKELY(checker_frame.bracketed))
         checker_memory_leave_mpi(checker_frame.call);
-    if (VT_UNLIKELY(checker_frame.occupied))
-        atomic_store_explicit(checker_frame.occupied, NULL, memory_order_release);
+    if (VT_UNLIKELY(checker_frame.announced))
+        checker_threading_leave();
     if (CHECKER_MPI_OVERRUNS && !outer->call)
         checker_too_long_leave();
     checker_frame = *outer;

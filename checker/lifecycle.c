@@ -3,6 +3,7 @@
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/deadlock/connection.h"
 #include "checker/checks/potential/potential.h"
+#include "checker/checks/threads/threading.h"
 #include "checker/dispatch.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/frame.h"
@@ -98,6 +99,8 @@ static int finish(MPI_Comm comm, int keyval, void *value, void *state)
         checker_origin_capture(&finalized_at, &unseen);
     if (pmpi_world.sessions > 0)
         leave_sessions_unchecked();
+    else if (finalizing)
+        checker_threading_finalize(finalizing);
     checker_lifecycle_end(finalizing ? finalizing : &unseen, checker_comm_of(MPI_COMM_WORLD));
     if (!finalizing)
         checker_job.phase = CHECKER_FINALIZED;

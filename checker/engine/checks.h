@@ -51,6 +51,7 @@ enum checker_need {
       NEED_BLOCKS | NEED_NO_REQUESTS | NEED_NO_HISTORY)                                           \
     X(NOT_PORTABLE, "LOCAL:MPI:NOT_PORTABLE", WARNING, ALWAYS, portability, 0)                    \
     X(THREAD_LEVEL, "LOCAL:THREAD:LEVEL", ERROR, ALWAYS, threading, 0)                            \
+    X(THREAD_REGION, "LOCAL:THREAD:PARALLEL_REGION", WARNING, ALWAYS, regions, NEED_NO_REQUESTS)  \
     X(MEMORY_OVERLAP, "LOCAL:MEMORY:OVERLAP", WARNING, ALWAYS, memory,                            \
       NEED_BLOCKS | NEED_OWNERS | NEED_WINDOWS | NEED_FILES)                                      \
     X(MEMORY_MODIFICATION, "LOCAL:MEMORY:ILLEGAL_MODIFICATION", ERROR, ALWAYS, memory,            \

@@ -11,7 +11,7 @@ struct checker_frame {
     bool bracketed;                  /* by checker_memory_enter_mpi() */
     bool covered;                    /* an error report covers its failure */
     bool raised;                     /* a stand-in for a fatal error handler has run */
-    const void *_Atomic *occupied;   /* or NULL: tells other threads of this call, until it ends */
+    bool announced;                  /* other threads can see it, until checker_threading_leave() */
 };
 
 /* The innermost call of this thread. */

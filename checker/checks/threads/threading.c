@@ -28,11 +28,24 @@ static struct checker_origin initialized_at;
 /* Under MPI_THREAD_SERIALIZED: the return address of the call that is under way, or NULL. */
 static const void *_Atomic inside;
 
-static bool is_always_safe(const struct pmpi_function *function)
-{
-    return function->flags & (PMPI_ANYTIME | PMPI_NO_CODE | PMPI_ANY_THREAD | PMPI_CONVERTS) ||
-           function->family == PMPI_FAMILY_abort;
-}
+/* What this thread has filled with the return address of its call, and clears when that ends. */
+static VT_THREAD_LOCAL const void *_Atomic *occupied;
+
+/* Under MPI_THREAD_MULTIPLE: a thread other than the main one that has called MPI. */
+struct caller {
+    struct caller *next;
+    const void *_Atomic address; /* where its call returns to; NULL outside MPI */
+    bool is_listed;
+};
+
+static VT_THREAD_LOCAL struct caller own;
+static VT_THREAD_LOCAL bool is_main;
+static pthread_mutex_t callers_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct caller *callers;
+static pthread_key_t thread_end;
+static bool is_started;
+static struct checker_origin finalized_at;
+static _Atomic bool is_finalizing;
 
 /* From here on the checker, at least, has to be safe for threads. Another thread may be at work in
  * it without the mutex, until it queues for that or leaves MPI. One that is not seen to do either
@@ -68,31 +81,126 @@ static VT_COLD void report_level(const struct pmpi_call *call, const void *other
     checker_report_emit(report);
 }
 
+static void remove_caller(void *caller)
+{
+    if (!checker_job_is_own_process())
+        return;
+    pthread_mutex_lock(&callers_lock);
+    struct caller **link = &callers;
+    while (*link != caller)
+        link = &(*link)->next;
+    *link = (*link)->next;
+    pthread_mutex_unlock(&callers_lock);
+}
+
+/* A call from a destructor that runs after remove_caller() does not list the thread again. */
+static VT_COLD void add_caller(void)
+{
+    own.is_listed = true;
+    if (pthread_setspecific(thread_end, &own) != 0)
+        return;
+    pthread_mutex_lock(&callers_lock);
+    own.next = callers;
+    callers = &own;
+    pthread_mutex_unlock(&callers_lock);
+}
+
+static VT_COLD void report_finalize_off_main(const struct pmpi_call *call)
+{
+    struct checker_report *report = checker_report_new(CHECK_THREAD_LEVEL);
+    checker_report_text(
+        report, "MPI_Finalize is called by a thread other than the one that initialized MPI.");
+    checker_report_call(report, call, "Error occurred at:");
+    checker_report_origin(report, &initialized_at, "MPI was initialized at:");
+    checker_report_emit(report);
+}
+
+static VT_COLD void report_call_in_finalize(const void *other)
+{
+    struct checker_report *report = checker_report_new(CHECK_THREAD_LEVEL);
+    checker_report_set_severity(report, CHECKER_FATAL);
+    checker_report_text(report, "One thread is in MPI_Finalize while another is in MPI.");
+    checker_report_origin(report, &finalized_at, "MPI is finalized at:");
+    checker_report_stack(report, checker_stack_intern(&other, 1), "The other thread is at:");
+    checker_report_emit(report);
+}
+
+static void announce(const struct pmpi_call *call)
+{
+    if (VT_UNLIKELY(!own.is_listed))
+        add_caller();
+    atomic_store_explicit(&own.address, call->caller, memory_order_relaxed);
+    checker_frame.announced = true;
+    if (VT_UNLIKELY(is_finalizing))
+        report_call_in_finalize(call->caller);
+}
+
+/* Returns the return address of another thread's call, if that has the place. */
+static const void *occupy(const void *_Atomic *place, const struct pmpi_call *call)
+{
+    const void *other = NULL;
+    if (atomic_compare_exchange_strong(place, &other, call->caller)) {
+        occupied = place;
+        checker_frame.announced = true;
+    }
+    return other;
+}
+
 void checker_threading_enter(const struct pmpi_call *call)
 {
     if (checker_job.phase != CHECKER_RUNNING)
         return;
-    if (level == MPI_THREAD_MULTIPLE) {
+    if (!is_started) {
         checker_thread_is_free = true;
         return;
     }
-    const void *other = NULL;
-    if (is_always_safe(call->function) || call->hidden || pmpi_world.sessions > 0)
+    if (checker_is_always_safe(call->function) || call->hidden || pmpi_world.sessions > 0)
         return;
-    if (level == MPI_THREAD_SERIALIZED &&
-        atomic_compare_exchange_strong(&inside, &other, call->caller))
-        checker_frame.occupied = &inside;
-    else
+    if (level < MPI_THREAD_SERIALIZED) {
+        report_level(call, NULL);
+        return;
+    }
+    const void *other = level == MPI_THREAD_SERIALIZED ? occupy(&inside, call) : NULL;
+    if (other)
         report_level(call, other);
+    if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_finalize) && !is_main)
+        report_finalize_off_main(call);
+    else if (level == MPI_THREAD_MULTIPLE)
+        announce(call);
+}
+
+void checker_threading_leave(void)
+{
+    atomic_store_explicit(&own.address, NULL, memory_order_relaxed);
+    if (occupied)
+        atomic_store_explicit(occupied, NULL, memory_order_release);
+    occupied = NULL;
+}
+
+void checker_threading_finalize(const struct pmpi_call *call)
+{
+    if (!is_started)
+        return;
+    checker_origin_capture(&finalized_at, call);
+    is_finalizing = true;
+    const void *other = NULL;
+    pthread_mutex_lock(&callers_lock);
+    for (const struct caller *caller = callers; caller && !other; caller = caller->next)
+        other = caller->address;
+    pthread_mutex_unlock(&callers_lock);
+    if (other)
+        report_call_in_finalize(other);
 }
 
 static void start(void)
 {
-    if (!checker_on(CHECK_THREAD_LEVEL) || checker_job_comm != MPI_COMM_WORLD)
+    if (!checker_on(CHECK_THREAD_LEVEL) || checker_job_comm != MPI_COMM_WORLD ||
+        pthread_key_create(&thread_end, remove_caller) != 0)
         return;
     PMPI_REAL(Query_thread)(&level);
     checker_origin_capture(&initialized_at, checker_frame.call);
     checker_thread_is_free = level != MPI_THREAD_SERIALIZED;
+    is_main = is_started = true;
 }
 
 static bool watches(const struct pmpi_function *function)
@@ -105,12 +213,10 @@ static bool watches(const struct pmpi_function *function)
 static int before(struct pmpi_call *call)
 {
     struct checker_comm *comm =
-        checker_frame.nested || checker_frame.occupied ? NULL : checker_comm_of(call->args.comm);
-    const void *other = NULL;
-    if (!comm || atomic_compare_exchange_strong(&comm->collective_caller, &other, call->caller)) {
-        checker_frame.occupied = comm ? &comm->collective_caller : NULL;
+        checker_frame.nested || occupied ? NULL : checker_comm_of(call->args.comm);
+    const void *other = comm ? occupy(&comm->collective_caller, call) : NULL;
+    if (!other)
         return MPI_SUCCESS;
-    }
     struct checker_report *report = checker_report_new(CHECK_THREAD_LEVEL);
     checker_report_text(report,
                         "Two threads are in collective calls on %s at once, so nothing decides "

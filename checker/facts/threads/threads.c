@@ -1,6 +1,7 @@
 #include "checker/facts/threads/threads.h"
 
 #include "checker/facts/threads/thread_starts.h"
+#include "collector/core/interpose/imports.h"
 #include "util/compiler.h"
 #include "util/map.h"
 #include "util/modules.h"
@@ -155,6 +156,50 @@ static bool is_ours(const void *function)
                       strstr(basename(module), "libVTcore.so") != NULL);
 }
 
+static struct checker_thread_start start_of(int thread)
+{
+    return &veritrace_thread_starts ? veritrace_thread_starts.find(thread)
+                                    : (struct checker_thread_start){0};
+}
+
+/* MPI may also start threads long after MPI_Init, as for its first window. */
+bool checker_thread_is_programs(int thread)
+{
+    struct checker_thread_start start = start_of(thread);
+    const char *module = start.function ? vt_module_at(start.function).name : NULL;
+    return !vt_map_find(&of_mpi, (uint64_t)thread) && !start.by_mpi && !is_ours(start.function) &&
+           !(module && vt_image_is_of_mpi(&(struct vt_image){.name = basename(module)}));
+}
+
+int checker_threads_visit(void (*visit)(int thread))
+{
+    int saved = errno;
+    int count = 0;
+    struct vt_map threads = {0};
+    list_threads(&threads);
+    for (size_t i = 0; i < threads.capacity; i++) {
+        int id = (int)threads.entries[i].key;
+        if (threads.entries[i].number == 0 || !checker_thread_is_programs(id))
+            continue;
+        count++;
+        if (visit)
+            visit(id);
+    }
+    vt_map_clear(&threads);
+    errno = saved;
+    return count;
+}
+
+bool checker_is_openmp_runtime(const char *module)
+{
+    static const char *const names[] = {"libgomp", "libomp.", "libomp-", "libiomp", "libnvomp"};
+    for (size_t i = 0; module && i < VT_COUNT_OF(names); i++) {
+        if (strncmp(basename(module), names[i], strlen(names[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void add_named(struct checker_threads *survey, struct checker_thread thread)
 {
     if (survey->named_count == CHECKER_MOST_THREADS_NAMED)
@@ -174,9 +219,7 @@ struct checker_threads checker_threads_survey(bool (*is_waiting)(int thread), co
         uint64_t id = threads.entries[i].key;
         if (threads.entries[i].number == 0 || vt_map_find(&of_mpi, id) || is_waiting((int)id))
             continue;
-        struct checker_thread_start start = {0};
-        if (&veritrace_thread_starts)
-            start = veritrace_thread_starts.find((int)id);
+        struct checker_thread_start start = start_of((int)id);
         if (start.by_mpi || is_ours(start.function))
             continue;
         enum checker_thread_state state = state_of(id, &threads, lock);

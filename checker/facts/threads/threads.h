@@ -10,6 +10,15 @@
 void checker_threads_before_init(void);
 void checker_threads_after_init(void);
 
+/* Whether the thread with that id is neither MPI's nor ours. */
+bool checker_thread_is_programs(int thread);
+
+/* Visits those, the calling one too. `visit` may be NULL. Returns how many there are. */
+int checker_threads_visit(void (*visit)(int thread));
+
+/* Whether a module of that name is an OpenMP run time. */
+bool checker_is_openmp_runtime(const char *module);
+
 enum checker_thread_state {
     CHECKER_THREAD_PARKED, /* it waits with no time limit for another thread of this process */
     CHECKER_THREAD_RUNNING,

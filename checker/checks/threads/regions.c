@@ -1,0 +1,130 @@
+/* LOCAL:THREAD:PARALLEL_REGION: OpenMP regions under MPI_THREAD_SINGLE.
+ *
+ * It looks at the calls by which the program's own code opens a region. The start of a thread would
+ * not do, since a library, or a region before MPI_Init, may have started the run time's threads. */
+#include "checker/engine/cut_short.h"
+#include "checker/engine/family.h"
+#include "checker/engine/frame.h"
+#include "checker/engine/job.h"
+#include "checker/engine/report/intern.h"
+#include "checker/engine/report/modules.h"
+#include "checker/engine/report/origin.h"
+#include "checker/engine/report/report.h"
+#include "checker/facts/threads/threads.h"
+#include "collector/core/interpose/imports.h"
+#include "config/config.h"
+#include "config/match.h"
+#include "util/modules.h"
+
+#include <stdatomic.h>
+
+enum {
+    TEAM_SIZE_ARGUMENT = 2 /* of GOMP_parallel and its relatives, and of __kmpc_push_num_threads */
+};
+
+static struct checker_origin initialized_at;
+static const char *initializer; /* the name of the module that has called MPI_Init */
+static int (*_Atomic default_team_size)(void);
+static const void *_Atomic first_region;
+static VT_THREAD_LOCAL int pushed_team_size;
+
+/* A `team_size` of 0 leaves the choice to the run time. */
+static void note_region(const struct vt_call *call, int team_size)
+{
+    if (!first_region && (team_size > 0 ? team_size : default_team_size()) > 1)
+        first_region = call->caller;
+}
+
+static bool begin_gcc_region(struct vt_call *call)
+{
+    note_region(call, (int)vt_argument(call, TEAM_SIZE_ARGUMENT));
+    return false;
+}
+
+static bool push_team_size(struct vt_call *call)
+{
+    pushed_team_size = (int)vt_argument(call, TEAM_SIZE_ARGUMENT);
+    return false;
+}
+
+static bool begin_llvm_region(struct vt_call *call)
+{
+    note_region(call, pushed_team_size);
+    pushed_team_size = 0;
+    return false;
+}
+
+static void scan_modules(const vt_images *images)
+{
+    for (size_t i = 0; i < images->count; i++) {
+        void *function = checker_is_openmp_runtime(images->items[i].name)
+                             ? vt_image_function(&images->items[i], "omp_get_max_threads")
+                             : NULL;
+        if (function) {
+            default_team_size = (int (*)(void))function;
+            return;
+        }
+    }
+}
+
+static bool choose(const struct vt_image *importer, struct vt_hook *hook)
+{
+    static const struct vt_hook_kind gcc_region = {.begin = begin_gcc_region};
+    static const struct vt_hook_kind llvm_region = {.begin = begin_llvm_region};
+    static const struct vt_hook_kind team_size = {.begin = push_team_size};
+    if (!default_team_size || (*importer->name && strcmp(importer->name, initializer) != 0))
+        return false;
+    if (strcmp(hook->name, "__kmpc_fork_call") == 0) {
+        hook->kind = &llvm_region;
+    } else if (strcmp(hook->name, "__kmpc_push_num_threads") == 0) {
+        hook->kind = &team_size;
+    } else if (!vt_pattern_match("GOMP_parallel*", hook->name) ||
+               strcmp(hook->name, "GOMP_parallel_end") == 0) {
+        return false;
+    } else if (vt_config()->check_tracing) { /* the trace needs the same calls */
+        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_THREAD_REGION),
+                          "the regions of libgomp are not seen along with CHECK-TRACING");
+        return false;
+    } else {
+        hook->kind = &gcc_region;
+    }
+    return true;
+}
+
+static bool is_runtime(const struct vt_module *module, void *unused)
+{
+    (void)unused;
+    return checker_is_openmp_runtime(module->name);
+}
+
+static void start(void)
+{
+    static const struct vt_import_rule rule = {scan_modules, choose, false};
+    int level = MPI_THREAD_MULTIPLE;
+    if (!checker_job.threaded)
+        PMPI_REAL(Query_thread)(&level);
+    if (level != MPI_THREAD_SINGLE || !vt_module_find(is_runtime, NULL).name)
+        return;
+    checker_origin_capture(&initialized_at, checker_frame.call);
+    initializer = strdup(checker_module_name(checker_frame.call->caller));
+    bool is_linked_statically = *checker_module_name(&rule) == '\0';
+    if (!initializer || is_linked_statically || !vt_imports_add(&rule))
+        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_THREAD_REGION),
+                          "regions are seen only on x86-64, and by the shared libVTmc");
+}
+
+/* The run time may have given a region fewer threads than it asked for. */
+static void finish(void)
+{
+    const void *region = first_region;
+    if (!region || checker_job.threaded || checker_threads_visit(NULL) < 2)
+        return;
+    struct checker_report *report = checker_report_new(CHECK_THREAD_REGION);
+    checker_report_text(report, "An OpenMP region has several threads, under MPI_THREAD_SINGLE.\n"
+                                "Ask MPI_Init_thread for MPI_THREAD_FUNNELED or more.");
+    checker_report_stack(report, checker_stack_intern(&region, 1), "The first such region is at:");
+    checker_report_origin(report, &initialized_at, "The level was set at:");
+    checker_report_emit(report);
+}
+
+const struct checker_family checker_regions_family = {.start = start, .finish = finish};
