@@ -73,6 +73,7 @@ struct vt_config {
     int64_t throttle_calls;
     double throttle_time;
     vt_word_lists libraries; /* each list: libraries, then patterns of functions */
+    bool usage;
     bool sample;
     double sample_period;
 

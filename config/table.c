@@ -134,6 +134,8 @@ static const struct vt_option source_options[] = {
     {"LIBRARY", &vt_type_libraries, FIELD(libraries), NULL,
      .help = "Record the calls into a shared library, or only those named: LIBRARY blas *gemm*.",
      .unset = "none"},
+    {"USAGE", &vt_type_switch, FIELD(usage), "on",
+     .help = "Record each process's CPUs, CPU time, involuntary switches and resident memory."},
     {"SAMPLE", &vt_type_switch, FIELD(sample), "off",
      .help = "Sample where the threads spend CPU time, for 'veritrace samples'."},
     {"SAMPLE-PERIOD", &vt_type_time, FIELD(sample_period), "1ms",

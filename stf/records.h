@@ -51,6 +51,8 @@ enum stf_trait {
     X(SAMPLE_LOSS, 99, STF_TEXT, 1, 0, "count")                                                 \
     X(MODULE, 100, STF_TEXT, 1, 0, "module")                                                    \
     X(GPU_PENDING, 104, 0, 4, 0, "device queue function count")                                 \
+    X(USAGE, 105, 0, 6, 0, "ticks cpu_ns switches queued_ns resident shared")                   \
+    X(THREAD_USAGE, 106, STF_TEXT, 4, 0, "tid ticks cpu_ns first")                              \
     X(STATUS, 110, STF_TEXT, 6, 0, "question rank tid activity site ticks")                     \
     X(ENTER, 32, STF_TIMED | STF_DIFF(0) | STF_DIFF(1), 2, 0, "function site")                  \
     X(LEAVE, 33, STF_TIMED, 0, 0, "")                                                           \
@@ -64,6 +66,7 @@ enum stf_trait {
     X(GPU_LAUNCH, 69, STF_TIMED, 0, 1, "launch")                                                \
     X(GPU_WORK, 70, 0, 4, 1, "work bytes blocks threads launch")                                \
     X(SAMPLE, 71, STF_TIMED, 4, 0, "instruction tid state label")                               \
+    X(SAMPLE_PATH, 72, STF_TIMED | STF_DIFF(0), 3, 0, "site tid cpu_ns")                        \
     X(SEND, 40, STF_OPERATION | STF_DIFF(1) | STF_DIFF(2) | STF_SIZE(3), 5, 0,                  \
       "comm peer tag bytes flags")                                                              \
     X(POST, 41, STF_OPERATION | STF_DIFF(1) | STF_DIFF(2), 4, 0, "comm peer tag flags")         \

@@ -21,6 +21,7 @@ static struct task {
     double period, due;
 } tasks[MOST_TASKS];
 static size_t task_count;
+static struct task *running;
 
 static pthread_t thread;
 static pid_t owner; /* a forked child has no monitor */
@@ -30,6 +31,11 @@ void vt_monitor_add(void (*task)(void), double seconds)
 {
     if (task_count < MOST_TASKS)
         tasks[task_count++] = (struct task){task, seconds, vt_clock_seconds() + seconds};
+}
+
+void vt_monitor_set_pause(double seconds)
+{
+    running->period = seconds;
 }
 
 /* False if the monitor is to end. */
@@ -48,6 +54,7 @@ static void *run_tasks(void *unused)
         next = vt_clock_seconds() + LONGEST_SLEEP_SECONDS;
         for (struct task *task = tasks; task < tasks + task_count; task++) {
             if (vt_clock_seconds() >= task->due) {
+                running = task;
                 task->run();
                 task->due = vt_clock_seconds() + task->period;
             }
@@ -78,10 +85,10 @@ void vt_monitor_start(void)
     sem_init(&end, 0, 0);
     int error = vt_start_own_thread(&thread, run_tasks);
     if (error != 0) {
-        vt_log_warn(
-            "cannot start a thread: %s; OS counters, SAMPLE, STOPFILE-NAME and DEADLOCK-TIMEOUT do "
-            "not work in this process",
-            strerror(error));
+        vt_log_warn("cannot start a thread: %s; OS counters, USAGE, SAMPLE, STOPFILE-NAME and "
+                    "DEADLOCK-TIMEOUT do "
+                    "not work in this process",
+                    strerror(error));
         return;
     }
     owner = getpid();

@@ -8,6 +8,9 @@
 /* Before the start: has `task` run with pauses of `seconds`. */
 void vt_monitor_add(void (*task)(void), double seconds);
 
+/* For a task that is running: changes its pauses. */
+void vt_monitor_set_pause(double seconds);
+
 void vt_monitor_start(void);
 
 /* Waits for the task that is running. */

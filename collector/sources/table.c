@@ -13,6 +13,7 @@
     X(openmp)      \
     X(syscalls)    \
     X(libraries)   \
+    X(usage)       \
     X(papi)        \
     X(os_counters) \
     X(status)

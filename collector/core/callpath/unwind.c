@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -75,6 +76,23 @@ static int owner_of(uintptr_t address)
                : VT_OWNER_PROGRAM;
 }
 
+struct code_reading {
+    uintptr_t address;
+    struct vt_code *code;
+};
+
+/* Runs inside dl_iterate_phdr(), during which no module is unmapped. The address may be that of
+ * another thread, which has since gone on to unload its code. */
+static int read_code(struct dl_phdr_info *unused, size_t size, void *argument)
+{
+    (void)unused;
+    (void)size;
+    const struct code_reading *reading = argument;
+    reading->code->follows_call = follows_call(reading->address);
+    reading->code->has_rules = vt_frame_rules_at(reading->address - 1, &reading->code->rules);
+    return 1;
+}
+
 struct vt_code vt_code_before(uintptr_t address)
 {
     static struct vt_code known[1 << KNOWN_CODE_BITS];
@@ -86,10 +104,8 @@ struct vt_code vt_code_before(uintptr_t address)
     if (code.key == key)
         return code;
     code = (struct vt_code){.key = key, .owner = owner_of(address - 1)};
-    if (code.owner != VT_OWNER_NOBODY) {
-        code.follows_call = follows_call(address);
-        code.has_rules = vt_frame_rules_at(address - 1, &code.rules);
-    }
+    if (code.owner != VT_OWNER_NOBODY)
+        dl_iterate_phdr(read_code, &(struct code_reading){address, &code});
     vt_lock();
     *entry = code;
     vt_unlock();

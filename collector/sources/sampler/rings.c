@@ -1,6 +1,8 @@
 #include "collector/sources/sampler/rings.h"
 
+#include "collector/sources/sampler/stacks.h"
 #include "util/array.h"
+#include "util/compiler.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,23 +20,36 @@
 enum {
     /* Rings count as locked memory, which MPI may need too. */
     LARGEST_RING = 1 << 18,
-    RING_HOLDS_NS = 1000000000
+    RING_HOLDS_NS = 1000000000,
+    RING_OF_STACKS = 1 << 20,
+    SMALLEST_RING_OF_STACKS = 1 << 17,
+    SHARE_OF_STACKS = 4 /* together they take at most this part of what may be locked */
 };
 
 /* A sample has the address, then the time. A loss has an id, then the count. */
 struct record {
     struct perf_event_header header;
-    uint64_t fields[2];
+    uint64_t fields[STACKS_LARGEST_RECORD / sizeof(uint64_t)];
+};
+
+enum {
+    PLAIN_RECORD = sizeof(struct perf_event_header) + 2 * sizeof(uint64_t)
 };
 
 struct ring {
-    pid_t tid;
-    bool alive;
-    struct perf_event_mmap_page *page; /* NULL if the thread cannot be sampled */
+    struct perf_event_mmap_page *page; /* NULL if there is none */
     size_t size;                       /* of the data after that page */
 };
 
-static VT_ARRAY(struct ring) rings;
+struct sampled_thread {
+    pid_t tid;
+    bool alive;
+    bool has_run, stacks_tried; /* one that never runs needs no ring of stacks */
+    struct ring plain, stacks;
+};
+
+static VT_ARRAY(struct sampled_thread) threads;
+static size_t bytes_of_stacks;
 static char problem[256];
 
 static void explain_refusal(int error)
@@ -58,20 +75,46 @@ static void explain_refusal(int error)
         snprintf(problem, sizeof problem, "perf_event_open failed: %s", strerror(error));
 }
 
-/* False if there is a problem to tell. */
-static bool open_ring(struct ring *ring, int64_t period_ns)
+static struct perf_event_attr plain_event(int64_t period_ns)
 {
-    struct perf_event_attr wanted = {.type = PERF_TYPE_SOFTWARE,
-                                     .size = sizeof wanted,
-                                     .config = PERF_COUNT_SW_CPU_CLOCK,
-                                     .sample_period = (uint64_t)period_ns,
-                                     .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME,
-                                     .exclude_kernel = 1,
-                                     .exclude_hv = 1,
-                                     .use_clockid = 1,
-                                     .clockid = CLOCK_MONOTONIC};
-    int descriptor =
-        (int)syscall(SYS_perf_event_open, &wanted, ring->tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                    .size = sizeof(struct perf_event_attr),
+                                    .config = PERF_COUNT_SW_CPU_CLOCK,
+                                    .sample_period = (uint64_t)period_ns,
+                                    .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME,
+                                    .exclude_kernel = 1,
+                                    .exclude_hv = 1,
+                                    .use_clockid = 1,
+                                    .clockid = CLOCK_MONOTONIC};
+}
+
+static int open_event(struct perf_event_attr *event, pid_t tid)
+{
+    return (int)syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* The largest that can be had, from `size` down. It closes the descriptor: the mapping keeps the
+ * event. */
+static struct ring map_ring(int descriptor, size_t size, size_t smallest)
+{
+    struct ring ring = {0};
+    for (; size >= smallest && ring.page == NULL; size /= 2) {
+        void *memory = mmap(NULL, (size_t)getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                            descriptor, 0);
+        if (memory != MAP_FAILED)
+            ring = (struct ring){memory, size};
+    }
+    int error = errno;
+    close(descriptor);
+    errno = error;
+    return ring;
+}
+
+/* False if there is a problem to tell. */
+static bool open_plain(struct sampled_thread *thread, int64_t period_ns)
+{
+    struct perf_event_attr event = plain_event(period_ns);
+    int descriptor = open_event(&event, thread->tid);
     if (descriptor < 0) {
         bool has_ended = errno == ESRCH;
         if (!has_ended)
@@ -80,27 +123,41 @@ static bool open_ring(struct ring *ring, int64_t period_ns)
     }
     size_t page = (size_t)getpagesize();
     size_t size = page;
-    while (size < LARGEST_RING && size < RING_HOLDS_NS / (size_t)period_ns * sizeof(struct record))
+    while (size < LARGEST_RING && size < RING_HOLDS_NS / (size_t)period_ns * PLAIN_RECORD)
         size *= 2;
-    for (; size >= page && ring->page == NULL; size /= 2) {
-        void *memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-        ring->page = memory != MAP_FAILED ? memory : NULL;
-        ring->size = size;
-    }
-    if (ring->page == NULL)
+    thread->plain = map_ring(descriptor, size, page);
+    if (thread->plain.page == NULL)
         snprintf(problem, sizeof problem,
                  "cannot map a buffer for perf events: %s; raise ulimit -l or "
                  "kernel.perf_event_mlock_kb",
                  strerror(errno));
-    close(descriptor); /* the mapping keeps the event */
-    return ring->page != NULL;
+    return thread->plain.page != NULL;
 }
 
-static struct ring *find_ring(pid_t tid)
+/* Each ring takes at most a quarter of what is left, so that later threads get one too. */
+static void open_stacks(struct sampled_thread *thread, int64_t period_ns)
 {
-    for (size_t i = 0; i < rings.count; i++) {
-        if (rings.items[i].tid == tid)
-            return &rings.items[i];
+    thread->stacks_tried = true;
+    struct rlimit lockable = {0};
+    getrlimit(RLIMIT_MEMLOCK, &lockable);
+    size_t allowed = lockable.rlim_cur / SHARE_OF_STACKS;
+    size_t left = allowed - MIN(allowed, bytes_of_stacks);
+    size_t size = RING_OF_STACKS;
+    while (size > SMALLEST_RING_OF_STACKS && size > left / 4)
+        size /= 2;
+    struct perf_event_attr event = plain_event(period_ns);
+    stacks_describe_event(&event);
+    int descriptor = size <= left || bytes_of_stacks == 0 ? open_event(&event, thread->tid) : -1;
+    if (descriptor >= 0)
+        thread->stacks = map_ring(descriptor, size, SMALLEST_RING_OF_STACKS);
+    bytes_of_stacks += thread->stacks.size;
+}
+
+static struct sampled_thread *find_thread(pid_t tid)
+{
+    for (size_t i = 0; i < threads.count; i++) {
+        if (threads.items[i].tid == tid)
+            return &threads.items[i];
     }
     return NULL;
 }
@@ -109,69 +166,128 @@ const char *rings_follow_threads(int64_t period_ns, pid_t spared)
 {
     DIR *folder = opendir("/proc/self/task");
     if (folder == NULL)
-        return rings.count == 0 ? "cannot list the threads in /proc/self/task" : NULL;
+        return threads.count == 0 ? "cannot list the threads in /proc/self/task" : NULL;
     bool sound = true;
-    for (size_t i = 0; i < rings.count; i++)
-        rings.items[i].alive = false;
+    for (size_t i = 0; i < threads.count; i++)
+        threads.items[i].alive = false;
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        struct ring *known = find_ring(tid);
-        if (known != NULL)
-            known->alive = true;
-        else if (tid > 0 && tid != spared &&
-                 VT_ARRAY_PUSH(&rings, (struct ring){tid, .alive = true}))
-            sound &= open_ring(&rings.items[rings.count - 1], period_ns);
+        struct sampled_thread *thread = find_thread(tid);
+        if (thread == NULL && tid > 0 && tid != spared &&
+            VT_ARRAY_PUSH(&threads, (struct sampled_thread){tid, .has_run = tid == gettid()})) {
+            thread = &threads.items[threads.count - 1];
+            sound &= open_plain(thread, period_ns);
+        }
+        if (thread == NULL)
+            continue;
+        thread->alive = true;
+        if (thread->has_run && !thread->stacks_tried && thread->plain.page != NULL)
+            open_stacks(thread, period_ns);
     }
     closedir(folder);
     return sound ? NULL : problem;
 }
 
-static uint64_t drain(const struct ring *ring, void (*take)(struct ring_sample sample))
+/* Copies the record at `*tail` and moves past it. NULL after the last one before `head`. */
+static const struct record *next_record(const struct ring *ring, uint64_t *tail, uint64_t head)
 {
-    const uint64_t *words = (const uint64_t *)((const char *)ring->page + getpagesize());
-    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    static struct record record;
+    if (*tail >= head)
+        return NULL;
+    const char *data = (const char *)ring->page + getpagesize();
+    size_t at = *tail % ring->size;
+    memcpy(&record.header, data + at, sizeof record.header);
+    size_t size = record.header.size;
+    if (size < sizeof record.header || size > MIN(sizeof record, ring->size))
+        return NULL;
+    size_t before_end = MIN(size, ring->size - at);
+    memcpy(&record, data + at, before_end);
+    memcpy((char *)&record + before_end, data, size - before_end);
+    *tail += size;
+    return &record;
+}
+
+static uint64_t head_of(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+static void free_up_to(const struct ring *ring, uint64_t tail)
+{
+    __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
+}
+
+static uint64_t drain_plain(struct sampled_thread *thread, void (*take)(struct ring_sample sample))
+{
+    uint64_t head = head_of(&thread->plain);
+    uint64_t tail = thread->plain.page->data_tail;
     uint64_t lost = 0;
-    for (uint64_t tail = ring->page->data_tail; tail < head;) {
-        uint64_t copy[sizeof(struct record) / sizeof *words];
-        for (size_t i = 0; i < sizeof copy / sizeof *copy; i++)
-            copy[i] = words[(tail / sizeof *words + i) % (ring->size / sizeof *words)];
-        struct record record;
-        memcpy(&record, copy, sizeof record);
-        if (record.header.type == PERF_RECORD_SAMPLE)
-            take((struct ring_sample){(int64_t)record.fields[1], record.fields[0], ring->tid});
-        else if (record.header.type == PERF_RECORD_LOST)
-            lost += record.fields[1];
-        tail = record.header.size > 0 ? tail + record.header.size : head;
+    thread->has_run |= tail < head;
+    for (const struct record *record; (record = next_record(&thread->plain, &tail, head));) {
+        if (record->header.type == PERF_RECORD_SAMPLE)
+            take((struct ring_sample){(int64_t)record->fields[1], record->fields[0], thread->tid,
+                                      0});
+        else if (record->header.type == PERF_RECORD_LOST)
+            lost += record->fields[1];
     }
-    __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+    free_up_to(&thread->plain, head);
     return lost;
 }
 
-static void close_ring(const struct ring *ring)
+/* Paths only share out time, so one that is lost is not counted. */
+static void drain_stacks(const struct sampled_thread *thread,
+                         void (*take)(struct ring_sample sample))
 {
-    if (ring->page != NULL)
-        munmap(ring->page, (size_t)getpagesize() + ring->size);
+    uint64_t head = head_of(&thread->stacks);
+    uint64_t tail = thread->stacks.page->data_tail;
+    for (const struct record *record; (record = next_record(&thread->stacks, &tail, head));) {
+        free_up_to(&thread->stacks, tail);
+        size_t count = (record->header.size - sizeof record->header) / sizeof *record->fields;
+        uint32_t site = record->header.type == PERF_RECORD_SAMPLE
+                            ? stacks_define_path(record->fields, count)
+                            : 0;
+        if (site != 0)
+            take((struct ring_sample){(int64_t)record->fields[1], 0, thread->tid, site});
+    }
+    free_up_to(&thread->stacks, head);
 }
 
-uint64_t rings_drain(void (*take)(struct ring_sample sample))
+static void close_rings(const struct sampled_thread *thread)
+{
+    const struct ring *rings[] = {&thread->plain, &thread->stacks};
+    for (size_t i = 0; i < VT_COUNT_OF(rings); i++) {
+        if (rings[i]->page != NULL)
+            munmap(rings[i]->page, (size_t)getpagesize() + rings[i]->size);
+    }
+    bytes_of_stacks -= thread->stacks.size;
+}
+
+uint64_t rings_drain(void (*take)(struct ring_sample sample), bool with_paths)
 {
     uint64_t lost = 0;
     size_t kept = 0;
-    for (size_t i = 0; i < rings.count; i++) {
-        const struct ring ring = rings.items[i];
-        if (ring.page != NULL)
-            lost += drain(&ring, take);
-        if (ring.alive)
-            rings.items[kept++] = ring;
-        else
-            close_ring(&ring);
+    for (size_t i = 0; i < threads.count; i++) {
+        struct sampled_thread *thread = &threads.items[i];
+        if (thread->stacks.page != NULL && with_paths)
+            drain_stacks(thread, take);
+        else if (thread->stacks.page != NULL)
+            free_up_to(&thread->stacks, head_of(&thread->stacks));
     }
-    rings.count = kept;
+    for (size_t i = 0; i < threads.count; i++) {
+        struct sampled_thread *thread = &threads.items[i];
+        if (thread->plain.page != NULL)
+            lost += drain_plain(thread, take);
+        if (thread->alive)
+            threads.items[kept++] = *thread;
+        else
+            close_rings(thread);
+    }
+    threads.count = kept;
     return lost;
 }
 
 void rings_close(void)
 {
-    while (rings.count > 0)
-        close_ring(&rings.items[--rings.count]);
+    while (threads.count > 0)
+        close_rings(&threads.items[--threads.count]);
 }

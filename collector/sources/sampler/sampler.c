@@ -6,6 +6,7 @@
 #include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/sources/sampler/rings.h"
+#include "collector/sources/sampler/stacks.h"
 #include "config/config.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -100,7 +101,7 @@ static int compare_times(const void *left, const void *right)
 
 static void write_samples(void)
 {
-    lost += rings_drain(keep);
+    lost += rings_drain(keep, true);
     if (lost > 0)
         VT_DEFINE(STF_SAMPLE_LOSS, "they came faster than they were stored; raise SAMPLE-PERIOD",
                   (int64_t)lost);
@@ -114,13 +115,17 @@ static void write_samples(void)
         const struct ring_sample *sample = &waiting.items[i];
         if (!vt_trace_recorded_at((double)sample->monotonic_ns * 1e-9))
             continue;
-        uint32_t instruction = instruction_at(sample->address);
+        uint32_t instruction = sample->site == 0 ? instruction_at(sample->address) : 0;
         int64_t age = MAX(now.monotonic_ns - sample->monotonic_ns, 0);
         uint64_t ticks = now.ticks - (uint64_t)((double)age * ticks_per_ns);
         vt_lock();
         if (track == NULL && (track = vt_track_new(STF_ROLE_SAMPLES, 0, 0, origin.ticks)) != NULL)
             vt_track_name(track, "CPU samples");
-        if (track != NULL)
+        if (track != NULL && sample->site != 0)
+            VT_TRACK_WRITE(track, STF_SAMPLE_PATH, MAX(ticks, track->encoder.time), sample->site,
+                           sample->tid,
+                           (int64_t)(vt_config()->sample_period * 1e9) * STACKS_PERIODS);
+        else if (track != NULL)
             VT_TRACK_WRITE(track, STF_SAMPLE, MAX(ticks, track->encoder.time), instruction,
                            sample->tid, STF_SAMPLE_PLAIN, 0);
         vt_unlock();
@@ -157,7 +162,7 @@ static void forget(const struct vt_unloaded *unloaded)
     if (sampled_process != getpid() || !lock_patiently())
         return;
     if (sampled_process != 0)
-        lost += rings_drain(keep);
+        lost += rings_drain(keep, false);
     for (size_t i = 0; i < waiting.count; i++) {
         if (vt_unloaded_held(unloaded, (const void *)waiting.items[i].address))
             waiting.items[i].address += unloaded->to_stand_in;
