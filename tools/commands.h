@@ -17,6 +17,7 @@
     X(messages) \
     X(collectives) \
     X(waits) \
+    X(iterations) \
     X(rma) \
     X(io) \
     X(gpu) \

@@ -1,5 +1,6 @@
 #include "analyzer/summary/compare.h"
 #include "tools/commands.h"
+#include "tools/compare_scaling.h"
 #include "tools/reading.h"
 #include "util/must.h"
 
@@ -128,7 +129,23 @@ static int run(const struct arguments *arguments)
     double threshold = NAN;
     if (!parse_threshold(arguments, &threshold))
         return EXIT_USAGE;
-    const char *view = flag_value(arguments, "view", "functions");
+    bool are_many = arguments->operand_count > 2 || flag_given(arguments, "weak");
+    const char *view = flag_value(arguments, "view", are_many ? "scaling" : "functions");
+    bool scales = strcmp(view, "scaling") == 0 || strcmp(view, "paths") == 0;
+    if (scales && !isnan(threshold)) {
+        command_error("--threshold compares two traces, and not in the views of scaling");
+        return EXIT_USAGE;
+    }
+    if (scales)
+        return compare_scaling_run(arguments, strcmp(view, "paths") == 0);
+    if (are_many) {
+        command_error("--view %s compares two traces, without --weak", view);
+        return EXIT_USAGE;
+    }
+    if (flag_given(arguments, "skip")) {
+        command_error("--skip needs a view with call paths: --view scaling or --view paths");
+        return EXIT_USAGE;
+    }
     enum compared what = strcmp(view, "messages") == 0      ? COMPARED_MESSAGES
                          : strcmp(view, "collectives") == 0 ? COMPARED_COLLECTIVES
                          : strcmp(view, "classes") == 0     ? COMPARED_CLASSES
@@ -154,22 +171,29 @@ static int run(const struct arguments *arguments)
 
 const struct command compare_command = {
     .name = "compare",
-    .summary = "Compare two traces; fail if the second is slower",
-    .operands = "A B",
-    .description = "Figures are means per rank, so the rank counts may differ. The runtime lasts "
-                   "from MPI_Init's end to MPI_Finalize's start. With --threshold, the status is 3 "
-                   "if B is slower than A by more than that.",
+    .summary = "Compare runs: what changed, or how the program scales",
+    .operands = "A B [C...]",
+    .description =
+        "Figures are means per rank, so the rank counts may differ. The runtime lasts "
+        "from MPI_Init's end to MPI_Finalize's start. With --threshold, the status is 3 "
+        "if B is slower than A by more than that. With more than two traces it shows the "
+        "speed-up and the efficiencies against the run with the fewest ranks, and the call paths "
+        "that stop scaling.",
     .flags =
         (const struct flag[]){
             TABLE_FORMAT_FLAG,
-            {"view", 0, "functions|classes|messages|collectives",
-             "What to compare; the default is functions"},
+            {"view", 0, "functions|classes|messages|collectives|scaling|paths",
+             "What to compare; the default is functions, or scaling for more than two traces"},
+            {"weak", 0, NULL,
+             "The problem grows with the ranks, so the ideal runtime stays the same"},
             {"threshold", 0, "PERCENT", "The largest increase in time that passes"},
             {"function", 0, "NAME",
              "Apply the threshold to this function or class, not the runtime; may repeat"},
             SELECTION_FLAGS,
+            PATH_FLAGS,
             {0}},
     .min_operands = 2,
-    .max_operands = 2,
+    .max_operands = OPERANDS_UNLIMITED,
     .run = run,
+    .shows_paths = true,
 };

@@ -1,4 +1,5 @@
 #include "analyzer/profile/profile.h"
+#include "analyzer/summary/call_tree.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
 #include "util/must.h"
@@ -23,15 +24,20 @@ static const char *group_name(const struct view *view, uint32_t id)
     return view->functions == BY_CLASS ? function->class_name : function->name;
 }
 
+static void put_indented(const struct view *view, const char *name, uint32_t depth)
+{
+    int indent = view->reading->format == TABLE_TEXT ? 2 * (int)MIN(depth, DEEPEST_INDENT) : 0;
+    char *text = must_format("%*s%s", indent, "", name);
+    table_text(view->table, text);
+    free(text);
+}
+
 static void put_function(const struct view *view, const struct profile_row *row, uint32_t depth)
 {
     const struct reading *reading = view->reading;
     if (view->functions != BY_CLASS)
         table_text(view->table, reading->trace->functions.items[row->function].class_name);
-    int indent = reading->format == TABLE_TEXT ? 2 * (int)MIN(depth, DEEPEST_INDENT) : 0;
-    char *name = must_format("%*s%s", indent, "", group_name(view, row->function));
-    table_text(view->table, name);
-    free(name);
+    put_indented(view, group_name(view, row->function), depth);
     if (view->functions == BY_SITE) {
         reading_put_location(reading, view->table, row->site);
         reading_put_stack(reading, view->table, row->site);
@@ -60,6 +66,35 @@ static void print_rows(struct view *view, profile_rows rows, bool is_tree, bool 
             table_text(view->table, row->parent != 0 ? group_name(view, row->parent) : "");
         put_function(view, row, is_tree ? row->depth : 0);
         table_integer(view->table, row->calls);
+        table_seconds(view->table, row->self);
+        table_seconds(view->table, row->total);
+        put_details(view, row->function);
+    }
+    table_end(view->table);
+    free(rows.items);
+}
+
+/* The columns are those of print_rows(). */
+static void print_call_tree(struct view *view, call_tree_rows rows)
+{
+    const struct reading *reading = view->reading;
+    view->table =
+        reading_table(reading, "%s#depth %s #calls #self_s #total_s ?domain ?throttled",
+                      reading_party_columns(view->processes), function_columns[view->functions]);
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct call_tree_row *row = &rows.items[i];
+        reading_put_party(reading, view->table, view->processes, row->party);
+        table_integer(view->table, row->depth);
+        table_text(view->table, row->class_name);
+        put_indented(view, row->name, row->depth);
+        if (view->functions == BY_SITE) {
+            reading_put_location(reading, view->table, row->site);
+            reading_put_stack(reading, view->table, reading->format == TABLE_TEXT ? 0 : row->site);
+        }
+        if (row->function != 0)
+            table_integer(view->table, row->calls);
+        else
+            table_blank(view->table);
         table_seconds(view->table, row->self);
         table_seconds(view->table, row->total);
         put_details(view, row->function);
@@ -100,9 +135,19 @@ static int print_profile(struct reading *reading)
                         .functions = strcmp(group, "class") == 0  ? BY_CLASS
                                      : strcmp(group, "site") == 0 ? BY_SITE
                                                                   : BY_FUNCTION};
+    if (flag_given(reading->arguments, "skip") &&
+        (strcmp(name, "tree") != 0 || view.functions == BY_CLASS)) {
+        command_error("--skip needs --view tree, by function or by site");
+        return EXIT_USAGE;
+    }
     struct profile profile = profile_compute(reading->trace, &reading->selection);
     if (is_balance)
         print_balance(&view, profile_balance(&profile, view.processes, view.functions));
+    else if (strcmp(name, "tree") == 0 && view.functions != BY_CLASS)
+        print_call_tree(
+            &view, call_tree_of(reading->trace, &reading->selection, &profile,
+                                (struct call_tree_query){.processes = view.processes,
+                                                         .by_site = view.functions == BY_SITE}));
     else if (strcmp(name, "tree") == 0)
         print_rows(&view, profile_tree(&profile, view.processes, view.functions), true, false);
     else if (strcmp(name, "graph") == 0)
@@ -132,7 +177,7 @@ const struct command functions_command = {
             {"group", 0, "function|class|site", "What one row stands for; the default is function"},
             GROUPING_FLAGS,
             SELECTION_FLAGS,
-            DEBUG_FLAG,
+            PATH_FLAGS,
             PARALLEL_FLAG,
             {0}},
     .min_operands = 1,

@@ -1,6 +1,7 @@
 #include "tools/reading.h"
 
 #include "analyzer/export/components.h"
+#include "analyzer/iterations/loop_finder.h"
 #include "analyzer/model/site_text.h"
 #include "stf/names.h"
 #include "util/clock.h"
@@ -102,6 +103,21 @@ static bool parse_interval(struct reading *reading)
     return selection->end > selection->start;
 }
 
+static bool parse_region(struct reading *reading)
+{
+    const struct trace *trace = reading->trace;
+    const char *region = flag_value(reading->arguments, "region", NULL);
+    bool found = region == NULL;
+    for (size_t id = FUNCTION_USER_CODE + 1; id < trace->functions.count && !found; id++)
+        found = loop_finder_names(region, &trace->functions.items[id]);
+    if (!found)
+        command_error("--region names '%s', which is no region, range or function that "
+                      "'veritrace functions' lists",
+                      region);
+    reading->selection.step_region = region;
+    return found;
+}
+
 /* The values of all uses of a flag, and then NULL. The caller frees the list. */
 static const char **values_of(const struct arguments *arguments, const char *name)
 {
@@ -157,7 +173,7 @@ static int open_trace(struct reading *reading, const char *name)
     if (unknown != NULL)
         trace_note(reading->trace, NOTE_REMARK, "the filter %s", unknown);
     free(unknown);
-    return parse_ranks(reading) ? EXIT_SUCCESS : EXIT_USAGE;
+    return parse_ranks(reading) && parse_region(reading) ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
 int reading_open(struct reading *reading, const struct arguments *arguments, const char *name)

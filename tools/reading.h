@@ -23,6 +23,8 @@
 #define PATH_FLAGS \
     {"skip", 0, "PATTERN", "Pass over this function, file or module on call paths; may repeat"}, \
     DEBUG_FLAG
+#define REGION_FLAG \
+    {"region", 0, "NAME", "Take each instance of this region, range or function for a step"}
 #define GROUPING_FLAGS \
     {"by-rank", 0, NULL, "Keep ranks apart"}, \
     {"by-node", 0, NULL, "Keep hosts apart"}, \

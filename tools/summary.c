@@ -32,10 +32,17 @@ static VT_PRINTF(3, 4) void say(int column, int indent, const char *format, ...)
 static void print_finding(const struct trace *trace, const struct finding *finding, size_t number)
 {
     const char *location = trace->sites.items[finding->site].short_location;
-    say(0, 0, "  %zu. %s%s%s: %.6f s, %.1f%% of the ranks' time", number, finding->kind,
-        *location ? " at " : "", location, (double)finding->time * 1e-9, 100 * finding->share);
+    if (finding->time == 0)
+        say(0, 0, "  %zu. %s", number, finding->kind);
+    else
+        say(0, 0, "  %zu. %s%s%s: %.6f s, %.1f%% of the ranks' time", number, finding->kind,
+            *location ? " at " : "", location, (double)finding->time * 1e-9, 100 * finding->share);
     say(printf("     "), 5, "%s", finding->what);
     say(printf("     "), 5, "%s", finding->advice);
+    char *path = findings_path_text(trace, finding);
+    if (path != NULL)
+        say(printf("     "), 7, "Path: %s", path);
+    free(path);
 }
 
 static void print_fact(const struct fact *fact)
@@ -79,7 +86,8 @@ static void print_text(const struct trace *trace, const fact_list *facts)
 
 static void print_table(const struct reading *reading, const fact_list *facts)
 {
-    struct table *table = reading_table(reading, "section name #seconds #fraction location detail");
+    struct table *table =
+        reading_table(reading, "section name #seconds #fraction location detail #worst_at_s path");
     for (size_t i = 0; i < facts->count; i++) {
         const struct fact *fact = &facts->items[i];
         if (fact->readers == FACT_FOR_PEOPLE)
@@ -93,6 +101,12 @@ static void print_table(const struct reading *reading, const fact_list *facts)
         table_real(table, fact->fraction, 6);
         reading_put_location(reading, table, fact->site);
         table_text(table, fact->detail ? fact->detail : "");
+        const struct finding *finding = fact->finding;
+        if (finding != NULL && finding->worst.length > 0)
+            table_seconds(table, finding->worst.start);
+        else
+            table_blank(table);
+        reading_put_path(reading, table, finding != NULL ? finding->path : fact->site);
     }
     table_end(table);
 }
@@ -123,8 +137,11 @@ const struct command summary_command = {
     .operands = "TRACE",
     .description = "For a job that died or hung, it also shows where each rank stood and whom it "
                    "waited for.",
-    .flags = (const struct flag[]){TABLE_FORMAT_FLAG, SELECTION_FLAGS, PARALLEL_FLAG, {0}},
+    .flags =
+        (const struct flag[]){
+            TABLE_FORMAT_FLAG, SELECTION_FLAGS, REGION_FLAG, PATH_FLAGS, PARALLEL_FLAG, {0}},
     .min_operands = 1,
     .max_operands = 1,
     .run = run,
+    .shows_paths = true,
 };

@@ -18,21 +18,11 @@ static void put_ranks(struct vt_json *json, const struct efficiency *efficiency)
 }
 
 /* Not found, unless the finding is a kind of wait. */
-static struct instance longest_wait(const struct waits *waits, const struct finding *finding)
+static struct instance longest_wait(const struct finding *finding)
 {
-    struct instance worst = {.function = finding->function, .site = finding->site};
-    int64_t longest = 0;
-    for (size_t i = 0; i < waits->rows.count; i++) {
-        const struct wait_row *row = &waits->rows.items[i];
-        if (row->function != finding->function || row->site != finding->site ||
-            row->longest <= longest || strcmp(causality_wait_name(row->kind), finding->kind) != 0)
-            continue;
-        longest = row->longest;
-        worst = (struct instance){true,      row->longest_thread, row->function,
-                                  row->site, row->longest_from,   row->longest_to,
-                                  0};
-    }
-    return worst;
+    const struct finding_instance *wait = &finding->worst;
+    return (struct instance){
+        wait->length > 0, wait->thread, finding->function, wait->site, wait->start, wait->end, 0};
 }
 
 static struct instance last_call_of(const struct trace *trace, const struct summary *summary,
@@ -82,7 +72,7 @@ static void put_facts(struct vt_json *json, struct trace *trace, const struct se
 {
     struct instance *worst = must_allocate(summary->findings.count, sizeof *worst);
     for (size_t i = 0; i < summary->findings.count; i++)
-        worst[i] = longest_wait(&summary->waits, &summary->findings.items[i]);
+        worst[i] = longest_wait(&summary->findings.items[i]);
     search_longest(trace, selection, worst, summary->findings.count);
     fact_list facts = facts_of(trace, selection, summary);
     vt_json_open(json, "facts", '[');

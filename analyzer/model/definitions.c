@@ -8,6 +8,7 @@
 #include "analyzer/model/shared_definitions.h"
 #include "analyzer/model/sites.h"
 #include "analyzer/model/statistics.h"
+#include "analyzer/model/usage.h"
 #include "util/must.h"
 
 enum {
@@ -366,6 +367,10 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
     case STF_PROFILE:
     case STF_TRAFFIC:
         statistics_define(process, shape);
+        break;
+    case STF_USAGE:
+    case STF_THREAD_USAGE:
+        usage_define(trace, process, shape);
         break;
     case STF_CLOCK:
         process->timebase = timebases_get(&trace->timebases, process->clock);

@@ -50,6 +50,9 @@ union event_keys {
     struct {
         int64_t instruction, tid, state, label;
     } sample;
+    struct {
+        int64_t site, tid, cpu_ns;
+    } sample_path;
 };
 
 enum {

@@ -184,7 +184,7 @@ static uint32_t beyond_wrappers(const struct site *sites, const uint32_t *number
             break;
         if (routine->callers >= needed)
             chosen = id;
-        needed = MAX(needed, 2 * routine->callers + 1);
+        needed = MAX(needed, 2 * routine->callers);
     }
     return chosen;
 }

@@ -13,6 +13,7 @@ struct selection {
     int64_t start, end;          /* `end` is outside */
     const bool *ranks;           /* by rank; NULL for all */
     const struct filter *filter; /* or NULL */
+    const char *step_region; /* whose instances are the steps; NULL for those of the main loop */
 };
 
 #define SELECTION_ALL ((struct selection){.start = 0, .end = INT64_MAX})

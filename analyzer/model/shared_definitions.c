@@ -43,6 +43,8 @@ static const struct {
     [STF_INSTRUCTION] = {NAME, 0x2e},
     [STF_PROFILE] = {PRIVATE, 0},
     [STF_TRAFFIC] = {PRIVATE, 0},
+    [STF_USAGE] = {PRIVATE, 0},
+    [STF_THREAD_USAGE] = {PRIVATE, 0},
     [STF_STATUS] = {PRIVATE, 0},
 };
 

@@ -7,6 +7,7 @@
 #include "analyzer/model/rank_set.h"
 #include "analyzer/model/running.h"
 #include "analyzer/model/statistics.h"
+#include "analyzer/model/usage.h"
 #include "util/must.h"
 
 #include <inttypes.h>
@@ -228,10 +229,12 @@ static struct trace *trace_of(struct stf_archive *archive, struct trace_opening 
     trace->settled_notes = trace->notes.count;
     find_nodes(trace);
     set_clocks(trace);
+    usage_share_last_ticks(trace);
     find_time_range(trace);
     if (running != NULL)
         running_settle(trace, running);
     ending_extend_times(trace);
+    usage_resolve_times(trace);
     statistics_resolve(trace);
     return trace;
 }
@@ -302,6 +305,7 @@ void trace_close(struct trace *trace)
         free(trace->processes.items[i].function_ids.items);
         free(trace->processes.items[i].site_ids.items);
         free(trace->processes.items[i].statistics.items);
+        usage_free(trace->processes.items[i].usage);
     }
     for (size_t i = 0; i < trace->comms.count; i++)
         free(trace->comms.items[i].members.items);

@@ -192,6 +192,8 @@ struct process {
     VT_ARRAY(struct statistic) statistics; /* only where the rank is read */
     struct vt_map statistic_positions;
 
+    struct usage *usage; /* or NULL; only where the rank is read. See analyzer/model/usage.h. */
+
     int64_t suspended_ns; /* how far CLOCK_BOOTTIME is ahead of its monotonic clock */
     uint64_t clock, last_ticks;
 

@@ -11,6 +11,8 @@ struct follower {
     const struct event *next;
     uint32_t function; /* the innermost before `next` */
     bool in_mpi;
+    const struct selection *contexts; /* set it to get `context`, of the items that this shows */
+    uint64_t context;
     uint32_t poll; /* the function of the latest failed polls */
     int64_t polls_end, overhead_end;
 };
@@ -63,6 +65,18 @@ static struct follower *follower_of(struct pass *pass, uint32_t rank, int64_t ti
     return follower;
 }
 
+static uint64_t context_of(const struct cursor *cursor, const struct selection *selection)
+{
+    uint64_t context = 0;
+    for (size_t i = 0; i < cursor->open.count; i++) {
+        const struct item *item = &cursor->open.items[i];
+        if (selection_shows_call(selection, cursor->trace, cursor->thread->rank, item->function,
+                                 item->start))
+            context = samples_context(context, item->function, item->site);
+    }
+    return context;
+}
+
 static void follow(struct follower *follower, int64_t time)
 {
     const struct cursor *cursor = &follower->cursor;
@@ -84,6 +98,8 @@ static void follow(struct follower *follower, int64_t time)
             while (depth > 0 && !functions[cursor->open.items[depth - 1].function].is_mpi)
                 depth--;
             follower->in_mpi = depth > 0;
+            if (follower->contexts != NULL && !follower->in_mpi)
+                follower->context = context_of(cursor, follower->contexts);
         }
     }
 }
@@ -256,4 +272,73 @@ void samples_release(struct hot_spots *spots)
     for (size_t i = 0; i < spots->rows.count; i++)
         free(spots->rows.items[i].stalls.items);
     free(spots->rows.items);
+}
+
+static void add_path(sampled_paths *paths, struct vt_map *positions, struct sampled_path path)
+{
+    uint64_t key = vt_hash_add(vt_hash_add(path.context, path.site),
+                               (uint64_t)selection_party_key(path.party));
+    size_t position = must_index(positions, key, paths->count);
+    if (position < paths->count)
+        paths->items[position].cpu += path.cpu;
+    else
+        MUST_PUSH(paths, path);
+}
+
+static void read_paths(struct pass *pass, const struct thread *track, sampled_paths *paths)
+{
+    enum {
+        LONGEST_PERIOD_S = 1000
+    };
+    struct cursor cursor;
+    cursor_open(&cursor, pass->trace, track, &pass->scratch);
+    for (const struct event *event; (event = cursor_next(&cursor)) != NULL;) {
+        if (event->kind != STF_SAMPLE_PATH || !selection_has_time(pass->selection, event->time))
+            continue;
+        struct follower *follower = follower_of(pass, track->rank, event->keys->sample_path.tid);
+        follower->contexts = pass->selection;
+        follow(follower, event->time);
+        if (follower->in_mpi || event->time < follower->overhead_end ||
+            follower->cursor.thread == NULL)
+            continue;
+        add_path(
+            paths, &pass->positions,
+            (struct sampled_path){
+                selection_party(pass->trace, pass->query->processes, (int32_t)track->rank,
+                                follower->cursor.thread->number),
+                follower->context, (uint32_t)event->keys->sample_path.site,
+                MIN(MAX(event->keys->sample_path.cpu_ns, 0), LONGEST_PERIOD_S * 1000000000LL)});
+    }
+    cursor_close(&cursor);
+    release_followers(pass);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    const struct sampled_path *a = left;
+    const struct sampled_path *b = right;
+    return FIRST_DIFFERENCE(COMPARE(selection_party_key(a->party), selection_party_key(b->party)),
+                            COMPARE(a->context, b->context), COMPARE(a->site, b->site));
+}
+
+sampled_paths samples_paths(struct trace *trace, const struct selection *selection,
+                            enum process_grouping processes)
+{
+    struct pass pass = {trace, selection, .query = &(struct sample_query){.processes = processes}};
+    sampled_paths own = {0};
+    for (size_t i = trace->own_threads.first; i < trace->own_threads.end; i++) {
+        const struct thread *track = &trace->threads.items[i];
+        if (track->role == STF_ROLE_SAMPLES && selection_has_rank(selection, track->rank))
+            read_paths(&pass, track, &own);
+    }
+    VT_TEAM_GATHER(trace->team, &own);
+    vt_map_clear(&pass.positions);
+    sampled_paths all = {0};
+    for (size_t i = 0; i < own.count; i++)
+        add_path(&all, &pass.positions, own.items[i]);
+    SORT_ARRAY(&all, compare_paths);
+    free(own.items);
+    vt_map_clear(&pass.positions);
+    stf_scratch_release(&pass.scratch);
+    return all;
 }

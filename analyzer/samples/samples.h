@@ -45,4 +45,24 @@ struct hot_spots samples_compute(struct trace *trace, const struct selection *se
                                  const struct sample_query *query);
 void samples_release(struct hot_spots *spots);
 
+/* The samples of CPUs that were taken on one call path, outside MPI. */
+struct sampled_path {
+    struct party party;
+    uint64_t context; /* the regions and ranges that were open; 0 for none */
+    uint32_t site;
+    int64_t cpu; /* the CPU time that they stand for */
+};
+
+typedef VT_ARRAY(struct sampled_path) sampled_paths;
+
+/* The context within one more region. */
+static inline uint64_t samples_context(uint64_t outer, uint32_t function, uint32_t site)
+{
+    return vt_hash_add(outer, (uint64_t)function << 32 | site);
+}
+
+/* Ordered by party, context and site. The whole team calls it, and the caller frees the items. */
+sampled_paths samples_paths(struct trace *trace, const struct selection *selection,
+                            enum process_grouping processes);
+
 #endif

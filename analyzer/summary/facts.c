@@ -3,6 +3,7 @@
 #include "analyzer/replay/check_reports.h"
 #include "analyzer/samples/samples.h"
 #include "analyzer/samples/throttling.h"
+#include "analyzer/summary/run_facts.h"
 #include "util/must.h"
 
 #include <math.h>
@@ -182,7 +183,8 @@ static void list_grouped_last_calls(struct lister *lister)
         const struct last_call *last_call = last_call_of(lister, thread);
         if (last_call == NULL)
             continue;
-        uint64_t key = vt_hash_add((uint64_t)last_call->call.function << 32 | last_call->call.site,
+        uint64_t key = vt_hash_add((uint64_t)last_call->call.function << 32 |
+                                       lister->trace->sites.items[last_call->call.site].place,
                                    (uint64_t)last_call->region << 8 | last_call->where);
         struct call_group *group =
             MUST_FIND(&groups, &positions, key, (struct call_group){thread, {0}, true});
@@ -318,20 +320,55 @@ static void list_efficiency(struct lister *lister)
                           .fraction = rows[i].value});
 }
 
+static void take_fact(void *lister, struct fact fact)
+{
+    add(lister, fact);
+    free((char *)fact.detail);
+}
+
+static void list_run(struct lister *lister)
+{
+    begin_section(lister, "iterations", "Main loop");
+    if (!lister->summary->from_statistics)
+        run_facts_of_loop(lister->trace, lister->selection, &lister->summary->loop, take_fact,
+                          lister);
+    begin_section(lister, "machine", "Machine");
+    run_facts_of_machine(lister->trace, &lister->summary->machine, take_fact, lister);
+}
+
+static void list_missing_names(struct lister *lister)
+{
+    const findings *list = &lister->summary->findings;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct site *site = &lister->trace->sites.items[list->items[i].site];
+        if (*site->function != '\0' || *site->module == '\0' || site->line > 0)
+            continue;
+        say(lister, (struct fact){.form = FACT_ADVICE, .readers = FACT_FOR_PEOPLE},
+            "%s is stripped. For names and lines in this same trace, install its debug file, name "
+            "the folder that has it with --debug-dir, or set DEBUGINFOD_URLS.",
+            basename(site->module));
+        return;
+    }
+}
+
 static void list_findings(struct lister *lister)
 {
     const struct summary *summary = lister->summary;
     begin_section(lister, "finding", "Look at these first");
     for (size_t i = 0; i < summary->findings.count; i++) {
         const struct finding *finding = &summary->findings.items[i];
+        char *path = findings_path_text(lister->trace, finding);
         add(lister, (struct fact){.form = FACT_FINDING,
                                   .name = finding->kind,
                                   .time = finding->time,
                                   .fraction = finding->share,
                                   .site = finding->site,
                                   .finding = finding})
-            ->detail = must_format("%s %s", finding->what, finding->advice);
+            ->detail = must_format("%s %s%s%s", finding->what, finding->advice,
+                                   path ? " Path: " : "", path ? path : "");
+        free(path);
     }
+    list_missing_names(lister);
     const struct fact advice = {.form = FACT_ADVICE, .readers = FACT_FOR_PEOPLE};
     const struct fact remark = {.form = FACT_WORDS, .readers = FACT_FOR_PEOPLE};
     if (summary->from_statistics)
@@ -341,11 +378,11 @@ static void list_findings(struct lister *lister)
         say(lister, remark, "Where each rank stood, above.");
     else if (summary->findings.count == 0)
         say(lister, remark,
-            "No line loses a thousandth of the time to MPI. See 'veritrace functions'.");
+            "No line loses a hundredth of the time to MPI. See 'veritrace functions'.");
     if (summary->split.openmp_wait + summary->split.openmp_idle > summary->split.mpi)
         say(lister, advice,
-            "OpenMP threads lose more time than MPI takes. Give each a core of its own, or run "
-            "more ranks with fewer threads.");
+            "OpenMP threads lose more time than MPI takes. Spread the work within parallel regions "
+            "more evenly, or run more ranks with fewer threads.");
 }
 
 static void list_throttling(struct lister *lister)
@@ -396,6 +433,7 @@ fact_list facts_of(struct trace *trace, const struct selection *selection,
     list_samples(&lister);
     if (!lister.only_tracks) {
         list_efficiency(&lister);
+        list_run(&lister);
         list_findings(&lister);
     }
     list_throttling(&lister);

@@ -1,14 +1,17 @@
 #include "analyzer/summary/findings.h"
 
 #include "analyzer/model/rank_set.h"
+#include "analyzer/model/site_text.h"
+#include "analyzer/summary/finding_text.h"
 #include "util/must.h"
 
 #include <inttypes.h>
 
 enum {
-    SMALLEST_SHARE = 1000, /* one part in this many */
-    OVERHEAD_SHARE = 20,   /* likewise */
-    MANY_CALLS = 1000,     /* of one rank */
+    SMALLEST_LOSS_NS = 1000000,
+    SMALLEST_SHARE = 100, /* one part in this many */
+    OVERHEAD_SHARE = 20,  /* likewise */
+    MANY_CALLS = 1000,    /* of one rank */
     SMALL_BYTES = 1024,
     LARGE_BYTES = 65536
 };
@@ -20,41 +23,134 @@ enum {
     OWN_OVERHEAD
 };
 
-/* A loss at one line, over all ranks. */
+/* A loss on all paths whose own level is one line, over all ranks. */
 struct loss {
     int kind;
     uint32_t function, site;
-    int64_t time, count, bytes, places;
+    int64_t time, count, bytes, ranks;
+    size_t number;
+};
+
+/* What one rank adds to a loss on one path. */
+struct part {
+    size_t loss;
+    uint32_t site;
+    int64_t time;
 };
 
 struct search {
     const struct trace *trace;
     const struct waits *waits;
     VT_ARRAY(struct loss) losses;
-    struct vt_map positions;
+    VT_ARRAY(struct part) parts;
+    struct vt_map positions, ranks;
 };
 
-static void add_loss(struct search *search, struct loss loss)
+static uint32_t own_place(const struct trace *trace, uint32_t site)
 {
-    uint64_t key = vt_hash_add((uint64_t)loss.function << 32 | loss.site, (uint64_t)loss.kind);
-    struct loss fresh = {.kind = loss.kind, .function = loss.function, .site = loss.site};
+    return trace->sites.items[trace->sites.items[site].own].place;
+}
+
+static void add_loss(struct search *search, struct loss loss, uint32_t rank)
+{
+    struct loss fresh = {loss.kind, loss.function, own_place(search->trace, loss.site),
+                         .number = search->losses.count};
+    uint64_t key = vt_hash_add((uint64_t)fresh.function << 32 | fresh.site, (uint64_t)fresh.kind);
     struct loss *sum = MUST_FIND(&search->losses, &search->positions, key, fresh);
     sum->time += loss.time;
     sum->count += loss.count;
     sum->bytes += loss.bytes;
-    sum->places++;
+    size_t known = search->ranks.count;
+    sum->ranks += must_index(&search->ranks, (uint64_t)sum->number << 32 | rank, known) == known;
+    MUST_PUSH(&search->parts, (struct part){sum->number, loss.site, loss.time});
+}
+
+/* Follows a loss into wrappers and libraries, while one routine has a large part of it. `times` has
+ * it by site. Sets `path`, and `path_share` to the time there. */
+static void follow_callees(const struct trace *trace, const int64_t *times, struct finding *finding)
+{
+    const struct site *sites = trace->sites.items;
+    uint32_t *depths = must_allocate(trace->sites.count, sizeof *depths);
+    uint32_t best = finding->site;
+    int64_t most = times[best];
+    const char *routine = NULL;
+    depths[best] = 1;
+    for (uint32_t depth = 1; best != 0 && most > times[finding->site] / 5 * 2; depth++) {
+        finding->path = best;
+        finding->path_share = (double)most;
+        struct vt_map sums = {0};
+        const char *caller = routine;
+        most = 0;
+        for (uint32_t id = finding->site + 1; id < trace->sites.count; id++) {
+            if (times[id] <= 0 || depths[sites[id].caller] != depth ||
+                (caller != NULL && sites[sites[id].caller].routine != caller))
+                continue;
+            depths[id] = depth + 1;
+            uint64_t sum =
+                vt_map_get_number(&sums, (uintptr_t)sites[id].routine) + (uint64_t)times[id];
+            must(vt_map_put_number(&sums, (uintptr_t)sites[id].routine, sum));
+            if ((int64_t)sum > most) {
+                bool is_lighter =
+                    most > 0 && routine == sites[id].routine && times[id] <= times[best];
+                best = is_lighter ? best : id;
+                routine = sites[id].routine;
+                most = (int64_t)sum;
+            }
+        }
+        vt_map_clear(&sums);
+    }
+    free(depths);
+}
+
+/* Chooses the heaviest of the paths that lead to the loss's line. */
+static void place_on_paths(const struct search *search, const struct loss *loss,
+                           struct finding *finding)
+{
+    const struct site *sites = search->trace->sites.items;
+    int64_t *times = must_allocate(search->trace->sites.count, sizeof *times);
+    int64_t most = 0;
+    finding->site = loss->site;
+    for (size_t i = 0; i < search->parts.count; i++) {
+        const struct part *part = &search->parts.items[i];
+        if (part->loss != loss->number)
+            continue;
+        uint32_t own = sites[part->site].own;
+        for (uint32_t id = part->site; id != own; id = sites[id].caller)
+            times[id] += part->time;
+        times[own] += part->time;
+        finding->worst.site = part->time > most ? part->site : finding->worst.site;
+        most = MAX(most, part->time);
+        finding->site = times[own] > times[finding->site] ? own : finding->site;
+    }
+    follow_callees(search->trace, times, finding);
+    finding->path_share /= (double)loss->time;
+    free(times);
+}
+
+char *findings_path_text(const struct trace *trace, const struct finding *finding)
+{
+    if (trace->sites.items[finding->path].caller == 0)
+        return NULL;
+    char *outline = site_text_path(trace, finding->path, PATH_OUTLINE);
+    char *text = NULL;
+    if (strstr(outline, " > ") != NULL && finding->path_share < 0.95)
+        text = must_format("%s (%.0f%% of it)", outline, 100 * finding->path_share);
+    else if (strstr(outline, " > ") != NULL)
+        text = must_format("%s", outline);
+    free(outline);
+    return text;
 }
 
 static void add_place(struct search *search, const struct place *place)
 {
-    struct loss loss = {
-        IN_CALL, place->function, place->site, place->time, place->calls, place->bytes, 1};
+    struct loss loss = {IN_CALL,     place->function, place->site,
+                        place->time, place->calls,    .bytes = place->bytes};
     if (place->function == PLACE_OVERHEAD)
         return;
     const struct function *function = &search->trace->functions.items[place->function];
     enum call_role role = causality_role_of(function);
     if (role == ROLE_NETWORK || role == ROLE_IO || function->flags & STF_WAITS_FOR_GPU)
-        add_loss(search, loss);
+        add_loss(search, loss, place->rank);
 }
 
 /* The ranks that are done early wait in MPI_Finalize, if they get there. */
@@ -80,7 +176,7 @@ static void add_idle_time(struct search *search)
     }
     free(got_there);
     if (loss.function != 0)
-        add_loss(search, loss);
+        add_loss(search, loss, 0);
 }
 
 /* It is no fault of the program, so it is worth a word only where it distorts the rest. */
@@ -91,19 +187,7 @@ static void add_overhead(struct search *search)
     for (size_t i = 0; i < efficiency->ranks.count; i++)
         loss.time += efficiency->ranks.items[i].overhead;
     if (loss.time / (int64_t)MAX(efficiency->ranks.count, 1) > efficiency->runtime / OVERHEAD_SHARE)
-        add_loss(search, loss);
-}
-
-/* "MPI_Recv at ring.c:12", "the code before ring.c:12". The caller frees it. */
-static char *describe_code(const struct trace *trace, uint32_t function, uint32_t site)
-{
-    const char *location = trace->sites.items[site].short_location;
-    if (function == PLACE_OVERHEAD)
-        return must_format("VeriTrace's own work");
-    if (function == FUNCTION_USER_CODE)
-        return must_format("%s%s", *location ? "the code before " : "its own code", location);
-    return must_format("%s%s%s", trace->functions.items[function].name, *location ? " at " : "",
-                       location);
+        add_loss(search, loss, 0);
 }
 
 static struct rank_text describe_ranks(const struct trace *trace, const bool *flags)
@@ -159,22 +243,27 @@ static const char *advice_for_cause(const struct trace *trace, const struct plac
         return "That rank was busy with a file. Share out the reading and writing, or overlap it "
                "with work.";
     default:
-        return "That rank was held up inside MPI: look at what that call transfers, and check "
-               "that each rank has a core to itself.";
+        return "That rank was held up inside MPI: look at what that call transfers.";
     }
 }
 
-/* The place that the loss's rows blame most. `waiting` gets their ranks. */
-static const struct place *find_root(const struct search *search, const struct loss *loss,
-                                     bool *waiting)
+static bool is_of_loss(const struct trace *trace, const struct wait_row *row,
+                       const struct loss *loss)
+{
+    return (int)row->kind == loss->kind && row->function == loss->function &&
+           own_place(trace, row->site) == loss->site;
+}
+
+/* The place that the loss's rows blame most, and for how much. `waiting` gets their ranks. */
+static struct root_cause find_root(const struct search *search, const struct loss *loss,
+                                   bool *waiting)
 {
     const struct waits *waits = search->waits;
     int64_t *blame = must_allocate(waits->places.count, sizeof *blame);
     uint32_t root = 0;
     for (size_t i = 0; i < waits->rows.count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
-        if ((int)row->kind != loss->kind || row->function != loss->function ||
-            row->site != loss->site)
+        if (!is_of_loss(search->trace, row, loss))
             continue;
         waiting[row->rank] = true;
         for (size_t j = 0; j < ROOT_CAUSES; j++) {
@@ -182,8 +271,61 @@ static const struct place *find_root(const struct search *search, const struct l
             root = blame[row->roots[j].place] > blame[root] ? row->roots[j].place : root;
         }
     }
+    struct root_cause cause = {root, blame[root]};
     free(blame);
-    return &waits->places.items[root];
+    return cause;
+}
+
+/* A row keeps the causes of all its waits together. The first is that of the longest wait for
+ * certain if the others could not explain half of it. */
+static const struct place *cause_of_longest(const struct waits *waits, const struct wait_row *row)
+{
+    bool is_certain =
+        row->roots[0].place != 0 && row->time - row->roots[0].time <= row->longest / 2;
+    return is_certain ? &waits->places.items[row->roots[0].place] : NULL;
+}
+
+static int32_t late_rank_of(const struct waits *waits, const struct wait_row *row)
+{
+    const struct place *cause = cause_of_longest(waits, row);
+    return cause != NULL ? (int32_t)cause->rank : row->cause_rank;
+}
+
+static struct finding_instance find_worst(const struct search *search, const struct loss *loss)
+{
+    const struct waits *waits = search->waits;
+    const struct wait_row *worst = NULL;
+    for (size_t i = 0; i < waits->rows.count; i++) {
+        const struct wait_row *row = &waits->rows.items[i];
+        if (is_of_loss(search->trace, row, loss) && (!worst || row->longest > worst->longest))
+            worst = row;
+    }
+    if (worst == NULL)
+        return (struct finding_instance){.late_rank = SEVERAL_RANKS};
+    const struct place *cause = cause_of_longest(waits, worst);
+    struct finding_instance instance = {.thread = worst->longest_thread,
+                                        .site = worst->site,
+                                        .start = worst->longest_from,
+                                        .end = worst->longest_to,
+                                        .length = worst->longest,
+                                        .late_rank = late_rank_of(waits, worst),
+                                        .late_function = cause ? cause->function : 0,
+                                        .late_site = cause ? cause->site : 0};
+    if (instance.late_rank < 0 || loss->kind == NEVER_RETURNED)
+        return instance;
+    struct vt_map ranks = {0};
+    for (size_t i = 0; i < waits->rows.count; i++) {
+        const struct wait_row *row = &waits->rows.items[i];
+        int64_t overlap =
+            MIN(row->longest_to, instance.end) - MAX(row->longest_from, instance.start);
+        if (row == worst || (overlap > (instance.end - instance.start) / 2 &&
+                             (late_rank_of(waits, row) == instance.late_rank ||
+                              row->cause_rank == instance.late_rank)))
+            must_index(&ranks, row->rank, 0);
+    }
+    instance.waiting_ranks = (uint32_t)ranks.count;
+    vt_map_clear(&ranks);
+    return instance;
 }
 
 static void explain_wait(const struct search *search, const struct loss *loss, const char *code,
@@ -191,12 +333,18 @@ static void explain_wait(const struct search *search, const struct loss *loss, c
 {
     const struct trace *trace = search->trace;
     bool *waiting = must_allocate(trace->processes.count, sizeof *waiting);
-    const struct place *root = find_root(search, loss, waiting);
-    char *cause = describe_code(trace, root->function, root->site);
+    struct root_cause blamed = find_root(search, loss, waiting);
+    const struct place *root = &search->waits->places.items[blamed.place];
+    char *cause = finding_text_of_code(trace, root->function, root->site);
     finding->kind = causality_wait_name((enum wait_kind)loss->kind);
-    finding->what = must_format("Waiting in %s on %s. The main cause is rank %u, in %s.", code,
-                                describe_ranks(trace, waiting).text, root->rank, cause);
-    finding->advice = must_format("%s", advice_for_cause(trace, root, (enum wait_kind)loss->kind));
+    finding->worst = find_worst(search, loss);
+    bool is_main = blamed.time >= loss->time / 3;
+    finding->what = must_format(
+        "Waiting in %s on %s. %s is rank %u, in %s.", code, describe_ranks(trace, waiting).text,
+        is_main ? "The main cause" : "Of many small causes, the largest", root->rank, cause);
+    finding->advice =
+        must_format("%s", is_main ? advice_for_cause(trace, root, (enum wait_kind)loss->kind)
+                                  : advice_for_wait((enum wait_kind)loss->kind));
     free(cause);
     free(waiting);
 }
@@ -214,9 +362,9 @@ static void explain_call(const struct search *search, const struct loss *loss, c
 {
     const struct function *function = &search->trace->functions.items[loss->function];
     int64_t mean = loss->bytes / MAX(loss->count, 1);
-    bool many = loss->count >= MANY_CALLS * loss->places;
-    const char *advice = "No late partner explains this time. Check that each rank has a core to "
-                         "itself, and call it less often if you can.";
+    bool many = loss->count >= MANY_CALLS * loss->ranks;
+    const char *advice =
+        "No late partner explains this time. Make fewer such calls, or overlap them with work.";
 
     finding->kind = "mpi_call";
     if (!function->is_mpi) {
@@ -251,8 +399,11 @@ static void explain_call(const struct search *search, const struct loss *loss, c
 
 static struct finding explain(const struct search *search, const struct loss *loss)
 {
-    struct finding finding = {.function = loss->function, .site = loss->site, .time = loss->time};
-    char *code = describe_code(search->trace, loss->function, loss->site);
+    struct finding finding = {.function = loss->function, .time = loss->time};
+    place_on_paths(search, loss, &finding);
+    char *code = finding_text_of_call(search->trace, loss->function, finding.site,
+                                      search->trace->sites.items[finding.worst.site].own ==
+                                          finding.worst.site);
     if (loss->kind == IN_CALL) {
         explain_call(search, loss, code, &finding);
     } else if (loss->kind == IDLE_AT_END) {
@@ -286,7 +437,8 @@ findings findings_of(const struct trace *trace, const struct selection *selectio
     for (size_t i = 0; i < waits->rows.count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
         add_loss(&search,
-                 (struct loss){(int)row->kind, row->function, row->site, row->time, 0, 0, 1});
+                 (struct loss){(int)row->kind, row->function, row->site, .time = row->time},
+                 row->rank);
     }
     for (size_t i = 1; i < waits->places.count; i++) {
         if (selection_has_rank(selection, waits->places.items[i].rank))
@@ -300,12 +452,14 @@ findings findings_of(const struct trace *trace, const struct selection *selectio
     double all = (double)waits->efficiency.runtime * (double)waits->efficiency.ranks.count;
     for (size_t i = 0; i < MIN(search.losses.count, MOST_FINDINGS); i++) {
         double time = (double)search.losses.items[i].time;
-        if (time * SMALLEST_SHARE < all || time <= 0 || all <= 0)
+        if (time * SMALLEST_SHARE < all || time < SMALLEST_LOSS_NS || all <= 0)
             break;
         MUST_PUSH(&list, explain(&search, &search.losses.items[i]));
         list.items[i].share = time / all;
     }
     vt_map_clear(&search.positions);
+    vt_map_clear(&search.ranks);
+    free(search.parts.items);
     free(search.losses.items);
     return list;
 }

@@ -8,9 +8,24 @@ enum {
     MOST_FINDINGS = 3
 };
 
+/* The longest single wait of a finding. */
+struct finding_instance {
+    uint32_t thread; /* a position in trace->threads */
+    uint32_t site;   /* of the call that waited; for other findings, of the costliest path */
+    int64_t start, end;
+    int64_t length;         /* 0 if there is none; less than its interval in a polling loop */
+    uint32_t waiting_ranks; /* for the same rank at that time; 0 if that rank is not known */
+    int32_t late_rank;
+    uint32_t late_function, late_site; /* the code to blame, or 0 */
+};
+
 struct finding {
     const char *kind; /* a kind of wait, or "small_messages", "file_io", ... */
-    uint32_t function, site;
+    uint32_t function;
+    uint32_t site; /* the own level of the paths that lead to the function */
+    uint32_t path; /* as far down as much of the loss goes one way */
+    double path_share;
+    struct finding_instance worst;
     int64_t time; /* summed over ranks */
     double share; /* of the time of all ranks */
     char *what;
@@ -19,9 +34,12 @@ struct finding {
 
 typedef VT_ARRAY(struct finding) findings;
 
-/* By falling time. Losses below a thousandth of the ranks' time are left out. */
+/* By falling time. Losses below a hundredth of the ranks' time, or a millisecond, are left out. */
 findings findings_of(const struct trace *trace, const struct selection *selection,
                      const struct waits *waits);
+
+/* "main > solve > sum (80% of it)", for the caller to free; NULL if it would add nothing. */
+char *findings_path_text(const struct trace *trace, const struct finding *finding);
 void findings_release(findings *list);
 
 #endif

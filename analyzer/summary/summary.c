@@ -2,6 +2,8 @@
 
 #include "analyzer/model/ending.h"
 #include "analyzer/model/statistics.h"
+#include "analyzer/summary/machine_findings.h"
+#include "analyzer/summary/worst_waits.h"
 #include "util/must.h"
 
 static int64_t *part_for(struct time_split *split, const struct thread *thread,
@@ -110,6 +112,10 @@ struct summary summary_observe(struct trace *trace, const struct selection *sele
     struct profile profile;
     VT_ARRAY(struct thread_visitor) visitors = {0};
     MUST_PUSH(&visitors, profile_begin(&profile, trace, selection));
+    struct loop_search search;
+    MUST_PUSH(&visitors,
+              main_loop_begin(&search, trace, (struct loop_query){.selection = selection},
+                              MAIN_LOOP_TIMED_RANKS));
     for (size_t i = 0; i < extras.visitor_count; i++)
         MUST_PUSH(&visitors, extras.visitors[i]);
     extras.visitors = visitors.items;
@@ -125,7 +131,12 @@ struct summary summary_observe(struct trace *trace, const struct selection *sele
         summary.circle = last_calls_find_circle(&summary.last_calls);
     for (size_t i = 0; i < summary.waits.rows.count; i++)
         split->waiting += summary.waits.rows.items[i].time;
+    summary.loop = main_loop_of(&search);
+    main_loop_release(&search);
+    summary.machine = machine_of(trace, selection);
     summary.findings = findings_of(trace, selection, &summary.waits);
+    worst_waits_tell(&summary.findings, trace, &summary.loop);
+    machine_findings_add(&summary.findings, trace, &summary.machine, &summary.waits, &summary.loop);
     for (int32_t rank = 0; (size_t)rank < trace->processes.count; rank++)
         summary.from_statistics |= selection_has_rank(selection, rank) &&
                                    statistics_stand_in(trace, selection, rank, false);
@@ -140,6 +151,8 @@ void summary_release(struct summary *summary)
     waits_release(&summary->waits);
     free(summary->functions.items);
     free(summary->ending);
+    free(summary->loop.groups.items);
+    machine_release(&summary->machine);
 
     free(summary->circle.items);
 }

@@ -2,8 +2,10 @@
 #ifndef VT_ANALYZER_SUMMARY_SUMMARY_H
 #define VT_ANALYZER_SUMMARY_SUMMARY_H
 
+#include "analyzer/iterations/main_loop.h"
 #include "analyzer/profile/profile.h"
 #include "analyzer/summary/findings.h"
+#include "analyzer/summary/machine.h"
 #include "analyzer/waits/last_call.h"
 
 /* Summed over the selected threads. */
@@ -26,6 +28,8 @@ struct summary {
     struct time_split split;
     profile_rows functions; /* of the whole job, by falling self time */
     struct waits waits;
+    struct main_loop loop;
+    struct machine machine;
     findings findings;
     bool from_statistics; /* of some rank; waits and findings then tell only of the events */
 

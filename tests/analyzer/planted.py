@@ -6,9 +6,10 @@
     path = trace.write()
 
 Times are milliseconds. Unless `bare`, MPI_Init ends at 0, and MPI_Finalize starts after each rank's
-last event. A call's line in app.c is 1 unless given.
+last event. A call's line in app.c is 1 unless given; it may be a call path, "main:30 > solve:12".
 """
 
+import re
 import struct
 import zlib
 from contextlib import contextmanager
@@ -27,7 +28,8 @@ KINDS = dict(PROCESS=1, PROPERTY=2, CLOCK=3, STRING=5, FUNCTION=6, SITE=7, COMM=
              FILE=11, THREAD=12, END=13, LOSS=14, STREAM_END=15, TRACK=26, ENTER=32, LEAVE=33,
              POLLS=34, OVERHEAD=35, PUSH=36, POP=37, SEND=40, POST=41, RECV=42, DONE=43, PROBE=44,
              COLLECTIVE=45, RMA=47, RMA_SYNC=48, IO=49, IO_SHORT=50, GPU_LAUNCH=69, GPU_WORK=70,
-             COUNTER=22, LABEL=27, MARK=38, ATTRIBUTE=39, COUNT=52, SKIPPED=53, PAUSE=55, REPORT=64, UNKNOWN=250)
+             COUNTER=22, LABEL=27, MARK=38, ATTRIBUTE=39, COUNT=52, SKIPPED=53, PAUSE=55, REPORT=64,
+             SAMPLE_PATH=72, USAGE=105, THREAD_USAGE=106, UNKNOWN=250)
 PATTERNS = dict(Barrier=0, Bcast=1, Gather=2, Scatter=4, Alltoall=8, Reduce=11, Allreduce=12,
                 Scan=15, Comm_dup=22)
 SYNCS = dict(fence=0, post=1, start=2, complete=3, wait=4, lock=5, lock_shared=6, unlock=7, free=10)
@@ -211,7 +213,22 @@ class Process(Thread):
         return self.id_of("FUNCTION", name, self.id_of("STRING", group), 0, 0)
 
     def site(self, line):
+        if isinstance(line, str):
+            return self.path(line)
         return self.id_of("SITE", None, 0, 0, self.id_of("STRING", "app.c"), line, 0, 0)
+
+    def path(self, text):
+        """Levels are "routine:line" in app.c, or "routine@module+offset" without a line."""
+        site = 0
+        for level in text.split(" > "):
+            if "@" in level:
+                routine, module, offset = re.split("[@+]", level)
+                place = 0, 0, self.id_of("STRING", module), int(offset)
+            else:
+                routine, line = level.rsplit(":", 1)
+                place = self.id_of("STRING", "app.c"), int(line), self.id_of("STRING", "app"), 0
+            site = self.id_of("SITE", None, site, self.id_of("STRING", routine), *place)
+        return site
 
     def thread(self, role=0):
         self.threads.append(Thread(self, len(self.threads) + 1))

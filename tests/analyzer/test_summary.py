@@ -82,7 +82,7 @@ def test_a_balanced_run_has_no_findings(veritrace):
     trace = Trace(2)
     for rank in trace:
         rank.collective("Allreduce", 1000, 1000.1)
-    assert "No line loses a thousandth" in veritrace("summary", trace.write()).stdout
+    assert "No line loses a hundredth" in veritrace("summary", trace.write()).stdout
 
 
 def test_gpu_time_is_beside_the_host(veritrace):

@@ -256,3 +256,11 @@ def test_many_open_ranges_take_no_buffer_each(veritrace):
     assert pick(veritrace.csv("ranges", "back.stf"), "range count total_s") == pick(
         veritrace.csv("ranges", path), "range count total_s")
     assert sum(row["count"] for row in veritrace.csv("ranges", "back.stf")) == len(times)
+
+
+def test_call_paths():
+    trace = Trace(1)
+    trace[0].collective("Barrier", 1, 2, line="main:3 > solve:7")
+    assert [value for _, _, kind, event in read(export(trace.write())) if kind == "Enter"
+            for attribute, value in event.attributes.items() if attribute.name == "path"] == [
+        "main (app.c:3) > solve (app.c:7)"]

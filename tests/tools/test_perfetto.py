@@ -173,3 +173,11 @@ def test_failures_change_nothing():
         assert cause in tool("veritrace", "export", "--to=perfetto", "-o", output, trace,
                              status=1, **options).stderr
     assert snapshot() == before
+
+
+def test_call_paths():
+    trace = Trace(1)
+    trace[0].collective("Barrier", 1, 2, line="main:3 > solve:7")
+    export = Export(trace.write())
+    [barrier] = [begin for _, _, name, _, _, begin in export.slices if name == "MPI_Barrier"]
+    assert export.strings[details(barrier)["path"]] == "main (app.c:3) > solve (app.c:7)"
