@@ -112,7 +112,8 @@ static void absorb(struct checker_agreement *agreement, const struct checker_not
         *note = *other;
         return;
     }
-    for (int i = 0; i < CHECKER_VIEW_COUNT; i++) {
+    bool are_equal = memcmp(note->views, other->views, sizeof note->views) == 0;
+    for (int i = 0; i < CHECKER_VIEW_COUNT && VT_UNLIKELY(!are_equal); i++) {
         uint32_t own = note->views[i];
         uint32_t theirs = other->views[i];
         if (own != 0 && theirs != 0 && own != theirs)
@@ -204,7 +205,9 @@ static VT_COLD void send_arguments(struct checker_agreements *self,
 static void conclude(struct checker_agreements *self, struct checker_agreement *agreement)
 {
     agreement->differences = 0;
-    for (int i = 0; i < CHECKER_VIEW_COUNT; i++) {
+    bool are_equal =
+        memcmp(agreement->own_views, agreement->note.views, sizeof agreement->own_views) == 0;
+    for (int i = 0; i < CHECKER_VIEW_COUNT && VT_UNLIKELY(!are_equal); i++) {
         if (agreement->own_views[i] != agreement->note.views[i] && agreement->own_views[i] != 0)
             agreement->differences |= 1U << i;
     }
