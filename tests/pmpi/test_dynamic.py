@@ -1,6 +1,7 @@
 """Jobs that spawn others or connect to them, under the tracer and the checker."""
 
 import contextlib
+import itertools
 import shutil
 from pathlib import Path
 
@@ -158,6 +159,16 @@ def test_a_deadlock_between_connected_jobs_ends_both(start_connectable, two_jobs
         report = assert_deadlock(side.wait(), ["MPI_Recv"] * 2)
         assert "0 -> 1000 -> 0" in report.text
         assert [call.ranks for call in report.calls] == [[0], [1000]]
+
+
+def test_collectives_that_differ_between_jobs_end_them(mpi, two_jobs):
+    result = run(mpi, [*two_jobs, "spawn", "collectives_differ"], ranks=1, check=False)
+    found = {(report.check, report.calls[0].function, report.calls[0].introduction)
+             for report in parse(result.stderr)}
+    assert found and result.returncode != 0, str(result)
+    assert found <= {("GLOBAL:COLLECTIVE:OPERATION_MISMATCH", own,
+                      f"Another rank calls {other}, and this one:")
+                     for own, other in itertools.permutations(["MPI_Bcast", "MPI_Barrier"])}
 
 
 @pytest.mark.parametrize("strict", ["off", "on"])

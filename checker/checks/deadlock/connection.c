@@ -133,19 +133,23 @@ static bool is_complete(void *request)
     return PMPI_REAL(Test)(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done;
 }
 
-static void meet(const struct pmpi_call *call, struct checker_comm *comm,
-                 struct checker_sync_counter *counter, int needs)
+/* Waits for the other members. Returns the `operation` of one that differs, or else its own. On an
+ * intercommunicator it hears only of the remote group. */
+static int meet(const struct pmpi_call *call, struct checker_comm *comm,
+                struct checker_sync_counter *counter, int needs, int operation)
 {
-    MPI_Request barrier = MPI_REQUEST_NULL;
+    MPI_Request request = MPI_REQUEST_NULL;
     struct checker_meeting meeting = {comm, counter->identity, ++counter->entered, needs};
-    PMPI_REAL(Ibarrier)(comm->handle, &barrier);
-    checker_progress_wait(call, &meeting, is_complete, &barrier);
-    PMPI_REAL(Wait)(&barrier, MPI_STATUS_IGNORE); /* checking may have stopped */
+    int own[] = {operation, -operation}, most[] = {operation, -operation};
+    PMPI_REAL(Iallreduce)(own, most, 2, MPI_INT, MPI_MAX, comm->handle, &request);
+    checker_progress_wait(call, &meeting, is_complete, &request);
+    PMPI_REAL(Wait)(&request, MPI_STATUS_IGNORE); /* checking may have stopped */
+    return most[0] != operation ? most[0] : -most[1];
 }
 
 static void close_connection(struct connection *self, const struct pmpi_call *call, int needs)
 {
-    meet(call, &self->members, &self->closing, needs);
+    meet(call, &self->members, &self->closing, needs, 0);
     {
         CHECKER_LOCK_BLOCK();
         struct connection **link = &connections;
@@ -188,6 +192,23 @@ static int whom_it_needs(const struct checker_comm *comm, const struct pmpi_call
     return is_root || root < 0 ? CHECKER_NEEDS_NOBODY : root;
 }
 
+/* The jobs have no way to skip the call together, so the report is fatal. */
+static void compare_operations(const struct pmpi_call *call, struct checker_comm *comm)
+{
+    int own = call->function->base;
+    int other = meet(call, comm, &comm->connected->counter, whom_it_needs(comm, call), own);
+    if (other == own || checker_job.unchecked)
+        return;
+    struct checker_report *report = checker_report_new(CHECK_COLLECTIVE_OPERATION);
+    checker_report_set_severity(report, CHECKER_FATAL);
+    checker_report_text(
+        report, "The ranks of %s, which connects jobs, call different collective operations.",
+        checker_comm_name(comm));
+    checker_report_call(report, call,
+                        "Another rank calls %s, and this one:", pmpi_functions[other]->name);
+    checker_report_emit(report);
+}
+
 /* To wait between MPI_Comm_idup and the next constructor can hang Open MPI. */
 static void meet_before(const struct pmpi_call *call, struct checker_comm *comm)
 {
@@ -196,7 +217,7 @@ static void meet_before(const struct pmpi_call *call, struct checker_comm *comm)
     bool blocks =
         (call->function->flags & (PMPI_NONBLOCKING | PMPI_PERSISTENT)) != PMPI_NONBLOCKING;
     if (blocks && !(constructs && self->last_was_idup))
-        meet(call, comm, &self->counter, whom_it_needs(comm, call));
+        compare_operations(call, comm);
     self->last_was_idup = constructs && !blocks;
 }
 

@@ -2,7 +2,8 @@
  *
  * If both are checked, their ranks make a private communicator for control messages. The program's
  * intercommunicator is then followed, and so are the communicators that are derived from it: a
- * message has a bare header, and the members of a blocking collective first meet in a barrier.
+ * message has a bare header, and the members of a blocking collective first meet and compare their
+ * operations.
  *
  * The private communicator must not keep the jobs connected. It goes with the last of the program's
  * that holds all of its ranks, or in MPI_Finalize. All ranks do all of this at the same calls, even

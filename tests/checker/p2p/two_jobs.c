@@ -57,6 +57,14 @@ static void first_job_finalizes(MPI_Comm *inter)
     exit(0);
 }
 
+static void collectives_differ(MPI_Comm *inter)
+{
+    if (is_second)
+        MPI_Bcast(data, 1, MPI_INT, 0, *inter);
+    else
+        MPI_Barrier(*inter);
+}
+
 /* The rest is legal. */
 
 static void slow_partner(MPI_Comm *inter)
@@ -101,6 +109,7 @@ static void derived_communicators(MPI_Comm *inter)
     MPI_Request request;
     int sum = 1;
     exchange(*inter, rank);
+    MPI_Bcast(data, 1, MPI_INT, is_second ? 0 : rank == 0 ? MPI_ROOT : MPI_PROC_NULL, *inter);
     MPI_Intercomm_merge(*inter, is_second, &all);
     MPI_Comm_idup(all, &copy, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -129,8 +138,10 @@ static void run(const char *name, MPI_Comm inter)
     static const struct {
         const char *name;
         void (*run)(MPI_Comm *inter);
-    } scenarios[] = {ENTRY(both_receive),        ENTRY(wrong_tag),    ENTRY(through_the_world),
-                     ENTRY(first_job_finalizes), ENTRY(slow_partner), ENTRY(derived_communicators)};
+    } scenarios[] = {ENTRY(both_receive),         ENTRY(wrong_tag),
+                     ENTRY(through_the_world),    ENTRY(first_job_finalizes),
+                     ENTRY(collectives_differ),   ENTRY(slow_partner),
+                     ENTRY(derived_communicators)};
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(scenarios[i].name, name) == 0)
             scenarios[i].run(&inter);
