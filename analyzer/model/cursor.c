@@ -177,10 +177,62 @@ void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread
                               .state = CURSOR_BETWEEN_BLOCKS};
 }
 
+/* The first block whose last event is after `time`, or else the last block. */
+static size_t block_beyond(const struct cursor *cursor, int64_t time)
+{
+    const struct thread *thread = cursor->thread;
+    size_t block = 0;
+    size_t segment = 0;
+    while (block + 1 < thread->block_count &&
+           timebase_time(cursor->timebase, &segment, thread->blocks[block].header.end) <= time)
+        block++;
+    return block;
+}
+
+static bool has_only_mpi_calls(const struct trace *trace)
+{
+    for (size_t i = FUNCTION_USER_CODE + 1; i < trace->functions.count; i++) {
+        if (!trace->functions.items[i].is_mpi)
+            return false;
+    }
+    return true;
+}
+
+static bool block_starts_a_call(const struct cursor *cursor, size_t block)
+{
+    struct stf_reader reader = {.archive = cursor->reader.archive,
+                                .scratch = cursor->reader.scratch};
+    stf_reader_load(&reader, &cursor->thread->blocks[block]);
+    const struct stf_shape *shape;
+    while ((shape = stf_reader_next(&reader)) != NULL && shape->kind != STF_ENTER)
+        continue;
+    bool found = shape != NULL;
+    stf_reader_release(&reader);
+    return found;
+}
+
+/* A trace does not say what is open where a block begins. But MPI calls end before the next one
+ * starts, callbacks apart, so nothing is open there that matters after a block with a call. */
+static void narrow_by_headers(struct cursor *cursor, int64_t start, int64_t end)
+{
+    if (cursor->thread->block_count < 2 || cursor->marking != NULL || !cursor->process->whole ||
+        cursor->process->paused)
+        return;
+    cursor->end_block = block_beyond(cursor, end) + 1;
+    if (start <= 0 || !has_only_mpi_calls(cursor->trace))
+        return;
+    size_t first = MAX(block_beyond(cursor, start - 1), 1) - 1;
+    while (first > 0 && !block_starts_a_call(cursor, first))
+        first--;
+    cursor_start_at_block(cursor, first);
+}
+
 void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end)
 {
-    if (cursor->trace->bookmarks == NULL)
+    if (cursor->trace->bookmarks == NULL) {
+        narrow_by_headers(cursor, start, end);
         return;
+    }
     const struct bookmarks *marks = &cursor->trace->bookmarks[cursor->thread->index];
     size_t beyond = bookmarks_before(marks, end);
     if (beyond < marks->blocks.count)

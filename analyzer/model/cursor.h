@@ -47,8 +47,9 @@ void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread
                  struct stf_scratch *scratch);
 void cursor_close(struct cursor *cursor);
 
-/* Before the first event: lets the cursor skip blocks that lie outside this interval, if the trace
- * has bookmarks. What is open at either edge gets made-up events, so all within is as it was. */
+/* Before the first event: lets the cursor skip blocks that lie outside this interval. What is
+ * open at either edge gets made-up events, so all within is as it was. A trace that has more than
+ * MPI calls, and no bookmarks, is read from its beginning. */
 void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end);
 
 /* Before the first event: starts at that block of the thread, as if nothing were open there. */

@@ -69,6 +69,27 @@ def test_interval_cuts_times_and_counts_starts(veritrace, sample):
         MPI_Bcast=(1, 10, 10), kernel=(0, 5, 5), main=(0, 0, 15), solve=(0, 0, 15))
 
 
+@pytest.mark.parametrize(("outer", "damaged"), [(False, 2), (False, 9), (True, 9)])
+def test_interval_reads_only_its_blocks(veritrace, outer, damaged):
+    """Each call ends in the block after its own. A block without a call precedes the interval."""
+    trace = Trace(1, bare=True)
+    (rank,) = trace
+    if outer:
+        rank.enter("main", 0)
+    for block in range(12):
+        with rank.inside("MPI_Barrier", 10 * block, 10 * block + 8):
+            rank.shapes += b"\x7f" * (block == damaged)  # a shape that does not exist
+            rank.flush()
+            if block == 5:
+                rank.overhead(51, 52)
+                rank.flush()
+    path = trace.write()
+    interval = ["--start=55ms", "--end=62ms"]
+    assert profile(veritrace, path, *interval)["MPI_Barrier"] == (1, 5, 5)
+    assert veritrace("functions", path, *interval).stderr == ""
+    assert veritrace("functions", path, check=False).stderr != ""
+
+
 def test_a_hidden_function_leaves_its_time_to_its_caller(veritrace, sample):
     assert profile(veritrace, sample, "--filter=funcfilter(!fg(MPI, kernel))") == dict(
         solve=(3, 210, 210), main=(3, 90, 300))
