@@ -72,7 +72,7 @@ static int write_report(struct reading *readings, int count, const char *path)
 
 static int run(const struct arguments *arguments)
 {
-    struct reading readings[2];
+    struct reading *readings = must_allocate((size_t)arguments->operand_count, sizeof *readings);
     int count = 0;
     int status = EXIT_SUCCESS;
     do {
@@ -88,26 +88,29 @@ static int run(const struct arguments *arguments)
     }
     while (count > 0)
         reading_close(&readings[--count]);
+    free(readings);
     return status;
 }
 
 const struct command report_command = {
     .name = "report",
     .summary = "Write the charts of a trace as one HTML file",
-    .operands = "TRACE [SECOND-TRACE]",
-    .description = "The file opens offline and stays under 10 MB; it says where detail was cut. "
-                   "Select a part of a large trace to get more detail of it. A second trace is "
-                   "shown beside the first.",
+    .operands = "TRACE [MORE-TRACES...]",
+    .description =
+        "The file opens offline and stays under 10 MB; it says where detail was cut. "
+        "Select a part of a large trace to get more detail of it. A second trace is "
+        "shown beside the first, and traces on different numbers of ranks get a scaling chart.",
     .flags =
         (const struct flag[]){
             {"output", 'o', "FILE", "The file to write; the default for app.stf is app.html"},
             {"no-source", 0, NULL, "Leave out the source lines around each call"},
             SELECTION_FLAGS,
+            REGION_FLAG,
             PATH_FLAGS,
             PARALLEL_FLAG,
             {0}},
     .min_operands = 1,
-    .max_operands = 2,
+    .max_operands = INT_MAX,
     .shows_paths = true,
     .run = run,
 };

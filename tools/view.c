@@ -62,6 +62,7 @@ static int run(const struct arguments *arguments)
     if (status != EXIT_SUCCESS)
         return status;
     server.traces = (struct watched){.count = (size_t)arguments->operand_count,
+                                     .step_region = flag_value(arguments, "region", NULL),
                                      .with_cache = !flag_given(arguments, "no-cache"),
                                      .open = open_trace,
                                      .context = arguments};
@@ -74,18 +75,20 @@ static int run(const struct arguments *arguments)
 const struct command view_command = {
     .name = "view",
     .summary = "Serve the charts of a trace to a browser, down to the single event",
-    .operands = "TRACE [SECOND-TRACE]",
+    .operands = "TRACE [MORE-TRACES...]",
     .description = "It prints an address, and the ssh command that reaches it from another "
                    "computer. The server listens on the loopback interface only, and the address "
                    "holds a random token. A large trace gets a cache beside it, TRACE-view. A "
-                   "second trace is shown beside the first.",
+                   "second trace is shown beside the first, and traces on different numbers of "
+                   "ranks get a scaling chart.",
     .flags =
         (const struct flag[]){{"port", 0, "N", "Listen on this port; the default is a free one"},
                               {"no-cache", 0, NULL, "Neither read nor write the cache"},
+                              REGION_FLAG,
                               PATH_FLAGS,
                               {0}},
     .min_operands = 1,
-    .max_operands = 2,
+    .max_operands = INT_MAX,
     .shows_paths = true,
     .run = run,
 };

@@ -164,7 +164,8 @@ static void put_ending(struct vt_json *json, const struct model *model, const st
     if (ending_is_normal(model->trace, process))
         return;
     char *words = ending_describe_one(model->trace, process);
-    vt_json_text(json, "ending", words);
+    if (process->life == PROCESS_GONE)
+        vt_json_text(json, "ending", words);
     free(words);
     if (call->function == 0)
         return;
@@ -226,6 +227,9 @@ void answer_meta(struct vt_json *json, const char *key, const struct question *q
     vt_json_text(json, "program", trace_property(model->trace, "program"));
     vt_json_integer(json, "duration", model->trace->duration);
     vt_json_flag(json, "compared", question->other != NULL);
+    vt_json_flag(json, "running", model->trace->is_running);
+    vt_json_flag(json, "scaled", traces_show_scaling(question->traces));
+    vt_json_flag(json, "hasUsage", model->has_usage);
     vt_json_flag(json, "sampled", samples_exist(model->trace));
     put_definitions(json, model);
     put_counters(json, model);

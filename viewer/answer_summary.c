@@ -25,6 +25,12 @@ static struct instance longest_wait(const struct finding *finding)
         wait->length > 0, wait->thread, finding->function, wait->site, wait->start, wait->end, 0};
 }
 
+/* Those about the machine have none. */
+static bool has_instances(const struct finding *finding)
+{
+    return finding->function != 0 || strcmp(finding->kind, "tracing_overhead") == 0;
+}
+
 static struct instance last_call_of(const struct trace *trace, const struct summary *summary,
                                     const struct thread *thread)
 {
@@ -39,7 +45,8 @@ static struct instance last_call_of(const struct trace *trace, const struct summ
 }
 
 /* A click on the fact leads to `call`. */
-static void put_fact(struct vt_json *json, const struct fact *fact, const struct instance *call)
+static void put_fact(struct vt_json *json, const struct trace *trace, const struct fact *fact,
+                     const struct instance *call)
 {
     static const char *const forms[] = {
         [FACT_HEADING] = "heading", [FACT_WORDS] = "words", [FACT_ADVICE] = "advice",
@@ -63,6 +70,9 @@ static void put_fact(struct vt_json *json, const struct fact *fact, const struct
         vt_json_text(json, NULL, fact->finding->what);
         vt_json_text(json, NULL, fact->finding->advice);
         vt_json_close(json, ']');
+        char *path = findings_path_text(trace, fact->finding);
+        vt_json_text(json, "path", path);
+        free(path);
     }
     vt_json_close(json, '}');
 }
@@ -71,20 +81,22 @@ static void put_facts(struct vt_json *json, struct trace *trace, const struct se
                       const struct summary *summary)
 {
     struct instance *worst = must_allocate(summary->findings.count, sizeof *worst);
-    for (size_t i = 0; i < summary->findings.count; i++)
+    for (size_t i = 0; i < summary->findings.count; i++) {
         worst[i] = longest_wait(&summary->findings.items[i]);
+        worst[i].found |= !has_instances(&summary->findings.items[i]); /* none is searched for */
+    }
     search_longest(trace, selection, worst, summary->findings.count);
     fact_list facts = facts_of(trace, selection, summary);
     vt_json_open(json, "facts", '[');
     for (size_t i = 0; i < facts.count; i++) {
         const struct fact *fact = &facts.items[i];
         struct instance call = {0};
-        if (fact->finding != NULL)
+        if (fact->finding != NULL && has_instances(fact->finding))
             call = worst[fact->finding - summary->findings.items];
         else if (fact->thread != NULL)
             call = last_call_of(trace, summary, fact->thread);
         if (fact->readers != FACT_FOR_PROGRAMS && fact->title != NULL)
-            put_fact(json, fact, &call);
+            put_fact(json, trace, fact, &call);
     }
     vt_json_close(json, ']');
     facts_release(&facts);

@@ -20,19 +20,22 @@ struct question {
     struct model *model;
     struct model *other; /* the trace to compare it with, or NULL */
     struct selection selection;
-    const bool *other_ranks;  /* the selection's ranks in that trace */
-    const struct filter *tag; /* marks what passes; or NULL */
+    const struct selection *selections; /* the same, for each of the traces */
+    const struct filter *tag;           /* marks what passes; or NULL */
 
     VT_ARRAY(struct band) bands;
     int64_t bins;
     size_t most_spans; /* of one band */
     bool with_pieces;  /* beside spans: how their time is charged, for the page to add up */
     size_t most_links;
-    size_t most_rows; /* of a table */
-    bool thorough;    /* read every link, however long that takes */
+    size_t most_rows;      /* of a table */
+    uint64_t most_records; /* of a trace that is worth reading again for exact steps */
+    bool thorough;         /* read every link, however long that takes */
 
     enum function_grouping functions;
     enum compared compared;
+    bool with_waiting;   /* of a call tree */
+    bool is_weak;        /* of scaling */
     bool only_user_code; /* of samples */
     const char *field, *text;
     int64_t thread, function, site, counter;
@@ -53,6 +56,10 @@ answer answer_profile;    /* as `veritrace functions` */
 answer answer_traffic;    /* as `veritrace messages` and `collectives` */
 answer answer_samples;    /* as `veritrace samples` */
 answer answer_compare;    /* as `veritrace compare` */
+answer answer_scaling;    /* the same with more than two traces */
+answer answer_iterations; /* as `veritrace iterations`, and for each rank */
+answer answer_steps;      /* where the steps begin and end; needs no pass */
+answer answer_machine;    /* the ranks' CPUs and memory */
 answer answer_event;      /* the call of `function` on `thread` that starts with the interval */
 answer answer_find;       /* the first call in the interval whose name holds `text` */
 answer answer_source;     /* the lines around `site` */

@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 /* Raise the number when what is stored changes its meaning. */
-#define LAYOUT PACKAGE_VERSION " 4"
+#define LAYOUT PACKAGE_VERSION " 5"
 
 struct seal {
     uint64_t key, offset, crc;
@@ -22,12 +22,17 @@ struct transfer {
     uLong crc;
 };
 
-static uint64_t key_of(const struct trace *trace)
+/* The summary's words depend on --region, and on the names and levels that the sites have got. */
+static uint64_t key_of(const struct model *model)
 {
+    const struct trace *trace = model->trace;
     uint64_t key = vt_hash_text(sizeof(struct item) << 32 | sizeof(struct link_page), LAYOUT);
     key = vt_hash_add(key, stf_best_codec());
     key = vt_hash_add(key, (uint64_t)trace->duration);
     key = vt_hash_add(key, trace->functions.count << 32 | trace->sites.count);
+    key = vt_hash_text(key, model->whole.step_region ? model->whole.step_region : "");
+    for (size_t i = 0; i < trace->sites.count; i++)
+        key = vt_hash_text(key + trace->sites.items[i].own, trace->sites.items[i].level);
     for (size_t i = 0; i < trace->archive->blocks.count; i++) {
         const struct stf_chunk_header *header = &trace->archive->blocks.items[i].header;
         key = vt_hash_add(key, header->id.run + header->id.start);
@@ -100,6 +105,18 @@ static void move_tiers(struct transfer *transfer, struct tiers *tiers)
         move_strip(transfer, &tiers->coarser.items[i]);
 }
 
+static void move_loop(struct transfer *transfer, struct main_loop *loop)
+{
+    pass_groups groups = loop->groups;
+    MOVE_ARRAY(transfer, &groups);
+    struct main_loop rest = *loop;
+    rest.groups = (pass_groups){0};
+    MOVE(transfer, rest);
+    rest.groups = groups;
+    if (!transfer->writes)
+        *loop = rest;
+}
+
 static void move_model(struct transfer *transfer, struct model *model)
 {
     pthread_mutex_lock(&model->states.lock);
@@ -113,6 +130,8 @@ static void move_model(struct transfer *transfer, struct model *model)
     MOVE_ARRAY(transfer, &model->operations.pages);
     MOVE_ARRAY(transfer, &model->waits.pages);
     MOVE_ARRAY(transfer, &model->path.pages);
+    MOVE_ARRAY(transfer, &model->whole_waits.rows);
+    move_loop(transfer, &model->loop);
     size_t length = move_count(transfer, transfer->writes ? strlen(model->summary) : 0, 1);
     if (!transfer->writes)
         model->summary = must_allocate(length + 1, 1);
@@ -135,7 +154,7 @@ bool cache_write(struct model *model)
     if (transfer.file == NULL)
         return false;
     move_model(&transfer, model);
-    struct seal seal = {key_of(model->trace), model->file.size, transfer.crc};
+    struct seal seal = {key_of(model), model->file.size, transfer.crc};
     MOVE(&transfer, seal);
     return fclose(transfer.file) == 0 && !transfer.failed;
 }
@@ -148,7 +167,7 @@ bool cache_read(struct model *model, const char *path)
     /* The checksum finds accidents only, so another user's file is not believed. */
     if (descriptor < 0 || fstat(descriptor, &status) != 0 || status.st_uid != geteuid() ||
         pread(descriptor, &seal, sizeof seal, status.st_size - (off_t)sizeof seal) != sizeof seal ||
-        seal.key != key_of(model->trace) || seal.offset > (uint64_t)status.st_size)
+        seal.key != key_of(model) || seal.offset > (uint64_t)status.st_size)
         return false;
     struct transfer transfer = {open_at(descriptor, seal.offset, "r"),
                                 .left = (uint64_t)status.st_size - seal.offset};

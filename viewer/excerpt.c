@@ -251,7 +251,8 @@ static void store_path(const struct trace *trace, const struct path_steps *steps
     path->left_out = steps->total - (int64_t)steps->all.count;
 }
 
-struct summary excerpt_find(struct excerpt *excerpt, struct trace *trace, struct links *operations,
+struct summary excerpt_find(struct excerpt *excerpt, struct trace *trace,
+                            const struct selection *whole, struct links *operations,
                             struct links *waits, struct links *path)
 {
     int64_t start = excerpt->selection.start;
@@ -260,7 +261,7 @@ struct summary excerpt_find(struct excerpt *excerpt, struct trace *trace, struct
     struct part_of_excerpt all = {trace, excerpt,
                                   .stretches_per_ns = STRETCHES / (double)(excerpt->end - start)};
     struct summary summary = summary_observe(
-        trace, &SELECTION_ALL,
+        trace, whole,
         (struct waits_extras){true,
                               {&all, begin_share, take_operation, take_wait},
                               .steps = {start, excerpt->end, excerpt->selection.ranks, STRETCHES}});

@@ -22,7 +22,8 @@ struct excerpt {
 
 /* The whole team calls it. Fills in the excerpt and the links on process 0, and returns the summary
  * of the whole trace, for the caller to release. */
-struct summary excerpt_find(struct excerpt *excerpt, struct trace *trace, struct links *operations,
+struct summary excerpt_find(struct excerpt *excerpt, struct trace *trace,
+                            const struct selection *whole, struct links *operations,
                             struct links *waits, struct links *path);
 
 /* The two matrices of the whole selection, or of one of its slices. */

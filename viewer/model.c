@@ -22,6 +22,8 @@ static void begin_empty(struct model *model)
     model->file = (struct link_file){.descriptor = -1};
     model->operations.file = model->waits.file = model->path.file = &model->file;
     model->summary = NULL;
+    model->whole_waits = (struct waits){0};
+    model->loop = (struct main_loop){0};
 }
 
 static void release_content(struct model *model)
@@ -32,24 +34,31 @@ static void release_content(struct model *model)
     links_release(&model->waits);
     links_release(&model->path);
     free(model->summary);
+    free(model->whole_waits.rows.items);
+    free(model->loop.groups.items);
     if (model->file.descriptor >= 0)
         close(model->file.descriptor);
 }
 
-static struct model *new_model(struct trace *trace)
+static struct model *new_model(struct trace *trace, const char *step_region)
 {
     struct model *model = must_allocate(1, sizeof *model);
     *model = (struct model){
         .trace = trace, .lock = PTHREAD_MUTEX_INITIALIZER, .completed = PTHREAD_COND_INITIALIZER};
+    model->whole = SELECTION_ALL;
+    model->whole.step_region = step_region;
+    for (uint32_t rank = trace->own_ranks.first; rank < trace->own_ranks.end; rank++)
+        model->has_usage |= trace->processes.items[rank].usage != NULL;
+    model->has_usage = vt_team_max(trace->team, model->has_usage);
     begin_empty(model);
     return model;
 }
 
-struct model *model_open(struct trace *trace, bool with_cache)
+struct model *model_open(struct trace *trace, const char *step_region, bool with_cache)
 {
-    struct model *model = new_model(trace);
+    struct model *model = new_model(trace, step_region);
     const struct stf_archive *archive = trace->archive;
-    if (with_cache &&
+    if (with_cache && !trace->is_running &&
         pyramid_weight(archive->blocks.items, archive->blocks.count) >= WORTH_A_CACHE) {
         model->cache_path = must_format("%s" STF_CACHE_SUFFIX, trace->path);
         model->provisional_path = outfile_provisional_name(model->cache_path);
@@ -74,7 +83,7 @@ bool model_gather(struct model *model, struct sketch *sketches)
 struct model *model_open_for_report(struct trace *trace, const struct selection *selection,
                                     int64_t bins)
 {
-    struct model *model = new_model(trace);
+    struct model *model = new_model(trace, selection->step_region);
     struct pyramid *pyramid = &model->pyramid;
     model->excerpt = must_allocate(1, sizeof *model->excerpt);
     model->excerpt->selection = *selection;
@@ -123,15 +132,19 @@ void model_complete(struct model *model)
     if (!caches)
         model->file = relations_temporary_file();
 
-    struct summary summary =
-        model->excerpt != NULL
-            ? excerpt_find(model->excerpt, model->trace, &model->operations, &model->waits,
-                           &model->path)
-            : relations_find(model->trace, &model->operations, &model->waits, &model->path);
+    struct summary summary = model->excerpt != NULL
+                                 ? excerpt_find(model->excerpt, model->trace, &model->whole,
+                                                &model->operations, &model->waits, &model->path)
+                                 : relations_find(model->trace, &model->whole, &model->operations,
+                                                  &model->waits, &model->path);
     struct must_text text;
     must_text_begin(&text);
-    summary_put(&(struct vt_json){.out = text.out}, NULL, model, &SELECTION_ALL, &summary);
+    summary_put(&(struct vt_json){.out = text.out}, NULL, model, &model->whole, &summary);
     model->summary = must_text_end(&text);
+    model->whole_waits.rows = summary.waits.rows;
+    model->loop = summary.loop;
+    summary.waits.rows.items = NULL;
+    summary.loop.groups.items = NULL;
     summary_release(&summary);
 
     if (caches &&

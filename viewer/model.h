@@ -2,11 +2,15 @@
 #ifndef VT_VIEWER_MODEL_H
 #define VT_VIEWER_MODEL_H
 
+#include "analyzer/iterations/main_loop.h"
+#include "analyzer/waits/waits.h"
 #include "viewer/excerpt.h"
 #include "viewer/pyramid.h"
 
 struct model {
     struct trace *trace;
+    struct selection whole; /* all of it, and what its steps are */
+    bool has_usage;
     struct states states;
     struct pyramid pyramid;
 
@@ -17,7 +21,9 @@ struct model {
     /* These are for readers only after model_await(). */
     struct link_file file;
     struct links operations, waits, path;
-    char *summary; /* of the whole trace, as JSON */
+    char *summary;            /* of the whole trace, as JSON */
+    struct waits whole_waits; /* only its rows */
+    struct main_loop loop;
 
     /* Private. */
     char *cache_path, *provisional_path;
@@ -27,7 +33,7 @@ struct model {
 };
 
 /* Reads the trace's cache, or else indexes the trace. That is enough to draw the threads. */
-struct model *model_open(struct trace *trace, bool with_cache);
+struct model *model_open(struct trace *trace, const char *step_region, bool with_cache);
 
 /* The same for a report of that selection, with so many bins for each thread. The whole team calls
  * it, and then all else that reads the trace. Only process 0 gets the whole model. */

@@ -161,12 +161,12 @@ void relations_check_file(struct trace *trace, const struct link_file *file)
                    strerror(file->error));
 }
 
-struct summary relations_find(struct trace *trace, struct links *operations, struct links *waits,
-                              struct links *path)
+struct summary relations_find(struct trace *trace, const struct selection *whole,
+                              struct links *operations, struct links *waits, struct links *path)
 {
     struct gathering gathering = {trace, operations, waits};
     struct summary summary = summary_observe(
-        trace, &SELECTION_ALL,
+        trace, whole,
         (struct waits_extras){true, .observer = {&gathering, NULL, take_operation, take_wait}});
     links_flush(operations);
     links_flush(waits);

@@ -6,8 +6,8 @@
 #include "viewer/links.h"
 
 /* The steps of `path` come last first. */
-struct summary relations_find(struct trace *trace, struct links *operations, struct links *waits,
-                              struct links *path);
+struct summary relations_find(struct trace *trace, const struct selection *whole,
+                              struct links *operations, struct links *waits, struct links *path);
 
 /* False if the retired operation stands for no link. */
 bool relations_link_of(const struct trace *trace, const struct operation *operation,

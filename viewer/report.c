@@ -23,8 +23,9 @@ enum {
     MANY_RANKS = 64,            /* from here on the page starts with nodes */
     SLICES = EXCERPT_SLICES,
     SOURCE_CONTEXT = 8,
+    MOST_RECORDS_READ_AGAIN = 1 << 21,
     LAST_TRY = 12,
-    SLOW_ANSWERS = 1 + COMPARED_KINDS /* the summary, and the comparisons */
+    SLOW_ANSWERS = 1 + COMPARED_KINDS + 2 /* the summary, the comparisons, both kinds of scaling */
 };
 
 /* Each try halves the limits of the one before, or more. */
@@ -139,8 +140,9 @@ static struct question question_for(const struct attempt *attempt, int side)
                              .model = plan->traces.models[side],
                              .other = plan->traces.models[1 - side],
                              .selection = plan->selections[side],
-                             .other_ranks =
-                                 plan->traces.models[1] ? plan->selections[1 - side].ranks : NULL,
+                             .selections = plan->selections,
+                             .most_records = MOST_RECORDS_READ_AGAIN,
+                             .with_waiting = true,
                              .thread = -1,
                              .most_links = limit(attempt, MOST_LINKS),
                              .most_rows = limit(attempt, MOST_ROWS),
@@ -159,6 +161,16 @@ static void put_slow_answer(struct attempt *attempt, size_t slot, const char *ke
         attempt->slow_answers[slot] = must_text_end(&text);
     }
     vt_json_raw(&attempt->json, key, attempt->slow_answers[slot]);
+}
+
+static void put_scaling(struct attempt *attempt, struct question question)
+{
+    vt_json_open(&attempt->json, "scalings", '[');
+    for (size_t weak = 0; traces_show_scaling(question.traces) && weak < 2; weak++) {
+        question.is_weak = weak;
+        put_slow_answer(attempt, 1 + COMPARED_KINDS + weak, NULL, answer_scaling, &question);
+    }
+    vt_json_close(&attempt->json, ']');
 }
 
 /* Of the second trace, only what its timeline needs. */
@@ -189,6 +201,10 @@ static void put_trace(struct attempt *attempt, int side)
         put_slices(attempt, question);
         put_counters(attempt, question);
         put_samples(attempt, question);
+        answer_steps(json, "steps", &question);
+        answer_iterations(json, "iterations", &question);
+        answer_machine(json, "machine", &question);
+        put_scaling(attempt, question);
     }
     vt_json_open(json, "comparisons", '[');
     for (; side == 0 && question.other != NULL && question.compared < COMPARED_KINDS;

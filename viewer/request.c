@@ -31,6 +31,10 @@ static const struct route {
     {"links-from", answer_links_from, false},
     {"waits", answer_waits, false},
     {"check", answer_check, false},
+    {"scaling", answer_scaling, true},
+    {"iterations", answer_iterations, true},
+    {"steps", answer_steps, false},
+    {"machine", answer_machine, false},
     {"source", answer_source, false},
     {"samples", answer_samples, false},
 };
@@ -79,18 +83,33 @@ static struct filter *filter_of(struct parsing *parsing, const char *name)
     return filter;
 }
 
-static bool *ranks_of(struct parsing *parsing, const struct traces *traces,
-                      const struct model *model)
+static bool *ranks_of(struct parsing *parsing, const struct traces *traces, const struct trace *own)
 {
     const char *text = text_of(parsing, "ranks");
-    if (*text == '\0' || model == NULL)
+    if (*text == '\0')
         return NULL;
     char *error = NULL;
-    bool *ranks = traces_parse_ranks(traces, model->trace, text, &error);
+    bool *ranks = traces_parse_ranks(traces, own, text, &error);
     if (ranks == NULL)
         fail(parsing, "ranks %s", error);
     free(error);
     return ranks;
+}
+
+/* One for each trace. They share the filter. */
+static struct selection *selections_of(struct parsing *parsing, const struct traces *traces)
+{
+    const int64_t latest = (int64_t)1 << 60;
+    struct selection common = {number_of(parsing, "start", latest, 0),
+                               number_of(parsing, "end", latest, INT64_MAX),
+                               .filter = filter_of(parsing, "filter"),
+                               .step_region = traces->models[0]->whole.step_region};
+    struct selection *selections = must_allocate(traces->all.count, sizeof *selections);
+    for (size_t i = 0; i < traces->all.count; i++) {
+        selections[i] = common;
+        selections[i].ranks = ranks_of(parsing, traces, traces->all.items[i]);
+    }
+    return selections;
 }
 
 /* "j0,n64,r3,t7" */
@@ -114,23 +133,24 @@ static void parse_bands(struct parsing *parsing, struct question *question)
 static struct question parse(struct parsing *parsing, const struct traces *traces)
 {
     struct model *const *models = traces->models;
-    const int64_t latest = (int64_t)1 << 60;
+    const struct selection *selections = selections_of(parsing, traces);
     int64_t side = number_of(parsing, "trace", models[1] != NULL, 0);
     const struct trace *trace = models[side]->trace;
     struct question question = {
         .traces = traces,
         .model = models[side],
         .other = models[1 - side],
-        .selection = {number_of(parsing, "start", latest, 0),
-                      number_of(parsing, "end", latest, INT64_MAX),
-                      ranks_of(parsing, traces, models[side]), filter_of(parsing, "filter")},
-        .other_ranks = ranks_of(parsing, traces, models[1 - side]),
+        .selection = selections[side],
+        .selections = selections,
         .tag = filter_of(parsing, "tag"),
         .bins = number_of(parsing, "bins", MOST_BINS, 1024),
         .most_links = MAX(MOST_LINKS, LINKS_PER_RANK * trace->processes.count),
         .most_rows = MOST_ROWS,
         .functions = number_of(parsing, "classes", 1, 0) ? BY_CLASS : BY_FUNCTION,
         .compared = (enum compared)number_of(parsing, "compared", COMPARED_KINDS - 1, 0),
+        .most_records = UINT64_MAX,
+        .with_waiting = number_of(parsing, "waiting", 1, 0),
+        .is_weak = number_of(parsing, "weak", 1, 0),
         .only_user_code = number_of(parsing, "user", 1, 0),
         .field = text_of(parsing, "field"),
         .text = text_of(parsing, "text"),
@@ -164,9 +184,9 @@ static enum request_outcome answer_question(FILE *out, const struct traces *trac
     if (route->put == answer_event && question.thread < 0)
         fail(&parsing, "thread is missing");
     enum request_outcome outcome = parsing.error ? REQUEST_WRONG : REQUEST_ANSWERED;
-    bool stored = route->put == answer_summary &&
+    bool stored = (route->put == answer_summary || route->put == answer_profile) &&
                   selection_is_all(&question.selection, question.model->trace);
-    bool queues = route->replays && !stored;
+    bool queues = (route->replays || question.with_waiting) && !stored;
     if (queues)
         pthread_mutex_lock(&replaying);
     if (parsing.error != NULL)
@@ -178,8 +198,9 @@ static enum request_outcome answer_question(FILE *out, const struct traces *trac
 
     free(parsing.error);
     free(question.bands.items);
-    free((bool *)question.selection.ranks);
-    free((bool *)question.other_ranks);
+    for (size_t i = 0; i < traces->all.count; i++)
+        free((bool *)question.selections[i].ranks);
+    free((struct selection *)question.selections);
     filter_free((struct filter *)question.selection.filter);
     filter_free((struct filter *)question.tag);
     return outcome;

@@ -1,9 +1,9 @@
 #include "viewer/traces.h"
 
-void traces_index(struct traces *traces, bool with_cache)
+void traces_index(struct traces *traces, const char *step_region, bool with_cache)
 {
     for (size_t i = 0; i < MIN(traces->all.count, VT_COUNT_OF(traces->models)); i++)
-        traces->models[i] = model_open(traces->all.items[i], with_cache);
+        traces->models[i] = model_open(traces->all.items[i], step_region, with_cache);
 }
 
 void traces_replay(const struct traces *traces)
@@ -16,6 +16,13 @@ void traces_close_models(const struct traces *traces)
 {
     for (size_t i = 0; i < VT_COUNT_OF(traces->models) && traces->models[i] != NULL; i++)
         model_close(traces->models[i]);
+}
+
+bool traces_show_scaling(const struct traces *traces)
+{
+    struct trace *const *all = traces->all.items;
+    return traces->all.count > 2 ||
+           (traces->all.count == 2 && all[0]->processes.count != all[1]->processes.count);
 }
 
 bool *traces_parse_ranks(const struct traces *traces, const struct trace *own, const char *list,

@@ -10,9 +10,12 @@ struct traces {
 };
 
 /* Once `all` is filled: model_open() and model_complete() for each model. */
-void traces_index(struct traces *traces, bool with_cache);
+void traces_index(struct traces *traces, const char *step_region, bool with_cache);
 void traces_replay(const struct traces *traces);
 void traces_close_models(const struct traces *traces);
+
+/* Whether there are more than two, or two with different numbers of ranks. */
+bool traces_show_scaling(const struct traces *traces);
 
 /* As selection_parse_ranks() for `own`, but a list is right if it is right for any of the traces.
  */

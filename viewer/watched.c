@@ -1,9 +1,12 @@
 #include "viewer/watched.h"
 
+#include "util/clock.h"
+
 #include <sys/stat.h>
 
 enum {
-    WATCHED_FILES = 4 /* of a trace; a parallel file system is slow to tell of thousands */
+    FRESH_SECONDS = 3, /* of a running job, which each opening has to ask */
+    WATCHED_FILES = 4  /* of a trace; a parallel file system is slow to tell of thousands */
 };
 
 struct file_stamp {
@@ -40,6 +43,13 @@ char *opening_describe_change(const struct opening *opening, bool *replaced)
         *replaced = true;
         return must_format(stamp == 0 ? "%s has been removed." : "%s has been replaced.",
                            basename(known->trace->path));
+    }
+    for (size_t i = 0; i < opening->traces.all.count; i++) {
+        if (opening->traces.all.items[i]->is_running)
+            return vt_clock_seconds() - opening->opened_at < FRESH_SECONDS
+                       ? NULL
+                       : must_format("The job of %s has run on since this page was loaded.",
+                                     basename(opening->traces.all.items[i]->path));
     }
     return grown ? must_format("%s has been written to since it was opened.", basename(grown->path))
                  : NULL;
@@ -86,7 +96,7 @@ bool watched_open(struct watched *watched)
         for (size_t file = 0; file < MIN(trace->archive->files.count, WATCHED_FILES); file++)
             MUST_PUSH(&opening->stamps, (struct file_stamp){trace, file, stamp_of(trace, file)});
     }
-    traces_index(&opening->traces, watched->with_cache);
+    traces_index(&opening->traces, watched->step_region, watched->with_cache);
     for (size_t i = 0; i < watched->count; i++)
         opening->traces.all.items[i]->report_progress = NULL;
 
@@ -94,6 +104,7 @@ bool watched_open(struct watched *watched)
     struct opening *earlier = watched->current;
     opening->generation = earlier ? earlier->generation + 1 : 1;
     opening->users = 1;
+    opening->opened_at = vt_clock_seconds();
     watched->current = opening;
     pthread_mutex_unlock(&users_lock);
     if (earlier != NULL)

@@ -12,10 +12,12 @@ struct opening {
     /* Private. */
     VT_ARRAY(struct file_stamp) stamps;
     size_t users;
+    double opened_at;
 };
 
 struct watched {
     size_t count;
+    const char *step_region;
     bool with_cache;
     struct trace *(*open)(const void *context, size_t position); /* NULL after printing why */
     const void *context;
@@ -27,7 +29,8 @@ struct watched {
 bool watched_open(struct watched *watched);
 void watched_start_replay(struct watched *watched);
 
-/* Opens the traces again if any has changed. If that fails, the earlier opening stays. */
+/* Opens the traces again if any has changed, or its job still runs. If that fails, the earlier
+ * opening stays. */
 void watched_refresh(struct watched *watched);
 
 struct opening *watched_hold(struct watched *watched);

@@ -33,7 +33,8 @@ static void search_again(struct cursor *cursor, void *context)
 static void lay_out_ranks(struct pass *pass)
 {
     struct iterations *result = &pass->result;
-    for (uint32_t rank = 0; rank < result->rank_count; rank++) {
+    const struct trace *trace = pass->search.trace;
+    for (uint32_t rank = trace->own_ranks.first; rank < trace->own_ranks.end; rank++) {
         if (!pass->search.ranks[rank])
             continue;
         const struct searched_thread *thread = main_loop_thread_of(&pass->search, rank);
@@ -123,6 +124,28 @@ static void add_wait(void *context, const struct wait *wait)
                             wait->amount, wait->from, wait->to - wait->from);
 }
 
+/* Process 0 has the first ranks, and gets the others. */
+static void gather_ranks(struct pass *pass)
+{
+    const struct trace *trace = pass->search.trace;
+    struct iterations *result = &pass->result;
+    VT_ARRAY(struct rank_step) steps = {0};
+    for (uint32_t rank = 0; trace->team->index > 0 && rank < result->rank_count; rank++) {
+        for (size_t i = 0; result->ranks[rank] != NULL && i < result->count; i++)
+            MUST_PUSH(&steps, result->ranks[rank][i]);
+    }
+    VT_TEAM_GATHER(trace->team, &steps);
+    size_t taken = 0;
+    for (uint32_t rank = trace->own_ranks.end; taken < steps.count; rank++) {
+        if (!pass->search.ranks[rank])
+            continue;
+        result->ranks[rank] = must_allocate(result->count, sizeof **result->ranks);
+        memcpy(result->ranks[rank], &steps.items[taken], result->count * sizeof **result->ranks);
+        taken += result->count;
+    }
+    free(steps.items);
+}
+
 static void sum_ranks(struct iterations *result)
 {
     for (size_t i = 0; i < result->count; i++) {
@@ -151,6 +174,7 @@ struct iterations iterations_compute(struct trace *trace, const struct selection
     main_loop_read(&pass.search);
     cursors_run(trace, "timing the steps", search_again, &pass.search);
     result->loop = main_loop_of(&pass.search);
+    VT_TEAM_GATHER_ALL(trace->team, &result->loop.groups);
     result->count = result->loop.groups.count;
     result->steps = must_allocate(result->count, sizeof *result->steps);
     result->rank_count = trace->processes.count;
@@ -161,6 +185,7 @@ struct iterations iterations_compute(struct trace *trace, const struct selection
         struct waits waits = waits_compute(
             trace, selection, &(struct waits_extras){.observer = {&pass, .wait = add_wait}});
         waits_release(&waits);
+        gather_ranks(&pass);
         sum_ranks(result);
     }
     main_loop_release(&pass.search);

@@ -25,7 +25,7 @@ struct iterations {
     struct rank_step **ranks; /* by rank, then by step; NULL for one that is not selected */
 };
 
-/* The trace must have its paths, and one process read it. */
+/* The trace must have its paths. The whole team calls it, and process 0 gets the result. */
 struct iterations iterations_compute(struct trace *trace, const struct selection *selection);
 void iterations_release(struct iterations *iterations);
 

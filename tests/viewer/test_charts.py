@@ -77,7 +77,7 @@ def test_load_balance_and_flame_graph(browser, address, trace, veritrace):
     assert browser.rows("#balance .legend", "span")[0][:2] == ("step", "compute")
     callee = veritrace.csv("functions", trace, "--view", "tree")[1]
     box = browser.box("#tree canvas")
-    tip = browser.tip(box["x"] + 20, box["y"] + 60)
+    tip = browser.tip(box["x"] + 20, box["y"] + 52)
     assert (tip[0], tip[3]) == (callee["function"], f"Calls {callee['calls']}")
     assert tip[1].startswith(f"Total {callee['total_s'] * 1000:.0f} ms")
 
@@ -258,6 +258,7 @@ def test_a_message_that_nobody_received_is_not_drawn_as_delivered(browser, show)
 
 def test_a_trace_without_events(browser, show):
     with show(Trace(2, bare=True).write()) as address:
-        for tab in ("summary", "timeline", "functions", "messages", "collectives", "imbalance"):
+        for tab in ("summary", "timeline", "functions", "messages", "collectives", "imbalance",
+                    "iterations"):
             browser.open(address, tab=tab)
             assert browser.call("page.textContent", "#error") == ""

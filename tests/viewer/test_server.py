@@ -202,9 +202,16 @@ def test_a_report_says_where_detail_was_cut(large, browser, veritrace):
              veritrace.csv("functions", large, "--end", "50ms")}["work"]
     assert estimate == pytest.approx(exact * 1e9, rel=0.2)
     assert browser.text("#flat .note").startswith("Estimated")
-    assert browser.flags() == dict(tree=["Estimated"], flat=["Estimated"], balance=["Estimated"])
+    assert browser.flags() == dict(tree=["Estimated", "Thinned"], flat=["Estimated"],
+                                   balance=["Estimated"])
     browser.enter("#search", "work")
     assert "at some time between" in browser.text("#details")
+    browser.click("#tabs >> text=Iterations")
+    assert browser.flags()["step-map"] == ["Estimated"]
+    name, length, in_mpi, *_ = browser.rows("#step-list tr")[0]
+    exact = veritrace.csv("iterations", large)[int(name.removeprefix("Step "))]
+    assert length == round(exact["seconds"] * 1e9)
+    assert in_mpi == pytest.approx(exact["mpi_s"] * 1e9, rel=0.6)
 
 
 def test_a_report_stays_under_10_mb_whatever_the_names(veritrace):

@@ -2,7 +2,7 @@
 
 import random
 
-from analyzer.planted import GPU, Trace
+from analyzer.planted import GPU, MS, START, Trace
 
 
 def solver(name="solver.stf", slowness=1):
@@ -33,6 +33,29 @@ def solver(name="solver.stf", slowness=1):
     with queue.inside("jacobi", 30, 45, group="GPU_Kernel"):
         queue.put("GPU_WORK", 0, 0, 4, 64, values=[1])
     return trace.write(name)
+
+
+def application(ranks, steps=40):
+    """16 ms of work in each half of a step, shared out. Rank 1 is 40 ms late in step 23.
+    The ranks of host a share a CPU, and rank 2 grows from 100 to 500 MB."""
+    trace, time = Trace(ranks, hosts="aabb"[:ranks]), 0
+    for step in range(steps):
+        for path in ("main:30 > assemble:17 > mp_sum:10", "main:31 > chemistry:22 > mp_sum:10"):
+            ready = time + 16 / ranks
+            late = 40 if step == 23 and "chemistry" in path and ranks > 1 else 0
+            time = ready + late + 0.5
+            for rank in trace:
+                rank.collective("Allreduce", ready + late * (rank.rank == 1), time, sent=8,
+                                received=8, line=path)
+    for rank, cpus in zip(trace, ["0", "0", "0-1", "2-3"]):
+        for tenth in range(11):
+            elapsed = round(time * MS * tenth / 10)
+            queued = elapsed // 2 if rank.rank < 2 else 0
+            size = 100 + 40 * tenth * (rank.rank == 2)
+            rank.definitions.put("USAGE", START + elapsed, elapsed - queued, 0, queued,
+                                 size * 10 ** 6, 0)
+            rank.definitions.put("THREAD_USAGE", 1, START + elapsed, elapsed - queued, 1, text=cpus)
+    return trace.write(f"app-{ranks}.stf")
 
 
 def oddities():

@@ -8,7 +8,7 @@ import {interval, panBy, zoomBy, zoomTo} from "vt/view.js";
 
 export const GUTTER = 132; // for labels
 export const RULER = 24;
-const MARGIN = 14;
+export const MARGIN = 14;
 
 /** Where the pointer was last seen, as a fraction of the interval. */
 export const pointer = {anchor: 0.5};

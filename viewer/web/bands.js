@@ -1,6 +1,7 @@
 /* Paints one band: as single calls, or as each bin's shares stacked on each other. */
 import {GUTTER} from "vt/axis.js";
 import {FORM, entry} from "vt/data.js";
+import {capitalised} from "vt/format.js";
 import {ink, inkOn} from "vt/palette.js";
 import {write} from "vt/surface.js";
 import {accepted} from "vt/view.js";
@@ -8,7 +9,8 @@ import {accepted} from "vt/view.js";
 /** @import {Look} from "vt/palette.js" */
 /** @import {Band, Part, Span, State} from "vt/types.js" */
 
-/** @typedef {{top: number, laneHeight: number, lanes: number, nested: boolean}} Frame */
+/** @typedef {{top: number, laneHeight: number, lanes: number, nested: boolean, outcome: string}} Frame
+ *     `outcome` is said of a call without an end */
 /** @typedef {(state: State) => Look} Looks */
 
 const FEW_SPANS = 300;
@@ -90,6 +92,7 @@ export function hatch(pen, left, right, top, height, strong) {
 function paintSpans(surface, band, lookOf, frame) {
     const {pen} = surface;
     const height = frame.laneHeight - 1;
+    const {outcome} = frame;
     const paper = ink("card");
     /** @param {number} time */
     const edge = (time) => Math.min(Math.max(surface.x(time), 0), surface.width);
@@ -135,7 +138,7 @@ function paintSpans(surface, band, lookOf, frame) {
         const inner = spans[i + 1];
         const covered = inner && laneOf(inner, frame) === laneOf(span, frame);
         if (span.form === FORM.unfinished && !covered)
-            return surface.tag([`${look.name} never returned`, "Never returned"], left, right, top + height / 2);
+            return surface.tag([`${look.name} ${outcome}`, capitalised(outcome)], left, right, top + height / 2);
         label(surface, look, left, covered ? Math.min(right, edge(inner.start)) : right, top + height / 2);
     });
     pen.strokeStyle = paper;

@@ -8,6 +8,11 @@ export const FORM = {call: 0, unfinished: 1, lost: 2, continues: 3, aside: 4, ma
 export const KIND = {message: 0, collective: 1, transfer: 2, step: 3, wait: 4};
 const WHOLE_BIN = 10000;
 
+/** What is said of a call that has no end. @param {Meta} meta */
+export function outcomeOf(meta) {
+    return meta.running ? "has not returned yet" : "never returned";
+}
+
 /** @param {Meta} meta @param {number} fn */
 export function isMpi(meta, fn) {
     return ["mpi", "io", "setup"].includes(meta.functions[fn][2]);

@@ -1,7 +1,7 @@
 /* The details of a call, a range, a mark or a run of polls. */
-import {FORM, isMpi} from "vt/data.js";
+import {FORM, isMpi, outcomeOf} from "vt/data.js";
 import {button, factList, figure, make, nothing} from "vt/dom.js";
-import {count, duration, instant, kindName, several} from "vt/format.js";
+import {capitalised, count, duration, instant, kindName, several} from "vt/format.js";
 import {threadName} from "vt/layout.js";
 import {pathAndSource, siteButton} from "vt/listing.js";
 import {zoomTo} from "vt/view.js";
@@ -42,11 +42,12 @@ function describeRecord(kind, fields) {
     return facts.length > 0 ? [make("h3", "", kind), factList(facts)] : [];
 }
 
-/** @param {number} start @param {number} end @param {EventDetails} details @returns {[string, Child][]} */
-function lengthFacts(start, end, {form, calls, busy}) {
+/** @param {number} start @param {number} end @param {EventDetails} details @param {string} outcome
+ * @returns {[string, Child][]} */
+function lengthFacts(start, end, {form, calls, busy}, outcome) {
     const length = durationFigure(end - start);
     if (form === FORM.mark) return [];
-    if (form === FORM.unfinished) return [["Outcome", "Never returned"], ["Open for", length]];
+    if (form === FORM.unfinished) return [["Outcome", capitalised(outcome)], ["Open for", length]];
     if (form === FORM.lost) return [["Outcome", "Its end is lost"], ["Open for at least", length]];
     if (form === FORM.continues) return [["Outcome", "It ends after this report"], ["Open for at least", length]];
     if (form !== FORM.aside || calls === 0) return [["Duration", length]];
@@ -72,7 +73,8 @@ export async function describeCall(source, call) {
     return {title, content: [
         ...waits.map((wait) => waitSentence(meta, wait)),
         factList([["Class", className], ["Domain", domain], ["Where", threadName(meta, call.thread)],
-            ["Start", figure(instant(call.start, 1), call.start)], ...lengthFacts(call.start, end, details),
+            ["Start", figure(instant(call.start, 1), call.start)],
+            ...lengthFacts(call.start, end, details, outcomeOf(meta)),
             ["Received", received], ["Called at", meta.sites[call.site]]]),
         zoomButton(call.start, end),
         ...await pathAndSource(source, call.side, [call.site, ...waits.map((wait) => wait.peerSite)]),

@@ -5,8 +5,9 @@ import {FORM, ROLE, entry, rowsOf, summed, unpackLinkSet, unpackLinks, unpackSce
 import {partialProfile, partialTraffic, profileOfRanks, trafficOfRanks} from "vt/estimates.js";
 import {duration, rankList} from "vt/format.js";
 import {parseRanks, parseTime} from "vt/parsing.js";
-/** @import {Band, Comparison, Curve, Instance, Link, LinkSet, Listing, Meta, Profile, Query, RawLinkSet, RawLinks,
- *           RawScene, Remark, Samples, Scene, Source, State, Summary, Traffic} from "vt/types.js" */
+/** @import {Band, Comparison, Curve, Instance, Iterations, Link, LinkSet, Listing, Machine, Meta, Profile, Query,
+ *           RawLinkSet, RawLinks, RawScene, Remark, Samples, Scaling, Scene, Source, State, Summary,
+ *           Traffic} from "vt/types.js" */
 
 /**
  * @typedef {object} Stored The second trace has only the first five.
@@ -24,6 +25,10 @@ import {parseRanks, parseTime} from "vt/parsing.js";
  * @property {Curve[][]} counters
  * @property {Samples} samples
  * @property {Samples} userSamples
+ * @property {number[]} steps
+ * @property {Iterations} iterations
+ * @property {Machine} machine
+ * @property {Scaling[]} scalings strong, then weak
  * @property {Comparison[]} comparisons
  */
 
@@ -238,6 +243,10 @@ export async function embeddedSource(base64) {
                     within(query), chosen);
         },
         samples: (query, user) => ofWhole(user ? stored.userSamples : stored.samples, query),
+        steps: async () => stored.steps,
+        iterations: (query) => ofWhole(stored.iterations, query),
+        machine: (query) => ofWhole(stored.machine, query),
+        scaling: (query, weak) => ofWhole(stored.scalings[Number(weak)], query),
         compare: (query, compared) => ofWhole(stored.comparisons[compared], query),
         event: async (side, call) => traces[side].event(call),
         find: async (query, text) => traces[0].find(query, text),

@@ -3,7 +3,7 @@
 import {GUTTER} from "vt/axis.js";
 import {hatch} from "vt/bands.js";
 import {entry, largest} from "vt/data.js";
-import {duration, instant, rankList} from "vt/format.js";
+import {capitalised, duration, instant, rankList} from "vt/format.js";
 import {ink} from "vt/palette.js";
 import {pickCall} from "vt/picks.js";
 import {FONT, write} from "vt/surface.js";
@@ -54,10 +54,10 @@ export function paintHang({surface, meta, side}, row) {
     const name = meta.functions[call.function][0];
     hatch(surface.pen, Math.min(left, right - 3), right, top, row.laneHeight - 1, true);
     const alike = calls.every((each) => each.function === call.function);
-    surface.tag([...alike ? [`${name} never returned`] : [], "Never returned"], left, right, middle);
+    surface.tag([...alike ? [`${name} ${row.outcome}`] : [], capitalised(row.outcome)], left, right, middle);
     const reach = Math.min(row.laneHeight, right - left) / 2;
     return [{line: [left + reach, middle, right - reach, middle], reach: Math.max(reach, 3), target: () => ({
-        tip: [name, `${duration(call.end - call.start)}, never returned`, meta.sites[call.site], who(meta, hanging)],
+        tip: [name, `${duration(call.end - call.start)}, ${row.outcome}`, meta.sites[call.site], who(meta, hanging)],
         click: () => pickCall(side, call)})}];
 }
 

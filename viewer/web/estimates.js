@@ -31,12 +31,18 @@ function tally(band, query) {
     return states;
 }
 
-/** @param {Sums} parent @param {"self" | "total"} order @param {number[]} party
- * @param {number} depth @returns {number[]} */
-function asTable(parent, order, party = [0, 0], depth = 0) {
-    return [...parent.children.values()].sort((a, b) => b[order] - a[order]).flatMap((node) => [
-        ...party, depth, node.fn, node.calls, Math.round(node.self), Math.round(node.total),
-        ...asTable(node, order, party, depth + 1)]);
+const PLAIN_TREE = "A report has call paths and waiting only for its whole.";
+
+/** @param {Sums} parent @param {number[]} party */
+function asTable(parent, party = [0, 0]) {
+    return [...parent.children.values()].sort((a, b) => b.self - a.self)
+        .flatMap(({fn, calls, self, total}) => [...party, 0, fn, calls, Math.round(self), Math.round(total)]);
+}
+
+/** @param {Sums} parent @param {number} depth @returns {number[]} */
+function asTree(parent, depth = 0) {
+    return [...parent.children.values()].sort((a, b) => b.total - a.total).flatMap((node) =>
+        [depth, node.fn, -1, node.calls, Math.round(node.self), Math.round(node.total), 0, ...asTree(node, depth + 1)]);
 }
 
 /** @param {Meta} meta @param {Map<string, Band>} bands @param {Query} query
@@ -64,9 +70,10 @@ export function partialProfile(meta, bands, query, chosen, classes) {
                 inner.calls += calls;
             }
         }
-        return asTable(own, "self", [rank, number]);
+        return asTable(own, [rank, number]);
     });
-    return {flat: asTable(flat, "self"), tree: asTable(tree, "total"), threads, cut: false,
+    return {flat: asTable(flat), tree: {rows: asTree(tree), levels: []}, threads, cut: false, hasWaiting: false,
+        treeRemark: classes ? undefined : {kind: "thinned", text: PLAIN_TREE},
         remarks: step ? [{kind: "estimated", text: `Estimated from timelines with a resolution of ${duration(step)}.`}]
             : []};
 }
@@ -83,8 +90,9 @@ export function profileOfRanks(meta, whole, chosen, classes, part) {
         row.self += self;
         row.total += total;
     }
-    return {flat: asTable(root, "self"), threads: rows.flat(), cut: false,
-        tree: part.tree.length > 7 ? part.tree : asTable(root, "total")};
+    return {...part, flat: asTable(root), threads: rows.flat(), remarks: [],
+        treeRemark: part.remarks?.[0] ?? part.treeRemark,
+        tree: part.tree.rows.length > 7 ? part.tree : {rows: asTree(root), levels: []}};
 }
 
 /** @param {(kind: number, name: "messages" | "collectives") => Matrix} matrix @returns {Traffic} */

@@ -62,6 +62,11 @@ export function rankList(ranks) {
         : ranks[i + 1] !== rank + 1 ? `-${rank}` : "").join("").slice(1);
 }
 
+/** A number by which a URL can name a long text. @param {string} text */
+export function hashOf(text) {
+    return [...text].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 2 ** 44, 0);
+}
+
 /** @param {string} text */
 export function capitalised(text) {
     return text.charAt(0).toUpperCase() + text.slice(1);

@@ -8,12 +8,16 @@ import {embeddedSource} from "vt/embedded.js";
 import {duration, instant, several} from "vt/format.js";
 import {imbalanceChart} from "vt/imbalance.js";
 import {acceptInput, isChecked} from "vt/input.js";
+import {iterationsChart} from "vt/iterations.js";
+import {machineChart} from "vt/machine.js";
 import {matrixChart} from "vt/matrix.js";
+import {overview} from "vt/overview.js";
 import {assignShades} from "vt/palette.js";
 import {profileChart} from "vt/profile.js";
 import {qualitativeChart} from "vt/qualitative.js";
-import {overview, quantitativeChart} from "vt/quantitative.js";
+import {quantitativeChart} from "vt/quantitative.js";
 import {samplesChart} from "vt/samples.js";
+import {scalingChart} from "vt/scaling.js";
 import {servedSource} from "vt/served.js";
 import {complain, during, watchProblems} from "vt/status.js";
 import {summaryChart} from "vt/summary.js";
@@ -31,13 +35,16 @@ function tabsOf(source) {
         ["Timeline", [new Timeline(source, 0, "timeline", "Event timeline", 0.5),
             quantitativeChart(source), qualitativeChart(source),
             ...meta.counters.length > 0 ? [counterChart(source)] : []]],
+        ["Iterations", [iterationsChart(source)]],
         ["Functions", [profileChart(source)]],
         ["Messages", [matrixChart(source, "messages")]],
         ["Collectives", [matrixChart(source, "collectives")]],
         ["Imbalance", [imbalanceChart(source)]],
     ]);
+    if (meta.hasUsage) tabs.set("Machine", [machineChart(source)]);
     if (meta.sampled) tabs.set("Samples", [samplesChart(source)]);
     if (meta.compared) tabs.set("Compare", [compareChart(source)]);
+    if (meta.scaled) tabs.set("Scaling", [scalingChart(source)]);
     return tabs;
 }
 

@@ -6,7 +6,7 @@ import {bytes, count, duration} from "vt/format.js";
 import {grouping, nodesOf, partyName} from "vt/layout.js";
 import {Loader} from "vt/loader.js";
 import {HUES, heat, ink, inkOn} from "vt/palette.js";
-import {FONT, Surface, write} from "vt/surface.js";
+import {FONT, Surface, paintHeatKey, write} from "vt/surface.js";
 import {change, query, view} from "vt/view.js";
 /** @import {Chart, Source, Traffic} from "vt/types.js" */
 
@@ -99,18 +99,6 @@ export function matrixChart(source, which) {
         pen.textAlign = "center";
     }
 
-    /** @param {CanvasRenderingContext2D} pen @param {string} most */
-    function paintKey(pen, most) {
-        const y = surface.height - KEY + 14;
-        for (let x = 0; x < 180; x++) {
-            pen.fillStyle = heat(x / 180);
-            pen.fillRect(LEFT + x, y, 1.5, 9);
-        }
-        pen.fillStyle = ink("muted");
-        pen.fillText("0", LEFT, y + 20);
-        pen.fillText(most, LEFT + 180, y + 20);
-    }
-
     function draw() {
         const matrix = loader.value?.[which];
         const remarks = [matrix?.byNode && thinned("Detail was cut: ranks are joined by node."),
@@ -144,7 +132,7 @@ export function matrixChart(source, which) {
             pen.fillStyle = inkOn(colour);
             if (height > 15 && width > 52) write(pen, text(of(cell)), x + width / 2, y + height / 2, width - 2);
         }
-        paintKey(pen, text(most));
+        paintHeatKey(pen, LEFT, surface.height - KEY + 14, "0", text(most));
         fill(list.body, table([square ? "From" : "Who", square ? "To" : "Operation", "", "#Count", "#Volume", "#Time"],
             cells.slice(-LISTED).reverse().map((cell) => [rowName(cell.row), columnName(cell.column),
                 bar([{fraction: of(cell) / most, colour: HUES.blue}]), figure(count(cell.count), cell.count),

@@ -1,12 +1,14 @@
 /* Names and colours of functions. The hues are Okabe and Ito's, which the colour-blind can tell
  * apart: MPI is warm, the program's own code is cool, and the GPU is green. */
 import {USER_CODE, entry} from "vt/data.js";
+import {hashOf} from "vt/format.js";
 import {accepted, isExpression, view} from "vt/view.js";
 /** @import {Meta} from "vt/types.js" */
 
 export const HUES = {
     computation: "#8ec6ec", mpi: "#e69f00", waiting: "#d55e00", setup: "#aab2bd", own: "#6b7480",
     gpu: "#009e73", driver: "#8fd6bf", io: "#f0e442", collective: "#cc79a7", blue: "#0072b2",
+    waited: "#9b1313",
 };
 export const SERIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8a8f99"];
 
@@ -23,6 +25,8 @@ const SHADES = {
     user: ["#2f5e94", "#56b4e9", HUES.blue, "#a5b8ee", "#1d3f66", "#2b93b8", "#6f86d6"],
     computation: [HUES.computation],
 };
+export const PROGRAM_LEVELS = ["#a9c4ee", "#b9cff2", "#9db9e8"];
+export const LIBRARY_LEVELS = ["#cdd3dc", "#d9dde4", "#c2c9d3"];
 const ORDER = Object.keys(SHADES);
 const COLLECTIVE =
     /^MPI_I?(barrier|bcast|(all)?(gather|reduce)|scatter|alltoall|(ex)?scan|neighbor|win_fence)/i;
@@ -79,6 +83,14 @@ export function assignShades(meta) {
     for (const [, className, family] of meta.functions.slice(USER_CODE + 1)) {
         if (family === "user") shadeOf(family, className);
     }
+}
+
+/** A level of a call path: blue in the program, and grey in a library.
+ * @param {{name: string, className: string}} level @returns {Look} */
+export function levelLook({name, className}) {
+    const shades = className === "Application" ? PROGRAM_LEVELS : LIBRARY_LEVELS;
+    return {name, colour: shades[hashOf(name) % shades.length], order: 0,
+        tagged: accepted.tag !== "" && name.toLowerCase().includes(accepted.tag.toLowerCase())};
 }
 
 /** How functions look under the present grouping and tag. Functions of one group share a Look.

@@ -6,7 +6,7 @@ import {flameGraph} from "vt/flame.js";
 import {count, duration, percent} from "vt/format.js";
 import {grouping, nodesOf, partyName} from "vt/layout.js";
 import {Loader} from "vt/loader.js";
-import {looks} from "vt/palette.js";
+import {HUES, LIBRARY_LEVELS, PROGRAM_LEVELS, looks} from "vt/palette.js";
 import {accepted, query, view} from "vt/view.js";
 /** @import {Look} from "vt/palette.js" */
 /** @import {Chart, Meta, Profile, Source} from "vt/types.js" */
@@ -75,31 +75,44 @@ function balanceTable(meta, profile, rows) {
 /** @param {Source} source @returns {Chart} */
 export function profileChart(source) {
     const [meta] = source.metas;
+    const key = legend([["Program", PROGRAM_LEVELS[0]], ["Library", LIBRARY_LEVELS[0]], ["Waiting", HUES.waited]]);
     const [tree, flat, balance] =
-        [new Card("tree", "Call tree"), new Card("flat", "Flat profile"), new Card("balance", "Load balance")];
+        [new Card("tree", "Call tree", key), new Card("flat", "Flat profile"), new Card("balance", "Load balance")];
     const flame = flameGraph(meta);
     tree.body.append(flame.canvas);
     const root = make("div", "grid", tree.root, flat.root, balance.root);
     /** @type {Loader<Profile>} */
-    const loader = new Loader(draw);
+    const loader = new Loader(update);
+    /** @type {Loader<Profile>} Waiting takes a replay, so it comes second. */
+    const waited = new Loader(draw);
+
+    function lacksWaiting() {
+        return !source.fixed && view.functions !== "class";
+    }
 
     function draw() {
         const profile = loader.value;
         const cut = profile?.cut && thinned("Detail was cut: the briefest rows are left out.");
         const parties = profile ? balanceOf(meta, profile) : [];
         const rows = extremes(parties);
-        tree.describe(loader, cut, "Widths are total times. Click to focus on a function.");
+        const marked = !loader.pending && !waited.pending && !waited.failure && lacksWaiting() ? waited.value : profile;
+        tree.describe(loader, cut, "Widths are total times; a click zooms in.", profile?.treeRemark,
+            waited.pending && "Finding the waits…");
+        key.hidden = !marked?.hasWaiting;
         flat.describe(loader, cut);
         balance.describe(loader, cut, rows.length < parties.length && EXTREMES);
         if (!profile) return;
-        flame.show(profile.tree);
+        flame.show((marked ?? profile).tree);
         fill(flat.body, ...flatTable(meta, profile));
         fill(balance.body, ...balanceTable(meta, profile, rows));
     }
-    return {root, update() {
+
+    function update() {
         const asked = query();
         const classes = view.functions === "class";
-        loader.want([asked, classes], () => source.profile(asked, classes));
+        loader.want([asked, classes], () => source.profile(asked, classes, false));
+        if (!loader.pending && lacksWaiting()) waited.want(asked, () => source.profile(asked, false, true));
         draw();
-    }};
+    }
+    return {root, update};
 }

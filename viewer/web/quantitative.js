@@ -1,21 +1,19 @@
-/* How many threads are in which function: as a chart of the interval, and as the overview of the
- * whole run that stays above every tab. */
-import {GUTTER, RULER, TimeSurface} from "vt/axis.js";
+/* How many threads are in which function. */
+import {GUTTER, TimeSurface} from "vt/axis.js";
 import {paintLane, stackOf} from "vt/bands.js";
 import {Card} from "vt/card.js";
 import {fill, legend, make} from "vt/dom.js";
 import {instant, percent, several} from "vt/format.js";
 import {Loader} from "vt/loader.js";
-import {ink, looks} from "vt/palette.js";
-import {WHOLE, extent, interval, taggedQuery} from "vt/view.js";
+import {looks} from "vt/palette.js";
+import {taggedQuery} from "vt/view.js";
 /** @import {Chart, Meta, Scene, Source} from "vt/types.js" */
 
 const HEIGHT = 110;
-const OVERVIEW_HEIGHT = 30;
 const LEGEND_ENTRIES = 10;
 
 /** @param {Meta} meta @param {Scene | undefined} scene @param {number} time */
-function describe(meta, scene, time) {
+export function sharesAt(meta, scene, time) {
     const band = scene?.bands.get("j0");
     const parts = band?.bins?.[Math.floor((time - band.origin) / band.step)];
     return band && parts && {tip: [`At ${instant(time, band.step)}`,
@@ -32,7 +30,7 @@ export function quantitativeChart(source) {
     const scene = new Loader(draw);
     /** @type {TimeSurface} */
     const surface = new TimeSurface("Quantitative timeline",
-        (x) => x < GUTTER ? undefined : describe(meta, scene.value, surface.time(x)));
+        (x) => x < GUTTER ? undefined : sharesAt(meta, scene.value, surface.time(x)));
     card.body.append(surface.canvas, key);
 
     function draw() {
@@ -49,40 +47,6 @@ export function quantitativeChart(source) {
     return {root: card.root, update() {
         const query = taggedQuery();
         scene.want([query, surface.bins], () => source.scene(0, query, ["j0"], surface.bins));
-        draw();
-    }};
-}
-
-/** @param {Source} source @returns {Chart} */
-export function overview(source) {
-    const [meta] = source.metas;
-    /** @type {Loader<Scene>} */
-    const scene = new Loader(draw);
-    /** @type {TimeSurface} */
-    const surface = new TimeSurface("The whole run; drag to select an interval",
-        (x) => x < GUTTER ? undefined : describe(meta, scene.value, surface.time(x)),
-        () => [extent.start, extent.end]);
-
-    function draw() {
-        const band = scene.value?.bands.get("j0");
-        const top = RULER - 3;
-        const pen = surface.begin(top + OVERVIEW_HEIGHT + 2);
-        surface.ruler(true);
-        pen.fillText("Whole run", 2, top + OVERVIEW_HEIGHT / 2);
-        if (!band) return;
-        surface.inPlot(0, () => paintLane(surface, band, looks(meta), -1, top, OVERVIEW_HEIGHT, false));
-        surface.canvas.dataset.drawn = "";
-        const [left, right] = interval().map((time) => surface.x(time));
-        if (right - left >= surface.plotWidth - 1e-6) return;
-        pen.fillStyle = ink("veil");
-        pen.fillRect(GUTTER, top, left - GUTTER, OVERVIEW_HEIGHT);
-        pen.fillRect(right, top, GUTTER + surface.plotWidth - right, OVERVIEW_HEIGHT);
-        pen.strokeStyle = ink("text");
-        pen.lineWidth = 1.5;
-        pen.strokeRect(left, top, right - left, OVERVIEW_HEIGHT);
-    }
-    return {root: surface.canvas, update() {
-        scene.want(surface.bins, () => source.scene(0, WHOLE, ["j0"], surface.bins));
         draw();
     }};
 }

@@ -2,7 +2,7 @@
 import {Card} from "vt/card.js";
 import {sum} from "vt/data.js";
 import {bar, button, figure, fill, legend, make, menu, nothing, table} from "vt/dom.js";
-import {count, percent} from "vt/format.js";
+import {count, hashOf, percent} from "vt/format.js";
 import {listingOf} from "vt/listing.js";
 import {Loader} from "vt/loader.js";
 import {HUES} from "vt/palette.js";
@@ -23,8 +23,7 @@ function lineName(spot) {
 
 /** A number by which the URL names a line, whatever is selected. @param {Spot} spot */
 function placeOf(spot) {
-    return [...`${spot.module} ${spot.function} ${spot.file} ${spot.line}`]
-        .reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 2 ** 44, 0);
+    return hashOf(`${spot.module} ${spot.function} ${spot.file} ${spot.line}`);
 }
 
 /** @param {HTMLElement} element @param {Spot} spot */

@@ -72,7 +72,7 @@ function findings(facts) {
         const item = button("finding", () => call && goTo(call),
             fact.time > 0 && make("span", "share", percent(fact.fraction), make("small", "", timeFigure(fact))),
             make("span", "", make("b", "", kindName(fact.name)), ...(fact.paragraphs ?? []).map((text, i) =>
-                make("p", i > 0 ? "advice" : "", text))),
+                make("p", i > 0 ? "advice" : "", text)), fact.path && make("div", "advice", `Path: ${fact.path}`)),
             call && make("span", "go", "Worst instance →"));
         item.disabled = !call;
         return item;
@@ -95,7 +95,7 @@ function words(facts, meta) {
 const BY_FORM = {time: shares, count: shares, ratio: ratios, finding: findings, words, advice: words, heading: words};
 /** The cards' ids, in their order. Other sections follow. @type {Record<string, string>} */
 const CARDS = {standing: "ending", report: "reports", finding: "findings", time: "split", efficiency: "efficiency",
-    function: "top"};
+    iterations: "loop", machine: "hosts", function: "top"};
 
 /** Each run of facts of one form is laid out together. @param {Fact[]} facts @param {Meta} meta */
 function layOutSection(facts, meta) {

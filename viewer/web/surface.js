@@ -1,8 +1,9 @@
 /* A canvas that fills its parent's width, with tooltips and clicks. */
 import {byId, fill, make} from "vt/dom.js";
-import {ink} from "vt/palette.js";
+import {heat, ink} from "vt/palette.js";
 
 export const FONT = "12px system-ui, sans-serif";
+const KEY_WIDTH = 180;
 
 /** @typedef {{tip: string[], click?: () => void}} Target what lies under the pointer */
 
@@ -30,6 +31,20 @@ export function write(pen, text, x, y, room) {
         shown = `${text.slice(0, keep)}…`;
     }
     pen.fillText(shown, x, y);
+}
+
+/** The scale of heat(), with the texts of its ends.
+ * @param {CanvasRenderingContext2D} pen @param {number} left @param {number} top @param {string} least
+ * @param {string} most */
+export function paintHeatKey(pen, left, top, least, most) {
+    for (let x = 0; x < KEY_WIDTH; x++) {
+        pen.fillStyle = heat(x / KEY_WIDTH);
+        pen.fillRect(left + x, top, 1.5, 9);
+    }
+    pen.fillStyle = ink("muted");
+    pen.textAlign = "center";
+    pen.fillText(least, left, top + 20);
+    pen.fillText(most, left + KEY_WIDTH, top + 20);
 }
 
 /** It has a rim of paper, to stand out on any colour.

@@ -3,7 +3,7 @@ import {GUTTER, RULER, TimeSurface} from "vt/axis.js";
 import {laneOf, paintBand, stackOf} from "vt/bands.js";
 import {Card, thinned} from "vt/card.js";
 import {verdict} from "vt/cycle.js";
-import {FORM, largest, sum} from "vt/data.js";
+import {FORM, largest, outcomeOf, sum} from "vt/data.js";
 import {button, make} from "vt/dom.js";
 import {deathsOf, oddEndings, paintDeath, paintHang} from "vt/endings.js";
 import {count, duration, instant, percent} from "vt/format.js";
@@ -26,11 +26,11 @@ import {WHOLE, accepted, holds, taggedQuery, toggle, view, zoomTo} from "vt/view
 const LAYERS = {messages: "Messages", collectives: "Collectives", path: "Critical path"};
 const MOST_NOTABLE = 16;
 
-/** @param {Span} span */
-function spanDuration(span) {
+/** @param {Span} span @param {string} outcome */
+function spanDuration(span, outcome) {
     const text = duration(span.end - span.start);
     if (span.calls > 1) return `${count(span.calls)} failed polls in ${text}, ${duration(span.busy)} inside`;
-    return [text, `${text}, never returned`, `${text}, its end is lost`, `more than ${text}`, text,
+    return [text, `${text}, ${outcome}`, `${text}, its end is lost`, `more than ${text}`, text,
         "a mark"][span.form];
 }
 
@@ -118,7 +118,7 @@ export class Timeline {
         let top = RULER + 4;
         this.#rowOf.clear();
         this.rows = rows.map((row) => {
-            const placed = {...row, top, laneHeight};
+            const placed = {...row, top, laneHeight, outcome: outcomeOf(this.meta)};
             top += row.lanes * laneHeight + gap;
             for (const thread of row.threads) {
                 if (row.node === undefined || !this.#rowOf.has(thread)) this.#rowOf.set(thread, placed);
@@ -257,7 +257,8 @@ export class Timeline {
         if (!span) return undefined;
         const {start, end, site, state} = span;
         return {
-            tip: [this.meta.functions[state.fn][0], spanDuration(span), this.meta.sites[site], row.detail],
+            tip: [this.meta.functions[state.fn][0], spanDuration(span, row.outcome), this.meta.sites[site],
+                row.detail],
             click: () => pickCall(this.side, {thread: Number(row.key.slice(1)), function: state.fn, site, start, end}),
         };
     }

@@ -7,6 +7,9 @@
  * @property {string | null} program
  * @property {number} duration
  * @property {boolean} compared
+ * @property {boolean} running
+ * @property {boolean} scaled
+ * @property {boolean} hasUsage
  * @property {boolean} sampled
  * @property {[name: string, className: string, family: string, colour: number, domain: string][]} functions
  * @property {string[]} sites
@@ -96,17 +99,21 @@
  *
  * @typedef {{section: string, title: string, form: string, name: string, label: string, detail: string,
  *            depth: number, time: number, count: number, fraction: number, fn: number, call: Instance | null,
- *            paragraphs?: string[]}} Fact as in analyzer/summary/facts.h
+ *            paragraphs?: string[], path?: string}} Fact as in analyzer/summary/facts.h
  */
 
 /**
  * @typedef {object} Profile Each table has rank, thread, depth, function, calls, self and total.
  * @property {number[]} flat
  * @property {number[]} threads
- * @property {number[]} tree
+ * @property {Tree} tree
+ * @property {boolean} hasWaiting
+ * @property {Remark} [treeRemark]
  * @property {boolean} cut
  * @property {Remark[]} [remarks]
  *
+ * @typedef {{rows: number[], levels: {name: string, className: string}[]}} Tree
+ *     depth, function, level, calls, self, total, waiting
  * @typedef {{byNode: boolean, cut: boolean, cells: number[]}} Matrix row, column, count, bytes, time
  * @typedef {{messages: Matrix, collectives: Matrix, remarks?: Remark[]}} Traffic
  * @typedef {{thread: number, points: number[]}} Curve time, value
@@ -123,6 +130,25 @@
  */
 
 /**
+ * @typedef {object} Iterations
+ * @property {string} description
+ * @property {number} total of steps
+ * @property {number} ranks
+ * @property {boolean} estimated
+ * @property {number[]} steps first step, number of steps, start, end, MPI, waiting, slowest rank
+ * @property {{first: number, last: number, cells: number[]}[]} rows of ranks; see viewer/answer_iterations.c
+ *
+ * @typedef {{rank: number, elapsed: number, cpu: number, queued: number, switches: number, peak: number,
+ *            last: number, cpuText: string, cpus: number[]}} Usage `cpus` has the ends of each run
+ * @typedef {{total: number, ranks: Usage[], curves: {rank: number, points: number[]}[]}} Machine
+ *
+ * @typedef {{name: string, normal: boolean, ranks: number, runtime: number} & Record<"speedup" | "ideal" |
+ *            "scaling" | "computation" | "loadBalance" | "serialisation" | "transfer", number | null>} Run
+ * @typedef {{runs: Run[], total: number,
+ *            paths: {name: string, routine: string, path: string, lost: number, times: number[]}[]}} Scaling
+ */
+
+/**
  * @typedef {object} Source Where answers come from: the server, or the report's own data.
  * @property {Meta[]} metas by side
  * @property {Query & {members: number[]} | null} fixed what a report was made of; null with a server
@@ -133,7 +159,11 @@
  * @property {(side: number, thread: number, start: number, end: number) => Promise<LinkSet>} waits
  * @property {(query: Query, counter: number, bins: number) => Promise<Curve[]>} counter
  * @property {(query: Query) => Promise<Summary>} summary
- * @property {(query: Query, classes: boolean) => Promise<Profile>} profile
+ * @property {(query: Query, classes: boolean, waiting: boolean) => Promise<Profile>} profile
+ * @property {() => Promise<number[]>} steps first step, number of steps, start, end
+ * @property {(query: Query) => Promise<Iterations>} iterations
+ * @property {(query: Query) => Promise<Machine>} machine
+ * @property {(query: Query, weak: boolean) => Promise<Scaling>} scaling
  * @property {(query: Query) => Promise<Traffic>} traffic
  * @property {(query: Query, onlyUserCode: boolean) => Promise<Samples>} samples
  * @property {(query: Query, compared: number) => Promise<Comparison>} compare

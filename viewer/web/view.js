@@ -12,9 +12,10 @@ const DEFAULTS = {
     hidden: "", // layers and charts of the timeline
     pick: "",   // what the details are about; see picks.js
     frame: 0,   // the site whose source they show
-    focus: "",  // the node of the call tree that fills the flame graph
+    focus: 0,   // the node of the call tree that fills the flame graph
     follow: 0,  // reload whenever the trace has grown
-    measure: "bytes", attribute: "duration", counter: 0, compared: 0, samples: "all", theme: "",
+    measure: "bytes", attribute: "duration", counter: 0, compared: 0, samples: "all", mapped: "outside",
+    weak: 0, theme: "",
 };
 const NARROWEST = 20;
 const GESTURE_MS = 500;
