@@ -127,7 +127,7 @@ static void write_system(struct otf2_export *export)
 
 static OTF2_Paradigm paradigm_of(const struct function *function)
 {
-    if (strcmp(function->class_name, STF_SHMEM_CLASS) == 0)
+    if (function_is_shmem(function))
         return OTF2_PARADIGM_SHMEM;
     if (function->is_mpi)
         return OTF2_PARADIGM_MPI;

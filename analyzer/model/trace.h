@@ -35,6 +35,11 @@ static inline bool function_reads_clock(const struct function *function)
     return (function->flags & STF_READS_CLOCK) != 0;
 }
 
+static inline bool function_is_shmem(const struct function *function)
+{
+    return strcmp(function->class_name, STF_SHMEM_CLASS) == 0;
+}
+
 /* Whether it belongs to the host's side of CUDA or HIP. */
 static inline bool function_calls_gpu(const struct function *function)
 {

@@ -239,6 +239,14 @@ static void list_split(struct lister *lister)
         add_time(lister, "waiting", "of which waiting for a late partner", split->waiting)->depth =
             1;
     add_time(lister, "mpi_setup", "MPI_Init and MPI_Finalize", split->mpi_setup);
+    if (split->shmem + split->shmem_setup > 0) {
+        add_time(lister, "shmem", "OpenSHMEM", split->shmem);
+        if (!lister->summary->from_statistics)
+            add_time(lister, "shmem_waiting", "of which waiting for a late partner",
+                     split->shmem_waiting)
+                ->depth = 1;
+        add_time(lister, "shmem_setup", "shmem_init and shmem_finalize", split->shmem_setup);
+    }
     if (split->openmp_wait + split->openmp_idle > 0) {
         add_time(lister, "openmp_wait", "OpenMP threads waiting for each other",
                  split->openmp_wait);

@@ -366,7 +366,7 @@ static void explain_call(const struct search *search, const struct loss *loss, c
     const char *advice =
         "No late partner explains this time. Make fewer such calls, or overlap them with work.";
 
-    finding->kind = "mpi_call";
+    finding->kind = function_is_shmem(function) ? "shmem_call" : "mpi_call";
     if (!function->is_mpi) {
         finding->kind = "gpu_wait";
         advice = "The host waits for the GPU here. Give it other work meanwhile, or shorten the "

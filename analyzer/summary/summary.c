@@ -15,8 +15,10 @@ static int64_t *part_for(struct time_split *split, const struct thread *thread,
                    ? &split->gpu_kernels
                    : &split->gpu_transfers;
     enum call_role role = causality_role_of(function);
+    if (role == ROLE_INIT || role == ROLE_FINALIZE)
+        return function_is_shmem(function) ? &split->shmem_setup : &split->mpi_setup;
     if (role != ROLE_OTHER)
-        return role == ROLE_INIT || role == ROLE_FINALIZE ? &split->mpi_setup : &split->mpi;
+        return function_is_shmem(function) ? &split->shmem : &split->mpi;
     if (function->flags & STF_WAITS_FOR_THREADS)
         return &split->openmp_wait;
     return function_calls_gpu(function) ? &split->gpu_calls : &split->computation;
@@ -31,7 +33,8 @@ static void split_thread(struct time_split *split, const struct profile *profile
     for (size_t i = 1; i < nodes->count; i++) {
         const struct profile_row *node = &nodes->items[i];
         int64_t *outer = parts[node->parent];
-        parts[i] = outer == &split->mpi || outer == &split->mpi_setup
+        parts[i] = outer == &split->mpi || outer == &split->mpi_setup || outer == &split->shmem ||
+                           outer == &split->shmem_setup
                        ? outer
                        : part_for(split, thread, &profile->trace->functions.items[node->function]);
         *parts[i] += node->self;
@@ -44,7 +47,8 @@ static int64_t time_in(const struct profile *profile, const struct thread *threa
 {
     struct time_split split = {0};
     split_thread(&split, profile, thread);
-    return split.computation + split.mpi + split.gpu_calls + split.openmp_wait + split.overhead;
+    return split.computation + split.mpi + split.shmem + split.gpu_calls + split.openmp_wait +
+           split.overhead;
 }
 
 /* A worker could have been busy for as long as its rank's busiest other thread, setup apart.
@@ -93,8 +97,9 @@ static struct time_split split_time(const struct profile *profile)
     for (size_t i = 0; i < parts.count; i++)
         add_splits(&split, &parts.items[i]);
     free(parts.items);
-    split.total = split.computation + split.mpi + split.mpi_setup + split.gpu_calls +
-                  split.openmp_wait + split.openmp_idle + split.overhead;
+    split.total = split.computation + split.mpi + split.mpi_setup + split.shmem +
+                  split.shmem_setup + split.gpu_calls + split.openmp_wait + split.openmp_idle +
+                  split.overhead;
     return split;
 }
 
@@ -129,8 +134,13 @@ struct summary summary_observe(struct trace *trace, const struct selection *sele
     summary.last_calls = summary.waits.last_calls;
     if (!summary.ended_normally)
         summary.circle = last_calls_find_circle(&summary.last_calls);
-    for (size_t i = 0; i < summary.waits.rows.count; i++)
-        split->waiting += summary.waits.rows.items[i].time;
+    for (size_t i = 0; i < summary.waits.rows.count; i++) {
+        const struct wait_row *row = &summary.waits.rows.items[i];
+        if (function_is_shmem(&trace->functions.items[row->function]))
+            split->shmem_waiting += row->time;
+        else
+            split->waiting += row->time;
+    }
     summary.loop = main_loop_of(&search);
     main_loop_release(&search);
     summary.machine = machine_of(trace, selection);

@@ -11,10 +11,11 @@
 /* Summed over the selected threads. */
 struct time_split {
     int64_t computation;
-    int64_t mpi;         /* without `mpi_setup` */
-    int64_t waiting;     /* the part of `mpi` in which a partner was late */
-    int64_t mpi_setup;   /* MPI_Init and MPI_Finalize */
-    int64_t gpu_calls;   /* of the host, to CUDA or HIP */
+    int64_t mpi;                               /* without `mpi_setup` */
+    int64_t waiting;                           /* the part of `mpi` in which a partner was late */
+    int64_t mpi_setup;                         /* MPI_Init and MPI_Finalize */
+    int64_t shmem, shmem_waiting, shmem_setup; /* the same three of OpenSHMEM */
+    int64_t gpu_calls;                         /* of the host, to CUDA or HIP */
     int64_t openmp_wait; /* in barriers, and for tasks or a critical section */
     int64_t openmp_idle; /* of workers, between parallel regions */
     int64_t overhead;

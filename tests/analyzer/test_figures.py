@@ -263,3 +263,15 @@ def test_verify_tells_a_sloppy_program_from_a_damaged_trace(veritrace, plant, st
 def test_a_trace_without_events_is_not_sound(veritrace):
     result = veritrace("verify", Trace(2, bare=True).write(), check=False)
     assert result.returncode == 1 and "no rank has any events" in result.stdout
+
+
+def test_openshmem_time_has_its_own_name(veritrace):
+    trace = Trace(2, bare=True)
+    for pe, arrival in zip(trace, (10, 40)):
+        pe.call("shmem_init", 0, 5, group="SHMEM")
+        with pe.inside("shmem_barrier_all", arrival, 41, group="SHMEM"):
+            pe.put("COLLECTIVE", WORLD, PATTERNS["Barrier"], 0, NONE, 0, 0, 0, 0)
+        pe.call("MPI_Comm_rank", 41, 42)
+    split = seconds(veritrace, trace.write(), "time")
+    assert {name: time for name, time in split.items() if time} == dict(
+        computation=40, mpi=2, shmem=32, shmem_waiting=30, shmem_setup=10)

@@ -83,3 +83,12 @@ def test_shmem_finalize_may_end_mpi(run, veritrace):
     assert "without finding any problems" in run("VTmc", "with_mpi.c").output
     functions = veritrace.csv("functions", run("VT", "with_mpi.c").trace)
     assert [row["calls"] for row in functions if row["function"] == "MPI_Barrier"] == [3]
+
+
+def test_the_summary_names_the_time(run, veritrace):
+    trace = run("VT", "with_mpi.c").trace
+    split = {row["name"]: row["seconds"] for row in veritrace.csv("summary", trace)
+             if row["section"] == "time"}
+    row, = [row for row in veritrace.csv("functions", trace, "--group=class")
+            if row["class"] == "SHMEM"]
+    assert 0 < row["self_s"] - 1e-8 <= split["shmem"] + split["shmem_setup"] <= row["total_s"] + 1e-8
