@@ -122,8 +122,11 @@ static void draw_polls(struct timeline *timeline, struct layout *layout, int64_t
             drawn.type = TIMELINE_BEGIN;
             drawn.time = offset + share(busy, call, calls);
             struct timeline_event *begin = set_pending(timeline, layout, drawn);
-            if (calls < run->count)
+            if (calls < run->count) {
                 MUST_PUSH(&begin->details, (struct detail){"calls", .value = run->count});
+                MUST_PUSH(&begin->details, (struct detail){"loop_ns", .value = layout->polls_start +
+                                                                               room - drawn.time});
+            }
             drawn.type = TIMELINE_END;
             drawn.time = offset + share(busy, call + 1, calls);
             set_pending(timeline, layout, drawn);

@@ -52,7 +52,8 @@ struct frame {
     OTF2_RegionRef region;
     int64_t function, site;
     int64_t start, polls;
-    bool is_mpi, written;
+    int64_t polls_end; /* of the loop, if the call stands for a run of polls */
+    bool is_mpi, is_poll, reads_clock, written;
 };
 
 /* A location of the process being read. */
@@ -62,6 +63,13 @@ struct stream {
     enum stf_role role;
     uint64_t operations;
     VT_ARRAY(struct frame) frames;
+
+    /* Polls in which nothing happens are joined into runs, as the collector does. */
+    bool defers_enter; /* of the top frame, a poll */
+    size_t run_count;
+    struct poll_run {
+        int64_t function, site, count, busy, first, last;
+    } runs[STF_LIVE_POLLS];
 };
 
 struct rank_clock {
@@ -127,6 +135,9 @@ int64_t otf2_time(const struct otf2_import *import, OTF2_TimeStamp time);
 /* Counts an event as converted, sets import->now, and returns the event's stream. */
 struct stream *otf2_take(OTF2_EVENT_PARAMETERS);
 #define OTF2_TAKE otf2_take(location, time, context, attributes)
+
+/* Writes the polls that are held back. */
+void otf2_end_polls(struct otf2_import *import, struct stream *stream);
 
 /* The value of the attribute with that name, if the event has it as a whole number. */
 bool otf2_number(const struct otf2_import *import, const OTF2_AttributeList *attributes,

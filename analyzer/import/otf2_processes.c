@@ -133,8 +133,10 @@ static void end_process(struct otf2_import *import)
 {
     if (!import->died)
         builder_end_process(&import->builder, import->rank, import->now);
-    for (size_t i = 0; i < import->streams.count; i++)
+    for (size_t i = 0; i < import->streams.count; i++) {
+        otf2_end_polls(import, &import->streams.items[i]);
         free(import->streams.items[i].frames.items);
+    }
     import->streams.count = 0;
     import->now = 0;
     import->died = import->reported = false;

@@ -1,6 +1,7 @@
 /* Regions, metrics and parameters. */
 #include "analyzer/export/fields.h"
 #include "analyzer/import/otf2_import.h"
+#include "analyzer/model/function_flags.h"
 #include "util/must.h"
 
 #include <sys/param.h>
@@ -12,13 +13,56 @@ int64_t otf2_time(const struct otf2_import *import, OTF2_TimeStamp time)
     return (int64_t)MIN(ns, (unsigned __int128)1 << 60) + import->clocks[import->rank].shift;
 }
 
-struct stream *otf2_take(OTF2_EVENT_PARAMETERS)
+/* Readers take runs that touch for one loop. */
+void otf2_end_polls(struct otf2_import *import, struct stream *stream)
 {
-    (void)attributes;
-    struct otf2_import *import = context;
+    for (size_t i = 0; i < stream->run_count; i++) {
+        const struct poll_run *run = &stream->runs[i];
+        int64_t last = i + 1 < stream->run_count ? MAX(run->last, run[1].first) : run->last;
+        STF_WRITE(import->builder.writer, import->rank, stream->number, STF_POLLS,
+                  (uint64_t)run->first, NULL, run->function, run->site, run->count, run->busy,
+                  MIN(last, import->now) - run->first);
+    }
+    if (stream->defers_enter) {
+        const struct frame *top = &stream->frames.items[stream->frames.count - 1];
+        STF_WRITE(import->builder.writer, import->rank, stream->number, STF_ENTER,
+                  (uint64_t)top->start, NULL, top->function, top->site);
+    }
+    stream->run_count = 0;
+    stream->defers_enter = false;
+}
+
+static void add_polls(struct otf2_import *import, struct stream *stream, const struct frame *call)
+{
+    stream->defers_enter = false;
+    if (stream->run_count == STF_LIVE_POLLS)
+        otf2_end_polls(import, stream);
+    struct poll_run *run = stream->runs;
+    while (run < stream->runs + stream->run_count &&
+           (run->function != call->function || run->site != call->site))
+        run++;
+    if (run == stream->runs + stream->run_count)
+        stream->runs[stream->run_count++] =
+            (struct poll_run){call->function, call->site, .first = call->start};
+    run->count += MIN(MAX(call->polls, 1), INT64_MAX - run->count);
+    run->busy += import->now - call->start;
+    run->last = MAX(import->now, call->polls_end);
+}
+
+static struct stream *take_keeping_polls(OTF2_LocationRef location, OTF2_TimeStamp time,
+                                         struct otf2_import *import)
+{
     import->now = otf2_time(import, time);
     import->taken++;
     return &import->streams.items[must_index(&import->stream_positions, location, 0)];
+}
+
+struct stream *otf2_take(OTF2_EVENT_PARAMETERS)
+{
+    (void)attributes;
+    struct stream *stream = take_keeping_polls(location, time, context);
+    otf2_end_polls(context, stream);
+    return stream;
 }
 
 struct attribute {
@@ -123,11 +167,19 @@ static struct frame frame_of(struct otf2_import *import, const struct stream *st
         const char *domain = import->is_ours ? otf2_text(import, region->description) : "";
         int64_t function = builder_function(&import->builder, import->rank,
                                             otf2_text(import, region->name), class_name, domain);
-        known = (uint64_t)function << 1 |
+        int64_t flags = function_flags_by_name(
+            &(struct function){.name = otf2_text(import, region->name), .class_name = class_name});
+        known = (uint64_t)function << 3 | ((flags & STF_READS_CLOCK) != 0) << 2 |
+                ((flags & STF_IS_POLL) != 0) << 1 |
                 (strcmp(class_name, "MPI") == 0 || strcmp(class_name, STF_SHMEM_CLASS) == 0);
         must(vt_map_put_number(&import->functions, key, known));
     }
-    return (struct frame){id, (int64_t)(known >> 1), .start = import->now, .is_mpi = known & 1};
+    return (struct frame){id,
+                          (int64_t)(known >> 3),
+                          .start = import->now,
+                          .is_mpi = known & 1,
+                          .is_poll = known & 2,
+                          .reads_clock = known & 4};
 }
 
 static void describe_gpu_work(struct otf2_import *import, struct stream *stream,
@@ -146,10 +198,17 @@ static void enter(struct otf2_import *import, struct stream *stream,
 {
     struct frame frame = frame_of(import, stream, region);
     frame.site = site_of(import, attributes, source);
-    if (import->is_ours && frame.is_mpi)
-        otf2_number(import, attributes, "calls", &frame.polls);
-    frame.written = frame.polls <= 0 && (frame.is_mpi || !import->request->only_mpi);
-    if (frame.written)
+    int64_t span = 0;
+    if (import->is_ours && frame.is_mpi && otf2_number(import, attributes, "calls", &frame.polls) &&
+        otf2_number(import, attributes, "loop_ns", &span))
+        frame.polls_end = frame.start + MIN(MAX(span, 0), INT64_MAX / 4);
+    bool polls = stream->role == STF_ROLE_THREAD &&
+                 (frame.polls > 0 || frame.is_poll || (frame.reads_clock && stream->run_count > 0));
+    if (!polls || stream->defers_enter)
+        otf2_end_polls(import, stream);
+    stream->defers_enter = polls;
+    frame.written = frame.is_mpi || !import->request->only_mpi;
+    if (frame.written && !polls)
         OTF2_PUT(import, stream, stream->role == STF_ROLE_RANGES ? STF_PUSH : STF_ENTER,
                  frame.function, frame.site);
     if (frame.written && stream->role == STF_ROLE_GPU)
@@ -173,15 +232,15 @@ static void leave(struct otf2_import *import, struct stream *stream,
     while (found > 0 && stream->frames.items[found - 1].region != region)
         found--;
     bool unfinished = is_unfinished(import, attributes);
+    if (stream->defers_enter && found == stream->frames.count && !unfinished) {
+        add_polls(import, stream, &stream->frames.items[--stream->frames.count]);
+        return;
+    }
+    otf2_end_polls(import, stream);
     while (found > 0 && stream->frames.count >= found) {
         const struct frame *frame = &stream->frames.items[--stream->frames.count];
-        int64_t span = import->now - frame->start;
         import->died |= unfinished && frame->is_mpi;
-        if (frame->polls > 0)
-            STF_WRITE(import->builder.writer, import->rank, stream->number, STF_POLLS,
-                      (uint64_t)frame->start, NULL, frame->function, frame->site, frame->polls,
-                      span, span);
-        else if (frame->written && unfinished)
+        if (frame->written && unfinished)
             OTF2_PUT(import, stream, STF_MOMENT, 0);
         else if (frame->written)
             OTF2_PUT(import, stream, stream->role == STF_ROLE_RANGES ? STF_POP : STF_LEAVE, 0);
@@ -190,13 +249,14 @@ static void leave(struct otf2_import *import, struct stream *stream,
 
 static OTF2_CallbackCode on_enter(OTF2_EVENT_PARAMETERS, OTF2_RegionRef region)
 {
-    enter(context, OTF2_TAKE, attributes, region, otf2_find(context, DEFINED_REGIONS, region));
+    enter(context, take_keeping_polls(location, time, context), attributes, region,
+          otf2_find(context, DEFINED_REGIONS, region));
     return OTF2_CALLBACK_SUCCESS;
 }
 
 static OTF2_CallbackCode on_leave(OTF2_EVENT_PARAMETERS, OTF2_RegionRef region)
 {
-    leave(context, OTF2_TAKE, attributes, region);
+    leave(context, take_keeping_polls(location, time, context), attributes, region);
     return OTF2_CALLBACK_SUCCESS;
 }
 

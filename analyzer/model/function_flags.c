@@ -9,6 +9,7 @@ static const struct {
 } meanings[] = {
     {"MPI", "MPI_@(Init|Init_thread|Session_init)", STF_INITIALISES},
     {"MPI", "MPI_Finalize", STF_FINALISES},
+    {"MPI", "MPI_Wtime", STF_READS_CLOCK},
     {"MPI", "MPI_File_*", STF_USES_FILE},
     {"MPI", "MPI_@(Wait|Test)?(all|any|some)", STF_COMPLETES_REQUESTS},
     {"MPI", "MPI_@(Test?(all|any|some)|I?(m)probe|Win_test|Parrived|Request_get_status*)",

@@ -264,3 +264,14 @@ def test_call_paths():
     assert [value for _, _, kind, event in read(export(trace.write())) if kind == "Enter"
             for attribute, value in event.attributes.items() if attribute.name == "path"] == [
         "main (app.c:3) > solve (app.c:7)"]
+@pytest.mark.parametrize("flags", [["--polls=1000"], ["--polls=10"]])
+def test_a_wait_in_a_polling_loop_survives_the_round_trip(veritrace, flags):
+    trace = Trace(2)
+    request = trace[0].irecv(0, 1)
+    trace[0].polls(0, 100, count=100, busy=20)
+    trace[0].polls(0, 100, count=100, busy=10, name="MPI_Iprobe")
+    trace[0].wait(100, 101, request, name="MPI_Test")
+    trace[1].send(100, 101, to=0)
+    veritrace("import", export(trace.write(), *flags), "-o", "back.stf")
+    assert pick(veritrace.csv("waits", "back.stf"), "kind function seconds") == [
+        ("late_sender", "MPI_Test", 20), ("late_sender", "MPI_Iprobe", 10)]

@@ -136,7 +136,7 @@ def test_ranges_counters_and_gpu_work():
     begins = {name: begin for _, _, name, _, _, begin in export.slices}
     instants = {name: event for _, name, _, event in export.instants}
     assert details(begins["nested"]) == {"step": -7, "phase": "warm"}
-    assert details(begins["MPI_Test"]) == {"calls": 1000}
+    assert details(begins["MPI_Test"]) == {"calls": 1000, "loop_ns": 10 * MS}
     assert len(begins["kernel"].flow_ids) == 1
     assert begins["kernel"].flow_ids == instants["GPU_LAUNCH"].flow_ids
     assert details(instants["REPORT"]) == {
