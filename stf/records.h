@@ -44,6 +44,7 @@ enum stf_trait {
     X(TRACK, 26, 0, 4, 0, "stream role device queue")                                           \
     X(LABEL, 27, STF_TEXT, 1, 0, "id")                                                          \
     X(THROTTLED, 30, 0, 2, 0, "function ticks")                                                 \
+    X(ALIVE, 115, 0, 1, 0, "ticks")                                                             \
     X(THREAD_NAME, 31, STF_TEXT, 1, 0, "tid")                                                   \
     X(NVTX_SCOPE, 96, STF_TEXT, 4, 0, "id parent domain meaning")                               \
     X(GPU_LOSS, 97, STF_TEXT, 1, 0, "count")                                                    \

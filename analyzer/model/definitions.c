@@ -378,6 +378,9 @@ static void define(struct unifier *unifier, const struct stf_shape *shape)
                             (struct vt_clock_sample){(uint64_t)keys[0], keys[1], keys[2]});
         saw_ticks(process, keys[0]);
         break;
+    case STF_ALIVE:
+        saw_ticks(process, keys[0]);
+        break;
     case STF_SYNC:
         timebase_add_sync(timebases_get(&trace->timebases, process->clock), keys[0], keys[1]);
         break;

@@ -41,6 +41,7 @@ static const struct {
     [STF_SITE] = {NAME, 0x2c},
     [STF_COUNTER] = {NAME, 0x86},
     [STF_INSTRUCTION] = {NAME, 0x2e},
+    [STF_ALIVE] = {PRIVATE, 0},
     [STF_PROFILE] = {PRIVATE, 0},
     [STF_TRAFFIC] = {PRIVATE, 0},
     [STF_USAGE] = {PRIVATE, 0},

@@ -85,6 +85,7 @@ static void write_definition(const struct idealizer *idealizer, uint32_t rank,
         return;
     case STF_CLOCK:
     case STF_SYNC:
+    case STF_ALIVE:
     case STF_STREAM_END:
     case STF_PROFILE:
     case STF_TRAFFIC:

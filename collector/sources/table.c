@@ -10,6 +10,7 @@
     X(api)         \
     X(cupti)       \
     X(sampler)     \
+    X(heartbeat)   \
     X(openmp)      \
     X(syscalls)    \
     X(libraries)   \

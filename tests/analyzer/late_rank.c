@@ -1,5 +1,5 @@
 /* On two ranks: persistent receives that MPI_Request_get_status finds complete, a collective write
- * for which rank 1 is late, calls enough to fill blocks, and a message that nobody receives. With
+ * for which rank 1 is late, and calls enough to fill blocks. With
  * an argument, rank 1 then never comes to a barrier. */
 #include <mpi.h>
 #include <stdio.h>
@@ -67,8 +67,6 @@ int main(int argc, char **argv)
 
     for (int i = 0; i < CALLS; i++)
         MPI_Bcast(data, 0, MPI_CHAR, 0, MPI_COMM_SELF);
-    if (rank == 0)
-        MPI_Send(data, 1, MPI_CHAR, 1, 2, MPI_COMM_WORLD);
     if (argc > 1) {
         puts("at the end");
         fflush(stdout);

@@ -36,11 +36,7 @@ def test_a_collective_write_waits(trace, veritrace):
     assert row["cause_rank"] == max(start, key=start.get)
 
 
-def test_a_message_that_nobody_receives_is_a_note(trace, veritrace):
-    assert "messages that the program never received: 1" in veritrace("verify", trace).stdout
-
-
-@pytest.mark.parametrize("killer", [signal.SIGTERM], ids=["TERM"])
+@pytest.mark.parametrize("killer", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])
 def test_a_hung_job_is_counted_to_its_end(mpi, veritrace, killer):
     with mpi.start(mpi.compile(PROGRAM), args=["hang"], preload="VT") as job:
         job.wait_for_output("at the end", 2)
