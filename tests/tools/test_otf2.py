@@ -264,6 +264,8 @@ def test_call_paths():
     assert [value for _, _, kind, event in read(export(trace.write())) if kind == "Enter"
             for attribute, value in event.attributes.items() if attribute.name == "path"] == [
         "main (app.c:3) > solve (app.c:7)"]
+
+
 @pytest.mark.parametrize("flags", [["--polls=1000"], ["--polls=10"]])
 def test_a_wait_in_a_polling_loop_survives_the_round_trip(veritrace, flags):
     trace = Trace(2)
