@@ -1,5 +1,5 @@
 /* On two ranks: persistent receives that MPI_Request_get_status finds complete, a collective write
- * for which rank 1 is late, and calls enough to fill blocks. With
+ * for which rank 0 is late, and calls enough to fill blocks. With
  * an argument, rank 1 then never comes to a barrier. */
 #include <mpi.h>
 #include <stdio.h>
@@ -59,10 +59,9 @@ int main(int argc, char **argv)
     MPI_File file;
     MPI_File_open(MPI_COMM_WORLD, "out.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL,
                   &file);
-    if (rank == 1)
+    if (rank == 0)
         usleep(LATE_US);
-    MPI_File_write_at_all(file, rank * (MPI_Offset)sizeof data, data, sizeof data, MPI_CHAR,
-                          MPI_STATUS_IGNORE);
+    MPI_File_write_ordered(file, data, sizeof data, MPI_CHAR, MPI_STATUS_IGNORE);
     MPI_File_close(&file);
 
     for (int i = 0; i < CALLS; i++)

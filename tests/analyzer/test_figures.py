@@ -25,7 +25,7 @@ def critical(veritrace, path):
 
 
 def test_flushes_inside_calls_are_no_mpi_time(veritrace):
-    """The sender flushes before it sends; the receiver before it posts, and after it has its data."""
+    """The sender flushes before it sends; the receiver before and after it waits."""
     trace = sender, receiver = Trace(2)
     with sender.inside("MPI_Send", 10, 41, line=10):
         sender.overhead(10, 40)
@@ -39,11 +39,12 @@ def test_flushes_inside_calls_are_no_mpi_time(veritrace):
     path = trace.write()
     split = seconds(veritrace, path, "time")
     assert (split["mpi"], split["waiting"], split["overhead"]) == (38, 35, 93)
-    assert seconds(veritrace, path, "finding") == dict(tracing_overhead=93, late_sender=35, mpi_call=2)
+    assert seconds(veritrace, path, "finding") == dict(
+        tracing_overhead=93, late_sender=35, mpi_call=2)
     assert pick(veritrace.csv("messages", path), "total_s") == [(2,)]
     assert waits(veritrace, path, "rank function", "--view=causes")[0] == (0, "Overhead")
-    assert pick(veritrace.csv("idealize", path, "-o", "ideal.stf"), "overhead_s interconnect_s") == [
-        (30, 1), (63, 1)]
+    assert pick(veritrace.csv("idealize", path, "-o", "ideal.stf"),
+                "overhead_s interconnect_s") == [(30, 1), (63, 1)]
     assert seconds(veritrace, "ideal.stf", "time")["overhead"] == 93
 
 
@@ -55,7 +56,8 @@ def test_a_flush_after_a_wait_is_on_the_critical_path_as_overhead(veritrace):
         trace[0].overhead(21, 50)
     trace[1].collective("Barrier", 20, 21)
     path = trace.write()
-    assert critical(veritrace, path) == {(1, "User_Code", 20), (0, "MPI_Barrier", 1), (0, "Overhead", 29)}
+    assert critical(veritrace, path) == {
+        (1, "User_Code", 20), (0, "MPI_Barrier", 1), (0, "Overhead", 29)}
     assert pick(veritrace.csv("collectives", path), "total_s") == [(22,)]
     assert seconds(veritrace, path, "efficiency")["ideal_runtime"] == 49
 
@@ -89,7 +91,8 @@ def test_a_killed_job_is_counted_to_its_end(veritrace):
     assert (split["computation"], split["mpi"], split["waiting"]) == (4200, 7800, 7800)
     efficiency = seconds(veritrace, path, "efficiency", "fraction")
     assert (efficiency["load_balance"], efficiency["communication"]) == (0.35, 1)
-    assert waits(veritrace, path, "kind rank location seconds cause_rank root_rank root_function") == [
+    assert waits(veritrace, path,
+                 "kind rank location seconds cause_rank root_rank root_function") == [
         ("late_sender", 0, "app.c:10", 3900, 1, 2, "User_Code"),
         ("late_sender", 1, "app.c:11", 3900, 2, 2, "User_Code")]
     assert critical(veritrace, path) == {(2, "User_Code", 4000)}
@@ -106,7 +109,8 @@ def test_a_deadlock_is_waiting(veritrace):
     assert waits(veritrace, path, "kind rank seconds cause_rank root_location") == [
         ("late_sender", 0, 990, 1, "app.c:11"), ("late_sender", 1, 980, 0, "app.c:10"),
         ("late_broadcast", 2, 970, 1, "app.c:10"), ("late_sender", 3, 960, -1, "app.c:13")]
-    assert "That call never returned" in seconds(veritrace, path, "finding", "detail")["late_sender"]
+    found = seconds(veritrace, path, "finding", "detail")
+    assert "That call never returned" in found["late_sender"]
     assert seconds(veritrace, path, "efficiency", "fraction")["transfer"] == 1
 
 
@@ -210,9 +214,11 @@ def overlapping_ranges(count):
 
 def test_ranges_that_overlap_keep_their_times(veritrace):
     path, times = overlapping_ranges(3000)
-    totals = {f"request{name}": sum(end - start for start, end in times[name::3]) for name in range(3)}
+    totals = {f"request{name}": sum(end - start for start, end in times[name::3])
+              for name in range(3)}
     assert dict(pick(veritrace.csv("ranges", path), "range total_s")) == totals
-    rows = [row for row in veritrace.csv("functions", path, "--view=tree") if row["class"] == "NVTX"]
+    rows = [row for row in veritrace.csv("functions", path, "--view=tree")
+            if row["class"] == "NVTX"]
     assert dict(pick(rows, "function total_s")) == totals and len(rows) == 3
     assert round(1000 * sum(row["self_s"] for row in rows)) == max(end for _, end in times) - 1
 

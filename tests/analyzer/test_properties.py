@@ -130,8 +130,8 @@ def test_the_commands_agree(veritrace, seed):
     assert whole["computation"] + whole["mpi"] + whole["overhead"] == close(
         len(run.trace) * run.end / 1e3)
     ideal = [row for row in veritrace.csv("idealize", run.path) if row["rank"] != ""]
-    assert [sum(row[name + "_s"] for row in ideal) for name in ("computation", "overhead")] == close(
-        [whole["computation"], whole["overhead"]])
+    for name in ("computation", "overhead"):
+        assert sum(row[name + "_s"] for row in ideal) == close(whole[name])
     assert sum(row["seconds"] for row in veritrace.csv("waits", run.path, "--view=critical-path")
                ) == close(run.end / 1e3)
     veritrace("verify", run.path)

@@ -30,7 +30,8 @@ def test_persistent_receives_have_their_sizes(trace, veritrace):
 
 def test_a_collective_write_waits(trace, veritrace):
     start = {row["rank"]: row["time"] for row in veritrace.csv(
-        "events", trace, "--filter=funcfilter(fg(MPI_File_write_at_all))") if row["kind"] == "call"}
+        "events", trace, "--filter=funcfilter(fg(MPI_File_write_ordered))")
+        if row["kind"] == "call"}
     row, = [row for row in veritrace.csv("waits", trace) if row["kind"] == "wait_at_io"]
     assert row["seconds"] == pytest.approx(abs(start[1] - start[0]), rel=0.1)
     assert row["cause_rank"] == max(start, key=start.get)
@@ -47,5 +48,5 @@ def test_a_hung_job_is_counted_to_its_end(mpi, veritrace, killer):
     assert (wait["kind"], wait["rank"], wait["cause_rank"]) == ("wait_at_barrier", 0, 1)
     assert wait["seconds"] > 0.9
     assert max(row["self_s"] for row in veritrace.csv("functions", trace, "--ranks=1")
-               if row["function"] == "User_Code") > 1.2
+               if row["function"] == "User_Code") > 0.9
     check_commands(veritrace, trace)

@@ -91,4 +91,5 @@ def test_the_summary_names_the_time(run, veritrace):
              if row["section"] == "time"}
     row, = [row for row in veritrace.csv("functions", trace, "--group=class")
             if row["class"] == "SHMEM"]
-    assert 0 < row["self_s"] - 1e-8 <= split["shmem"] + split["shmem_setup"] <= row["total_s"] + 1e-8
+    named = split["shmem"] + split["shmem_setup"]
+    assert 0 < row["self_s"] - 1e-8 <= named <= row["total_s"] + 1e-8
