@@ -124,26 +124,48 @@ static void add_wait(void *context, const struct wait *wait)
                             wait->amount, wait->from, wait->to - wait->from);
 }
 
-/* Process 0 has the first ranks, and gets the others. */
-static void gather_ranks(struct pass *pass)
+/* A rank may be replayed by another process than the one that reads it, so all get every rank. */
+static void share_ranks(struct pass *pass)
 {
-    const struct trace *trace = pass->search.trace;
     struct iterations *result = &pass->result;
+    const struct vt_team *team = pass->search.trace->team;
+    if (team->size == 1)
+        return;
     VT_ARRAY(struct rank_step) steps = {0};
-    for (uint32_t rank = 0; trace->team->index > 0 && rank < result->rank_count; rank++) {
+    for (uint32_t rank = 0; rank < result->rank_count; rank++) {
         for (size_t i = 0; result->ranks[rank] != NULL && i < result->count; i++)
             MUST_PUSH(&steps, result->ranks[rank][i]);
     }
-    VT_TEAM_GATHER(trace->team, &steps);
-    size_t taken = 0;
-    for (uint32_t rank = trace->own_ranks.end; taken < steps.count; rank++) {
+    VT_TEAM_GATHER_ALL(team, &steps);
+    for (size_t rank = 0, taken = 0; taken < steps.count; rank++) {
         if (!pass->search.ranks[rank])
             continue;
-        result->ranks[rank] = must_allocate(result->count, sizeof **result->ranks);
+        if (result->ranks[rank] == NULL)
+            result->ranks[rank] = must_allocate(result->count, sizeof **result->ranks);
         memcpy(result->ranks[rank], &steps.items[taken], result->count * sizeof **result->ranks);
         taken += result->count;
     }
     free(steps.items);
+}
+
+struct step_wait {
+    size_t rank, step;
+    int64_t time;
+};
+
+static void gather_waits(struct iterations *result, const struct vt_team *team)
+{
+    VT_ARRAY(struct step_wait) waits = {0};
+    for (size_t rank = 0; team->index > 0 && rank < result->rank_count; rank++) {
+        for (size_t i = 0; result->ranks[rank] != NULL && i < result->count; i++) {
+            if (result->ranks[rank][i].wait != 0)
+                MUST_PUSH(&waits, (struct step_wait){rank, i, result->ranks[rank][i].wait});
+        }
+    }
+    VT_TEAM_GATHER(team, &waits);
+    for (size_t i = 0; i < waits.count; i++)
+        result->ranks[waits.items[i].rank][waits.items[i].step].wait += waits.items[i].time;
+    free(waits.items);
 }
 
 static void sum_ranks(struct iterations *result)
@@ -182,10 +204,11 @@ struct iterations iterations_compute(struct trace *trace, const struct selection
     if (result->count > 0) {
         lay_out_ranks(&pass);
         cursors_run(trace, "timing MPI", time_mpi, &pass);
+        share_ranks(&pass);
         struct waits waits = waits_compute(
             trace, selection, &(struct waits_extras){.observer = {&pass, .wait = add_wait}});
         waits_release(&waits);
-        gather_ranks(&pass);
+        gather_waits(result, trace->team);
         sum_ranks(result);
     }
     main_loop_release(&pass.search);
