@@ -7,6 +7,7 @@
 #include "collector/sources/papi/papi.h"
 #include "config/config.h"
 #include "pmpi/clocks.h"
+#include "pmpi/comms.h"
 #include "pmpi/dispatch.h"
 #include "pmpi/sparse_exchange.h"
 #include "pmpi/world.h"
@@ -165,6 +166,9 @@ struct pmpi_placement pmpi_placement_exchange(const struct vt_trace_plan *plan)
 {
     if (plan->path[0] == '\0')
         return pmpi_placement_alone();
+    /* Others may wait for this rank before it has used the communicator. The trace must have it
+     * among the members by then. */
+    pmpi_comm_lookup(MPI_COMM_WORLD);
     const struct vt_config *config = vt_config();
     struct pmpi_placement placement = {.synced_cluster = config->synced_cluster,
                                        .sync_max_duration = config->sync_max_duration,
