@@ -1,11 +1,10 @@
 /* How a command asks a running job for its newest events. All they share is the trace's folder.
  *
- *   command                           a rank of each node                the node's other ranks
- *   makes the link QUESTION -> id     reads the link, twice a second
- *                                     posts the id in the live file ---> write STATUS records
- *                                     waits until all have answered <--- post the id in their
- * blocks reads the ANSWER files <--------- copies the live file to ANSWER removes the link removes
- * ANSWER
+ * 1. The command makes the symbolic link QUESTION, whose text is an id.
+ * 2. A rank of each node reads the link twice a second, and posts the id in the live file.
+ * 3. Each rank of the node writes STATUS records, and posts the id in its own blocks.
+ * 4. Once all have, the rank that read the link copies the live file to ANSWER.
+ * 5. The command reads and removes the ANSWER files, and then the link.
  *
  * So only somebody who may write the folder can ask, and an answer comes by ordinary writes, which
  * other nodes see where they might not see a mapped file. docs/format.md names the files. */

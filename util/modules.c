@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Stand-ins lie above all addresses that a processor can map. */
@@ -21,7 +22,10 @@
 #define STAND_IN_SIZE (UINT64_C(1) << 40)
 
 enum {
-    MOST_LISTENERS = 32
+    MOST_LISTENERS = 32,
+    PAUSE_US = 1000,
+    PAUSES_OF_HOLDER = 50,
+    PAUSES_OF_CLOSER = 3000 /* the holder may itself be waiting for the loader */
 };
 
 /* What is known of a module, in memory that outlasts it. */
@@ -33,6 +37,9 @@ struct copy {
 };
 
 _Atomic uint32_t vt_unload_count;
+
+static _Atomic pid_t holder; /* a forked child has none */
+static _Atomic int closings; /* calls of dlclose() that are under way */
 
 static void (*_Atomic listeners[MOST_LISTENERS])(const struct vt_unloaded *);
 
@@ -313,11 +320,44 @@ static void look_for_changes(void *unused)
     errno = saved_errno;
 }
 
+bool vt_modules_hold(void)
+{
+    holder = getpid();
+    for (int pauses = 0; closings > 0; pauses++) {
+        if (pauses == PAUSES_OF_HOLDER) {
+            holder = 0;
+            return false;
+        }
+        usleep(PAUSE_US);
+    }
+    return true;
+}
+
+void vt_modules_release(void)
+{
+    holder = 0;
+}
+
+/* usleep() would be a cancellation point, which dlclose() is not. */
+static void begin_closing(void)
+{
+    int saved_errno = errno;
+    closings++;
+    for (int pauses = 0; holder == getpid() && pauses < PAUSES_OF_CLOSER; pauses++) {
+        closings--;
+        syscall(SYS_nanosleep, &(struct timespec){0, PAUSE_US * 1000L}, NULL);
+        closings++;
+    }
+    errno = saved_errno;
+}
+
 /* The loader does not say which modules a call unloads, and by then their names are freed. */
 int vt_modules_close(int (*next)(void *), void *handle)
 {
     vt_on_own_stack(look_for_changes, NULL);
+    begin_closing();
     int result = next(handle);
     vt_on_own_stack(look_for_changes, NULL);
+    closings--;
     return result;
 }

@@ -62,6 +62,11 @@ static inline uint64_t vt_code_key(const void *address)
     return (uintptr_t)address + vt_unload_count * VT_HASH_MULTIPLIER;
 }
 
+/* For the one thread that reads code on other threads' stacks: lets dlclose() wait until the
+ * release, so that the code stays mapped. False if a dlclose() goes on for too long. */
+bool vt_modules_hold(void);
+void vt_modules_release(void);
+
 /* For the front, whose dlclose() this is. `next` is the one that the program would have had. */
 int vt_modules_close(int (*next)(void *handle), void *handle);
 

@@ -17,7 +17,9 @@ enum vt_process_state vt_process_state(pid_t pid)
     if (text == NULL) /* /proc may hide other users' processes */
         return kill(pid, 0) != 0 && errno == ESRCH ? VT_PROCESS_GONE : VT_PROCESS_ALIVE;
     const char *name_end = strrchr(text, ')');
-    char state = name_end != NULL && name_end[1] != '\0' ? name_end[2] : 'X';
+    char state = 'X';
+    if (name_end != NULL && name_end[1] != '\0')
+        state = name_end[2];
     free(text);
     if (state == 'T' || state == 't')
         return VT_PROCESS_STOPPED;

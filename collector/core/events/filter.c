@@ -56,11 +56,17 @@ void vt_filter_attach(struct vt_thread *thread)
     vt_unlock();
 }
 
+static atomic_bool leaves_out_events;
+
+bool vt_filter_leaves_out_events(void)
+{
+    return leaves_out_events;
+}
+
 /* These two tell readers that events are missing on purpose. */
 static void note_filtering(const char *cause)
 {
-    static atomic_bool noted;
-    if (VT_UNLIKELY(!noted) && !atomic_exchange(&noted, true))
+    if (VT_UNLIKELY(!leaves_out_events) && !atomic_exchange(&leaves_out_events, true))
         vt_define_property("filtered", cause);
 }
 

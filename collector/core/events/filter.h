@@ -15,6 +15,9 @@ struct vt_thread;
 /* From now on every thread gets a filter at its next record. */
 void vt_filter_start(void);
 
+/* Whether it has done so in this process by now. */
+bool vt_filter_leaves_out_events(void);
+
 /* Leaves `thread` without one if there is no memory. */
 void vt_filter_attach(struct vt_thread *thread);
 

@@ -192,6 +192,11 @@ bool vt_data_file_conclude(void)
     return false;
 }
 
+uint32_t vt_data_file_unlisted(void)
+{
+    return file.block_index.count;
+}
+
 /* Returns the size of the chunk. */
 static size_t stamp(uint8_t *chunk)
 {

@@ -19,6 +19,9 @@ void vt_data_file_write_when_dying(const uint8_t *live_block, size_t size);
  * the live file tells from damage. */
 bool vt_data_file_conclude(void);
 
+/* How many chunks that would list. */
+uint32_t vt_data_file_unlisted(void);
+
 /* Closes the file for good, at the exit of a process that has written everything. */
 void vt_data_file_finish(void);
 

@@ -2,6 +2,7 @@
 
 #include "collector/core/callpath/perf_stack.h"
 #include "util/clock.h"
+#include "util/modules.h"
 #include "util/text_file.h"
 
 #include <errno.h>
@@ -90,6 +91,18 @@ static void classify(const struct system_call *call, int memory, struct vt_activ
     }
 }
 
+/* Returns whether the thread is in MPI. It may have left a library since the image was made. */
+static bool unwind(const struct vt_thread_image *image, struct vt_walk *walk)
+{
+    walk->count = 0;
+    walk->end = VT_PATH_CUT;
+    if (!vt_modules_hold())
+        return false;
+    bool is_in_mpi = vt_unwind_image(image, MOST_LEVELS, walk);
+    vt_modules_release();
+    return is_in_mpi;
+}
+
 /* The stack is right only if the thread has stayed where it was. */
 static bool look_at_blocked(pid_t pid, pid_t tid, struct vt_thread_image image,
                             struct vt_activity *activity, struct vt_walk *walk)
@@ -98,7 +111,7 @@ static bool look_at_blocked(pid_t pid, pid_t tid, struct vt_thread_image image,
     if (!read_system_call(pid, tid, &call))
         return false;
     image.start = call.start;
-    bool is_in_mpi = vt_unwind_image(&image, MOST_LEVELS, walk);
+    bool is_in_mpi = unwind(&image, walk);
     if (!read_system_call(pid, tid, &later) || memcmp(&call, &later, sizeof call) != 0)
         return false;
     *activity = (struct vt_activity){STF_IN_MPI, ""};
@@ -131,7 +144,7 @@ static bool take_sample(const struct perf_event_mmap_page *ring, struct vt_threa
         !vt_perf_stack_image((const uint64_t *)(sample + 1), sample->size / sizeof(uint64_t) - 1,
                              &image))
         return false;
-    activity->kind = vt_unwind_image(&image, MOST_LEVELS, walk) ? STF_IN_MPI : STF_RUNNING;
+    activity->kind = unwind(&image, walk) ? STF_IN_MPI : STF_RUNNING;
     return true;
 }
 

@@ -28,6 +28,8 @@
 
 enum {
     LOOK_PERIOD_MS = 450,
+    WORTH_LISTING = 16, /* chunks */
+    IDLE_TURNS = 12,
     PIECE_SIZE = 1 << 20
 };
 
@@ -72,6 +74,20 @@ static void look_for_question(void)
     collecting.since = vt_clock_seconds();
 }
 
+/* A reader has to scan the chunks that no block index lists, which for a job of many ranks that
+ * hangs would take most of its time. */
+static void list_chunks_when_idle(void)
+{
+    static uint32_t turns, before;
+    if (++turns % IDLE_TURNS != 0)
+        return;
+    vt_lock();
+    if (before >= WORTH_LISTING && before == vt_data_file_unlisted())
+        vt_data_file_conclude();
+    before = vt_data_file_unlisted();
+    vt_unlock();
+}
+
 static void answer(uint32_t id)
 {
     if (id & STF_ASKS_FOR_STACKS)
@@ -79,6 +95,8 @@ static void answer(uint32_t id)
     vt_define_clock_sample();
     VT_DEFINE(STF_STATUS, NULL, id, own_rank, 0, STF_RUNNING, 0, (int64_t)vt_clock_sample().ticks);
     vt_lock();
+    if (vt_data_file_unlisted() >= WORTH_LISTING)
+        vt_data_file_conclude();
     vt_data_file_send();
     vt_live_file_post_answer(id);
     vt_unlock();
@@ -158,6 +176,7 @@ static void collect(void)
 
 static void take_turn(void)
 {
+    list_chunks_when_idle();
     look_for_question();
     uint32_t id = __atomic_load_n(&shared->question, __ATOMIC_RELAXED);
     if (id != 0 && id != answered)

@@ -1,6 +1,7 @@
 #include "collector/sources/status/threads.h"
 
 #include "collector/core/callpath/sites.h"
+#include "collector/core/events/filter.h"
 #include "collector/core/interpose/imports.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/sources/status/activity.h"
@@ -46,18 +47,24 @@ static int64_t cpu_time_of(pid_t tid)
 /* A thread belongs to the code that it was started in. Ours have only the C library's frames. */
 static bool is_programs(pid_t tid, const struct vt_walk *walk)
 {
-    if (tid == getpid() || walk->end != VT_PATH_WHOLE)
+    if (tid == getpid() || walk->end != VT_PATH_WHOLE || !vt_modules_hold())
         return true;
     const void *outermost = walk->count > 0 ? walk->returns[walk->count - 1] : NULL;
     const char *module = outermost ? vt_module_at(outermost).name : NULL;
-    return module != NULL && !vt_is_in_c_library(outermost) &&
-           !vt_image_is_of_mpi(&(struct vt_image){.name = basename(module)});
+    bool found = module != NULL && !vt_is_in_c_library(outermost) &&
+                 !vt_image_is_of_mpi(&(struct vt_image){.name = basename(module)});
+    vt_modules_release();
+    return found;
 }
 
 static uint32_t define_stack(const struct vt_walk *walk)
 {
+    if (!vt_modules_hold())
+        return 0;
     bool was_named = false;
-    return vt_define_walk(walk, true, &was_named);
+    uint32_t site = vt_define_walk(walk, true, &was_named);
+    vt_modules_release();
+    return site;
 }
 
 static void look_at_all(struct thread *threads, size_t count, struct vt_walk *walk)
@@ -70,8 +77,9 @@ static void look_at_all(struct thread *threads, size_t count, struct vt_walk *wa
         vt_activity_of(getpid(), thread->tid, image, has_time, &thread->activity, walk);
         thread->ticks = vt_clock_sample().ticks;
         thread->is_programs = is_programs(thread->tid, walk);
-        /* The trace has the path of an MPI call already. */
-        if (has_time && thread->is_programs && thread->activity.kind != STF_IN_MPI &&
+        /* The trace has the path of an MPI call already, unless a filter hides the call. */
+        if (has_time && thread->is_programs &&
+            (thread->activity.kind != STF_IN_MPI || vt_filter_leaves_out_events()) &&
             (thread->activity.kind != STF_IDLE || thread->tid == getpid())) {
             thread->site = define_stack(walk);
             stacks++;
