@@ -64,6 +64,16 @@ static void put_owned(struct table *table, char *text)
     free(text);
 }
 
+/* Frees `text`. */
+static void put_with_gpu_work(struct table *table, const struct status *status, uint32_t rank,
+                              char *text)
+{
+    char *work = verdict_gpu_work(status, rank);
+    put_owned(table, must_format("%s%s", text, work));
+    free(work);
+    free(text);
+}
+
 static void print_rows(const struct reading *reading, const struct status *status)
 {
     const struct trace *trace = status->trace;
@@ -82,13 +92,17 @@ static void print_rows(const struct reading *reading, const struct status *statu
         table_text(table,
                    is->function != 0 ? trace->functions.items[is->function].name : level->function);
         table_text(table, level->location);
-        table_seconds(table, MAX(status->now - is->since, 0));
+        if (is->is_untimed)
+            table_blank(table);
+        else
+            table_seconds(table, MAX(status->now - is->since, 0));
         bool *awaited = awaited_by(status, &rank, 1);
         put_owned(table, list_of(awaited, count));
         free(awaited);
         put_owned(table, site_text_path(trace, is->site, PATH_WHOLE));
-        put_owned(table, verdict_activity(status, rank));
-        table_text(table, is->is_deadlocked ? "deadlocked" : is->holds_up ? "holds_up" : NULL);
+        put_with_gpu_work(table, status, rank, verdict_activity(status, rank));
+        bool holds_up = is->holds_up && (status->verdict == VERDICT_HELD_UP || !trace->is_running);
+        table_text(table, is->is_deadlocked ? "deadlocked" : holds_up ? "holds_up" : NULL);
         table_seconds(table, MAX(status->now - is->news, 0));
     }
     table_end(table);
@@ -107,7 +121,11 @@ static uint64_t group_key(const struct status *status, uint32_t rank)
 {
     const struct status_rank *is = &status->ranks[rank];
     const struct site *level = verdict_level(status, rank);
+    char *work = verdict_gpu_work(status, rank);
+    uint64_t key = vt_hash_text(0, work);
+    free(work);
     const uint64_t parts[] = {is->state,
+                              is->is_untimed,
                               is->is_silent,
                               is->holds_up,
                               is->function,
@@ -115,7 +133,7 @@ static uint64_t group_key(const struct status *status, uint32_t rank)
                               is->has_stack ? is->doing->activity : 0,
                               is->has_stack ? level->caller : is->site,
                               (uintptr_t)level->function};
-    return vt_hash_bytes(0, parts, sizeof parts);
+    return vt_hash_bytes(key, parts, sizeof parts);
 }
 
 static group_list find_groups(const struct reading *reading, const struct status *status)
@@ -161,9 +179,12 @@ static void put_group(struct table *table, const struct status *status, const st
     table_text(table, state_names[is->state]);
     struct duration_text shortest = verdict_duration(group->shortest);
     struct duration_text longest = verdict_duration(group->longest);
-    put_owned(table, strcmp(shortest.text, longest.text) == 0
-                         ? must_format("%s", longest.text)
-                         : must_format("%s to %s", shortest.text, longest.text));
+    if (is->is_untimed)
+        table_blank(table);
+    else
+        put_owned(table, strcmp(shortest.text, longest.text) == 0
+                             ? must_format("%s", longest.text)
+                             : must_format("%s to %s", shortest.text, longest.text));
     put_ranks(table, &others);
 
     const struct site *level = verdict_level(status, group->first);
@@ -175,8 +196,10 @@ static void put_group(struct table *table, const struct status *status, const st
     if (is->site == 0 || is->state == STATUS_ENDED)
         table_text(table, activity);
     else
-        put_owned(table, must_format("%s %s %s%s%s", activity, is_after ? "after" : "at",
-                                     level->short_location, *path ? " in " : "", path));
+        put_with_gpu_work(table, status, group->first,
+                          must_format("%s %s %s%s%s", activity,
+                                      is_after ? "after its call at" : "at", level->short_location,
+                                      *path ? " in " : "", path));
     free(activity);
     free(path);
 }
@@ -207,6 +230,13 @@ static void print_stack(const struct status *status, uint32_t rank)
     free(title);
     free(activity);
     print_levels(trace, is->site);
+    const struct tail *tail = &status->tails[rank];
+    if (is->has_stack && !is->is_untimed && tail->site != 0) {
+        char *call = must_format("%s at %s", trace->functions.items[tail->function].name,
+                                 trace->sites.items[tail->site].short_location);
+        print_text_line("  Its last MPI call: ", call);
+        free(call);
+    }
     if (!is->has_stack && is->doing != NULL && is->doing->activity == STF_RUNNING &&
         *is->doing->detail)
         print_text_line("  There is no stack: ", is->doing->detail);
@@ -241,7 +271,8 @@ static void print_text(const struct reading *reading, const struct status *statu
         printf("%zu more ranks are in other places; see --ranks, or --format csv.\n", left_out);
     for (size_t i = 0; i < groups.count; i++) {
         const struct group *group = &groups.items[i];
-        bool is_chosen = status->verdict == VERDICT_QUIET || reading->selection.ranks != NULL;
+        bool is_chosen = status->verdict == VERDICT_QUIET || status->verdict == VERDICT_UNKNOWN ||
+                         reading->selection.ranks != NULL;
         if (i < MOST_STACKS && (group->holds_up || is_chosen))
             print_stack(status, group->first);
         free(group->ranks.items);

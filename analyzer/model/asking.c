@@ -16,7 +16,7 @@
 
 #define PATIENCE_SECONDS 3.5
 #define PATIENCE_WITHOUT_LOCK 2.0 /* for a job that has probably been killed */
-#define ABANDONED_SECONDS 6.0     /* a question this old has lost its asker */
+#define ABANDONED_SECONDS 3.8     /* a question this old has lost its asker */
 
 enum {
     PAUSE_US = 20000
@@ -48,6 +48,12 @@ static bool is_interrupted(void)
            sigismember(&pending, SIGHUP);
 }
 
+static double age_of(const struct stat *file)
+{
+    return (double)(vt_clock_ns(CLOCK_REALTIME) - file->st_mtim.tv_nsec) * 1e-9 -
+           (double)file->st_mtim.tv_sec;
+}
+
 /* Askers take turns. */
 static bool post(const char *path, uint32_t id)
 {
@@ -63,15 +69,15 @@ static bool post(const char *path, uint32_t id)
             since = vt_clock_seconds();
         }
         bool is_abandoned = vt_clock_seconds() - since > ABANDONED_SECONDS ||
-                            (lstat(path, &status) == 0 &&
-                             difftime(time(NULL), status.st_mtime) > ABANDONED_SECONDS);
+                            (lstat(path, &status) == 0 && age_of(&status) > ABANDONED_SECONDS);
         if (is_abandoned && unlink(path) != 0 && errno != ENOENT)
             return false;
     }
     return true;
 }
 
-/* Returns how many of the awaited ranks it is about. */
+/* Returns how many of the awaited ranks it is about. They are alive, even if they were too busy to
+ * answer, unless a STATUS record says otherwise. */
 static size_t take_answer(const struct trace *trace, const char *path, const char *node,
                           struct running *running, bool *is_awaited)
 {
@@ -80,6 +86,7 @@ static size_t take_answer(const struct trace *trace, const char *path, const cha
     for (struct stf_live_place place = {0}; stf_live_file_next(descriptor, &place);) {
         if (place.header.rank < running->ranks && is_awaited[place.header.rank]) {
             is_awaited[place.header.rank] = false;
+            running->lives[place.header.rank] = PROCESS_ALIVE;
             found++;
         }
     }
@@ -157,7 +164,8 @@ void asking_collect(const struct trace *trace, bool with_stacks, struct running 
     if (stf_question_path(index, trace->archive->index.run, path) && post(path, id)) {
         running->question = id;
         await_answers(trace, index, running);
-        unlink(path);
+        if (stf_question_read(path) == id)
+            unlink(path);
     } else {
         running->why_not_asked = must_format("cannot write to its folder: %s", strerror(errno));
     }

@@ -20,26 +20,32 @@ static bool is_blocked_by(const struct status_need *need, const bool *set)
     return inside > 0 && (need->needs_all || inside == need->ranks.count);
 }
 
-/* Takes out of the set each rank that one outside of it could release. Returns how many stay. */
+static bool stays_unmet(const struct status_need *need, const bool *set, bool strictly)
+{
+    return strictly ? !need->is_open && is_blocked_by(need, set)
+                    : need->ranks.count == 0 || is_blocked_by(need, set);
+}
+
+/* Takes out of the set each rank that one outside of it could release. Returns how many stay.
+ * The sweeps go up and down in turn, so that two of them release a whole chain of neighbours. */
 static size_t close_set(const struct status *status, bool *set, bool strictly)
 {
     size_t count = status->trace->processes.count;
     bool *is_blocked = must_allocate(status->needs.count, sizeof *is_blocked);
     size_t left = count + 1;
-    for (size_t before = 0; left > 0 && left != before;) {
-        for (size_t i = 0; i < status->needs.count; i++) {
-            const struct status_need *need = &status->needs.items[i];
-            is_blocked[i] = strictly ? !need->is_open && is_blocked_by(need, set)
-                                     : need->ranks.count == 0 || is_blocked_by(need, set);
-        }
+    for (size_t before = 0, sweep = 0; left > 0 && left != before; sweep++) {
+        for (size_t i = 0; i < status->needs.count; i++)
+            is_blocked[i] = stays_unmet(&status->needs.items[i], set, strictly);
         before = left;
         left = 0;
-        for (size_t rank = 0; rank < count; rank++) {
+        for (size_t step = 0; step < count; step++) {
+            size_t rank = sweep % 2 == 0 ? step : count - 1 - step;
             const id_list *needs = &status->ranks[rank].needs;
             bool has_reason = false;
             for (size_t i = 0; set[rank] && i < needs->count; i++) {
                 const struct status_need *need = &status->needs.items[needs->items[i]];
-                set[rank] = is_blocked[needs->items[i]];
+                set[rank] = need->ranks.count == 1 ? stays_unmet(need, set, strictly)
+                                                   : is_blocked[needs->items[i]];
                 has_reason |= strictly ? need->is_certain : need->ranks.count > 0;
             }
             set[rank] &= has_reason;

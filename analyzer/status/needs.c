@@ -94,7 +94,7 @@ static struct status_need *give_need(struct finder *finder, uint32_t rank, uint6
                                      struct status_need need)
 {
     struct status *status = finder->status;
-    key = vt_hash_add(key, (uint64_t)need.is_certain << 1 | need.is_weak);
+    key = vt_hash_add(key, 2U * need.is_certain + need.is_weak);
     size_t position = must_index(&finder->need_positions, key, status->needs.count);
     id_list *needs = &status->ranks[rank].needs;
     if (needs->count == 0 || needs->items[needs->count - 1] != position)
@@ -282,7 +282,7 @@ void needs_find(struct trace *trace, struct status *status, int64_t long_ago)
     if (finder.is_counted)
         cursors_run(trace, "counting messages", count_messages, &finder);
     for (uint32_t rank = 0; rank < trace->processes.count; rank++) {
-        if (status->ranks[rank].waits && !is_out_of_action(status, rank))
+        if (status->ranks[rank].function != 0 && !is_out_of_action(status, rank))
             need_operations(&finder, rank);
     }
     free(finder.channels.items);

@@ -20,24 +20,50 @@ static bool is_short(const struct trace *trace)
     return bytes <= BYTES_READ_WHOLE;
 }
 
-/* A rank's own answer counts for more than what another has seen of it. */
+static bool is_at_work(const struct trace *trace, const struct thread_status *thread)
+{
+    return (thread->activity == STF_RUNNING || thread->activity == STF_IN_FILE_CALL) &&
+           trace->sites.items[thread->site].own != 0;
+}
+
+/* How well a thread stands for its rank. One that only listens for messages, or waits for the rest
+ * of its team, says less than one that works. */
+static int merit_of(const struct status *status, const struct thread_status *answer)
+{
+    const struct tail *tail = &status->tails[answer->rank];
+    bool is_main = answer->tid == status->trace->processes.items[answer->rank].pid;
+    bool calls_mpi = tail->thread ? answer->tid == tail->thread->tid : is_main;
+    if (answer->activity >= STF_PROCESS_STOPPED)
+        return 0; /* another rank's word */
+    if (is_main && !calls_mpi && is_at_work(status->trace, answer) &&
+        (tail->place < TAIL_POLLING || trace_property(status->trace, "threads-in-mpi") != NULL))
+        return 6;
+    if (calls_mpi && (answer->activity != STF_IDLE || tail->place >= TAIL_POLLING))
+        return 5;
+    if (answer->activity != STF_IDLE && status->trace->sites.items[answer->site].own != 0)
+        return 4;
+    return 1 + 2 * calls_mpi + (is_main && !calls_mpi);
+}
+
 static void take_answers(struct status *status)
 {
     const struct trace *trace = status->trace;
-    bool is_threaded = trace_property(trace, "threads-in-mpi") != NULL;
-    for (size_t i = 0; i < trace->thread_statuses.count; i++) {
-        const struct thread_status *answer = &trace->thread_statuses.items[i];
-        struct status_rank *is = &status->ranks[answer->rank];
-        const struct thread *thread = status->tails[answer->rank].thread;
-        if (answer->tid == 0)
+    const struct thread_status *first = trace->thread_statuses.items;
+    size_t count = trace->thread_statuses.count;
+    for (size_t i = 0; i < count; i++) {
+        struct status_rank *is = &status->ranks[first[i].rank];
+        if (first[i].tid != 0 &&
+            (is->doing == NULL || merit_of(status, &first[i]) > merit_of(status, is->doing)))
+            is->doing = &first[i];
+    }
+    if (trace_property(trace, "threads-in-mpi") == NULL)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        struct status_rank *is = &status->ranks[first[i].rank];
+        if (first[i].tid == 0 || &first[i] == is->doing || first[i].activity >= STF_PROCESS_STOPPED)
             continue;
-        bool is_second_hand = answer->activity >= STF_PROCESS_STOPPED;
-        if (is_second_hand
-                ? is->doing == NULL
-                : answer->tid == (thread ? thread->tid : trace->processes.items[answer->rank].pid))
-            is->doing = answer;
-        else if (!is_second_hand && answer->activity != STF_IDLE)
-            is->has_active_threads |= is_threaded;
+        is->has_active_threads |= first[i].activity != STF_IDLE;
+        is->has_working_thread |= is_at_work(trace, &first[i]);
     }
 }
 
@@ -55,6 +81,21 @@ static enum status_state state_of(const struct status *status, uint32_t rank)
     }
 }
 
+/* Whether the trace's last word on the rank is a wait, and that still holds. */
+static bool waits_by_trace(const struct status *status, uint32_t rank)
+{
+    const struct thread_status *doing = status->ranks[rank].doing;
+    const struct tail *tail = &status->tails[rank];
+    if (tail->place < TAIL_POLLING ||
+        (doing != NULL && doing->tid != tail->thread->tid && is_at_work(status->trace, doing)))
+        return false;
+    /* Between its polls a rank may sleep, or work. */
+    bool works = doing ? doing->activity == STF_RUNNING || doing->activity == STF_IN_FILE_CALL ||
+                             doing->activity == STF_IN_MPI
+                       : status->trace->processes.items[rank].life == PROCESS_ALIVE;
+    return tail->place == TAIL_INSIDE || tail->polls_eagerly || !works;
+}
+
 static void describe_rank(struct status *status, uint32_t rank)
 {
     struct status_rank *is = &status->ranks[rank];
@@ -63,23 +104,20 @@ static void describe_rank(struct status *status, uint32_t rank)
     const struct thread_status *doing = is->doing;
     is->is_silent = process->life == PROCESS_SILENT;
     is->news = MAX(process->news, tail->last_event);
-    /* Between its polls a rank may sleep, or work. A filter may hide the call that it is in. */
-    bool works = doing ? doing->activity == STF_RUNNING : process->life == PROCESS_ALIVE;
-    bool is_hidden = doing != NULL && doing->activity == STF_IN_MPI && status->trace->filtered;
-    is->waits = tail->place == TAIL_INSIDE ||
-                (tail->place == TAIL_POLLING && (tail->polls_eagerly || !works));
+    is->waits = waits_by_trace(status, rank);
     is->function = is->waits ? tail->function : 0;
     is->has_stack = !is->waits && doing != NULL && doing->site != 0;
     is->site = is->has_stack ? doing->site : tail->site;
-    if (!is->waits && tail->place != TAIL_POLLING && is_hidden) {
-        is->waits = true;
-        is->site = 0;
-    }
+    bool is_hidden = tail->place < TAIL_POLLING && is->has_stack && doing->activity == STF_IN_MPI;
+    bool is_paused = tail->thread ? tail->thread->ends_paused : status->trace->filtered;
+    is->is_untimed = !is->waits && (is_hidden || is_paused);
+    is->waits |= is_hidden;
     is->state = state_of(status, rank);
-    is->since = tail->place == TAIL_UNKNOWN ? tail->last_event : tail->since;
+    bool is_other_thread = tail->place == TAIL_INSIDE && !is->waits;
+    is->since = tail->place == TAIL_UNKNOWN || is_other_thread ? tail->last_event : tail->since;
     is->quiet_since = MAX(tail->progress, is->waits && tail->place == TAIL_INSIDE ? is->since : 0);
     if (is->state == STATUS_ENDED) {
-        is->waits = false;
+        is->waits = is->is_untimed = false;
         is->function = 0;
         is->since = is->news;
     }
@@ -120,29 +158,62 @@ static bool waits_for_others(const struct status *status, uint32_t rank)
     return false;
 }
 
+static bool is_quiet(const struct status *status, uint32_t rank, int64_t long_time)
+{
+    return status->now - status->ranks[rank].quiet_since >= long_time;
+}
+
 /* Marks the ranks that wait for nobody, have been quiet for `long_time`, and are awaited by one
- * that has been too. Every link of a chain that leads there has waited at least as long. */
-static bool find_holders(struct status *status, int64_t long_time)
+ * that has been too. Every link of a chain that leads there has waited at least as long. To wait
+ * for several ranks is no hold-up while one of them still communicates. Returns how many it marks.
+ */
+static uint32_t find_holders(struct status *status, int64_t long_time)
 {
     uint32_t count = (uint32_t)status->trace->processes.count;
     bool *awaited = must_allocate(count, sizeof *awaited);
     bool *seen = must_allocate(status->needs.count, sizeof *seen);
+    for (size_t i = 0; long_time > NOTICEABLE_WAIT && i < status->needs.count; i++) {
+        const id_list *ranks = &status->needs.items[i].ranks;
+        for (size_t k = 0; k < ranks->count; k++)
+            seen[i] |= !is_quiet(status, ranks->items[k], long_time);
+    }
     for (uint32_t rank = 0; rank < count; rank++) {
-        if (status->now - status->ranks[rank].quiet_since >= long_time)
+        if (is_quiet(status, rank, long_time))
             status_mark_awaited(status, rank, awaited, seen);
     }
-    bool any = false;
+    uint32_t holders = 0;
     for (uint32_t rank = 0; rank < count; rank++) {
         struct status_rank *is = &status->ranks[rank];
-        bool is_out = status->verdict != VERDICT_ENDED &&
+        /* The answer of a silent rank may just be late. */
+        bool is_out = status->verdict != VERDICT_ENDED && !is->is_silent &&
                       (is->state == STATUS_STOPPED || is->state == STATUS_DEAD);
         is->holds_up = is_out || (awaited[rank] && !waits_for_others(status, rank) &&
-                                  status->now - is->quiet_since >= long_time);
-        any |= is->holds_up;
+                                  is_quiet(status, rank, long_time));
+        holders += is->holds_up;
     }
     free(awaited);
     free(seen);
-    return any;
+    return holders;
+}
+
+/* A manager that waits while its workers compute is not held up. */
+static bool is_held_up(struct status *status)
+{
+    uint32_t holders = find_holders(status, status->patience);
+    uint32_t workers = 0;
+    for (size_t rank = 0; rank < status->trace->processes.count; rank++)
+        workers += status->ranks[rank].holds_up && status->ranks[rank].state == STATUS_COMPUTING;
+    return holders > workers ||
+           (holders > 0 && 2 * (size_t)workers <= status->trace->processes.count);
+}
+
+static bool has_idle_cycle(const struct status *status)
+{
+    bool found = status->cycle.count > 0;
+    for (size_t i = 0; i < status->cycle.count; i++)
+        found &= is_quiet(status, status->cycle.items[i], status->patience) &&
+                 !status->ranks[status->cycle.items[i]].has_working_thread;
+    return found;
 }
 
 static void find_rates(struct status *status)
@@ -173,22 +244,20 @@ static enum status_verdict judge(struct status *status)
         return VERDICT_SILENT;
     if (deadlock_find(status))
         return VERDICT_DEADLOCKED;
-    if (find_holders(status, status->patience))
+    if (is_held_up(status))
         return VERDICT_HELD_UP;
-    bool is_cycle_old = status->cycle.count > 0;
-    for (size_t i = 0; i < status->cycle.count; i++)
-        is_cycle_old &=
-            status->now - status->ranks[status->cycle.items[i]].quiet_since >= status->patience;
-    if (is_cycle_old)
+    if (has_idle_cycle(status))
         return VERDICT_CYCLE;
     find_holders(status, NOTICEABLE_WAIT);
-    return status->now - progress >= status->patience ? VERDICT_QUIET : VERDICT_PROGRESSING;
+    if (status->now - progress < status->patience && progress > 0)
+        return VERDICT_PROGRESSING;
+    return status->trace->filtered ? VERDICT_UNKNOWN : VERDICT_QUIET;
 }
 
 /* Some launchers kill all ranks within milliseconds of the first one's death. */
 static void judge_end(struct status *status)
 {
-    if (find_holders(status, NOTICEABLE_WAIT))
+    if (find_holders(status, NOTICEABLE_WAIT) > 0)
         return;
     deadlock_find(status);
     size_t waiting = 0;

@@ -27,11 +27,13 @@ struct status_need {
 struct status_rank {
     enum status_state state;
     bool is_silent;                    /* it should have answered, and has not */
-    const struct thread_status *doing; /* its main thread's answer, or NULL */
+    const struct thread_status *doing; /* the answer of the thread that stands for it, or NULL */
     bool has_active_threads;           /* beside the one in MPI; they might call MPI */
-    bool waits;                        /* it was last seen waiting in MPI */
-    uint32_t function;                 /* the MPI call that it is in, or 0 */
-    uint32_t site;                     /* of that call, or its stack, or that of its last call */
+    bool has_working_thread;           /* one of them computes */
+    bool is_untimed;   /* the trace lacks its latest calls, so `since` is too early */
+    bool waits;        /* it was last seen waiting in MPI */
+    uint32_t function; /* the MPI call that it is in; 0 if a filter hides it */
+    uint32_t site;     /* of that call, or its stack, or that of its last call */
     bool has_stack;
     int64_t since, quiet_since, news;
     id_list needs;
@@ -44,8 +46,9 @@ enum status_verdict {
     VERDICT_SILENT, /* every rank is stopped, or does not answer */
     VERDICT_DEADLOCKED,
     VERDICT_HELD_UP,
-    VERDICT_CYCLE, /* ranks wait for each other, but there is no proof that they always will */
-    VERDICT_QUIET, /* nobody communicates, and nobody waits */
+    VERDICT_CYCLE,   /* ranks wait for each other, but there is no proof that they always will */
+    VERDICT_QUIET,   /* nobody communicates, and no few ranks are the cause */
+    VERDICT_UNKNOWN, /* the same, but the trace leaves out calls */
     VERDICT_PROGRESSING
 };
 

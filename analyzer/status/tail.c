@@ -6,6 +6,7 @@
 enum {
     SHORT_BLOCK = 8 << 10,      /* of shapes; the call that is open may have begun before it */
     POLLING_PAUSE = 1000000000, /* after this long without a poll, a loop of polls is over */
+    SAMPLED_RANKS = 8,          /* whose slowest block is read too */
     EAGER_POLLING = 10          /* as in analyzer/waits/: a tenth of the time is inside */
 };
 
@@ -277,7 +278,7 @@ static void read_thread(struct cursor *cursor, void *context)
     }
 }
 
-static void add_collectives(struct tail *rank, struct vt_map *collectives)
+static void add_collectives(struct tail *rank, const struct vt_map *collectives)
 {
     for (size_t i = 0; i < collectives->capacity; i++) {
         const struct tail_collectives *more = collectives->entries[i].pointer;
@@ -290,7 +291,43 @@ static void add_collectives(struct tail *rank, struct vt_map *collectives)
                 all->latest[k] = more->latest[k];
         }
     }
-    must_free_values(collectives);
+}
+
+static void release_thread(struct thread_tail *own)
+{
+    must_free_values(&own->tail.collectives);
+    free(own->tail.open.items);
+    free(own->blocking.items);
+    free(own->ends_of_others.items);
+}
+
+/* What is usual in a long run, such as a checkpoint, need not be among its last events. */
+static int64_t longest_earlier_pause(struct trace *trace, const struct thread *thread)
+{
+    const struct stf_block *blocks = thread->blocks;
+    size_t slowest = 0;
+    for (size_t i = 1; i + 1 < thread->block_count; i++) {
+        if (slowest == 0 ||
+            blocks[i + 1].header.id.start - blocks[i].header.id.start >
+                blocks[slowest + 1].header.id.start - blocks[slowest].header.id.start)
+            slowest = i;
+    }
+    if (slowest == 0)
+        return 0;
+    struct stf_scratch scratch = {0};
+    struct cursor cursor;
+    cursor_open(&cursor, trace, thread, &scratch);
+    cursor_start_at_block(&cursor, slowest);
+    size_t segment = 0;
+    int64_t start = timebase_time(cursor.timebase, &segment, blocks[slowest].header.id.start);
+    int64_t end = timebase_time(cursor.timebase, &segment, blocks[slowest + 1].header.id.start);
+    struct thread_tail own = {.tail.progress = start};
+    for (const struct event *event; (event = cursor_next(&cursor)) != NULL && event->time <= end;)
+        follow(&own, &cursor, event);
+    cursor_close(&cursor);
+    stf_scratch_release(&scratch);
+    release_thread(&own);
+    return own.tail.longest_pause;
 }
 
 /* The first thread stands for its rank while it is inside MPI; else the one that was there last. */
@@ -325,9 +362,7 @@ static void add_thread(struct tail *rank, struct thread_tail *own)
     for (size_t i = 0; i < own->blocking.count; i++)
         MUST_PUSH(&rank->open, own->blocking.items[i]);
     add_collectives(rank, &more->collectives);
-    free(more->open.items);
-    free(own->blocking.items);
-    free(own->ends_of_others.items);
+    release_thread(own);
 }
 
 struct tail *tails_read(struct trace *trace, bool whole, int64_t window, int64_t now)
@@ -351,6 +386,11 @@ struct tail *tails_read(struct trace *trace, bool whole, int64_t window, int64_t
                           .progress = -1};
         for (uint32_t i = 0; i < process->thread_count; i++)
             add_thread(&tails[rank], &pass.threads[process->threads[i].index]);
+        if (!whole && tails[rank].thread != NULL &&
+            rank % (trace->processes.count / SAMPLED_RANKS + 1) == 0) {
+            int64_t pause = longest_earlier_pause(trace, tails[rank].thread);
+            tails[rank].longest_pause = MAX(tails[rank].longest_pause, pause);
+        }
     }
     free(pass.threads);
     return tails;

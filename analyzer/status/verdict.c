@@ -7,7 +7,8 @@
 #include <inttypes.h>
 
 enum {
-    MOST_IN_CYCLE = 8
+    MOST_IN_CYCLE = 8,
+    LONGEST_KERNEL_NAME = 80
 };
 
 struct duration_text verdict_duration(int64_t nanoseconds)
@@ -51,7 +52,7 @@ char *verdict_activity(const struct status *status, uint32_t rank)
     if (is->waits)
         return must_format("%s%s%s %s", state ? state : "", state ? " " : "",
                            status->tails[rank].place == TAIL_POLLING ? "polling with" : "in",
-                           is->function ? function->name : "an MPI call that the filter hides");
+                           is->function ? function->name : "an unrecorded MPI call");
     if (state != NULL)
         return must_format("%s", state);
     if (is->doing == NULL || is->doing->activity > STF_IDLE)
@@ -74,6 +75,8 @@ static void put_place(FILE *out, const struct status *status, uint32_t rank)
         fprintf(out, " in %s", level->short_level);
         return;
     }
+    if (is->is_untimed)
+        return;
     if (!is->waits && status->tails[rank].function != 0)
         fprintf(out, " after %s", trace->functions.items[status->tails[rank].function].name);
     if (is->site != 0)
@@ -81,15 +84,24 @@ static void put_place(FILE *out, const struct status *status, uint32_t rank)
                 trace->sites.items[level->own ? level->own : is->site].short_location);
 }
 
-static void put_gpu_work(FILE *out, const struct trace *trace, uint32_t rank)
+char *verdict_gpu_work(const struct status *status, uint32_t rank)
 {
+    const struct trace *trace = status->trace;
     for (size_t i = 0; i < trace->gpu_pending.count; i++) {
-        if (trace->gpu_pending.items[i].rank == rank) {
-            fprintf(out, ", with %s unfinished on its GPU",
-                    trace->functions.items[trace->gpu_pending.items[i].function].name);
-            return;
-        }
+        if (trace->gpu_pending.items[i].rank != rank)
+            continue;
+        const char *name = trace->functions.items[trace->gpu_pending.items[i].function].name;
+        return must_format(", with %.*s%s unfinished on its GPU", LONGEST_KERNEL_NAME, name,
+                           strlen(name) > LONGEST_KERNEL_NAME ? "..." : "");
     }
+    return must_format("%s", "");
+}
+
+static void put_gpu_work(FILE *out, const struct status *status, uint32_t rank)
+{
+    char *work = verdict_gpu_work(status, rank);
+    fputs(work, out);
+    free(work);
 }
 
 struct party_of_ranks {
@@ -143,10 +155,12 @@ static void put_holders(FILE *out, const struct status *status, bool has_ended)
     if (first->is_silent) {
         fprintf(out, "does not answer (its last news is %s old)",
                 verdict_duration(status->now - first->news).text);
+    } else if (first->state == STATUS_ENDED) {
+        fputs(has_ended ? "had ended" : "has ended", out);
     } else {
         fputs(has_ended ? "was " : "is ", out);
         put_place(out, status, holders.first);
-        put_gpu_work(out, status->trace, holders.first);
+        put_gpu_work(out, status, holders.first);
     }
     int64_t longest;
     uint32_t waiting = count_waiting(status, &longest);
@@ -187,6 +201,16 @@ static void put_ended(FILE *out, const struct status *status)
         fputs(". Ranks were waiting for each other: ", out);
         put_cycle(out, status);
     }
+    struct rank_set lingering = {0};
+    for (uint32_t rank = 0; rank < status->trace->processes.count; rank++) {
+        const struct process *process = &status->trace->processes.items[rank];
+        if (process->finalized && !process->ended)
+            rank_set_add(&lingering, rank);
+    }
+    if (lingering.count > 0)
+        fprintf(out,
+                ". After MPI_Finalize there is no record of an exit of %s, which may still run",
+                rank_set_text(&lingering).text);
 }
 
 static void put_silent(FILE *out, const struct status *status)
@@ -222,26 +246,48 @@ static void put_progress(FILE *out, const struct status *status)
         fputs(" before", out);
     }
     if (holders_of(status).set.count > 0) {
-        fputs(". It is not unusual for this job that it now waits for ", out);
+        fputs(". For now it waits for ", out);
         put_holders(out, status, false);
+        if (status->patience > STATUS_SECOND)
+            fprintf(out, ", and it has had a pause of %s before",
+                    verdict_duration(status->patience / 2).text);
     }
 }
 
+/* Names the rank that has communicated last, of those outside MPI if there are any. */
 static void put_quiet(FILE *out, const struct status *status)
 {
-    uint32_t latest = 0;
+    const struct status_rank *ranks = status->ranks;
+    uint32_t shown = 0;
+    int64_t progress = 0;
     for (uint32_t rank = 0; rank < status->trace->processes.count; rank++) {
-        if (status->ranks[rank].state <= STATUS_IN_MPI &&
-            (status->ranks[latest].state > STATUS_IN_MPI ||
-             status->ranks[rank].quiet_since > status->ranks[latest].quiet_since))
-            latest = rank;
+        progress = MAX(progress, ranks[rank].quiet_since);
+        if (FIRST_DIFFERENCE(COMPARE(ranks[shown].state, ranks[rank].state),
+                             COMPARE(ranks[rank].quiet_since, ranks[shown].quiet_since)) > 0)
+            shown = rank;
     }
-    fprintf(out,
-            "The job is running, and no rank waits for another, but the trace shows no "
-            "communication for %s; rank %u is ",
-            verdict_duration(status->now - status->ranks[latest].quiet_since).text, latest);
-    put_place(out, status, latest);
-    put_gpu_work(out, status->trace, latest);
+    if (status->verdict == VERDICT_UNKNOWN)
+        fprintf(out,
+                "The job is running, but its trace leaves out calls (%s) and shows no recent "
+                "communication",
+                trace_property(status->trace, "filtered"));
+    else
+        fprintf(out, "The job is running, but no rank has communicated for %s",
+                verdict_duration(status->now - progress).text);
+    fprintf(out, "; rank %u is ", shown);
+    put_place(out, status, shown);
+    put_gpu_work(out, status, shown);
+}
+
+static void put_other_silent_ranks(FILE *out, const struct status *status)
+{
+    struct rank_set silent = {0};
+    for (uint32_t rank = 0; rank < status->trace->processes.count; rank++) {
+        if (status->ranks[rank].is_silent && !status->ranks[rank].holds_up)
+            rank_set_add(&silent, rank);
+    }
+    if (silent.count > 0)
+        fprintf(out, ". There is no answer from %s", rank_set_text(&silent).text);
 }
 
 char *verdict_sentence(const struct status *status)
@@ -270,12 +316,15 @@ char *verdict_sentence(const struct status *status)
         fprintf(out, "; they may yet go on, as %s", status->doubt);
         break;
     case VERDICT_QUIET:
+    case VERDICT_UNKNOWN:
         put_quiet(out, status);
         break;
     case VERDICT_PROGRESSING:
         put_progress(out, status);
         break;
     }
+    if (status->verdict != VERDICT_SILENT)
+        put_other_silent_ranks(out, status);
     fputc('.', out);
     return must_text_end(&text);
 }

@@ -10,6 +10,9 @@ char *verdict_sentence(const struct status *status);
 /* "computing", "asleep", "in a file call on pipe:[7]", "in MPI_Recv", ... */
 char *verdict_activity(const struct status *status, uint32_t rank);
 
+/* ", with axpy unfinished on its GPU", or an empty text. */
+char *verdict_gpu_work(const struct status *status, uint32_t rank);
+
 /* The level of the rank's stack or call path to name first: the program's innermost. */
 const struct site *verdict_level(const struct status *status, uint32_t rank);
 
