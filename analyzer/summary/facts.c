@@ -214,6 +214,12 @@ static void list_last_calls(struct lister *lister)
     if (count > LISTED_THREADS)
         list_grouped_last_calls(lister);
 
+    struct holders holders = last_calls_find_holders(&lister->summary->last_calls);
+    const char *role = lister->trace->is_running ? "now awaited" : "held up by";
+    if (holders.ranks.count > 0)
+        say(lister, (struct fact){.form = FACT_WORDS, .name = role, .label = role},
+            "%s; the longest wait had lasted %.1f s", rank_set_text(&holders.ranks).text,
+            (double)holders.longest_wait * 1e-9);
     const rank_list *circle = &lister->summary->circle;
     if (circle->count == 0)
         return;

@@ -4,6 +4,10 @@
 
 #include <inttypes.h>
 
+enum {
+    NOTICEABLE_WAIT_NS = 500000000
+};
+
 /* An operation that never ended. */
 struct open_operation {
     uint32_t thread, function;
@@ -33,6 +37,8 @@ static void follow_event(void *state, const struct event *event)
     const struct item *item = event->item;
     if (event->kind == STF_POLLS &&
         !function_reads_clock(&watch->trace->functions.items[event->keys->item.function])) {
+        if (last_call->where != LAST_CALL_POLLING)
+            last_call->since = event->time;
         last_call->where = LAST_CALL_POLLING;
         last_call->call = (struct call){NULL, (uint32_t)event->keys->item.function,
                                         (uint32_t)event->keys->item.site, event->time};
@@ -43,6 +49,11 @@ static void follow_event(void *state, const struct event *event)
     if (event->end == ITEM_LOST) {
         last_call->where = LAST_CALL_NOWHERE;
     } else if (is_mpi && last_call->where != LAST_CALL_INSIDE) {
+        bool goes_on_polling = last_call->where == LAST_CALL_POLLING &&
+                               event->end == ITEM_UNFINISHED &&
+                               item->function == last_call->call.function;
+        if (!goes_on_polling)
+            last_call->since = item->start;
         last_call->where = event->end == ITEM_UNFINISHED ? LAST_CALL_INSIDE : LAST_CALL_AFTER;
         last_call->call = (struct call){NULL, item->function, item->site, item->start};
     } else if (!is_mpi && event->end == ITEM_UNFINISHED && last_call->region == 0) {
@@ -229,6 +240,62 @@ char *last_call_describe(const struct trace *trace, const struct last_call *last
     if (with_peer && last_call_is_held_up(trace, last_call))
         describe_peer(out, trace, last_call);
     return must_text_end(&text);
+}
+
+/* What the last calls of a rank's threads, and those of other ranks, say about it. */
+struct standing {
+    bool is_awaited, awaits, is_in_mpi, is_busy;
+};
+
+/* Returns whether `last_call` may have waited for ranks that it does not name. */
+static bool mark_awaited(const struct trace *trace, const struct last_call *last_call,
+                         struct standing *ranks)
+{
+    const struct rank_set *awaited = &last_call->awaited;
+    if (!last_call_is_held_up(trace, last_call))
+        return !trace->filtered;
+    for (uint32_t i = 0; i < awaited->range_count; i++) {
+        for (uint32_t rank = awaited->first[i]; rank <= awaited->last[i]; rank++)
+            ranks[rank].is_awaited = true;
+    }
+    return awaited->count == 0 || awaited->hidden > 0;
+}
+
+struct holders last_calls_find_holders(const struct last_calls *last_calls)
+{
+    const struct trace *trace = last_calls->trace;
+    struct standing *ranks = must_allocate(trace->processes.count, sizeof *ranks);
+    struct holders holders = {0};
+    bool may_await_any = false;
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const struct last_call *last_call = &last_calls->threads[i];
+        struct standing *rank = &ranks[trace->threads.items[i].rank];
+        int64_t time = trace->duration - last_call->since;
+        bool is_inside = last_call->where == LAST_CALL_INSIDE;
+        bool polls =
+            last_call->where == LAST_CALL_POLLING && last_call_is_held_up(trace, last_call);
+        rank->is_in_mpi |= is_inside;
+        rank->is_busy |= last_call->where != LAST_CALL_NOWHERE && time < NOTICEABLE_WAIT_NS;
+        rank->awaits |= last_call_cause(trace, last_call) >= 0;
+        if ((polls || is_inside) && time >= NOTICEABLE_WAIT_NS) {
+            may_await_any |= mark_awaited(trace, last_call, ranks);
+            holders.longest_wait = MAX(holders.longest_wait, time);
+        }
+    }
+    /* A rank in MPI may wait for somebody whom the trace does not name, so those outside go first.
+     */
+    for (int in_mpi = 0; in_mpi <= 1 && holders.ranks.count == 0; in_mpi++) {
+        for (uint32_t rank = 0; rank < trace->processes.count; rank++) {
+            const struct standing *is = &ranks[rank];
+            bool may_be_awaited =
+                may_await_any && !in_mpi && !trace->processes.items[rank].finalized;
+            if (is->is_in_mpi == in_mpi && !is->awaits && !is->is_busy &&
+                (is->is_awaited || may_be_awaited))
+                rank_set_add(&holders.ranks, rank);
+        }
+    }
+    free(ranks);
+    return holders;
 }
 
 /* The first rank that `rank` waited for, or -1. */

@@ -13,6 +13,7 @@ struct last_call {
         LAST_CALL_INSIDE
     } where;
     struct call call;
+    int64_t since;   /* when `call` began, or the first of the polls that it belongs to */
     uint32_t region; /* the innermost other function that was open, or 0 */
 
     /* The operation that tells most about what held it up; `kind` is 0 if there is none. */
@@ -56,6 +57,14 @@ int32_t last_call_cause(const struct trace *trace, const struct last_call *last_
 /* "in MPI_Recv at ring.c:12, waiting for rank 1 (tag 7, COMM_WORLD)". The caller frees it. */
 char *last_call_describe(const struct trace *trace, const struct last_call *last_call,
                          bool with_peer);
+
+/* The ranks that others had awaited for a noticeable time, and that awaited nobody themselves. */
+struct holders {
+    struct rank_set ranks;
+    int64_t longest_wait;
+};
+
+struct holders last_calls_find_holders(const struct last_calls *last_calls);
 
 typedef VT_ARRAY(uint32_t) rank_list;
 
