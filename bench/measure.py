@@ -45,6 +45,7 @@ class Sample:
     peak_bytes: int  # resident, of the largest rank
     disk_bytes: int  # of all that the job left in its folder
     output: str
+    cpu_seconds: float  # of the busiest rank
 
     def figure(self, label: str) -> float:
         """The number that follows `label` at the start of a line of the output."""
@@ -112,12 +113,13 @@ class Bench:
             output = execute([*(mpi.launcher(ranks) if mpi else []), self.meter, "env", *settings,
                               *variant.wrapper, *command], folder)
             disk_bytes = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-        readings = re.findall(r"meter ([\d.]+) ([\d.]+) (\d+)\n", output)
+        readings = re.findall(r"meter ([\d.]+) ([\d.]+) (\d+) ([\d.]+)\n", output)
         if len(readings) != ranks:
             raise BenchError(f"expected a reading from each of {ranks} ranks:\n{output}")
-        starts, ends, peaks = zip(*readings)
+        starts, ends, peaks, cpus = zip(*readings)
         start = min(map(float, re.findall(r"^start ([\d.]+)$", output, re.MULTILINE) or starts))
-        return Sample(max(map(float, ends)) - start, max(map(int, peaks)), disk_bytes, output)
+        return Sample(max(map(float, ends)) - start, max(map(int, peaks)), disk_bytes, output,
+                      max(map(float, cpus)))
 
     def interleave(self, runs: Mapping[Key, Callable[[], Value]],
                    rounds: int) -> dict[Key, list[Value]]:

@@ -1,4 +1,4 @@
-/* Runs a command, then prints when it started and ended and its peak resident bytes. */
+/* Runs a command, then prints when it started and ended, its peak resident bytes and CPU time. */
 #include "now.h"
 
 #include <stdio.h>
@@ -25,6 +25,8 @@ int main(int argc, char **argv)
         perror("meter");
         return 1;
     }
-    printf("meter %.6f %.6f %ld\n", start, now(), usage.ru_maxrss * 1024);
+    double cpu = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                 (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+    printf("meter %.6f %.6f %ld %.6f\n", start, now(), usage.ru_maxrss * 1024, cpu);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

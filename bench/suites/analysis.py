@@ -1,4 +1,7 @@
-"""How fast traces are analysed, beside otf2-print merely reading the same events."""
+"""How fast traces with changing arguments are analysed, beside otf2-print merely reading them.
+
+The second table is for ten times the calls, and for blocks of ten times the size.
+"""
 
 import shutil
 from functools import partial
@@ -10,51 +13,69 @@ from table import at_most, print_table
 
 ROUNDS = 3
 RANKS = 2
-CALLS = 10_000_000  # of the smaller trace
-CALLS_PER_ITERATION = 5
-MAX_SHARE_OF_READING = {"functions": 0.2, "waits": 1}
-MAX_GROWTH = 12  # of the time, with ten times the calls
-MAX_MEGABYTES = 500
+CALLS = 5_000_000  # of the smaller traces
+CALLS_PER_ITERATION = {"halo": 5, "changing": 2, "faces": 25}
+MAX_SHARE_OF_READING = {"functions": 0.2, "summary": 0.33, "waits": 0.33}
+MAX_SUMMARIES_PER_REPORT = 2
+MAX_GROWTH = 12  # of the time
+MAX_MEMORY_GROWTH = 1.5
+
+
+def record(bench: Bench, loop: str, calls: int, block_size: str = "128KB") -> Path:
+    """A trace of that loop with this many calls in all."""
+    mpi = bench.mpis[0]
+    folder = bench.scratch / f"{loop}-{calls}-{block_size}"
+    if not folder.exists():
+        folder.mkdir()
+        iterations = calls // RANKS // CALLS_PER_ITERATION[loop]
+        bench.job(mpi, RANKS, bench.preloading("VT", VT_MEM_BLOCKSIZE=block_size),
+                  [compile_loops(bench, mpi), loop, iterations], folder)
+    return folder / "loops.stf"
 
 
 def record_halo(bench: Bench, calls: int) -> Path:
-    """A trace of the nonblocking halo loop with this many calls in all."""
-    mpi = bench.mpis[0]
-    folder = bench.scratch / f"halo-{calls}"
-    if not folder.exists():
-        folder.mkdir()
-        iterations = calls // RANKS // CALLS_PER_ITERATION
-        bench.job(mpi, RANKS, bench.preloading("VT"),
-                  [compile_loops(bench, mpi), "halo", iterations], folder)
-    return folder / "loops.stf"
+    return record(bench, "halo", calls)
+
+
+def time_commands(bench: Bench, trace: Path, **more: list[str | Path]) -> dict[str, Sample]:
+    veritrace = bench.prefix / "bin/veritrace"
+    commands = {name: [veritrace, name, trace] for name in [*MAX_SHARE_OF_READING, "report"]} | more
+    runs = {name: partial(bench.job, None, 1, Variant("plain"), command)
+            for name, command in commands.items()}
+    return {name: best(samples) for name, samples in bench.interleave(runs, ROUNDS).items()}
+
+
+def compare_with_reading(bench: Bench, loop: str, calls: int) -> dict[str, Sample]:
+    trace = record(bench, loop, calls)
+    execute([bench.prefix / "bin/veritrace", "export", "--to", "otf2", "-o", "otf2", trace],
+            trace.parent)
+    times = time_commands(bench, trace,
+                          read=["otf2-print", "--silent", trace.parent / "otf2/loops.otf2"])
+    limits = [(name, "read", limit) for name, limit in MAX_SHARE_OF_READING.items()]
+    rows = [[name, f"{times[name].seconds:.2f}", f"{times[name].cpu_seconds:.2f}",
+             "`otf2-print`" if base == "read" else base,
+             at_most(times[name].seconds / times[base].seconds, limit), f"{limit}"]
+            for name, base, limit in [*limits, ("report", "summary", MAX_SUMMARIES_PER_REPORT)]]
+    print_table(f"{calls:,} calls of `{loop}`, which `otf2-print` reads in "
+                f"{times['read'].seconds:.2f} s",
+                ["Command", "Seconds", "CPU seconds", "Beside", "Ratio", "At most"], rows)
+    return times
 
 
 def run(bench: Bench) -> None:
     if not shutil.which("otf2-print"):
         print("\nSkipping analysis: it needs otf2-print.")
         return
-    calls = CALLS // (10 if bench.quick else 1)
-    small, large = record_halo(bench, calls), record_halo(bench, 10 * calls)
-    veritrace = bench.prefix / "bin/veritrace"
-    execute([veritrace, "export", "--to", "otf2", "-o", "otf2", small], bench.scratch)
-
-    job = partial(bench.job, None, 1, Variant("plain"))
-    runs = {("read", small): partial(
-        job, ["otf2-print", "--silent", bench.scratch / "otf2/loops.otf2"])}
-    for command in MAX_SHARE_OF_READING:
-        for trace in (small, large):
-            runs[command, trace] = partial(job, [veritrace, command, trace])
-    fastest: dict[tuple[str, Path], Sample] = {
-        key: best(samples) for key, samples in bench.interleave(runs, ROUNDS).items()}
-
-    reading = fastest["read", small].seconds
-    rows = [["otf2-print --silent", f"{reading:.2f}", "", "", "", "", ""]]
-    for command, limit in MAX_SHARE_OF_READING.items():
-        few, many = fastest[command, small], fastest[command, large]
-        rows.append([command, f"{few.seconds:.2f}", at_most(few.seconds / reading, limit),
-                     f"{limit}", f"{many.seconds:.2f}",
-                     at_most(many.seconds / few.seconds, MAX_GROWTH, digits=1),
-                     at_most(many.peak_bytes / 1e6, MAX_MEGABYTES, digits=0)])
-    print_table(f"Analysing {calls:,} calls, and ten times as many",
-                ["Command", "Seconds", "Share of reading", "At most", "Ten times, seconds",
-                 f"Growth, at most {MAX_GROWTH}", f"MB, at most {MAX_MEGABYTES}"], rows)
+    calls = CALLS // (5 if bench.quick else 1)
+    compare_with_reading(bench, "faces", calls)
+    base = compare_with_reading(bench, "changing", calls)
+    long = time_commands(bench, record(bench, "changing", 10 * calls))
+    blocks = time_commands(bench, record(bench, "changing", calls, "1280KB"))
+    rows = [[name, at_most(many.seconds / base[name].seconds, MAX_GROWTH, digits=1),
+             f"{many.peak_bytes / 1e6:.0f}",
+             at_most(many.peak_bytes / base[name].peak_bytes, MAX_MEMORY_GROWTH),
+             at_most(blocks[name].seconds / base[name].seconds, MAX_GROWTH, digits=1)]
+            for name, many in long.items()]
+    print_table(f"Ten times as much: at most {MAX_GROWTH} times the time, and "
+                f"{MAX_MEMORY_GROWTH} times the memory",
+                ["Command", "Calls: time", "MB", "Calls: memory", "Block size: time"], rows)
