@@ -126,11 +126,14 @@ void answer_profile(struct vt_json *json, const char *key, const struct question
         model_await(model);
     else if (with_waiting)
         waits = waits_compute(model->trace, &question->selection, NULL);
-    struct profile profile = profile_compute(model->trace, &question->selection);
+    bool has_profile = stored && model->excerpt != NULL;
+    struct profile profile =
+        has_profile ? model->excerpt->profile : profile_compute(model->trace, &question->selection);
     put_profile(json, key, question, &profile,
                 !with_waiting ? NULL
                 : stored      ? &model->whole_waits
                               : &waits);
-    profile_release(&profile);
+    if (!has_profile)
+        profile_release(&profile);
     waits_release(&waits);
 }

@@ -264,7 +264,8 @@ struct summary excerpt_find(struct excerpt *excerpt, struct trace *trace,
         trace, whole,
         (struct waits_extras){true,
                               {&all, begin_share, take_operation, take_wait},
-                              .steps = {start, excerpt->end, excerpt->selection.ranks, STRETCHES}});
+                              .steps = {start, excerpt->end, excerpt->selection.ranks, STRETCHES}},
+        &excerpt->profile);
     struct part_of_excerpt *sum = merge(&all);
     store(&sum->kept[OPERATIONS], operations);
     store(&sum->kept[WAITS], waits);
@@ -287,4 +288,6 @@ void excerpt_release(struct excerpt *excerpt)
 {
     for (size_t i = 0; i < 2 * VT_COUNT_OF(excerpt->traffic); i++)
         matrix_release(&excerpt->traffic[i / 2][i % 2]);
+    if (excerpt->profile.trace != NULL)
+        profile_release(&excerpt->profile);
 }

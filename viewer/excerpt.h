@@ -18,6 +18,7 @@ struct excerpt {
     /* By slice of the interval, and then for all of it; by LINK_MESSAGE or LINK_COLLECTIVE. */
     struct matrix traffic[EXCERPT_SLICES + 1][2];
     int64_t end, slice_width;
+    struct profile profile; /* of the whole trace */
 };
 
 /* The whole team calls it. Fills in the excerpt and the links on process 0, and returns the summary

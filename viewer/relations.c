@@ -167,7 +167,8 @@ struct summary relations_find(struct trace *trace, const struct selection *whole
     struct gathering gathering = {trace, operations, waits};
     struct summary summary = summary_observe(
         trace, whole,
-        (struct waits_extras){true, .observer = {&gathering, NULL, take_operation, take_wait}});
+        (struct waits_extras){true, .observer = {&gathering, NULL, take_operation, take_wait}},
+        NULL);
     links_flush(operations);
     links_flush(waits);
     follow_path(trace, waits, &summary.waits, path);

@@ -91,7 +91,7 @@ static enum route route_for(const struct stf_shape *shape)
     return nests || shape->traits & STF_TIMED ? SLOWLY : QUICK_UNTIMED;
 }
 
-static int64_t world_rank_of(struct cursor *cursor, uint32_t comm, int64_t peer)
+VT_INLINE int64_t world_rank_of(struct cursor *cursor, uint32_t comm, int64_t peer)
 {
     uint32_t rank = cursor->thread->rank;
     if (peer == STF_ANY || peer == STF_NONE)

@@ -105,11 +105,11 @@ static struct time_split split_time(const struct profile *profile)
 
 struct summary summary_compute(struct trace *trace, const struct selection *selection)
 {
-    return summary_observe(trace, selection, (struct waits_extras){0});
+    return summary_observe(trace, selection, (struct waits_extras){0}, NULL);
 }
 
 struct summary summary_observe(struct trace *trace, const struct selection *selection,
-                               struct waits_extras extras)
+                               struct waits_extras extras, struct profile *kept)
 {
     struct summary summary = {.ending = ending_describe(trace),
                               .ended_normally = ending_all_normal(trace)};
@@ -129,7 +129,10 @@ struct summary summary_observe(struct trace *trace, const struct selection *sele
     free(visitors.items);
     *split = split_time(&profile);
     summary.functions = profile_flat(&profile, BY_JOB, BY_FUNCTION);
-    profile_release(&profile);
+    if (kept != NULL)
+        *kept = profile;
+    else
+        profile_release(&profile);
 
     summary.last_calls = summary.waits.last_calls;
     if (!summary.ended_normally)

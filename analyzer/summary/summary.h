@@ -43,9 +43,10 @@ struct summary {
 
 /* The whole team calls these. */
 struct summary summary_compute(struct trace *trace, const struct selection *selection);
-/* The same, with more to do in its replay. */
+/* The same, with more to do in its replay. Unless `kept` is NULL, it gets the profile of the
+ * selection, for the caller to release. */
 struct summary summary_observe(struct trace *trace, const struct selection *selection,
-                               struct waits_extras extras);
+                               struct waits_extras extras, struct profile *kept);
 void summary_release(struct summary *summary);
 
 #endif

@@ -102,7 +102,7 @@ static void *analyse(void *team)
     struct must_text text;
     must_text_begin(&text);
     struct summary summary =
-        summary_observe(trace, &SELECTION_ALL, (struct waits_extras){.critical_path = true});
+        summary_observe(trace, &SELECTION_ALL, (struct waits_extras){.critical_path = true}, NULL);
     print_waits(text.out, trace, &summary.waits);
     PRINT(text.out, summary.split.total, summary.split.mpi, (int64_t)summary.functions.count);
     summary_release(&summary);
