@@ -191,7 +191,7 @@ char *main_loop_describe(const struct trace *trace, const struct main_loop *loop
         return must_format("no steps: the region is not in the selected part of the trace");
     if (found->passes == 0)
         return must_format(
-            "no loop shows in the paths of the MPI calls; --region can name the steps");
+            "no loop with MPI calls takes much of the run; --region can name the steps");
     struct must_text text;
     must_text_begin(&text);
     fprintf(text.out, "%" PRId64 " step%s, ", found->passes, found->passes == 1 ? "" : "s");

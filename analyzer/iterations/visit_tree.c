@@ -99,16 +99,22 @@ static uint32_t level_of(struct visit_tree *tree, uint32_t id)
     return tree->entries[id].level;
 }
 
-static VT_COLD void find_target(struct visit_tree *tree, uint32_t function, uint32_t site)
+/* One line may have several calls. */
+static VT_NOINLINE void find_target(struct visit_tree *tree, uint32_t function, uint32_t site)
 {
     struct visit_entry *entry = &tree->entries[site];
+    if (entry->closings != tree->closings)
+        entry->innermost = level_of(tree, site);
     entry->closings = tree->closings;
-    entry->target = level_of(tree, site);
-    if (tree->nodes.items[entry->target].closed)
+    entry->function = function;
+    const struct visit_node *nodes = tree->nodes.items;
+    entry->target = entry->innermost;
+    if (nodes[entry->innermost].closed)
         return;
-    if (entry->call == 0)
-        entry->call = add_node(tree, entry->target, site, function);
-    entry->target = entry->call;
+    uint32_t call = nodes[entry->innermost].first_child;
+    while (call != 0 && nodes[call].function != function)
+        call = nodes[call].next_sibling;
+    entry->target = call != 0 ? call : add_node(tree, entry->innermost, site, function);
 }
 
 bool visit_tree_has_single_call(const struct visit_tree *tree, uint32_t id)
@@ -162,7 +168,7 @@ void visit_tree_add(struct visit_tree *tree, uint32_t function, uint32_t site, i
                     int64_t end)
 {
     const struct visit_entry *entry = &tree->entries[site];
-    if (VT_UNLIKELY(entry->closings != tree->closings))
+    if (VT_UNLIKELY(entry->closings != tree->closings || entry->function != function))
         find_target(tree, function, site);
     struct visit_node *nodes = tree->nodes.items;
     uint32_t target = entry->target;

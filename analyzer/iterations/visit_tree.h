@@ -63,9 +63,12 @@ struct visit_tree {
         int64_t left, end_call;
     } positions[VISIT_ROOTS];
     struct visit_entry {
-        uint32_t level, call; /* nodes, or 0 */
-        uint32_t target, closings;
-    } * entries; /* by site */
+        uint32_t level; /* its node, or 0 */
+        /* These hold until another node is closed. */
+        uint32_t closings;
+        uint32_t innermost;        /* its level, or the closed one above */
+        uint32_t function, target; /* of the latest call */
+    } * entries;                   /* by site */
     uint32_t closings;
 };
 

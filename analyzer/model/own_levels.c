@@ -24,9 +24,9 @@ static bool has_line(const struct site *site)
 
 static bool is_in_library(const struct site *site)
 {
-    static const char *const installed[] = {"/usr/include/*", "*/include/c++/*",
+    static const char *const installed[] = {"/usr/include/*",    "*/include/c++/*",
                                             "*/site-packages/*", "*/dist-packages/*",
-                                            "*/lib/python3*"};
+                                            "*/lib/python3*",    "*/nvtx3/*"};
     const char *name = basename(site->module);
     bool found = fnmatch("*.so", name, 0) == 0 || fnmatch("*.so.*", name, 0) == 0 ||
                  (*site->module == '\0' && !has_line(site));

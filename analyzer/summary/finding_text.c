@@ -18,8 +18,13 @@ char *finding_text_of_call(const struct trace *trace, uint32_t function, uint32_
 {
     const char *name = trace->functions.items[function].name;
     const struct site *site = &trace->sites.items[level];
-    if (*site->short_location == '\0')
+    /* Without optimisation, the call site of an NVTX range is a line of NVTX's own header. */
+    bool is_in_header = site->owner == SITE_LIBRARY && site->caller == 0 && site->line > 0 &&
+                        !trace->functions.items[function].is_mpi;
+    if (*site->short_location == '\0' || is_in_header)
         return must_format("%s", name);
+    if (strstr(name, site->short_location) != NULL) /* as in the name of a parallel region */
+        return must_format("%s%s%s", name, *site->routine ? " in " : "", site->routine);
     if (!is_direct)
         return must_format("%s under %s", name, site->short_level);
     if (site->line == 0 && *site->routine != '\0')

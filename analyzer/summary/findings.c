@@ -40,6 +40,7 @@ struct part {
 
 struct search {
     const struct trace *trace;
+    const struct selection *selection;
     const struct waits *waits;
     VT_ARRAY(struct loss) losses;
     VT_ARRAY(struct part) parts;
@@ -357,6 +358,37 @@ static bool lacks_events(const struct trace *trace)
     return lacks;
 }
 
+static void find_longest_call(const struct search *search, const struct loss *loss,
+                              struct finding_instance *worst)
+{
+    for (size_t i = 1; i < search->waits->places.count; i++) {
+        const struct place *place = &search->waits->places.items[i];
+        const struct longest_call *call = &place->longest;
+        if (place->function == loss->function && call->time > worst->length &&
+            own_place(search->trace, place->site) == loss->site &&
+            selection_has_rank(search->selection, place->rank))
+            *worst = (struct finding_instance){true,
+                                               call->thread,
+                                               place->site,
+                                               call->start,
+                                               call->start + call->time,
+                                               .length = call->time};
+    }
+}
+
+/* The advice is for whoever wrote the calls. */
+static void point_out_library(const struct trace *trace, struct finding *finding)
+{
+    const struct site *site = &trace->sites.items[finding->path];
+    if (site->owner != SITE_LIBRARY || *site->module == '\0' || site->line > 0)
+        return;
+    char *advice = must_format("%s Since %s makes these calls, try its options, or give each rank "
+                               "more work.",
+                               finding->advice, basename(site->module));
+    free(finding->advice);
+    finding->advice = advice;
+}
+
 static void explain_call(const struct search *search, const struct loss *loss, const char *code,
                          struct finding *finding)
 {
@@ -406,6 +438,8 @@ static struct finding explain(const struct search *search, const struct loss *lo
                                           finding.worst.site);
     if (loss->kind == IN_CALL) {
         explain_call(search, loss, code, &finding);
+        find_longest_call(search, loss, &finding.worst);
+        point_out_library(search->trace, &finding);
     } else if (loss->kind == IDLE_AT_END) {
         finding.kind = "idle_at_end";
         finding.what = must_format("The other ranks are done before rank %u reaches %s.",
@@ -433,7 +467,7 @@ static int compare_losses(const void *left, const void *right)
 findings findings_of(const struct trace *trace, const struct selection *selection,
                      const struct waits *waits)
 {
-    struct search search = {.trace = trace, .waits = waits};
+    struct search search = {.trace = trace, .selection = selection, .waits = waits};
     for (size_t i = 0; i < waits->rows.count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
         add_loss(&search,

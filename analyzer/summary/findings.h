@@ -8,10 +8,11 @@ enum {
     MOST_FINDINGS = 3
 };
 
-/* The longest single wait of a finding. */
+/* The longest single wait of a finding, or its longest call without the wait. */
 struct finding_instance {
+    bool is_call;
     uint32_t thread; /* a position in trace->threads */
-    uint32_t site;   /* of the call that waited; for other findings, of the costliest path */
+    uint32_t site;   /* of the call; if there is none, of the costliest path */
     int64_t start, end;
     int64_t length;         /* 0 if there is none; less than its interval in a polling loop */
     uint32_t waiting_ranks; /* for the same rank at that time; 0 if that rank is not known */

@@ -108,7 +108,7 @@ static void add_threads(struct machine *machine, struct rank_usage *rank, const 
     for (size_t i = 0; i < usage->threads.count; i++) {
         const struct thread_usage *thread = &usage->threads.items[i];
         struct busy_thread busy = {rank->rank, thread->started_mpi, parse_cpus(thread->cpus)};
-        bool is_busy = thread->cpu >= most / 4 && thread->cpu >= life / 50 &&
+        bool is_busy = thread->cpu >= most / 8 && thread->cpu >= life / 50 &&
                        thread->last - thread->first >= life / 5 * 2;
         if (thread->started_mpi) {
             rank->cpus = busy.cpus;

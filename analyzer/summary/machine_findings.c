@@ -363,10 +363,32 @@ static void find_growing_memory(const struct search *search, const struct main_l
                                         "finds leaked requests, datatypes and communicators.")});
 }
 
+/* A rank without a CPU also stalls the calls of its partners, which then look slow. */
+static void qualify_slow_calls(const struct search *search)
+{
+    int64_t elapsed = 0;
+    int64_t queued = 0;
+    for (size_t i = 0; i < search->machine->ranks.count; i++) {
+        elapsed += search->machine->ranks.items[i].elapsed / (int64_t)search->machine->ranks.count;
+        queued += search->machine->ranks.items[i].queued / (int64_t)search->machine->ranks.count;
+    }
+    for (size_t i = 0; i < search->list->count && queued > MAX(elapsed / 4, NOTABLE_NS); i++) {
+        struct finding *finding = &search->list->items[i];
+        if (strcmp(finding->kind, "mpi_call") != 0)
+            continue;
+        char *advice = must_format("%s But the ranks waited for a CPU for %.0f%% of the time, so "
+                                   "measure on idle CPUs first.",
+                                   finding->advice, percent(queued, elapsed));
+        free(finding->advice);
+        finding->advice = advice;
+    }
+}
+
 void machine_findings_add(findings *list, const struct trace *trace, const struct machine *machine,
                           const struct waits *waits, const struct main_loop *loop)
 {
     const struct search search = {trace, machine, waits, list};
+    qualify_slow_calls(&search);
     find_shared_cores(&search);
     find_slow_hosts(&search);
     find_growing_memory(&search, loop);

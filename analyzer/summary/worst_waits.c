@@ -50,18 +50,23 @@ static uint32_t sampled_cause(struct trace *trace, const struct finding_instance
     return best;
 }
 
-static void tell(struct finding *finding, const struct trace *trace, const struct main_loop *loop,
-                 uint32_t sampled)
+static void put_moment(FILE *out, const struct finding_instance *instance,
+                       const struct main_loop *loop)
+{
+    int64_t step = main_loop_step_at(loop, instance->end - 1);
+    if (step >= 0)
+        fprintf(out, "In step %" PRId64 ", at %.3f s, ", step, (double)instance->start * 1e-9);
+    else
+        fprintf(out, "At %.3f s, ", (double)instance->start * 1e-9);
+}
+
+static void tell_wait(struct finding *finding, const struct trace *trace,
+                      const struct main_loop *loop, uint32_t sampled)
 {
     const struct finding_instance *wait = &finding->worst;
     struct must_text text;
     must_text_begin(&text);
-    int64_t step = main_loop_step_at(loop, wait->end - 1);
-    if (step >= 0)
-        fprintf(text.out, "In step %" PRId64 ", at ", step);
-    else
-        fputs("At ", text.out);
-    fprintf(text.out, "%.3f s, ", (double)wait->start * 1e-9);
+    put_moment(text.out, wait, loop);
     if (sampled != 0) {
         fprintf(text.out, "%s on ", trace->sites.items[sampled].short_level);
     } else if (wait->late_function != 0) {
@@ -76,6 +81,20 @@ static void tell(struct finding *finding, const struct trace *trace, const struc
     finding->what = must_text_end(&text);
 }
 
+static void tell_call(struct finding *finding, const struct trace *trace,
+                      const struct main_loop *loop)
+{
+    const struct finding_instance *call = &finding->worst;
+    struct must_text text;
+    must_text_begin(&text);
+    fprintf(text.out, "%s ", finding->what);
+    put_moment(text.out, call, loop);
+    fprintf(text.out, "the longest took %s on rank %u.", finding_text_of_time(call->length).text,
+            trace->threads.items[call->thread].rank);
+    free(finding->what);
+    finding->what = must_text_end(&text);
+}
+
 void worst_waits_tell(findings *list, struct trace *trace, const struct main_loop *loop)
 {
     VT_ARRAY(struct finding_instance) waits = {0};
@@ -84,12 +103,14 @@ void worst_waits_tell(findings *list, struct trace *trace, const struct main_loo
     VT_TEAM_GATHER_ALL(trace->team, &waits);
     for (size_t i = 0; i < waits.count; i++) {
         const struct finding_instance *wait = &waits.items[i];
+        if (i < list->count && wait->is_call && wait->length < list->items[i].time)
+            tell_call(&list->items[i], trace, loop);
         if (wait->waiting_ranks == 0)
             continue;
         bool in_user_code = wait->late_function == FUNCTION_USER_CODE;
         uint32_t sampled = in_user_code && samples_exist(trace) ? sampled_cause(trace, wait) : 0;
         if (i < list->count)
-            tell(&list->items[i], trace, loop, sampled);
+            tell_wait(&list->items[i], trace, loop, sampled);
     }
     free(waits.items);
 }

@@ -379,7 +379,10 @@ VT_INLINE void leave(struct attribution *attribution, struct runner *runner,
         runner->last_from = from;
         runner->last_amount = time;
     }
-    attribution->places.all.items[runner->call].bytes += bytes;
+    struct place *place = &attribution->places.all.items[runner->call];
+    place->bytes += bytes;
+    if (VT_UNLIKELY(time > place->longest.time) && step->detail != ITEM_UNFINISHED)
+        place->longest = (struct longest_call){time, from, step->thread};
     runner->in_call = step->count > 0;
     if (VT_UNLIKELY(runner->in_call))
         runner->call =

@@ -18,9 +18,13 @@ struct place {
     bool never_returned;  /* the last call there */
     int64_t calls, bytes; /* of an MPI call; `bytes` counts the operations that it ends */
     int64_t time;         /* spent there, without waits */
-    int64_t direct;       /* waits for this rank that it is to blame for */
-    int64_t indirect;     /* waits that those led to */
-    int64_t critical;     /* time on the critical path */
+    struct longest_call {
+        int64_t time, start; /* again without its wait, and from the end of that */
+        uint32_t thread;
+    } longest;
+    int64_t direct;   /* waits for this rank that it is to blame for */
+    int64_t indirect; /* waits that those led to */
+    int64_t critical; /* time on the critical path */
 };
 
 typedef VT_ARRAY(struct place) place_list;

@@ -2,6 +2,7 @@
  *
  *   late    rank 1 computes for long in chemistry() of step 13
  *   crowd   all ranks run on one CPU, and rank 1 leaks memory
+ *   host    the ranks on host2 take longer in each step
  *   killed  the only rank fills 150 MB, and is killed
  */
 #define _GNU_SOURCE
@@ -94,13 +95,18 @@ int main(int argc, char **argv)
         raise(SIGKILL);
     }
     int crowds = strcmp(argv[1], "crowd") == 0;
+    int is_late = strcmp(argv[1], "late") == 0 && rank == 1;
     if (crowds)
         move_to_first_cpu();
+    char host[64] = "";
+    gethostname(host, sizeof host - 1);
     for (int step = 0; step < STEPS; step++) {
         transport();
+        if (strcmp(argv[1], "host") == 0)
+            usleep(strcmp(host, "host2") == 0 ? 30000 : 8000);
         if (crowds && rank == 1)
             fill(3);
-        react(crowds ? 0.008 : rank == 1 && step == 13 ? 0.3 : 0);
+        react(crowds ? 0.008 : is_late && step == 13 ? 0.3 : 0);
     }
     MPI_Finalize();
     return 0;

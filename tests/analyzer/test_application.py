@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from scale.hosts import simulated_hosts
+
 SOURCE = Path(__file__).with_name("application.c")
 MACHINE_FINDINGS = {"shared_core", "slow_host", "memory_growth"}
 
@@ -117,6 +119,14 @@ def test_a_shared_core_and_a_leak(mpi, veritrace):
     leak = re.match(r"The memory of rank 1 kept growing, by \S+ MB/s \((\S+) MB a step\)",
                     found["memory_growth"]["detail"])
     assert 1.5 < float(leak[1]) < 6 and "It grew on" not in found["memory_growth"]["detail"]
+
+
+def test_a_slow_host(mpi, veritrace, tmp_path):
+    program = mpi.compile("application.c", flags=["-Wl,--build-id"])
+    with simulated_hosts(2, tmp_path) as hosts:
+        result = mpi.run(program, ranks=4, args=["host"], preload="VT", **hosts.options(mpi))
+    assert findings(veritrace, result.trace)["slow_host"]["detail"].startswith(
+        "Every rank on host2 took")
 
 
 def test_the_last_size_of_a_killed_rank(mpi, veritrace):

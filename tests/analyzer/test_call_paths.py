@@ -102,6 +102,17 @@ def test_paths_into_a_library_are_one_finding(veritrace):
     assert found["detail"].endswith("Path: main > solve > norm")
 
 
+def test_slow_calls_have_their_longest_instance(veritrace):
+    trace = Trace(1)
+    for step in range(10):
+        trace[0].collective("Allreduce", 100 * step, 100 * step + (50 if step == 6 else 5),
+                            line="main:5 > norm@libksp.so+9")
+    [found] = findings(veritrace, trace.write())
+    assert found["worst_at_s"] == 0.6
+    assert "In step 6, at 0.600 s, the longest took 50.0 ms on rank 0." in found["detail"]
+    assert "Since libksp.so makes these calls" in found["detail"]
+
+
 def test_no_advice_without_evidence_or_about_trifles(veritrace):
     trace = Trace(1)
     trace[0].collective("Allreduce", 100, 120, line=3)

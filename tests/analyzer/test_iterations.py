@@ -64,6 +64,14 @@ def test_counting(veritrace, name):
     assert facts(veritrace, path)[0]["detail"].startswith(f"{steps} steps," if steps else "No loop")
 
 
+def test_calls_on_one_line_are_told_apart(veritrace):
+    trace = Trace(1)
+    for step in range(100):
+        for number, name in enumerate(["MPI_Irecv", "MPI_Isend", "MPI_Waitall"]):
+            trace[0].call(name, 3 * step + number, 3 * step + number + 0.5, line="main:1 > halo:2")
+    assert len(veritrace.csv("iterations", trace.write())) == 100
+
+
 def steps_of(work, count=40, ranks=2):
     return planted([("main:1", 1), ("main:2", 500)]
                    + loop(count, lambda step: [(HALO[0], work(step)), SUM[0]]), ranks)

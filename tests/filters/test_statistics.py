@@ -40,7 +40,7 @@ def test_a_profile_without_events(mpi, veritrace, config):
     assert summary["time", "mpi"] == pytest.approx(sum(
         row["self_s"] for row in functions
         if row["function"] not in ("MPI_Init", "MPI_Finalize", "User_Code")))
-    assert {section for section, _ in summary} == {"run", "time", "function"}
+    assert {section for section, _ in summary} == {"run", "time", "function", "machine"}
     assert "cannot be split by time" in veritrace("functions", "--start", "1ms", trace).stderr
 
 

@@ -25,6 +25,7 @@ enum {
     LONGEST_PAUSE_NS = 500000000,
     PAUSES_PER_AGE =
         64, /* a pause is this part of the time so far, and so is a gap between records */
+    THREAD_LOOKS_PER_AGE = 8, /* to list the threads costs most */
     LONGEST_GAP_S = 5,
     NOTABLE_GROWTH = 32, /* a new peak of memory, by this part, is written at once */
     IDLE_THREAD_NS = 10000000,
@@ -49,7 +50,7 @@ static _Atomic pid_t watched_process;
 static pthread_mutex_t busy = PTHREAD_MUTEX_INITIALIZER; /* guards all that follows */
 static pid_t first_thread, own_thread;
 static struct proc_file memory_file, schedule_file, thread_folder;
-static int64_t start_ns, written_ns, written_peak;
+static int64_t start_ns, written_ns, written_peak, listed_ns;
 static struct known_thread threads[MOST_THREADS];
 static size_t thread_count;
 
@@ -197,6 +198,9 @@ static void look(enum occasion occasion)
     VT_DEFINE(STF_USAGE, NULL, ticks,
               nanoseconds_of(usage.ru_utime) + nanoseconds_of(usage.ru_stime), usage.ru_nivcsw,
               schedule[QUEUED_NS], memory[RESIDENT_PAGES] * page, memory[SHARED_PAGES] * page);
+    if (occasion == LATER_LOOK && now - listed_ns < (now - start_ns) / THREAD_LOOKS_PER_AGE)
+        return;
+    listed_ns = now;
     write_threads(ticks, occasion == LAST_LOOK);
 }
 
