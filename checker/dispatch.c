@@ -306,12 +306,13 @@ static void leave(const struct checker_frame *outer)
 static int intercept(struct pmpi_call *call)
 {
     __attribute__((cleanup(leave))) const struct checker_frame outer = checker_frame;
-    checker_frame = (struct checker_frame){
-        .call = call, .nested = outer.call != NULL, .bracketed = checker_needs(NEED_WATCHPOINTS)};
-    if (VT_UNLIKELY(checker_frame.bracketed))
-        checker_memory_enter_mpi();
+    checker_frame = (struct checker_frame){.call = call, .nested = outer.call != NULL};
     if (VT_UNLIKELY(!checker_thread_is_free) && !outer.call)
         checker_threading_enter(call);
+    if (VT_UNLIKELY(checker_needs(NEED_WATCHPOINTS)) && !checker_is_always_safe(call->function)) {
+        checker_frame.bracketed = true;
+        checker_memory_enter_mpi();
+    }
     if (CHECKER_MPI_OVERRUNS && !(call->function->flags & (PMPI_ANYTIME | PMPI_NO_CODE)))
         checker_too_long_enter(call);
     int code = run(call);

@@ -101,6 +101,7 @@ struct vt_config {
     int64_t check_max_reports;
     int64_t check_suppression_limit;
     double check_timeout;
+    double check_hold;
     int64_t check_max_pending;
     int64_t check_max_requests;
     int64_t check_max_datatypes;

@@ -192,6 +192,8 @@ static const struct vt_option checker_options[] = {
              "callers are."},
     {"CHECK-TIMEOUT", &vt_type_time, FIELD(check_timeout), "5s",
      .help = "How long the other ranks may go on after one is stopped."},
+    {"CHECK-HOLD", &vt_type_time, FIELD(check_hold), "1s",
+     .help = "Longest time for which --strict holds a thread back, to find races with the others."},
     {"CHECK-MAX-PENDING", &vt_type_number, FIELD(check_max_pending), "20",
      .help = "Most unreceived messages that are reported."},
     {"CHECK-MAX-REQUESTS", &vt_type_number, FIELD(check_max_requests), "100",

@@ -52,6 +52,9 @@ enum checker_need {
     X(NOT_PORTABLE, "LOCAL:MPI:NOT_PORTABLE", WARNING, ALWAYS, portability, 0)                    \
     X(THREAD_LEVEL, "LOCAL:THREAD:LEVEL", ERROR, ALWAYS, threading, 0)                            \
     X(THREAD_REGION, "LOCAL:THREAD:PARALLEL_REGION", WARNING, ALWAYS, regions, NEED_NO_REQUESTS)  \
+    X(THREAD_UNORDERED, "LOCAL:THREAD:UNORDERED_CALLS", ERROR, STRICT, thread_races, 0)           \
+    X(THREAD_BUFFER, "LOCAL:THREAD:BUFFER_RACE", ERROR, STRICT, thread_races,                     \
+      NEED_OWNERS | NEED_DATA | NEED_WATCHPOINTS | NEED_WINDOWS)                                  \
     X(MEMORY_OVERLAP, "LOCAL:MEMORY:OVERLAP", WARNING, ALWAYS, memory,                            \
       NEED_BLOCKS | NEED_OWNERS | NEED_WINDOWS | NEED_FILES)                                      \
     X(MEMORY_MODIFICATION, "LOCAL:MEMORY:ILLEGAL_MODIFICATION", ERROR, ALWAYS, memory,            \

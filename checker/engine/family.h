@@ -36,8 +36,9 @@ struct checker_family {
      * Asked once for each function, after start(). Calls that nobody watches pay nothing. */
     bool (*watches)(const struct pmpi_function *function);
 
-    /* Runs once the parameters have passed. Any result but MPI_SUCCESS skips the operation and
-     * becomes the call's result; after() is then called for no family. */
+    /* Runs once the parameters have passed, unless the handler's family `checks_parameters`. Any
+     * result but MPI_SUCCESS skips the operation and becomes the call's result; after() is then
+     * called for no family. */
     int (*before)(struct pmpi_call *call);
 
     /* Runs in reverse order, with the handler's result, once new communicators are known. */

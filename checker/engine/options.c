@@ -81,6 +81,7 @@ void checker_options_load(void)
     options->max_objects = (uint64_t)config->check_max_objects;
     options->leak_report_size = (uint64_t)config->check_leak_report_size;
     options->timeout = config->check_timeout;
+    options->hold = config->check_hold;
     options->deadlock_timeout = vt_config_is_set("DEADLOCK-TIMEOUT") ? config->deadlock_timeout : 0;
     options->deadlock_warning = config->deadlock_warning;
     options->verbosity = config->verbose < INT_MAX ? (int)config->verbose : INT_MAX;

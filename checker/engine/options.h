@@ -18,7 +18,7 @@ struct checker_options {
     uint64_t ruled_out; /* the checks that a CHECK rule switches off */
     uint64_t max_errors, max_reports, suppression_limit;
     uint64_t max_pending, max_requests, max_datatypes, max_objects, leak_report_size;
-    double timeout, deadlock_timeout, deadlock_warning; /* in seconds */
+    double timeout, hold, deadlock_timeout, deadlock_warning; /* in seconds */
     int verbosity;
     int stack_skip, stack_depth;
     bool prints_repeats; /* the limit is the user's, so reports with the same stacks count */

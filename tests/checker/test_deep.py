@@ -209,7 +209,7 @@ def has_watchpoints(mpi):
     (RACES, "two_barriers", {"THREADS": "serialized"}, [THREAD], "MPI_THREAD_SERIALIZED"),
     (RACES, "beside_a_stalled_thread", {"THREADS": "serialized"}, [THREAD], "in MPI at once"),
     (RACES, "two_barriers", {"THREADS": 1}, [THREAD], "in collective calls on COMM_WORLD at once"),
-    (RACES, "two_waits", {"THREADS": 1}, [THREAD], "one request at once"),
+    (RACES, "two_waits", {"THREADS": 1, "VT_CHECK_HOLD": 0}, [THREAD], "one request at once"),
 ])
 def test_a_job_that_cannot_go_on_ends(mpi, source, scenario, env, names, text):
     result, reports = run(mpi, source, scenario, env={"VT_CHECK_TIMEOUT": "0.5s", **env})

@@ -36,18 +36,15 @@ bool checker_memory_check_readable(const struct pmpi_call *call,
     return !checker_report_emit(report);
 }
 
-static VT_THREAD_LOCAL const void *last_poll;
-
 void checker_memory_enter_mpi(void)
 {
     checker_valgrind_mute();
-    checker_watches_deliver(last_poll);
+    checker_watches_enter_mpi();
 }
 
 void checker_memory_leave_mpi(const struct pmpi_call *call)
 {
-    last_poll = call->function->flags & PMPI_POLL ? call->caller : NULL;
-    checker_watches_resume();
+    checker_watches_leave_mpi(call->function->flags & PMPI_POLL ? call->caller : NULL);
     checker_valgrind_unmute();
 }
 

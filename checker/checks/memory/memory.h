@@ -46,8 +46,8 @@ bool checker_memory_check_mapped(const struct pmpi_call *call, const void *base,
 int64_t checker_memory_check_room(const struct pmpi_call *call,
                                   const struct checker_buffer *buffer);
 
-/* While LOCAL:MEMORY:ILLEGAL_ACCESS is on, the dispatcher brackets every call with these, so that
- * MPI may touch the buffers that it owns. */
+/* While a check needs watchpoints, the dispatcher brackets with these every call in which MPI may
+ * touch the buffers that it owns. */
 void checker_memory_enter_mpi(void);
 void checker_memory_leave_mpi(const struct pmpi_call *call);
 

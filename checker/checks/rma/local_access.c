@@ -10,31 +10,39 @@
 #include "checker/facts/access/watch.h"
 #include "checker/facts/memory/device.h"
 #include "checker/facts/order/clock.h"
+#include "checker/facts/variables/instructions.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     WORD = sizeof(uint64_t),
     WATCHES = 4,
+    MOST_GUESSES = 2,
     MOST_COPIED = 256 << 10,
     MARKS = 4 * MOST_COPIED / WORD, /* bits for each rank, one for each word */
     MOST_CHANGES = 256
 };
 
-struct guard_watch {
+/* It watches one byte, so that an access and a put that both cover it surely overlap. */
+struct element_watch {
     struct checker_watch watch;
     struct checker_window *window;
-    struct checker_span aim; /* in the window; empty if none */
+    int64_t aim;    /* in the window; -1 if none */
+    uint64_t since; /* the earliest time of an access that has not been told */
+    const struct checker_stack *first_touch; /* since the copy was compared; or NULL */
 };
 
 struct checker_local_access {
-    struct guard_watch watches[WATCHES];
-    unsigned next_watch;
-    bool is_stale;      /* the copy is */
-    uint64_t copied_at; /* the earliest time of a store that the copy lacks */
-    int64_t size;       /* of the copy */
+    struct element_watch watches[WATCHES];
+    unsigned aims, guesses;
+    int64_t element_size;
+    struct checker_text touches; /* records of those beside a call that is still under way */
+    bool is_stale;               /* the copy is */
+    uint64_t copied_at;          /* the earliest time of a store that the copy lacks */
+    int64_t size;                /* of the copy */
     char copy[];
 };
 
@@ -76,53 +84,103 @@ static bool is_disturbed(const struct checker_window *window, int64_t offset)
     return marks[checker_job.rank][mark / 64] >> mark % 64 & 1;
 }
 
-static void note_touch(struct checker_watch *watch, const struct checker_stack *stack)
+static void send_own(const struct checker_window *window, struct checker_text *records,
+                     uint64_t time)
 {
-    const struct checker_window *window = ((struct guard_watch *)watch)->window;
-    struct checker_run run = {0, watch->size, 0, 1};
-    const struct checker_layout word = {.runs = {&run, 1, 1}, .high = watch->size};
-    checker_window_races_own(window, CHECKER_TOUCH,
-                             &(struct checker_region){&word, watch->address - window->base, 1},
-                             stack, 0);
+    checker_accesses_send(records, checker_job.rank, window->log.identity, time);
 }
 
-/* In a threaded job a touch could be dated wrongly. */
+/* The access lay somewhere between two looks. It is taken to begin at the second and to end at the
+ * first, which can only hide a race. But one beside a call that is held back could as well have
+ * come at the end of that call, unless its thread may call MPI too, and tell others of it. */
+static void note_touch(struct checker_watch *watch, const struct checker_stack *stack)
+{
+    struct element_watch *element = (struct element_watch *)watch;
+    const struct checker_window *window = element->window;
+    struct checker_run run = {0, 1, 0, 1};
+    const struct checker_layout byte = {.runs = {&run, 1, 1}, .high = 1};
+    struct checker_text record = {0};
+    bool lasts = checker_watches_are_wide() && !checker_job.threaded;
+    bool may_poll = !stack || checker_instructions_decide(stack->returns[0]);
+    checker_window_races_own(window, may_poll ? CHECKER_POLL : CHECKER_TOUCH,
+                             &(struct checker_region){&byte, element->aim, 1}, stack,
+                             lasts ? &window->local->touches : &record);
+    send_own(window, &record, element->since);
+    if (!element->first_touch)
+        element->first_touch = stack;
+}
+
+static void note_look(struct checker_watch *watch)
+{
+    struct element_watch *element = (struct element_watch *)watch;
+    struct checker_text *touches = &element->window->local->touches;
+    element->since = checker_clock_tick();
+    if (touches->size > 0 && !checker_watches_are_wide())
+        send_own(element->window, touches, element->since);
+}
+
 static void begin_watches(struct checker_window *window)
 {
-    for (int i = 0; i < WATCHES && !checker_job.threaded && !window->is_polled; i++) {
-        struct guard_watch *guard_watch = &window->local->watches[i];
-        if (guard_watch->watch.is_on)
+    for (int i = 0; i < WATCHES && !window->is_polled; i++) {
+        struct element_watch *element = &window->local->watches[i];
+        if (element->watch.is_on || element->aim < 0)
             continue;
-        guard_watch->window = window;
-        guard_watch->watch =
-            (struct checker_watch){.address = window->base + guard_watch->aim.low,
-                                   .size = guard_watch->aim.high - guard_watch->aim.low,
-                                   .gives_way = true,
-                                   .touched = note_touch};
-        checker_watch_begin(&guard_watch->watch);
+        element->window = window;
+        element->since = checker_clock_tick();
+        element->watch = (struct checker_watch){.address = window->base + element->aim,
+                                                .size = 1,
+                                                .scope = CHECKER_ALL_THREADS,
+                                                .gives_way = true,
+                                                .touched = note_touch,
+                                                .looked = note_look};
+        checker_watch_begin(&element->watch);
     }
+}
+
+/* The first elements are the last to lose their watches. Returns whether the aim is new. */
+static bool aim_at(struct checker_window *window, struct checker_span span)
+{
+    struct checker_local_access *local = window->local;
+    if (!local || span.low < 0 || span.high > window->own.size)
+        return false;
+    for (int i = 0; i < WATCHES; i++) {
+        if (local->watches[i].aim >= span.low && local->watches[i].aim < span.high)
+            return false;
+    }
+    struct element_watch *element = &local->watches[WATCHES - 1 - local->aims++ % WATCHES];
+    checker_watch_end(&element->watch);
+    element->aim = span.low;
+    element->first_touch = NULL;
+    return true;
 }
 
 void checker_local_access_watch(struct checker_window *window, struct checker_span span)
 {
-    struct checker_local_access *local = window->local;
-    if (!local || span.low < 0 || span.high > window->own.size)
+    aim_at(window, span);
+}
+
+void checker_local_access_guess(struct checker_window *window, struct checker_span span)
+{
+    if (!window->local || window->local->guesses == MOST_GUESSES || !aim_at(window, span))
         return;
-    for (int i = 0; i < WATCHES; i++) {
-        struct checker_span aim = local->watches[i].aim;
-        if (aim.low < aim.high && aim.low >= span.low && aim.high <= span.high)
-            return;
-    }
-    struct guard_watch *guard_watch = &local->watches[local->next_watch++ % WATCHES];
-    checker_watch_end(&guard_watch->watch);
-    guard_watch->aim =
-        (struct checker_span){span.low, span.low + WORD < span.high ? span.low + WORD : span.high};
+    window->local->guesses++;
+    begin_watches(window);
 }
 
 struct comparison {
     struct checker_window *window;
-    struct checker_layout changes;
+    struct checker_layout changes[WATCHES + 1]; /* in each element that was touched; elsewhere */
 };
+
+static struct checker_layout *changes_at(struct comparison *comparison, int64_t offset)
+{
+    const struct checker_local_access *local = comparison->window->local;
+    int i = 0;
+    while (i < WATCHES && !(local->watches[i].first_touch && offset >= local->watches[i].aim &&
+                            offset < local->watches[i].aim + MIN(local->element_size, WORD)))
+        i++;
+    return &comparison->changes[i];
+}
 
 /* A word is read before its mark, which its writer has set before. */
 static void compare(void *context)
@@ -138,11 +196,12 @@ static void compare(void *context)
             continue;
         memcpy(block, checker_pointer(window->base + start), length);
         atomic_thread_fence(memory_order_acquire);
-        for (size_t i = 0;
-             i < length && !local->is_stale && comparison->changes.runs.count < MOST_CHANGES; i++) {
+        for (size_t i = 0; i < length && !local->is_stale &&
+                           comparison->changes[WATCHES].runs.count < MOST_CHANGES;
+             i++) {
             int64_t offset = start + (int64_t)i;
             if (block[i] != local->copy[offset] && !is_disturbed(window, offset))
-                checker_layout_append_bytes(&comparison->changes, offset, 1);
+                checker_layout_append_bytes(changes_at(comparison, offset), offset, 1);
         }
         memcpy(local->copy + start, block, length);
     }
@@ -160,48 +219,70 @@ static VT_COLD void report_store(const struct pmpi_call *call, int64_t offset)
     checker_report_on_unlock(report);
 }
 
-static void find_stores(struct checker_window *window, const struct pmpi_call *call)
+/* With `may_assert`, they have been made ahead of the call. */
+static void find_stores(struct checker_window *window, const struct pmpi_call *call,
+                        bool may_assert)
 {
     struct checker_local_access *local = window->local;
     struct comparison comparison = {.window = window};
     void *fault = NULL;
-    if (!checker_access_try(compare, &comparison, &fault)) {
-        local->is_stale = true;
-    } else {
-        if (call && comparison.changes.runs.count > 0) {
-            checker_window_races_own(window, CHECKER_STORE,
-                                     &(struct checker_region){&comparison.changes, 0, 1},
-                                     checker_stack_capture(call->caller), local->copied_at);
-            if (checker_epoch_assertions(call) & MPI_MODE_NOSTORE && window->fences > 0)
-                report_store(call, comparison.changes.low);
-        }
-        local->is_stale = false;
-    }
-    if (comparison.changes.runs.count >= MOST_CHANGES)
+    local->is_stale = !checker_access_try(compare, &comparison, &fault);
+    if (comparison.changes[WATCHES].runs.count >= MOST_CHANGES)
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_RMA_RACE),
                           "local stores changed more than 256 pieces of a window");
-    checker_layout_clear(&comparison.changes);
+    int64_t first = INT64_MAX;
+    for (int i = 0; i <= WATCHES; i++) {
+        struct checker_layout *changes = &comparison.changes[i];
+        struct checker_text record = {0};
+        if (call && !local->is_stale && changes->runs.count > 0) {
+            checker_window_races_own(window, i < WATCHES ? CHECKER_SEEN_STORE : CHECKER_STORE,
+                                     &(struct checker_region){changes, 0, 1},
+                                     i < WATCHES ? local->watches[i].first_touch
+                                                 : checker_stack_capture(call->caller),
+                                     &record);
+            send_own(window, &record, local->copied_at);
+            first = MIN(first, changes->low);
+        }
+        checker_layout_clear(changes);
+        if (i < WATCHES)
+            local->watches[i].first_touch = NULL;
+    }
+    if (first < INT64_MAX && may_assert && checker_epoch_assertions(call) & MPI_MODE_NOSTORE &&
+        window->fences > 0)
+        report_store(call, first);
 }
 
 void checker_local_access_look(struct checker_window *window, const struct pmpi_call *call)
 {
     if (window->local && window->local->size > 0)
-        find_stores(window, call);
+        find_stores(window, call, true);
 }
 
-void checker_local_access_resume(struct checker_window *window)
+/* During the call another thread may have stored, and then told other ranks. */
+void checker_local_access_resume(struct checker_window *window, const struct pmpi_call *call)
 {
     if (!window->local)
         return;
+    if (checker_job.threaded && window->local->size > 0)
+        find_stores(window, call, false);
     window->local->copied_at = checker_clock_tick();
     begin_watches(window);
 }
 
+/* A window of bytes does not tell. A small one is then covered whole. */
+static int64_t element_size_of(const struct checker_target *own)
+{
+    if (own->scalar_size > 0 || own->unit > 1)
+        return own->scalar_size > 0 ? own->scalar_size : own->unit;
+    int64_t size = 1;
+    while (size < WORD && size * WATCHES < own->size)
+        size *= 2;
+    return size;
+}
+
 void checker_local_access_begin(struct checker_window *window)
 {
-    int64_t size = !marks || checker_job.threaded   ? 0
-                   : window->own.size < MOST_COPIED ? window->own.size
-                                                    : MOST_COPIED;
+    int64_t size = marks ? MIN(window->own.size, MOST_COPIED) : 0;
     if (window->is_shared || window->own.size == 0 || window->own.excess > 0 ||
         checker_device_owns(window->base) || checker_under_valgrind() ||
         !(window->local = calloc(1, sizeof *window->local + (size_t)size)))
@@ -210,24 +291,26 @@ void checker_local_access_begin(struct checker_window *window)
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_RMA_RACE),
                           "local stores are seen only in the first 256 KiB of a window");
     else if (size == 0)
-        CHECKER_CUT_SHORT(
-            CHECKER_BIT(CHECK_RMA_RACE),
-            "local stores to a window are not seen on several hosts or under MPI_THREAD_MULTIPLE");
-    window->local->size = size;
-    window->local->is_stale = true;
-    for (int64_t i = 0; i < WATCHES && i * WORD < window->own.size; i++) {
-        int64_t end = (i + 1) * WORD;
-        window->local->watches[i].aim =
-            (struct checker_span){i * WORD, end < window->own.size ? end : window->own.size};
-    }
+        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_RMA_RACE),
+                          "local stores to a window are not seen on several hosts");
+    struct checker_local_access *local = window->local;
+    local->size = size;
+    local->is_stale = true;
+    local->element_size = element_size_of(&window->own);
+    for (int64_t i = 0; i < WATCHES; i++)
+        local->watches[i].aim =
+            i * local->element_size < window->own.size ? i * local->element_size : -1;
     checker_local_access_look(window, NULL);
-    checker_local_access_resume(window);
+    checker_local_access_resume(window, NULL);
 }
 
 void checker_local_access_end(struct checker_window *window)
 {
-    for (int i = 0; window->local && i < WATCHES; i++)
+    if (!window->local)
+        return;
+    for (int i = 0; i < WATCHES; i++)
         checker_watch_end(&window->local->watches[i].watch);
+    checker_text_free(&window->local->touches);
     free(window->local);
     window->local = NULL;
 }

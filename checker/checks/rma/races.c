@@ -32,6 +32,11 @@ static bool is_local(const struct checker_race_side *side)
     return side->access->kind >= CHECKER_BUFFER;
 }
 
+static bool is_touch(enum checker_window_access kind)
+{
+    return kind == CHECKER_TOUCH || kind == CHECKER_POLL;
+}
+
 static const char *why_atomics_conflict(const struct checker_race_side pair[2])
 {
     const struct checker_access *one = pair[0].access;
@@ -46,13 +51,12 @@ static const char *why_atomics_conflict(const struct checker_race_side pair[2])
     return NULL;
 }
 
-/* A program may poll its own memory, and do so for what an atomic operation writes. */
-static bool touch_conflicts(const struct checker_window *window,
-                            const struct checker_race_side *touch,
-                            const struct checker_race_side *other)
+/* Whether it races with the target's loads and stores alike. A program may poll for what an atomic
+ * operation writes, but nobody polls in an epoch that the target itself ends. */
+static bool excludes_touch(const struct checker_access *access)
 {
-    return other->access->kind == CHECKER_PUT && !window->is_polled && other->is_dense &&
-           other->span.low <= touch->span.low && other->span.high >= touch->span.high;
+    return access->kind == CHECKER_PUT ||
+           (access->kind == CHECKER_ATOMIC && access->writes && access->lock == CHECKER_UNLOCKED);
 }
 
 static bool write_the_same(const struct checker_race_side pair[2])
@@ -68,8 +72,8 @@ static const char *classify(const struct checker_window *window,
 {
     const struct checker_race_side *local = is_local(&pair[0]) ? &pair[0] : &pair[1];
     const struct checker_race_side *remote = &pair[local == &pair[0]];
-    if (is_local(remote) ||
-        (local->access->kind == CHECKER_TOUCH && !touch_conflicts(window, local, remote)))
+    if (is_local(remote) || (local->access->kind == CHECKER_POLL && remote->access->lock) ||
+        (is_touch(local->access->kind) && (window->is_polled || !excludes_touch(remote->access))))
         return NULL;
     if (is_local(local))
         return local->access->writes && remote->access->writes
@@ -94,7 +98,9 @@ static void show(struct checker_report *report, const struct checker_race_side *
         [CHECKER_ATOMIC] = {"reads it atomically", "updates it atomically"},
         [CHECKER_BUFFER] = {"has MPI read it", "has MPI write it"},
         [CHECKER_TOUCH] = {"loads or stores it"},
-        [CHECKER_STORE] = {NULL, "changes it ahead of the call"}};
+        [CHECKER_POLL] = {"loads or stores it"},
+        [CHECKER_STORE] = {NULL, "changes it ahead of the call"},
+        [CHECKER_SEEN_STORE] = {NULL, "changes it, and first loads or stores it"}};
     char words[96];
     snprintf(words, sizeof words, "Rank %d %s", side->rank,
              deeds[side->access->kind][side->access->writes]);
@@ -124,10 +130,17 @@ static struct checker_report *check(const struct checker_log *log,
     return report;
 }
 
-static void aim_at_put(struct checker_log *log, const struct checker_race_side *side)
+/* Bytes that the access surely covers. */
+static struct checker_span covered(struct checker_span span, int64_t first, bool is_dense)
 {
-    if (side->access->kind == CHECKER_PUT && side->is_dense)
-        checker_local_access_watch((struct checker_window *)log, side->span);
+    return is_dense ? span : (struct checker_span){first, first + 1};
+}
+
+static void aim_at_write(struct checker_log *log, const struct checker_race_side *side)
+{
+    if (excludes_touch(side->access))
+        checker_local_access_watch((struct checker_window *)log,
+                                   covered(side->span, side->first, side->is_dense));
 }
 
 void checker_window_races_begin(struct checker_window *window)
@@ -135,7 +148,7 @@ void checker_window_races_begin(struct checker_window *window)
     if (!checker_on(CHECK_RMA_RACE))
         return;
     window->log.check = check;
-    window->log.entered = aim_at_put;
+    window->log.entered = aim_at_write;
     checker_log_open(&window->log);
     checker_local_access_begin(window);
 }
@@ -222,6 +235,10 @@ void checker_window_races_note(struct checker_window *window, struct checker_pee
     if (record.kind == CHECKER_ATOMIC)
         describe_atomic(&record, access->call, access->target->type);
     checker_access_note(access->records, &record, &region, access->origin, NULL);
+    if (excludes_touch(&record))
+        checker_local_access_guess(window, covered(checker_region_span(&region),
+                                                   checker_region_first(&region),
+                                                   checker_region_is_dense(&region)));
 }
 
 void checker_window_races_send(const struct checker_window *window, const struct checker_peer *peer,
@@ -232,28 +249,22 @@ void checker_window_races_send(const struct checker_window *window, const struct
                               checker_clock_tick());
 }
 
-static struct checker_text record_of(const struct checker_window *window,
-                                     struct checker_access access,
-                                     const struct checker_region *region,
-                                     const struct checker_origin *origin,
-                                     const struct checker_stack *stack)
+static void note_local(const struct checker_window *window, struct checker_access access,
+                       const struct checker_region *region, const struct checker_origin *origin,
+                       const struct checker_stack *stack, struct checker_text *records)
 {
-    struct checker_text record = {0};
     /* Another thread may be in a fence. */
     access.phase = checker_job.threaded ? UINT64_MAX : window->fences;
     access.lock = (uint8_t)checker_window_lock_on(window, window->rank);
-    checker_access_note(&record, &access, region, origin, stack);
-    return record;
+    checker_access_note(records, &access, region, origin, stack);
 }
 
 void checker_window_races_own(const struct checker_window *window, enum checker_window_access kind,
                               const struct checker_region *region,
-                              const struct checker_stack *stack, uint64_t time)
+                              const struct checker_stack *stack, struct checker_text *records)
 {
-    struct checker_access access = {.kind = (uint8_t)kind, .writes = kind == CHECKER_STORE};
-    struct checker_text record = record_of(window, access, region, NULL, stack);
-    checker_accesses_send(&record, checker_job.rank, window->log.identity,
-                          time ? time : checker_clock_tick());
+    struct checker_access access = {.kind = (uint8_t)kind, .writes = !is_touch(kind)};
+    note_local(window, access, region, NULL, stack, records);
 }
 
 struct use {
@@ -275,8 +286,8 @@ static bool use_exposure(struct checker_interval *exposure, void *context)
         checker_local_access_note_remote_write(window, window->rank, checker_region_span(&region));
     struct checker_access access = {.kind = CHECKER_BUFFER, .writes = use->writes};
     struct checker_buffer_use *added = checker_insist(sizeof *added);
-    *added = (struct checker_buffer_use){*use->list, window->log.identity,
-                                         record_of(window, access, &region, use->origin, NULL)};
+    *added = (struct checker_buffer_use){.next = *use->list, .window = window->log.identity};
+    note_local(window, access, &region, use->origin, NULL, &added->record);
     *use->list = added;
     return false;
 }

@@ -9,9 +9,11 @@ enum checker_window_access {
     CHECKER_GET,
     CHECKER_PUT,
     CHECKER_ATOMIC,
-    CHECKER_BUFFER, /* from here on they are local: the memory is the buffer of an MPI call */
-    CHECKER_TOUCH,  /* a load or a store, somewhere in the span */
-    CHECKER_STORE   /* at some time between two calls */
+    CHECKER_BUFFER,    /* from here on they are local: the memory is the buffer of an MPI call */
+    CHECKER_TOUCH,     /* a load or a store that covers the byte */
+    CHECKER_POLL,      /* the same, but it looks like the load by which a program polls */
+    CHECKER_STORE,     /* at some time between two calls */
+    CHECKER_SEEN_STORE /* the same, with the stack of the first touch in that time */
 };
 
 void checker_window_races_start(void);
@@ -43,9 +45,9 @@ void checker_window_races_use(const struct checker_buffer *buffer,
                               struct checker_buffer_use **uses);
 void checker_window_races_end_uses(struct checker_buffer_use **uses);
 
-/* The program itself has been at a region of this member's memory, and was done at `time`. */
+/* The program itself has been at a region of this member's memory: appends the record. */
 void checker_window_races_own(const struct checker_window *window, enum checker_window_access kind,
                               const struct checker_region *region,
-                              const struct checker_stack *stack, uint64_t time);
+                              const struct checker_stack *stack, struct checker_text *records);
 
 #endif

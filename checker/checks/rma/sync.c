@@ -363,7 +363,7 @@ int checker_call_window_sync(struct pmpi_call *call)
     checker_errors_conclude(report, code);
     if (VT_UNLIKELY(checker_on(CHECK_RMA_RACE)) && !frees(call)) {
         CHECKER_LOCK_BLOCK();
-        checker_local_access_resume(window);
+        checker_local_access_resume(window, call);
     }
     return code;
 }

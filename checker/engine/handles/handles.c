@@ -143,6 +143,15 @@ bool checker_handles_freed(enum pmpi_meaning meaning, uint64_t key, struct check
     return freed;
 }
 
+int64_t checker_handles_count(enum pmpi_meaning meaning, uint64_t key)
+{
+    pthread_mutex_lock(&lock);
+    const struct handle *handle = vt_map_get(&handles, table_key(meaning, key));
+    int64_t count = handle ? handle->references : 0;
+    pthread_mutex_unlock(&lock);
+    return count;
+}
+
 bool checker_handles_usable(enum pmpi_meaning meaning, uint64_t key)
 {
     const struct checker_predefined *predefined = checker_predefined_find(meaning, key);

@@ -28,6 +28,9 @@ void checker_handles_note_unopened(const struct pmpi_call *call);
 bool checker_handles_freed(enum pmpi_meaning meaning, uint64_t key,
                            struct checker_origin *freed_at);
 
+/* How often the program has been given the handle and not freed it; 0 if that is unknown. */
+int64_t checker_handles_count(enum pmpi_meaning meaning, uint64_t key);
+
 /* Whether it is neither null nor freed. */
 bool checker_handles_usable(enum pmpi_meaning meaning, uint64_t key);
 

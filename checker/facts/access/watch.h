@@ -1,36 +1,56 @@
-/* The program's own loads and stores, seen through the processor's four watchpoints. Nothing is
- * protected and no signal is sent, so the program is not disturbed. They see one thread: the first
- * to ask for one. The caller holds the engine's lock. Uses no MPI type. */
+/* The program's own loads and stores, seen through the four watchpoints that each thread has.
+ * Nothing is protected and no signal is sent, so the program is not disturbed. What a thread does
+ * inside MPI is not seen. Where the system gives no watchpoints, the summary says so.
+ * The caller holds the engine's lock. Uses no MPI type. */
 #ifndef VT_CHECKER_FACTS_ACCESS_WATCH_H
 #define VT_CHECKER_FACTS_ACCESS_WATCH_H
 
 #include "checker/engine/report/stack.h"
+#include "checker/facts/types/layout.h"
 
-/* Set `address`, `size` and `touched`. It must stay in place until it is ended. */
-struct checker_watch {
-    int64_t address, size; /* cut down to the first 1, 2, 4 or 8 bytes, as their alignment allows */
-    bool gives_way;        /* another may take its place, and so end it */
-    /* Gets the first access between two MPI calls, at the start of the second. It may end the
-     * watch. `stack` is that of the access. */
-    void (*touched)(struct checker_watch *watch, const struct checker_stack *stack);
-    bool is_on;
+enum checker_watch_scope {
+    CHECKER_OWN_THREAD,   /* the one that begins it; all while the watches are widened */
+    CHECKER_ALL_THREADS,  /* of the program, also those that start later */
+    CHECKER_OTHER_THREADS /* it borrows their watchpoints, and is meant to be brief */
 };
 
-/* False if there is no room, or without watchpoints: on another processor than
- * x86-64, or where perf_event_open() is forbidden. */
+/* Set the members up to `looked`, and zero the rest. It must stay in place until it is ended. */
+struct checker_watch {
+    int64_t address, size; /* cut down to the first 1, 2, 4 or 8 bytes, as their alignment allows */
+    enum checker_watch_scope scope;
+    bool gives_way; /* another may take its place, and so end it */
+    bool sees_only_stores;
+    /* Or empty. Optimised code loads whole vectors of which it uses a part. So another thread's
+     * vector load does not count if it may reach outside this span. */
+    struct checker_span object;
+    /* Gets the first access since the last look, with its stack. It may end the watch. */
+    void (*touched)(struct checker_watch *watch, const struct checker_stack *stack);
+    /* Or NULL. Comes after that at each look: all accesses so far have been told. */
+    void (*looked)(struct checker_watch *watch);
+
+    bool is_on;
+    int owner;
+    const void *access;
+};
+
+/* False if there is no room. */
 bool checker_watch_begin(struct checker_watch *watch);
 
 /* Accepts a watch that has ended or never began. */
 void checker_watch_end(struct checker_watch *watch);
 
-/* For the start and the end of each MPI call. Both take the lock themselves. `last_poll` is the
- * return address of the call before, if that was a test. */
-void checker_watches_deliver(const void *last_poll);
-void checker_watches_resume(void);
+/* Tells the watches of the accesses so far. */
+void checker_watches_look(void);
+
+/* Counts the reasons for which every watch is to see all threads. */
+void checker_watches_widen(int change);
+bool checker_watches_are_wide(void);
+
+/* For the start and the end of each MPI call. Both look, and take the lock themselves. `poll` is
+ * the return address of the call, if that was a test. */
+void checker_watches_enter_mpi(void);
+void checker_watches_leave_mpi(const void *poll);
 
 void checker_watches_finish(void);
-
-/* Whether a load at `address` may be none of the program's doing. */
-bool checker_load_may_be_innocent(const void *address, const void *last_poll);
 
 #endif

@@ -192,6 +192,12 @@ bool checker_memory_check_overlap(const struct pmpi_call *call,
     return found;
 }
 
+bool checker_claims_conflict(const struct checker_buffer *buffer)
+{
+    struct search search;
+    return begin_search(&search, buffer) && find(&active, buffer, &search);
+}
+
 static bool is_in_place(const struct checker_origin *owner)
 {
     const struct pmpi_function *function = pmpi_functions[owner->function];

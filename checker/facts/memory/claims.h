@@ -32,6 +32,9 @@ struct checker_claim {
 bool checker_memory_check_overlap(const struct pmpi_call *call,
                                   const struct checker_buffer *buffers, size_t count);
 
+/* Whether the buffer has such an overlap with one that an active request owns. Reports nothing. */
+bool checker_claims_conflict(const struct checker_buffer *buffer);
+
 /* Checks the buffers of one request for overlap, and makes them its own. `owner` must last until
  * they are given back. With `untouched`, the program may neither write nor receive into them. */
 void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,

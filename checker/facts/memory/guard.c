@@ -51,10 +51,15 @@ static void note_touch(struct checker_watch *watch, const struct checker_stack *
     checker_watch_end(watch);
 }
 
-static void begin_watch(struct checker_guard *guard, int which, int64_t address, int64_t size)
+static void begin_watch(struct checker_guard *guard, int which, int64_t address,
+                        struct checker_span piece)
 {
-    guard->watches[which] = (struct guard_watch){
-        {.address = address, .size = size, .gives_way = which > 0, .touched = note_touch}, guard};
+    guard->watches[which] = (struct guard_watch){{.address = address,
+                                                  .size = piece.high - address,
+                                                  .gives_way = which > 0,
+                                                  .object = piece,
+                                                  .touched = note_touch},
+                                                 guard};
     checker_watch_begin(&guard->watches[which].watch);
 }
 
@@ -73,9 +78,10 @@ struct checker_guard *checker_guard_new(const struct checker_buffer *buffer,
     int64_t length = is_dense ? checker_buffer_bytes(buffer) : region.layout->runs.items->length;
     int64_t first = checker_region_first(&region);
     int64_t last = (first + length - 1) & ~(int64_t)(sizeof(uint64_t) - 1);
-    begin_watch(guard, 0, first, length);
+    struct checker_span piece = {first, first + length};
+    begin_watch(guard, 0, first, piece);
     if (last > first)
-        begin_watch(guard, 1, last, first + length - last);
+        begin_watch(guard, 1, last, piece);
     return guard;
 }
 

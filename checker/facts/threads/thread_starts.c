@@ -28,7 +28,8 @@ static struct known {
     const void *_Atomic function;
 } known[MOST_KNOWN];
 
-static _Atomic bool is_followed;
+static _Atomic bool is_followed, has_started_any;
+static void (*_Atomic on_start)(void);
 static VT_THREAD_LOCAL bool starts_for_mpi;
 static __typeof__(&pthread_create) _Atomic next_create;
 
@@ -53,6 +54,9 @@ static void *run_thread(void *argument)
     starts_for_mpi = start->by_mpi;
     start->is_taken = false;
     note_own_start((const void *)function);
+    void (*follower)(void) = on_start;
+    if (follower && !starts_for_mpi)
+        follower();
     return function(argument);
 }
 
@@ -77,6 +81,8 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 {
     if (!next_create)
         find_next_create();
+    if (!starts_for_mpi)
+        has_started_any = true;
     struct starting *start = take_entry();
     if (!start)
         return next_create(thread, attributes, function, argument);
@@ -106,4 +112,5 @@ static struct checker_thread_start find(int thread)
     return (struct checker_thread_start){0};
 }
 
-const struct checker_thread_starts veritrace_thread_starts = {by_mpi, find};
+const struct checker_thread_starts veritrace_thread_starts = {by_mpi, find, &has_started_any,
+                                                              &on_start};

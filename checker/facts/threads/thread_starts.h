@@ -16,6 +16,12 @@ struct checker_thread_starts {
     void (*by_mpi)(bool is_mpi);
 
     struct checker_thread_start (*find)(int thread);
+
+    /* Whether a thread that is not MPI's has been started, or is about to be. */
+    const _Atomic bool *has_started_any;
+
+    /* Or NULL. Each such thread calls it first. */
+    void (*_Atomic *on_start)(void);
 };
 
 extern const struct checker_thread_starts veritrace_thread_starts;

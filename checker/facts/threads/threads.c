@@ -32,6 +32,7 @@
 
 static VT_THREAD_LOCAL bool was_alone;
 static struct vt_map of_mpi;
+static void (*_Atomic follower)(void);
 
 static bool list_threads(struct vt_map *threads)
 {
@@ -188,6 +189,31 @@ int checker_threads_visit(void (*visit)(int thread))
     vt_map_clear(&threads);
     errno = saved;
     return count;
+}
+
+bool checker_threads_are_several(void)
+{
+    return !&veritrace_thread_starts || *veritrace_thread_starts.has_started_any;
+}
+
+static void note_start(void)
+{
+    void (*started)(void) = follower;
+    if (started && checker_thread_is_programs(gettid()))
+        started();
+}
+
+void checker_threads_follow(void (*started)(void))
+{
+    follower = started;
+    if (&veritrace_thread_starts)
+        *veritrace_thread_starts.on_start = started ? note_start : NULL;
+}
+
+bool checker_thread_is_of_openmp(int thread)
+{
+    const void *function = start_of(thread).function;
+    return function && checker_is_openmp_runtime(vt_module_at(function).name);
 }
 
 bool checker_is_openmp_runtime(const char *module)

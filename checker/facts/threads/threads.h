@@ -16,6 +16,15 @@ bool checker_thread_is_programs(int thread);
 /* Visits those, the calling one too. `visit` may be NULL. Returns how many there are. */
 int checker_threads_visit(void (*visit)(int thread));
 
+/* False if the program has never called pthread_create(). It is cheap. */
+bool checker_threads_are_several(void);
+
+/* From now on each new thread of the program first calls `started`, unless that is NULL. */
+void checker_threads_follow(void (*started)(void));
+
+/* Whether an OpenMP run time is known to have started the thread. */
+bool checker_thread_is_of_openmp(int thread);
+
 /* Whether a module of that name is an OpenMP run time. */
 bool checker_is_openmp_runtime(const char *module);
 

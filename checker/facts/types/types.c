@@ -74,6 +74,13 @@ enum checker_type_state checker_type_state(MPI_Datatype handle)
     return record ? record->state : CHECKER_TYPE_USABLE;
 }
 
+int64_t checker_type_handle_count(uint64_t key)
+{
+    CHECKER_LOCK_BLOCK();
+    const struct record *record = vt_map_get(&records, key);
+    return record ? record->handles : 0;
+}
+
 bool checker_type_origin(MPI_Datatype handle, struct checker_origin *origin)
 {
     CHECKER_LOCK_BLOCK();

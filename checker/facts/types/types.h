@@ -18,6 +18,9 @@ enum checker_type_state {
 /* Calls no MPI function, so any value of `handle` is safe. */
 enum checker_type_state checker_type_state(MPI_Datatype handle);
 
+/* How often the program has been given the handle with that key and not freed it; 0 if unknown. */
+int64_t checker_type_handle_count(uint64_t key);
+
 /* Copies the call that made the datatype, or that freed it if it is freed. False if unknown. */
 struct checker_origin;
 bool checker_type_origin(MPI_Datatype handle, struct checker_origin *origin);

@@ -136,6 +136,36 @@ static const uint8_t *read_one(const uint8_t *next, struct checker_effects *effe
     return next + (is_wide ? sizeof(int64_t) : form & IMMEDIATE);
 }
 
+bool checker_instructions_decide(const uint8_t *code)
+{
+    for (int moves = 0; code && moves < 2; moves++) {
+        const uint8_t *next = code + (*code == 0x66);
+        next += (*next & 0xf0) == 0x40;
+        unsigned opcode = *next == ESCAPE ? ESCAPE << 8 | next[1] : *next;
+        switch (opcode) {
+        case 0x38 ... 0x3d: /* cmp */
+        case 0x84 ... 0x85: /* test */
+        case 0xa8 ... 0xa9:
+        case 0x70 ... 0x7f:     /* conditional jumps */
+        case 0x0f80 ... 0x0f9f: /* and sets */
+            return true;
+        case 0x80 ... 0x83: /* arithmetic, of which cmp is the last */
+            return (next[1] >> 3 & 7) == 7;
+        case 0x63: /* moves */
+        case 0x89:
+        case 0x8b:
+        case 0x98:
+        case 0x0fb6 ... 0x0fb7:
+        case 0x0fbe ... 0x0fbf:
+            code = read_one(code, &(struct checker_effects){0});
+            break;
+        default:
+            return false;
+        }
+    }
+    return false;
+}
+
 const void *checker_instructions_callee(const uint8_t *return_address)
 {
     const uint8_t *call = return_address - CALL_SIZE;

@@ -24,6 +24,10 @@ struct checker_effects {
 void checker_instructions_read(const uint8_t *code, size_t size, const void *callee,
                                struct checker_effects *effects);
 
+/* Whether the code begins with a conditional jump or a comparison of integers, perhaps after one
+ * move. That is what follows the load by which a program polls. */
+bool checker_instructions_decide(const uint8_t *code);
+
 /* The target of the direct call that returns there, or NULL. */
 const void *checker_instructions_callee(const uint8_t *return_address);
 

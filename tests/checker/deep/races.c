@@ -140,7 +140,10 @@ SCENARIO(ok_harmless_questions)
 }
 SCENARIO(in_turn)
 {
-    on_two_threads(ask_rank, NULL);
+    pthread_t other;
+    pthread_create(&other, NULL, ask_rank, NULL);
+    pthread_join(other, NULL);
+    ask_rank(NULL);
 }
 SCENARIO(two_barriers)
 {
