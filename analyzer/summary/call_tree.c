@@ -83,6 +83,8 @@ static void drop_levels_of_regions(struct builder *builder)
             const char *name = trace->functions.items[region->function].name;
             bool is_opener = *level->routine != '\0' ? level->routine == opener->routine
                                                      : level->place == opener->place;
+            /* One that a library or a header has opened lies below main() at least. */
+            is_opener |= level->caller == 0 && opener->owner == SITE_LIBRARY;
             if (level->function == name || level->routine == name || is_opener) {
                 builder->levels.count = i;
                 return;
