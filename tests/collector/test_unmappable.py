@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import time
@@ -44,6 +45,11 @@ def copiers(temporary):
     return found
 
 
+def blocks_of(live_file):
+    """Without the end of each header, through which a running job is asked for its status."""
+    return re.sub(rb"(VTlv.{492}).{16}", rb"\1", live_file.read_bytes(), flags=re.S)
+
+
 def await_no_copier(temporary):
     deadline = time.monotonic() + 60
     while copiers(temporary):
@@ -78,7 +84,8 @@ def test_the_ranks_are_killed(paused, temporary, veritrace):
 
 def test_everything_is_killed_and_then_the_node_is_wiped(paused, temporary, veritrace):
     [live], [copy] = temporary.glob("veritrace.*"), Path().glob("victim.*.live.0")
-    paused.wait_until(lambda: copy.read_bytes() == live.read_bytes(), "a copy")
+    paused.signal_ranks(signal.SIGSTOP)  # a rank that runs keeps recording its use of the machine
+    paused.wait_until(lambda: blocks_of(copy) == blocks_of(live), "a copy")
     [copier] = copiers(temporary)
     os.kill(copier, signal.SIGKILL)
     paused.kill()
