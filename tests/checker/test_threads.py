@@ -4,10 +4,12 @@ import functools
 import platform
 import re
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from checker.reports import GO_ON, assert_clean, check, line_of
+from checker.reports import GO_ON, assert_clean, check, line_of, parse
 from harness.job import run as run_command
 from harness.paths import environment, source_file
 
@@ -117,6 +119,14 @@ def watchpoints(mpi):
         pytest.skip("this machine gives no watchpoints")
 
 
+def check_with_many_reports(mpi, program, **options):
+    """A launcher may mix the lines of ranks that print much at once. A file keeps them whole."""
+    result, _ = check(mpi, ["sh", "-c", 'exec "$@" 2>>stderr', "sh", program], **options)
+    result = replace(result, stderr=result.stderr + Path("stderr").read_text())
+    Path("stderr").unlink()
+    return result, parse(result.stderr)
+
+
 def lines_of(report):
     return [call.line for call in report.calls if call.frames]
 
@@ -126,8 +136,8 @@ def is_of_kind(report, kind):
 
 
 def find_races(mpi, program, level):
-    result, reports = check(mpi, program, args=[level, "nothing", *KINDS[level]],
-                            env=PATIENT | GO_ON)
+    result, reports = check_with_many_reports(
+        mpi, program, args=[level, "nothing", *KINDS[level]], env=PATIENT | GO_ON)
     assert "finished" in result.stdout, str(result)
     for kind, (name, severity, text, marker) in KINDS[level].items():
         found = [report for report in reports if is_of_kind(report, kind)]
@@ -150,6 +160,14 @@ def test_races_with_threads_that_do_not_call_mpi(mpi, watchpoints):
     find_races(mpi, program, "funneled")
     arguments = ["funneled", "barrier,mutex,join,flag", *WITH_ONE_CALLER]
     assert_clean(check(mpi, program, args=arguments, env=HASTY)[0])
+
+
+@pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
+def test_workers_that_do_not_lag(mpi, watchpoints, runtime):
+    source = "threads/no_lag.c"
+    result, reports = check(mpi, build(mpi, runtime, source), ranks=1, env=PATIENT | GO_ON)
+    assert [(report.check, report.calls[0].line) for report in reports] == [
+        (BUFFER, line_of(source, "the store")), (BUFFER, line_of(source, "the load"))], str(result)
 
 
 def test_threads_may_do_much_side_by_side(mpi):
@@ -195,7 +213,7 @@ def test_fortran_races(mpi, watchpoints):
 def test_the_targets_loads_race_with_operations_of_any_width(mpi, watchpoints):
     program = mpi.compile(NARROW, flags=["-O0"])
     names = re.findall(r"SCENARIO\((\w+)", source_file(NARROW).read_text())
-    result, reports = check(mpi, program, args=names, env=STRICT)
+    result, reports = check_with_many_reports(mpi, program, args=names, env=STRICT)
     assert result.returncode == 0 and {report.check for report in reports} == {RACE}, str(result)
     for name in names:
         lines = {call.line for report in reports if report.within(name)

@@ -33,6 +33,7 @@ enum {
 };
 
 struct checker_hold *checker_holds;
+_Atomic int checker_holds_waiting;
 
 static struct vt_map sites;
 static uint64_t hold_count, sites_held;
@@ -152,6 +153,7 @@ static void widen_watches(int change)
 void checker_hold_wait(struct checker_hold *hold)
 {
     widen_watches(1);
+    checker_holds_waiting++;
     double start = vt_clock_seconds();
     double nap = FIRST_NAP;
     do {
@@ -160,6 +162,7 @@ void checker_hold_wait(struct checker_hold *hold)
         look_around();
     } while (!hold->is_over && !checker_job.failing && vt_clock_seconds() - start < hold->limit &&
              others_can_run(hold));
+    checker_holds_waiting--;
     widen_watches(-1);
     CHECKER_LOCK_BLOCK();
     uint64_t state = vt_map_get_number(&sites, hold->site);

@@ -40,6 +40,9 @@ struct checker_hold {
 /* The calls that are held, under the engine's lock. */
 extern struct checker_hold *checker_holds;
 
+/* How many of them are in checker_hold_wait(). Any thread may read it. */
+extern _Atomic int checker_holds_waiting;
+
 /* Counts the call, and says whether to hold it. */
 bool checker_hold_is_due(struct checker_hold *hold);
 

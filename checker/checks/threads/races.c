@@ -7,6 +7,7 @@
  * what the program gave. Holding also brings about the overlaps that LOCAL:THREAD:LEVEL looks for,
  * and the orders in which the checks of pending buffers and of windows see a second thread. */
 #include "checker/checks/threads/buffers.h"
+#include "checker/checks/threads/head_start.h"
 #include "checker/checks/threads/threading.h"
 #include "checker/checks/threads/unordered.h"
 #include "checker/engine/frame.h"
@@ -206,6 +207,8 @@ static void start(void)
 {
     if (!checker_job.threaded)
         PMPI_REAL(Query_thread)(&level);
+    if (checker_options.hold > 0)
+        checker_head_start_begin(level);
 }
 
 const struct checker_family checker_thread_races_family = {

@@ -2,19 +2,17 @@
  *
  * It looks at the calls by which the program's own code opens a region. The start of a thread would
  * not do, since a library, or a region before MPI_Init, may have started the run time's threads. */
+#include "checker/checks/threads/openmp_calls.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/family.h"
 #include "checker/engine/frame.h"
 #include "checker/engine/job.h"
 #include "checker/engine/report/intern.h"
-#include "checker/engine/report/modules.h"
 #include "checker/engine/report/origin.h"
 #include "checker/engine/report/report.h"
 #include "checker/facts/threads/threads.h"
-#include "collector/core/interpose/imports.h"
 #include "config/config.h"
 #include "config/match.h"
-#include "util/modules.h"
 
 #include <stdatomic.h>
 
@@ -23,7 +21,6 @@ enum {
 };
 
 static struct checker_origin initialized_at;
-static const char *initializer; /* the name of the module that has called MPI_Init */
 static int (*_Atomic default_team_size)(void);
 static const void *_Atomic first_region;
 static VT_THREAD_LOCAL int pushed_team_size;
@@ -72,7 +69,7 @@ static bool choose(const struct vt_image *importer, struct vt_hook *hook)
     static const struct vt_hook_kind gcc_region = {.begin = begin_gcc_region};
     static const struct vt_hook_kind llvm_region = {.begin = begin_llvm_region};
     static const struct vt_hook_kind team_size = {.begin = push_team_size};
-    if (!default_team_size || (*importer->name && strcmp(importer->name, initializer) != 0))
+    if (!default_team_size || !checker_openmp_calls_count_in(importer))
         return false;
     if (strcmp(hook->name, "__kmpc_fork_call") == 0) {
         hook->kind = &llvm_region;
@@ -91,24 +88,16 @@ static bool choose(const struct vt_image *importer, struct vt_hook *hook)
     return true;
 }
 
-static bool is_runtime(const struct vt_module *module, void *unused)
-{
-    (void)unused;
-    return checker_is_openmp_runtime(module->name);
-}
-
 static void start(void)
 {
     static const struct vt_import_rule rule = {scan_modules, choose, false};
     int level = MPI_THREAD_MULTIPLE;
     if (!checker_job.threaded)
         PMPI_REAL(Query_thread)(&level);
-    if (level != MPI_THREAD_SINGLE || !vt_module_find(is_runtime, NULL).name)
+    if (level != MPI_THREAD_SINGLE)
         return;
     checker_origin_capture(&initialized_at, checker_frame.call);
-    initializer = strdup(checker_module_name(checker_frame.call->caller));
-    bool is_linked_statically = *checker_module_name(&rule) == '\0';
-    if (!initializer || is_linked_statically || !vt_imports_add(&rule))
+    if (!checker_openmp_calls_intercept(&rule))
         CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_THREAD_REGION),
                           "regions are seen only on x86-64, and by the shared libVTmc");
 }

@@ -109,5 +109,5 @@ SCENARIO(ok_poll_for_a_put)
 
 SCENARIO(ok_poll_for_a_sum)
 {
-    UNDER_LOCKS(ADD(MPI_INT, 0), for (sink = flag; sink == 0; sink = flag) make_progress());
+    UNDER_LOCKS(ADD(MPI_INT, 0), while ((sink = flag) == 0) make_progress());
 }
