@@ -1,6 +1,7 @@
 """The page on the traces of real jobs."""
 
 from collector.nvtx.support import nvtx_flags
+from status.stalls import stalled
 from viewer.browser import reported, serving
 
 
@@ -8,7 +9,8 @@ def test_a_deadlock_is_drawn_as_its_cycle(mpi, browser, veritrace):
     result = mpi.run(mpi.compile("mpi-examples/wrong/deadlock.c"), ranks=3, preload="VTmc",
                      env={"VT_CHECK_TRACING": "on"}, check=False)
     stood = [(row["name"].capitalize(), row["detail"]) for row in
-             veritrace.csv("summary", result.trace) if row["name"].startswith("rank ")]
+             veritrace.csv("summary", result.trace)
+             if row["section"] == "standing" and row["name"].startswith("rank ")]
     with reported(result.trace) as address:
         browser.open(address)
     assert browser.text("#ending h2").startswith("Deadlock")
@@ -38,3 +40,14 @@ def test_nvtx_ranges_have_their_own_colours(mpi, browser, veritrace):
         browser.enter("#search", "Sendrecv")
         assert browser.details()["bytes"] == "2048"
         assert "MPI_Sendrecv(out" in browser.text("#details .here")
+
+
+def test_a_job_that_hangs_is_not_shown_as_dead(mpi, browser):
+    with stalled(mpi, "sleep", ranks=2, wait=0), serving("stall.stf") as server:
+        browser.open(server.address, tab="timeline")
+        browser.call("page.waitForSelector", "#error >> text=Follow the job")
+        browser.do("page.reload")
+        assert [len(tip) for tip in browser.column("#timeline", -0.05)] == [1, 1]
+        browser.click("#tabs >> text=Summary")
+        browser.click("#ending .entry")
+        assert browser.details()["Outcome"] == "Has not returned yet"
