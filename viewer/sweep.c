@@ -72,7 +72,8 @@ static void end_pieces(struct sweeper *sweeper)
     if (first == pieces->count || pieces->items[first].start == sweeper->charge.time)
         return;
     for (size_t i = first; i < pieces->count; i++)
-        pieces->items[i].end = sweeper->charge.time;
+        pieces->items[i].end =
+            MAX(MIN(sweeper->charge.time, sweeper->window.end), pieces->items[i].start + 1);
     struct piece *last = &pieces->items[pieces->count - 1];
     if (first > 0 && first + 1 == pieces->count && last[-1].state == last->state &&
         last[-1].end == last->start && last[-1].time + last->time == last->end - last[-1].start) {

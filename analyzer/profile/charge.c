@@ -69,6 +69,12 @@ void charge_advance_slowly(struct charge *charge, const struct charge_accounts *
                            int64_t time)
 {
     const struct selection *selection = charge->selection;
+    /* A narrow interval has most of a block outside it, where nothing is to be charged. */
+    if ((time < selection->start || charge->time >= selection->end) && charge->overhead_due == 0 &&
+        charge->poll_count == 0) {
+        charge->time = MAX(charge->time, time);
+        return;
+    }
     while (charge->time < time) {
         int64_t next = time;
         if (charge->time < selection->end)
