@@ -95,8 +95,8 @@ def test_a_message_says_who_waited(browser, address):
 
     waitall = "Late sender. Rank 0 waited 7.9 ms in MPI_Waitall at app.c:20 for rank 1 to reach " \
         "app.c:30."
-    for tag, remarks in [(69, []), (10, ["When this message was sent, its receiver was held up by "
-                                         "a later step."])]:
+    later = "Its receiver was waiting, but for something that came later:"
+    for tag, remarks in [(69, []), (10, [later])]:
         start = 3 * MS + tag * MS // 10
         browser.open(address, tab="timeline", pick=f"l0_0_1_0_{tag}_{start}_{10 * MS}")
         assert browser.texts(".wait") == [*remarks, waitall]

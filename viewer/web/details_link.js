@@ -23,9 +23,15 @@ function waiting(meta, link, sets) {
     const all = sets.flatMap((set) => set.links);
     const own = all.filter((wait) => explains(link, wait));
     if (own.length > 0) return {waits: own, remark: ""};
-    const other = link.kind === KIND.message &&
-        all.find((wait) => wait.thread === link.peerThread && wait.start <= link.start && wait.end > link.start);
-    if (other) return {waits: [other], remark: "When this message was sent, its receiver was held up by a later step."};
+    /** @param {Link} wait @param {number} time */
+    const outlasts = (wait, time) => link.kind === KIND.message && wait.start <= time && time < wait.end;
+    const ofReceiver = all.find((wait) => wait.thread === link.peerThread && outlasts(wait, link.start));
+    const other = ofReceiver ??
+        all.find((wait) => wait.thread === link.thread && wait.site === link.site && outlasts(wait, link.posted));
+    if (other) {
+        return {waits: [other],
+            remark: `Its ${ofReceiver ? "receiver" : "sender"} was waiting, but for something that came later:`};
+    }
     return {waits: [], remark: sets.some((set) => set.total > set.links.length)
         ? "This report keeps only the longest waits, and has none here."
         : link.unreceived ? "" : link.kind === KIND.message ? "Neither side waited for the other."

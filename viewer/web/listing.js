@@ -13,7 +13,9 @@ export function pathOf(meta, site) {
 /** @param {Listing} listing @param {(line: number) => string} [remark] */
 export function listingOf({file, line, first, lines, trouble}, remark) {
     if (trouble) return nothing(`No source${file ? ` from ${file}` : ""}: ${trouble}.`);
-    return make("div", "", make("h3", "", `${file}:${line}`), make("pre", "listing",
+    const heading = make("h3", "", `${file.split("/").at(-1)}:${line}`);
+    heading.dataset.tip = file;
+    return make("div", "", heading, make("pre", "listing",
         ...lines.map((text, i) => make("div", first + i === line ? "here" : "",
             remark && make("b", "", remark(first + i)), make("span", "", String(first + i)), text))));
 }
