@@ -38,7 +38,7 @@ def cp2k(folder: Path, share: float) -> Words:
 def gromacs(folder: Path, share: float) -> Words:
     """A box of water."""
     (folder / "topol.top").write_text(TOPOLOGY)
-    (folder / "grompp.mdp").write_text(Template(PARAMETERS).substitute(steps=int(20000 * share)))
+    (folder / "grompp.mdp").write_text(Template(PARAMETERS).substitute(steps=int(6000 * share)))
     execute(["gmx", "solvate", "-cs", "spc216.gro", "-box", 4, "-p", "-o", "conf.gro"], folder)
     execute(["gmx", "grompp", "-maxwarn", 1], folder)
     return ["gmx_mpi", "mdrun", "-s", folder / "topol.tpr", "-ntomp", 2, "-notunepme"]
