@@ -1,5 +1,5 @@
-/* The one thread of our own, for what must happen whatever the program is doing. It exists only if
- * it has a task, takes no signals and makes no MPI calls. */
+/* The one thread of our own, for what must happen whatever the program is doing. It takes no
+ * signals and makes no MPI calls. */
 #ifndef VT_COLLECTOR_CORE_MONITOR_H
 #define VT_COLLECTOR_CORE_MONITOR_H
 
