@@ -1,12 +1,12 @@
 #include "collector/sources/sampler/rings.h"
 
+#include "collector/core/callpath/perf_stack.h"
 #include "collector/sources/sampler/stacks.h"
 #include "util/array.h"
 #include "util/compiler.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,6 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -75,19 +74,6 @@ static void explain_refusal(int error)
         snprintf(problem, sizeof problem, "perf_event_open failed: %s", strerror(error));
 }
 
-static struct perf_event_attr plain_event(int64_t period_ns)
-{
-    return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
-                                    .size = sizeof(struct perf_event_attr),
-                                    .config = PERF_COUNT_SW_CPU_CLOCK,
-                                    .sample_period = (uint64_t)period_ns,
-                                    .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME,
-                                    .exclude_kernel = 1,
-                                    .exclude_hv = 1,
-                                    .use_clockid = 1,
-                                    .clockid = CLOCK_MONOTONIC};
-}
-
 static int open_event(struct perf_event_attr *event, pid_t tid)
 {
     return (int)syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -113,7 +99,7 @@ static struct ring map_ring(int descriptor, size_t size, size_t smallest)
 /* False if there is a problem to tell. */
 static bool open_plain(struct sampled_thread *thread, int64_t period_ns)
 {
-    struct perf_event_attr event = plain_event(period_ns);
+    struct perf_event_attr event = vt_perf_clock_event(period_ns, 0);
     int descriptor = open_event(&event, thread->tid);
     if (descriptor < 0) {
         bool has_ended = errno == ESRCH;
@@ -145,8 +131,8 @@ static void open_stacks(struct sampled_thread *thread, int64_t period_ns)
     size_t size = RING_OF_STACKS;
     while (size > SMALLEST_RING_OF_STACKS && size > left / 4)
         size /= 2;
-    struct perf_event_attr event = plain_event(period_ns);
-    stacks_describe_event(&event);
+    struct perf_event_attr event =
+        vt_perf_clock_event(period_ns * STACKS_PERIODS, STACKS_COPIED_BYTES);
     int descriptor = size <= left || bytes_of_stacks == 0 ? open_event(&event, thread->tid) : -1;
     if (descriptor >= 0)
         thread->stacks = map_ring(descriptor, size, SMALLEST_RING_OF_STACKS);

@@ -3,7 +3,6 @@
 #ifndef VT_COLLECTOR_SOURCES_SAMPLER_STACKS_H
 #define VT_COLLECTOR_SOURCES_SAMPLER_STACKS_H
 
-#include <linux/perf_event.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,9 +11,6 @@ enum {
     STACKS_LARGEST_RECORD = STACKS_COPIED_BYTES + 256,
     STACKS_PERIODS = 4 /* of plain samples, from one path to the next */
 };
-
-/* Turns the description of a plain event into that of the second one. */
-void stacks_describe_event(struct perf_event_attr *event);
 
 /* Defines the path of one of its samples, and returns its site; 0 for one inside an MPI call.
  * `fields` follow the record's header. It can take milliseconds. Do not hold vt_lock(). */
