@@ -56,6 +56,19 @@ def test_a_quota_is_given_back(mpi, run, veritrace):
     assert sum(steps.calls(veritrace, result.trace).values()) > 1.3 * sum(cut.values())
 
 
+def test_a_single_file_gives_a_quota_back_beside_an_earlier_copy(mpi, run):
+    disk = mpi.compile("programs/full_disk.c", shared=True)
+    earlier = Path("spare/steps.single.stf").resolve()
+    earlier.parent.mkdir()
+    earlier.write_text("earlier")
+    result = run(MANY, FILLING | {"DISK_ROOM": 2_000_000, "DISK_QUOTA": 1, "TMPDIR": earlier.parent,
+                                  "VT_LOGFILE_FORMAT": "SINGLESTF"}, preload=["VT", disk])
+    assert "Disk quota exceeded" in result.stderr
+    assert 500_000 < Path(earlier.name).stat().st_size < 1_300_000
+    [copy] = earlier.parent.glob(f"{earlier.name}.*")
+    assert copy.stat().st_size >= 2_000_000 and earlier.read_text() == "earlier"
+
+
 @pytest.mark.parametrize("env, output_kb", [({}, 3000), ({"VT_LOGFILE_MIN_FREE": "6MB"}, 5900)],
                          ids=["default", "set"])
 def test_the_last_free_space_is_the_programs(mpi, veritrace, env, output_kb):

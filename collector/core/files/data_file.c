@@ -67,11 +67,12 @@ static uint8_t mark_index(uint8_t bits)
     return state;
 }
 
-/* Another process that shares the file has given back, so this one must not take the room. */
-static bool was_given_back(void)
+/* Another process that shares the file has given back, so this one must not take the room. Where
+ * the cut is beyond this one's last block, only the sticky bit shows it, which means nothing else
+ * on a plain file and costs no further system call to see. */
+static bool was_given_back(const struct stat *status)
 {
-    struct stat status;
-    return fstat(file.descriptor, &status) == 0 && status.st_size < file.end &&
+    return (status->st_size < file.end || status->st_mode & S_ISVTX) &&
            mark_index(0) & STF_STATE_INCOMPLETE;
 }
 
@@ -104,8 +105,11 @@ static bool cut(off_t point)
 {
     const char *folder = getenv("TMPDIR");
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder && *folder == '/' ? folder : "/tmp",
-             basename(file.path));
+    char run[16] = ""; /* the other files have it in their names */
+    if (file.plan.layout == VT_SINGLE_FILE)
+        snprintf(run, sizeof run, ".%08x", (uint32_t)file.plan.run);
+    snprintf(path, sizeof path, "%s/%s%s", folder && *folder == '/' ? folder : "/tmp",
+             basename(file.path), run);
     int kept = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (kept < 0 && errno == EEXIST)
         return true;
@@ -121,9 +125,16 @@ static bool cut(off_t point)
 
 static int give_back(void)
 {
+    struct stat status;
     off_t point = vt_space_cut_point(file.descriptor);
     mark_index(STF_STATE_INCOMPLETE);
-    file.has_given_back = was_given_back() || (point >= 0 && cut(point));
+    if (fstat(file.descriptor, &status) != 0)
+        return EDQUOT;
+    file.has_given_back = was_given_back(&status);
+    if (!file.has_given_back && point >= 0) {
+        fchmod(file.descriptor, (status.st_mode & ALLPERMS) | S_ISVTX);
+        file.has_given_back = cut(point);
+    }
     return file.has_given_back ? VT_SPACE_GIVEN_BACK : EDQUOT;
 }
 
@@ -136,8 +147,8 @@ static int prepare_append(size_t size)
             return error;
     } else if (status.st_nlink == 0) {
         return ENOENT;
-    } else if (status.st_size < file.end) {
-        file.has_given_back |= was_given_back();
+    } else if (!file.has_given_back) {
+        file.has_given_back = was_given_back(&status);
     }
     if (file.has_given_back)
         return VT_SPACE_GIVEN_BACK;
@@ -152,9 +163,15 @@ static int append(const uint8_t *frame, size_t size, bool gives_back)
     /* O_APPEND alone is enough within a host, but not across the clients of an NFS server. */
     bool across_hosts =
         file.plan.layout == VT_SINGLE_FILE || file.plan.layout == VT_FILE_PER_RANK_RANGE;
-    if (across_hosts)
+    if (across_hosts) {
         vt_file_lock(file.descriptor, VT_LOCK_APPEND, true);
-    error = vt_file_append(file.descriptor, frame, size) ? 0 : errno;
+        struct stat status; /* whoever had the lock may have cut the file */
+        file.has_given_back = fstat(file.descriptor, &status) == 0 && was_given_back(&status);
+    }
+    if (file.has_given_back)
+        error = VT_SPACE_GIVEN_BACK;
+    else if (!vt_file_append(file.descriptor, frame, size))
+        error = errno;
     if (error == 0)
         file.end = lseek(file.descriptor, 0, SEEK_CUR);
     else if (error == EDQUOT && gives_back)
@@ -279,7 +296,7 @@ bool vt_data_file_open(const struct vt_trace_plan *plan, struct vt_node_position
 /* NFS does so whenever a descriptor is closed, and a local disk is spared an fsync(). */
 void vt_data_file_send(void)
 {
-    if (file.descriptor >= 0)
+    if (vt_descriptor_is_on(file.descriptor, &file.identity))
         close(fcntl(file.descriptor, F_DUPFD_CLOEXEC, VT_HIGH_DESCRIPTOR));
 }
 

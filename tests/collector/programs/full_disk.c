@@ -18,7 +18,7 @@ static size_t room_in(int file)
     struct stat status;
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     const char *setting = getenv("DISK_ROOM");
-    if (setting == NULL || readlink(link, path, sizeof path - 1) < 0 || !strstr(path, ".stf.") ||
+    if (setting == NULL || readlink(link, path, sizeof path - 1) < 0 || !strstr(path, ".stf") ||
         strstr(path, "/spare/") || fstat(file, &status) != 0)
         return SSIZE_MAX;
     long room = strtol(setting, NULL, 10) - status.st_size;
