@@ -11,6 +11,7 @@
 #include "util/clock.h"
 #include "util/hash.h"
 #include "util/log.h"
+#include "util/process_state.h"
 
 #include <stdio.h>
 #include <sys/random.h>
@@ -48,7 +49,7 @@ static void find_place(void)
 static uint64_t hash_program(void)
 {
     char path[PATH_MAX];
-    ssize_t size = readlink("/proc/self/exe", path, sizeof path);
+    ssize_t size = readlink(VT_PROC_SELF("exe"), path, sizeof path);
     return vt_hash_bytes(0, path, size > 0 ? (size_t)size : 0);
 }
 

@@ -1,6 +1,7 @@
 /* The three places that settings come from: a file, the environment and the command line. */
 #include "config/scan.h"
 #include "config/settings.h"
+#include "util/process_state.h"
 #include "util/text_file.h"
 
 #include <limits.h>
@@ -210,7 +211,7 @@ void vt_config_remove_arguments(int *argc, char **argv)
 static void read_own_arguments(struct vt_settings *settings)
 {
     size_t size = 0;
-    char *text = vt_file_read("/proc/self/cmdline", &size);
+    char *text = vt_file_read(VT_PROC_SELF("cmdline"), &size);
     char **argv = text ? calloc(size + 1, sizeof *argv) : NULL;
     if (argv) {
         for (size_t at = 0, count = 0; at < size; at += strlen(text + at) + 1)

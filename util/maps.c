@@ -1,5 +1,7 @@
 #include "util/maps.h"
 
+#include "util/process_state.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,10 +22,9 @@ static struct vt_mapping parse(char *line)
 bool vt_maps_visit(pid_t pid, bool (*visit)(const struct vt_mapping *mapping, void *context),
                    void *context)
 {
-    char path[32] = "/proc/self/maps";
-    if (pid != 0)
-        snprintf(path, sizeof path, "/proc/%d/maps", (int)pid);
-    FILE *maps = fopen(path, "rec");
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/maps", (int)pid);
+    FILE *maps = fopen(pid != 0 ? path : VT_PROC_SELF("maps"), "rec");
     if (maps == NULL)
         return false;
     bool goes_on = true;

@@ -4,6 +4,7 @@
 
 #include "util/array.h"
 #include "util/own_stack.h"
+#include "util/process_state.h"
 
 #include <errno.h>
 #include <link.h>
@@ -185,7 +186,7 @@ void vt_module_path(const struct vt_module *module, char path[PATH_MAX])
     const struct copy *stand_in = stand_in_at(module->start);
     snprintf(path, PATH_MAX, "%s", stand_in ? stand_in->path : module->name);
     if (is_executed(module)) {
-        ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+        ssize_t length = readlink(VT_PROC_SELF("exe"), path, PATH_MAX - 1);
         path[length > 0 ? length : 0] = '\0';
     } else if (stand_in == NULL && path[0] != '/') {
         find_mapped_file(module->start, path);
@@ -196,7 +197,7 @@ void vt_module_path(const struct vt_module *module, char path[PATH_MAX])
 void vt_module_source(const struct vt_module *module, char path[PATH_MAX])
 {
     if (is_executed(module)) {
-        snprintf(path, PATH_MAX, "/proc/self/exe");
+        snprintf(path, PATH_MAX, "%s", VT_PROC_SELF("exe"));
         return;
     }
     vt_module_path(module, path);

@@ -4,6 +4,7 @@
 #include "config/option.h"
 #include "stf/format.h"
 #include "util/compiler.h"
+#include "util/process_state.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -44,7 +45,7 @@ static void hide_unknown_value(char *word)
 
 static void define_command(void)
 {
-    FILE *words = fopen("/proc/self/cmdline", "re");
+    FILE *words = fopen(VT_PROC_SELF("cmdline"), "re");
     if (words == NULL)
         return;
     char command[STF_MAX_TEXT / 2] = "";

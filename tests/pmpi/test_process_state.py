@@ -22,6 +22,16 @@ def test_the_program_finds_no_difference(mpi, veritrace, program):
         assert mpi.run([veritrace.path, *way, program], ranks=1).stdout == plain, way
 
 
+def test_large_thread_local_data_sigwait_and_an_ended_main_thread(mpi, veritrace):
+    program = mpi.compile("programs/other_threads.c", flags=["-pthread"])
+    for way in (["check"], ["record"]):
+        result = mpi.run([veritrace.path, *way, program], ranks=1)
+        assert result.stdout == "took 7\n" and "WARNING:" not in result.stderr, way
+    rows = veritrace.csv("functions", "--group", "site", result.trace)
+    assert [row["location"].split("/")[-1] for row in rows
+            if row["function"] == "MPI_Barrier"] == ["other_threads.c:37"]
+
+
 def test_the_libraries_that_we_use_take_no_name_from_the_program(mpi, veritrace):
     plugin = mpi.compile("programs/own_names.c", shared=True)
     program = mpi.compile("programs/own_names.c", flags=["-DPROGRAM", "-rdynamic"])

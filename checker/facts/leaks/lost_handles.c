@@ -1,6 +1,7 @@
 #include "checker/facts/leaks/lost_handles.h"
 
 #include "util/maps.h"
+#include "util/process_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -118,8 +119,8 @@ static bool find_holders(struct checker_handle_sample *sample, const void *own_f
 {
     int saved_errno = errno;
     struct search search = {.found.inverse = sample->inverse,
-                            .memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC),
-                            .pages = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC),
+                            .memory = open(VT_PROC_SELF("mem"), O_RDONLY | O_CLOEXEC),
+                            .pages = open(VT_PROC_SELF("pagemap"), O_RDONLY | O_CLOEXEC),
                             .page_size = (size_t)getpagesize()};
     size_t size = (PAGES_AT_ONCE + 1) * search.page_size;
     search.buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

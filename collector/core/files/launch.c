@@ -6,6 +6,7 @@
 #include "util/hash.h"
 #include "util/log.h"
 #include "util/modules.h"
+#include "util/process_state.h"
 #include "util/static_mpi.h"
 
 #include <errno.h>
@@ -193,7 +194,7 @@ const char *vt_launch_unseen_mpi(bool has_front)
         return reason;
     if (has_front)
         return NULL;
-    if (vt_executable_has_mpi("/proc/self/exe")) {
+    if (vt_executable_has_mpi(VT_PROC_SELF("exe"))) {
         snprintf(reason, sizeof reason, VT_STATIC_MPI_REASON, program);
         return reason;
     }

@@ -14,6 +14,8 @@
 
 #define CLASS "OS"
 #define SHORTEST_DELAY 0.001
+#define OWN_STATUS \
+    "/proc/thread-self/status" /* that of the process is empty once its main thread ends */
 
 /* A counter that grows is shown as the growth of `amount` over that of `per`. */
 struct reading {
@@ -111,9 +113,9 @@ static const struct source sources[] = {
     {"disk_io", "KB/s", STF_TARGET_NODE, true, "/proc/vmstat", scan_disks, NULL},
     {"net_io", "KB/s", STF_TARGET_NODE, true, "/proc/net/dev", scan_interfaces, NULL},
     {"mem_node", "KB", STF_TARGET_NODE, false, "/proc/meminfo", scan_memory_in_use, NULL},
-    {"mem_rss", "KB", STF_TARGET_PROCESS, false, "/proc/self/status", scan_field, "VmRSS:"},
-    {"mem_peak", "KB", STF_TARGET_PROCESS, false, "/proc/self/status", scan_field, "VmHWM:"},
-    {"mem_virtual", "KB", STF_TARGET_PROCESS, false, "/proc/self/status", scan_field, "VmSize:"},
+    {"mem_rss", "KB", STF_TARGET_PROCESS, false, OWN_STATUS, scan_field, "VmRSS:"},
+    {"mem_peak", "KB", STF_TARGET_PROCESS, false, OWN_STATUS, scan_field, "VmHWM:"},
+    {"mem_virtual", "KB", STF_TARGET_PROCESS, false, OWN_STATUS, scan_field, "VmSize:"},
 };
 
 static struct {

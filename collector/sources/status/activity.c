@@ -3,6 +3,7 @@
 #include "collector/core/callpath/perf_stack.h"
 #include "util/clock.h"
 #include "util/modules.h"
+#include "util/process_state.h"
 #include "util/text_file.h"
 
 #include <errno.h>
@@ -79,7 +80,7 @@ static void classify(const struct system_call *call, int memory, struct vt_activ
                         SYS_recvfrom, SYS_sendto, SYS_recvmsg, SYS_sendmsg, SYS_connect, SYS_accept,
                         SYS_accept4)) {
         char link[48];
-        snprintf(link, sizeof link, "/proc/self/fd/%d", (int)arguments[0]);
+        snprintf(link, sizeof link, VT_PROC_SELF("fd/%d"), (int)arguments[0]);
         activity->kind = STF_IN_FILE_CALL;
         (void)!readlink(link, activity->detail, room);
     } else if (IS_AMONG(call->number, SYS_openat, SYS_newfstatat, SYS_statx, SYS_unlinkat)) {

@@ -34,16 +34,6 @@ struct thread {
     struct vt_activity activity;
 };
 
-static int64_t cpu_time_of(pid_t tid)
-{
-    enum {
-        SCHEDULER_CLOCK_OF_A_THREAD = 6 /* the kernel's form of pthread_getcpuclockid() */
-    };
-    struct timespec used = {0};
-    clock_gettime((clockid_t)(~(unsigned)tid << 3 | SCHEDULER_CLOCK_OF_A_THREAD), &used);
-    return used.tv_sec * 1000000000 + used.tv_nsec;
-}
-
 /* A thread belongs to the code that it was started in. Ours have only the C library's frames. */
 static bool is_programs(pid_t tid, const struct vt_walk *walk)
 {
@@ -69,7 +59,7 @@ static uint32_t define_stack(const struct vt_walk *walk)
 
 static void look_at_all(struct thread *threads, size_t count, struct vt_walk *walk)
 {
-    struct vt_thread_image image = {.memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC)};
+    struct vt_thread_image image = {.memory = open(VT_PROC_SELF("mem"), O_RDONLY | O_CLOEXEC)};
     double deadline = vt_clock_seconds() + SECONDS_FOR_STACKS;
     int stacks = 0;
     for (struct thread *thread = threads; thread < threads + count; thread++) {
@@ -98,7 +88,8 @@ void vt_status_define_threads(uint32_t question, int rank)
     for (const struct dirent *entry; has_all && (entry = readdir(list)) != NULL;) {
         pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (tid > 0 && tid != gettid())
-            has_all = VT_ARRAY_PUSH(&threads, (struct thread){tid, .cpu_ns = cpu_time_of(tid)});
+            has_all =
+                VT_ARRAY_PUSH(&threads, (struct thread){tid, .cpu_ns = vt_thread_cpu_ns(tid)});
     }
     if (list != NULL)
         closedir(list);
@@ -107,7 +98,7 @@ void vt_status_define_threads(uint32_t question, int rank)
     for (size_t i = 0; has_all && i < threads.count; i++) {
         struct thread *thread = &threads.items[i];
         /* Threads that wake each other can all be asleep when they are looked at in turn. */
-        if (thread->activity.kind == STF_IDLE && cpu_time_of(thread->tid) != thread->cpu_ns)
+        if (thread->activity.kind == STF_IDLE && vt_thread_cpu_ns(thread->tid) != thread->cpu_ns)
             thread->activity.kind = STF_BLOCKED;
         if (thread->is_programs)
             VT_DEFINE(STF_STATUS, thread->activity.detail, question, rank, thread->tid,

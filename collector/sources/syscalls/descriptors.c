@@ -2,6 +2,7 @@
 #include "collector/core/streams/definitions.h"
 #include "collector/sources/syscalls/syscalls.h"
 #include "util/map.h"
+#include "util/process_state.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -46,7 +47,7 @@ static VT_COLD uint32_t look_up(int descriptor)
         return NO_FILE;
     char link[48];
     char path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    snprintf(link, sizeof link, VT_PROC_SELF("fd/%d"), descriptor);
     ssize_t length = readlink(link, path, sizeof path - 1);
     path[length > 0 ? length : 0] = '\0';
     return define_file(length > 0 ? path : link);

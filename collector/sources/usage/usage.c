@@ -1,7 +1,6 @@
 /* USAGE: what the process takes of its machine, through the run. The monitor thread looks ever less
- * often, so that a long run has few records. They also show until when a process that was killed
- * had lived. The thread opens no file, since that would take a descriptor that the program is about
- * to get. */
+ * often, so that a long run has few records. The thread opens no file, since that would take a
+ * descriptor that the program is about to get. */
 #include "collector/core/monitor.h"
 #include "collector/core/source.h"
 #include "collector/core/streams/definitions.h"
@@ -10,6 +9,7 @@
 #include "util/clock.h"
 #include "util/descriptors.h"
 #include "util/own_stack.h"
+#include "util/process_state.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -63,9 +63,7 @@ static struct proc_file open_file(const char *path)
 
 static bool is_still_ours(const struct proc_file *file)
 {
-    struct stat now;
-    return fstat(file->descriptor, &now) == 0 && now.st_dev == file->status.st_dev &&
-           now.st_ino == file->status.st_ino;
+    return vt_descriptor_is_on(file->descriptor, &file->status);
 }
 
 static void close_file(const struct proc_file *file)
@@ -107,17 +105,6 @@ static void describe_affinity(pid_t tid, char *text, size_t size)
         text[0] = '\0';
 }
 
-/* As pthread_getcpuclockid() makes the clock, which it can only do from a pthread_t. */
-static int64_t cpu_time_of(pid_t tid)
-{
-    enum {
-        THREAD_SCHEDULER_CLOCK = 6
-    };
-    struct timespec time = {0};
-    clock_gettime((clockid_t)(~(unsigned)tid << 3 | THREAD_SCHEDULER_CLOCK), &time);
-    return time.tv_sec * (int64_t)1000000000 + time.tv_nsec;
-}
-
 /* A thread is written again when its CPU time has grown by half. */
 static void write_thread(pid_t tid, int64_t ticks, bool is_last)
 {
@@ -129,7 +116,7 @@ static void write_thread(pid_t tid, int64_t ticks, bool is_last)
     if (known == threads + thread_count)
         threads[thread_count++] = (struct known_thread){.tid = tid};
     known->alive = true;
-    int64_t cpu_ns = cpu_time_of(tid);
+    int64_t cpu_ns = vt_thread_cpu_ns(tid);
     bool has_grown = cpu_ns > known->cpu_ns + (is_last ? 0 : known->cpu_ns / 2);
     if (!has_grown || (cpu_ns < IDLE_THREAD_NS && tid != first_thread))
         return;
@@ -218,7 +205,7 @@ static void look_again(void)
 static void look_first(void *unused)
 {
     (void)unused;
-    memory_file = open_file("/proc/self/statm");
+    memory_file = open_file("/proc/thread-self/statm");
     schedule_file = open_file("/proc/thread-self/schedstat");
     thread_folder = open_file("/proc/self/task");
     look(FIRST_LOOK);
