@@ -1,12 +1,14 @@
-/* Tells the memory of a GPU from the host's. Managed memory counts as the GPU's, since a read would
- * move it; pinned memory is the host's. The caller holds the engine's lock. Keeps errno. Uses no
- * MPI type. */
+/* Whether a buffer is in a GPU's memory. The caller holds the engine's lock. */
 #ifndef VT_CHECKER_FACTS_MEMORY_DEVICE_H
 #define VT_CHECKER_FACTS_MEMORY_DEVICE_H
 
 #include "checker/facts/types/layout.h"
+#include "util/device_memory.h"
 
-bool checker_device_owns(int64_t address);
+static inline bool checker_device_owns(int64_t address)
+{
+    return vt_device_owns((uintptr_t)address);
+}
 
 /* Whether it owns a part of the region, which must not be empty. A contiguous region is all where
  * its first byte is. */

@@ -1,6 +1,6 @@
-#include "checker/facts/access/mappings.h"
+#include "util/mapping_kinds.h"
 
-#include "checker/facts/types/layout.h"
+#include "util/array.h"
 #include "util/maps.h"
 
 #include <fcntl.h>
@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 struct mapping {
-    struct checker_span span;
-    enum checker_mapping kind;
+    uintptr_t start, end;
+    enum vt_mapping_kind kind;
 };
 
 /* Pages. A device's mapping counts only in the first, so one that takes the place of private memory
@@ -23,25 +23,25 @@ struct sizes {
 static VT_ARRAY(struct mapping) mappings; /* sorted */
 static struct sizes sizes_when_read;
 
-static enum checker_mapping kind_of(const struct vt_mapping *mapping)
+static enum vt_mapping_kind kind_of(const struct vt_mapping *mapping)
 {
     const char *name = mapping->name;
     if (mapping->permissions[0] != 'r')
-        return CHECKER_MAPPED_UNREADABLY;
+        return VT_MAPPED_UNREADABLY;
     if (strcmp(name, "[stack]") == 0 || strcmp(name, "[heap]") == 0)
-        return CHECKER_MAPPED_FOR_GOOD;
+        return VT_MAPPED_FOR_GOOD;
     if (fnmatch("/dev/@(shm/|zero|hugepages)*", name, FNM_EXTMATCH) == 0)
-        return CHECKER_MAPPED_PLAINLY;
+        return VT_MAPPED_PLAINLY;
     if (fnmatch("@(/dev/|anon_inode:|/dmabuf)*", name, FNM_EXTMATCH) == 0)
-        return CHECKER_MAPPED_FROM_DEVICE;
-    return CHECKER_MAPPED_PLAINLY;
+        return VT_MAPPED_FROM_DEVICE;
+    return VT_MAPPED_PLAINLY;
 }
 
 static bool add_mapping(const struct vt_mapping *mapping, void *unused)
 {
     (void)unused;
-    struct checker_span span = {(int64_t)mapping->start, (int64_t)mapping->end};
-    return span.low < 0 || VT_ARRAY_PUSH(&mappings, (struct mapping){span, kind_of(mapping)});
+    return VT_ARRAY_PUSH(&mappings,
+                         (struct mapping){mapping->start, mapping->end, kind_of(mapping)});
 }
 
 static bool read_mappings(void)
@@ -70,32 +70,32 @@ static bool read_sizes(struct sizes *sizes)
 
 static int locate(const void *address, const void *mapping)
 {
-    const struct checker_span *span = &((const struct mapping *)mapping)->span;
-    return (*(const int64_t *)address >= span->high) - (*(const int64_t *)address < span->low);
+    const struct mapping *span = mapping;
+    return (*(const uintptr_t *)address >= span->end) - (*(const uintptr_t *)address < span->start);
 }
 
-static enum checker_mapping look_up(int64_t address)
+static enum vt_mapping_kind look_up(uintptr_t address)
 {
     const struct mapping *found =
         mappings.count > 0
             ? bsearch(&address, mappings.items, mappings.count, sizeof *found, locate)
             : NULL;
-    return found ? found->kind : CHECKER_NOT_MAPPED;
+    return found ? found->kind : VT_NOT_MAPPED;
 }
 
-enum checker_mapping checker_mapping_at(int64_t address)
+enum vt_mapping_kind vt_mapping_kind_at(uintptr_t address)
 {
-    enum checker_mapping kind = look_up(address);
-    if (kind == CHECKER_MAPPED_FOR_GOOD)
+    enum vt_mapping_kind kind = look_up(address);
+    if (kind == VT_MAPPED_FOR_GOOD)
         return kind;
     struct sizes sizes;
     if (!read_sizes(&sizes))
-        return CHECKER_MAPPING_UNKNOWN;
-    if (kind != CHECKER_NOT_MAPPED && memcmp(&sizes, &sizes_when_read, sizeof sizes) == 0)
+        return VT_MAPPING_UNKNOWN;
+    if (kind != VT_NOT_MAPPED && memcmp(&sizes, &sizes_when_read, sizeof sizes) == 0)
         return kind;
     sizes_when_read = (struct sizes){0};
     if (!read_mappings())
-        return CHECKER_MAPPING_UNKNOWN;
+        return VT_MAPPING_UNKNOWN;
     sizes_when_read = sizes;
     return look_up(address);
 }

@@ -5,13 +5,13 @@
 #pragma GCC target("avx2")
 #endif
 
-#include "checker/facts/memory/checksum.h"
+#include "util/checksum.h"
 
 #ifdef HAVE_XXHASH
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-uint64_t checker_checksum_block_avx2(const void *data, size_t size)
+uint64_t vt_checksum_block_avx2(const void *data, size_t size)
 {
     return XXH3_64bits(data, size);
 }
