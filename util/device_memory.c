@@ -3,6 +3,7 @@
  * free of side effects; their memory is known by how it is mapped. */
 #include "util/device_memory.h"
 
+#include "util/compiler.h"
 #include "util/loader.h"
 #include "util/mapping_kinds.h"
 #include "util/modules.h"
