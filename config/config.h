@@ -74,6 +74,7 @@ struct vt_config {
     double throttle_time;
     vt_word_lists libraries; /* each list: libraries, then patterns of functions */
     bool usage;
+    bool fingerprints;
     bool sample;
     double sample_period;
 

@@ -136,6 +136,8 @@ static const struct vt_option source_options[] = {
      .unset = "none"},
     {"USAGE", &vt_type_switch, FIELD(usage), "on",
      .help = "Record each process's CPUs, CPU time, involuntary switches and resident memory."},
+    {"FINGERPRINTS", &vt_type_switch, FIELD(fingerprints), "off",
+     .help = "Record a hash and a summary of each payload, for 'veritrace diverge'."},
     {"SAMPLE", &vt_type_switch, FIELD(sample), "off",
      .help = "Sample where the threads spend CPU time, for 'veritrace samples'."},
     {"SAMPLE-PERIOD", &vt_type_time, FIELD(sample_period), "1ms",

@@ -68,6 +68,9 @@ enum stf_trait {
     X(GPU_WORK, 70, 0, 4, 1, "work bytes blocks threads launch")                                \
     X(SAMPLE, 71, STF_TIMED, 4, 0, "instruction tid state label")                               \
     X(SAMPLE_PATH, 72, STF_TIMED | STF_DIFF(0), 3, 0, "site tid cpu_ns")                        \
+    X(FINGERPRINT, 73, STF_DIFF(1) | STF_DIFF(2) | STF_SIZE(3), 7, 4,                           \
+      "comm peer tag bytes role record flags ticket hash sum magnitude")                        \
+    X(NOT_FINITE, 74, 0, 7, 0, "label start nans infinities first last positions")              \
     X(SEND, 40, STF_OPERATION | STF_DIFF(1) | STF_DIFF(2) | STF_SIZE(3), 5, 0,                  \
       "comm peer tag bytes flags")                                                              \
     X(POST, 41, STF_OPERATION | STF_DIFF(1) | STF_DIFF(2), 4, 0, "comm peer tag flags")         \
@@ -257,6 +260,25 @@ enum stf_gpu_work {
 /* The `function` of a path's outermost site, where the path stops short of its thread's start. */
 #define STF_CUT_PATH "..."
 #define STF_SIGNAL_PATH "(signal)"
+
+/* `role` of a FINGERPRINT. */
+enum stf_fingerprint_role {
+    STF_GAVE,
+    STF_GOT,
+    STF_EXPECTS, /* a later record with the same ticket tells what it got */
+    STF_GOT_NOTHING
+};
+
+/* Its `flags`. */
+enum {
+    STF_HAS_DOUBLES = 1,
+    STF_HAS_FLOATS = 2,
+    STF_ON_DEVICE = 4,
+    STF_NOT_READ = 8, /* for that or another reason */
+    STF_BY_WILDCARD = 16,
+    STF_REDUCED = 32,
+    STF_SUMMED = 64
+};
 
 /* `activity` of a STATUS: what a thread was doing when its job was asked. */
 enum stf_activity {

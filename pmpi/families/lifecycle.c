@@ -12,6 +12,7 @@
 #include "pmpi/clocks.h"
 #include "pmpi/dispatch.h"
 #include "pmpi/families.h"
+#include "pmpi/fingerprints/fingerprints.h"
 #include "pmpi/placement.h"
 #include "pmpi/settings.h"
 #include "pmpi/world.h"
@@ -54,6 +55,8 @@ static void report_settings(void)
     vt_python_report();
     if (!pmpi_tracing && vt_config()->sample)
         vt_log_warn("SAMPLE does nothing without a trace; add CHECK-TRACING");
+    if (!pmpi_tracing && vt_config()->fingerprints)
+        vt_log_warn("FINGERPRINTS does nothing without a trace; add CHECK-TRACING");
     if (!pmpi_tracing && vt_config()->cuda)
         vt_log_warn("CUDA does nothing without a trace; add CHECK-TRACING");
 }
@@ -73,6 +76,8 @@ static void open_trace(const struct vt_trace_plan *plan, const struct pmpi_place
                              placement->first_with_counter_faults, pmpi_world.threaded});
     if (plan->path[0] == '\0')
         return;
+    if (vt_config()->fingerprints)
+        pmpi_fingerprints_start();
     vt_stop_watch_file(plan, pmpi_world.rank, pmpi_world.size);
     if (pmpi_variant.opened != NULL)
         pmpi_variant.opened();
