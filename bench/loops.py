@@ -48,7 +48,7 @@ LOOPS = [
          eztrace_omits="`MPI_Wtime`"),
 ]
 
-# These are for the checker's suite alone.
+# These are not for the tracing suite.
 LARGE_LOOPS = [Loop("largepingpong", "1 MiB ping-pong", 800, turn=20),
                Loop("largesum", "1 MiB allreduce", 800, turn=20)]
 PENDING_LOOPS = [Loop("fewpending", "1,000 pending receives", 200, turn=10),

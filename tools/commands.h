@@ -28,6 +28,7 @@
     X(events) \
     X(idealize) \
     X(compare) \
+    X(diverge) \
     X(verify) \
     X(export) \
     X(import) \

@@ -118,8 +118,7 @@ static bool parse_region(struct reading *reading)
     return found;
 }
 
-/* The values of all uses of a flag, and then NULL. The caller frees the list. */
-static const char **values_of(const struct arguments *arguments, const char *name)
+const char **reading_values_of(const struct arguments *arguments, const char *name)
 {
     const char **values = must_allocate((size_t)arguments->use_count + 1, sizeof *values);
     size_t count = 0;
@@ -133,8 +132,8 @@ static const char **values_of(const struct arguments *arguments, const char *nam
 static struct trace *open_as_asked(const struct reading *reading, const char *name, char **error)
 {
     const struct arguments *arguments = reading->arguments;
-    const char **skipped = values_of(arguments, "skip");
-    const char **folders = values_of(arguments, "debug-dir");
+    const char **skipped = reading_values_of(arguments, "skip");
+    const char **folders = reading_values_of(arguments, "debug-dir");
     const char **unreadable = folders;
     while (*unreadable != NULL && access(*unreadable, R_OK) == 0)
         unreadable++;

@@ -63,6 +63,9 @@ int reading_conclude(char *error);
  * error, if it is missing. */
 char *reading_output_trace(const struct arguments *arguments);
 
+/* The values of all uses of a flag, and then NULL. The caller frees the list. */
+const char **reading_values_of(const struct arguments *arguments, const char *name);
+
 /* Prepares for long work. Returns what shows its progress, or NULL without a terminal. */
 progress_report *reading_begin_work(void);
 

@@ -35,7 +35,7 @@ static bool is_in_library(const struct site *site)
     return found;
 }
 
-static bool matches(const char *pattern, const struct site *site)
+bool own_levels_match(const char *pattern, const struct site *site)
 {
     const char *scope_end = strrchr(site->routine, ':');
     const char *module = basename(site->module);
@@ -58,7 +58,7 @@ static void skip_places(struct trace *trace, const char *pattern)
     bool any = false;
     for (size_t i = 1; i < trace->sites.count; i++) {
         struct site *site = &trace->sites.items[i];
-        if (site->caller == 0 && matches(pattern, site)) {
+        if (site->caller == 0 && own_levels_match(pattern, site)) {
             site->owner = SITE_SKIPPED;
             any = true;
         }

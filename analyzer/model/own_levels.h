@@ -9,4 +9,7 @@
  * modules; it ends with NULL, or is NULL. One that matches nothing gets a note. */
 void own_levels_choose(struct trace *trace, const char *const *skipped);
 
+/* Whether such a pattern matches the level. */
+bool own_levels_match(const char *pattern, const struct site *site);
+
 #endif

@@ -33,7 +33,7 @@ LAYERS = {
     "checker": ["engine", "facts", "checks", OWN],
     "checker/engine": [OWN, "transport", "report", "handles", "progress"],
     "analyzer": ["model", "replay", "profile", "waits", "iterations", "samples", "summary",
-                 "status", "export", "import"],
+                 "status", "diverge", "export", "import"],
 }
 
 

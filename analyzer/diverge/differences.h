@@ -1,0 +1,40 @@
+/* Compares the fingerprints of one thread in two runs, in one pass and in bounded memory. The n-th
+ * fingerprint on a path is compared with the n-th on the same path. */
+#ifndef VT_ANALYZER_DIVERGE_DIFFERENCES_H
+#define VT_ANALYZER_DIVERGE_DIFFERENCES_H
+
+#include "analyzer/diverge/fingerprints.h"
+
+struct difference {
+    enum difference_kind {
+        DIFFERENT_DATA,
+        DIFFERENT_FLOW, /* the runs make different calls; one of the two may be none */
+        DIFFERENT_ORDER /* they complete different operations */
+    } kind;
+    uint32_t thread;
+    struct fingerprint seen[2];
+    struct counted_call agreed; /* the last call before it whose data was equal */
+    struct counted_call
+        reordered; /* a completion that went another way since its path last agreed */
+};
+
+struct differences {
+    VT_ARRAY(struct difference) firsts; /* the first on each path, in the order found */
+    uint64_t compared, differing, unread, on_device;
+    bool has_ignored, was_reordered;
+    VT_ARRAY(struct first_put {
+        int32_t target;
+        int64_t time;
+    })
+    puts; /* that differ */
+};
+
+/* A reader without a cursor stands for a thread that made no calls. `is_cut` says that a run's
+ * trace ends before its job did. With `only_global_results`, rounding is no difference. */
+struct differences differences_find(struct fingerprints readers[2], const bool is_cut[2]);
+
+/* How much their real numbers differ, as a part of their total magnitude. */
+double differences_size(const struct fingerprint *a, const struct fingerprint *b);
+bool differences_is_rounding(const struct fingerprint *a, const struct fingerprint *b);
+
+#endif

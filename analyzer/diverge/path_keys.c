@@ -1,0 +1,122 @@
+#include "analyzer/diverge/path_keys.h"
+
+#include "util/must.h"
+
+enum detail {
+    ADDRESSES = 1,
+    LINES = 2,
+    CALLERS = 4,
+    NAMES = 8
+};
+
+/* The finest first. */
+static const struct {
+    int details;
+    const char *basis;
+} choices[] = {
+    {ADDRESSES | LINES | CALLERS | NAMES, NULL},  {LINES | CALLERS | NAMES, NULL},
+    {LINES | NAMES, "the line of each call"},     {CALLERS | NAMES, "the functions on each path"},
+    {NAMES, "the function that makes each call"}, {0, "the order of the calls alone"}};
+
+static uint64_t *keys_of(const struct trace *trace, int details)
+{
+    uint64_t *keys = must_allocate(trace->sites.count, sizeof *keys);
+    for (size_t i = 1; i < trace->sites.count && details != 0; i++) {
+        const struct site *site = &trace->sites.items[i];
+        /* The compiler calls its variants of a function "solve.constprop.0". */
+        uint64_t key = vt_hash_bytes(details & CALLERS ? keys[site->caller] : 0, site->routine,
+                                     strcspn(site->routine, "."));
+        if (details & LINES && site->line > 0)
+            key = vt_hash_add(vt_hash_text(key, basename(site->file)), (uint64_t)site->line);
+        if (details & ADDRESSES || (details & LINES && site->line == 0))
+            key = vt_hash_add(key, (uint64_t)site->offset);
+        keys[i] = key;
+    }
+    return keys;
+}
+
+/* The keys of the innermost levels of whole paths. */
+static struct vt_map paths_of(const struct trace *trace, const uint64_t *keys)
+{
+    bool *is_left_out = must_allocate(trace->sites.count, sizeof *is_left_out);
+    for (size_t i = 1; i < trace->sites.count; i++) {
+        const struct site *site = &trace->sites.items[i];
+        is_left_out[site->caller] = true;
+        is_left_out[site->place] |= site->place != i;
+    }
+    struct vt_map paths = {0};
+    for (size_t i = 1; i < trace->sites.count; i++) {
+        if (!is_left_out[i])
+            must(vt_map_put_number(&paths, keys[i], 1));
+    }
+    free(is_left_out);
+    return paths;
+}
+
+/* The share of the fewer paths that the other trace has too. */
+static double agreement(const struct trace *const traces[2], uint64_t *const keys[2])
+{
+    struct vt_map paths[2] = {paths_of(traces[0], keys[0]), paths_of(traces[1], keys[1])};
+    size_t common = 0;
+    for (size_t i = 0; i < paths[0].capacity; i++)
+        common += paths[0].entries[i].number != 0 &&
+                  vt_map_find(&paths[1], paths[0].entries[i].key) != NULL;
+    size_t fewer = MIN(paths[0].count, paths[1].count);
+    vt_map_clear(&paths[0]);
+    vt_map_clear(&paths[1]);
+    return fewer > 0 ? (double)common / (double)fewer : 0;
+}
+
+/* Whether they have the program's name, a source file, or a routine but main() in common. */
+static bool are_related(const struct trace *const traces[2])
+{
+    struct vt_map names = {0};
+    bool is_common = false;
+    bool has_names[2] = {false, false};
+    for (int side = 0; side < 2; side++) {
+        const char *program = trace_property(traces[side], "program");
+        for (size_t i = 0; i < traces[side]->sites.count; i++) {
+            const struct site *site = &traces[side]->sites.items[i];
+            bool is_main =
+                strcmp(site->routine, "main") == 0 || strcmp(site->routine, "MAIN__") == 0;
+            const char *const texts[] = {i == 0 && program ? program : basename(site->file),
+                                         is_main ? "" : site->routine};
+            for (size_t k = 0; k < VT_COUNT_OF(texts); k++) {
+                if (*texts[k] == '\0' || (i > 0 && site->owner != SITE_PROGRAM))
+                    continue;
+                has_names[side] |= i > 0;
+                if (side == 0)
+                    must(vt_map_put_number(&names, vt_hash_text(0, texts[k]), 1));
+                else
+                    is_common |= vt_map_find(&names, vt_hash_text(0, texts[k])) != NULL;
+            }
+        }
+    }
+    vt_map_clear(&names);
+    return is_common || !has_names[0] || !has_names[1];
+}
+
+/* In one build, paths that only one run has are differences of control flow. Between builds they
+ * may be the compiler's, so a coarser choice on which the runs agree is preferred. */
+bool path_keys_choose(const struct trace *const traces[2], struct path_keys *keys)
+{
+    if (!are_related(traces))
+        return false;
+    size_t best = VT_COUNT_OF(choices) - 1;
+    double best_agreement = 0.5;
+    for (size_t i = 0; i + 1 < VT_COUNT_OF(choices) && best_agreement < 1; i++) {
+        uint64_t *tried[2] = {keys_of(traces[0], choices[i].details),
+                              keys_of(traces[1], choices[i].details)};
+        double found = agreement(traces, tried);
+        if (found > best_agreement) {
+            best = i;
+            best_agreement = choices[i].details & ADDRESSES ? 1 : found;
+        }
+        free(tried[0]);
+        free(tried[1]);
+    }
+    *keys = (struct path_keys){
+        {keys_of(traces[0], choices[best].details), keys_of(traces[1], choices[best].details)},
+        choices[best].basis};
+    return true;
+}
