@@ -144,7 +144,7 @@ static int run(const struct arguments *arguments)
         command_error("expected two traces, or --nan and one trace without a baseline");
         return EXIT_USAGE;
     }
-    struct reading readings[VT_COUNT_OF(names)];
+    struct reading readings[VT_COUNT_OF(names)] = {0};
     int count = 0;
     int status = EXIT_SUCCESS;
     while (status == EXIT_SUCCESS && count < (int)VT_COUNT_OF(names) && names[count] != NULL) {

@@ -184,6 +184,32 @@ static bool ignore_baseline(struct comparison *comparison, struct trace *baselin
     return is_compared;
 }
 
+static enum divergence_cause cause_of(const struct difference *difference,
+                                      const struct fingerprint *seen,
+                                      const struct fingerprint *other)
+{
+    if (difference->kind == DIFFERENT_ORDER)
+        return (seen->flags | other->flags) & STF_BY_WILDCARD &&
+                       seen->call.number == seen->where.number &&
+                       seen->call.site == seen->where.site
+                   ? CAUSE_WILDCARD
+                   : CAUSE_COMPLETION;
+    if (difference->kind == DIFFERENT_FLOW)
+        return CAUSE_CONTROL_FLOW;
+    if (seen->role != other->role)
+        return CAUSE_COMPLETION;
+    if (seen->role == STF_GOT && seen->flags & STF_BY_WILDCARD &&
+        (seen->peer != other->peer || seen->tag != other->tag))
+        return CAUSE_WILDCARD;
+    if (seen->peer != other->peer || seen->role > STF_GOT)
+        return CAUSE_CONTROL_FLOW;
+    if (seen->role == STF_GOT)
+        return CAUSE_RECEIVED;
+    return difference->reordered.function != 0 && differences_is_rounding(seen, other)
+               ? CAUSE_COMPLETION
+               : CAUSE_COMPUTATION;
+}
+
 static struct divergence_row row_of(uint32_t rank, const struct difference *difference)
 {
     struct divergence_row row = {rank, .difference = *difference, .step = -1};
@@ -191,28 +217,7 @@ static struct divergence_row row_of(uint32_t rank, const struct difference *diff
     const struct fingerprint *seen = &difference->seen[row.side];
     row.call = difference->kind == DIFFERENT_ORDER ? seen->where : seen->call;
     row.order = row.side == 0 ? seen->where.time : difference->agreed.time + 1;
-    const struct fingerprint *other = &difference->seen[1 - row.side];
-    if (difference->kind == DIFFERENT_ORDER)
-        row.cause = (seen->flags | other->flags) & STF_BY_WILDCARD &&
-                            seen->call.number == seen->where.number &&
-                            seen->call.site == seen->where.site
-                        ? CAUSE_WILDCARD
-                        : CAUSE_COMPLETION;
-    else if (difference->kind == DIFFERENT_FLOW)
-        row.cause = CAUSE_CONTROL_FLOW;
-    else if (seen->role != other->role)
-        row.cause = CAUSE_COMPLETION;
-    else if (seen->role == STF_GOT && seen->flags & STF_BY_WILDCARD &&
-             (seen->peer != other->peer || seen->tag != other->tag))
-        row.cause = CAUSE_WILDCARD;
-    else if (seen->peer != other->peer || seen->role > STF_GOT)
-        row.cause = CAUSE_CONTROL_FLOW;
-    else if (seen->role == STF_GOT)
-        row.cause = CAUSE_RECEIVED;
-    else
-        row.cause = difference->reordered.function != 0 && differences_is_rounding(seen, other)
-                        ? CAUSE_COMPLETION
-                        : CAUSE_COMPUTATION;
+    row.cause = cause_of(difference, seen, &difference->seen[1 - row.side]);
     return row;
 }
 

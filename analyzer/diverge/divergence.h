@@ -4,21 +4,20 @@
 
 #include "analyzer/diverge/differences.h"
 
-/* X(name, text) */
-#define DIVERGENCE_CAUSES(X)                                                              \
-    X(COMPUTATION, "computation")                                                         \
-    X(WILDCARD, "wildcard")                                                               \
-    X(COMPLETION, "completion")                                                           \
-    X(REDUCTION, "reduction")                                                             \
-    X(CONTROL_FLOW, "control_flow")                                                       \
-    X(FILE, "file") X(ONE_SIDED, "one_sided") X(TRANSFER, "transfer") X(RESULT, "result") \
-        X(NAN, "nan") X(INFINITY, "infinity") X(RECEIVED, "received")
-
-#define DIVERGENCE_CAUSE_NUMBER(name, text) CAUSE_##name,
 enum divergence_cause {
-    DIVERGENCE_CAUSES(DIVERGENCE_CAUSE_NUMBER)
+    CAUSE_COMPUTATION,
+    CAUSE_WILDCARD,
+    CAUSE_COMPLETION,
+    CAUSE_REDUCTION,
+    CAUSE_CONTROL_FLOW,
+    CAUSE_FILE,
+    CAUSE_ONE_SIDED,
+    CAUSE_TRANSFER,
+    CAUSE_RESULT,
+    CAUSE_NAN,
+    CAUSE_INFINITY,
+    CAUSE_RECEIVED
 };
-#undef DIVERGENCE_CAUSE_NUMBER
 
 /* The first thing that is wrong on one rank. */
 struct divergence_row {

@@ -156,12 +156,17 @@ static bool take(struct fingerprints *reader, const struct event *event, struct 
            (!reader->only_global_results || is_global_result(reader->cursor->trace, found));
 }
 
+static struct not_finite not_finite_of(const int64_t *keys)
+{
+    return (struct not_finite){keys[2], keys[3],           keys[4], keys[5],
+                               keys[6], (uint32_t)keys[0], keys[1]};
+}
+
 static bool read_call(struct fingerprints *reader)
 {
     struct fingerprint found;
     reader->ready.count = reader->taken = 0;
     for (const struct event *event; (event = cursor_next(reader->cursor)) != NULL;) {
-        const int64_t *keys = event->keys ? event->keys->at : NULL;
         if (event->kind == STF_ENTER)
             enter(reader, event->item);
         else if (event->kind == STF_FINGERPRINT && take(reader, event, &found))
@@ -173,8 +178,7 @@ static bool read_call(struct fingerprints *reader)
         else if (event->kind == STF_RMA)
             reader->target = (int32_t)event->keys->rma.target;
         else if (event->kind == STF_NOT_FINITE)
-            reader->not_finite = (struct not_finite){keys[2], keys[3],           keys[4], keys[5],
-                                                     keys[6], (uint32_t)keys[0], keys[1]};
+            reader->not_finite = not_finite_of(event->keys->at);
     }
     /* What a call gets is there when it ends. */
     for (size_t i = 0; i < reader->ready.count; i++) {

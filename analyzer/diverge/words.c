@@ -7,9 +7,18 @@
 
 const char *words_cause_name(enum divergence_cause cause)
 {
-#define CAUSE_TEXT(name, text) text,
-    static const char *const names[] = {DIVERGENCE_CAUSES(CAUSE_TEXT)};
-#undef CAUSE_TEXT
+    static const char *const names[] = {[CAUSE_COMPUTATION] = "computation",
+                                        [CAUSE_WILDCARD] = "wildcard",
+                                        [CAUSE_COMPLETION] = "completion",
+                                        [CAUSE_REDUCTION] = "reduction",
+                                        [CAUSE_CONTROL_FLOW] = "control_flow",
+                                        [CAUSE_FILE] = "file",
+                                        [CAUSE_ONE_SIDED] = "one_sided",
+                                        [CAUSE_TRANSFER] = "transfer",
+                                        [CAUSE_RESULT] = "result",
+                                        [CAUSE_NAN] = "nan",
+                                        [CAUSE_INFINITY] = "infinity",
+                                        [CAUSE_RECEIVED] = "received"};
     return names[cause];
 }
 

@@ -224,6 +224,7 @@ int pmpi_pending_complete(struct pmpi_call *call, pmpi_interceptor *next)
     else /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
         handles[0] = (MPI_Request)(intptr_t)pmpi_argument(call, 0).integer;
     MPI_Status *given = call->args.status;
+    /* NOLINTNEXTLINE(misc-redundant-expression): the standard lets the two differ */
     if (given == MPI_STATUS_IGNORE || given == MPI_STATUSES_IGNORE)
         call->args.status = many ? many : few_statuses;
     struct completion completion = {call, handles, count, .stamp = pmpi_requests_stamp(&requests)};

@@ -47,6 +47,8 @@ static void plant(const char *function, const void *buffer, int count)
 {
     long call = count_call();
     char *text = getenv("PLANT");
+    if (text == NULL)
+        return;
     long victim = strtol(text, &text, 10), turn = strtol(text, &text, 10),
          bit = strtol(text, NULL, 10);
     int rank;
