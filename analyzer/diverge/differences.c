@@ -33,7 +33,7 @@ double differences_size(const struct fingerprint *a, const struct fingerprint *b
         return INFINITY;
     double larger = fmax(a->magnitude, b->magnitude);
     double change = fmax(fabs(a->sum - b->sum), fabs(a->magnitude - b->magnitude));
-    return larger > 0 ? change / larger : 0;
+    return larger > 0 ? fmin(change / larger, 1) : 0;
 }
 
 static bool is_within(const struct fingerprint *a, const struct fingerprint *b, double looseness)

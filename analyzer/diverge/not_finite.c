@@ -21,7 +21,8 @@ struct path_history {
     int64_t calls;
     struct not_finite measure;
     struct sighting early;
-    bool is_steady;
+    int64_t repeats; /* of what it had early, before it grew */
+    bool has_grown;
 };
 
 /* Each by role: what the thread gave, and what it got. */
@@ -73,7 +74,8 @@ static void note_early(struct thread_result *result, const struct path_history *
     const struct fingerprint *seen = &path->early.difference.seen[0];
     bool starts_extreme =
         seen->not_finite.nans == 0 && seen->flags & STF_REDUCED && !(seen->flags & STF_SUMMED);
-    if (!path->is_steady && !starts_extreme) {
+    bool is_steady = path->repeats >= (path->has_grown ? STEPS_OF_SPREADING : 1);
+    if (!is_steady && !starts_extreme) {
         keep_earlier(&result->early[seen->role], &path->early);
     } else if (seen->role == STF_GAVE) {
         keep_earlier(&result->sentinel, &path->early);
@@ -110,10 +112,13 @@ static void judge_thread(const struct search *search, struct trace *trace,
                                                 now->positions,
                                                 0,
                                                 0};
-        } else if (exceeds && !result->fresh[seen->role].exists) {
-            result->fresh[seen->role] = sighting_of(&cursor, seen, path, clean);
-        } else if (!exceeds) {
-            path->is_steady |= now->nans + now->infinities > 0 && seen->call.time >= early_end;
+        } else if (exceeds) {
+            path->has_grown = true;
+            if (!result->fresh[seen->role].exists)
+                result->fresh[seen->role] = sighting_of(&cursor, seen, path, clean);
+        } else {
+            path->repeats +=
+                !path->has_grown && now->nans + now->infinities > 0 && seen->call.time >= early_end;
             clean = seen->where;
         }
         path->calls++;

@@ -13,6 +13,7 @@ from harness import LONG
 
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 EX19 = Path("/usr/share/petsc/3.18/share/petsc/examples/src/snes/tutorials/ex19.c")
+LAST_TURNS = 1  # LAMMPS ends with a sum of timings, which is ignored
 LONG_FAULTS = {"halo": 40, "lammps": 60, "petsc": 60}  # halo runs under two MPIs
 
 
@@ -22,7 +23,7 @@ def command(mpi, name):
     if not LONG or mpi.name != "openmpi":
         pytest.skip("Debian's applications run in the long tests, under Open MPI")
     if name == "lammps" and MELT.exists() and shutil.which("lmp"):
-        Path("in.melt").write_text(re.sub(r"(?m)^run\s.*", "run 40", MELT.read_text()))
+        Path("in.melt").write_text(re.sub(r"(?m)^run\s.*", "run 40 post no", MELT.read_text()))
         return ["lmp", "-log", "none", "-in", "in.melt"]
     if name == "petsc" and EX19.exists():
         flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "PETSc"], text=True)
@@ -41,19 +42,19 @@ def test_a_fault_is_placed_at_the_first_message(mpi, veritrace, name):
                       env={"PLANT": f"{rank} {turn} {bit}"})
 
     result, good = run(-1, 0, 0)
-    turns = min(map(int, re.findall(r"turns (\d+)", result.stderr)))
+    turns = min(map(int, re.findall(r"turns (\d+)", result.stderr))) - LAST_TURNS
     chance = random.Random(name + mpi.name)
     wrong = []
     for index in range(LONG_FAULTS[name] if LONG else 2):
         rank, bit = chance.randrange(2), chance.randrange(52) if index % 2 else -1
-        result, bad = run(rank, chance.randrange(turns), bit)
+        result, bad = run(rank, chance.randrange(turns) if index else 0, bit)
         function, call, element = re.search(r"planted (\w+) (\d+) (\d+)", result.stderr).groups()
         expected = rank, function, int(call)
         if bit < 0:
             found = first(veritrace, "--nan", bad, columns="rank function call element")
             expected += (int(element),)
         else:
-            found = first(veritrace, good, bad, "--ignore", "*finish*", "--ignore", "*Finish*",
+            found = first(veritrace, good, bad, "--ignore", "*::Finish::*",
                           columns="rank function call cause")
             expected += ("computation",)
         if found != expected:
