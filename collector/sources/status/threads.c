@@ -87,7 +87,7 @@ void vt_status_define_threads(uint32_t question, int rank)
     bool has_all = walk != NULL && list != NULL;
     for (const struct dirent *entry; has_all && (entry = readdir(list)) != NULL;) {
         pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && tid != gettid())
+        if (tid > 0 && tid != gettid() && (tid != getpid() || !vt_main_thread_has_ended()))
             has_all =
                 VT_ARRAY_PUSH(&threads, (struct thread){tid, .cpu_ns = vt_thread_cpu_ns(tid)});
     }
