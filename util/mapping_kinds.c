@@ -2,6 +2,7 @@
 
 #include "util/array.h"
 #include "util/maps.h"
+#include "util/process_state.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -56,7 +57,7 @@ static bool read_sizes(struct sizes *sizes)
         PRIVATE_DATA_FIELD = 5
     };
     char text[160] = "";
-    int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    int file = open(VT_PROC_SELF("statm"), O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
     bool is_read = read(file, text, sizeof text - 1) > 0;

@@ -3,6 +3,7 @@
 #include "autoconfig.h"
 #include "util/debug_file.h"
 #include "util/own_stack.h"
+#include "util/process_state.h"
 
 #ifdef HAVE_LIBDW
 #include <dwarf.h>
@@ -260,7 +261,7 @@ static void search_all(void *context)
 {
     struct search *search = context;
     _Unwind_Backtrace(take_frame, search);
-    search->memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    search->memory = open(VT_PROC_SELF("mem"), O_RDONLY | O_CLOEXEC);
     /* NOLINTBEGIN(performance-no-int-to-ptr) */
     for (search->frame = search->frames; search->frame + 1 < search->frames + search->frame_count;
          search->frame++)
