@@ -30,9 +30,8 @@ static uint64_t target_weight(int member)
 
 struct checker_collectives *checker_collectives_new(struct checker_comm *comm)
 {
-    struct checker_collectives *collectives = NULL;
-    while (!(collectives = calloc(1, sizeof *collectives))) /* the other members count on it */
-        continue;
+    struct checker_collectives *collectives =
+        memset(checker_insist(sizeof *collectives), 0, sizeof *collectives);
     checker_sync_counter_open(&collectives->counter, comm->identity);
     return collectives;
 }
