@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 enum {
-    PHRASE = 96
+    PHRASE = 96,
+    NAME = 20 /* "rank " or "tag ", and any int */
 };
 
 struct stop {
@@ -27,8 +28,8 @@ static bool read_stop(struct checker_reader *reader, struct stop *stop)
 
 static const char *phrase_of(const struct checker_stop *stop, char text[PHRASE])
 {
-    char who[PHRASE / 2] = "any rank";
-    char tag[PHRASE / 4] = "any tag";
+    char who[NAME] = "any rank";
+    char tag[NAME] = "any tag";
     if (stop->kind == CHECKER_ON_MEMBER)
         return "the other members to join a collective";
     if (stop->envelope.source != CHECKER_ANY)
