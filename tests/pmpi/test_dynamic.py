@@ -179,6 +179,24 @@ def test_legal_traffic_with_spawned_jobs_is_silent(mpi, two_jobs, strict):
     assert result.stdout.count("finished") == result.stderr.count(CLEAN) == 1 + len(scenarios)
 
 
+def test_a_free_does_not_wait_for_the_other_job(mpi, two_jobs):
+    scenarios = ["frees_around_a_message", "only_the_first_frees", "only_the_second_frees"]
+    result = run(mpi, [*two_jobs, "spawn", *scenarios])
+    assert result.stdout.count("finished") == 1 + len(scenarios)
+    assert [(report.check, report.calls[0].function) for report in parse(result.stderr)] == [
+        ("LOCAL:COMM:NOT_FREED", "MPI_Comm_spawn")], str(result)
+
+
+def test_a_client_that_frees_late_ends_before_its_server(start_connectable, two_jobs):
+    """The server is in its next accept by then."""
+    server = start_connectable([*two_jobs, "accept", *["second_frees_late"] * 2], ranks=1)
+    server.wait_for_output("listening")
+    for _ in range(2):
+        client = start_connectable([*two_jobs, "connect", "second_frees_late"], ranks=1)
+        assert_clean(client.wait(check=True))
+    assert_clean(server.wait(check=True))
+
+
 def test_a_child_that_drops_the_checker_is_left_alone(mpi, two_jobs):
     child = Path("child").resolve()
     child.write_text(f'#!/bin/sh\nLD_PRELOAD= exec {two_jobs[-1]} "$@"\n')

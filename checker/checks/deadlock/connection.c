@@ -8,19 +8,30 @@
 #include "checker/engine/transport/control.h"
 #include "pmpi/families.h"
 #include "pmpi/spawn.h"
+#include "util/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #define PARENT_VARIABLE "VERITRACE_PARENT"
 
-/* It is never freed, since communicators and their requests point to `is_open`. */
+enum stage {
+    IN_USE,
+    AWAITING_OTHERS, /* this rank is done with it, and follows its communicators until all are */
+    DETACHING,
+    CLOSED
+};
+
+/* It is never freed, since communicators and their requests point to `is_open`, and waits to
+ * `members`. */
 struct connection {
     struct connection *next;
     struct checker_comm members; /* its handle is the private communicator */
     MPI_Group group;
     struct checker_endpoint *endpoint;
     struct checker_sync_counter closing;
+    MPI_Request all_are_done;
+    enum stage stage;
     int whole_comms; /* the program's, that hold all members */
     _Atomic bool is_open;
 };
@@ -84,6 +95,52 @@ static void follow(struct checker_comm *comm, struct connection *connection, uin
     checker_sync_counter_open(&self->counter, identity);
 }
 
+static bool is_complete(void *request)
+{
+    int done = 0;
+    return PMPI_REAL(Test)(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done;
+}
+
+static void begin_closing(struct connection *self)
+{
+    CHECKER_LOCK_BLOCK();
+    if (self->stage != IN_USE)
+        return;
+    self->stage = AWAITING_OTHERS;
+    self->closing.entered++;
+    PMPI_REAL(Ibarrier)(self->members.handle, &self->all_are_done);
+}
+
+/* Takes the steps of closing that need no wait. */
+static bool is_closed(void *connection)
+{
+    struct connection *self = connection;
+    CHECKER_LOCK_BLOCK();
+    if (self->stage == AWAITING_OTHERS && is_complete(&self->all_are_done)) {
+        self->stage = DETACHING;
+        self->is_open = false;
+    }
+    if (self->stage != DETACHING || !checker_control_detach(self->endpoint))
+        return self->stage == CLOSED;
+    self->stage = CLOSED;
+    struct connection **link = &connections;
+    while (*link != self)
+        link = &(*link)->next;
+    *link = self->next;
+    checker_sync_counter_close(&self->closing);
+    PMPI_REAL(Group_free)(&self->group);
+    /* Open MPI 4 hangs in MPI_Comm_disconnect of a merged communicator. */
+    PMPI_REAL(Comm_free)(&self->members.handle);
+    return true;
+}
+
+static void go_on_closing(void)
+{
+    CHECKER_LOCK_BLOCK();
+    for (struct connection *each = connections; each; each = each->next)
+        is_closed(each);
+}
+
 /* Collective over `inter`. */
 static void open_connection(MPI_Comm inter, bool is_server)
 {
@@ -105,6 +162,10 @@ static void open_connection(MPI_Comm inter, bool is_server)
     PMPI_REAL(Allgather)(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, members->handle);
 
     CHECKER_LOCK_BLOCK();
+    static bool polls;
+    if (!polls)
+        checker_progress_add_poll(go_on_closing);
+    polls = true;
     members->ranks = checker_insist((size_t)members->size * sizeof *members->ranks);
     for (int i = 0; i < members->size; i++)
         members->ranks[i] = checker_job_first_rank(all[i].job, all[i].size) + all[i].rank;
@@ -127,17 +188,11 @@ static void open_if_agreed(MPI_Comm local, MPI_Comm inter, int has_agreed, bool 
         open_connection(inter, is_server);
 }
 
-static bool is_complete(void *request)
-{
-    int done = 0;
-    return PMPI_REAL(Test)(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done;
-}
-
 /* Waits for the other members. Returns the `operation` of one that differs, or else its own. On an
  * intercommunicator it hears only of the remote group. */
-static int meet(const struct pmpi_call *call, struct checker_comm *comm,
-                struct checker_sync_counter *counter, int needs, int operation)
+static int meet(const struct pmpi_call *call, struct checker_comm *comm, int needs, int operation)
 {
+    struct checker_sync_counter *counter = &comm->connected->counter;
     MPI_Request request = MPI_REQUEST_NULL;
     struct checker_meeting meeting = {comm, counter->identity, ++counter->entered, needs};
     int own[] = {operation, -operation}, most[] = {operation, -operation};
@@ -147,29 +202,46 @@ static int meet(const struct pmpi_call *call, struct checker_comm *comm,
     return most[0] != operation ? most[0] : -most[1];
 }
 
-static void close_connection(struct connection *self, const struct pmpi_call *call, int needs)
+static void await_closing(struct connection *self, const struct pmpi_call *call, int needs)
 {
-    meet(call, &self->members, &self->closing, needs, 0);
-    {
-        CHECKER_LOCK_BLOCK();
-        struct connection **link = &connections;
-        while (*link != self)
-            link = &(*link)->next;
-        *link = self->next;
-        self->is_open = false;
-    }
-    checker_control_detach(self->endpoint);
-    checker_sync_counter_close(&self->closing);
-    free(self->members.ranks);
-    PMPI_REAL(Group_free)(&self->group);
-    /* Open MPI 4 hangs in MPI_Comm_disconnect of a merged communicator. */
-    PMPI_REAL(Comm_free)(&self->members.handle);
+    struct checker_meeting meeting = {&self->members, self->closing.identity, 1, needs};
+    checker_progress_wait(call, &meeting, is_closed, self);
+    while (!is_closed(self)) /* checking may have stopped */
+        go_on_closing();
+}
+
+static struct connection *first_closing(void)
+{
+    CHECKER_LOCK_BLOCK();
+    struct connection *each = connections;
+    while (each && each->stage == IN_USE)
+        each = each->next;
+    return each;
+}
+
+static void await_all_closing(const struct pmpi_call *call, int needs)
+{
+    for (struct connection *each = NULL; (each = first_closing());)
+        await_closing(each, call, needs);
+}
+
+/* The other job may be about to end, and should not have to wait for this rank's later calls. But
+ * it may as well keep its communicator, and then the next wait will be shorter. */
+static void await_closing_briefly(struct connection *self)
+{
+    static _Atomic double patience = 1.0; /* seconds */
+    double deadline = vt_clock_seconds() + patience;
+    while (!is_closed(self) && vt_clock_seconds() < deadline)
+        checker_control_poll();
+    if (!is_closed(self))
+        patience = patience / 2;
 }
 
 void checker_connections_finish(const struct pmpi_call *call)
 {
-    while (connections)
-        close_connection(connections, call, CHECKER_NEEDS_ALL);
+    for (struct connection *each = connections; each; each = each->next)
+        begin_closing(each);
+    await_all_closing(call, CHECKER_NEEDS_ALL);
 }
 
 /* Only tells a real deadlock from a potential one. */
@@ -196,7 +268,7 @@ static int whom_it_needs(const struct checker_comm *comm, const struct pmpi_call
 static void compare_operations(const struct pmpi_call *call, struct checker_comm *comm)
 {
     int own = call->function->base;
-    int other = meet(call, comm, &comm->connected->counter, whom_it_needs(comm, call), own);
+    int other = meet(call, comm, whom_it_needs(comm, call), own);
     if (other == own || checker_job.unchecked)
         return;
     struct checker_report *report = checker_report_new(CHECK_COLLECTIVE_OPERATION);
@@ -221,25 +293,45 @@ static void meet_before(const struct pmpi_call *call, struct checker_comm *comm)
     self->last_was_idup = constructs && !blocks;
 }
 
-static bool count_down(struct connection *connection)
+/* Returns how many whole communicators are left. */
+static int count_down(struct connection *connection)
 {
     CHECKER_LOCK_BLOCK();
-    return --connection->whole_comms == 0 && connection->is_open;
+    return --connection->whole_comms;
 }
 
+/* Collective. On an intercommunicator the second round tells each group of itself. */
+static bool does_any_keep(const struct checker_comm *comm, int kept)
+{
+    for (int round = 0; round <= comm->inter; round++) {
+        int most = 0;
+        PMPI_REAL(Allreduce)(&kept, &most, 1, MPI_INT, MPI_MAX, comm->handle);
+        kept = most > kept ? most : kept;
+    }
+    return kept > 0;
+}
+
+/* MPIs let MPI_Comm_free return at once, and programs often make that call in one job only. */
 static int free_comm(struct pmpi_call *call, pmpi_interceptor *run)
 {
     struct checker_comm *comm = call->args.newcomm ? checker_comm_of(*call->args.newcomm) : NULL;
     struct checker_connected *self = comm ? comm->connected : NULL;
     if (!self)
         return run(call);
-    if (call->function->does == PMPI_DOES_disconnect)
+    bool disconnects = call->function->does == PMPI_DOES_disconnect;
+    if (disconnects)
         meet_before(call, comm);
+    int kept = self->is_whole ? count_down(self->connection) : 1;
+    bool all_close = disconnects && self->is_whole && !does_any_keep(comm, kept);
     comm->connected = NULL;
     checker_sync_counter_close(&self->counter);
     int code = run(call);
-    if (self->is_whole && count_down(self->connection))
-        close_connection(self->connection, call, CHECKER_NEEDS_NOBODY);
+    if (kept == 0)
+        begin_closing(self->connection);
+    if (all_close)
+        await_closing(self->connection, call, CHECKER_NEEDS_NOBODY);
+    else if (kept == 0)
+        await_closing_briefly(self->connection);
     free(self);
     return code;
 }
@@ -315,6 +407,9 @@ static int shake_hands(struct pmpi_call *call, pmpi_interceptor *run, bool *has_
 
 static int connect_jobs(struct pmpi_call *call, pmpi_interceptor *run, struct checker_comm *local)
 {
+    /* These two can last for ever and take no steps of closing, for which another job may wait. */
+    if (call->function->does != PMPI_DOES_spawn)
+        await_all_closing(call, CHECKER_NEEDS_NOBODY);
     bool all_are_checked = !local->foreign || local->connected;
     bool is_root = local->rank == call->args.root;
     bool has_agreed = is_root && all_are_checked && is_willing();
@@ -336,6 +431,9 @@ int checker_connections_run(struct pmpi_call *call, pmpi_interceptor *run)
 {
     const struct pmpi_function *function = call->function;
     bool connects = checker_connections_concern(function);
+    if (checker_is_collective(function) || PMPI_HAS(function, sendbuf) ||
+        PMPI_HAS(function, recvbuf))
+        go_on_closing();
     if (function->family == PMPI_FAMILY_comm_free)
         return free_comm(call, run);
     if (connects && !PMPI_HAS(function, comm))

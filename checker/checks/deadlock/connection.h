@@ -5,9 +5,10 @@
  * message has a bare header, and the members of a blocking collective first meet and compare their
  * operations.
  *
- * The private communicator must not keep the jobs connected. It goes with the last of the program's
- * that holds all of its ranks, or in MPI_Finalize. All ranks do all of this at the same calls, even
- * once checking has stopped. Hold no lock. */
+ * The private communicator must not keep the jobs connected. It goes once each rank has given up
+ * the last of the program's that holds all of its ranks, or is in MPI_Finalize. A rank that is
+ * early takes the remaining steps in its later calls. All of this goes on even once checking has
+ * stopped. Hold no lock. */
 #ifndef VT_CHECKER_CHECKS_DEADLOCK_CONNECTION_H
 #define VT_CHECKER_CHECKS_DEADLOCK_CONNECTION_H
 

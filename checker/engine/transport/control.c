@@ -45,6 +45,7 @@ struct checker_endpoint {
     struct checker_outbox in_flight;
     struct frame *backlog, **backlog_end;
     MPI_Request receiving;
+    MPI_Request leaving; /* the barrier before it is detached */
     struct {
         _Alignas(8) struct checker_frame_head head;
         char bytes[CHECKER_FRAME_BYTES];
@@ -267,6 +268,7 @@ static void open_endpoint(struct checker_endpoint *self, MPI_Comm comm)
 {
     *self = (struct checker_endpoint){.comm = comm,
                                       .is_open = true,
+                                      .leaving = MPI_REQUEST_NULL,
                                       .in_flight.finished = drop_frame,
                                       .backlog_end = &self->backlog};
     PMPI_REAL(Recv_init)
@@ -313,15 +315,24 @@ struct checker_endpoint *checker_control_attach(MPI_Comm comm, const int *ranks,
     return self;
 }
 
-void checker_control_detach(struct checker_endpoint *endpoint)
+/* The steps are those of flush(). */
+bool checker_control_detach(struct checker_endpoint *endpoint)
 {
-    {
-        CHECKER_LOCK_BLOCK();
+    CHECKER_LOCK_BLOCK();
+    if (endpoint->is_open) {
         endpoint->is_open = false;
         choose_ways();
+        send_flushes(endpoint);
     }
-    flush(endpoint);
-    CHECKER_LOCK_BLOCK();
+    checker_control_poll();
+    if (!all_are_sent(endpoint))
+        return false;
+    if (endpoint->leaving == MPI_REQUEST_NULL)
+        PMPI_REAL(Ibarrier)(endpoint->comm, &endpoint->leaving);
+    int done = 0;
+    if (PMPI_REAL(Test)(&endpoint->leaving, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
+        return false;
+    checker_control_poll();
     close_endpoint(endpoint);
     struct checker_endpoint **link = &world.next;
     while (*link != endpoint)
@@ -329,6 +340,7 @@ void checker_control_detach(struct checker_endpoint *endpoint)
     *link = endpoint->next;
     free(endpoint);
     choose_ways();
+    return true;
 }
 
 /* A dup would run the program's attribute callbacks, and a split gathers from all ranks. */

@@ -59,10 +59,10 @@ void checker_control_open(void);
 void checker_control_close(void);
 
 /* Sends and takes control messages over `comm` too, whose members have these numbers. Both must
- * last until the second, which is collective and delivers what is on its way. A message to another
- * job's rank that no endpoint reaches is dropped. */
+ * last until the second, which is collective and delivers what is on its way. It never waits: call
+ * it until it returns true. A message to another job's rank that no endpoint reaches is dropped. */
 struct checker_endpoint *checker_control_attach(MPI_Comm comm, const int *ranks, int size);
-void checker_control_detach(struct checker_endpoint *endpoint);
+bool checker_control_detach(struct checker_endpoint *endpoint);
 
 /* Both take in a frame if there is one, say whether they did, and need the lock. The first also
  * looks in MPI, if not every time, and with `takes_all` goes on as a poll. The second only looks in

@@ -129,6 +129,55 @@ static void derived_communicators(MPI_Comm *inter)
         MPI_Abort(WORLD, 3);
 }
 
+/* The other job goes on only once this one has returned from MPI_Comm_free, and frees nothing. */
+static void free_alone(MPI_Comm *inter, int frees, const char *sign)
+{
+    MPI_Barrier(*inter);
+    if (frees) {
+        MPI_Comm_free(inter);
+        fclose(fopen(sign, "w"));
+    }
+    while (access(sign, F_OK) != 0)
+        usleep(10000);
+    *inter = MPI_COMM_NULL;
+}
+
+static void only_the_first_frees(MPI_Comm *inter)
+{
+    free_alone(inter, !is_second, "first");
+}
+
+static void only_the_second_frees(MPI_Comm *inter)
+{
+    free_alone(inter, is_second, "second");
+}
+
+static void second_frees_late(MPI_Comm *inter)
+{
+    while (is_second && remove("freed") != 0)
+        usleep(10000);
+    MPI_Comm_free(inter);
+    if (!is_second)
+        fclose(fopen("freed", "w"));
+}
+
+/* The second job frees its communicator only after a message that the first sends after its free.
+ */
+static void frees_around_a_message(MPI_Comm *inter)
+{
+    MPI_Comm all, pair;
+    MPI_Intercomm_merge(*inter, is_second, &all);
+    MPI_Comm_split(all, rank, 0, &pair);
+    MPI_Comm_disconnect(inter);
+    if (is_second)
+        receive(0, 1, pair);
+    MPI_Comm_free(&all);
+    if (!is_second)
+        MPI_Send(data, 1, MPI_INT, 1, 1, pair);
+    exchange(pair, !is_second);
+    MPI_Comm_free(&pair);
+}
+
 static void run(const char *name, MPI_Comm inter)
 {
 #define ENTRY(function)     \
@@ -138,10 +187,12 @@ static void run(const char *name, MPI_Comm inter)
     static const struct {
         const char *name;
         void (*run)(MPI_Comm *inter);
-    } scenarios[] = {ENTRY(both_receive),         ENTRY(wrong_tag),
-                     ENTRY(through_the_world),    ENTRY(first_job_finalizes),
-                     ENTRY(collectives_differ),   ENTRY(slow_partner),
-                     ENTRY(derived_communicators)};
+    } scenarios[] = {ENTRY(both_receive),          ENTRY(wrong_tag),
+                     ENTRY(through_the_world),     ENTRY(first_job_finalizes),
+                     ENTRY(collectives_differ),    ENTRY(slow_partner),
+                     ENTRY(derived_communicators), ENTRY(only_the_first_frees),
+                     ENTRY(only_the_second_frees), ENTRY(second_frees_late),
+                     ENTRY(frees_around_a_message)};
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(scenarios[i].name, name) == 0)
             scenarios[i].run(&inter);
