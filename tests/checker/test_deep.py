@@ -34,7 +34,8 @@ EXPECTED = {
         "returned_early": (BOUNDS, "error", "local of 8 bytes, whose function returned"),
         "doubles_as_ints": (TYPE, "warning", "MPI_INT at byte 0 of the variable values"),
         "global_as_floats": (TYPE, "warning", "where it has double"),
-        "block_as_longs": (TYPE, "warning", "MPI_LONG at byte 0 of the data that block"),
+        "block_as_longs": (TYPE, "warning", "MPI_LONG at byte 0 of the data that block stands "
+                           "for, where the declaration has double"),
         "longs_as_a_pair": (TYPE, "warning", "MPI_INT at byte 8"),
         "wrong_offset": (TYPE, "warning", "MPI_DOUBLE at byte 4 of the variable one of 16 bytes, "
                                           "where it has padding"),

@@ -177,7 +177,9 @@ static bool find_mismatch(const struct checker_region *region, const struct chec
     return is_found;
 }
 
-static VT_COLD struct checker_report *describe(const struct mismatch *mismatch, const char *subject)
+/* Of the memory behind a pointer, only the pointer's declaration is known. */
+static VT_COLD struct checker_report *describe(const struct mismatch *mismatch, const char *subject,
+                                               bool is_behind_pointer)
 {
     const struct checker_spot *spot = &mismatch->spot;
     struct checker_report *report = checker_report_new(CHECK_MEMORY_TYPE_MISMATCH);
@@ -188,8 +190,9 @@ static VT_COLD struct checker_report *describe(const struct mismatch *mismatch, 
         checker_text_printf(&declared, "%s%s%s%s%s", spot->offset ? "the middle of " : "",
                             spot->scalar->name, spot->field ? " (member " : "",
                             spot->field ? spot->field : "", spot->field ? ")" : "");
-    checker_report_text(report, "The datatype has %s at byte %" PRId64 " of %s, where it has %s.",
+    checker_report_text(report, "The datatype has %s at byte %" PRId64 " of %s, where %s has %s.",
                         mismatch->basic->name, mismatch->offset, subject,
+                        is_behind_pointer ? "the declaration" : "it",
                         checker_text_string(&declared));
     checker_text_free(&declared);
     return report;
@@ -207,9 +210,9 @@ static bool points(const struct checker_declaration *declaration)
     return declaration->local && declaration->local->points;
 }
 
-/* A cast leaves no trace in the program, so the count has to tell a mistake from memory that is put
- * to another use. Behind a pointer it is a mistake if the count is that of the declared elements.
- * A std::vector does hold such elements, and only a count that fills it with others is meant. */
+/* Not every cast can be seen, so the count has to tell a mistake from memory that is put to another
+ * use. Behind a pointer it is a mistake if the count is that of the declared elements. A
+ * std::vector does hold such elements, and only a count that fills it with others is meant. */
 static bool applies(const struct checker_declaration *declaration,
                     const struct checker_buffer *buffer, const struct checker_home *home)
 {
@@ -274,7 +277,8 @@ static VT_NOINLINE struct cached check(const struct pmpi_call *call,
         return (struct cached){0};
     struct checker_text subject = {0};
     print_subject(&declaration, home, &subject);
-    struct checker_report *report = describe(&mismatch, checker_text_string(&subject));
+    struct checker_report *report =
+        describe(&mismatch, checker_text_string(&subject), points(&declaration));
     checker_report_call(report, call, "It was passed to:");
     checker_report_on_unlock(report);
     checker_text_free(&subject);
@@ -378,6 +382,6 @@ struct checker_report *checker_declared_compare(const struct checker_type *type,
     return type->layout.runs.count > 0 &&
                    find_mismatch(&(struct checker_region){&type->layout, offset, 1}, type,
                                  &(struct checker_declaration){.shape = scalar}, true, &mismatch)
-               ? describe(&mismatch, subject)
+               ? describe(&mismatch, subject, false)
                : NULL;
 }

@@ -52,8 +52,8 @@ struct checker_declaration {
 bool checker_home_declaration(const void *caller, const struct checker_home *home, int64_t address,
                               struct checker_declaration *declaration);
 
-/* Whether the memory surely is that variable, or the call surely got it from that pointer. Slower
- * still. */
+/* Whether the memory surely is that variable, or the call surely got it from that pointer, with no
+ * cast that can be seen. Slower still. */
 bool checker_declaration_confirm(const struct checker_declaration *declaration);
 
 #endif

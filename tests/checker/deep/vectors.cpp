@@ -33,6 +33,8 @@ int main(int argc, char **argv)
     MPI_Bcast(numbers.data(), 8, MPI_LONG, 0, MPI_COMM_SELF);
     MPI_Bcast(bytes.data(), 8, MPI_DOUBLE, 0, MPI_COMM_SELF);
     MPI_Bcast(reinterpret_cast<int *>(numbers.data()), 16, MPI_INT, 0, MPI_COMM_SELF);
+    MPI_Bcast(reinterpret_cast<int *>(&numbers[2]), 4, MPI_INT, 0, MPI_COMM_SELF);
+    MPI_Bcast((float *)numbers.data(), 8, MPI_FLOAT, 0, MPI_COMM_SELF);
     MPI_Bcast(&numbers[2], 4, MPI_INT, 0, MPI_COMM_SELF); // too narrow
     share_a_temporary(argc);
     return MPI_Finalize();
