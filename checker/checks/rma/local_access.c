@@ -26,11 +26,13 @@ enum {
     MOST_CHANGES = 256
 };
 
-/* It watches one byte, so that an access and a put that both cover it surely overlap. */
+/* Most watch one byte, so that an access and a put that both cover it surely overlap. One that
+ * watches two elements sees more, but only of races with a write that covers both. */
 struct element_watch {
     struct checker_watch watch;
     struct checker_window *window;
-    int64_t aim;    /* in the window; -1 if none */
+    int64_t aim; /* in the window; -1 if none */
+    int64_t width;
     uint64_t since; /* the earliest time of an access that has not been told */
     const struct checker_stack *first_touch; /* since the copy was compared; or NULL */
 };
@@ -97,16 +99,16 @@ static void note_touch(struct checker_watch *watch, const struct checker_stack *
 {
     struct element_watch *element = (struct element_watch *)watch;
     const struct checker_window *window = element->window;
-    struct checker_run run = {0, 1, 0, 1};
-    const struct checker_layout byte = {.runs = {&run, 1, 1}, .high = 1};
+    struct checker_run run = {0, watch->size, 0, 1};
+    const struct checker_layout bytes = {.runs = {&run, 1, 1}, .high = watch->size};
     struct checker_text record = {0};
     bool lasts = checker_watches_are_wide() && !checker_job.threaded;
     bool may_poll = !stack || checker_instructions_decide(stack->returns[0]);
     checker_window_races_own(window, may_poll ? CHECKER_POLL : CHECKER_TOUCH,
-                             &(struct checker_region){&byte, element->aim, 1}, stack,
+                             &(struct checker_region){&bytes, element->aim, 1}, stack,
                              lasts ? &window->local->touches : &record);
     send_own(window, &record, element->since);
-    if (!element->first_touch)
+    if (!element->first_touch && element->width == 1)
         element->first_touch = stack;
 }
 
@@ -128,7 +130,7 @@ static void begin_watches(struct checker_window *window)
         element->window = window;
         element->since = checker_clock_tick();
         element->watch = (struct checker_watch){.address = window->base + element->aim,
-                                                .size = 1,
+                                                .size = element->width,
                                                 .scope = CHECKER_ALL_THREADS,
                                                 .gives_way = true,
                                                 .touched = note_touch,
@@ -144,12 +146,14 @@ static bool aim_at(struct checker_window *window, struct checker_span span)
     if (!local || span.low < 0 || span.high > window->own.size)
         return false;
     for (int i = 0; i < WATCHES; i++) {
-        if (local->watches[i].aim >= span.low && local->watches[i].aim < span.high)
+        const struct element_watch *each = &local->watches[i];
+        if (each->aim >= span.low && each->aim + each->width <= span.high)
             return false;
     }
     struct element_watch *element = &local->watches[WATCHES - 1 - local->aims++ % WATCHES];
     checker_watch_end(&element->watch);
     element->aim = span.low;
+    element->width = 1;
     element->first_touch = NULL;
     return true;
 }
@@ -280,6 +284,19 @@ static int64_t element_size_of(const struct checker_target *own)
     return size;
 }
 
+/* In a window of many narrow elements, half of the watches take two each. */
+static void aim_at_start(struct checker_local_access *local, int64_t window_size)
+{
+    int64_t size = local->element_size, next = 0;
+    bool has_pairs = 2 * size <= WORD && window_size > (int64_t)WATCHES * WORD;
+    for (int i = 0; i < WATCHES; i++) {
+        bool is_pair = has_pairs && i >= WATCHES / 2;
+        local->watches[i].aim = next < window_size ? next : -1;
+        local->watches[i].width = is_pair ? 2 * size : 1;
+        next += is_pair ? 2 * size : size;
+    }
+}
+
 void checker_local_access_begin(struct checker_window *window)
 {
     int64_t size = marks ? MIN(window->own.size, MOST_COPIED) : 0;
@@ -297,9 +314,7 @@ void checker_local_access_begin(struct checker_window *window)
     local->size = size;
     local->is_stale = true;
     local->element_size = element_size_of(&window->own);
-    for (int64_t i = 0; i < WATCHES; i++)
-        local->watches[i].aim =
-            i * local->element_size < window->own.size ? i * local->element_size : -1;
+    aim_at_start(local, window->own.size);
     checker_local_access_look(window, NULL);
     checker_local_access_resume(window, NULL);
 }

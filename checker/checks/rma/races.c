@@ -59,6 +59,15 @@ static bool excludes_touch(const struct checker_access *access)
            (access->kind == CHECKER_ATOMIC && access->writes && access->lock == CHECKER_UNLOCKED);
 }
 
+/* A touch is known only to lie somewhere in its span. */
+static bool surely_meets(const struct checker_race_side *touch,
+                         const struct checker_race_side *other)
+{
+    return touch->span.high - touch->span.low == 1 ||
+           (other->is_dense && other->span.low <= touch->span.low &&
+            other->span.high >= touch->span.high);
+}
+
 static bool write_the_same(const struct checker_race_side pair[2])
 {
     return pair[0].access->kind == CHECKER_PUT && pair[1].access->kind == CHECKER_PUT &&
@@ -73,7 +82,8 @@ static const char *classify(const struct checker_window *window,
     const struct checker_race_side *local = is_local(&pair[0]) ? &pair[0] : &pair[1];
     const struct checker_race_side *remote = &pair[local == &pair[0]];
     if (is_local(remote) || (local->access->kind == CHECKER_POLL && remote->access->lock) ||
-        (is_touch(local->access->kind) && (window->is_polled || !excludes_touch(remote->access))))
+        (is_touch(local->access->kind) &&
+         (window->is_polled || !excludes_touch(remote->access) || !surely_meets(local, remote))))
         return NULL;
     if (is_local(local))
         return local->access->writes && remote->access->writes

@@ -44,6 +44,25 @@ SCENARIO(puts_far_inside)
     IN_FENCES(int, 4, 100, PUT(MPI_INT, 77), sink = memory[77]);
 }
 
+#define PUT_ROW(place, count) \
+    int row[10] = {value};    \
+    TO_ZERO(MPI_Put(row, count, MPI_INT, 0, place, count, MPI_INT, win))
+
+SCENARIO(put_of_a_row)
+{
+    IN_FENCES(int, 4, 100, PUT_ROW(0, 10), sink = memory[5]);
+}
+
+SCENARIO(put_of_a_row_and_store)
+{
+    IN_FENCES(int, 4, 100, PUT_ROW(2, 2), memory[3] = 5);
+}
+
+SCENARIO(ok_beside_a_row)
+{
+    IN_FENCES(int, 4, 100, PUT_ROW(3, 2), memory[2] = memory[5]);
+}
+
 SCENARIO(sum_of_a_double)
 {
     IN_FENCES(double, 1, 1, TO_ZERO(ADD(MPI_DOUBLE, 0)), sink = memory[0]);
