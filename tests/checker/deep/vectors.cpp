@@ -5,7 +5,7 @@
 #include <vector>
 
 struct triple {
-    double values[3];
+    double values[3]; // NOLINT(misc-non-private-member-variables-in-classes): MPI is given them
     explicit triple(double value) : values{value, value, value}
     {
     }
