@@ -47,7 +47,7 @@ VT_INLINE int pmpi_run_plain(struct pmpi_call *call, pmpi_step *proceed)
 #define pmpi_trace_type_create pmpi_trace_plain
 #define pmpi_trace_type_commit pmpi_trace_plain
 #define pmpi_trace_comm_free pmpi_trace_plain
-#define pmpi_trace_io_end pmpi_trace_plain
+#define pmpi_trace_io_end pmpi_trace_file_collective
 
 int pmpi_trace_type_free(struct pmpi_call *call);
 
@@ -80,6 +80,7 @@ int pmpi_trace_rma(struct pmpi_call *call);
 
 int pmpi_trace_file_open(struct pmpi_call *call);
 int pmpi_trace_file_close(struct pmpi_call *call);
+int pmpi_trace_file_collective(struct pmpi_call *call);
 int pmpi_trace_io(struct pmpi_call *call);
 
 #endif

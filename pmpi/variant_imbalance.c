@@ -25,6 +25,7 @@ static bool can_block(const struct pmpi_function *function)
     case PMPI_FAMILY_win_sync:
     case PMPI_FAMILY_file_open:
     case PMPI_FAMILY_file_close:
+    case PMPI_FAMILY_file_collective:
     case PMPI_FAMILY_io:
     case PMPI_FAMILY_io_end:
         return true;

@@ -87,7 +87,7 @@ enum stf_trait {
     X(IO, 49, STF_OPERATION | STF_SIZE(2), 4, 1, "file access bytes flags offset")              \
     X(IO_SHORT, 50, STF_DIFF(1) | STF_SIZE(2), 3, 0, "owner operation bytes")                   \
     X(COUNT, 52, STF_TIMED, 1, 1, "counter value")                                              \
-    X(SKIPPED, 53, 0, 6, 1, "record window comm peer tag flags count")                          \
+    X(SKIPPED, 53, 0, 7, 1, "record window comm peer tag flags file count")                     \
     X(MOMENT, 54, STF_TIMED, 0, 0, "")                                                          \
     X(PAUSE, 55, STF_TIMED, 1, 0, "paused")                                                     \
     X(LOCATION, 60, STF_TIMED, 1, 0, "site")                                                    \
@@ -198,7 +198,8 @@ enum stf_rma_sync {
 
 enum stf_io_access {
     STF_READ,
-    STF_WRITE
+    STF_WRITE,
+    STF_NO_DATA /* a call that is collective over the file, such as MPI_File_close */
 };
 
 enum stf_counter_type {

@@ -124,7 +124,9 @@ static void start_io(const struct place *at, const struct pending *operation, in
         otf2_add_detail(at->export,
                         &(struct detail){"Offset", STF_ATTRIBUTE_UNSIGNED, .value = offset});
     WRITE(IoOperationBegin, file,
-          keys->io.access == STF_WRITE ? OTF2_IO_OPERATION_MODE_WRITE : OTF2_IO_OPERATION_MODE_READ,
+          keys->io.access == STF_NO_DATA ? OTF2_IO_OPERATION_MODE_FLUSH
+          : keys->io.access == STF_WRITE ? OTF2_IO_OPERATION_MODE_WRITE
+                                         : OTF2_IO_OPERATION_MODE_READ,
           (operation->nonblocking ? OTF2_IO_OPERATION_FLAG_NON_BLOCKING : 0) |
               (keys->io.flags & STF_COLLECTIVE_IO ? OTF2_IO_OPERATION_FLAG_COLLECTIVE : 0),
           (uint64_t)keys->io.bytes, operation->id);

@@ -401,13 +401,17 @@ static OTF2_CallbackCode on_io(OTF2_EVENT_PARAMETERS, OTF2_IoHandleRef handle,
                                OTF2_IoOperationMode mode, OTF2_IoOperationFlag flags,
                                uint64_t bytes, uint64_t id)
 {
-    if (mode == OTF2_IO_OPERATION_MODE_FLUSH)
+    bool flushes = mode == OTF2_IO_OPERATION_MODE_FLUSH;
+    if (flushes && !(flags & OTF2_IO_OPERATION_FLAG_COLLECTIVE))
         return OTF2_CALLBACK_SUCCESS;
     struct place at = HERE;
     int64_t offset = -1;
     otf2_number(at.import, attributes, "Offset", &offset);
     (void)PUT(STF_IO, object_of(at.import, STF_FILE, otf2_find(at.import, DEFINED_HANDLES, handle)),
-              mode == OTF2_IO_OPERATION_MODE_WRITE ? STF_WRITE : STF_READ, (int64_t)bytes,
+              flushes                                ? STF_NO_DATA
+              : mode == OTF2_IO_OPERATION_MODE_WRITE ? STF_WRITE
+                                                     : STF_READ,
+              (int64_t)bytes,
               STF_NONBLOCKING | (flags & OTF2_IO_OPERATION_FLAG_COLLECTIVE ? STF_COLLECTIVE_IO : 0),
               offset);
     keep(at, &at.import->transfers, io_key(handle, id));

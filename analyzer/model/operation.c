@@ -27,6 +27,8 @@ const char *operation_access_name(enum stf_kind kind, int32_t type)
 {
     static const char *const transfers[] = {"put", "get", "accumulate", "fetch_and_accumulate",
                                             "compare_and_swap"};
+    if (kind == STF_IO && type == STF_NO_DATA)
+        return "file_collective";
     if (kind == STF_IO)
         return type == STF_WRITE ? "write" : "read";
     return type >= 0 && (size_t)type < VT_COUNT_OF(transfers) ? transfers[type] : "unknown";

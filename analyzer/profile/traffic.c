@@ -102,6 +102,7 @@ static void count_operation(struct share *share, struct operation *operation)
     struct tally *tally = share->state;
     const struct selection *selection = tally->selection;
     if (operation->kind != tally->query.kind || operation->voided ||
+        (operation->kind == STF_IO && operation->type == STF_NO_DATA) ||
         tally->summed[operation->rank] || !selection_has_time(selection, operation->started) ||
         !selection_has_rank(selection, operation->rank) ||
         !selection_shows_operation(selection, tally->trace, operation))

@@ -277,7 +277,8 @@ void matcher_skip(struct matcher *matcher, uint32_t rank, const int64_t *keys, i
         COMM,
         PEER,
         TAG,
-        FLAGS
+        FLAGS,
+        FILE_ID
     };
     const struct operation like = {.kind = keys[RECORD] == STF_SEND ? STF_SEND : STF_POST,
                                    .rank = rank,
@@ -290,6 +291,8 @@ void matcher_skip(struct matcher *matcher, uint32_t rank, const int64_t *keys, i
         key = sequence_of(like.comm, keys[TAG], 0) + rank;
     else if (keys[RECORD] == STF_RMA_SYNC)
         key = sequence_of(0, -1, (uint32_t)keys[WINDOW]) + rank;
+    else if (keys[RECORD] == STF_IO)
+        key = sequence_of(0, -2, (uint32_t)keys[FILE_ID]) + rank;
     take_numbers(matcher, key, (uint64_t)MAX(count, 0));
 }
 

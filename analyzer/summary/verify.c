@@ -156,8 +156,8 @@ static void check_collective(struct verifier *verifier, const struct collective 
               latest->begin);
 }
 
-/* What a program logs by itself need not be complete, and a filter does not count the collective
- * I/O that it leaves out. */
+/* What a program logs by itself need not be complete, and not every filtered trace counts the
+ * collective I/O that it lacks. */
 static void check_retired(void *context, struct operation *operation)
 {
     if (operation->logged || operation->kind == STF_IO)

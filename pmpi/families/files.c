@@ -13,14 +13,35 @@ int pmpi_trace_file_open(struct pmpi_call *call)
     return pmpi_objects_create(&files, call, new_file_key);
 }
 
+/* Lets readers match the call with those of the file's other ranks, for which it may wait. */
+static struct vt_operation record_collective(const struct pmpi_call *call, uint64_t key)
+{
+    uint32_t file = call->thread ? pmpi_objects_id(&files, key) : 0;
+    if (file == 0)
+        return (struct vt_operation){0};
+    VT_RECORD(call->thread, STF_IO, file, STF_NO_DATA, 0, STF_COLLECTIVE_IO, -1);
+    return vt_last_operation(call->thread);
+}
+
+int pmpi_trace_file_collective(struct pmpi_call *call)
+{
+    struct vt_operation operation = record_collective(call, PMPI_KEY(call->args.file));
+    int code = pmpi_proceed(call);
+    pmpi_operation_begun(call, operation, code);
+    return code;
+}
+
 int pmpi_trace_file_close(struct pmpi_call *call)
 {
     if (call->thread == NULL || call->args.newfile == NULL)
         return pmpi_proceed(call);
-    return pmpi_objects_free(&files, call, new_file_key(call));
+    struct vt_operation operation = record_collective(call, new_file_key(call));
+    int code = pmpi_objects_free(&files, call, new_file_key(call));
+    pmpi_operation_begun(call, operation, code);
+    return code;
 }
 
-/* A split collective is recorded whole in its first half. */
+/* The data of a split collective is recorded whole in its first half. */
 int pmpi_trace_io(struct pmpi_call *call)
 {
     const struct pmpi_function *function = call->function;

@@ -1,8 +1,9 @@
-/* On two ranks: persistent receives that MPI_Request_get_status finds complete, a collective write
- * for which rank 0 is late, and calls enough to fill blocks. With
- * an argument, rank 1 then never comes to a barrier. */
+/* On two ranks: persistent receives that MPI_Request_get_status finds complete, collective calls on
+ * a file for which one rank is late, and calls enough to fill blocks. With "hang", rank 1 then
+ * never comes to a barrier. With "pause", rank 0 leaves a collective write out of its trace. */
 #include <mpi.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -49,6 +50,8 @@ int main(int argc, char **argv)
 {
     int rank = 0;
     char data[100] = "";
+    int hangs = argc > 1 && strcmp(argv[1], "hang") == 0;
+    int pauses = argc > 1 && strcmp(argv[1], "pause") == 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 0)
@@ -59,18 +62,30 @@ int main(int argc, char **argv)
     MPI_File file;
     MPI_File_open(MPI_COMM_WORLD, "out.dat", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL,
                   &file);
+    if (pauses) {
+        MPI_Pcontrol(rank != 0);
+        MPI_File_write_at_all(file, 0, data, 0, MPI_CHAR, MPI_STATUS_IGNORE);
+        MPI_Pcontrol(1);
+    }
     if (rank == 0)
         usleep(LATE_US);
     MPI_File_write_ordered(file, data, sizeof data, MPI_CHAR, MPI_STATUS_IGNORE);
+    if (rank == 1)
+        usleep(LATE_US);
+    MPI_File_set_size(file, 0);
+    MPI_File_set_view(file, 0, MPI_CHAR, MPI_CHAR, "native", MPI_INFO_NULL);
+    MPI_File_sync(file);
+    if (rank == 1)
+        usleep(LATE_US);
     MPI_File_close(&file);
 
     for (int i = 0; i < CALLS; i++)
         MPI_Bcast(data, 0, MPI_CHAR, 0, MPI_COMM_SELF);
-    if (argc > 1) {
+    if (hangs) {
         puts("at the end");
         fflush(stdout);
     }
-    while (argc > 1 && rank == 1)
+    while (hangs && rank == 1)
         pause();
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();

@@ -28,13 +28,30 @@ def test_persistent_receives_have_their_sizes(trace, veritrace):
         (1, 10), (1, 11), (1, 12), (1, 13)]
 
 
-def test_a_collective_write_waits(trace, veritrace):
-    start = {row["rank"]: row["time"] for row in veritrace.csv(
-        "events", trace, "--filter=funcfilter(fg(MPI_File_write_ordered))")
-        if row["kind"] == "call"}
-    row, = [row for row in veritrace.csv("waits", trace) if row["kind"] == "wait_at_io"]
-    assert row["seconds"] == pytest.approx(abs(start[1] - start[0]), rel=0.1)
-    assert row["cause_rank"] == max(start, key=start.get)
+def check_waits_on_files(veritrace, trace):
+    """A rank waits in a call for as long as the other is late, unless it leaves before that."""
+    calls = {(row["function"], row["rank"]): row for row in veritrace.csv(
+        "events", trace, "--filter=funcfilter(!fg(MPI_Bcast))") if row["kind"] == "call"}
+    expected = {}
+    for name in ("write_ordered", "set_size", "set_view", "sync", "close"):
+        early, late = sorted((calls["MPI_File_" + name, rank] for rank in (0, 1)),
+                             key=lambda call: call["time"])
+        if 0.1 < late["time"] - early["time"] <= early["duration"]:
+            expected[early["function"], early["rank"], late["rank"]] = late["time"] - early["time"]
+    found = {(row["function"], row["rank"], row["cause_rank"]): row["seconds"]
+             for row in veritrace.csv("waits", trace) if row["kind"] == "wait_at_io"}
+    assert len(expected) >= 2
+    assert {key: found.get(key) for key in expected} == pytest.approx(expected, abs=0.1)
+
+
+def test_collective_calls_on_a_file_wait(trace, veritrace):
+    check_waits_on_files(veritrace, trace)
+    assert [(row["access"], row["count"]) for row in veritrace.csv("io", trace)] == [("write", 2)]
+
+
+def test_calls_on_a_file_still_match_after_a_pause(mpi, veritrace):
+    trace = mpi.run(mpi.compile(PROGRAM), args=["pause"], preload="VT").trace
+    check_waits_on_files(veritrace, trace)
 
 
 @pytest.mark.parametrize("killer", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])

@@ -67,8 +67,10 @@ def test_one_sided_and_files(mpi, veritrace):
         ("MPI_Compare_and_swap", 1, 4, 4), ("MPI_Rget", 1, 0, 24)]
     assert [(row["function"], row["kind"], row["offset"], row["bytes"])
             for row in events if row["object"] == "data"] == [
-        ("MPI_File_write_at_all", "write", 0, 40), ("MPI_File_read", "read", "", 12),
-        ("MPI_File_read_at", "read", 60, 20), ("MPI_File_iwrite_at", "write", 80, 28)]
+        ("MPI_File_write_at_all", "write", 0, 40),
+        *[("MPI_File_sync", "file_collective", "", 0)] * 2, ("MPI_File_read", "read", "", 12),
+        ("MPI_File_read_at", "read", 60, 20), ("MPI_File_iwrite_at", "write", 80, 28),
+        ("MPI_File_close", "file_collective", "", 0)]
     # The calls that MPI-IO makes inside the library are not the program's.
     assert {row["depth"] for row in events if row["kind"] == "call"} == {0}
     veritrace("verify", result.trace)

@@ -77,7 +77,7 @@ def test_a_job_keeps_its_counts(mixed, veritrace):
                     NonBlockingCollectiveComplete=1, RmaPut=1, RmaGet=1, RmaAtomic=1,
                     RmaOpCompleteNonBlocking=3, RmaCollectiveBegin=3, RmaCollectiveEnd=3,
                     RmaGroupSync=4, RmaRequestLock=1, RmaReleaseLock=1, RmaSync=1,
-                    IoOperationBegin=2, IoOperationIssued=1, IoOperationComplete=2)
+                    IoOperationBegin=3, IoOperationIssued=1, IoOperationComplete=3)
     assert {kind: kinds[kind] / 3 for kind in per_rank} == per_rank
     assert kinds["MpiCollectiveBegin"] == kinds["MpiCollectiveEnd"] == sum(
         row["calls"] for row in veritrace.csv("collectives", mixed)) - 3

@@ -128,7 +128,7 @@ def test_text_of_a_job(mixed):
     assert text.count(" DOWNTO ") == text.count(" UPTO ")
     assert r'"back \"wards\"\x0a" NMEMBS 3 3 2 1' in text
     words = Counter(line.split()[1] for line in events(text))
-    assert (words["RMA"], words["IO"]) == (9, 6)
+    assert (words["RMA"], words["IO"]) == (9, 9)
     rows = stftool(mixed, "--print-threads").stdout.splitlines()[1:]
     assert [row.split()[:2] for row in rows] == [[r, t] for r in "012" for t in "01"]
 

@@ -218,6 +218,7 @@ static void take_skipped(struct share_state *share, uint32_t rank, const int64_t
         PEER,
         TAG,
         FLAGS,
+        FILE_ID,
         COUNT
     };
     uint64_t count = (uint64_t)MAX(fields[COUNT], 0);
@@ -226,6 +227,9 @@ static void take_skipped(struct share_state *share, uint32_t rank, const int64_t
         share_take_numbers(share, collectives_sequence(comm, fields[TAG], 0) + rank, count);
     else if (fields[RECORD] == STF_RMA_SYNC)
         share_take_numbers(share, collectives_sequence(0, -1, (uint32_t)fields[WINDOW]) + rank,
+                           count);
+    else if (fields[RECORD] == STF_IO)
+        share_take_numbers(share, collectives_sequence(0, -2, (uint32_t)fields[FILE_ID]) + rank,
                            count);
     else
         messages_skip(share,

@@ -19,7 +19,7 @@ enum {
 
 /* The keys of SKIPPED. */
 struct sequence {
-    int64_t record, window, comm, peer, tag, flags;
+    int64_t record, window, comm, peer, tag, flags, file;
 };
 
 struct skipped {
@@ -47,8 +47,8 @@ static struct {
 
 static struct sequence channel(enum stf_kind kind, const int64_t *envelope, int64_t flags)
 {
-    return (struct sequence){kind,        0,           envelope[0],
-                             envelope[1], envelope[2], flags & STF_PARTITIONED};
+    return (struct sequence){kind, .comm = envelope[0], .peer = envelope[1], .tag = envelope[2],
+                             .flags = flags & STF_PARTITIONED};
 }
 
 /* `record` is 0 if readers do not match the record by counting. */
@@ -62,6 +62,8 @@ static struct sequence sequence_of(enum stf_kind kind, const int64_t *fields)
         return (struct sequence){kind, .comm = fields[0], .peer = STF_NONE, .tag = fields[7]};
     if (kind == STF_RMA_SYNC && (fields[1] == STF_WIN_FENCE || fields[1] == STF_WIN_FREE))
         return (struct sequence){kind, .window = fields[0], .peer = STF_NONE};
+    if (kind == STF_IO && fields[3] & STF_COLLECTIVE_IO)
+        return (struct sequence){kind, .peer = STF_NONE, .file = fields[0]};
     return (struct sequence){0};
 }
 
@@ -72,7 +74,7 @@ static bool is_wildcard(const struct sequence *sequence)
 
 static uint64_t key_of(const struct sequence *sequence)
 {
-    uint64_t object = (uint64_t)(sequence->comm + sequence->window) << 16 |
+    uint64_t object = (uint64_t)(sequence->comm + sequence->window + sequence->file) << 16 |
                       (uint64_t)sequence->record << 8 | (uint64_t)sequence->flags;
     return vt_hash_add(object, (uint64_t)sequence->peer << 32 ^ (uint32_t)sequence->tag) &
            (COUNTED - 1);
@@ -90,7 +92,7 @@ static void write_count(struct vt_thread *thread, struct skipped *skipped)
     const struct sequence *of = &skipped->sequence;
     if (skipped->count > 0)
         VT_WRITE(thread, STF_SKIPPED, of->record, of->window, of->comm, of->peer, of->tag,
-                 of->flags, skipped->count);
+                 of->flags, of->file, skipped->count);
     free(skipped);
 }
 

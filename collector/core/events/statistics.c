@@ -138,7 +138,7 @@ void vt_statistics_add_record(struct vt_statistics *statistics, struct vt_tally 
         label.peer = (int32_t)fields[2];
         sent = fields[3];
         received = fields[4];
-    } else if (kind == STF_IO) {
+    } else if (kind == STF_IO && fields[1] != STF_NO_DATA) {
         label.object = (uint32_t)fields[0];
         label.type = (uint8_t)fields[1];
         *(label.type == STF_WRITE ? &sent : &received) = fields[2];
