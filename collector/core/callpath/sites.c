@@ -13,6 +13,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 enum {
     MOST_SITES = 1 << 17, /* that are remembered; after them, one may be defined again */
@@ -92,6 +94,14 @@ static struct level exported_level(const void *return_address, const struct vt_m
                           .offset = (uintptr_t)call - module->bias};
 }
 
+/* NVTX is compiled into the program from its headers, but is no more a part of it than MPI is. */
+static bool is_in_nvtx(const struct vt_symbol *symbol)
+{
+    if (symbol->line > 0)
+        return strstr(symbol->file, "/nvtx3/") != NULL;
+    return strncmp(symbol->function, "nvtx", strlen("nvtx")) == 0;
+}
+
 void (*vt_sites_around_lookup)(bool begins);
 
 static void look_up(const void *return_address, struct levels *levels)
@@ -105,12 +115,15 @@ static void look_up(const void *return_address, struct levels *levels)
     levels->count = 0;
     if (vt_sites_around_lookup != NULL)
         vt_sites_around_lookup(true);
+    int depth = 0;
     do {
-        vt_symbol_of_inlining(return_address, levels->count, vt_config()->demangle, &symbol);
+        vt_symbol_of_inlining(return_address, depth++, vt_config()->demangle, &symbol);
+        if (is_in_nvtx(&symbol))
+            continue;
         levels->items[levels->count++] = (struct level){
             vt_define_string(symbol.function), vt_define_string(symbol.file), (uint32_t)symbol.line,
             define_module(symbol.module, &module), symbol.offset};
-    } while (symbol.is_inlined && levels->count < MOST_INLINED);
+    } while (symbol.is_inlined && depth < MOST_INLINED);
     if (vt_sites_around_lookup != NULL)
         vt_sites_around_lookup(false);
 }
@@ -169,7 +182,7 @@ uint32_t vt_define_level(const void *return_address, uint32_t caller, bool with_
         remember(return_address, &levels);
         *was_named = true;
     }
-    for (int i = with_inlined ? levels.count : 1; i-- > 0;)
+    for (int i = with_inlined ? levels.count : MIN(levels.count, 1); i-- > 0;)
         caller = define_site(caller, levels.items[i]);
     return caller;
 }

@@ -9,7 +9,8 @@
 #include <stdint.h>
 
 /* The site of a return address below the site `caller`, which may be 0. With `with_inlined`, each
- * function that the call was inlined into gets a site too. Sets `*was_named` if the address is new,
+ * function that the call was inlined into gets a site too. NVTX's own code gets none, so the
+ * result may be `caller`. Sets `*was_named` if the address is new,
  * which can take milliseconds. Do not hold vt_lock(). */
 uint32_t vt_define_level(const void *return_address, uint32_t caller, bool with_inlined,
                          bool *was_named);

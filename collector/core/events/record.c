@@ -118,9 +118,12 @@ VT_INLINE uint32_t find_path(struct vt_thread *thread, const void *caller, struc
 {
     if (caller == NULL || vt_levels_are_single(levels)) {
         const struct vt_word *end = vt_paths_find_site(&thread->paths, caller);
-        return VT_LIKELY(end != NULL) ? (uint32_t)end->value
-                                      : vt_learn_path(thread, (struct vt_start){0}, caller,
-                                                      (struct vt_levels){.depth = 1});
+        uint32_t site = VT_LIKELY(end != NULL) ? (uint32_t)end->value
+                                               : vt_learn_path(thread, (struct vt_start){0}, caller,
+                                                               (struct vt_levels){.depth = 1});
+        if (VT_LIKELY(site != 0) || caller == NULL)
+            return site;
+        levels.depth = VT_LEVELS_WHOLE; /* the program's call is further out */
     }
     return vt_path_here(thread, caller, levels);
 }

@@ -94,14 +94,18 @@ def test_filters_hide_ranges_and_marks_with_their_attributes(mpi, veritrace):
     veritrace("verify", trace)
 
 
-def test_cpp_wrappers(mpi, veritrace):
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_cpp_wrappers(mpi, veritrace, optimisation):
     program = mpi.compile("programs/wrappers.cpp",
-                          flags=["-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", *nvtx_flags()])
+                          flags=[optimisation, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX",
+                                 *nvtx_flags()])
     trace = mpi.run(program, ranks=1, preload="VT").trace
     assert calls(veritrace, trace, "NVTX") == {"advance@physics": 2, "flux@physics": 2, "tick": 2,
                                                "lasting": 1}
-    assert attributes(veritrace.csv("events", trace), "flux") == [
-        ("category", "hydro"), ("payload", 42)] * 2
+    events = veritrace.csv("events", trace)
+    assert attributes(events, "flux") == [("category", "hydro"), ("payload", 42)] * 2
+    assert {Path(row["location"]).name.split(":")[0] for row in events
+            if row["kind"] in ("range", "mark")} == {"wrappers.cpp"}
 
 
 @pytest.mark.parametrize("fronts", [["VT"], ["VT", "VTmc"]], ids="+".join)
