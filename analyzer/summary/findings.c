@@ -1,5 +1,6 @@
 #include "analyzer/summary/findings.h"
 
+#include "analyzer/model/ending.h"
 #include "analyzer/model/rank_set.h"
 #include "analyzer/model/site_text.h"
 #include "analyzer/summary/finding_text.h"
@@ -329,6 +330,16 @@ static struct finding_instance find_worst(const struct search *search, const str
     return instance;
 }
 
+/* Whether most of the loss is one wait that lasted until the job was ended. */
+static bool is_last_wait(const struct trace *trace, const struct finding *finding)
+{
+    const struct finding_instance *wait = &finding->worst;
+    const struct thread *thread = &trace->threads.items[wait->thread];
+    return !ending_is_normal(trace, &trace->processes.items[thread->rank]) &&
+           wait->end >= thread->last &&
+           wait->length > finding->time / 2 / MAX(wait->waiting_ranks, 1);
+}
+
 static void explain_wait(const struct search *search, const struct loss *loss, const char *code,
                          struct finding *finding)
 {
@@ -343,9 +354,10 @@ static void explain_wait(const struct search *search, const struct loss *loss, c
     finding->what = must_format(
         "Waiting in %s on %s. %s is rank %u, in %s.", code, describe_ranks(trace, waiting).text,
         is_main ? "The main cause" : "Of many small causes, the largest", root->rank, cause);
+    enum wait_kind kind =
+        is_last_wait(trace, finding) ? NEVER_RETURNED : (enum wait_kind)loss->kind;
     finding->advice =
-        must_format("%s", is_main ? advice_for_cause(trace, root, (enum wait_kind)loss->kind)
-                                  : advice_for_wait((enum wait_kind)loss->kind));
+        must_format("%s", is_main ? advice_for_cause(trace, root, kind) : advice_for_wait(kind));
     free(cause);
     free(waiting);
 }

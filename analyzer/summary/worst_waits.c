@@ -69,7 +69,8 @@ static void tell_wait(struct finding *finding, const struct trace *trace,
     put_moment(text.out, wait, loop);
     if (sampled != 0) {
         fprintf(text.out, "%s on ", trace->sites.items[sampled].short_level);
-    } else if (wait->late_function != 0) {
+    } else if (wait->late_function != 0 &&
+               (wait->late_function != FUNCTION_USER_CODE || wait->late_site != 0)) {
         char *code = finding_text_of_code(trace, wait->late_function, wait->late_site);
         fprintf(text.out, "%s on ", code);
         free(code);

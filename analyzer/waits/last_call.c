@@ -165,6 +165,7 @@ static void consider(struct last_call *last_call, const struct open_operation *o
         return;
     facts.where = last_call->where;
     facts.call = last_call->call;
+    facts.since = last_call->since;
     facts.region = last_call->region;
     *last_call = facts;
 }

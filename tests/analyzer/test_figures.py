@@ -130,6 +130,21 @@ def test_ranks_in_finalize_wait_for_one_that_never_comes(veritrace):
     assert seconds(veritrace, killed(trace, 1000), "finding") == {"idle_at_end": 900}
 
 
+def test_the_last_wait_of_a_killed_job_has_its_own_length_and_advice(veritrace):
+    trace = Trace(2)
+    trace[0].collective("Barrier", 3000, None)
+    text = " ".join(veritrace("summary", killed(trace, 5000)).stdout.split())
+    assert "held up by: rank 1; the longest wait had lasted 2.0 s" in text
+    assert "s, rank 1 kept 1 rank waiting for 2.000 s" in text
+    assert "The call never returned." in text and "Spread the work" not in text
+
+
+def test_nobody_held_up_a_job_that_was_killed_in_a_short_wait(veritrace):
+    trace = Trace(2)
+    trace[0].collective("Barrier", 4999, None)
+    assert "held up by" not in veritrace("summary", killed(trace, 5000)).stdout
+
+
 def test_a_collective_write_waits_for_the_last_rank(veritrace):
     trace = Trace(2)
     trace[0].write_all(0, 90)
