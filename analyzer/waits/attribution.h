@@ -36,8 +36,9 @@ struct wait_cause {
     const struct thread *thread; /* NULL for none */
     uint32_t site;
     enum wait_kind kind;
-    bool shown;  /* by the selection's filter */
-    bool marked; /* else nothing is known of what led up to it */
+    bool shown;           /* by the selection's filter */
+    bool marked;          /* else nothing is known of what led up to it */
+    bool may_be_buffered; /* the send, of a late receiver */
     int64_t time;
     struct mark mark;
 };

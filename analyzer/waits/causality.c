@@ -7,7 +7,9 @@
 
 enum {
     /* A loop that spends less than one part in this many in its polls is working, not waiting. */
-    POLLING_SHARE = 10
+    POLLING_SHARE = 10,
+    /* A receiver that adds less than one part in this many to a wait is as late as the sender. */
+    RECEIVER_SHARE = 8
 };
 
 const char *causality_wait_name(enum wait_kind kind)
@@ -337,7 +339,23 @@ static VT_NOINLINE enum wait_kind meet_all(const struct causality *causality,
     return kind;
 }
 
-/* A call that ends several operations waited for the last of their causes. */
+/* A call that ends several operations waited for the last of their causes. But the partner in an
+ * exchange sends and receives at about the same time, and only its send was needed for certain. */
+VT_INLINE bool outranks(const struct timeline *timeline, enum wait_kind kind, int64_t time,
+                        bool may_be_buffered)
+{
+    const struct wait_cause *best = &timeline->candidate;
+    int64_t since = timeline->polls.busy > 0 ? timeline->polls.from : timeline->since;
+    if (best->thread == NULL)
+        return true;
+    if (kind == LATE_SENDER && best->kind == LATE_RECEIVER)
+        return best->time - time <=
+               (best->may_be_buffered ? MAX(time - since, 0) / RECEIVER_SHARE : 0);
+    if (may_be_buffered && best->kind == LATE_SENDER)
+        return time - best->time > MAX(best->time - since, 0) / RECEIVER_SHARE;
+    return time > best->time;
+}
+
 VT_INLINE void take_cause(const struct causality *causality, struct timeline *timeline,
                           const struct step *step, const struct cause *cause)
 {
@@ -350,13 +368,14 @@ VT_INLINE void take_cause(const struct causality *causality, struct timeline *ti
     enum wait_kind kind = cause->kind == CAUSE_LAST_MEMBER
                               ? meet_all(causality, timeline, step, other)
                               : kinds[cause->kind];
-    if (cause->marked &&
-        (cause->kind != CAUSE_RECEIVE || share_send_needs_receive(&step->words->operation->is)))
+    bool may_be_buffered =
+        cause->kind == CAUSE_RECEIVE && !share_send_needs_receive(&step->words->operation->is);
+    if (cause->marked && !may_be_buffered)
         timeline->needed = MAX(timeline->needed, cause->ideal);
     struct wait_cause *best = &timeline->candidate;
     if ((other->started <= timeline->since && timeline->polls.busy == 0) ||
         other->begin.thread == &causality->trace->threads.items[step->thread] ||
-        timeline->depth == 0 || (best->thread != NULL && other->started <= best->time))
+        timeline->depth == 0 || !outranks(timeline, kind, other->started, may_be_buffered))
         return;
     *best = (struct wait_cause){other->begin.thread,
                                 other->begin.site,
@@ -364,6 +383,7 @@ VT_INLINE void take_cause(const struct causality *causality, struct timeline *ti
                                 causality->selection->filter == NULL ||
                                     is_shown(causality, step, cause),
                                 cause->marked,
+                                may_be_buffered,
                                 other->started,
                                 cause->marked ? cause->operation->mark : (struct mark){0}};
 }

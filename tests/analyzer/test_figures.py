@@ -145,6 +145,20 @@ def test_nobody_held_up_a_job_that_was_killed_in_a_short_wait(veritrace):
     assert "held up by" not in veritrace("summary", killed(trace, 5000)).stdout
 
 
+@pytest.mark.parametrize("send_first", [True, False])
+@pytest.mark.parametrize("size, posted, expected", [
+    (8, 80, ("late_sender", 80)), (8, 82, ("late_sender", 80)), (8, 160, ("late_receiver", 160)),
+    (10**6, 80, ("late_sender", 80)), (10**6, 82, ("late_receiver", 82))])
+def test_an_exchange_with_a_late_partner_waits_for_its_send(veritrace, send_first, size, posted,
+                                                            expected):
+    trace = early, late = Trace(2)
+    requests = [early.isend(0, 1, size=size), early.irecv(0, 1)]
+    early.wait(0, posted + 1, *(requests if send_first else requests[::-1]), name="MPI_Waitall")
+    requests = [late.isend(80, 0), late.irecv(posted, 0, size=size)]
+    late.wait(posted + 1, posted + 2, *requests, name="MPI_Waitall")
+    assert waits(veritrace, trace.write(), "kind seconds") == [expected]
+
+
 def test_a_collective_write_waits_for_the_last_rank(veritrace):
     trace = Trace(2)
     trace[0].write_all(0, 90)
