@@ -149,8 +149,11 @@ static void explain_sharing(const struct search *search, const struct crowded_cp
         fprintf(text.out, " The same holds for %zu more set%s of CPUs.", others,
                 others > 1 ? "s" : "");
     free(cpus);
+    /* The use of the CPUs is also measured outside the run, as in MPI_Finalize. */
+    double in_run = (double)search->waits->efficiency.runtime * (double)worst->ranks.count /
+                    (double)MAX(worst->elapsed, 1);
     insert(search, (struct finding){.kind = "shared_core",
-                                    .time = lost,
+                                    .time = time_scale(lost, MIN(in_run, 1)),
                                     .what = must_text_end(&text),
                                     .advice = advice_for_sharing(search->trace, worst)});
 }

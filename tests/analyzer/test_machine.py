@@ -50,6 +50,16 @@ def test_shared_core(veritrace, ranks, words):
     assert not words or words in result["shared_core"]
 
 
+def test_a_shared_core_loses_no_time_outside_the_run(veritrace):
+    trace = job([1000, 1000])
+    for rank in trace:
+        use(rank, cpus="1", waited=0.5, until=2000)
+        rank.call("MPI_Finalize", 1000, 2000)
+    [finding] = [row for row in veritrace.csv("summary", trace.write())
+                 if row["name"] == "shared_core"]
+    assert finding["seconds"] == pytest.approx(1.0)
+
+
 def test_equal_cpus_of_different_hosts_are_not_shared(veritrace):
     trace = job([1000, 1000], ["a", "b"])
     for rank in trace:
