@@ -130,7 +130,10 @@ static void merge_groups(struct main_loop *result, const thread_loops *loops,
 struct main_loop main_loop_of(const struct loop_search *search)
 {
     const struct trace *trace = search->trace;
-    struct main_loop result = {.is_region = search->query.selection->step_region != NULL};
+    const struct selection *selection = search->query.selection;
+    struct main_loop result = {.is_region = selection->step_region != NULL,
+                               .is_in_interval =
+                                   selection->start > 0 || selection->end < trace->duration};
     thread_loops loops = {0};
     pass_groups groups = {0};
     for (uint32_t rank = 0; rank < trace->processes.count; rank++) {
@@ -191,10 +194,12 @@ char *main_loop_describe(const struct trace *trace, const struct main_loop *loop
         return must_format("no steps: the region is not in the selected part of the trace");
     if (found->passes == 0)
         return must_format(
-            "no loop with MPI calls takes much of the run; --region can name the steps");
+            "no loop with MPI calls takes much of the %s; --region can name the steps",
+            loop->is_in_interval ? "selected interval" : "run");
     struct must_text text;
     must_text_begin(&text);
-    fprintf(text.out, "%" PRId64 " step%s, ", found->passes, found->passes == 1 ? "" : "s");
+    fprintf(text.out, "%" PRId64 " step%s%s, ", found->passes, found->passes == 1 ? "" : "s",
+            loop->is_in_interval ? " in the selected interval, numbered anew from 0" : "");
     if (loop->is_region)
         fprintf(text.out, "one for each %s", called);
     else

@@ -11,6 +11,7 @@ enum {
 struct main_loop {
     struct thread_loop found; /* on the rank that stands for those with as many passes */
     bool is_region;
+    bool is_in_interval; /* --start or --end leaves out a part of the run */
     uint32_t searched_ranks, agreeing_ranks;
     uint32_t timed_ranks; /* whose times the groups have */
     pass_groups groups;

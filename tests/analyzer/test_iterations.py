@@ -91,6 +91,14 @@ def test_a_row_for_each_step(veritrace):
         "Step 23, at 0.552 s, stands out: it took 0.302 s, and those around it 2.2 ms."
 
 
+def test_an_interval_says_that_its_steps_are_numbered_anew(veritrace):
+    path = steps_of(lambda step: 1)
+    assert "steps in the selected interval, numbered anew from 0, counted" in veritrace(
+        "iterations", path, "--start=550ms").stderr
+    assert facts(veritrace, path, "--end=100ms")[0]["detail"].startswith(
+        "No loop with MPI calls takes much of the selected interval")
+
+
 @pytest.mark.parametrize("work, words", [
     (lambda step: 10 + trips(step) / 4, None),
     (lambda step: 10 + 5 * (step % 4 == 0), None),
