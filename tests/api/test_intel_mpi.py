@@ -1,4 +1,4 @@
-"""Intel MPI's launcher loads VeriTrace through its own flags. See CONTRIBUTING.md for the set-up."""
+"""Intel MPI's launcher loads VeriTrace through its own flags. CONTRIBUTING.md has the set-up."""
 
 import os
 from pathlib import Path
