@@ -27,7 +27,8 @@ static bool is_at_work(const struct trace *trace, const struct thread_status *th
 }
 
 /* How well a thread stands for its rank. One that only listens for messages, or waits for the rest
- * of its team, says less than one that works. */
+ * of its team, says less than one that works. One that is blocked with no level of the program on
+ * its stack may be a library's own. */
 static int merit_of(const struct status *status, const struct thread_status *answer)
 {
     const struct tail *tail = &status->tails[answer->rank];
@@ -37,10 +38,14 @@ static int merit_of(const struct status *status, const struct thread_status *ans
         return 0; /* another rank's word */
     if (is_main && !calls_mpi && is_at_work(status->trace, answer) &&
         (tail->place < TAIL_POLLING || trace_property(status->trace, "threads-in-mpi") != NULL))
-        return 6;
+        return 7;
     if (calls_mpi && (answer->activity != STF_IDLE || tail->place >= TAIL_POLLING))
+        return 6;
+    if (is_at_work(status->trace, answer))
         return 5;
-    if (answer->activity != STF_IDLE && status->trace->sites.items[answer->site].own != 0)
+    const struct site *sites = status->trace->sites.items;
+    uint32_t own = sites[answer->site].own;
+    if (answer->activity != STF_IDLE && own != 0 && sites[own].owner == SITE_PROGRAM)
         return 4;
     return 1 + 2 * calls_mpi + (is_main && !calls_mpi);
 }
