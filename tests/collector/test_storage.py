@@ -13,6 +13,8 @@ MANY = 2_000_000
 UNCOMPRESSED = {"VT_COMPRESSION": "none"}
 # Otherwise one rank may use up the room while the other is still in MPI_Init.
 FILLING = UNCOMPRESSED | {"START_TOGETHER": 1}
+# The file is cut between two blocks, so large ones would blur its size.
+QUOTA = FILLING | {"DISK_ROOM": 2_000_000, "DISK_QUOTA": 1, "VT_MEM_BLOCKSIZE": "32KB"}
 
 
 @pytest.fixture
@@ -42,8 +44,7 @@ def test_a_quota_is_given_back(mpi, run, veritrace):
     disk = mpi.compile("programs/full_disk.c", shared=True)
     spare = Path("spare").resolve()
     spare.mkdir()
-    result = run(MANY, FILLING | {"DISK_ROOM": 2_000_000, "DISK_QUOTA": 1, "TMPDIR": spare},
-                 preload=["VT", disk])
+    result = run(MANY, QUOTA | {"TMPDIR": spare}, preload=["VT", disk])
     assert_incomplete(veritrace, result, "Disk quota exceeded")
     assert "damaged" not in veritrace("summary", result.trace).output
     [data] = [file for file in Path().glob("*.stf.*") if ".live." not in file.name]
@@ -61,8 +62,8 @@ def test_a_single_file_gives_a_quota_back_beside_an_earlier_copy(mpi, run):
     earlier = Path("spare/steps.single.stf").resolve()
     earlier.parent.mkdir()
     earlier.write_text("earlier")
-    result = run(MANY, FILLING | {"DISK_ROOM": 2_000_000, "DISK_QUOTA": 1, "TMPDIR": earlier.parent,
-                                  "VT_LOGFILE_FORMAT": "SINGLESTF"}, preload=["VT", disk])
+    result = run(MANY, QUOTA | {"TMPDIR": earlier.parent, "VT_LOGFILE_FORMAT": "SINGLESTF"},
+                 preload=["VT", disk])
     assert "Disk quota exceeded" in result.stderr
     assert 500_000 < Path(earlier.name).stat().st_size < 1_300_000
     [copy] = earlier.parent.glob(f"{earlier.name}.*")
