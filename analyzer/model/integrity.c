@@ -165,7 +165,10 @@ void integrity_assess(struct trace *trace)
     enum note_level level = write_failed ? NOTE_INCOMPLETE : NOTE_DAMAGE;
     note_ranks(trace, died ? NOTE_INCOMPLETE : level, &absent, "there is no data of");
     note_ranks(trace, level, &holes, "blocks are lost in the data of");
-    note_ranks(trace, level, &cut_short, "the end is missing from the data of");
+    /* A copy may be older than a rank's first block. */
+    bool may_lag = trace_property(trace, "live-copy") != NULL;
+    note_ranks(trace, may_lag ? NOTE_INCOMPLETE : level, &cut_short,
+               "the end is missing from the data of");
     note_ranks(trace, NOTE_INCOMPLETE, &overwritten, "it holds only the latest events of");
     if (trace->filtered)
         trace_note(trace, NOTE_REMARK, "%s was recorded with a filter: %s", trace->path,

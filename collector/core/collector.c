@@ -102,6 +102,8 @@ void vt_collector_open(const struct vt_trace_plan *plan, struct vt_node_position
             vt_define_environment();
         if (vt_live_file_create(plan, position, rank))
             vt_define_property("live-file", vt_live_file_path());
+        if (vt_live_file_is_temporary())
+            vt_define_property("live-copy", "1");
         vt_streams_open(plan->run, (uint32_t)rank,
                         vt_current_thread ? &vt_current_thread->stream : NULL);
     } else {

@@ -110,6 +110,17 @@ def test_a_signal_needs_neither_the_copier_nor_the_node(paused, temporary, verit
     assert "SIGTERM" in veritrace("summary", "victim.stf").stdout
 
 
+def test_a_copy_that_is_older_than_the_ranks_blocks_is_no_damage(paused, temporary, veritrace):
+    [copier], [copy] = copiers(temporary), Path().glob("victim.*.live.0")
+    os.kill(copier, signal.SIGKILL)
+    paused.kill()
+    await_no_copier(temporary)
+    shutil.rmtree(temporary)
+    copy.write_bytes(b"")
+    output = veritrace("summary", "victim.stf").output
+    assert "is incomplete: the end is missing" in output and "damaged" not in output
+
+
 def test_the_copy_of_a_busy_job_is_sound_at_any_moment(mpi, temporary, veritrace):
     with start(mpi, temporary, [10**9], VT_MEM_BLOCKSIZE="32KB") as job:
         job.wait_until(lambda: victim.finished().get((1, "MPI_Sendrecv"), 0) > 30, "30 steps")
