@@ -155,6 +155,12 @@ static struct trace *open_as_asked(const struct reading *reading, const char *na
     return trace;
 }
 
+struct trace *reading_open_alone(const struct reading *reading, char **error)
+{
+    struct reading alone = {.arguments = reading->arguments, .team = &vt_team_alone};
+    return open_as_asked(&alone, reading->trace->path, error);
+}
+
 static int open_trace(struct reading *reading, const char *name)
 {
     if (!parse_interval(reading) || !parse_filter(reading))

@@ -44,6 +44,9 @@ struct reading {
  * exit status after printing an error. */
 int reading_open(struct reading *reading, const struct arguments *arguments, const char *name);
 
+/* The same trace once more, with all its ranks, for this process alone and for it to close. */
+struct trace *reading_open_alone(const struct reading *reading, char **error);
+
 /* Prints the trace's notes as warnings, and closes it. */
 void reading_close(struct reading *reading);
 

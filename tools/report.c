@@ -3,6 +3,7 @@
 #include "stf/names.h"
 #include "tools/commands.h"
 #include "tools/reading.h"
+#include "viewer/divergences.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -29,6 +30,26 @@ static void open_output(struct outfile *file, const char *path, char **error)
         if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(endings[i], &action, NULL);
     }
+}
+
+/* The search is not shared out: process 0 of a team opens the traces again, with all ranks. */
+static char *find_divergences(const struct reading *readings, struct traces *traces)
+{
+    const char **ignored = reading_values_of(readings->arguments, "ignore");
+    size_t count = MIN(traces->all.count, VT_COUNT_OF(traces->models));
+    bool is_shared = readings->team->size > 1;
+    char *error = NULL;
+    if (readings->team->index == 0 && divergences_wanted(traces->all.items, count, ignored)) {
+        struct trace *whole[VT_COUNT_OF(traces->models)] = {NULL};
+        for (size_t i = 0; i < count && error == NULL; i++)
+            whole[i] = is_shared ? reading_open_alone(&readings[i], &error) : readings[i].trace;
+        if (error == NULL)
+            traces->divergences = divergences_find(whole, count, ignored);
+        for (size_t i = 0; is_shared && i < count && whole[i] != NULL; i++)
+            trace_close(whole[i]);
+    }
+    free(ignored);
+    return vt_team_first_error(readings->team, error);
 }
 
 static int write_report(struct reading *readings, int count, const char *path)
@@ -59,13 +80,17 @@ static int write_report(struct reading *readings, int count, const char *path)
         MUST_PUSH(&plan.traces.all, readings[side].trace);
         selections[side] = readings[side].selection;
     }
-    report_index(&plan);
-    traces_replay(&plan.traces);
-    error = report_write(file.stream, &plan);
+    error = find_divergences(readings, &plan.traces);
+    if (error == NULL) {
+        report_index(&plan);
+        traces_replay(&plan.traces);
+        error = report_write(file.stream, &plan);
+    }
     if (team->index == 0)
         outfile_close(&file, &error);
     traces_close_models(&plan.traces);
     free(plan.traces.all.items);
+    free(plan.traces.divergences);
     free(selections);
     return reading_conclude(error);
 }
@@ -105,6 +130,8 @@ const struct command report_command = {
             {"output", 'o', "FILE", "The file to write; the default for app.stf is app.html"},
             {"no-source", 0, NULL, "Leave out the source lines around each call"},
             SELECTION_FLAGS,
+            {"ignore", 0, "PATTERN",
+             "As for diverge: pass over these paths when fingerprints are searched"},
             REGION_FLAG,
             PATH_FLAGS,
             PARALLEL_FLAG,

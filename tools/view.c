@@ -63,6 +63,7 @@ static int run(const struct arguments *arguments)
         return status;
     server.traces = (struct watched){.count = (size_t)arguments->operand_count,
                                      .step_region = flag_value(arguments, "region", NULL),
+                                     .ignored = reading_values_of(arguments, "ignore"),
                                      .with_cache = !flag_given(arguments, "no-cache"),
                                      .open = open_trace,
                                      .context = arguments};
@@ -82,11 +83,14 @@ const struct command view_command = {
                    "second trace is shown beside the first, and traces on different numbers of "
                    "ranks get a scaling chart.",
     .flags =
-        (const struct flag[]){{"port", 0, "N", "Listen on this port; the default is a free one"},
-                              {"no-cache", 0, NULL, "Neither read nor write the cache"},
-                              REGION_FLAG,
-                              PATH_FLAGS,
-                              {0}},
+        (const struct flag[]){
+            {"port", 0, "N", "Listen on this port; the default is a free one"},
+            {"no-cache", 0, NULL, "Neither read nor write the cache"},
+            {"ignore", 0, "PATTERN",
+             "As for diverge: pass over these paths when fingerprints are searched"},
+            REGION_FLAG,
+            PATH_FLAGS,
+            {0}},
     .min_operands = 1,
     .max_operands = INT_MAX,
     .shows_paths = true,

@@ -235,6 +235,9 @@ void answer_meta(struct vt_json *json, const char *key, const struct question *q
     put_counters(json, model);
     put_threads(json, model);
     put_alarms(json, question);
+    const char *divergences = question->traces->divergences;
+    vt_json_raw(json, "divergences",
+                divergences && model == question->traces->models[0] ? divergences : "[]");
     notes_put(json, model->trace);
     vt_json_close(json, '}');
 }

@@ -7,6 +7,7 @@
 struct traces {
     VT_ARRAY(struct trace *) all;
     struct model *models[2]; /* the second may be NULL */
+    char *divergences;       /* from divergences_find(), or NULL */
 };
 
 /* Once `all` is filled: model_open() and model_complete() for each model. */

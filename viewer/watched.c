@@ -1,6 +1,7 @@
 #include "viewer/watched.h"
 
 #include "util/clock.h"
+#include "viewer/divergences.h"
 
 #include <sys/stat.h>
 
@@ -61,6 +62,7 @@ static void close_opening(struct opening *opening)
     for (size_t i = 0; i < opening->traces.all.count; i++)
         trace_close(opening->traces.all.items[i]);
     free(opening->traces.all.items);
+    free(opening->traces.divergences);
     free(opening->stamps.items);
     free(opening);
 }
@@ -96,6 +98,9 @@ bool watched_open(struct watched *watched)
         for (size_t file = 0; file < MIN(trace->archive->files.count, WATCHED_FILES); file++)
             MUST_PUSH(&opening->stamps, (struct file_stamp){trace, file, stamp_of(trace, file)});
     }
+    struct trace *const *traces = opening->traces.all.items;
+    if (divergences_wanted(traces, watched->count, watched->ignored))
+        opening->traces.divergences = divergences_find(traces, watched->count, watched->ignored);
     traces_index(&opening->traces, watched->step_region, watched->with_cache);
     for (size_t i = 0; i < watched->count; i++)
         opening->traces.all.items[i]->report_progress = NULL;

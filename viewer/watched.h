@@ -18,6 +18,7 @@ struct opening {
 struct watched {
     size_t count;
     const char *step_region;
+    const char *const *ignored; /* as for divergences_find() */
     bool with_cache;
     struct trace *(*open)(const void *context, size_t position); /* NULL after printing why */
     const void *context;

@@ -16,6 +16,7 @@ struct difference {
     struct counted_call agreed; /* the last call before it whose data was equal */
     struct counted_call
         reordered; /* a completion that went another way since its path last agreed */
+    const struct thread *counterpart; /* of `thread`, in the other run; or NULL */
 };
 
 struct differences {

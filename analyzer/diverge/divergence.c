@@ -289,6 +289,7 @@ static void resolve(const struct comparison *comparison, struct divergence *resu
         for (size_t k = 0; k < pair->found.firsts.count; k++) {
             struct divergence_row row = row_of(pair->rank, &pair->found.firsts.items[k]);
             row.difference.thread = pair->threads[row.side]->index;
+            row.difference.counterpart = pair->threads[1 - row.side];
             MUST_PUSH(&candidates, row);
             if (row.cause != CAUSE_RECEIVED)
                 rank->first_own = MIN(rank->first_own, row.order);

@@ -1,7 +1,7 @@
 /* The side panel, which describes the view's pick. */
 import {describeCall} from "vt/details_call.js";
 import {describeLink} from "vt/details_link.js";
-import {button, byId, factList, fill, make, nothing} from "vt/dom.js";
+import {button, byId, factList, figure, fill, make, nothing} from "vt/dom.js";
 import {instant} from "vt/format.js";
 import {threadName} from "vt/layout.js";
 import {pathAndSource} from "vt/listing.js";
@@ -16,9 +16,9 @@ async function describeAlarm(source, {side, index}) {
     const meta = source.metas[side];
     const alarm = meta.alarms[index];
     return alarm ? {title: alarm.check, content: [
-        factList([["Severity", alarm.severity], ["Where", threadName(meta, alarm.thread)],
-            ["Time", instant(alarm.time, 1)]]),
-        make("pre", "", alarm.text), ...await pathAndSource(source, side, [alarm.site])]} : null;
+        factList([["Severity", !alarm.facts && alarm.severity], ["Where", threadName(meta, alarm.thread)],
+            ["Time", figure(instant(alarm.time, 1), alarm.time)], ...alarm.facts ?? []]),
+        !alarm.facts && make("pre", "", alarm.text), ...await pathAndSource(source, side, [alarm.site])]} : null;
 }
 
 /** Null for a pick that names nothing in the trace. @param {Source} source */

@@ -1,7 +1,7 @@
 /* Which rows a timeline has, and how other charts group ranks. */
 import {ROLE, entry} from "vt/data.js";
 import {rankList} from "vt/format.js";
-import {picked} from "vt/picks.js";
+import {pickedThread} from "vt/picks.js";
 import {holds, isSelected, view} from "vt/view.js";
 /** @import {Meta} from "vt/types.js" */
 
@@ -97,9 +97,8 @@ export function layOut(meta, side, fixedRanks, notable) {
     if (grouping(meta) === "rank")
         return [...ranks].map(([rank, threads]) => rankRow(meta, rank, threads));
 
-    const call = picked("");
     const odd = outliers(meta);
-    const shown = new Set([...notable, call?.side === side ? meta.threads[call.thread]?.rank : -1]);
+    const shown = new Set([...notable, meta.threads[pickedThread(meta, side) ?? -1]?.rank]);
     const nodeOf = nodesOf(meta);
     /** @type {Map<number, number[]>} */
     const nodes = new Map();

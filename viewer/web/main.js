@@ -3,6 +3,7 @@ import {compareChart} from "vt/compare.js";
 import {counterChart} from "vt/counters.js";
 import {largest} from "vt/data.js";
 import {detailsPanel} from "vt/details.js";
+import {markDivergences} from "vt/divergence.js";
 import {button, byId, fill} from "vt/dom.js";
 import {embeddedSource} from "vt/embedded.js";
 import {duration, instant, several} from "vt/format.js";
@@ -67,6 +68,7 @@ function introduce({metas, fixed}) {
 async function start() {
     const data = document.getElementById("data")?.textContent;
     const source = await (data ? embeddedSource(data) : servedSource());
+    markDivergences(source.metas);
     const tabs = tabsOf(source);
     const strip = overview(source);
     const dark = matchMedia("(prefers-color-scheme: dark)");

@@ -7,7 +7,7 @@ import {verdict} from "vt/cycle.js";
 import {bytes, count, duration} from "vt/format.js";
 import {partyName, threadName} from "vt/layout.js";
 import {ink} from "vt/palette.js";
-import {isPickedLink, pickLink, picking} from "vt/picks.js";
+import {isPickedLink, pickLink, picked, picking} from "vt/picks.js";
 import {arrowHead} from "vt/surface.js";
 import {change, isExpression} from "vt/view.js";
 /** @import {TimeSurface} from "vt/axis.js" */
@@ -73,10 +73,10 @@ export function thinning(set, shown) {
         `${set.tagged > 0 ? `, with ${count(tagged)} of ${count(set.tagged)} tagged` : ""}; zoom in for all.`);
 }
 
-/** A glow beneath the picked link. @param {CanvasRenderingContext2D} pen @param {number[]} points */
-function glow(pen, points) {
+/** A glow beneath what is picked. @param {CanvasRenderingContext2D} pen @param {number[]} points */
+function glow(pen, points, lineWidth = 8) {
     pen.save();
-    Object.assign(pen, {globalAlpha: 1, strokeStyle: ink("picked"), lineWidth: 8, lineCap: "round"});
+    Object.assign(pen, {globalAlpha: 1, strokeStyle: ink("picked"), lineWidth, lineCap: "round"});
     stroke(pen, points);
     pen.restore();
 }
@@ -168,24 +168,31 @@ export function paintAlarms({surface, meta, side, place}) {
     const {pen} = surface;
     pen.textAlign = "center";
     pen.lineWidth = 1.5;
-    const hits = meta.alarms.flatMap((alarm, index) => {
+    const chosen = picked("r");
+    /** @param {number} index */
+    const isChosen = (index) => chosen?.side === side && chosen.index === index;
+    /** Where signs overlap, the weightiest is on top. @param {number} index */
+    const weight = (index) => 2 * Number(isChosen(index)) + Number(meta.alarms[index].severity !== "warning");
+    const hits = [...meta.alarms.keys()].reverse().sort((a, b) => weight(a) - weight(b)).flatMap((index) => {
+        const alarm = meta.alarms[index];
         const y = place(alarm.thread, alarm.time)?.middle;
         if (y === undefined || alarm.time < surface.start || alarm.time > surface.end) return [];
         const x = surface.x(alarm.time);
         const warns = alarm.severity === "warning";
         const sign = new Path2D(warns ? `M${x} ${y - 10}l10 17h-20z`
             : `M${x - 9} ${y}a9 9 0 1 0 18 0a9 9 0 1 0 -18 0`);
+        if (isChosen(index)) glow(pen, [x, y, x + 0.1, y], 32);
         pen.fillStyle = warns ? "#f0e442" : "#b3122e";
         pen.strokeStyle = warns ? "#14181f" : "#ffffff";
         pen.fill(sign);
         pen.stroke(sign);
         pen.fillStyle = pen.strokeStyle;
-        pen.fillText("!", x, y + 1);
+        pen.fillText(alarm.sign ?? "!", x, y + 1);
         return {line: [x, y, x, y], reach: 10, target: () => ({
             tip: [alarm.check, alarm.text.split("\n")[0]], click: () => change(picking("r", {side, index}))})};
     });
     pen.textAlign = "left";
-    return hits;
+    return hits.reverse();
 }
 
 /** An arrow from each rank of the cycle to the one that it waits for.

@@ -1,12 +1,12 @@
 /* What the details are about, as the view's `pick`: a letter for the kind, then whole numbers. */
-import {change, fitted, view} from "vt/view.js";
-/** @import {Instance, Link} from "vt/types.js" */
+import {change, fitted, isSelected, view} from "vt/view.js";
+/** @import {Instance, Link, Meta} from "vt/types.js" */
 
 /** The fields of each kind. A call has no letter. */
 const KINDS = /** @type {const} */ ({
     "": ["side", "thread", "function", "site", "start", "end"],
     l: ["side", "kind", "thread", "peerThread", "tag", "start", "end"], // a link
-    r: ["side", "index"], // a report of the checker
+    r: ["side", "index"], // an alarm
     s: ["place"], // a hot line
 });
 
@@ -46,4 +46,20 @@ export function isPickedLink(side, link) {
 export function goTo(call) {
     const margin = Math.max((call.end - call.start) * 0.75, 500);
     change({tab: "timeline", ...fitted(call.start - margin, call.end + margin), ...picking("", {side: 0, ...call})});
+}
+
+/** Shows an alarm on its timeline, with the time in which its cause lies if that is known.
+ * @param {Meta[]} metas @param {number} side @param {number} index */
+export function goToAlarm(metas, side, index) {
+    const {thread, time, since} = metas[side].alarms[index];
+    const ranks = isSelected(side, metas[side].threads[thread].rank) ? view.ranks : "";
+    const margin = since === undefined ? Infinity : Math.max((time - since) * 3, 5000);
+    change({tab: side === 0 ? "timeline" : "compare", ranks, ...fitted(time - margin, time + margin),
+        ...picking("r", {side, index})});
+}
+
+/** The thread of the picked call or alarm, if that is in this trace. @param {Meta} meta @param {number} side */
+export function pickedThread(meta, side) {
+    const [call, alarm] = [picked(""), picked("r")];
+    return (call?.side === side ? call : alarm?.side === side ? meta.alarms[alarm.index] : undefined)?.thread;
 }

@@ -3,12 +3,13 @@ import {stackOf} from "vt/bands.js";
 import {Card} from "vt/card.js";
 import {cycleChart, verdict} from "vt/cycle.js";
 import {entry, sum} from "vt/data.js";
+import {divergenceCards} from "vt/divergence.js";
 import {bar, button, figure, fill, make, swatch, table} from "vt/dom.js";
 import {capitalised, count, duration, kindName, percent} from "vt/format.js";
 import {Loader} from "vt/loader.js";
 import {HUES, SERIES, looks} from "vt/palette.js";
-import {goTo, picking} from "vt/picks.js";
-import {change, query} from "vt/view.js";
+import {goTo, goToAlarm} from "vt/picks.js";
+import {query} from "vt/view.js";
 /** @import {Child} from "vt/dom.js" */
 /** @import {Chart, Fact, Meta, Scene, Source, Summary} from "vt/types.js" */
 
@@ -87,7 +88,7 @@ function words(facts, meta) {
         const content = [label && make("b", "", capitalised(label)), detail];
         if (call) return button("entry", () => goTo(call), ...content);
         return index < 0 ? make("p", "words", ...content)
-            : button("entry", () => change({tab: "timeline", ...picking("r", {side: 0, index})}), ...content);
+            : button("entry", () => goToAlarm([meta], 0, index), ...content);
     });
 }
 
@@ -153,7 +154,7 @@ export function summaryChart(source) {
             ...summary?.notes ?? []].filter(Boolean));
         const cycle = !!summary && summary.circle.length > 0 && cycleChart(summary);
         fill(root, notes.size > 0 && make("div", "notes", ...[...notes].map((note) => make("p", "", note))),
-            ...summary ? cardsOf(summary, cycle) : [firstLook(meta, outline)]);
+            ...divergenceCards(source.metas), ...summary ? cardsOf(summary, cycle) : [firstLook(meta, outline)]);
         if (cycle) cycle.update();
     }
     return {root, update() {

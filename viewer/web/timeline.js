@@ -4,6 +4,7 @@ import {laneOf, paintBand, stackOf} from "vt/bands.js";
 import {Card, thinned} from "vt/card.js";
 import {verdict} from "vt/cycle.js";
 import {FORM, largest, outcomeOf, sum} from "vt/data.js";
+import {verdictsOn} from "vt/divergence.js";
 import {button, make} from "vt/dom.js";
 import {deathsOf, oddEndings, paintDeath, paintHang} from "vt/endings.js";
 import {count, duration, instant, percent} from "vt/format.js";
@@ -12,7 +13,7 @@ import {Loader} from "vt/loader.js";
 import {arrowsOf, paintAlarms, paintCollectives, paintDeadlock, paintMessages, paintPath,
     thinning, touches} from "vt/overlays.js";
 import {ink, looks} from "vt/palette.js";
-import {pickCall, picked} from "vt/picks.js";
+import {pickCall, picked, pickedThread} from "vt/picks.js";
 import {FONT, write} from "vt/surface.js";
 import {WHOLE, accepted, holds, taggedQuery, toggle, view, zoomTo} from "vt/view.js";
 /** @import {Frame} from "vt/bands.js" */
@@ -130,8 +131,7 @@ export class Timeline {
     }
 
     #revealPick() {
-        const call = picked("");
-        const row = call?.side === this.side && view.pick !== this.#lastPick && this.#rowOf.get(call.thread);
+        const row = view.pick !== this.#lastPick && this.#rowOf.get(pickedThread(this.meta, this.side) ?? -1);
         this.#lastPick = view.pick;
         if (row && !this.#inSight().includes(row))
             this.#scroller.scrollTop = row.top - this.#scroller.clientHeight / 2;
@@ -221,6 +221,7 @@ export class Timeline {
         this.card.describe(this.#scene,
             circle.length > 0 && `${verdict(this.meta)}: rank ${circle.slice(0, 12).join(" → ")} → ` +
                 `${circle.length > 12 ? "… → " : ""}${circle[0]}.`,
+            ...verdictsOn(this.source.metas, this.side),
             this.rows.some((row) => row.outlier) && "◆ marks outliers by time in MPI.",
             this.#links.failure ? {kind: "stale", text: ""}
                 : operations ? thinning(operations, arrowsOf(operations, this.side)) : "Matching messages…",

@@ -23,6 +23,7 @@
  * @property {Counter[]} counters
  * @property {Thread[]} threads
  * @property {Alarm[]} alarms
+ * @property {Divergence[]} divergences of both traces, in the first one
  * @property {string[]} notes
  *
  * @typedef {{rank: number, number: number, name: string, role: number, levels: number,
@@ -31,7 +32,14 @@
  * @typedef {{id: number, name: string, unit: string, scope: string, accumulates: boolean,
  *            validity: number}} Counter
  * @typedef {{thread: number, time: number, check: string, severity: string, text: string,
- *            site: number}} Alarm
+ *            site: number, sign?: string, since?: number, facts?: [string, string][]}} Alarm
+ *     a report of the checker; with `facts`, a mark of divergence.js
+ * @typedef {{ofNans: boolean, side: number, verdict: string, reached: number, notes: string[],
+ *            rows: Reached[]}} Divergence
+ * @typedef {{rank: number, step: number, received: boolean, cause: string, size: string | null,
+ *            agreed: string | null, marks: {side: number, thread: number, time: number, site: number,
+ *            call: string, since?: number, index: number}[]}} Reached
+ *     `since` is the time of the last call that agreed; the page adds `index`, among the alarms
  * @typedef {{thread: number, function: number, site: number, start: number, end: number}} Instance
  *     `site` is -1 for a call of which a report knows only that it lies between the two times
  */

@@ -1,0 +1,59 @@
+"""The first NaN and the first difference on the page, from real jobs."""
+
+from pathlib import Path
+
+from diverge.runs import rows, solver, told
+from status.stalls import under_one_mpi
+from viewer.browser import reported, serving
+
+
+def marks(browser, chart):
+    """The marks at the time of the picked one, which must be in sight."""
+    time = browser.details()["Time"]
+    start, end = browser.interval() or (0, time + 1)
+    assert start <= time < end
+    browser.open(browser.call("page.url").split("#")[0],
+                 **browser.view() | dict(start=time - 50, end=time + 50))
+    return [tip[0] for tip in browser.column(chart, 0.5) if ", call " in tip[-1]]
+
+
+@under_one_mpi(0)
+def test_a_nan_is_marked_where_it_began_and_arrived(mpi, browser, veritrace):
+    trace = solver(mpi, "sentinels", "nan:2:7", "crash:0:15")
+    with reported(trace) as address:
+        browser.open(address, ranks=0)
+    assert browser.text("#nan-a h2") == told(veritrace, "--nan", trace).splitlines()[0]
+    assert "taken for sentinels" in browser.text("#nan-a")
+    assert browser.texts("#nan-a .link") == [
+        f"Rank {row['rank']}" for row in rows(veritrace, "--nan", trace)[1:]]
+    browser.click("#nan-a .finding")
+    details = browser.details()
+    assert (details["Where"], details["Step"]) == ("Rank 2", "7")
+    assert details["Element"].startswith("17 of field")
+    assert "MPI_Send(field" in browser.text("#details .here")
+    assert marks(browser, "#timeline") == ["First NaN or infinity"]
+    browser.click("#tabs >> text=Summary")
+    browser.click("#nan-a .link")
+    assert browser.details()["Where"] == "Rank 3"
+    assert marks(browser, "#timeline") == ["The NaN or infinity arrives"]
+
+    mpi.run([veritrace.path, "report", trace, "--parallel", "-o", "many.html"], ranks=2)
+    assert Path("many.html").read_text() == Path("report.html").read_text()
+
+
+@under_one_mpi(0)
+def test_the_first_difference_is_marked_in_both_runs(mpi, browser, veritrace):
+    good, bad = solver(mpi, "sentinels"), solver(mpi, "sentinels", "nan:2:7", "crash:0:15")
+    with serving(good, bad) as server:
+        browser.open(server.address)
+        assert browser.text("#difference h2") == "The runs first differ on rank 2, in step 7."
+        assert f"{good.name}: No new NaN" in browser.text("#fingerprints")
+        browser.click("#difference .finding")
+        assert browser.details()["Cause"].startswith("The rank's own computation")
+        assert "First difference" in marks(browser, "#timeline")
+        browser.click("#tabs >> text=Summary")
+        browser.click("#nan-b .link")
+        assert browser.view()["tab"] == "compare"
+        assert any("arrives" in title for title in marks(browser, "#timeline-b"))
+    with serving(good, bad, "--ignore", "exchange") as server:
+        assert [found["rows"] for found in server.ask("meta")["divergences"]] == [[], [], []]
