@@ -278,7 +278,8 @@ enum {
     STF_NOT_READ = 8, /* for that or another reason */
     STF_BY_WILDCARD = 16,
     STF_REDUCED = 32,
-    STF_SUMMED = 64
+    STF_SUMMED = 64,
+    STF_ON_ARRIVAL = 128 /* a poll, a wildcard probe or a choice among requests found it now */
 };
 
 /* `activity` of a STATUS: what a thread was doing when its job was asked. */

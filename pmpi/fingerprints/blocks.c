@@ -1,5 +1,7 @@
 #include "pmpi/fingerprints/blocks.h"
 
+#include <stdlib.h>
+
 enum side {
     SEND,
     RECEIVE
@@ -82,30 +84,50 @@ static void add_reduce_scatter(const struct pmpi_call *call, const struct pmpi_c
                      args->recvtype);
 }
 
-/* At the edge of a grid, the neighbour is MPI_PROC_NULL. */
+/* The sources and then the destinations, for the caller to free. NULL without memory. */
+static int *neighbours_of(const struct pmpi_comm *comm, int sources, int destinations)
+{
+    size_t count = (size_t)sources + (size_t)destinations;
+    int *ranks = calloc(2 * count + 1, sizeof *ranks); /* with room for the weights */
+    int topology = MPI_UNDEFINED;
+    if (ranks == NULL)
+        return NULL;
+    PMPI_REAL(Topo_test)(comm->handle, &topology);
+    if (topology == MPI_DIST_GRAPH) {
+        PMPI_REAL(Dist_graph_neighbors)
+        (comm->handle, sources, ranks, ranks + count, destinations, ranks + sources,
+         ranks + count + sources);
+    }
+    for (int i = 0; topology == MPI_CART && i < sources; i += 2)
+        PMPI_REAL(Cart_shift)(comm->handle, i / 2, 1, &ranks[i], &ranks[i + 1]);
+    if (topology == MPI_CART)
+        memcpy(ranks + sources, ranks, (size_t)sources * sizeof *ranks);
+    return ranks;
+}
+
+/* A neighbour may be MPI_PROC_NULL, as at the edge of a grid. */
 static void add_neighbours(const struct pmpi_call *call, const struct pmpi_comm *comm,
                            struct pmpi_payload *given, struct pmpi_payload *gotten)
 {
     enum stf_pattern pattern = call->function->subtype;
     bool gathers = pattern == STF_NEIGHBOR_ALLGATHER || pattern == STF_NEIGHBOR_ALLGATHERV;
-    int sources = 0, destinations = 0, topology = MPI_UNDEFINED;
+    int sources = 0, destinations = 0;
     pmpi_comm_degrees(comm, &sources, &destinations);
-    PMPI_REAL(Topo_test)(comm->handle, &topology);
-    bool has_neighbour = topology != MPI_CART && destinations > 0;
-    for (int i = 0; topology == MPI_CART && i < sources; i++) {
-        int neighbours[2];
-        PMPI_REAL(Cart_shift)(comm->handle, i / 2, 1, &neighbours[0], &neighbours[1]);
-        if (neighbours[i % 2] == MPI_PROC_NULL)
-            continue;
-        has_neighbour = true;
-        add_blocks(gotten, call, RECEIVE, i, i + 1);
-        if (!gathers)
-            add_blocks(given, call, SEND, i, i + 1);
+    int *ranks = neighbours_of(comm, sources, destinations);
+    for (int i = 0; ranks != NULL && i < sources; i++) {
+        if (ranks[i] != MPI_PROC_NULL)
+            add_blocks(gotten, call, RECEIVE, i, i + 1);
     }
-    if (topology != MPI_CART)
-        add_blocks(gotten, call, RECEIVE, 0, sources);
-    if (has_neighbour && (gathers || topology != MPI_CART))
-        add_blocks(given, call, SEND, 0, gathers ? 1 : destinations);
+    for (int i = 0; ranks != NULL && i < destinations; i++) {
+        if (ranks[sources + i] == MPI_PROC_NULL)
+            continue;
+        add_blocks(given, call, SEND, gathers ? 0 : i, gathers ? 1 : i + 1);
+        if (gathers)
+            break;
+    }
+    if (ranks == NULL)
+        given->flags |= STF_NOT_READ;
+    free(ranks);
 }
 
 void pmpi_collective_payloads(const struct pmpi_call *call, const struct pmpi_comm *comm,

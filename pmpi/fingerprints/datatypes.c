@@ -207,10 +207,17 @@ static VT_COLD struct pmpi_datatype *learn(MPI_Datatype handle)
     type->references = 1;
     vt_on_own_stack(describe_on_own_stack, type);
     pmpi_lock(&lock);
-    type->references +=
-        vt_map_find(&types, PMPI_KEY(handle)) == NULL && vt_map_put(&types, PMPI_KEY(handle), type);
+    /* Another thread may have been faster, and only what is in the table outlives its handle. */
+    struct pmpi_datatype *known = vt_map_get(&types, PMPI_KEY(handle));
+    bool is_known = known != NULL && known->size == type->size;
+    if (is_known)
+        known->references++;
+    else if (known == NULL && vt_map_put(&types, PMPI_KEY(handle), type))
+        type->references++;
     pmpi_unlock(&lock);
-    return type;
+    if (is_known)
+        pmpi_datatype_release(type);
+    return is_known ? known : type;
 }
 
 struct pmpi_datatype *pmpi_datatype_get(MPI_Datatype handle)

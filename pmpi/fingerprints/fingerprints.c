@@ -11,7 +11,7 @@ static pmpi_interceptor *next;
 /* A receive after a probe names the sender that the probe has chosen. */
 static VT_THREAD_LOCAL struct {
     uint32_t comm;
-    bool is_wildcard;
+    bool is_wildcard, is_poll;
 } last_probe;
 
 static bool is_peer(const struct pmpi_comm *comm, int rank)
@@ -47,7 +47,9 @@ static void describe_message(const struct pmpi_call *call, struct pmpi_payload *
     if ((is_posted && (gotten->peer == STF_ANY || gotten->tag == STF_ANY)) ||
         (last_probe.is_wildcard && last_probe.comm == gotten->comm))
         gotten->flags |= STF_BY_WILDCARD;
-    last_probe.is_wildcard = false;
+    if ((last_probe.is_wildcard || last_probe.is_poll) && last_probe.comm == gotten->comm)
+        gotten->flags |= STF_ON_ARRIVAL;
+    last_probe.is_wildcard = last_probe.is_poll = false;
     /* MPICH does not say how much of its buffer MPI_Isendrecv has filled. */
     if (PMPI_HAS(function, dest) && function->flags & PMPI_NONBLOCKING)
         gotten->flags |= STF_NOT_READ;
@@ -66,8 +68,7 @@ static void describe_transfer(const struct pmpi_call *call, enum stf_kind record
     if (PMPI_HAS(function, sendbuf) && !(PMPI_HAS(function, op) && args->op == MPI_NO_OP))
         pmpi_payload_add(given, args->sendbuf, 0, 0,
                          PMPI_HAS(function, sendcount) ? args->sendcount : 1, args->sendtype);
-    bool is_split = record == STF_IO && !PMPI_HAS(function, status) && !PMPI_HAS(function, request);
-    if (PMPI_HAS(function, recvbuf) && !is_split)
+    if (PMPI_HAS(function, recvbuf))
         pmpi_payload_add(gotten, args->recvbuf, 0, 0,
                          PMPI_HAS(function, recvcount) ? args->recvcount : 1, args->recvtype);
 }
@@ -96,7 +97,9 @@ static int transfer(struct pmpi_call *call)
     if (lends_status)
         call->args.status = &own_status;
     int code = next(call);
-    if (code == MPI_SUCCESS && (PMPI_HAS(function, request) || function->family == PMPI_FAMILY_rma))
+    bool ends_later = PMPI_HAS(function, request) || function->family == PMPI_FAMILY_rma ||
+                      (function->family == PMPI_FAMILY_io && !PMPI_HAS(function, status));
+    if (code == MPI_SUCCESS && ends_later)
         pmpi_pending_add(call, &given, &gotten);
     else if (code == MPI_SUCCESS)
         pmpi_record_gotten(call, &gotten, 0, has_status ? call->args.status : NULL);
@@ -115,6 +118,7 @@ static int probe(struct pmpi_call *call)
     if (comm != NULL && (!PMPI_HAS(call->function, flag) || *args->flag)) {
         last_probe.comm = comm->id;
         last_probe.is_wildcard = args->source == MPI_ANY_SOURCE || args->recvtag == MPI_ANY_TAG;
+        last_probe.is_poll = call->function->flags & PMPI_POLL;
     }
     return code;
 }
@@ -131,6 +135,8 @@ static int intercept(struct pmpi_call *call)
     case PMPI_FAMILY_rma:
     case PMPI_FAMILY_io:
         return call->thread != NULL ? transfer(call) : next(call);
+    case PMPI_FAMILY_io_end:
+        return pmpi_pending_end_split(call, next);
     case PMPI_FAMILY_probe:
         return probe(call);
     case PMPI_FAMILY_start:
@@ -161,6 +167,7 @@ static int forward(struct pmpi_call *call)
 void pmpi_fingerprints_start(void)
 {
     vt_define_property("fingerprints", VT_CHECKSUM_NAME);
+    pmpi_payload_start();
     next = pmpi_intercept ? pmpi_intercept : forward;
     pmpi_intercept = intercept;
 }

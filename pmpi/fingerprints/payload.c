@@ -15,8 +15,20 @@
 enum {
     PACKED_AT_ONCE = 16 * VT_CHECKSUM_BLOCK, /* bytes, about; they should stay in the cache */
     PACKED_ON_STACK = 1024,
+    LOWEST_ADDRESS = 4096,
     MOST_NAMES = 2000 /* that are looked up, of which a tenth for mere infinities */
 };
+
+/* A datatype that MPI refuses must fail in the program's call, under the program's handler. */
+static MPI_Comm packing_comm;
+
+void pmpi_payload_start(void)
+{
+    packing_comm = MPI_COMM_NULL;
+    if (pmpi_has_comm_world() &&
+        PMPI_REAL(Comm_split)(MPI_COMM_SELF, 0, 0, &packing_comm) == MPI_SUCCESS)
+        PMPI_REAL(Comm_set_errhandler)(packing_comm, MPI_ERRORS_RETURN);
+}
 
 void pmpi_payload_add(struct pmpi_payload *payload, const void *buffer, int64_t offset,
                       int64_t items, int64_t count, MPI_Datatype handle)
@@ -26,6 +38,9 @@ void pmpi_payload_add(struct pmpi_payload *payload, const void *buffer, int64_t 
                                .type = count > 0 ? pmpi_datatype_get(handle) : NULL};
     if (piece.type == NULL)
         return;
+    /* MPI will refuse these, perhaps with an error code that the program handles. */
+    if (buffer == MPI_IN_PLACE || (buffer == NULL && offset == 0 && piece.type->is_dense))
+        payload->flags |= STF_NOT_READ;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the buffer may be MPI_BOTTOM */
     piece.start = (const char *)((intptr_t)buffer + offset + items * piece.type->extent);
     if (payload->first.type == NULL) {
@@ -79,12 +94,37 @@ static void add_packed(struct reading *reading, const struct pmpi_datatype *type
     }
 }
 
+/* MPICH's MPI_Pack refuses MPI_BOTTOM, so absolute addresses are made relative to `packed`. */
+static bool pack(const char *start, int count, MPI_Datatype type, char *packed, int room, int *size)
+{
+    if (VT_LIKELY(start != NULL))
+        return PMPI_REAL(Pack)(start, count, type, packed, room, size, packing_comm) == MPI_SUCCESS;
+    MPI_Aint back = -(MPI_Aint)packed;
+    MPI_Datatype shifted;
+    if (PMPI_REAL(Type_create_hindexed)(1, &count, &back, type, &shifted) != MPI_SUCCESS)
+        return false;
+    bool is_packed =
+        PMPI_REAL(Type_commit)(&shifted) == MPI_SUCCESS &&
+        PMPI_REAL(Pack)(packed, 1, shifted, packed, room, size, packing_comm) == MPI_SUCCESS;
+    PMPI_REAL(Type_free)(&shifted);
+    return is_packed;
+}
+
+/* A null buffer is legal only with a type that holds addresses. */
+static bool has_addresses(MPI_Datatype type)
+{
+    MPI_Count low = 0, extent = 0;
+    PMPI_REAL(Type_get_true_extent_x)(type, &low, &extent);
+    return low >= LOWEST_ADDRESS;
+}
+
 /* MPI knows where a derived type's bytes lie. Packing needs a communicator, and so MPI_Init. */
 static VT_NOINLINE bool add_scattered(struct reading *reading, const struct pmpi_piece *piece,
                                       int64_t bytes)
 {
     const struct pmpi_datatype *type = piece->type;
-    if (!pmpi_world.initialized || type->size > INT_MAX || type->handle == MPI_DATATYPE_NULL)
+    if (!pmpi_world.initialized || packing_comm == MPI_COMM_NULL || type->size > INT_MAX ||
+        type->handle == MPI_DATATYPE_NULL || (piece->start == NULL && !has_addresses(type->handle)))
         return false;
     int64_t items = (bytes + type->size - 1) / type->size;
     /* Whole blocks at a time give the hash that the same bytes have in a plain array. */
@@ -97,8 +137,8 @@ static VT_NOINLINE bool add_scattered(struct reading *reading, const struct pmpi
     bool is_read = packed != NULL;
     for (int64_t done = 0; is_read && done < items; done += step) {
         int size = 0;
-        is_read = PMPI_REAL(Pack)(piece->start + done * type->extent, (int)MIN(step, items - done),
-                                  type->handle, packed, room, &size, MPI_COMM_SELF) == MPI_SUCCESS;
+        is_read = pack(piece->start + done * type->extent, (int)MIN(step, items - done),
+                       type->handle, packed, room, &size);
         if (is_read)
             add_packed(reading, type, packed, MIN(size, bytes - done * type->size));
     }

@@ -23,6 +23,9 @@ struct pmpi_payload {
     VT_ARRAY(struct pmpi_piece) more;
 };
 
+/* While MPI starts. */
+void pmpi_payload_start(void);
+
 /* Adds `count` items at `offset` bytes and `items` extents from `buffer`. */
 void pmpi_payload_add(struct pmpi_payload *payload, const void *buffer, int64_t offset,
                       int64_t items, int64_t count, MPI_Datatype handle);

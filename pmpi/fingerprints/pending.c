@@ -3,6 +3,7 @@
 #include "pmpi/families.h"
 #include "pmpi/requests.h"
 #include "pmpi/sizes.h"
+#include "util/map.h"
 
 #include <stdlib.h>
 
@@ -31,6 +32,7 @@ struct entry {
 
 static struct pmpi_requests requests = PMPI_REQUESTS_OF(struct entry);
 static struct operation *one_sided, **one_sided_end = &one_sided;
+static struct vt_map split_reads; /* by file; the lock of `requests` guards all of these */
 
 void pmpi_record_gotten(const struct pmpi_call *call, struct pmpi_payload *gotten, uint32_t ticket,
                         const MPI_Status *status)
@@ -66,6 +68,9 @@ static void end(const struct pmpi_call *call, struct operation *operation, bool 
 {
     if (!__atomic_exchange_n(&operation->is_active, false, __ATOMIC_RELAXED))
         return;
+    struct pmpi_payload gotten = operation->gotten;
+    bool is_choice = call->function->flags & PMPI_POLL || PMPI_HAS(call->function, index);
+    gotten.flags = (gotten.flags & ~STF_ON_ARRIVAL) | (is_choice ? STF_ON_ARRIVAL : 0);
     int is_cancelled = 0;
     status = operation->has_status ? status : NULL;
     if (has_data && status != NULL && operation->gotten.record == STF_POST)
@@ -73,9 +78,9 @@ static void end(const struct pmpi_call *call, struct operation *operation, bool 
     if (has_data && operation->is_partitioned)
         pmpi_payload_record(call, &operation->given, STF_GAVE, 0, INT64_MAX);
     if (has_data && !is_cancelled)
-        pmpi_record_gotten(call, &operation->gotten, operation->ticket, status);
+        pmpi_record_gotten(call, &gotten, operation->ticket, status);
     else
-        pmpi_payload_record(call, &operation->gotten, STF_GOT_NOTHING, operation->ticket, 0);
+        pmpi_payload_record(call, &gotten, STF_GOT_NOTHING, operation->ticket, 0);
 }
 
 void pmpi_pending_add(const struct pmpi_call *call, struct pmpi_payload *given,
@@ -106,6 +111,15 @@ void pmpi_pending_add(const struct pmpi_call *call, struct pmpi_payload *given,
         entry->operation = operation;
         operation->references++;
     }
+    if (function->family == PMPI_FAMILY_io && !PMPI_HAS(function, request) &&
+        vt_map_put(&split_reads, PMPI_KEY(call->args.file), operation))
+        operation->references++;
+    /* An epoch may last for the whole run, with requests that end each operation. */
+    struct operation *ended = one_sided != NULL && !one_sided->is_active ? one_sided : NULL;
+    if (ended != NULL) {
+        one_sided = ended->next;
+        one_sided_end = one_sided != NULL ? one_sided_end : &one_sided;
+    }
     if (function->family == PMPI_FAMILY_rma) {
         operation->window = call->args.win;
         operation->target = call->args.dest;
@@ -115,6 +129,8 @@ void pmpi_pending_add(const struct pmpi_call *call, struct pmpi_payload *given,
     }
     pmpi_unlock(&requests.lock);
     release(operation);
+    if (ended != NULL)
+        release(ended);
 }
 
 /* With a reference for the caller. `removes` takes it out of the table. */
@@ -246,6 +262,23 @@ int pmpi_pending_free(struct pmpi_call *call, pmpi_interceptor *next)
     if (operation != NULL)
         release(operation);
     return next(call);
+}
+
+int pmpi_pending_end_split(struct pmpi_call *call, pmpi_interceptor *next)
+{
+    pmpi_lock(&requests.lock);
+    struct operation *operation = vt_map_remove(&split_reads, PMPI_KEY(call->args.file));
+    pmpi_unlock(&requests.lock);
+    if (operation == NULL)
+        return next(call);
+    MPI_Status own_status, *given = call->args.status;
+    if (given == MPI_STATUS_IGNORE)
+        call->args.status = &own_status;
+    int code = next(call);
+    end(call, operation, code == MPI_SUCCESS, call->args.status);
+    call->args.status = given;
+    release(operation);
+    return code;
 }
 
 int pmpi_pending_synchronise(struct pmpi_call *call, pmpi_interceptor *next)

@@ -1,5 +1,5 @@
-/* Operations whose data is read in a later call: at a request's start or completion, or when a
- * window is synchronised. All of this is thread-safe. */
+/* Operations whose data is read in a later call: at a request's start or completion, at the end of
+ * a split read, or when a window is synchronised. All of this is thread-safe. */
 #ifndef VT_PMPI_FINGERPRINTS_PENDING_H
 #define VT_PMPI_FINGERPRINTS_PENDING_H
 
@@ -18,6 +18,7 @@ void pmpi_pending_add(const struct pmpi_call *call, struct pmpi_payload *given,
 int pmpi_pending_start(struct pmpi_call *call, pmpi_interceptor *next);
 int pmpi_pending_complete(struct pmpi_call *call, pmpi_interceptor *next); /* or look at requests */
 int pmpi_pending_free(struct pmpi_call *call, pmpi_interceptor *next);
+int pmpi_pending_end_split(struct pmpi_call *call, pmpi_interceptor *next);
 int pmpi_pending_synchronise(struct pmpi_call *call, pmpi_interceptor *next);
 
 #endif

@@ -28,6 +28,14 @@ def test_data_counts_and_gaps_do_not(mpi, veritrace):
         veritrace("export", changed, "--to", form, "-o", form)
 
 
+def test_unusual_calls_work_and_only_their_data_counts(mpi, veritrace):
+    program = mpi.compile("programs/corners.c")
+    (result, plain), (_, filled) = record(mpi, program, 0), record(mpi, program, 255)
+    assert result.stdout == "failures 4\n" * 2
+    text = told(veritrace, plain, filled, "--ignore", "returned_errors", status=0)
+    assert "The runs are equal" in text and "not read" not in text
+
+
 def test_a_gpus_memory_is_left_alone(mpi, veritrace):
     driver = mpi.compile("tests/checker/gpu/driver.c", shared=True, name="libcuda.so.1",
                          flags=["-DCUDA"])
