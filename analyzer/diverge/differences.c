@@ -53,7 +53,7 @@ static bool are_equal(const struct comparer *comparer, const struct fingerprint 
     bool has_same_data = (a->flags | b->flags) & STF_NOT_READ ||
                          (a->hash == b->hash && (a->sum == b->sum || isnan(a->sum)));
     if (comparer->only_global_results)
-        return has_same_data || a->bytes != b->bytes || is_within(a, b, LOOSER_FOR_OTHER_RANKS);
+        return has_same_data || is_within(a, b, LOOSER_FOR_OTHER_RANKS);
     return has_same_data && a->bytes == b->bytes && a->role == b->role && a->peer == b->peer &&
            (a->tag == b->tag || !(a->flags & STF_BY_WILDCARD));
 }
@@ -109,6 +109,8 @@ static void compare(struct comparer *comparer, const struct fingerprint *a,
                     const struct fingerprint *b)
 {
     struct differences *result = &comparer->result;
+    if (comparer->only_global_results && a->bytes != b->bytes)
+        return;
     bool has_data = a->role <= STF_GOT;
     result->compared += has_data;
     result->unread += has_data && (a->flags | b->flags) & STF_NOT_READ;
@@ -133,8 +135,7 @@ static void compare(struct comparer *comparer, const struct fingerprint *a,
 
 static bool depends_on_arrival(const struct fingerprint *seen)
 {
-    return seen->call.function != 0 && seen->role != STF_GAVE && seen->role != STF_EXPECTS &&
-           (seen->flags & STF_BY_WILDCARD || !is_same_call(seen->call, seen->where));
+    return seen->flags & STF_ON_ARRIVAL;
 }
 
 static void begin_deviation(struct comparer *comparer, const struct fingerprint *a,
@@ -168,6 +169,22 @@ static void offer(struct comparer *comparer, int side, const struct fingerprint 
     free(other);
 }
 
+static void list_unmatched(struct comparer *comparer)
+{
+    for (int side = 0; side < 2; side++) {
+        const struct vt_map *unmatched = &comparer->unmatched[side];
+        struct vt_map listed = {0};
+        for (size_t i = 0; i < unmatched->capacity; i++) {
+            const struct fingerprint *seen = unmatched->entries[i].pointer;
+            if (seen == NULL || vt_map_find(&listed, seen->key) != NULL)
+                continue;
+            must(vt_map_put_number(&listed, seen->key, 1));
+            MUST_PUSH(&comparer->result.unmatched[side], seen->call);
+        }
+        vt_map_clear(&listed);
+    }
+}
+
 struct differences differences_find(struct fingerprints readers[2], const bool is_cut[2])
 {
     struct comparer comparer = {.only_global_results = readers[0].only_global_results,
@@ -194,9 +211,11 @@ struct differences differences_find(struct fingerprints readers[2], const bool i
         }
         comparer.deviates = comparer.unmatched[0].count + comparer.unmatched[1].count > 0;
     }
-    if (!is_over)
+    if (!is_over) {
         report_deviation(&comparer);
-    comparer.result.has_ignored = readers[0].has_ignored || readers[1].has_ignored;
+        list_unmatched(&comparer);
+    }
+    comparer.result.ignored = readers[0].ignored | readers[1].ignored;
     for (int side = 0; side < 2; side++)
         must_free_values(&comparer.unmatched[side]);
     vt_map_clear(&comparer.reported);

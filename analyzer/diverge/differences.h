@@ -22,7 +22,9 @@ struct difference {
 struct differences {
     VT_ARRAY(struct difference) firsts; /* the first on each path, in the order found */
     uint64_t compared, differing, unread, on_device;
-    bool has_ignored, was_reordered;
+    VT_ARRAY(struct counted_call) unmatched[2]; /* one of each path that a run took more often */
+    unsigned ignored;                           /* as in struct fingerprints */
+    bool was_reordered;
     VT_ARRAY(struct first_put {
         int32_t target;
         int64_t time;

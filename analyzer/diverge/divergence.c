@@ -1,6 +1,6 @@
 #include "analyzer/diverge/divergence.h"
 
-#include "analyzer/diverge/path_keys.h"
+#include "analyzer/diverge/thread_pairs.h"
 #include "analyzer/iterations/loop_finder.h"
 #include "util/must.h"
 #include "util/workers.h"
@@ -17,12 +17,7 @@ struct comparison {
     struct path_keys keys;
     struct ignoring ignoring;
     bool only_global_results;
-    VT_ARRAY(struct thread_pair {
-        uint32_t rank;
-        const struct thread *threads[2];
-        struct differences found;
-    })
-    pairs;
+    thread_pairs pairs;
 };
 
 bool divergence_has_fingerprints(const struct trace *trace, char **error)
@@ -59,28 +54,6 @@ static void compare_pair(void *context, size_t task, size_t worker)
             cursor_close(&cursors[side]);
     }
     stf_scratch_release(&scratch);
-}
-
-/* Threads that make no MPI call may come in any order, so it is those that do that are paired. */
-static const struct thread *next_caller(struct trace *trace, uint32_t rank, uint32_t *position)
-{
-    const struct process *process = &trace->processes.items[rank];
-    struct stf_scratch scratch = {0};
-    const struct thread *found = NULL;
-    for (; found == NULL && *position < process->thread_count; ++*position) {
-        const struct thread *thread = &process->threads[*position];
-        struct stf_reader reader = {.archive = trace->archive, .scratch = &scratch};
-        for (size_t i = 0;
-             thread->role == STF_ROLE_THREAD && found == NULL && i < thread->block_count; i++) {
-            stf_reader_load(&reader, &thread->blocks[i]);
-            for (const struct stf_shape *shape;
-                 !found && (shape = stf_reader_next_new_shape(&reader));)
-                found = shape->kind == STF_FINGERPRINT ? thread : NULL;
-        }
-        stf_reader_release(&reader);
-    }
-    stf_scratch_release(&scratch);
-    return found;
 }
 
 static bool has_its_start(const struct trace *trace, uint32_t rank)
@@ -120,14 +93,8 @@ static bool run_comparison(struct comparison *comparison, char **error)
                        "ranks whose first calls are not in both traces were not compared");
             continue;
         }
-        for (uint32_t positions[2] = {0, 0};;) {
-            struct thread_pair pair = {rank,
-                                       .threads = {next_caller(traces[0], rank, &positions[0]),
-                                                   next_caller(traces[1], rank, &positions[1])}};
-            if (pair.threads[0] == NULL && pair.threads[1] == NULL)
-                break;
-            MUST_PUSH(&comparison->pairs, pair);
-        }
+        thread_pairs_add(&comparison->pairs, traces, rank, &comparison->keys,
+                         &comparison->ignoring);
     }
     return true;
 }
@@ -146,6 +113,8 @@ static void release_comparison(struct comparison *comparison)
     for (size_t i = 0; i < comparison->pairs.count; i++) {
         free(comparison->pairs.items[i].found.firsts.items);
         free(comparison->pairs.items[i].found.puts.items);
+        free(comparison->pairs.items[i].found.unmatched[0].items);
+        free(comparison->pairs.items[i].found.unmatched[1].items);
     }
     free(comparison->pairs.items);
     free(comparison->keys.of_sites[0]);
@@ -157,10 +126,19 @@ static void release_comparison(struct comparison *comparison)
 static bool ignore_baseline(struct comparison *comparison, struct trace *baseline, char **error)
 {
     struct trace *good = comparison->traces[0];
+    if (baseline->processes.count != good->processes.count) {
+        *error = must_format(
+            "the baseline %s has %zu ranks and %s has %zu; it must be a second run like that one",
+            baseline->path, baseline->processes.count, good->path, good->processes.count);
+        return false;
+    }
     struct comparison own = {{good, baseline}, .ignoring.patterns = comparison->ignoring.patterns};
     bool is_compared = run_comparison(&own, error);
     if (is_compared)
         compare_pairs(&own);
+    /* The baseline's paths are named as they would be in a comparison of the first two runs. */
+    uint64_t *baseline_keys = path_keys_like(&comparison->keys, baseline);
+    const uint64_t *keys[2] = {comparison->keys.of_sites[0], baseline_keys};
     bool has_other_flow = false;
     for (size_t i = 0; i < own.pairs.count; i++) {
         const struct differences *found = &own.pairs.items[i].found;
@@ -173,7 +151,15 @@ static bool ignore_baseline(struct comparison *comparison, struct trace *baselin
                     fingerprints_path_key(good, comparison->keys.of_sites[0], first->seen[0].call),
                     1));
         }
+        for (int side = 0; side < 2; side++) {
+            for (size_t k = 0; k < found->unmatched[side].count; k++)
+                must(vt_map_put_number(&comparison->ignoring.paths,
+                                       fingerprints_path_key(own.traces[side], keys[side],
+                                                             found->unmatched[side].items[k]),
+                                       1));
+        }
     }
+    free(baseline_keys);
     if (is_compared)
         trace_note(
             good, NOTE_REMARK,
@@ -198,7 +184,7 @@ static enum divergence_cause cause_of(const struct difference *difference,
         return CAUSE_CONTROL_FLOW;
     if (seen->role != other->role)
         return CAUSE_COMPLETION;
-    if (seen->role == STF_GOT && seen->flags & STF_BY_WILDCARD &&
+    if (seen->role != STF_GAVE && seen->flags & STF_BY_WILDCARD &&
         (seen->peer != other->peer || seen->tag != other->tag))
         return CAUSE_WILDCARD;
     if (seen->peer != other->peer || seen->role > STF_GOT)
@@ -235,14 +221,14 @@ static int compare_rows(const void *left, const void *right)
 struct rank_history {
     int64_t first_own; /* its first difference that it did not receive */
     int64_t first_row, first_put_to;
-    bool has_ignored;
+    unsigned ignored; /* as in struct fingerprints */
 };
 
 struct resolver {
     const struct trace *trace;
     struct rank_history *ranks;
     int64_t first_own, clock_error;
-    bool has_ignored;
+    unsigned ignored;
     const struct divergence_row *first; /* row so far */
 };
 
@@ -265,7 +251,32 @@ static bool explain(const struct resolver *resolver, struct divergence_row *row)
                  : seen->record == STF_RMA   ? CAUSE_ONE_SIDED
                  : seen->flags & STF_REDUCED ? CAUSE_REDUCTION
                                              : CAUSE_TRANSFER;
-    return row->cause == CAUSE_REDUCTION || !(sender ? sender->has_ignored : resolver->has_ignored);
+    return row->cause == CAUSE_REDUCTION ||
+           !((sender ? sender->ignored : resolver->ignored) & fingerprints_channel(seen));
+}
+
+/* A partitioned send is read when it ends, which may be long after its data has arrived. So a send
+ * is moved before an earlier receive of the same difference. The rows must be sorted. */
+static void put_sends_first(struct divergence_row *rows, size_t count)
+{
+    struct vt_map earliest = {0};
+    for (struct divergence_row *row = rows; row < rows + count; row++) {
+        const struct fingerprint *seen = row->difference.seen;
+        bool is_send = seen->record == STF_SEND;
+        if (row->difference.kind != DIFFERENT_DATA || seen[0].hash == seen[1].hash ||
+            !(is_send || seen->record == STF_POST))
+            continue;
+        uint64_t route = is_send ? (uint64_t)row->rank << 32 | (uint32_t)seen->peer
+                                 : (uint64_t)(uint32_t)seen->peer << 32 | row->rank;
+        uint64_t key = vt_hash_add(vt_hash_add(vt_hash_add(0, route), (uint64_t)seen[0].hash),
+                                   (uint64_t)seen[1].hash);
+        const struct divergence_row *before = vt_map_get(&earliest, key);
+        if (before != NULL && is_send && before->difference.seen->record == STF_POST)
+            row->order = before->order - 1;
+        if (before == NULL || is_send)
+            must(vt_map_put(&earliest, key, row));
+    }
+    vt_map_clear(&earliest);
 }
 
 static void resolve(const struct comparison *comparison, struct divergence *result)
@@ -275,7 +286,7 @@ static void resolve(const struct comparison *comparison, struct divergence *resu
                                 must_allocate(trace->processes.count, sizeof *resolver.ranks),
                                 .first_own = INT64_MAX};
     for (size_t rank = 0; rank < trace->processes.count; rank++) {
-        resolver.ranks[rank] = (struct rank_history){INT64_MAX, INT64_MAX, INT64_MAX, false};
+        resolver.ranks[rank] = (struct rank_history){INT64_MAX, INT64_MAX, INT64_MAX, 0};
         resolver.clock_error =
             trace->processes.items[rank].timebase != trace->processes.items->timebase
                 ? CLOCK_ERROR_NS
@@ -285,16 +296,14 @@ static void resolve(const struct comparison *comparison, struct divergence *resu
     for (size_t i = 0; i < comparison->pairs.count; i++) {
         const struct thread_pair *pair = &comparison->pairs.items[i];
         struct rank_history *rank = &resolver.ranks[pair->rank];
-        resolver.has_ignored |= rank->has_ignored |= pair->found.has_ignored;
+        rank->ignored |= pair->found.ignored;
+        resolver.ignored |= rank->ignored;
         for (size_t k = 0; k < pair->found.firsts.count; k++) {
             struct divergence_row row = row_of(pair->rank, &pair->found.firsts.items[k]);
             row.difference.thread = pair->threads[row.side]->index;
             row.difference.counterpart = pair->threads[1 - row.side];
             MUST_PUSH(&candidates, row);
-            if (row.cause != CAUSE_RECEIVED)
-                rank->first_own = MIN(rank->first_own, row.order);
         }
-        resolver.first_own = MIN(resolver.first_own, rank->first_own);
         for (size_t k = 0; k < pair->found.puts.count; k++) {
             struct first_put put = pair->found.puts.items[k];
             if (put.target >= 0 && put.target != (int32_t)pair->rank)
@@ -303,6 +312,15 @@ static void resolve(const struct comparison *comparison, struct divergence *resu
         }
     }
     SORT_ARRAY(&candidates, compare_rows);
+    put_sends_first(candidates.items, candidates.count);
+    SORT_ARRAY(&candidates, compare_rows);
+    for (size_t i = 0; i < candidates.count; i++) {
+        const struct divergence_row *row = &candidates.items[i];
+        if (row->cause == CAUSE_RECEIVED)
+            continue;
+        resolver.ranks[row->rank].first_own = MIN(resolver.ranks[row->rank].first_own, row->order);
+        resolver.first_own = MIN(resolver.first_own, row->order);
+    }
     for (struct divergence_row *row = candidates.items; row < candidates.items + candidates.count;
          row++) {
         struct rank_history *rank = &resolver.ranks[row->rank];
@@ -371,6 +389,16 @@ static void note_limits(const struct comparison *comparison, struct divergence *
     else if (was_reordered && result->rows.count == 0)
         trace_note(first, NOTE_REMARK,
                    "some requests completed in another order, without an effect on what was sent");
+    const struct divergence_row *row = result->rows.items;
+    size_t callers = 0;
+    for (size_t i = 0; result->rows.count > 0 && i < comparison->pairs.count; i++)
+        callers += comparison->pairs.items[i].rank == row->rank;
+    if (callers > 1)
+        trace_note(
+            first, NOTE_REMARK,
+            "several threads of rank %u call MPI, and each was compared on its own; work that "
+            "another thread took counts as a difference",
+            row->rank);
     if (comparison->keys.basis != NULL)
         trace_note(first, NOTE_REMARK,
                    "the runs do not have the same call paths, so they were aligned by %s",

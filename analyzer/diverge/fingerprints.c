@@ -53,6 +53,14 @@ bool fingerprints_match(const struct trace *trace, const char *pattern, uint32_t
     return found;
 }
 
+unsigned fingerprints_channel(const struct fingerprint *seen)
+{
+    return seen->record == STF_COLLECTIVE ? 2
+           : seen->record == STF_RMA      ? 4
+           : seen->record == STF_IO       ? 8
+                                          : 1;
+}
+
 static VT_COLD void add_path(struct fingerprints *reader, const struct item *item)
 {
     const struct trace *trace = reader->cursor->trace;
@@ -124,7 +132,8 @@ static bool identify(struct fingerprints *reader, const struct event *event,
         must(vt_map_put(&reader->expected, ticket,
                         memcpy(must_allocate(1, sizeof *found), found, sizeof *found)));
     }
-    reader->has_ignored |= path->is_ignored && found->role == STF_GAVE;
+    if (path->is_ignored && found->role == STF_GAVE)
+        reader->ignored |= fingerprints_channel(found);
     return !path->is_ignored;
 }
 

@@ -44,7 +44,7 @@ struct fingerprints {
     const struct ignoring *ignoring; /* or NULL */
     bool only_global_results;        /* of reductions over all ranks */
 
-    bool has_ignored; /* something that the thread gave */
+    unsigned ignored; /* the fingerprints_channel() of all that the thread gave on ignored paths */
 
     /* Private. */
     VT_ARRAY(struct fingerprint) ready; /* of one call */
@@ -55,6 +55,9 @@ struct fingerprints {
     struct not_finite not_finite;
     int32_t target, pattern;
 };
+
+/* A bit that stands for messages, collectives, windows or files. */
+unsigned fingerprints_channel(const struct fingerprint *seen);
 
 /* Valid until the next call. NULL after the last. */
 const struct fingerprint *fingerprints_next(struct fingerprints *reader);

@@ -96,6 +96,24 @@ static bool are_related(const struct trace *const traces[2])
     return is_common || !has_names[0] || !has_names[1];
 }
 
+/* Whether one of the traces has no module that the other lacks. */
+static bool are_one_build(const struct trace *const traces[2])
+{
+    struct vt_map builds = {0}; /* a bit for each trace that has it */
+    for (int side = 0; side < 2; side++) {
+        for (size_t i = 1; i < traces[side]->sites.count; i++) {
+            const char *id = traces[side]->sites.items[i].build_id;
+            uint64_t key = vt_hash_text(0, id ? id : "");
+            must(vt_map_put_number(&builds, key, vt_map_get_number(&builds, key) | 1U << side));
+        }
+    }
+    uint64_t alone = 0;
+    for (size_t i = 0; i < builds.capacity; i++)
+        alone |= builds.entries[i].number != 3 ? builds.entries[i].number : 0;
+    vt_map_clear(&builds);
+    return alone != 3;
+}
+
 /* In one build, paths that only one run has are differences of control flow. Between builds they
  * may be the compiler's, so a coarser choice on which the runs agree is preferred. */
 bool path_keys_choose(const struct trace *const traces[2], struct path_keys *keys)
@@ -110,13 +128,19 @@ bool path_keys_choose(const struct trace *const traces[2], struct path_keys *key
         double found = agreement(traces, tried);
         if (found > best_agreement) {
             best = i;
-            best_agreement = choices[i].details & ADDRESSES ? 1 : found;
+            best_agreement = choices[i].details & ADDRESSES && are_one_build(traces) ? 1 : found;
         }
         free(tried[0]);
         free(tried[1]);
     }
     *keys = (struct path_keys){
         {keys_of(traces[0], choices[best].details), keys_of(traces[1], choices[best].details)},
-        choices[best].basis};
+        choices[best].basis,
+        choices[best].details};
     return true;
+}
+
+uint64_t *path_keys_like(const struct path_keys *keys, const struct trace *trace)
+{
+    return keys_of(trace, keys->details);
 }

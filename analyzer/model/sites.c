@@ -40,6 +40,7 @@ static const uint32_t *places_of(struct site_table *table, struct site call, con
         call.function = routine_names_readable(table->trace, call.function);
         for (size_t i = debug_names_of_call(table->debug_names, &call, build_id, levels);
              i-- > 0;) {
+            levels[i].build_id = build_id;
             uint32_t place = add_place(table, levels[i]);
             MUST_PUSH(&table->levels, place);
         }

@@ -61,6 +61,7 @@ struct site {
     enum site_owner owner;
     bool ambiguous; /* its caller has another site in the same routine */
     const char *function, *file, *module;
+    const char *build_id; /* of the module, or NULL */
     int64_t line, offset;
     const char *routine;        /* `function` without types, or empty */
     const char *location;       /* "file:line", else "function (module+0xoffset)" */

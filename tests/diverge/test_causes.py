@@ -1,0 +1,61 @@
+"""Causes that are easily taken for others."""
+
+from pathlib import Path
+
+import pytest
+
+from diverge.runs import first, record, solver, told
+from status.stalls import under_one_mpi
+
+ROUTINES = ["before_wait", "before_wildcard", "polled", "probed", "split_read", "work", "filled"]
+
+
+def test_each_cause_is_named(mpi, veritrace):
+    program = mpi.compile("programs/causes.c", flags=["-pthread"])
+    traces = record(mpi, program)[1], record(mpi, program, "other")[1]
+
+    def only(routine):
+        return *traces, *(f"--ignore={other}" for other in ROUTINES if other != routine)
+
+    for routine in "before_wait", "before_wildcard":
+        assert first(veritrace, *only(routine), columns="rank cause") == (1, "control_flow")
+    for routine in "polled", "work":
+        assert "The runs are equal" in told(veritrace, *only(routine), status=0)
+    assert first(veritrace, *only("probed"), "--ignore=MPI_Isend",
+                 columns="rank function cause") == (1, "MPI_Irecv", "wildcard")
+    assert first(veritrace, *only("split_read"), columns="rank function cause") == (
+        1, "MPI_File_read_all_begin", "file")
+    assert first(veritrace, "--nan", traces[1], columns="rank call cause element") == (
+        1, 31, "nan", 2)
+    assert "No new NaN" in told(veritrace, "--nan", traces[0], status=0)
+
+
+@under_one_mpi(0)
+def test_a_baseline_passes_over_calls_that_only_one_good_run_makes(mpi, veritrace):
+    good, logging = solver(mpi), solver(mpi, "log:1:4")
+    assert "The runs are equal" in told(veritrace, good, logging, "--baseline", logging, status=0)
+    assert "the baseline" in told(veritrace, good, logging, "--baseline", solver(mpi, ranks=2),
+                                  status=1)
+
+
+@under_one_mpi(1)
+def test_an_edit_that_moves_a_few_calls_is_no_difference(mpi, veritrace):
+    sends = "MPI_Bcast(&one, 1, MPI_INT, 0, MPI_COMM_WORLD);\n"
+    traces = []
+    for index, edit in enumerate(["", "one += argc; one -= argc;\n"]):
+        source = Path(f"build{index}/edited.c").resolve()
+        source.parent.mkdir()
+        source.write_text("#include <mpi.h>\nint main(int argc, char **argv) {\nint one = 1;\n"
+                          f"MPI_Init(&argc, &argv);\n{sends * 8}{edit}{sends}"
+                          "return MPI_Finalize(); }\n")
+        traces.append(record(mpi, mpi.compile(source, flags=["-O0"], name=f"edited{index}"),
+                             ranks=1)[1])
+    assert "The runs are equal, in 9 payloads." in told(veritrace, *traces, status=0)
+
+
+def test_a_partitioned_send_comes_before_its_receive(mpi, veritrace):
+    if mpi.name != "mpich":
+        pytest.skip("needs partitioned communication")
+    program = mpi.compile("programs/partitioned.c")
+    assert first(veritrace, record(mpi, program)[1], record(mpi, program, "other")[1],
+                 columns="rank cause") == (1, "computation")
