@@ -1,13 +1,16 @@
 /* Programs send NaNs and infinities on purpose: as fill values, or to start a minimum. So what a
  * path carries in its first call, or before the end of the first step, sets its measure, and what
- * exceeds that later is new. An early one counts only if it does not come again in the same place,
- * and if nothing new appears, or does so at once. */
+ * exceeds that later is new. The measure falls as they are filled in, so that they leave no room
+ * for a new one to hide in, unless they come and go. An early one counts only if it does not come
+ * again in the same place, and if nothing new appears, or does so at once. */
 #include "analyzer/diverge/not_finite.h"
 
 #include "util/must.h"
 
 enum {
-    STEPS_OF_SPREADING = 2
+    STEPS_OF_SPREADING = 2,
+    MOST_RISES = 2,      /* the sentinels' own at the start, and that of a new one */
+    CALLS_PER_PERIOD = 8 /* of a path, in a program without steps */
 };
 
 struct sighting {
@@ -19,9 +22,16 @@ struct sighting {
 
 struct path_history {
     int64_t calls;
-    struct not_finite measure;
+    struct not_finite measure; /* the most in its last period, which is a step if there are any */
+    struct not_finite most;    /* in this one */
+    struct not_finite ceiling; /* the most that it had early */
+    int64_t period;
+    int64_t totals[2]; /* the most of both kinds, in the last period and in this one */
+    int64_t rises;     /* of those after a fall, before it grew */
+    bool is_rising;
     struct sighting early;
-    int64_t repeats; /* of what it had early, before it grew */
+    struct sighting returned; /* the first above the measure, but not above the ceiling */
+    int64_t repeats;          /* of what it had early, before it grew */
     bool has_grown;
 };
 
@@ -82,6 +92,45 @@ static void note_early(struct thread_result *result, const struct path_history *
     }
 }
 
+static void raise_to(struct not_finite *most, const struct not_finite *now)
+{
+    if (now->nans > most->nans || now->infinities > most->infinities)
+        *most = (struct not_finite){MAX(now->nans, most->nans),
+                                    MAX(now->infinities, most->infinities),
+                                    now->first,
+                                    now->last,
+                                    now->positions,
+                                    0,
+                                    0};
+}
+
+/* The same for the same sentinels on the same path. */
+static uint64_t pattern_of(const struct fingerprint *seen)
+{
+    const struct not_finite *found = &seen->not_finite;
+    uint64_t counts =
+        vt_hash_add(vt_hash_add(seen->key, (uint64_t)found->nans), (uint64_t)found->infinities);
+    return vt_hash_add(counts, (uint64_t)found->positions);
+}
+
+static bool exceeds(const struct not_finite *now, const struct not_finite *limit)
+{
+    return now->nans > limit->nans || now->infinities > limit->infinities;
+}
+
+static void end_period(struct path_history *path)
+{
+    if (path->totals[1] != path->totals[0]) {
+        bool is_rising = path->totals[1] > path->totals[0];
+        path->rises += is_rising && !path->is_rising && !path->has_grown;
+        path->is_rising = is_rising;
+    }
+    path->totals[0] = path->totals[1];
+    path->totals[1] = 0;
+    path->measure = path->most;
+    path->most = (struct not_finite){0};
+}
+
 static void judge_thread(const struct search *search, struct trace *trace,
                          const struct thread *thread, struct stf_scratch *scratch)
 {
@@ -89,7 +138,8 @@ static void judge_thread(const struct search *search, struct trace *trace,
     step_spans steps = divergence_steps_of(trace, thread);
     int64_t early_end = steps.count > 0 ? steps.items[0].end : INT64_MIN;
     VT_ARRAY(struct path_history) paths = {0};
-    struct vt_map positions = {0};
+    struct vt_map positions = {0}, early_patterns = {0};
+    size_t ended_steps = 0;
     struct cursor cursor;
     cursor_open(&cursor, trace, thread, scratch);
     struct fingerprints reader = {&cursor, .ignoring = &search->ignoring};
@@ -101,18 +151,29 @@ static void judge_thread(const struct search *search, struct trace *trace,
         struct path_history *path =
             MUST_FIND(&paths, &positions, vt_hash_add(seen->key, (uint64_t)seen->peer),
                       (struct path_history){0});
-        bool exceeds = now->nans > path->measure.nans || now->infinities > path->measure.infinities;
-        if (exceeds && (path->calls == 0 || seen->call.time < early_end)) {
+        while (ended_steps < steps.count && steps.items[ended_steps].end <= seen->where.time)
+            ended_steps++;
+        int64_t period = steps.count > 0 ? (int64_t)ended_steps : path->calls / CALLS_PER_PERIOD;
+        if (period != path->period)
+            end_period(path);
+        path->period = period;
+        path->totals[1] = MAX(path->totals[1], now->nans + now->infinities);
+        bool is_early = path->calls == 0 || seen->call.time < early_end;
+        bool is_new = exceeds(now, &path->measure) &&
+                      (is_early || vt_map_find(&early_patterns, pattern_of(seen)) == NULL);
+        if (is_early && now->nans + now->infinities > 0)
+            must(vt_map_put_number(&early_patterns, pattern_of(seen), 1));
+        if (is_early || !is_new)
+            raise_to(&path->most, now);
+        if (is_new && is_early) {
             if (!path->early.exists)
                 path->early = sighting_of(&cursor, seen, path, clean);
-            path->measure = (struct not_finite){MAX(now->nans, path->measure.nans),
-                                                MAX(now->infinities, path->measure.infinities),
-                                                now->first,
-                                                now->last,
-                                                now->positions,
-                                                0,
-                                                0};
-        } else if (exceeds) {
+            raise_to(&path->measure, now);
+            raise_to(&path->ceiling, now);
+        } else if (is_new && !exceeds(now, &path->ceiling)) {
+            if (!path->returned.exists)
+                path->returned = sighting_of(&cursor, seen, path, clean);
+        } else if (is_new) {
             path->has_grown = true;
             if (!result->fresh[seen->role].exists)
                 result->fresh[seen->role] = sighting_of(&cursor, seen, path, clean);
@@ -123,9 +184,12 @@ static void judge_thread(const struct search *search, struct trace *trace,
         }
         path->calls++;
     }
-    for (size_t i = 0; i < paths.count; i++) {
-        if (paths.items[i].early.exists)
-            note_early(result, &paths.items[i]);
+    for (struct path_history *path = paths.items; path < paths.items + paths.count; path++) {
+        end_period(path);
+        if (path->early.exists)
+            note_early(result, path);
+        if (path->returned.exists && path->rises <= MOST_RISES)
+            keep_earlier(&result->fresh[path->returned.difference.seen[0].role], &path->returned);
     }
     int64_t step = divergence_step_at(&steps, result->early[STF_GAVE].difference.seen[0].call.time);
     result->spreading_end =
@@ -137,6 +201,7 @@ static void judge_thread(const struct search *search, struct trace *trace,
     free(paths.items);
     free(steps.items);
     vt_map_clear(&positions);
+    vt_map_clear(&early_patterns);
 }
 
 static void search_thread(struct cursor *cursor, void *context)

@@ -119,14 +119,17 @@ static void start_threads(void)
         pthread_join(threads[i], NULL);
 }
 
-/* Cells start as NaNs and are filled in during the first steps. */
+/* Cells start as NaNs and are filled in during the first steps. The queue's unused end has NaNs. */
 static SEPARATE void filled(void)
 {
-    static double cells[8];
+    static double cells[8], queue[8];
     for (int step = 0; step < 40; step++) {
-        for (int i = 0; i < 8; i++)
+        for (int i = 0; i < 8; i++) {
             cells[i] = i > 2 * step || (other && step >= 30 && i == 2) ? NAN : 1.0;
+            queue[i] = i >= 3 * step % 7 ? NAN : 1.0;
+        }
         MPI_Bcast(cells, 8, MPI_DOUBLE, 1, WORLD);
+        MPI_Bcast(queue, 8, MPI_DOUBLE, 1, WORLD);
     }
 }
 
