@@ -22,6 +22,7 @@ struct operation {
     /* Of a one-sided call, which a synchronisation ends too. */
     MPI_Win window;
     int target;
+    uint64_t number; /* from 1 */
     struct operation *next;
 };
 
@@ -32,7 +33,12 @@ struct entry {
 
 static struct pmpi_requests requests = PMPI_REQUESTS_OF(struct entry);
 static struct operation *one_sided, **one_sided_end = &one_sided;
+static uint64_t one_sided_count;
 static struct vt_map split_reads; /* by file; the lock of `requests` guards all of these */
+
+/* Several threads may end the same one-sided operation. None returns to the program, which may free
+ * the buffer, while another reads it. Taken before the lock of `requests`. */
+static pthread_mutex_t ending_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void pmpi_record_gotten(const struct pmpi_call *call, struct pmpi_payload *gotten, uint32_t ticket,
                         const MPI_Status *status)
@@ -53,6 +59,11 @@ static void release(struct operation *operation)
     pmpi_payload_release(&operation->given);
     pmpi_payload_release(&operation->gotten);
     free(operation);
+}
+
+static bool is_active(const struct operation *operation)
+{
+    return __atomic_load_n(&operation->is_active, __ATOMIC_RELAXED);
 }
 
 static void begin(const struct pmpi_call *call, struct operation *operation)
@@ -115,7 +126,7 @@ void pmpi_pending_add(const struct pmpi_call *call, struct pmpi_payload *given,
         vt_map_put(&split_reads, PMPI_KEY(call->args.file), operation))
         operation->references++;
     /* An epoch may last for the whole run, with requests that end each operation. */
-    struct operation *ended = one_sided != NULL && !one_sided->is_active ? one_sided : NULL;
+    struct operation *ended = one_sided != NULL && !is_active(one_sided) ? one_sided : NULL;
     if (ended != NULL) {
         one_sided = ended->next;
         one_sided_end = one_sided != NULL ? one_sided_end : &one_sided;
@@ -123,6 +134,7 @@ void pmpi_pending_add(const struct pmpi_call *call, struct pmpi_payload *given,
     if (function->family == PMPI_FAMILY_rma) {
         operation->window = call->args.win;
         operation->target = call->args.dest;
+        operation->number = ++one_sided_count;
         operation->references++;
         *one_sided_end = operation;
         one_sided_end = &operation->next;
@@ -190,8 +202,12 @@ static void end_request(const struct completion *completion, int index, const MP
                                        variable != NULL && *variable == MPI_REQUEST_NULL);
     if (operation == NULL)
         return;
+    if (operation->gotten.record == STF_RMA)
+        pmpi_lock(&ending_lock);
     if (code != MPI_ERR_PENDING)
         end(call, operation, code == MPI_SUCCESS, status);
+    if (operation->gotten.record == STF_RMA)
+        pmpi_unlock(&ending_lock);
     release(operation);
 }
 
@@ -291,13 +307,18 @@ int pmpi_pending_synchronise(struct pmpi_call *call, pmpi_interceptor *next)
     bool completes = frees || function->subtype == STF_WIN_FENCE ||
                      function->subtype == STF_WIN_COMPLETE || function->subtype >= STF_WIN_UNLOCK;
     /* What another thread begins during the call is not complete after it. */
+    pmpi_lock(&requests.lock);
+    uint64_t last = one_sided_count;
+    pmpi_unlock(&requests.lock);
+    int code = next(call);
     struct operation *ended = NULL, **ended_end = &ended;
+    pmpi_lock(&ending_lock);
     pmpi_lock(&requests.lock);
     for (one_sided_end = &one_sided; *one_sided_end != NULL;) {
         struct operation *operation = *one_sided_end;
-        bool is_ended = completes && operation->window == window &&
+        bool is_ended = completes && operation->window == window && operation->number <= last &&
                         (!PMPI_HAS(function, dest) || operation->target == call->args.dest);
-        if (!is_ended && operation->is_active) {
+        if (!is_ended && is_active(operation)) {
             one_sided_end = &operation->next;
             continue;
         }
@@ -307,11 +328,11 @@ int pmpi_pending_synchronise(struct pmpi_call *call, pmpi_interceptor *next)
         ended_end = &operation->next;
     }
     pmpi_unlock(&requests.lock);
-    int code = next(call);
     for (struct operation *following; ended != NULL; ended = following) {
         following = ended->next;
         end(call, ended, code == MPI_SUCCESS && !frees, NULL);
         release(ended);
     }
+    pmpi_unlock(&ending_lock);
     return code;
 }

@@ -42,3 +42,8 @@ def test_a_gpus_memory_is_left_alone(mpi, veritrace):
     trace = record(mpi, mpi.compile("programs/device.c", flags=[driver]), ranks=1)[1]
     for args in (trace, trace), ("--nan", trace):
         assert "in a GPU's memory, which were left alone: 1" in told(veritrace, *args, status=0)
+
+
+def test_no_thread_reads_a_buffer_that_another_has_freed(mpi, veritrace):
+    trace = record(mpi, mpi.compile("programs/flushes.c", flags=["-pthread"]), ranks=1)[1]
+    assert "The runs are equal, in 400 payloads." in told(veritrace, trace, trace, status=0)

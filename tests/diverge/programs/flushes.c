@@ -1,0 +1,41 @@
+/* Threads get data into buffers that they unmap as soon as their own flush has returned. */
+#define _GNU_SOURCE
+#include <mpi.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+enum {
+    THREADS = 4,
+    TURNS = 100,
+    BYTES = 1 << 20
+};
+
+static MPI_Win window;
+
+static void *fetch(void *unused)
+{
+    for (int turn = 0; turn < TURNS; turn++) {
+        char *buffer = mmap(NULL, BYTES, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        MPI_Get(buffer, BYTES, MPI_CHAR, 0, 0, BYTES, MPI_CHAR, window);
+        MPI_Win_flush(0, window);
+        munmap(buffer, BYTES);
+    }
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    int provided;
+    char *memory;
+    pthread_t threads[THREADS];
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+    MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    MPI_Win_lock_all(0, window);
+    for (int i = 0; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, fetch, NULL);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+    return MPI_Finalize();
+}
