@@ -104,7 +104,7 @@ static bool is_global_result(const struct trace *trace, const struct fingerprint
            trace->comms.items[found->comm].size == (int64_t)trace->processes.count;
 }
 
-/* What a nonblocking receive gets is known by the call that posted it. False to pass over it. */
+/* Data that is read later is known by the call that began the operation. False to pass over it. */
 static bool identify(struct fingerprints *reader, const struct event *event,
                      struct fingerprint *found)
 {
@@ -132,8 +132,6 @@ static bool identify(struct fingerprints *reader, const struct event *event,
         must(vt_map_put(&reader->expected, ticket,
                         memcpy(must_allocate(1, sizeof *found), found, sizeof *found)));
     }
-    if (path->is_ignored && found->role == STF_GAVE)
-        reader->ignored |= fingerprints_channel(found);
     return !path->is_ignored;
 }
 
@@ -161,8 +159,11 @@ static bool take(struct fingerprints *reader, const struct event *event, struct 
                                   .sum = double_of(event->values[VALUE_SUM]),
                                   .magnitude = double_of(event->values[VALUE_MAGNITUDE]),
                                   .not_finite = not_finite};
-    return identify(reader, event, found) &&
-           (!reader->only_global_results || is_global_result(reader->cursor->trace, found));
+    if (identify(reader, event, found))
+        return !reader->only_global_results || is_global_result(reader->cursor->trace, found);
+    if (found->role == STF_GAVE)
+        reader->ignored |= fingerprints_channel(found);
+    return false;
 }
 
 static struct not_finite not_finite_of(const int64_t *keys)

@@ -66,12 +66,23 @@ static bool is_active(const struct operation *operation)
     return __atomic_load_n(&operation->is_active, __ATOMIC_RELAXED);
 }
 
+static bool is_partitioned_send(const struct operation *operation)
+{
+    return operation->is_partitioned && operation->given.exists;
+}
+
+/* What is read when the operation ends. */
+static struct pmpi_payload *awaited_of(struct operation *operation)
+{
+    return is_partitioned_send(operation) ? &operation->given : &operation->gotten;
+}
+
 static void begin(const struct pmpi_call *call, struct operation *operation)
 {
     static uint32_t last_ticket;
     operation->ticket = __atomic_add_fetch(&last_ticket, 1, __ATOMIC_RELAXED) % INT32_MAX + 1;
     operation->is_active = true;
-    pmpi_payload_record(call, &operation->gotten, STF_EXPECTS, operation->ticket, 0);
+    pmpi_payload_record(call, awaited_of(operation), STF_EXPECTS, operation->ticket, 0);
 }
 
 static void end(const struct pmpi_call *call, struct operation *operation, bool has_data,
@@ -79,19 +90,19 @@ static void end(const struct pmpi_call *call, struct operation *operation, bool 
 {
     if (!__atomic_exchange_n(&operation->is_active, false, __ATOMIC_RELAXED))
         return;
-    struct pmpi_payload gotten = operation->gotten;
+    struct pmpi_payload awaited = *awaited_of(operation);
     bool is_choice = call->function->flags & PMPI_POLL || PMPI_HAS(call->function, index);
-    gotten.flags = (gotten.flags & ~STF_ON_ARRIVAL) | (is_choice ? STF_ON_ARRIVAL : 0);
+    awaited.flags = (awaited.flags & ~STF_ON_ARRIVAL) | (is_choice ? STF_ON_ARRIVAL : 0);
     int is_cancelled = 0;
     status = operation->has_status ? status : NULL;
     if (has_data && status != NULL && operation->gotten.record == STF_POST)
         PMPI_REAL(Test_cancelled)(status, &is_cancelled);
-    if (has_data && operation->is_partitioned)
-        pmpi_payload_record(call, &operation->given, STF_GAVE, 0, INT64_MAX);
-    if (has_data && !is_cancelled)
-        pmpi_record_gotten(call, &gotten, operation->ticket, status);
+    if (!has_data || is_cancelled)
+        pmpi_payload_record(call, &awaited, STF_GOT_NOTHING, operation->ticket, 0);
+    else if (is_partitioned_send(operation))
+        pmpi_payload_record(call, &awaited, STF_GAVE, operation->ticket, INT64_MAX);
     else
-        pmpi_payload_record(call, &gotten, STF_GOT_NOTHING, operation->ticket, 0);
+        pmpi_record_gotten(call, &awaited, operation->ticket, status);
 }
 
 void pmpi_pending_add(const struct pmpi_call *call, struct pmpi_payload *given,

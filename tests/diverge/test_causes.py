@@ -58,4 +58,4 @@ def test_a_partitioned_send_comes_before_its_receive(mpi, veritrace):
         pytest.skip("needs partitioned communication")
     program = mpi.compile("programs/partitioned.c")
     assert first(veritrace, record(mpi, program)[1], record(mpi, program, "other")[1],
-                 columns="rank cause") == (1, "computation")
+                 columns="rank function cause") == (1, "MPI_Start", "computation")

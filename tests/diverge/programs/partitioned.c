@@ -1,4 +1,5 @@
-/* Rank 1 waits for its partitioned send only after rank 0 has got the data. */
+/* Rank 1 waits for its partitioned send only after rank 0 has got the data. With an argument, it
+ * sends another number, and polls. */
 #include <mpi.h>
 
 int main(int argc, char **argv)
@@ -19,6 +20,8 @@ int main(int argc, char **argv)
     else
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Barrier(MPI_COMM_WORLD);
+    for (int done = argc == 1; !done;)
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Request_free(&request);
 #endif
