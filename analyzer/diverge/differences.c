@@ -85,8 +85,11 @@ static void report_deviation(struct comparer *comparer)
 /* Completions in another order are the cause, unless earlier ones have left this path alone. */
 static void consider_order(struct comparer *comparer, struct difference *difference)
 {
-    uint64_t agreed_at = vt_map_get_number(&comparer->agreed_at, difference->seen[0].key);
-    if (difference->seen[0].role != STF_GAVE || comparer->last_reordered_at <= agreed_at)
+    const struct fingerprint *seen = difference->seen;
+    uint64_t agreed_at = vt_map_get_number(&comparer->agreed_at, seen->key);
+    bool is_own_choice = seen->role == STF_GAVE ||
+                         (seen[0].peer != seen[1].peer && !(seen->flags & STF_BY_WILDCARD));
+    if (!is_own_choice || comparer->last_reordered_at <= agreed_at)
         return;
     if (comparer->first_reordered_at > agreed_at)
         MUST_PUSH(&comparer->result.firsts, comparer->first_reordering);
@@ -96,7 +99,7 @@ static void consider_order(struct comparer *comparer, struct difference *differe
 
 static void note_agreement(struct comparer *comparer, const struct fingerprint *a)
 {
-    if (a->role == STF_GAVE && comparer->last_reordered_at != 0)
+    if (comparer->last_reordered_at != 0)
         must(vt_map_put_number(&comparer->agreed_at, a->key, comparer->result.compared + 1));
     if (a->role > STF_GOT || a->where.time < comparer->agreed.time)
         return;

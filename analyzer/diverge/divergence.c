@@ -188,7 +188,7 @@ static enum divergence_cause cause_of(const struct difference *difference,
         (seen->peer != other->peer || seen->tag != other->tag))
         return CAUSE_WILDCARD;
     if (seen->peer != other->peer || seen->role > STF_GOT)
-        return CAUSE_CONTROL_FLOW;
+        return difference->reordered.function != 0 ? CAUSE_COMPLETION : CAUSE_CONTROL_FLOW;
     if (seen->role == STF_GOT)
         return CAUSE_RECEIVED;
     return difference->reordered.function != 0 && differences_is_rounding(seen, other)

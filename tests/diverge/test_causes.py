@@ -7,7 +7,8 @@ import pytest
 from diverge.runs import first, record, solver, told
 from status.stalls import under_one_mpi
 
-ROUTINES = ["before_wait", "before_wildcard", "polled", "probed", "split_read", "work", "filled"]
+ROUTINES = ["before_wait", "before_wildcard", "polled", "probed", "reposted", "split_read", "work",
+            "filled"]
 
 
 def test_each_cause_is_named(mpi, veritrace):
@@ -23,6 +24,8 @@ def test_each_cause_is_named(mpi, veritrace):
         assert "The runs are equal" in told(veritrace, *only(routine), status=0)
     assert first(veritrace, *only("probed"), "--ignore=MPI_Isend",
                  columns="rank function cause") == (1, "MPI_Irecv", "wildcard")
+    assert first(veritrace, *only("reposted"), "--ignore=MPI_Isend",
+                 columns="rank function cause") == (1, "MPI_Waitany", "completion")
     assert first(veritrace, *only("split_read"), columns="rank function cause") == (
         1, "MPI_File_read_all_begin", "file")
     assert first(veritrace, "--nan", traces[1], columns="rank call cause element") == (

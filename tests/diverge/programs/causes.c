@@ -78,6 +78,28 @@ static SEPARATE void probed(void)
     }
 }
 
+/* Rank 1 receives again from the rank whose message came first, which is rank `other`. */
+static SEPARATE void reposted(void)
+{
+    int values[2], index;
+    MPI_Request requests[2];
+    for (int source = 0; source < 2 && rank == 1; source++)
+        MPI_Irecv(&values[source], 1, MPI_INT, source, 2, WORLD, &requests[source]);
+    for (volatile int turn = 0; turn < 2; turn++) {
+        MPI_Request sends[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+        for (int i = 0; i < 2 && rank == (turn ^ other); i++)
+            MPI_Isend(&rank, 1, MPI_INT, 1, 2, WORLD, &sends[i]);
+        if (rank == 1) {
+            MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+            MPI_Recv(&values[index], 1, MPI_INT, index, 2, WORLD, MPI_STATUS_IGNORE);
+        }
+        MPI_Waitall(2, sends, (MPI_Status[2]){0});
+        MPI_Comm comm;
+        MPI_Comm_dup(WORLD, &comm);
+        MPI_Comm_free(&comm);
+    }
+}
+
 static SEPARATE void split_read(void)
 {
     double value = other;
@@ -143,6 +165,7 @@ int main(int argc, char **argv)
     before_wildcard();
     polled();
     probed();
+    reposted();
     split_read();
     start_threads();
     filled();
