@@ -33,17 +33,32 @@ struct path_count {
     bool is_ignored;
 };
 
+/* Of "MPI_Send" in "MPI_Send_c", which a binding may use under one MPI and not under another. */
+static size_t plain_length(const char *function)
+{
+    size_t length = strlen(function);
+    return length > 2 && strcmp(function + length - 2, "_c") == 0 ? length - 2 : length;
+}
+
 uint64_t fingerprints_path_key(const struct trace *trace, const uint64_t *site_keys,
                                struct counted_call call)
 {
-    return vt_hash_text(site_keys ? site_keys[call.site] : call.site,
-                        trace->functions.items[call.function].name);
+    const char *name = trace->functions.items[call.function].name;
+    return vt_hash_bytes(site_keys ? site_keys[call.site] : call.site, name, plain_length(name));
+}
+
+static bool matches_function(const char *pattern, const char *name)
+{
+    char *plain = must_format("%.*s", (int)plain_length(name), name);
+    bool found = fnmatch(pattern, name, 0) == 0 || fnmatch(pattern, plain, 0) == 0;
+    free(plain);
+    return found;
 }
 
 bool fingerprints_match(const struct trace *trace, const char *pattern, uint32_t function,
                         uint32_t site)
 {
-    bool found = function != 0 && fnmatch(pattern, trace->functions.items[function].name, 0) == 0;
+    bool found = function != 0 && matches_function(pattern, trace->functions.items[function].name);
     for (; site != 0 && !found; site = trace->sites.items[site].caller) {
         const struct site *level = &trace->sites.items[site];
         found = own_levels_match(pattern, level) ||

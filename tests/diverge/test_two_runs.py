@@ -1,6 +1,7 @@
 """`veritrace diverge A B` on real jobs."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,17 @@ def test_another_mpi_compares(mpi, veritrace, tmp_path):
     other = solver(Mpi(others[0], tmp_path), "high_bit:2:7")
     assert first(veritrace, solver(mpi), other, "--ignore", "integrate") == (
         2, "MPI_Send", 8, "computation", 7)
+
+
+@under_one_mpi(0)
+def test_a_call_with_large_counts_is_the_same_call(mpi, veritrace, tmp_path):
+    if {"openmpi", "mpich"} - set(find_mpis()):
+        pytest.skip("needs both MPIs, as mpi4py uses large counts under MPICH only")
+    script = Path(__file__).parent / "programs/waves.py"
+    other = Mpi("mpich" if mpi.name == "openmpi" else "openmpi", tmp_path)
+    traces = [record(each, [each.python, script])[1] for each in (mpi, other)]
+    assert "The runs are equal, in 48 payloads." in told(veritrace, *traces, status=0)
+    assert "Nothing was compared" in told(veritrace, *traces, "--ignore=MPI_Allreduce", status=0)
 
 
 @under_one_mpi(0)
