@@ -18,6 +18,7 @@ struct comparison {
     struct ignoring ignoring;
     bool only_global_results;
     thread_pairs pairs;
+    bool is_learning; /* the pairs are read to match their paths, not yet to compare them */
 };
 
 bool divergence_has_fingerprints(const struct trace *trace, char **error)
@@ -47,13 +48,25 @@ static void compare_pair(void *context, size_t task, size_t worker)
             pair->threads[side] ? &cursors[side] : NULL, comparison->keys.of_sites[side],
             &comparison->ignoring, .only_global_results = comparison->only_global_results};
     }
-    pair->found = differences_find(readers, is_cut);
+    if (comparison->is_learning)
+        path_keys_learn(&comparison->keys, readers);
+    else
+        pair->found = differences_find(readers, is_cut);
     for (int side = 0; side < 2; side++) {
         fingerprints_close(&readers[side]);
         if (pair->threads[side] != NULL)
             cursor_close(&cursors[side]);
     }
     stf_scratch_release(&scratch);
+}
+
+static void compare_pairs(struct comparison *comparison)
+{
+    struct vt_workers *workers =
+        vt_workers_open(MIN(vt_workers_cores(0), MAX(comparison->pairs.count, 1)));
+    vt_workers_run(workers,
+                   (struct vt_job){compare_pair, comparison, .count = comparison->pairs.count});
+    vt_workers_close(workers);
 }
 
 static bool has_its_start(const struct trace *trace, uint32_t rank)
@@ -63,7 +76,7 @@ static bool has_its_start(const struct trace *trace, uint32_t rank)
            (process->threads->block_count == 0 || process->threads->blocks->header.id.number == 0);
 }
 
-static bool run_comparison(struct comparison *comparison, char **error)
+static bool prepare_comparison(struct comparison *comparison, char **error)
 {
     struct trace **traces = comparison->traces;
     if (!divergence_has_fingerprints(traces[0], error) ||
@@ -96,16 +109,13 @@ static bool run_comparison(struct comparison *comparison, char **error)
         thread_pairs_add(&comparison->pairs, traces, rank, &comparison->keys,
                          &comparison->ignoring);
     }
+    if (!comparison->keys.is_one_build) {
+        comparison->is_learning = true;
+        compare_pairs(comparison);
+        comparison->is_learning = false;
+        path_keys_merge(&comparison->keys, (const struct trace *const[]){traces[0], traces[1]});
+    }
     return true;
-}
-
-static void compare_pairs(struct comparison *comparison)
-{
-    struct vt_workers *workers =
-        vt_workers_open(MIN(vt_workers_cores(0), MAX(comparison->pairs.count, 1)));
-    vt_workers_run(workers,
-                   (struct vt_job){compare_pair, comparison, .count = comparison->pairs.count});
-    vt_workers_close(workers);
 }
 
 static void release_comparison(struct comparison *comparison)
@@ -117,8 +127,7 @@ static void release_comparison(struct comparison *comparison)
         free(comparison->pairs.items[i].found.unmatched[1].items);
     }
     free(comparison->pairs.items);
-    free(comparison->keys.of_sites[0]);
-    free(comparison->keys.of_sites[1]);
+    path_keys_release(&comparison->keys);
     vt_map_clear(&comparison->ignoring.paths);
 }
 
@@ -133,7 +142,7 @@ static bool ignore_baseline(struct comparison *comparison, struct trace *baselin
         return false;
     }
     struct comparison own = {{good, baseline}, .ignoring.patterns = comparison->ignoring.patterns};
-    bool is_compared = run_comparison(&own, error);
+    bool is_compared = prepare_comparison(&own, error);
     if (is_compared)
         compare_pairs(&own);
     /* The baseline's paths are named as they would be in a comparison of the first two runs. */
@@ -421,7 +430,7 @@ bool divergence_compare(struct trace *a, struct trace *b, struct trace *baseline
 {
     struct comparison comparison = {{a, b}, .ignoring.patterns = ignored};
     *result = (struct divergence){.traces = {a, b}};
-    bool is_compared = run_comparison(&comparison, error) &&
+    bool is_compared = prepare_comparison(&comparison, error) &&
                        (baseline == NULL || ignore_baseline(&comparison, baseline, error));
     if (is_compared) {
         compare_pairs(&comparison);

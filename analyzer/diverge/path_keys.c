@@ -2,6 +2,8 @@
 
 #include "util/must.h"
 
+#include <pthread.h>
+
 enum detail {
     ADDRESSES = 1,
     LINES = 2,
@@ -53,18 +55,20 @@ static struct vt_map paths_of(const struct trace *trace, const uint64_t *keys)
     return paths;
 }
 
-/* The share of the fewer paths that the other trace has too. */
-static double agreement(const struct trace *const traces[2], uint64_t *const keys[2])
+/* The share of the fewer paths that the other trace has too. Those are put into `shared`. */
+static double agreement(const struct trace *const traces[2], uint64_t *const keys[2],
+                        struct vt_map *shared)
 {
     struct vt_map paths[2] = {paths_of(traces[0], keys[0]), paths_of(traces[1], keys[1])};
-    size_t common = 0;
-    for (size_t i = 0; i < paths[0].capacity; i++)
-        common += paths[0].entries[i].number != 0 &&
-                  vt_map_find(&paths[1], paths[0].entries[i].key) != NULL;
+    for (size_t i = 0; i < paths[0].capacity; i++) {
+        const struct vt_map_entry *path = &paths[0].entries[i];
+        if (path->number != 0 && vt_map_find(&paths[1], path->key) != NULL)
+            must(vt_map_put_number(shared, path->key, 1));
+    }
     size_t fewer = MIN(paths[0].count, paths[1].count);
     vt_map_clear(&paths[0]);
     vt_map_clear(&paths[1]);
-    return fewer > 0 ? (double)common / (double)fewer : 0;
+    return fewer > 0 ? (double)shared->count / (double)fewer : 0;
 }
 
 /* Whether they have the program's name, a source file, or a routine but main() in common. */
@@ -120,27 +124,100 @@ bool path_keys_choose(const struct trace *const traces[2], struct path_keys *key
 {
     if (!are_related(traces))
         return false;
-    size_t best = VT_COUNT_OF(choices) - 1;
+    *keys = (struct path_keys){0};
     double best_agreement = 0.5;
-    for (size_t i = 0; i + 1 < VT_COUNT_OF(choices) && best_agreement < 1; i++) {
-        uint64_t *tried[2] = {keys_of(traces[0], choices[i].details),
-                              keys_of(traces[1], choices[i].details)};
-        double found = agreement(traces, tried);
-        if (found > best_agreement) {
-            best = i;
-            best_agreement = choices[i].details & ADDRESSES && are_one_build(traces) ? 1 : found;
+    for (size_t i = 0; i < VT_COUNT_OF(choices) && best_agreement < 1; i++) {
+        int details = choices[i].details;
+        struct path_keys tried = {{keys_of(traces[0], details), keys_of(traces[1], details)},
+                                  choices[i].basis,
+                                  details & ADDRESSES && are_one_build(traces),
+                                  .details = details};
+        double found = agreement(traces, tried.of_sites, &tried.shared);
+        bool is_better = details != 0 ? found > best_agreement : keys->details == 0;
+        path_keys_release(is_better ? keys : &tried);
+        if (is_better) {
+            *keys = tried;
+            best_agreement = keys->is_one_build ? 1 : found;
         }
-        free(tried[0]);
-        free(tried[1]);
     }
-    *keys = (struct path_keys){
-        {keys_of(traces[0], choices[best].details), keys_of(traces[1], choices[best].details)},
-        choices[best].basis,
-        choices[best].details};
     return true;
+}
+
+void path_keys_release(struct path_keys *keys)
+{
+    free(keys->of_sites[0]);
+    free(keys->of_sites[1]);
+    vt_map_clear(&keys->shared);
+    vt_map_clear(&keys->merged);
+}
+
+static uint64_t merged_key(const struct path_keys *keys, uint64_t key)
+{
+    for (uint64_t next; (next = vt_map_get_number(&keys->merged, key)) != 0;)
+        key = next;
+    return key;
+}
+
+/* The next fingerprint whose place among the others does not depend on timing. */
+static const struct fingerprint *next_in_order(struct fingerprints *reader)
+{
+    const struct fingerprint *seen = fingerprints_next(reader);
+    while (seen != NULL && (seen->flags & STF_ON_ARRIVAL || seen->call.site != seen->where.site ||
+                            seen->call.function != seen->where.function))
+        seen = fingerprints_next(reader);
+    return seen;
+}
+
+static bool are_alike(const struct fingerprints readers[2], const struct fingerprint *seen[2])
+{
+    uint64_t functions[2];
+    for (int side = 0; side < 2; side++)
+        functions[side] =
+            fingerprints_path_key(readers[side].cursor->trace, NULL,
+                                  (struct counted_call){.function = seen[side]->call.function});
+    return functions[0] == functions[1] && seen[0]->role == seen[1]->role &&
+           (seen[0]->flags & STF_BY_WILDCARD ||
+            (seen[0]->peer == seen[1]->peer && seen[0]->bytes == seen[1]->bytes));
+}
+
+void path_keys_learn(struct path_keys *keys, struct fingerprints readers[2])
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    while (readers[0].cursor != NULL && readers[1].cursor != NULL) {
+        const struct fingerprint *seen[2] = {next_in_order(&readers[0]),
+                                             next_in_order(&readers[1])};
+        if (seen[0] == NULL || seen[1] == NULL)
+            return;
+        if (seen[0]->key == seen[1]->key)
+            continue;
+        uint64_t a = keys->of_sites[0][seen[0]->call.site];
+        uint64_t b = keys->of_sites[1][seen[1]->call.site];
+        if (!are_alike(readers, seen) ||
+            (vt_map_find(&keys->shared, a) != NULL && vt_map_find(&keys->shared, b) != NULL))
+            return;
+        pthread_mutex_lock(&lock);
+        a = merged_key(keys, a);
+        b = merged_key(keys, b);
+        if (a != b)
+            must(vt_map_put_number(&keys->merged, MIN(a, b), MAX(a, b)));
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+void path_keys_merge(struct path_keys *keys, const struct trace *const traces[2])
+{
+    for (int side = 0; side < 2; side++) {
+        free(keys->of_sites[side]);
+        keys->of_sites[side] = path_keys_like(keys, traces[side]);
+    }
+    if (keys->basis == NULL && keys->merged.count > 0)
+        keys->basis = "those that they share, and by the order of the other calls";
 }
 
 uint64_t *path_keys_like(const struct path_keys *keys, const struct trace *trace)
 {
-    return keys_of(trace, keys->details);
+    uint64_t *of_sites = keys_of(trace, keys->details);
+    for (size_t i = 0; i < trace->sites.count; i++)
+        of_sites[i] = merged_key(keys, of_sites[i]);
+    return of_sites;
 }

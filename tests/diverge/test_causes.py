@@ -56,6 +56,16 @@ def test_an_edit_that_moves_a_few_calls_is_no_difference(mpi, veritrace):
     assert "The runs are equal, in 9 payloads." in told(veritrace, *traces, status=0)
 
 
+@under_one_mpi(0)
+def test_calls_that_the_compiler_has_merged_or_made_jumps(mpi, veritrace):
+    plain, optimised = (mpi.compile("programs/jumps.c", flags=[level]) for level in ("-O0", "-O2"))
+    good = record(mpi, plain)[1]
+    assert "The runs are equal, in 128 payloads." in told(
+        veritrace, good, record(mpi, optimised)[1], status=0)
+    assert first(veritrace, good, record(mpi, optimised, "other")[1],
+                 columns="rank function call cause") == (1, "MPI_Allreduce", 1, "computation")
+
+
 def test_a_partitioned_send_comes_before_its_receive(mpi, veritrace):
     if mpi.name != "mpich":
         pytest.skip("needs partitioned communication")
