@@ -5,7 +5,6 @@
 #include <fenv.h>
 #include <float.h>
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -19,6 +18,12 @@ enum {
 typedef double doubles __attribute__((vector_size(LANES * sizeof(double))));
 typedef int64_t words __attribute__((vector_size(LANES * sizeof(double))));
 typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
+
+#ifdef __SIZEOF_FLOAT128__
+__extension__ typedef __float128 quad;
+#else
+typedef long double quad;
+#endif
 
 struct sums {
     double sum, magnitude;
@@ -43,6 +48,14 @@ VT_INLINE double number_at(const char *bytes, size_t index, size_t width)
         return number.plain;
     return isfinite(number.extended) ? (double)fminl(fmaxl(number.extended, -DBL_MAX), DBL_MAX)
                                      : (double)number.extended;
+}
+
+static double quad_at(const char *bytes, size_t index)
+{
+    quad number;
+    memcpy(&number, bytes + index * sizeof number, sizeof number);
+    long double extended = (long double)number;
+    return number_at((const char *)&extended, 0, sizeof extended);
 }
 
 VT_INLINE struct sums add_up(const char *bytes, size_t count, size_t width)
@@ -122,7 +135,7 @@ static VT_COLD struct sums add_up_finite(struct vt_digest *digest, const char *b
 {
     struct sums total = {0};
     for (size_t i = 0; i < count; i++) {
-        double value = number_at(bytes, i, width);
+        double value = digest->has_quads ? quad_at(bytes, i) : number_at(bytes, i, width);
         if (isfinite(value)) {
             volatile double weighted = value * weight_of(i);
             total.sum += weighted;
@@ -140,12 +153,13 @@ static VT_NOINLINE void add_reals(struct vt_digest *digest, const char *bytes, s
 {
     for (size_t done = 0, part; done < size; done += part, digest->position += part) {
         part = MIN(size - done, VT_CHECKSUM_BLOCK);
-        if (width != sizeof(long double))
+        bool has_padding = width == sizeof(long double) && !digest->has_quads;
+        if (!has_padding)
             digest->hash = vt_checksum(digest->hash, bytes + done, part);
-        for (size_t at = 0; width == sizeof(long double) && at + width <= part; at += width)
+        for (size_t at = 0; has_padding && at + width <= part; at += width)
             digest->hash = vt_checksum(digest->hash, bytes + done + at, USED_OF_LONG_DOUBLE);
         struct sums sums = add_up_any(bytes + done, part / width, width);
-        if (VT_UNLIKELY(!isfinite(sums.magnitude)))
+        if (VT_UNLIKELY(!isfinite(sums.magnitude) || digest->has_quads))
             sums = add_up_finite(digest, bytes + done, part / width, width);
         digest->sum += sums.sum;
         digest->magnitude += sums.magnitude;

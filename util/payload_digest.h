@@ -5,6 +5,8 @@
 
 #include "util/checksum.h"
 
+#include <stdbool.h>
+
 /* All zeros is empty. */
 struct vt_digest {
     uint64_t hash;
@@ -20,6 +22,7 @@ struct vt_digest {
     /* Set these to say which element the next byte belongs to. `position` counts the bytes. */
     int64_t first_element;
     size_t position, element_bytes;
+    bool has_quads; /* the next numbers are Fortran's real(16), which long double may not be */
 };
 
 /* `width` is the size of the real numbers that the bytes hold, or 0 if they hold none. This raises

@@ -82,6 +82,10 @@ static void describe_predefined(struct pmpi_datatype *type, int combiner)
     if (IS_AMONG(handle, MPI_LONG_DOUBLE, MPI_LONG_DOUBLE_INT, MPI_C_LONG_DOUBLE_COMPLEX,
                  MPI_CXX_LONG_DOUBLE_COMPLEX))
         kind = PMPI_LONG_DOUBLES;
+#if defined MPI_REAL16 && defined MPI_COMPLEX32
+    if (IS_AMONG(handle, MPI_REAL16, MPI_COMPLEX32))
+        kind = PMPI_QUADS;
+#endif
     add_run(type, (struct pmpi_scalar_run){kind, type->size - index});
     add_run(type, (struct pmpi_scalar_run){PMPI_OTHER_BYTES, index});
     type->is_dense = type->size == type->extent;

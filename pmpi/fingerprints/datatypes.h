@@ -9,7 +9,8 @@ enum pmpi_scalar {
     PMPI_OTHER_BYTES,
     PMPI_FLOATS,
     PMPI_DOUBLES,
-    PMPI_LONG_DOUBLES
+    PMPI_LONG_DOUBLES,
+    PMPI_QUADS
 };
 
 struct pmpi_scalar_run {

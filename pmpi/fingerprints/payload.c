@@ -71,10 +71,13 @@ static void add_run(struct reading *reading, enum pmpi_scalar kind, const char *
 {
     static const int flags[] = {[PMPI_FLOATS] = STF_HAS_FLOATS,
                                 [PMPI_DOUBLES] = STF_HAS_DOUBLES,
-                                [PMPI_LONG_DOUBLES] = STF_HAS_DOUBLES};
+                                [PMPI_LONG_DOUBLES] = STF_HAS_DOUBLES,
+                                [PMPI_QUADS] = STF_HAS_DOUBLES};
     static const size_t widths[] = {[PMPI_FLOATS] = sizeof(float),
                                     [PMPI_DOUBLES] = sizeof(double),
-                                    [PMPI_LONG_DOUBLES] = sizeof(long double)};
+                                    [PMPI_LONG_DOUBLES] = sizeof(long double),
+                                    [PMPI_QUADS] = 16};
+    reading->digest.has_quads = kind == PMPI_QUADS;
     reading->flags |= flags[kind];
     vt_digest_add(&reading->digest, bytes, size, widths[kind]);
 }

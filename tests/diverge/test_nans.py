@@ -41,3 +41,6 @@ def test_other_languages(mpi, veritrace, language):
     assert ("3 of psi," if language == "fortran" else "3 of the payload,") in told(
         veritrace, "--nan", bad)
     told(veritrace, "--nan", good, status=0)
+    if language == "fortran":
+        assert first(veritrace, "--nan", bad, "--ignore=MPI_Allreduce",
+                     columns="rank step element variable") == (0, 9, 2, "exact")
