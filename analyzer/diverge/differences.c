@@ -5,6 +5,7 @@
 #include <math.h>
 
 enum {
+    BOTH_SIDES = 3,
     MOST_UNMATCHED = 1 << 16,
     LOOSER_FOR_OTHER_RANKS = 1000
 };
@@ -13,6 +14,7 @@ struct comparer {
     struct differences result;
     bool only_global_results;
     uint32_t thread;
+    const struct balance *balance;
     struct vt_map unmatched[2]; /* by id */
     struct vt_map reported, put_targets;
     struct vt_map agreed_at; /* by key: 1 + `result.compared` when it last agreed */
@@ -141,6 +143,18 @@ static bool depends_on_arrival(const struct fingerprint *seen)
     return seen->flags & STF_ON_ARRIVAL;
 }
 
+static void note_reordering(struct comparer *comparer, const struct fingerprint *a,
+                            const struct fingerprint *b)
+{
+    comparer->result.was_reordered = true;
+    comparer->last_reordering = difference_of(comparer, DIFFERENT_ORDER, a, b);
+    comparer->last_reordered_at = comparer->result.compared + 1;
+    if (comparer->first_reordered_at == 0) {
+        comparer->first_reordering = comparer->last_reordering;
+        comparer->first_reordered_at = comparer->last_reordered_at;
+    }
+}
+
 static void begin_deviation(struct comparer *comparer, const struct fingerprint *a,
                             const struct fingerprint *b)
 {
@@ -148,17 +162,40 @@ static void begin_deviation(struct comparer *comparer, const struct fingerprint 
     comparer->deviation =
         difference_of(comparer, is_order ? DIFFERENT_ORDER : DIFFERENT_FLOW, a, b);
     comparer->deviates = true;
-    if (!is_order) {
+    if (is_order)
+        note_reordering(comparer, a, b);
+    else
         report_deviation(comparer);
-        return;
+}
+
+/* Of a rank with several threads. Returns a bit for each fingerprint that it has dealt with; what
+ * the other run has elsewhere is no difference. */
+static unsigned compare_shared_work(struct comparer *comparer, const struct fingerprints readers[2],
+                                    const struct fingerprint *seen[2])
+{
+    bool is_pair = seen[0] != NULL && seen[1] != NULL;
+    bool is_in_step = is_pair && seen[0]->id == seen[1]->id;
+    if (is_in_step && (are_equal(comparer, seen[0], seen[1]) ||
+                       (seen[0]->flags & STF_BY_WILDCARD && seen[0]->peer != seen[1]->peer)))
+        return 0;
+    unsigned even = 0;
+    for (int side = 0; side < 2; side++) {
+        if (seen[side] != NULL &&
+            balance_is_even(comparer->balance, readers[side].cursor, seen[side]))
+            even |= 1U << side;
     }
-    comparer->result.was_reordered = true;
-    comparer->last_reordering = comparer->deviation;
-    comparer->last_reordered_at = comparer->result.compared + 1;
-    if (comparer->first_reordered_at == 0) {
-        comparer->first_reordering = comparer->deviation;
-        comparer->first_reordered_at = comparer->last_reordered_at;
+    bool is_order =
+        is_pair && !is_in_step && (depends_on_arrival(seen[0]) || depends_on_arrival(seen[1]));
+    /* Threads that have done other work count the calls of a path differently. */
+    if (even == 0 && is_pair && seen[0]->key == seen[1]->key && !is_order && !comparer->deviates) {
+        compare(comparer, seen[0], seen[1]);
+        return BOTH_SIDES;
     }
+    if (even != 0 && is_order)
+        note_reordering(comparer, seen[0], seen[1]);
+    if (even & 1)
+        compare(comparer, seen[0], seen[0]);
+    return even;
 }
 
 static void offer(struct comparer *comparer, int side, const struct fingerprint *seen)
@@ -188,20 +225,28 @@ static void list_unmatched(struct comparer *comparer)
     }
 }
 
-struct differences differences_find(struct fingerprints readers[2], const bool is_cut[2])
+struct differences differences_find(struct fingerprints readers[2], const bool is_cut[2],
+                                    const struct balance *balance)
 {
     struct comparer comparer = {.only_global_results = readers[0].only_global_results,
-                                .thread = readers[0].cursor ? readers[0].cursor->thread->index : 0};
+                                .thread = readers[0].cursor ? readers[0].cursor->thread->index : 0,
+                                .balance = is_cut[0] || is_cut[1] ? NULL : balance};
     static const struct fingerprint none;
     bool is_over = false;
+    const struct fingerprint *seen[2] = {NULL, NULL};
+    unsigned used = BOTH_SIDES;
     while (comparer.unmatched[0].count + comparer.unmatched[1].count < MOST_UNMATCHED) {
-        const struct fingerprint *seen[2];
         for (int side = 0; side < 2; side++) {
-            seen[side] = readers[side].cursor != NULL ? fingerprints_next(&readers[side]) : NULL;
+            if (used >> side & 1 && readers[side].cursor != NULL)
+                seen[side] = fingerprints_next(&readers[side]);
             is_over |= seen[side] == NULL && is_cut[side];
         }
         if (is_over || (seen[0] == NULL && seen[1] == NULL))
             break;
+        used = comparer.balance != NULL ? compare_shared_work(&comparer, readers, seen) : 0;
+        if (used != 0)
+            continue;
+        used = BOTH_SIDES;
         if (VT_LIKELY(seen[0] != NULL && seen[1] != NULL && seen[0]->id == seen[1]->id)) {
             compare(&comparer, seen[0], seen[1]);
             continue;

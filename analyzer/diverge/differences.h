@@ -3,7 +3,7 @@
 #ifndef VT_ANALYZER_DIVERGE_DIFFERENCES_H
 #define VT_ANALYZER_DIVERGE_DIFFERENCES_H
 
-#include "analyzer/diverge/fingerprints.h"
+#include "analyzer/diverge/balance.h"
 
 struct difference {
     enum difference_kind {
@@ -33,8 +33,10 @@ struct differences {
 };
 
 /* A reader without a cursor stands for a thread that made no calls. `is_cut` says that a run's
- * trace ends before its job did. With `only_global_results`, rounding is no difference. */
-struct differences differences_find(struct fingerprints readers[2], const bool is_cut[2]);
+ * trace ends before its job did. With `only_global_results`, rounding is no difference. Nor is
+ * what `balance`, which may be NULL, shows that another thread did. */
+struct differences differences_find(struct fingerprints readers[2], const bool is_cut[2],
+                                    const struct balance *balance);
 
 /* How much their real numbers differ, as a part of their total magnitude. */
 double differences_size(const struct fingerprint *a, const struct fingerprint *b);

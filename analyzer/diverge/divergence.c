@@ -51,7 +51,7 @@ static void compare_pair(void *context, size_t task, size_t worker)
     if (comparison->is_learning)
         path_keys_learn(&comparison->keys, readers);
     else
-        pair->found = differences_find(readers, is_cut);
+        pair->found = differences_find(readers, is_cut, pair->balance);
     for (int side = 0; side < 2; side++) {
         fingerprints_close(&readers[side]);
         if (pair->threads[side] != NULL)
@@ -120,13 +120,7 @@ static bool prepare_comparison(struct comparison *comparison, char **error)
 
 static void release_comparison(struct comparison *comparison)
 {
-    for (size_t i = 0; i < comparison->pairs.count; i++) {
-        free(comparison->pairs.items[i].found.firsts.items);
-        free(comparison->pairs.items[i].found.puts.items);
-        free(comparison->pairs.items[i].found.unmatched[0].items);
-        free(comparison->pairs.items[i].found.unmatched[1].items);
-    }
-    free(comparison->pairs.items);
+    thread_pairs_release(&comparison->pairs);
     path_keys_release(&comparison->keys);
     vt_map_clear(&comparison->ignoring.paths);
 }
@@ -403,11 +397,10 @@ static void note_limits(const struct comparison *comparison, struct divergence *
     for (size_t i = 0; result->rows.count > 0 && i < comparison->pairs.count; i++)
         callers += comparison->pairs.items[i].rank == row->rank;
     if (callers > 1)
-        trace_note(
-            first, NOTE_REMARK,
-            "several threads of rank %u call MPI, and each was compared on its own; work that "
-            "another thread took counts as a difference",
-            row->rank);
+        trace_note(first, NOTE_REMARK,
+                   "several threads of rank %u call MPI, so the last call that agreed may be of "
+                   "other work",
+                   row->rank);
     if (comparison->keys.basis != NULL)
         trace_note(first, NOTE_REMARK,
                    "the runs do not have the same call paths, so they were aligned by %s",

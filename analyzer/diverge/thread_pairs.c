@@ -33,11 +33,13 @@ static bool has_fingerprints(struct trace *trace, const struct thread *thread,
     return found;
 }
 
-static void describe(struct caller *caller, struct fingerprints *reader)
+static void describe(struct caller *caller, struct fingerprints *reader, struct balance *balance,
+                     int side)
 {
     uint64_t hash = 0, count = 0;
     int next = FIRST_FINGERPRINTS;
     for (const struct fingerprint *seen; (seen = fingerprints_next(reader)) != NULL;) {
+        balance_add(balance, side, reader->cursor, seen);
         if (seen->flags & STF_ON_ARRIVAL && count > 0)
             continue;
         uint64_t address =
@@ -81,16 +83,20 @@ void thread_pairs_add(thread_pairs *pairs, struct trace *const traces[2], uint32
                           (struct caller){&process->threads[i], .hashes[NOTHING] = 1});
         }
     }
-    for (int side = 0; side < 2 && MAX(sides[0].count, sides[1].count) > 1; side++) {
+    struct balance *balance = MAX(sides[0].count, sides[1].count) > 1 ? balance_open() : NULL;
+    for (int side = 0; side < 2 && balance != NULL; side++) {
         for (size_t i = 0; i < sides[side].count; i++) {
             struct cursor cursor;
             cursor_open(&cursor, traces[side], sides[side].items[i].thread, &scratch);
             struct fingerprints reader = {&cursor, keys->of_sites[side], .ignoring = ignoring};
-            describe(&sides[side].items[i], &reader);
+            describe(&sides[side].items[i], &reader, balance, side);
             fingerprints_close(&reader);
             cursor_close(&cursor);
         }
     }
+    if (balance != NULL)
+        balance_finish(balance);
+    size_t first = pairs->count;
     for (int likeness = EVERYTHING; likeness >= NOTHING; likeness--)
         pair_up(pairs, rank, sides, likeness);
     for (int side = 0; side < 2; side++) {
@@ -102,5 +108,21 @@ void thread_pairs_add(thread_pairs *pairs, struct trace *const traces[2], uint32
         }
         free(sides[side].items);
     }
+    for (size_t i = first; i < pairs->count; i++)
+        pairs->items[i].balance = balance;
     stf_scratch_release(&scratch);
+}
+
+void thread_pairs_release(thread_pairs *pairs)
+{
+    for (size_t i = 0; i < pairs->count; i++) {
+        struct thread_pair *pair = &pairs->items[i];
+        if (i + 1 == pairs->count || pair[1].rank != pair->rank)
+            balance_release(pair->balance);
+        free(pair->found.firsts.items);
+        free(pair->found.puts.items);
+        free(pair->found.unmatched[0].items);
+        free(pair->found.unmatched[1].items);
+    }
+    free(pairs->items);
 }

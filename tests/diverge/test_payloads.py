@@ -45,5 +45,6 @@ def test_a_gpus_memory_is_left_alone(mpi, veritrace):
 
 
 def test_no_thread_reads_a_buffer_that_another_has_freed(mpi, veritrace):
-    trace = record(mpi, mpi.compile("programs/flushes.c", flags=["-pthread"]), ranks=1)[1]
-    assert "The runs are equal, in 400 payloads." in told(veritrace, trace, trace, status=0)
+    program = mpi.compile("programs/flushes.c", flags=["-pthread"])
+    traces = [record(mpi, program, ranks=1)[1] for _ in range(2)]
+    assert "The runs are equal, in 400 payloads." in told(veritrace, *traces, status=0)

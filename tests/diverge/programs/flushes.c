@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum {
@@ -30,6 +31,7 @@ int main(int argc, char **argv)
     pthread_t threads[THREADS];
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    memset(memory, 1, BYTES);
     MPI_Win_lock_all(0, window);
     for (int i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, fetch, NULL);
