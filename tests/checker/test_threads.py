@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from checker.reports import GO_ON, assert_clean, check, line_of, parse
+from checker.reports import CLEAN, GO_ON, assert_clean, check, line_of, parse
 from harness.job import run as run_command
 from harness.paths import environment, source_file
+from status.stalls import under_one_mpi
 
 LEVEL, REGION = "LOCAL:THREAD:LEVEL", "LOCAL:THREAD:PARALLEL_REGION"
 CALLS, BUFFER = "LOCAL:THREAD:UNORDERED_CALLS", "LOCAL:THREAD:BUFFER_RACE"
@@ -22,12 +23,13 @@ STRICT = {"VT_CHECK_STRICT": "on", **OPENMP}
 PATIENT, HASTY = {"VT_CHECK_HOLD": "20s", **STRICT}, {"VT_CHECK_HOLD": "0.005s", **STRICT}
 
 RACES, NARROW = "threads/races.c", "threads/narrow.c"
-RUNTIMES = ["pthreads", "libgomp", "libomp"]
 ORDERS = "barrier,mutex,join,task,flag"
 
 # For each kind: the check, the severity, some text, and the line that is named, if any.
-# Probes come last, as they hide later races in windows.
+# Probes come first, as they must not hide later races in windows.
 WITH_TWO_CALLERS = {
+    "two_probes": (CALLS, "warning", "another thread can take", None),
+    "probe_and_receive": (CALLS, "warning", "another thread can take", None),
     "put_and_told": (RACE, "warning", "Rank 1 writes it", None),
     "heard_and_got": (RACE, "warning", "Rank 0 reads it", None),
     "put_and_unlocked": (CALLS, "error", "ends its epoch", None),
@@ -94,6 +96,7 @@ def test_a_callback_of_finalize_may_stop_a_thread(mpi):
 
 
 @needs_x86
+@under_one_mpi(1)
 @pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
 def test_only_the_programs_regions_need_a_thread_level(mpi, runtime):
     library = mpi.compile("threads/library.c", flags=["-fopenmp", "-pthread"], shared=True)
@@ -147,14 +150,28 @@ def find_races(mpi, program, level):
         assert not marker or line_of(RACES, marker) in lines_of(found[0]), (kind, str(result))
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
-def test_races_are_found_and_their_ordered_neighbours_are_not(mpi, watchpoints, runtime):
+def find_races_but_not_their_neighbours(mpi, runtime):
     program = build(mpi, runtime, RACES)
     find_races(mpi, program, "multiple")
     kinds = ["two_collectives", *KINDS["multiple"]]
     assert_clean(check(mpi, program, args=["multiple", ORDERS, *kinds], env=HASTY)[0])
 
 
+def test_races_are_found_and_their_ordered_neighbours_are_not(mpi, watchpoints):
+    find_races_but_not_their_neighbours(mpi, "libgomp")
+
+
+@under_one_mpi(0)
+def test_races_of_plain_threads(mpi, watchpoints):
+    find_races_but_not_their_neighbours(mpi, "pthreads")
+
+
+@under_one_mpi(1)
+def test_races_under_libomp(mpi, watchpoints):
+    find_races_but_not_their_neighbours(mpi, "libomp")
+
+
+@under_one_mpi(0)
 def test_races_with_threads_that_do_not_call_mpi(mpi, watchpoints):
     program = build(mpi, "libgomp", RACES)
     find_races(mpi, program, "funneled")
@@ -162,6 +179,7 @@ def test_races_with_threads_that_do_not_call_mpi(mpi, watchpoints):
     assert_clean(check(mpi, program, args=arguments, env=HASTY)[0])
 
 
+@under_one_mpi(1)
 @pytest.mark.parametrize("runtime", ["libgomp", "libomp"])
 def test_workers_that_do_not_lag(mpi, watchpoints, runtime):
     source = "threads/no_lag.c"
@@ -177,6 +195,7 @@ def test_threads_may_do_much_side_by_side(mpi):
                        env=STRICT)[0])
 
 
+@under_one_mpi(1)
 @pytest.mark.parametrize("level, kind, text", [
     ("multiple", "two_collectives", "in collective calls on COMM_SELF"),
     ("serialized", "two_calls", "in MPI at once")])
@@ -193,6 +212,7 @@ def test_no_thread_is_held_unless_asked(mpi):
                            args=["multiple", "nothing", "sent_and_stored"])[0])
 
 
+@under_one_mpi(1)
 def test_without_watchpoints_the_summary_says_what_is_missing(mpi):
     result, reports = check(mpi, build(mpi, "libgomp", RACES), ranks=1,
                             args=["funneled", "nothing", "received_and_loaded", "sent_and_stored"],
@@ -201,6 +221,7 @@ def test_without_watchpoints_the_summary_says_what_is_missing(mpi):
     assert re.search(f"cut short .*{BUFFER}.*no watchpoints, so loads", result.stderr)
 
 
+@under_one_mpi(0)
 def test_fortran_races(mpi, watchpoints):
     source = "threads/races.f90"
     program = mpi.compile(source, flags=["-fopenmp", "-O0"])
