@@ -303,23 +303,28 @@ static void leave(const struct checker_frame *outer)
     checker_frame = *outer;
 }
 
+VT_INLINE int judge_code(const struct pmpi_call *call, int code)
+{
+    if (VT_UNLIKELY(checker_frame.raised)) {
+        code = checker_errors_code(code);
+        checker_errors_raised(call, code);
+    }
+    return code;
+}
+
 static int intercept(struct pmpi_call *call)
 {
     __attribute__((cleanup(leave))) const struct checker_frame outer = checker_frame;
     checker_frame = (struct checker_frame){.call = call, .nested = outer.call != NULL};
-    if (VT_UNLIKELY(!checker_thread_is_free) && !outer.call)
-        checker_threading_enter(call);
+    if (VT_UNLIKELY(!checker_thread_is_free) && !outer.call && !checker_threading_enter(call))
+        return judge_code(call, pmpi_forward(call));
     if (VT_UNLIKELY(checker_needs(NEED_WATCHPOINTS)) && !checker_is_always_safe(call->function)) {
         checker_frame.bracketed = true;
         checker_memory_enter_mpi();
     }
     if (CHECKER_MPI_OVERRUNS && !(call->function->flags & (PMPI_ANYTIME | PMPI_NO_CODE)))
         checker_too_long_enter(call);
-    int code = run(call);
-    if (VT_UNLIKELY(checker_frame.raised)) {
-        code = checker_errors_code(code);
-        checker_errors_raised(call, code);
-    }
+    int code = judge_code(call, run(call));
     checker_unfinished_follow(call);
     if (call->function->flags & PMPI_POLL)
         count_poll();

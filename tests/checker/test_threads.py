@@ -206,6 +206,26 @@ def test_calls_that_do_not_overlap_by_themselves(mpi, level, kind, text):
     assert_clean(check(mpi, program, ranks=1, args=[level, ORDERS, kind], env=HASTY)[0])
 
 
+def test_a_query_beside_another_call_is_only_a_warning(mpi):
+    program = build(mpi, "libgomp", RACES)
+    kinds = ["two_queries", "query_and_call", "call_and_query"]
+    result, reports = check(mpi, program, ranks=1, args=["serialized", "nothing", *kinds],
+                            env=PATIENT | {"VT_CHECK_SUPPRESSION_LIMIT": 0})
+    assert [(report.check, report.severity) for report in reports] == [(LEVEL, "warning")] * 3, (
+        str(result))
+    assert {report.calls[0].line for report in reports} == {line_of(RACES, "MPI_Comm_size(")}
+    assert result.returncode == 0
+
+
+@under_one_mpi(1)
+def test_a_library_may_make_queries_beside_its_progress_thread(mpi):
+    source = "threads/progress.c"
+    library = mpi.compile(source, flags=["-pthread"], shared=True)
+    program = mpi.compile(source, flags=["-DPROGRAM", library])
+    assert_clean(check(mpi, program, ranks=1, env=HASTY)[0])
+
+
+@under_one_mpi(1)
 def test_no_thread_is_held_unless_asked(mpi):
     for env in [OPENMP, STRICT | {"VT_CHECK_HOLD": 0}]:
         assert_clean(check(mpi, build(mpi, "libgomp", RACES), ranks=1, env=env,

@@ -1,5 +1,6 @@
 #include "checker/checks/threads/hold.h"
 
+#include "checker/checks/threads/threading.h"
 #include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
@@ -160,8 +161,8 @@ void checker_hold_wait(struct checker_hold *hold)
         nanosleep(&(struct timespec){.tv_nsec = (long)(nap * 1e9)}, NULL);
         nap = MIN(2 * nap, LONGEST_NAP);
         look_around();
-    } while (!hold->is_over && !checker_job.failing && vt_clock_seconds() - start < hold->limit &&
-             others_can_run(hold));
+    } while (!hold->is_over && !checker_job.failing && !checker_threading_has_overlap() &&
+             vt_clock_seconds() - start < hold->limit && others_can_run(hold));
     checker_holds_waiting--;
     widen_watches(-1);
     CHECKER_LOCK_BLOCK();

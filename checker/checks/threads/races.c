@@ -67,7 +67,8 @@ static enum checker_patience patience_of(const struct checker_hold *hold)
     const struct pmpi_function *function = hold->call->function;
     enum checker_patience patience = patience_of_family(function);
     if (level == MPI_THREAD_SERIALIZED)
-        return MAX(patience, CHECKER_PASSES_ON);
+        return checker_threading_is_librarys_query(hold->call) ? CHECKER_NOT_HELD
+                                                               : MAX(patience, CHECKER_PASSES_ON);
     if (!checker_job.threaded || function->family == PMPI_FAMILY_rma)
         return patience;
     CHECKER_LOCK_BLOCK();

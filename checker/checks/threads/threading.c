@@ -8,9 +8,11 @@
 #include "checker/engine/report/report.h"
 #include "checker/engine/transport/control.h"
 #include "pmpi/world.h"
+#include "util/modules.h"
 
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -25,8 +27,17 @@ VT_THREAD_LOCAL bool checker_thread_is_free;
 static int level = MPI_THREAD_MULTIPLE;
 static struct checker_origin initialized_at;
 
-/* Under MPI_THREAD_SERIALIZED: the return address of the call that is under way, or NULL. */
+/* Under MPI_THREAD_SERIALIZED: the return address of the call that is under way, or NULL. For a
+ * query it points to `query_at`, which has that address if it is in the executable. */
 static const void *_Atomic inside;
+static const void *_Atomic query_at;
+static struct vt_module executable;
+
+/* A query that has overlapped another call. Whoever is `inside` reports it, and needs no mutex. */
+static struct {
+    _Atomic bool is_taken;
+    const void *_Atomic query, *other;
+} overlap;
 
 /* What this thread has filled with the return address of its call, and clears when that ends. */
 static VT_THREAD_LOCAL const void *_Atomic *occupied;
@@ -136,42 +147,142 @@ static void announce(const struct pmpi_call *call)
 }
 
 /* Returns the return address of another thread's call, if that has the place. */
-static const void *occupy(const void *_Atomic *place, const struct pmpi_call *call)
+static const void *occupy(const void *_Atomic *place, const void *address)
 {
     const void *other = NULL;
-    if (atomic_compare_exchange_strong(place, &other, call->caller)) {
+    if (atomic_compare_exchange_strong(place, &other, address)) {
         occupied = place;
         checker_frame.announced = true;
     }
     return other;
 }
 
-void checker_threading_enter(const struct pmpi_call *call)
+static bool fits_query(const struct pmpi_param *param)
 {
-    if (checker_job.phase != CHECKER_RUNNING)
-        return;
-    if (!is_started) {
-        checker_thread_is_free = true;
-        return;
+    switch (param->meaning) {
+    case PMPI_IS_COMM:
+    case PMPI_IS_GROUP:
+    case PMPI_IS_DATATYPE:
+    case PMPI_IS_STATUS:
+        return param->passing == PMPI_BY_VALUE || param->passing == PMPI_IN_ARRAY;
+    case PMPI_IS_RANK:
+    case PMPI_IS_INT:
+    case PMPI_IS_COUNT:
+    case PMPI_IS_LONG:
+    case PMPI_IS_AINT:
+    case PMPI_IS_WIDE_AINT:
+        return param->passing == PMPI_OUT;
+    default:
+        return false;
     }
-    if (checker_is_always_safe(call->function) || call->hidden || pmpi_world.sessions > 0)
+}
+
+/* Whether it only gives numbers that describe a communicator, group, datatype or status. */
+static bool is_query(const struct pmpi_function *function)
+{
+    int count = function->param_count;
+    bool fits = function->family == PMPI_FAMILY_plain && !(function->flags & PMPI_HIDES_ORDER) &&
+                count > 1 && function->params[0].passing != PMPI_OUT &&
+                function->params[count - 1].passing == PMPI_OUT;
+    for (int i = 0; i < count && fits; i++)
+        fits = fits_query(&function->params[i]);
+    return fits;
+}
+
+static bool is_in_executable(const void *address)
+{
+    return (uintptr_t)address - executable.start < executable.end - executable.start;
+}
+
+bool checker_threading_is_librarys_query(const struct pmpi_call *call)
+{
+    return is_query(call->function) && !is_in_executable(call->caller);
+}
+
+bool checker_threading_has_overlap(void)
+{
+    return overlap.query != NULL;
+}
+
+static void note_overlap(const void *query, const void *other)
+{
+    if (!query || !other || atomic_exchange(&overlap.is_taken, true))
         return;
-    if (level < MPI_THREAD_SERIALIZED) {
-        report_level(call, NULL);
-        return;
+    overlap.other = other;
+    overlap.query = query;
+}
+
+static VT_COLD void report_overlap(void)
+{
+    const void *query = atomic_exchange(&overlap.query, NULL), *other = overlap.other;
+    overlap.is_taken = false;
+    struct checker_report *report = checker_report_new(CHECK_THREAD_LEVEL);
+    checker_report_set_severity(report, CHECKER_WARNING);
+    checker_report_text(report, "Two threads are in MPI at once, under MPI_THREAD_SERIALIZED.\n"
+                                "One only asks for a number, so the run goes on.");
+    checker_report_stack(report, checker_stack_intern(&query, 1), "That thread is at:");
+    checker_report_stack(report, checker_stack_intern(&other, 1), "The other thread is at:");
+    checker_report_origin(report, &initialized_at, "The level was set at:");
+    checker_report_emit(report);
+}
+
+/* Returns whether no other thread is in MPI. */
+static bool enter_query(const struct pmpi_call *call)
+{
+    const void *address = is_in_executable(call->caller) ? call->caller : NULL;
+    const void *other = occupy(&inside, (const void *)&query_at);
+    if (other)
+        note_overlap(address, other == &query_at ? query_at : other);
+    else
+        atomic_store_explicit(&query_at, address, memory_order_relaxed);
+    return !other;
+}
+
+/* A query never blocks, so it is waited for. */
+static void enter_serialized(const struct pmpi_call *call)
+{
+    const void *other = NULL;
+    while ((other = occupy(&inside, call->caller)) == &query_at) {
+        note_overlap(query_at, call->caller);
+        sched_yield();
     }
-    const void *other = level == MPI_THREAD_SERIALIZED ? occupy(&inside, call) : NULL;
     if (other)
         report_level(call, other);
+}
+
+bool checker_threading_enter(const struct pmpi_call *call)
+{
+    if (checker_job.phase != CHECKER_RUNNING)
+        return true;
+    if (!is_started) {
+        checker_thread_is_free = true;
+        return true;
+    }
+    if (checker_is_always_safe(call->function) || call->hidden || pmpi_world.sessions > 0)
+        return true;
+    if (level < MPI_THREAD_SERIALIZED) {
+        report_level(call, NULL);
+        return true;
+    }
+    if (level == MPI_THREAD_SERIALIZED && is_query(call->function) && !is_finalizing)
+        return enter_query(call);
+    if (level == MPI_THREAD_SERIALIZED)
+        enter_serialized(call);
     if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_finalize) && !is_main)
         report_finalize_off_main(call);
     else if (level == MPI_THREAD_MULTIPLE)
         announce(call);
+    return true;
 }
 
 void checker_threading_leave(void)
 {
     atomic_store_explicit(&own.address, NULL, memory_order_relaxed);
+    if (occupied == &inside) {
+        atomic_store_explicit(&query_at, NULL, memory_order_relaxed);
+        if (VT_UNLIKELY(overlap.query) && !is_finalizing)
+            report_overlap();
+    }
     if (occupied)
         atomic_store_explicit(occupied, NULL, memory_order_release);
     occupied = NULL;
@@ -181,6 +292,8 @@ void checker_threading_finalize(const struct pmpi_call *call)
 {
     if (!is_started)
         return;
+    if (occupied == &inside && overlap.query)
+        report_overlap();
     checker_origin_capture(&finalized_at, call);
     is_finalizing = true;
     const void *other = NULL;
@@ -192,6 +305,12 @@ void checker_threading_finalize(const struct pmpi_call *call)
         report_call_in_finalize(other);
 }
 
+static bool is_executable(const struct vt_module *module, void *unused)
+{
+    (void)unused;
+    return *module->name == '\0';
+}
+
 static void start(void)
 {
     if (!checker_on(CHECK_THREAD_LEVEL) || checker_job_comm != MPI_COMM_WORLD ||
@@ -199,6 +318,7 @@ static void start(void)
         return;
     PMPI_REAL(Query_thread)(&level);
     checker_origin_capture(&initialized_at, checker_frame.call);
+    executable = vt_module_find(is_executable, NULL);
     checker_thread_is_free = level != MPI_THREAD_SERIALIZED;
     is_main = is_started = true;
 }
@@ -214,7 +334,7 @@ static int before(struct pmpi_call *call)
 {
     struct checker_comm *comm =
         checker_frame.nested || occupied ? NULL : checker_comm_of(call->args.comm);
-    const void *other = comm ? occupy(&comm->collective_caller, call) : NULL;
+    const void *other = comm ? occupy(&comm->collective_caller, call->caller) : NULL;
     if (!other)
         return MPI_SUCCESS;
     struct checker_report *report = checker_report_new(CHECK_THREAD_LEVEL);

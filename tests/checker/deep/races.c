@@ -162,7 +162,7 @@ static void *stall_and_intrude(void *main_thread)
         usleep(50000);
         pthread_kill(*(pthread_t *)main_thread, SIGUSR1);
         usleep(10000);
-        ask_rank(NULL);
+        MPI_Barrier(MPI_COMM_SELF);
     }
     return NULL;
 }

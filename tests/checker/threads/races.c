@@ -138,7 +138,10 @@ static void ask_group_size(void)
 }
 
 KIND(two_collectives, , MPI_Barrier(SELF), sum_row(), )
-KIND(two_calls, comm = WORLD, ask_size(), ask_size(), )
+KIND(two_calls, , MPI_Barrier(WORLD), sum_row(), )
+KIND(two_queries, comm = WORLD, ask_size(), ask_size(), )
+KIND(query_and_call, comm = WORLD, ask_size(), sum_row(), )
+KIND(call_and_query, comm = WORLD, sum_row(), ask_size(), )
 KIND(two_waits, post(), MPI_Wait(&request, IGNORE), MPI_Wait(&request, IGNORE), take_rest())
 KIND(freed_comm, MPI_Comm_dup(SELF, &comm), ask_size(), MPI_Comm_free(&comm),
      if (comm != MPI_COMM_NULL) MPI_Comm_free(&comm))
