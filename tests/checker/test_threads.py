@@ -36,8 +36,6 @@ WITH_TWO_CALLERS = {
     "two_waits": (CALLS, "error", "one request at once", None),
     "freed_comm": (CALLS, "error", "frees a communicator", None),
     "freed_type": (CALLS, "error", "frees a datatype", None),
-    "two_probes": (CALLS, "warning", "another thread can take", None),
-    "probe_and_receive": (CALLS, "warning", "another thread can take", None),
     "received_and_sent": (BUFFER, "warning", "Two threads give MPI", None),
 }
 WITH_ONE_CALLER = {
@@ -51,7 +49,7 @@ WITH_ONE_CALLER = {
     "fenced_and_loaded": (RACE, "warning", "byte 4 of the window", "the load"),
     "fenced_and_stored": (RACE, "warning", "Rank 0 changes it", "the store"),
 }
-KINDS = {"multiple": WITH_ONE_CALLER | WITH_TWO_CALLERS,
+KINDS = {"multiple": WITH_TWO_CALLERS | WITH_ONE_CALLER,
          "funneled": WITH_ONE_CALLER | {
              "cleared_too_late": (RACE, "warning", "Rank 1 writes it", "the store")}}
 

@@ -103,7 +103,7 @@ static bool probe(struct checker_wait *wait)
     self->code = PMPI_HAS(wait->call->function, message) ? match(self) : look(self);
     if (self->code == MPI_SUCCESS && *self->found) {
         CHECKER_LOCK_BLOCK();
-        checker_clock_blind(); /* which header is that message's is not known yet */
+        checker_clock_catch_up(); /* which header is that message's is not known yet */
     }
     return self->code != MPI_SUCCESS || *self->found;
 }

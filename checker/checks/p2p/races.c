@@ -38,7 +38,8 @@ static bool could_have_taken(const struct wildcard *wildcard, const struct check
 {
     const uint64_t *clock = checker_message_clock(message);
     return checker_envelope_fits(wildcard->asked, message->header.envelope) &&
-           !(wildcard->passed & bit_of(message->sender)) && !checker_clock_is_blind(clock) &&
+           !(wildcard->passed & bit_of(message->sender)) &&
+           !checker_clock_may_know_of_matches(clock) &&
            !checker_clock_is_after(clock, checker_job.rank, wildcard->matched_at) &&
            !checker_headers_in_doubt(wildcard->asked.identity);
 }

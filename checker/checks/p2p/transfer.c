@@ -382,7 +382,7 @@ static void follow_order(const struct checker_request *receive, int code, int64_
         !checker_headers_in_doubt(posting->envelope.identity))
         checker_clock_learn(checker_message_clock(posting->message));
     else if (posting->matched)
-        checker_clock_blind();
+        checker_clock_catch_up();
     if (checker_transfer_observer && code == MPI_SUCCESS && checker_buffer_bytes(buffer) > 0 &&
         !(receive->flags & PMPI_PARTITIONED))
         checker_transfer_observer(buffer, bytes / buffer->type->size, &receive->origin);
@@ -461,7 +461,7 @@ void checker_transfer_conclude(struct checker_request *request, const struct pmp
     int64_t bytes = request->kind == CHECKER_RECEIVE && !cancelled ? pmpi_status_bytes(status) : 0;
     checker_request_return_buffers(request, call, bytes);
     if (VT_UNLIKELY(tells_of_others(request)))
-        checker_clock_blind();
+        checker_clock_catch_up();
     if (request->posting)
         conclude_receive(request, call, code, bytes);
     if (request->kind == CHECKER_SEND || request->dependency)

@@ -1,5 +1,5 @@
 /* A clock has a time for each rank, then the number of meetings of all ranks, then the number of
- * such meetings that will end blindness.
+ * such meetings that will end blindness, and the same for the doubt that catching up leaves.
  *
  * In a job on one host a channel is a clock in shared memory. Otherwise to acquire is to go blind,
  * and a release to a rank's memory is a message to that rank. */
@@ -19,17 +19,22 @@
 
 enum {
     LOCK_CHANNELS = 63, /* negative, and fewer than those of memory */
-    MEMORY_CHANNELS = 64
+    MEMORY_CHANNELS = 64,
+    CACHE_LINE = 64
 };
 
 #define MEETINGS (checker_job.size)
 #define BLIND_UNTIL (checker_job.size + 1)
-#define LENGTH (checker_job.size + 2)
+#define CAUGHT_UP_UNTIL (checker_job.size + 2)
+#define LENGTH (checker_job.size + 3)
 
 size_t checker_clock_bytes;
 
 static uint64_t *own;
 static _Atomic uint64_t *channels;
+static struct {
+    _Alignas(CACHE_LINE) _Atomic uint64_t time;
+} * present; /* for each rank, in shared memory; or NULL */
 static int blind_reasons;
 static bool is_exposed;
 
@@ -57,12 +62,20 @@ const uint64_t *checker_clock_now(void)
 
 uint64_t checker_clock_tick(void)
 {
-    return ++own[checker_job.rank];
+    uint64_t time = ++own[checker_job.rank];
+    if (present)
+        atomic_store_explicit(&present[checker_job.rank].time, time, memory_order_release);
+    return time;
 }
 
 bool checker_clock_is_blind(const uint64_t *clock)
 {
     return clock[BLIND_UNTIL] > clock[MEETINGS];
+}
+
+bool checker_clock_may_know_of_matches(const uint64_t *clock)
+{
+    return checker_clock_is_blind(clock) || clock[CAUGHT_UP_UNTIL] > clock[MEETINGS];
 }
 
 void checker_clock_merge(uint64_t *clock, const uint64_t *other)
@@ -80,6 +93,18 @@ void checker_clock_learn(const uint64_t *other)
 void checker_clock_blind(void)
 {
     go_blind();
+    checker_time_doubt();
+}
+
+void checker_clock_catch_up(void)
+{
+    if (!present || !checker_job.threaded) {
+        checker_clock_blind();
+        return;
+    }
+    for (int rank = 0; rank < checker_job.size; rank++)
+        own[rank] = present[rank].time;
+    own[CAUGHT_UP_UNTIL] = own[MEETINGS] + 1;
     checker_time_doubt();
 }
 
@@ -143,8 +168,10 @@ static void start(void)
         return;
     checker_clock_bytes = (size_t)LENGTH * sizeof *own;
     own = memset(checker_insist(checker_clock_bytes), 0, checker_clock_bytes);
-    if (checker_host.size == checker_job.size)
+    if (checker_host.size == checker_job.size) {
         channels = checker_host_share((LOCK_CHANNELS + MEMORY_CHANNELS) * checker_clock_bytes);
+        present = checker_host_share((size_t)checker_job.size * sizeof *present);
+    }
     checker_control_listen(CHECKER_TOPIC_CLOCK, hear_clock);
     MPI_Comm parent = MPI_COMM_NULL;
     PMPI_REAL(Comm_get_parent)(&parent);
@@ -169,7 +196,7 @@ static void after(struct pmpi_call *call, int code)
     if (made && made->foreign)
         checker_clock_keep_blind(1);
     else if (!constructs || call->function->subtype >= PMPI_COMM_GROUP)
-        checker_clock_blind();
+        checker_clock_catch_up();
 }
 
 const struct checker_family checker_order_family = {

@@ -29,10 +29,17 @@ static inline bool checker_clock_is_after(const uint64_t *clock, int rank, uint6
 
 bool checker_clock_is_blind(const uint64_t *clock);
 
+/* A receive gets its time only when it ends, but a synchronous send hears of the match before. */
+bool checker_clock_may_know_of_matches(const uint64_t *clock);
+
 void checker_clock_merge(uint64_t *clock, const uint64_t *other);
 
 /* Also puts the logical time in doubt. */
 void checker_clock_blind(void);
+
+/* The same, if all that this process may have heard of has happened by now. With threads nothing
+ * ends blindness, so on one host their process learns the present time of every rank instead. */
+void checker_clock_catch_up(void);
 
 /* The rest do nothing unless clocks run. */
 

@@ -99,6 +99,22 @@ static void post(void)
     MPI_Irecv(row, LENGTH, MPI_INT, 0, 0, SELF, &request);
 }
 
+/* Rank 0's message to itself comes too late for its receive from any source. */
+static void take_in_order(void)
+{
+    if (rank == 1) {
+        MPI_Ssend(source, 1, MPI_INT, 0, 0, WORLD);
+        MPI_Send(NULL, 0, MPI_INT, 0, 1, WORLD);
+        return;
+    }
+    MPI_Irecv(row, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+    MPI_Recv(NULL, 0, MPI_INT, 1, 1, WORLD, IGNORE);
+    MPI_Isend(source, 2, MPI_INT, 0, 0, WORLD, &sends[0]);
+    MPI_Wait(&request, IGNORE);
+    MPI_Recv(row, 2, MPI_INT, 0, 0, WORLD, IGNORE);
+    MPI_Wait(&sends[0], IGNORE);
+}
+
 static void sum_row(void)
 {
     MPI_Scan(row, other_row, LENGTH, MPI_INT, MPI_SUM, SELF);
@@ -154,6 +170,7 @@ KIND(ok_matched_probes, offer(1, 0), match_and_take(row), match_and_take(other_r
 KIND(ok_two_references, MPI_Comm_group(WORLD, &groups[0]);
      MPI_Comm_group(WORLD, &groups[1]), ask_group_size(), MPI_Group_free(&groups[1]),
      MPI_Group_free(&groups[0]))
+KIND(ok_after_a_match, , take_in_order(), , )
 KIND(ok_cancelled_wait, MPI_Irecv(row, 1, MPI_INT, 0, 0, SELF, &request);
      sends[0] = request, MPI_Wait(&request, IGNORE), MPI_Cancel(&sends[0]), )
 
@@ -212,6 +229,9 @@ KIND(fenced_and_stored, expose(); fence();
 KIND(fetched_and_loaded, expose(); fence(); GET, fence(), load(&row[0]), MPI_Win_free(&win))
 KIND(cleared_too_late, expose(), fence(), ON(0, store(&memory[1])), ON(1, PUT); fence();
      MPI_Win_free(&win))
+KIND(ok_told_by_a_probe, lock_all(), ON(1, PUT, FLUSH, TELL),
+     ON(0, MPI_Probe(1, 0, WORLD, IGNORE), GET, FLUSH), ON(0, HEAR);
+     unlock_all())
 KIND(ok_next_element, expose(); fence(); ON(1, PUT), fence(), store(&memory[0]);
      load(&memory[2]), MPI_Win_free(&win))
 
