@@ -63,6 +63,12 @@ def has_libomp():
                                                  check=False).returncode == 0
 
 
+def compile_with(mpi, compiler, source, *flags):
+    run_command([mpi.command("mpicc"), "-g", source_file(source), "-o", "app", *flags],
+                env=environment({"OMPI_CC": compiler, "MPICH_CC": compiler}))
+    return "./app"
+
+
 def build(mpi, runtime, source, *flags):
     flags = ["-fopenmp", "-pthread", *flags]
     if runtime == "pthreads":
@@ -71,11 +77,10 @@ def build(mpi, runtime, source, *flags):
         return mpi.compile(source, flags=flags)
     if not has_libomp():
         pytest.skip("clang with libomp is not installed")
-    run_command([mpi.command("mpicc"), "-g", "-O0", source_file(source), "-o", "app", *flags],
-                env=environment({"OMPI_CC": "clang", "MPICH_CC": "clang"}))
-    return "./app"
+    return compile_with(mpi, "clang", source, "-O0", *flags)
 
 
+@under_one_mpi(1)
 @pytest.mark.parametrize("how, text, marker", [
     ("off_main", "other than the one that initialized", "off the main thread"),
     ("off_main_serialized", "other than the one that initialized", "off the main thread"),
@@ -260,6 +265,19 @@ def test_the_targets_loads_race_with_operations_of_any_width(mpi, watchpoints):
         access = (line_of(NARROW, "the store") if name == "get_and_store"
                   else line_of(NARROW, f"({name})") + 2)
         assert lines == (set() if name.startswith("ok_") else {access}), (name, str(result))
+
+
+@needs_x86
+@under_one_mpi(1)
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", ["-O3", "-O3 -march=native"])
+def test_optimised_code_may_load_what_it_does_not_use(mpi, watchpoints, compiler, flags):
+    if not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
+    program = compile_with(mpi, compiler, "threads/optimised.c", *flags.split())
+    result, reports = check_with_many_reports(mpi, program, env=STRICT)
+    assert {(report.check, report.within("sum_all")) for report in reports} == {
+        (ACCESS, True), (RACE, True)}, str(result)
 
 
 def test_random_legal_programs_stay_silent_and_compute_the_same(mpi):

@@ -99,8 +99,9 @@ static void note_touch(struct checker_watch *watch, const struct checker_stack *
 {
     struct element_watch *element = (struct element_watch *)watch;
     const struct checker_window *window = element->window;
-    struct checker_run run = {0, watch->size, 0, 1};
-    const struct checker_layout bytes = {.runs = {&run, 1, 1}, .high = watch->size};
+    int64_t size = MAX(watch->size, watch->doubt);
+    struct checker_run run = {0, size, 0, 1};
+    const struct checker_layout bytes = {.runs = {&run, 1, 1}, .high = size};
     struct checker_text record = {0};
     bool lasts = checker_watches_are_wide() && !checker_job.threaded;
     bool may_poll = !stack || checker_instructions_decide(stack->returns[0]);

@@ -10,7 +10,7 @@
 #include "checker/engine/options.h"
 #include "checker/engine/report/intern.h"
 #include "checker/engine/report/modules.h"
-#include "checker/facts/access/vector_loads.h"
+#include "checker/facts/access/loads.h"
 #include "checker/facts/access/watchpoint.h"
 #include "checker/facts/threads/threads.h"
 
@@ -29,7 +29,8 @@
 enum {
     SLOTS = 4,
     MOST_OPEN = 32 * SLOTS, /* each takes one of the program's file descriptors */
-    SPECULATION_REACH = 96  /* bytes of code */
+    SPECULATION_REACH = 96, /* bytes of code */
+    SMALL = 128             /* bytes; less may be a gap among the elements that a loop uses */
 };
 
 struct aim {
@@ -69,32 +70,42 @@ static void give_lock(const int *saved_errno)
 #define LOCK_BLOCK() const int saved_errno __attribute__((cleanup(give_lock), unused)) = take_lock()
 
 /* String functions read whole vectors, past the end of what they were given; memcpy() does not.
- * And a compiler may turn `if (flag) use(x)` after a test into a load and a conditional move. */
-static bool may_be_innocent(const struct checker_watch *watch, const struct thread *thread,
-                            const void *address)
+ * And after a test a compiler may load early what `if (flag)` would use. */
+static bool may_read_ahead(const struct thread *thread, const void *address)
 {
     void *(*volatile copy)(void *, const void *, size_t) = memcpy;
     const char *module = checker_module_name(address);
     if (strncmp(module, "libc.so", strlen("libc.so")) == 0)
         return _Unwind_FindEnclosingFunction((void *)address) != (void *)copy;
-    if (strncmp(module, "ld-linux", strlen("ld-linux")) == 0 ||
-        (uintptr_t)address - (uintptr_t)thread->last_poll < SPECULATION_REACH)
+    return strncmp(module, "ld-linux", strlen("ld-linux")) == 0 ||
+           (uintptr_t)address - (uintptr_t)thread->last_poll < SPECULATION_REACH;
+}
+
+static bool may_be_innocent(const struct checker_watch *watch, const struct thread *thread,
+                            const void *address, struct checker_load load)
+{
+    if (watch->sees_only_stores)
+        return load.is_masked;
+    if (load.is_conditional || may_read_ahead(thread, address))
         return true;
-    if (thread->id == watch->owner || watch->object.low == watch->object.high)
-        return false;
-    int64_t reach = checker_vector_load_width(address) - 1;
-    return watch->address - reach < watch->object.low ||
-           watch->address + watch->size + reach > watch->object.high;
+    int64_t reach = load.width - 1, size = watch->object.high - watch->object.low;
+    return size > 0 && (thread->id != watch->owner || (load.is_taken_apart && size < SMALL)) &&
+           (watch->address - reach < watch->object.low ||
+            watch->address + watch->size + reach > watch->object.high);
 }
 
 static void collect(const struct thread *thread, struct aim *aim)
 {
     struct checker_watch *watch = aim->watch;
     const void *address = watch ? checker_watchpoint_take(&aim->point) : NULL;
-    if (VT_UNLIKELY(address) && thread->depth == 0 && !watch->access &&
-        checker_thread_is_programs(thread->id) &&
-        (watch->sees_only_stores || !may_be_innocent(watch, thread, address)))
-        watch->access = address;
+    if (VT_LIKELY(!address) || thread->depth > 0 || watch->access ||
+        !checker_thread_is_programs(thread->id))
+        return;
+    struct checker_load load = checker_load_describe(address);
+    if (may_be_innocent(watch, thread, address, load))
+        return;
+    watch->access = address;
+    watch->doubt = load.is_taken_apart ? load.width : 0;
 }
 
 static void collect_all(struct thread *thread)

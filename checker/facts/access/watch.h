@@ -20,8 +20,9 @@ struct checker_watch {
     enum checker_watch_scope scope;
     bool gives_way; /* another may take its place, and so end it */
     bool sees_only_stores;
-    /* Or empty. Optimised code loads whole vectors of which it uses a part. So another thread's
-     * vector load does not count if it may reach outside this span. */
+    /* Or empty. Optimised code loads whole vectors of which it uses a part. So a vector load that
+     * may reach outside this span does not count if it is another thread's, or if it is taken apart
+     * and the span is small. */
     struct checker_span object;
     /* Gets the first access since the last look, with its stack. It may end the watch. */
     void (*touched)(struct checker_watch *watch, const struct checker_stack *stack);
@@ -31,6 +32,7 @@ struct checker_watch {
     bool is_on;
     int owner;
     const void *access;
+    int doubt; /* for `touched`: 0, or the width of a vector of which only a part may be used */
 };
 
 /* False if there is no room. */

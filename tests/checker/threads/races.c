@@ -141,6 +141,34 @@ static void load(const int *place)
     sink += *(const volatile int *)place; /* the load */
 }
 
+/* What GCC and Clang make of `flag ? *place : 0` and `flag && *place > 3`, while the flag is 0. */
+static void load_in_vain(const int *place)
+{
+#ifdef __x86_64__
+    __asm__ volatile("xor %%eax, %%eax; cmovne %0, %%eax; .nops 16" ::"m"(place[0]) : "eax", "cc");
+    __asm__ volatile(
+        "mov %0, %%ecx; xor %%eax, %%eax; cmovne %%ecx, %%eax; .nops 16" ::"m"(place[LENGTH - 1])
+        : "eax", "ecx", "cc");
+    __asm__ volatile("xor %%eax, %%eax; cmpl $4, %0; setge %%cl; and %%al, %%cl" ::"m"(
+                         place[2 * (LENGTH - 1) / 3])
+                     : "eax", "ecx", "cc");
+#else
+    (void)place;
+#endif
+}
+
+/* What they make of a loop over the odd elements. */
+static void load_odd_items(const int *items)
+{
+#ifdef __x86_64__
+    __asm__ volatile("shufps $0xdd, %0, %%xmm0; unpckhps %1, %%xmm0" ::"m"(items[0]),
+                     "m"(items[LENGTH - 4])
+                     : "xmm0");
+#else
+    (void)items;
+#endif
+}
+
 static void ask_size(void)
 {
     int size;
@@ -183,9 +211,10 @@ KIND(awaited_and_loaded, post(), MPI_Wait(&request, IGNORE), load(&row[0]), take
 KIND(started_and_stored, MPI_Send_init(row, LENGTH, MPI_INT, 0, 0, SELF, &request),
      MPI_Start(&request);
      take(other_row, 0); MPI_Wait(&request, IGNORE), store(&row[0]), MPI_Request_free(&request))
+KIND(ok_loaded_in_vain, offer(LENGTH, 1), take(row, 0), load_in_vain(&row[0]), take_rest())
 KIND(ok_sent_and_loaded, , sum_row(), load(&row[0]); load(&row[LENGTH - 1]), )
 KIND(ok_beyond_the_message, offer(2, 1), take(row, 0), store(&row[LENGTH - 1]), take_rest())
-KIND(ok_between_the_items, make_type(), use_type(), store(&row[1]);
+KIND(ok_between_the_items, make_type(), use_type(), store(&row[1]); load_odd_items(row);
      load(&row[LENGTH - 1]), MPI_Type_free(&type))
 
 static void expose(void)
