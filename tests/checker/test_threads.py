@@ -110,9 +110,26 @@ def test_only_the_programs_regions_need_a_thread_level(mpi, runtime):
         (REGION, "warning", [0, 1])], str(result)
     assert result.returncode == 0
     assert reports[0].calls[0].line == line_of("threads/regions.c", "argc > 1) {") + 1
+    result, _ = check(mpi, program, ranks=1, args=["wrong"], env=OPENMP | {"OMP_THREAD_LIMIT": 1})
+    assert CLEAN in result.stderr, str(result)
 
 
 @needs_x86
+@under_one_mpi(0)
+def test_regions_are_both_checked_and_traced(mpi, veritrace):
+    library = mpi.compile("threads/library.c", flags=["-fopenmp", "-pthread"], shared=True)
+    program = build(mpi, "libgomp", "threads/regions.c", library)
+    env = OPENMP | {"VT_CHECK_TRACING": "on", "VT_LOGFILE_NAME": "regions.stf"}
+    assert_clean(check(mpi, program, ranks=1, env=env)[0])
+    result, reports = check(mpi, program, ranks=1, args=["wrong"], env=env)
+    line = line_of("threads/regions.c", "argc > 1) {") + 1
+    assert [(report.check, report.calls[0].line) for report in reports] == [(REGION, line)], (
+        str(result))
+    assert f"parallel at regions.c:{line}" in veritrace("events", "regions.stf").stdout
+
+
+@needs_x86
+@under_one_mpi(0)
 def test_fortran_regions_need_a_thread_level(mpi):
     program = mpi.compile("threads/regions.f90", flags=["-fopenmp"])
     assert [report.check for report in check(mpi, program, ranks=1, env=OPENMP)[1]] == [REGION]

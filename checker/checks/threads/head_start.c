@@ -95,7 +95,7 @@ static bool choose(const struct vt_image *importer, struct vt_hook *hook)
                  {"GOMP_single_start", &construct},  {"__kmpc_for_static_init_*", &construct},
                  {"__kmpc_master", &construct},      {"__kmpc_single", &construct},
                  {"GOMP_barrier", &barrier},         {"GOMP_loop_end", &barrier}};
-    if (!checker_openmp_calls_count_in(importer))
+    if (!checker_openmp_calls_count_in(importer->name))
         return false;
     for (size_t i = 0; i < VT_COUNT_OF(table); i++) {
         bool is_for_trace = table[i].kind == &barrier && vt_config()->check_tracing;

@@ -23,7 +23,7 @@ bool checker_openmp_calls_intercept(const struct vt_import_rule *rule)
     return initializer && !is_linked_statically && vt_imports_add(rule);
 }
 
-bool checker_openmp_calls_count_in(const struct vt_image *importer)
+bool checker_openmp_calls_count_in(const char *module)
 {
-    return *importer->name == '\0' || strcmp(importer->name, initializer) == 0;
+    return *module == '\0' || strcmp(module, initializer) == 0;
 }

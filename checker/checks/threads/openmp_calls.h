@@ -9,7 +9,7 @@
  * one, but its calls cannot be intercepted. */
 bool checker_openmp_calls_intercept(const struct vt_import_rule *rule);
 
-/* For the rule: whether the image holds such code. */
-bool checker_openmp_calls_count_in(const struct vt_image *importer);
+/* For the rule: whether the module with that file name holds such code. */
+bool checker_openmp_calls_count_in(const char *module);
 
 #endif

@@ -14,6 +14,7 @@ static bool is_libgomp; /* LLVM's run time has these functions too, but reports 
 static int (*team_size)(void), (*active_level)(void);
 static VT_THREAD_LOCAL bool has_started_team;
 static struct vt_map bodies; /* their hooks, under vt_lock() */
+static void (*region_observer)(struct vt_call *call);
 
 /* A body's first instruction has the line of its directive. */
 static bool begin_body(struct vt_call *call)
@@ -95,8 +96,16 @@ static void replace_body(struct vt_call *call, const struct vt_hook_kind *kind)
 static bool begin_parallel(struct vt_call *call)
 {
     has_started_team = true;
+    if (region_observer != NULL)
+        region_observer(call);
     replace_body(call, &region_body);
     return false;
+}
+
+bool vt_gomp_observe_regions(void (*observer)(struct vt_call *call))
+{
+    region_observer = observer;
+    return openmp_is_wanted();
 }
 
 static bool begin_task(struct vt_call *call)

@@ -9,6 +9,11 @@
  * settings say otherwise. */
 void *vt_ompt_tool(void *other);
 
+/* An import can have only one hook. So whoever else must see the calls that open libgomp's regions
+ * leaves them to the trace, and has `observer` called. False if the trace does not want them. */
+struct vt_call;
+bool vt_gomp_observe_regions(void (*observer)(struct vt_call *call));
+
 #pragma GCC visibility push(hidden)
 
 /* The function "`construct` at file:line" for a return address. `construct` is a constant. */
