@@ -208,6 +208,16 @@ def test_workers_that_do_not_lag(mpi, watchpoints, runtime):
         (BUFFER, line_of(source, "the store")), (BUFFER, line_of(source, "the load"))], str(result)
 
 
+@under_one_mpi(1)
+def test_a_new_thread_that_does_not_lag(mpi, watchpoints):
+    source = "threads/early_thread.c"
+    program = build(mpi, "pthreads", source)
+    result, reports = check(mpi, program, ranks=1, env=PATIENT)
+    assert [(report.check, report.calls[0].line) for report in reports] == [
+        (BUFFER, line_of(source, "the store"))], str(result)
+    assert_clean(check(mpi, program, ranks=1, args=["joined"], env=PATIENT)[0])
+
+
 def test_threads_may_do_much_side_by_side(mpi):
     kinds = re.findall(r"KIND\((ok_\w+)", source_file(RACES).read_text())
     assert kinds

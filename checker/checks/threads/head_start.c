@@ -4,6 +4,7 @@
 #include "checker/checks/threads/openmp_calls.h"
 #include "checker/engine/job.h"
 #include "checker/engine/options.h"
+#include "checker/engine/report/modules.h"
 #include "checker/facts/threads/threads.h"
 #include "config/config.h"
 #include "config/match.h"
@@ -35,6 +36,12 @@ static const void *_Atomic *entry_of(const void *place)
     return &passed[vt_hash_add(0, (uintptr_t)place) % PLACES];
 }
 
+static bool is_first_time_at(const void *place)
+{
+    return nanoseconds_left > 0 && *entry_of(place) != place &&
+           checker_job.phase == CHECKER_RUNNING;
+}
+
 static bool must_wait(struct vt_call *call)
 {
     static VT_THREAD_LOCAL enum {
@@ -42,11 +49,11 @@ static bool must_wait(struct vt_call *call)
         WORKER,
         OTHER
     } role;
-    if (nanoseconds_left <= 0 || role == OTHER || *entry_of(call->caller) == call->caller)
+    if (role == OTHER || !is_first_time_at(call->caller))
         return false;
     if (role == UNKNOWN)
         role = checker_thread_is_of_openmp(gettid()) ? WORKER : OTHER;
-    return role == WORKER && checker_job.phase == CHECKER_RUNNING && checker_job_is_own_process();
+    return role == WORKER && checker_job_is_own_process();
 }
 
 static bool is_not_main(int thread)
@@ -60,19 +67,34 @@ static bool main_thread_can_run(void)
     return !first.parked || checker_threads_survey(is_not_main, NULL).wakeups != first.wakeups;
 }
 
-static void wait_for_main_thread(struct vt_call *call)
+static void wait_at(const void *place)
 {
     int saved_errno = errno, cancellation = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    const void *_Atomic *entry = entry_of(call->caller);
+    const void *_Atomic *entry = entry_of(place);
     double start = vt_clock_seconds();
-    while (checker_holds_waiting == 0 && *entry != call->caller &&
+    while (checker_holds_waiting == 0 && *entry != place &&
            vt_clock_seconds() - start < longest_wait && main_thread_can_run())
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-    if (atomic_exchange(entry, call->caller) != call->caller)
+    if (atomic_exchange(entry, place) != place)
         nanoseconds_left -= (int64_t)((vt_clock_seconds() - start) * 1e9);
     pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
+}
+
+static void wait_for_main_thread(struct vt_call *call)
+{
+    wait_at(call->caller);
+}
+
+/* A std::thread begins in the C++ library. */
+static void delay_start(const void *function)
+{
+    if (!is_first_time_at(function) || !checker_job_is_own_process())
+        return;
+    const char *module = checker_module_name(function);
+    if (*module == '\0' || vt_pattern_match("libstdc++.*", module))
+        wait_at(function);
 }
 
 static bool begin_construct(struct vt_call *call)
@@ -114,4 +136,6 @@ void checker_head_start_begin(int level)
     longest_wait = checker_options.hold * (level <= MPI_THREAD_FUNNELED ? 1 : BRIEF_WAIT);
     nanoseconds_left = (int64_t)(checker_options.hold * ALL_WAITS * 1e9);
     checker_openmp_calls_intercept(&rule);
+    if (level <= MPI_THREAD_FUNNELED)
+        checker_threads_delay(delay_start);
 }

@@ -33,6 +33,7 @@
 static VT_THREAD_LOCAL bool was_alone;
 static struct vt_map of_mpi;
 static void (*_Atomic follower)(void);
+static void (*_Atomic delayer)(const void *function);
 
 static bool list_threads(struct vt_map *threads)
 {
@@ -198,16 +199,32 @@ bool checker_threads_are_several(void)
 
 static void note_start(void)
 {
+    if (!checker_thread_is_programs(gettid()))
+        return;
+    const void *function = start_of(gettid()).function;
+    if (delayer && function)
+        delayer(function);
     void (*started)(void) = follower;
-    if (started && checker_thread_is_programs(gettid()))
+    if (started)
         started();
+}
+
+static void listen_for_starts(void)
+{
+    if (&veritrace_thread_starts)
+        *veritrace_thread_starts.on_start = follower || delayer ? note_start : NULL;
 }
 
 void checker_threads_follow(void (*started)(void))
 {
     follower = started;
-    if (&veritrace_thread_starts)
-        *veritrace_thread_starts.on_start = started ? note_start : NULL;
+    listen_for_starts();
+}
+
+void checker_threads_delay(void (*delay)(const void *function))
+{
+    delayer = delay;
+    listen_for_starts();
 }
 
 bool checker_thread_is_of_openmp(int thread)

@@ -22,6 +22,9 @@ bool checker_threads_are_several(void);
 /* From now on each new thread of the program first calls `started`, unless that is NULL. */
 void checker_threads_follow(void (*started)(void));
 
+/* And before that it calls `delay`, with the function that it is to run. */
+void checker_threads_delay(void (*delay)(const void *function));
+
 /* Whether an OpenMP run time is known to have started the thread. */
 bool checker_thread_is_of_openmp(int thread);
 
