@@ -32,6 +32,10 @@ def file(recorded):
     return data
 
 
+def chunk_size(data, at):
+    return HEADER + sum(struct.unpack_from("<2I12x2I", data, at + 64))
+
+
 def frames(data, at=0):
     """The offsets of the chunks, and the offset and count of each index, as docs/format.md says."""
     chunks, indexes = [], []
@@ -43,7 +47,7 @@ def frames(data, at=0):
         else:
             assert data[at:at + 4] == b"VTck"
             chunks.append(at)
-            at += HEADER + sum(struct.unpack_from("<2I12x2I", data, at + 64))
+            at += chunk_size(data, at)
     return chunks, indexes
 
 
@@ -54,6 +58,14 @@ def assert_all_listed(data, start=0):
     assert sorted(entries) == sorted(struct.pack("<Q", at) + data[at + 4:at + HEADER]
                                      for at in chunks)
     return indexes
+
+
+def unlisted_part(data):
+    """Of the bytes. The chunks of a rank that was held up are larger, so their number misleads."""
+    chunks, indexes = frames(data)
+    listed = {struct.unpack_from("<Q", data, at + 12 + i * ENTRY)[0]
+              for at, count in indexes for i in range(count)}
+    return sum(chunk_size(data, at) for at in chunks if at not in listed) / len(data)
 
 
 def bytes_read(mpi, veritrace, *words):
@@ -83,12 +95,11 @@ def test_tools_write_indexes_too(veritrace, file):
 
 
 def test_one_writer_of_a_file_left_no_last_index(mpi, veritrace, file):
-    data = bytearray(file.read_bytes())
-    chunks, indexes = frames(data)
-    at, count = indexes[-1]
-    file.write_bytes(data[:at])
+    data = file.read_bytes()
+    data = data[:frames(data)[1][-1][0]]
+    file.write_bytes(data)
     assert bytes_read(mpi, veritrace, "functions", "victim.stf") < (
-        2 * count / len(chunks) + 0.15) * len(data)
+        2 * unlisted_part(data) + 0.15) * len(data)
     assert victim.traced(veritrace, "victim.stf") == victim.finished()
     veritrace("verify", "victim.stf")
 
@@ -101,9 +112,8 @@ def test_a_killed_job_is_read_by_its_indexes_and_a_scan_of_the_rest(mpi, veritra
         running.wait()
     [file] = [name for name in Path().glob("victim.stf.*") if ".live." not in name.name]
     data = file.read_bytes()
-    chunks, indexes = frames(data)
-    unlisted = 1 - sum(count for _, count in indexes) / len(chunks)
-    assert 0 < unlisted < 1
+    unlisted = unlisted_part(data)
+    assert unlisted > 0 and frames(data)[1]
     assert bytes_read(mpi, veritrace, "functions", "victim.stf") < (
         2 * unlisted + 0.15) * len(data)
     assert victim.traced(veritrace, "victim.stf") == victim.finished()
