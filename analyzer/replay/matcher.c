@@ -1,5 +1,6 @@
 #include "analyzer/replay/matcher.h"
 
+#include "analyzer/replay/keys.h"
 #include "util/must.h"
 
 enum {
@@ -44,20 +45,11 @@ static void retire(struct matcher *matcher, struct operation *operation)
     recycle(matcher, operation);
 }
 
-/* Takes the operation after `before` out of the ring that `entry` holds. */
 static struct operation *unqueue(struct matcher *matcher, struct vt_map_entry *entry,
                                  struct operation *before)
 {
-    struct operation *taken = before->next;
-    before->next = taken->next;
-    if (taken == before)
-        vt_map_erase(&matcher->channels, entry);
-    else if (taken == entry->pointer)
-        entry->pointer = before;
-    taken->queued = false;
-    taken->next = NULL;
     matcher->queued--;
-    return taken;
+    return keys_unqueue(&matcher->channels, entry, before);
 }
 
 static void drop_oldest(struct matcher *matcher, struct vt_map_entry *entry)
@@ -77,16 +69,6 @@ static bool is_stale(const struct matcher *matcher, const struct operation *olde
 static bool is_sure(const struct matcher *matcher, int32_t rank)
 {
     return matcher->trace->processes.items[rank].whole && !matcher->trace->filtered;
-}
-
-static uint64_t channel_of(const struct operation *operation)
-{
-    uint64_t own = operation->rank;
-    uint64_t peer = (uint64_t)operation->peer;
-    uint64_t ends = operation->kind == STF_SEND ? own << 32 | peer : peer << 32 | own;
-    uint64_t label = (uint64_t)operation->comm << 33 ^ (uint64_t)operation->tag << 1 ^
-                     ((operation->flags & STF_PARTITIONED) != 0);
-    return vt_hash_add(ends, label);
 }
 
 /* Returns the first of the next `count` numbers of a sequence, which starts at 0. */
@@ -117,7 +99,7 @@ static void start_message(struct matcher *matcher, struct operation *operation, 
     if (operation->voided || operation->peer < 0 || operation->tag == STF_ANY ||
         matcher->trace->processes.items[operation->peer].thread_count == 0)
         return;
-    operation->channel = channel_of(operation) + (uint64_t)series * VT_HASH_MULTIPLIER;
+    operation->channel = keys_channel(operation) + (uint64_t)series * VT_HASH_MULTIPLIER;
     operation->ordinal = operation->logged ? 0 : take_ordinal(matcher, operation);
     if (is_placeholder(operation))
         return;
@@ -258,42 +240,15 @@ static void finish_message(struct matcher *matcher, struct operation *operation)
 
 /* Names a sequence of collectives: those of a communicator, a persistent request, a window or a
  * file. */
-static uint64_t sequence_of(uint32_t comm, int64_t persistent, uint32_t window)
-{
-    return vt_hash_add((uint64_t)window << 32 | comm, (uint64_t)persistent);
-}
-
 void matcher_set_number(struct matcher *matcher, uint32_t rank, uint32_t comm, int64_t number)
 {
-    must(vt_map_put_number(&matcher->numbers, sequence_of(comm, 0, 0) + rank,
+    must(vt_map_put_number(&matcher->numbers, keys_sequence(comm, 0, 0) + rank,
                            (uint64_t)MAX(number, 0) + 1));
 }
 
 void matcher_skip(struct matcher *matcher, uint32_t rank, const int64_t *keys, int64_t count)
 {
-    enum {
-        RECORD,
-        WINDOW,
-        COMM,
-        PEER,
-        TAG,
-        FLAGS,
-        FILE_ID
-    };
-    const struct operation like = {.kind = keys[RECORD] == STF_SEND ? STF_SEND : STF_POST,
-                                   .rank = rank,
-                                   .comm = (uint32_t)keys[COMM],
-                                   .peer = (int32_t)keys[PEER],
-                                   .tag = keys[TAG],
-                                   .flags = keys[FLAGS]};
-    uint64_t key = channel_of(&like) + like.kind;
-    if (keys[RECORD] == STF_COLLECTIVE)
-        key = sequence_of(like.comm, keys[TAG], 0) + rank;
-    else if (keys[RECORD] == STF_RMA_SYNC)
-        key = sequence_of(0, -1, (uint32_t)keys[WINDOW]) + rank;
-    else if (keys[RECORD] == STF_IO)
-        key = sequence_of(0, -2, (uint32_t)keys[FILE_ID]) + rank;
-    take_numbers(matcher, key, (uint64_t)MAX(count, 0));
+    take_numbers(matcher, keys_skipped(rank, keys), (uint64_t)MAX(count, 0));
 }
 
 static void join_collective(struct matcher *matcher, struct operation *operation, uint64_t sequence)
@@ -340,12 +295,12 @@ void matcher_start(struct matcher *matcher, struct operation *operation, int64_t
     if (operation->kind == STF_SEND || operation->kind == STF_POST)
         start_message(matcher, operation, persistent);
     else if (operation->kind == STF_COLLECTIVE)
-        join_collective(matcher, operation, sequence_of(operation->comm, persistent, 0));
+        join_collective(matcher, operation, keys_sequence(operation->comm, persistent, 0));
     else if (operation->kind == STF_RMA_SYNC &&
              (operation->type == STF_WIN_FENCE || operation->type == STF_WIN_FREE))
-        join_collective(matcher, operation, sequence_of(0, -1, operation->object));
+        join_collective(matcher, operation, keys_sequence(0, -1, operation->object));
     else if (operation->kind == STF_IO && operation->flags & STF_COLLECTIVE_IO)
-        join_collective(matcher, operation, sequence_of(0, -2, operation->object));
+        join_collective(matcher, operation, keys_sequence(0, -2, operation->object));
     if (!is_placeholder(operation))
         MATCHER_TELL(matcher, started, operation);
 }

@@ -11,13 +11,6 @@
 
 #include "analyzer/replay/shares/share.h"
 
-/* Names a sequence of collectives: those of a communicator, a persistent request, a window or a
- * file. */
-static inline uint64_t collectives_sequence(uint32_t comm, int64_t persistent, uint32_t object)
-{
-    return vt_hash_add((uint64_t)object << 32 | comm, (uint64_t)persistent);
-}
-
 /* The phase "start". */
 void collectives_start(struct share_state *share, struct shared_operation *member,
                        uint64_t sequence, int64_t persistent);

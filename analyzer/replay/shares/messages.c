@@ -1,5 +1,6 @@
 #include "analyzer/replay/shares/messages.h"
 
+#include "analyzer/replay/keys.h"
 enum {
     /* Where a filter hid one side, the other would pile up without end. */
     MOST_UNMATCHED = 1 << 20,
@@ -14,16 +15,6 @@ VT_INLINE struct shared_operation *shared(struct operation *operation)
 static bool is_sure(const struct share_state *share, int32_t rank)
 {
     return share->common->whole[rank] && !share->is.trace->filtered;
-}
-
-VT_INLINE uint64_t channel_of(const struct operation *operation)
-{
-    uint64_t own = operation->rank;
-    uint64_t peer = (uint64_t)operation->peer;
-    uint64_t ends = operation->kind == STF_SEND ? own << 32 | peer : peer << 32 | own;
-    uint64_t label = (uint64_t)operation->comm << 33 ^ (uint64_t)operation->tag << 1 ^
-                     ((operation->flags & STF_PARTITIONED) != 0);
-    return vt_hash_add(ends, label);
 }
 
 /* A filter counts what it leaves out, so both ends of a message have the same ordinal. Where
@@ -52,7 +43,7 @@ void messages_start(struct share_state *share, struct share_rank *rank,
     if (is->kind == STF_PROBE || is->voided || is->peer < 0 || is->tag == STF_ANY ||
         share->is.trace->processes.items[is->peer].thread_count == 0)
         return;
-    is->channel = channel_of(is) + series * VT_HASH_MULTIPLIER;
+    is->channel = keys_channel(is) + series * VT_HASH_MULTIPLIER;
     if (is->kind == STF_POST) {
         add_action(share, ACTION_POST, rank, operation);
         return;
@@ -84,14 +75,10 @@ void messages_finish(struct share_state *share, struct share_rank *rank,
     }
 }
 
-void messages_skip(struct share_state *share, const struct operation *like, uint64_t count)
+void messages_skip_receives(struct share_state *share, uint32_t rank, uint64_t key, uint64_t count)
 {
-    uint64_t key = channel_of(like) + like->kind;
-    if (like->kind == STF_SEND)
-        share_take_numbers(share, key, count);
-    else
-        MUST_PUSH(&share->actions,
-                  (struct action){ACTION_SKIP, like->rank, {.channel = key}, (int64_t)count});
+    MUST_PUSH(&share->actions,
+              (struct action){ACTION_SKIP, rank, {.channel = key}, (int64_t)count});
 }
 
 void messages_note_gap(struct share_state *share, uint32_t rank, int64_t time)
@@ -197,14 +184,7 @@ VT_INLINE void pair(struct share_state *share, struct shared_operation *send,
 VT_INLINE struct shared_operation *unqueue(struct share_state *share, struct vt_map_entry *entry,
                                            struct operation *before)
 {
-    struct operation *taken = before->next;
-    before->next = taken->next;
-    if (taken == before)
-        vt_map_erase(&share->channels, entry);
-    else if (taken == entry->pointer)
-        entry->pointer = before;
-    taken->queued = false;
-    taken->next = NULL;
+    struct operation *taken = keys_unqueue(&share->channels, entry, before);
     share_rank(share, shared(taken)->home)->queued--;
     return shared(taken);
 }

@@ -11,7 +11,7 @@ void messages_start(struct share_state *share, struct share_rank *rank,
                     struct shared_operation *operation, uint64_t series);
 void messages_finish(struct share_state *share, struct share_rank *rank,
                      struct shared_operation *operation);
-void messages_skip(struct share_state *share, const struct operation *like, uint64_t count);
+void messages_skip_receives(struct share_state *share, uint32_t rank, uint64_t key, uint64_t count);
 void messages_note_gap(struct share_state *share, uint32_t rank, int64_t time);
 void messages_post_sends(struct share_state *share);
 

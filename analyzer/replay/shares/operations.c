@@ -1,5 +1,6 @@
 /* The phase "start": merges the batches of each rank's threads into the rank's steps. */
 #include "analyzer/replay/describe.h"
+#include "analyzer/replay/keys.h"
 #include "analyzer/replay/logged.h"
 #include "analyzer/replay/shares/collectives.h"
 #include "analyzer/replay/shares/epochs.h"
@@ -38,12 +39,11 @@ static void start_other(struct share_state *share, struct share_rank *rank,
 {
     const struct operation *is = &operation->is;
     if (is->kind == STF_COLLECTIVE)
-        collectives_start(share, operation, collectives_sequence(is->comm, persistent, 0),
-                          persistent);
+        collectives_start(share, operation, keys_sequence(is->comm, persistent, 0), persistent);
     else if (is->kind == STF_RMA_SYNC && (is->type == STF_WIN_FENCE || is->type == STF_WIN_FREE))
-        collectives_start(share, operation, collectives_sequence(0, -1, is->object), 0);
+        collectives_start(share, operation, keys_sequence(0, -1, is->object), 0);
     else if (is->kind == STF_IO && is->flags & STF_COLLECTIVE_IO)
-        collectives_start(share, operation, collectives_sequence(0, -2, is->object), 0);
+        collectives_start(share, operation, keys_sequence(0, -2, is->object), 0);
     else if (is->kind == STF_RMA_SYNC)
         epochs_note(share, rank, operation);
 }
@@ -203,7 +203,7 @@ static void take_logged(struct share_state *share, struct share_rank *rank, cons
     /* The parts that one thread reports for all match only each other. */
     int64_t series = keys->logged.for_all ? 1 + (int64_t)step->thread : 0;
     if (logged.kind == STF_COLLECTIVE)
-        collectives_start(share, operation, collectives_sequence(logged.comm, series, 0), series);
+        collectives_start(share, operation, keys_sequence(logged.comm, series, 0), series);
     else if (series != 0 || logged.rank == rank->rank)
         messages_start(share, rank, operation, (uint64_t)series);
     share_drop(share, operation);
@@ -211,35 +211,11 @@ static void take_logged(struct share_state *share, struct share_rank *rank, cons
 
 static void take_skipped(struct share_state *share, uint32_t rank, const int64_t *fields)
 {
-    enum {
-        RECORD,
-        WINDOW,
-        COMM,
-        PEER,
-        TAG,
-        FLAGS,
-        FILE_ID,
-        COUNT
-    };
-    uint64_t count = (uint64_t)MAX(fields[COUNT], 0);
-    uint32_t comm = (uint32_t)fields[COMM];
-    if (fields[RECORD] == STF_COLLECTIVE)
-        share_take_numbers(share, collectives_sequence(comm, fields[TAG], 0) + rank, count);
-    else if (fields[RECORD] == STF_RMA_SYNC)
-        share_take_numbers(share, collectives_sequence(0, -1, (uint32_t)fields[WINDOW]) + rank,
-                           count);
-    else if (fields[RECORD] == STF_IO)
-        share_take_numbers(share, collectives_sequence(0, -2, (uint32_t)fields[FILE_ID]) + rank,
-                           count);
+    uint64_t count = (uint64_t)MAX(fields[stf_layout_of(STF_SKIPPED).keys], 0);
+    if (keys_skips_receives(fields))
+        messages_skip_receives(share, rank, keys_skipped(rank, fields), count);
     else
-        messages_skip(share,
-                      &(struct operation){.kind = fields[RECORD] == STF_SEND ? STF_SEND : STF_POST,
-                                          .rank = rank,
-                                          .comm = comm,
-                                          .peer = (int32_t)fields[PEER],
-                                          .tag = fields[TAG],
-                                          .flags = fields[FLAGS]},
-                      count);
+        share_take_numbers(share, keys_skipped(rank, fields), count);
 }
 
 static void abandon_requests(struct share_state *share, struct share_rank *rank, int64_t time)
@@ -273,7 +249,7 @@ static VT_NOINLINE void take_rare(struct share_state *share, struct share_rank *
     } else if (step->detail == STF_SKIPPED) {
         take_skipped(share, rank->rank, fields);
     } else {
-        uint64_t key = collectives_sequence((uint32_t)fields[0], 0, 0) + rank->rank;
+        uint64_t key = keys_sequence((uint32_t)fields[0], 0, 0) + rank->rank;
         must(vt_map_put_number(&share->numbers, key, (uint64_t)MAX(fields[1], 0) + 1));
     }
 }
