@@ -1,5 +1,6 @@
 #include "pmpi/fingerprints/datatypes.h"
 
+#include "pmpi/envelope.h"
 #include "pmpi/sizes.h"
 #include "pmpi/world.h"
 #include "util/map.h"
@@ -14,26 +15,6 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct vt_map types;
-
-struct envelope {
-    MPI_Count integers, addresses, counts, types;
-    int combiner;
-};
-
-static struct envelope envelope_of(MPI_Datatype handle)
-{
-    struct envelope found = {0};
-#ifdef HAVE_MPI_Type_get_envelope_c
-    if (PMPI_REAL(Type_get_envelope_c)) {
-        PMPI_REAL(Type_get_envelope_c)
-        (handle, &found.integers, &found.addresses, &found.counts, &found.types, &found.combiner);
-        return found;
-    }
-#endif
-    int sizes[3] = {0};
-    PMPI_REAL(Type_get_envelope)(handle, &sizes[0], &sizes[1], &sizes[2], &found.combiner);
-    return (struct envelope){sizes[0], sizes[1], 0, sizes[2], found.combiner};
-}
 
 static bool is_among(MPI_Datatype handle, const MPI_Datatype *list)
 {
@@ -113,7 +94,7 @@ static void add_member(struct pmpi_datatype *type, const struct pmpi_datatype *m
 static bool describe(struct pmpi_datatype *type, int depth);
 
 /* Every constructor but that of a struct only repeats one type. */
-static void describe_members(struct pmpi_datatype *type, const struct envelope *sizes,
+static void describe_members(struct pmpi_datatype *type, const struct pmpi_envelope *sizes,
                              const int *integers, const MPI_Count *counts, MPI_Datatype *handles,
                              int depth)
 {
@@ -136,21 +117,6 @@ static void describe_members(struct pmpi_datatype *type, const struct envelope *
     }
 }
 
-static bool read_contents(MPI_Datatype handle, const struct envelope *sizes, int *integers,
-                          MPI_Aint *addresses, MPI_Count *counts, MPI_Datatype *handles)
-{
-#ifdef HAVE_MPI_Type_get_envelope_c
-    if (PMPI_REAL(Type_get_contents_c))
-        return PMPI_REAL(Type_get_contents_c)(handle, sizes->integers, sizes->addresses,
-                                              sizes->counts, sizes->types, integers, addresses,
-                                              counts, handles) == MPI_SUCCESS;
-#endif
-    counts[0] = 0;
-    return PMPI_REAL(Type_get_contents)(handle, (int)sizes->integers, (int)sizes->addresses,
-                                        (int)sizes->types, integers, addresses,
-                                        handles) == MPI_SUCCESS;
-}
-
 /* Returns whether the type is derived. */
 static bool describe(struct pmpi_datatype *type, int depth)
 {
@@ -159,7 +125,7 @@ static bool describe(struct pmpi_datatype *type, int depth)
     PMPI_REAL(Type_get_extent_x)(type->handle, &bound, &extent);
     type->size = size;
     type->extent = extent;
-    struct envelope sizes = envelope_of(type->handle);
+    struct pmpi_envelope sizes = pmpi_envelope_of(type->handle);
     if (sizes.types == 0 && sizes.combiner != MPI_COMBINER_STRUCT) {
         describe_predefined(type, sizes.combiner);
         return false;
@@ -169,7 +135,8 @@ static bool describe(struct pmpi_datatype *type, int depth)
     MPI_Count *counts = calloc((size_t)sizes.counts + 1, sizeof *counts);
     MPI_Datatype *handles = calloc((size_t)sizes.types + 1, sizeof(MPI_Datatype));
     if (integers && addresses && counts && handles && depth < DEEPEST &&
-        read_contents(type->handle, &sizes, integers, addresses, counts, handles))
+        pmpi_envelope_contents(type->handle, &sizes, integers, addresses, counts, handles) ==
+            MPI_SUCCESS)
         describe_members(type, &sizes, integers, counts, handles, depth);
     free(integers);
     free(addresses);

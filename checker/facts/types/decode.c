@@ -10,7 +10,7 @@
 /* The arguments of the constructor. A large-count one has moved its counts and addresses to a list
  * of their own, which the cursors hide. */
 struct recipe {
-    struct checker_type_envelope envelope;
+    struct pmpi_envelope envelope;
     int64_t *numbers;
     const int64_t *cursors[3];
     const int64_t **integers, **counts, **addresses;
@@ -21,21 +21,6 @@ static const int64_t *take(const int64_t **cursor, int64_t count)
 {
     *cursor += count;
     return *cursor - count;
-}
-
-struct checker_type_envelope checker_type_envelope(MPI_Datatype handle)
-{
-    struct checker_type_envelope found = {.combiner = MPI_COMBINER_NAMED};
-#ifdef HAVE_MPI_Type_get_envelope_c
-    if (PMPI_REAL(Type_get_envelope_c)) {
-        PMPI_REAL(Type_get_envelope_c)
-        (handle, &found.integers, &found.addresses, &found.counts, &found.types, &found.combiner);
-        return found;
-    }
-#endif
-    int sizes[3] = {0};
-    PMPI_REAL(Type_get_envelope)(handle, &sizes[0], &sizes[1], &sizes[2], &found.combiner);
-    return (struct checker_type_envelope){sizes[0], sizes[1], 0, sizes[2], found.combiner};
 }
 
 /* A pair of MPI_Type_get_value_index that has no name. */
@@ -56,28 +41,13 @@ bool checker_combiner_is_predefined(int combiner)
            is_value_index(combiner);
 }
 
-static int get_contents(MPI_Datatype handle, const struct checker_type_envelope *sizes,
-                        int *integers, MPI_Aint *addresses, MPI_Count *counts, MPI_Datatype *types)
-{
-#ifdef HAVE_MPI_Type_get_contents_c
-    if (PMPI_REAL(Type_get_contents_c))
-        return PMPI_REAL(Type_get_contents_c)(handle, sizes->integers, sizes->addresses,
-                                              sizes->counts, sizes->types, integers, addresses,
-                                              counts, types);
-#endif
-    (void)counts;
-    return PMPI_REAL(Type_get_contents)(handle, (int)sizes->integers, (int)sizes->addresses,
-                                        (int)sizes->types, integers, addresses, types);
-}
-
 /* Decodes the parts and frees their handles. */
 static bool read_parts(struct recipe *recipe, MPI_Datatype *handles)
 {
     bool sound = true;
     MPI_Datatype previous = MPI_DATATYPE_NULL;
     for (MPI_Count i = 0; i < recipe->envelope.types; i++) {
-        bool predefined =
-            checker_combiner_is_predefined(checker_type_envelope(handles[i]).combiner);
+        bool predefined = checker_combiner_is_predefined(pmpi_envelope_of(handles[i]).combiner);
         bool known = predefined || (i > 0 && handles[i] == previous);
         if (known)
             recipe->parts[i] = predefined ? checker_type_of(handles[i]) : recipe->parts[i - 1];
@@ -114,7 +84,7 @@ static void widen(struct recipe *recipe, const int *integers, const MPI_Aint *ad
 
 static bool read_recipe(struct recipe *recipe, MPI_Datatype handle)
 {
-    const struct checker_type_envelope *sizes = &recipe->envelope;
+    const struct pmpi_envelope *sizes = &recipe->envelope;
     int *integers = calloc((size_t)sizes->integers + 1, sizeof *integers);
     MPI_Aint *addresses = calloc((size_t)sizes->addresses + 1, sizeof *addresses);
     MPI_Count *counts = calloc((size_t)sizes->counts + 1, sizeof *counts);
@@ -122,9 +92,10 @@ static bool read_recipe(struct recipe *recipe, MPI_Datatype handle)
     recipe->parts = calloc((size_t)sizes->types + 1, sizeof(struct checker_type *));
     recipe->numbers = calloc((size_t)(sizes->integers + sizes->addresses + sizes->counts) + 2,
                              sizeof *recipe->numbers);
-    bool sound = integers && addresses && counts && types && recipe->parts && recipe->numbers &&
-                 get_contents(handle, sizes, integers, addresses, counts, types) == MPI_SUCCESS &&
-                 read_parts(recipe, types);
+    bool sound =
+        integers && addresses && counts && types && recipe->parts && recipe->numbers &&
+        pmpi_envelope_contents(handle, sizes, integers, addresses, counts, types) == MPI_SUCCESS &&
+        read_parts(recipe, types);
     if (sound)
         widen(recipe, integers, addresses, counts);
     free(integers);
@@ -310,7 +281,7 @@ static void describe_pair(struct checker_type *type, const struct pair *pair, in
 }
 
 static void describe_value_index(struct checker_type *type, MPI_Datatype handle,
-                                 struct checker_type_envelope envelope, int64_t end)
+                                 struct pmpi_envelope envelope, int64_t end)
 {
     struct recipe recipe = {.envelope = envelope};
     bool sound = envelope.types == 2 && read_recipe(&recipe, handle);
@@ -363,7 +334,7 @@ static void describe_predefined(struct checker_type *type, MPI_Datatype handle, 
 }
 
 static void describe_derived(struct checker_type *type, MPI_Datatype handle,
-                             struct checker_type_envelope envelope)
+                             struct pmpi_envelope envelope)
 {
     struct recipe recipe = {.envelope = envelope};
     if (envelope.types > 0 && read_recipe(&recipe, handle)) {
@@ -412,7 +383,7 @@ struct checker_type *checker_type_decode(MPI_Datatype handle)
     struct checker_type *type = calloc(1, sizeof *type);
     if (!type)
         return NULL;
-    struct checker_type_envelope envelope = checker_type_envelope(handle);
+    struct pmpi_envelope envelope = pmpi_envelope_of(handle);
     type->references = 1;
     type->size = size;
     type->predefined = checker_combiner_is_predefined(envelope.combiner);

@@ -235,7 +235,7 @@ static void add_returned(const struct pmpi_call *call, const MPI_Datatype *handl
     struct record *record = *handle == MPI_DATATYPE_NULL ? NULL : record_of(*handle);
     if (!record)
         return;
-    if (checker_combiner_is_predefined(checker_type_envelope(*handle).combiner)) {
+    if (checker_combiner_is_predefined(pmpi_envelope_of(*handle).combiner)) {
         if (record->state == CHECKER_TYPE_FREED)
             reset(record, CHECKER_TYPE_USABLE);
     } else if (record->handles > 0) {
@@ -262,7 +262,7 @@ static int query(struct pmpi_call *call)
         const MPI_Datatype *handles = pmpi_argument(call, i).pointer;
         MPI_Count count = 1;
         if (param->passing == PMPI_OUT_ARRAY)
-            count = checker_type_envelope(given_type(call)).types;
+            count = pmpi_envelope_of(given_type(call)).types;
         for (MPI_Count k = 0; handles && k < count; k++)
             add_returned(call, &handles[k]);
     }
@@ -273,7 +273,7 @@ static int query(struct pmpi_call *call)
 static int rename_type(struct pmpi_call *call)
 {
     MPI_Datatype handle = given_type(call);
-    if (checker_type_envelope(handle).combiner == MPI_COMBINER_NAMED)
+    if (pmpi_envelope_of(handle).combiner == MPI_COMBINER_NAMED)
         checker_type_of(handle);
     return pmpi_forward(call);
 }
