@@ -5,12 +5,14 @@
 
 #include <pthread.h>
 
-/* Before the start: has `task` run with pauses of `seconds`. */
+/* Before the start: has `task` run with pauses of `seconds`. A task must not call vt_thread(), or
+ * this thread would count as one of the program's. It records on a track. */
 void vt_monitor_add(void (*task)(void), double seconds);
 
 /* For a task that is running: changes its pauses. */
 void vt_monitor_set_pause(double seconds);
 
+/* After a stop, the same tasks go on. */
 void vt_monitor_start(void);
 
 /* Waits for the task that is running. */

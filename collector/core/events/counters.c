@@ -4,6 +4,8 @@
 #include "config/config.h"
 #include "util/map.h"
 
+#include <stdlib.h>
+
 enum {
     MOST_COUNTERS = 1 << 16
 };
@@ -86,6 +88,21 @@ int vt_counter_define(const struct vt_counter *counter)
     }
     vt_unlock();
     return id;
+}
+
+struct vt_thread *vt_counters_new_track(const char *name)
+{
+    vt_lock();
+    struct vt_thread *track = calloc(1, sizeof *track);
+    if (track != NULL && vt_stream_add(&track->stream)) {
+        VT_DEFINE(STF_THREAD, name, track->stream.id, 0);
+        VT_DEFINE(STF_TRACK, NULL, track->stream.id, STF_ROLE_COUNTERS, 0, 0);
+    } else {
+        free(track);
+        track = NULL;
+    }
+    vt_unlock();
+    return track;
 }
 
 static int64_t stored_value(enum vt_counter_format format, const char *value)

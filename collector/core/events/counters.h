@@ -34,6 +34,10 @@ int vt_counter_define(const struct vt_counter *counter);
  * False, with nothing recorded, if an id is unknown. With `thread` NULL it only checks the ids. */
 bool vt_counters_record(struct vt_thread *thread, int count, const int *ids, const void *values);
 
+/* A recorder for values that belong to no thread of the program, such as those of a periodic task.
+ * Its users take turns. NULL without memory, or if recording has stopped. */
+struct vt_thread *vt_counters_new_track(const char *name);
+
 /* Fills `ids` and `values` as for vt_counters_record(), and returns their number. */
 typedef int vt_counter_callback(int *ids, void *values, void *custom);
 

@@ -3,7 +3,6 @@
 #include "collector/core/events/counters.h"
 #include "collector/core/monitor.h"
 #include "collector/core/source.h"
-#include "collector/core/streams/definitions.h"
 #include "config/config.h"
 #include "util/log.h"
 
@@ -197,14 +196,8 @@ static void start(const struct vt_process *process)
             (process->is_first_on_node || sources[i].target != STF_TARGET_NODE))
             any |= start_source(i);
     }
-    struct vt_thread *thread = any ? calloc(1, sizeof *thread) : NULL;
-    if (thread == NULL || !vt_stream_add(&thread->stream)) {
-        free(thread);
+    if (!any || (sampler = vt_counters_new_track("OS counters")) == NULL)
         return;
-    }
-    sampler = thread;
-    VT_DEFINE(STF_THREAD, "OS counters", thread->stream.id, 0);
-    VT_DEFINE(STF_TRACK, NULL, thread->stream.id, STF_ROLE_COUNTERS, 0, 0);
     for (size_t i = 0; i < VT_COUNT_OF(sources); i++) {
         if (!sources[i].grows)
             sample_source(i);
