@@ -243,7 +243,7 @@ static void define_end(struct process *process, const int64_t *keys)
 {
     saw_ticks(process, keys[2]);
     if (keys[0] == STF_END_FINALIZED) {
-        process->finalized = true;
+        process->finalized = keys[1] == 0; /* or a session has started MPI again */
     } else if (keys[0] > 0 && keys[0] <= STF_END_STOPPED &&
                (!process->ended || process->how == STF_END_EXITED)) {
         process->ended = true;

@@ -138,6 +138,16 @@ void vt_collector_end(enum stf_ending how, int code)
     vt_unlock();
 }
 
+void vt_collector_resume(void)
+{
+    VT_HIDE_INEXACT();
+    if (owner != getpid())
+        return;
+    const bool takes_back = true;
+    VT_DEFINE(STF_END, NULL, STF_END_FINALIZED, takes_back, (int64_t)vt_clock_ticks());
+    VT_SOURCES_CALL(resume)
+}
+
 void vt_collector_note_signal(int number)
 {
     VT_SOURCES_CALL(flush)

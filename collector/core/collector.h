@@ -21,7 +21,10 @@ void vt_collector_open(const struct vt_trace_plan *plan, struct vt_node_position
 /* Notes how the process ends. Recording goes on. */
 void vt_collector_end(enum stf_ending how, int code);
 
-/* The same for a signal handler that is about to end the process. */
+/* Takes back STF_END_FINALIZED, since MPI has started again. */
+void vt_collector_resume(void);
+
+/* As vt_collector_end(), for a signal handler that is about to end the process. */
 void vt_collector_note_signal(int number);
 
 /* Closes the trace, for a caller that is about to _exit(). Every other thread blocks for good at

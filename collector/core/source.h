@@ -32,6 +32,9 @@ struct vt_source {
 
     /* In MPI_Finalize, once the monitor has stopped; in MPI_Abort; and at the exit. */
     void (*stop)(enum stf_ending how);
+
+    /* MPI starts again after it was finalised, as sessions allow: undo stop(). */
+    void (*resume)(void);
 };
 
 /* Ends with NULL. */

@@ -32,6 +32,7 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_ended; /* the trace says that MPI is finalised */
 
 /* Returns false if the process knew its place already. */
 static bool take_place(int rank, int size)
@@ -154,6 +155,16 @@ static void hide_own_arguments(const struct pmpi_call *call)
         vt_config_remove_arguments(argc, *argv);
 }
 
+/* A session may begin after all others, and the world, have been finalised. */
+static void resume_recording(void)
+{
+    if (!has_ended)
+        return;
+    has_ended = false;
+    vt_collector_resume();
+    vt_monitor_start();
+}
+
 static void join_world(void *unused)
 {
     (void)unused;
@@ -166,6 +177,7 @@ static void join_world(void *unused)
     pthread_mutex_lock(&lock);
     pmpi_world.initialized = true;
     pmpi_world.threaded |= level == MPI_THREAD_MULTIPLE;
+    resume_recording();
     agree_on_trace(!take_place(rank, size));
     pthread_mutex_unlock(&lock);
 }
@@ -192,16 +204,21 @@ int pmpi_trace_init(struct pmpi_call *call)
 static void end_recording(void *unused)
 {
     (void)unused;
-    vt_api_stop();
-    vt_monitor_stop();
-    vt_stop_withdraw();
-    vt_collector_end(STF_END_FINALIZED, 0);
+    pthread_mutex_lock(&lock);
+    if (!has_ended && !pmpi_world.initialized && pmpi_world.sessions == 0) {
+        has_ended = true;
+        vt_api_stop();
+        vt_monitor_stop();
+        vt_stop_withdraw();
+        vt_collector_end(STF_END_FINALIZED, 0);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 static void note_end(int code)
 {
     VT_HIDE_INEXACT();
-    if (code != MPI_SUCCESS || pmpi_world.initialized || pmpi_world.sessions > 0)
+    if (code != MPI_SUCCESS || pmpi_world.initialized)
         return;
     int saved_errno = errno;
     vt_on_own_stack(end_recording, NULL);
@@ -288,6 +305,7 @@ static void join_session(void *session)
 {
     pthread_mutex_lock(&lock);
     pmpi_world_add_session(*(MPI_Session *)session);
+    resume_recording();
     MPI_Group world = pmpi_world_group();
     if (world != MPI_GROUP_NULL) {
         int rank;

@@ -1,6 +1,8 @@
 """Legal programs that other tracers broke on."""
 
+import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +49,25 @@ def test_sessions(mpi, veritrace):
         pytest.skip("this MPI has no sessions")
     assert traffic(veritrace, result.trace) == [(0, 1, 1, 12), (1, 0, 1, 12)]
     assert calls_of(veritrace, result.trace)["MPI_Session_finalize"] == 2
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_session_after_the_last_one(mpi, veritrace, is_killed):
+    program = mpi.compile("programs/second_session.c")
+    shim = mpi.compile("programs/lasting_sessions.c", shared=True)
+    if b"no sessions" in Path(program).read_bytes():
+        pytest.skip("this MPI has no sessions")
+    with mpi.start(program, ranks=1, preload=["VT", shim]) as running:
+        running.wait_for_output("again")
+        if is_killed:
+            running.wait_until(lambda: "work_again" in veritrace(
+                "status", "second_session.stf", check=False).stdout, "an answer")
+            running.signal_ranks(signal.SIGKILL)
+        else:
+            Path("end").touch()
+        running.wait(check=not is_killed)
+    assert ("Ended: normally" in veritrace("summary", "second_session.stf").stdout) != is_killed
+    assert calls_of(veritrace, "second_session.stf")["MPI_Session_init"] == 2
 
 
 def test_two_programs_and_an_intercommunicator(mpi, veritrace):

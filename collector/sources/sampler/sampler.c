@@ -201,4 +201,13 @@ static void stop(enum stf_ending how)
     pthread_mutex_unlock(&busy);
 }
 
-const struct vt_source vt_sampler_source = {.start = start, .stop = stop};
+static void resume(void)
+{
+    if (origin.ticks == 0 || !lock_patiently())
+        return;
+    follow_threads(0);
+    sampled_process = getpid();
+    pthread_mutex_unlock(&busy);
+}
+
+const struct vt_source vt_sampler_source = {.start = start, .stop = stop, .resume = resume};

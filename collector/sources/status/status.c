@@ -216,4 +216,11 @@ static void stop(enum stf_ending how)
         remove_answer(answered);
 }
 
-const struct vt_source vt_status_source = {.start = start, .stop = stop};
+static void resume(void)
+{
+    vt_lock();
+    vt_live_file_post_answer(answered);
+    vt_unlock();
+}
+
+const struct vt_source vt_status_source = {.start = start, .stop = stop, .resume = resume};

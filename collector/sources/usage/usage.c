@@ -220,16 +220,22 @@ static void look_last(void *unused)
     close_file(&thread_folder);
 }
 
-static void start(const struct vt_process *process)
+static void resume(void)
 {
-    (void)process;
     if (!vt_config()->usage)
         return;
     watched_process = getpid();
     first_thread = gettid();
-    start_ns = vt_clock_ns(CLOCK_MONOTONIC);
     vt_on_own_stack(look_first, NULL);
-    vt_monitor_add(look_again, SHORTEST_PAUSE_NS * 1e-9);
+}
+
+static void start(const struct vt_process *process)
+{
+    (void)process;
+    start_ns = vt_clock_ns(CLOCK_MONOTONIC);
+    resume();
+    if (watched_process != 0)
+        vt_monitor_add(look_again, SHORTEST_PAUSE_NS * 1e-9);
 }
 
 /* If the monitor is looking just now, its record is the last. */
@@ -245,4 +251,4 @@ static void stop(enum stf_ending how)
     pthread_mutex_unlock(&busy);
 }
 
-const struct vt_source vt_usage_source = {.start = start, .stop = stop};
+const struct vt_source vt_usage_source = {.start = start, .stop = stop, .resume = resume};
