@@ -18,12 +18,14 @@ struct member_class {
     int64_t visits, calls;
     uint32_t first, last, busiest; /* nodes */
     int64_t first_call, latest_call, end_call;
-    int64_t least_distance, most_distance;
+    int64_t most_distance;
     bool has_single_call;
 };
 
 struct loop {
     const struct visit_tree *tree;
+    const struct visit_node *parent;
+    int64_t fewest_visits; /* of a member */
     id_list members;
     VT_ARRAY(struct member_class) classes; /* by rising visits */
     bool has_deeper_members;
@@ -43,7 +45,8 @@ static void add_members(struct loop *loop, uint32_t parent, const struct visit_n
 {
     const struct visit_node *nodes = loop->tree->nodes.items;
     for (uint32_t id = nodes[parent].first_child; id != 0; id = nodes[id].next_sibling) {
-        if (overlaps(&nodes[id], anchor->first_call, anchor->end_call))
+        if (nodes[id].history.count >= loop->fewest_visits &&
+            overlaps(&nodes[id], anchor->first_call, anchor->end_call))
             MUST_PUSH(&loop->members, id);
     }
 }
@@ -96,7 +99,6 @@ static void sort_into_classes(struct loop *loop)
         class->first_call = nodes[class->first].first_call;
         class->latest_call = MIN(class->latest_call, node->latest_call);
         class->end_call = nodes[class->last].end_call;
-        class->least_distance = nodes[class->first].least_distance;
         class->most_distance = nodes[class->first].most_distance;
         class->has_single_call |= visit_tree_has_single_call(loop->tree, id);
     }
@@ -117,6 +119,41 @@ static bool is_even(const struct member_class *class)
     return 10 * longest <= 9 * (class->end_call - class->first_call);
 }
 
+/* The visits before `time`; too few by less than the stride. `at` carries the search on. */
+static int64_t visits_before(const struct visit_history *history, int64_t time, size_t *at)
+{
+    while (*at < history->gaps.count && history->gaps.items[*at].begin < time)
+        ++*at;
+    return *at > 0 ? history->gaps.items[*at - 1].number + 1 : 0;
+}
+
+/* The round number of visits of `inner` that lie between the first `count` of `outer`, or 0. That
+ * may come in the very first pass too, and early for the last time, as output does in the final
+ * step. */
+static int64_t round_period(const struct visit_history *outer, int64_t count,
+                            const struct visit_history *inner)
+{
+    const struct visit_gap *gaps = outer->gaps.items;
+    int64_t regular = count - 1;
+    int64_t first = visits_before(inner, gaps[0].begin, &(size_t){0});
+    int64_t offset = first <= 1 ? first : 0;
+    int64_t periods = regular - (first <= 1);
+    if (outer->stride > 1 || periods < 1)
+        return 0;
+    int64_t last = visits_before(inner, gaps[regular - 1].begin, &(size_t){0});
+    int64_t period = ((last - offset) / periods + ROUND_PERIOD / 2) / ROUND_PERIOD * ROUND_PERIOD;
+    int64_t slack = 2 * (inner->stride - 1);
+    size_t at = 0;
+    for (int64_t i = 0; i < regular; i++) {
+        int64_t expected = last - (regular - 1 - i) * period;
+        if (llabs(visits_before(inner, gaps[i].begin, &at) - expected) > slack)
+            return 0;
+    }
+    bool fits = llabs(last - offset - periods * period) <= slack &&
+                visits_before(inner, gaps[regular].begin, &at) - last <= period + slack;
+    return fits ? period : 0;
+}
+
 /* Whether `inner` is in a loop within each pass of `outer`, or `outer` is called in some of the
  * passes of `inner`. */
 static bool is_outer_loop(const struct loop *loop, const struct member_class *outer,
@@ -132,12 +169,16 @@ static bool is_outer_loop(const struct loop *loop, const struct member_class *ou
     const struct member_class *otherwise = class_with(loop, inner->visits - outer->visits);
     if (otherwise != NULL && otherwise != outer && otherwise->visits > 2 * outer->visits)
         return false;
-    int64_t period = inner->visits / outer->visits;
-    bool is_regular =
-        inner->visits % outer->visits == 0 && 4 * outer->most_distance <= 5 * outer->least_distance;
+    const struct visit_node *nodes = loop->tree->nodes.items;
+    const struct visit_history *outers = &nodes[outer->first].history;
+    const struct visit_history *inners = &nodes[inner->first].history;
+    const struct visit_history *runs = &loop->parent->history;
+    int64_t period = round_period(outers, outers->count, inners);
+    if (period == 0 && runs->gaps.count > 1) /* each run may have a last step of its own */
+        period = round_period(
+            outers, visits_before(outers, runs->gaps.items[1].begin, &(size_t){0}), inners);
     bool surrounds = before < 0 && after < 0;
-    return surrounds || !is_regular || period % ROUND_PERIOD != 0 ||
-           outer->visits > (loop->has_deeper_members ? 1 : 2) * period;
+    return surrounds || outer->visits > (loop->has_deeper_members ? 1 : 2) * period;
 }
 
 /* The class with one visit in each pass, or NULL. */
@@ -195,18 +236,50 @@ static struct loop_choice describe(const struct loop *loop, const struct member_
                                 .end_call = last->end_call};
 }
 
-/* The longest loop among the children of a node. */
-static struct loop_choice loop_in(const struct visit_tree *tree, uint32_t parent)
+/* The child with the most calls, or 0. */
+static uint32_t busiest_child(const struct visit_node *nodes, uint32_t parent)
+{
+    uint32_t best = 0;
+    for (uint32_t id = nodes[parent].first_child; id != 0; id = nodes[id].next_sibling)
+        best = best == 0 || nodes[id].calls > nodes[best].calls ? id : best;
+    return best;
+}
+
+/* An interpreter reads many lines, of which some make calls, and a few of those, such as `run`,
+ * make nearly all. */
+static bool is_interpreter(const struct visit_node *nodes, uint32_t parent)
+{
+    uint32_t executor = busiest_child(nodes, parent);
+    int64_t commands = nodes[executor].history.count;
+    int64_t lines = 0;
+    int64_t calls = 0;
+    for (uint32_t id = nodes[parent].first_child; id != 0; id = nodes[id].next_sibling) {
+        lines = MAX(lines, nodes[id].history.count);
+        calls += nodes[id].calls;
+    }
+    uint32_t run = executor;
+    while (run != 0 && nodes[run].history.count == commands)
+        run = busiest_child(nodes, run);
+    return run != 0 && nodes[run].history.count < commands && 3 * commands <= 2 * lines &&
+           2 * nodes[run].calls > calls;
+}
+
+/* The longest loop among the children of a node. Within a command, what comes only as often as the
+ * command itself is in no loop. */
+static struct loop_choice loop_in(const struct visit_tree *tree, uint32_t parent, bool in_command)
 {
     const struct visit_node *nodes = tree->nodes.items;
+    struct loop loop = {.tree = tree,
+                        .parent = &nodes[parent],
+                        .fewest_visits = in_command ? nodes[parent].history.count * 3 / 2 + 1 : 2};
     const struct visit_node *anchor = NULL;
     for (uint32_t id = nodes[parent].first_child; id != 0; id = nodes[id].next_sibling) {
-        if (nodes[id].history.count > 1 && (!anchor || span_of(&nodes[id]) > span_of(anchor)))
+        if (nodes[id].history.count >= loop.fewest_visits &&
+            (!anchor || span_of(&nodes[id]) > span_of(anchor)))
             anchor = &nodes[id];
     }
     if (anchor == NULL)
         return (struct loop_choice){0};
-    struct loop loop = {.tree = tree};
     add_members(&loop, parent, anchor);
     open_only_run(&loop, anchor);
     sort_into_classes(&loop);
@@ -225,22 +298,27 @@ static struct loop_choice longer(struct loop_choice a, struct loop_choice b)
     return b.marker != 0 && (a.marker == 0 || b.end - b.begin > a.end - a.begin) ? b : a;
 }
 
-static struct loop_choice loop_below(const struct visit_tree *tree, uint32_t parent)
+static struct loop_choice loop_below(const struct visit_tree *tree, uint32_t parent,
+                                     bool in_command)
 {
     const struct visit_node *nodes = tree->nodes.items;
-    struct loop_choice own = loop_in(tree, parent);
-    struct loop_choice best = own;
+    bool interprets = is_interpreter(nodes, parent);
+    struct loop_choice own = loop_in(tree, parent, in_command);
+    struct loop_choice best = interprets ? (struct loop_choice){0} : own;
     for (uint32_t id = nodes[parent].first_child; id != 0; id = nodes[id].next_sibling) {
-        if (!nodes[id].closed && !overlaps(&nodes[id], own.first_call, own.end_call))
-            best = longer(best, loop_below(tree, id));
+        if (!nodes[id].closed &&
+            (interprets || !overlaps(&nodes[id], own.first_call, own.end_call)))
+            best = longer(best, loop_below(tree, id, in_command || interprets));
     }
-    return best;
+    /* A loop that has little of the commands' time is not what they are about. */
+    return interprets && best.end - best.begin < (own.end - own.begin) / LEAST_PART_OF_TIME ? own
+                                                                                            : best;
 }
 
 struct loop_choice loop_choice_of(const struct visit_tree *tree)
 {
-    struct loop_choice choice = loop_below(tree, VISIT_ROOT);
-    struct loop_choice cut = loop_below(tree, VISIT_CUT_ROOT);
+    struct loop_choice choice = loop_below(tree, VISIT_ROOT, false);
+    struct loop_choice cut = loop_below(tree, VISIT_CUT_ROOT, false);
     if (choice.marker == 0 || (cut.end - cut.begin) / 2 > choice.end - choice.begin)
         choice = cut;
     bool matters =

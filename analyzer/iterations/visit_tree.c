@@ -78,7 +78,6 @@ static uint32_t add_node(struct visit_tree *tree, uint32_t parent, uint32_t site
                                   .parent = parent,
                                   .next_sibling = tree->nodes.items[parent].first_child,
                                   .root = tree->nodes.items[parent].root,
-                                  .least_distance = INT64_MAX,
                                   .history.complete = site == tree->complete_site});
     tree->nodes.items[parent].first_child = id;
     return id;
@@ -150,9 +149,7 @@ VT_INLINE void leave(struct visit_tree *tree, struct visit_position *position)
 VT_INLINE void enter(const struct visit_tree *tree, struct visit_node *node, int64_t start)
 {
     if (VT_LIKELY(node->history.count > 0)) {
-        int64_t distance = tree->calls - node->latest_call;
-        node->least_distance = MIN(node->least_distance, distance);
-        node->most_distance = MAX(node->most_distance, distance);
+        node->most_distance = MAX(node->most_distance, tree->calls - node->latest_call);
         if (VT_UNLIKELY(node->history.count == 1))
             node->second_lead = start - tree->latest_end;
     } else {

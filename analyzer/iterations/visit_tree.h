@@ -35,7 +35,7 @@ struct visit_node {
     /* Calls are numbered from 0. */
     int64_t calls;
     int64_t first_call, latest_call, end_call; /* of the first and latest visit; after the latest */
-    int64_t least_distance, most_distance;     /* in calls, between the starts of two visits */
+    int64_t most_distance;                     /* in calls, between the starts of two visits */
 
     int64_t first_start; /* of its first call */
     int64_t second_lead; /* the time outside MPI before its second visit */

@@ -34,6 +34,18 @@ def trips(step):
     return random.Random(step).randint(3, 12)
 
 
+def script(*runs, output):
+    """An interpreter reads each command at main:1, as LAMMPS does."""
+    calls, done = loop(6, lambda n: ["main:1", "main:3"] * 2 + [f"main:2 > do:{n} > set:1"]), 0
+    for steps in runs:
+        calls += ["main:1", "main:2 > do:9 > run:1"]
+        for step in range(done, done := done + steps):
+            lines = [7, 8, 9] if output(step, done - 1) else [7, 8]
+            calls += [f"main:2 > do:9 > run:2 > step:{line}" for line in lines]
+        calls += ["main:2 > do:9 > run:3"]
+    return [*calls, "main:1", "main:2 > do:10 > write:1"]
+
+
 PROGRAMS = {
     "one call": (7, ["main:1"] * 7),
     "two routines": (30, loop(30, lambda _: HALO + SUM)),
@@ -43,6 +55,14 @@ PROGRAMS = {
     "output now and then": (200, loop(200, lambda step: HALO + SUM
                                       + ["main:11 > output:5"] * (step % 7 == 0))),
     "output every tenth": (50, loop(50, lambda step: SUM + ["main:11"] * (step % 10 == 9))),
+    "output in the last step too": (137, loop(137, lambda step: SUM + ["main:10 > step:22"]
+                                              * (step % 50 == 49 or step == 136))),
+    "output in the first step too": (51, loop(51, lambda step: ["main:1", *["main:2"]
+                                                                * (step % 10 == 0)])),
+    "output in a long run": (5003, loop(5003, lambda step: ["main:1"] + ["main:2"]
+                                        * (step % 1000 == 999 or step == 5002))),
+    "inner solver with about a round count": (6, loop(6, lambda step: ["main:1"] * (
+        20, 21, 19, 20, 20, 12)[step] + ["main:2"])),
     "rebuild instead": (60, loop(60, lambda step: ["main:2" if trips(step) > 10 else "main:3",
                                                    "main:4"])),
     "left in the middle": (8, loop(8, lambda step: HALO + ["main:11"] * (step < 7))),
@@ -51,6 +71,11 @@ PROGRAMS = {
     "under an interpreter": (40, ["main:1 > do:2 > set:1", "main:1 > do:3"] * 2
                              + loop(40, lambda _: [f"main:1 > do:2 > run:{n}" for n in (7, 8)])
                              + ["main:1 > do:3"]),
+    "a rebuild with most of the calls": (40, loop(40, lambda step: HALO + SUM + [
+        f"main:10 > step:22 > rebuild:{line}" for line in range(100)] * (step % 9 == 4))),
+    "two runs of a script": (70, script(30, 40, output=lambda step, last: step == last)),
+    "runs that end between outputs": (70, script(27, 43, output=lambda step, last:
+                                                 step % 10 == 9 or step == last)),
     "no loop": (0, [f"main:{line}" for line in range(1, 30)]),
     "only a trifling loop": (0, [f"main:{line}" for line in range(1, 30)] + [("main:40", 0)] * 3),
 }
