@@ -393,7 +393,8 @@ static void list_findings(struct lister *lister)
     else if (summary->findings.count == 0)
         say(lister, remark,
             "No line loses a hundredth of the time to MPI. See 'veritrace functions'.");
-    if (summary->split.openmp_wait + summary->split.openmp_idle > summary->split.mpi)
+    const struct time_split *split = &summary->split;
+    if (split->openmp_wait + split->openmp_idle > MAX(split->mpi, split->computation / 100))
         say(lister, advice,
             "OpenMP threads lose more time than MPI takes. Spread the work within parallel regions "
             "more evenly, or run more ranks with fewer threads.");

@@ -226,6 +226,12 @@ static const char *advice_for_wait(enum wait_kind kind)
     return advice[kind] ? advice[kind] : "Spread the work before this call more evenly.";
 }
 
+static bool is_in_transfer(const struct trace *trace, const struct place *place)
+{
+    return place->function != PLACE_OVERHEAD && !place->never_returned &&
+           causality_role_of(&trace->functions.items[place->function]) == ROLE_NETWORK;
+}
+
 /* The usual advice does not help where the cause is not the program's code. */
 static const char *advice_for_cause(const struct trace *trace, const struct place *root,
                                     enum wait_kind kind)
@@ -256,9 +262,10 @@ static bool is_of_loss(const struct trace *trace, const struct wait_row *row,
            own_place(trace, row->site) == loss->site;
 }
 
-/* The place that the loss's rows blame most, and for how much. `waiting` gets their ranks. */
+/* The place that the loss's rows blame most, and for how much. `waiting` gets their ranks, and
+ * `in_transfers` all that they blame on MPI calls. */
 static struct root_cause find_root(const struct search *search, const struct loss *loss,
-                                   bool *waiting)
+                                   bool *waiting, int64_t *in_transfers)
 {
     const struct waits *waits = search->waits;
     int64_t *blame = must_allocate(waits->places.count, sizeof *blame);
@@ -269,6 +276,8 @@ static struct root_cause find_root(const struct search *search, const struct los
             continue;
         waiting[row->rank] = true;
         for (size_t j = 0; j < ROOT_CAUSES; j++) {
+            if (is_in_transfer(search->trace, &waits->places.items[row->roots[j].place]))
+                *in_transfers += row->roots[j].time;
             blame[row->roots[j].place] += row->roots[j].time;
             root = blame[row->roots[j].place] > blame[root] ? row->roots[j].place : root;
         }
@@ -345,7 +354,8 @@ static void explain_wait(const struct search *search, const struct loss *loss, c
 {
     const struct trace *trace = search->trace;
     bool *waiting = must_allocate(trace->processes.count, sizeof *waiting);
-    struct root_cause blamed = find_root(search, loss, waiting);
+    int64_t in_transfers = 0;
+    struct root_cause blamed = find_root(search, loss, waiting, &in_transfers);
     const struct place *root = &search->waits->places.items[blamed.place];
     char *cause = finding_text_of_code(trace, root->function, root->site);
     finding->kind = causality_wait_name((enum wait_kind)loss->kind);
@@ -356,8 +366,13 @@ static void explain_wait(const struct search *search, const struct loss *loss, c
         is_main ? "The main cause" : "Of many small causes, the largest", root->rank, cause);
     enum wait_kind kind =
         is_last_wait(trace, finding) ? NEVER_RETURNED : (enum wait_kind)loss->kind;
-    finding->advice =
-        must_format("%s", is_main ? advice_for_cause(trace, root, kind) : advice_for_wait(kind));
+    finding->blames_mpi = is_main ? is_in_transfer(trace, root)
+                                  : kind != NEVER_RETURNED && in_transfers > loss->time / 2;
+    finding->advice = must_format("%s", is_main ? advice_for_cause(trace, root, kind)
+                                        : finding->blames_mpi
+                                            ? "The late ranks were mostly held up inside MPI: look "
+                                              "at what their calls transfer."
+                                            : advice_for_wait(kind));
     free(cause);
     free(waiting);
 }
@@ -405,7 +420,7 @@ static void explain_call(const struct search *search, const struct loss *loss, c
                          struct finding *finding)
 {
     const struct function *function = &search->trace->functions.items[loss->function];
-    int64_t mean = loss->bytes / MAX(loss->count, 1);
+    int64_t mean = (loss->bytes + loss->count / 2) / MAX(loss->count, 1);
     bool many = loss->count >= MANY_CALLS * loss->ranks;
     const char *advice =
         "No late partner explains this time. Make fewer such calls, or overlap them with work.";
@@ -432,7 +447,8 @@ static void explain_call(const struct search *search, const struct loss *loss, c
                  "recorded.";
     }
     char size[48] = "";
-    if (loss->bytes > 0)
+    finding->blames_mpi = causality_role_of(function) == ROLE_NETWORK;
+    if (loss->bytes > 0 && !(function->flags & STF_IS_POLL))
         snprintf(size, sizeof size, " of %" PRId64 " bytes on average", mean);
     finding->what = function->is_mpi
                         ? must_format("%" PRId64 " call%s%s to %s, apart from waiting.",
@@ -450,7 +466,9 @@ static struct finding explain(const struct search *search, const struct loss *lo
                                           finding.worst.site);
     if (loss->kind == IN_CALL) {
         explain_call(search, loss, code, &finding);
-        find_longest_call(search, loss, &finding.worst);
+        /* Polls that find nothing have no times of their own. */
+        if (!(search->trace->functions.items[loss->function].flags & STF_IS_POLL))
+            find_longest_call(search, loss, &finding.worst);
         point_out_library(search->trace, &finding);
     } else if (loss->kind == IDLE_AT_END) {
         finding.kind = "idle_at_end";

@@ -27,8 +27,9 @@ struct finding {
     uint32_t path; /* as far down as much of the loss goes one way */
     double path_share;
     struct finding_instance worst;
-    int64_t time; /* summed over ranks */
-    double share; /* of the time of all ranks */
+    int64_t time;    /* summed over ranks */
+    double share;    /* of the time of all ranks */
+    bool blames_mpi; /* for being slow, which a lack of CPUs makes it too */
     char *what;
     char *advice;
 };

@@ -47,7 +47,7 @@ struct crowded_cpus {
     cpu_set_t cpus;
     struct rank_set ranks;
     int threads, threads_on_host;
-    int64_t elapsed, queued, switches; /* summed over the ranks */
+    int64_t elapsed, cpu, queued, switches; /* summed over the ranks */
     int64_t lost;
 };
 
@@ -71,6 +71,7 @@ static struct crowded_cpus confined_to(const struct machine *machine, const cpu_
         rank_set_add(&group.ranks, usage->rank);
         group.threads++;
         group.elapsed += group.ranks.count > ranks ? usage->elapsed : 0;
+        group.cpu += group.ranks.count > ranks ? usage->cpu : 0;
         group.switches += group.ranks.count > ranks ? usage->switches : 0;
         group.queued += threads[i]->started_mpi ? usage->queued : 0;
         has_first_thread |= threads[i]->started_mpi;
@@ -84,6 +85,12 @@ static struct crowded_cpus confined_to(const struct machine *machine, const cpu_
     if (group.lost < group.elapsed / NOTABLE_PART ||
         group.lost < (int64_t)NOTABLE_NS * group.ranks.count)
         group.lost = 0;
+    /* They keep each other waiting only while they fill all these CPUs. The rest is others' doing.
+     */
+    double filled = (double)group.cpu / CPU_COUNT(cpus);
+    if (group.lost > 0 && has_first_thread)
+        group.lost =
+            MIN(group.lost, 1 + (int64_t)(filled * surplus * group.ranks.count / group.threads));
     return group;
 }
 
@@ -110,12 +117,23 @@ static char *advice_for_sharing(const struct trace *trace, const struct crowded_
     char slurm[80] = "--cpu-bind=cores";
     char *flag = NULL;
     char *advice = NULL;
-    if (host_cpus > 0 && group->threads_on_host > host_cpus && each == 1) {
+    bool is_overfull = host_cpus > 0 && group->threads_on_host > host_cpus;
+    if (is_overfull && each == 1) {
         snprintf(open_mpi, sizeof open_mpi, "--map-by ppr:%ld:node --bind-to core", host_cpus);
         snprintf(mpich, sizeof mpich, "-ppn %ld -bind-to core", host_cpus);
         snprintf(slurm, sizeof slurm, "--ntasks-per-node=%ld --cpu-bind=cores", host_cpus);
         advice = must_format("Start no more ranks on a host than it has CPUs: %s.",
                              launcher_flag(trace, open_mpi, mpich, slurm, &flag));
+    } else if (is_overfull) {
+        long threads = MIN(each, host_cpus);
+        long ranks = host_cpus / threads;
+        snprintf(open_mpi, sizeof open_mpi, "--map-by ppr:%ld:node:PE=%ld", ranks, threads);
+        snprintf(mpich, sizeof mpich, "-ppn %ld -bind-to core:%ld", ranks, threads);
+        snprintf(slurm, sizeof slurm, "--ntasks-per-node=%ld --cpus-per-task=%ld", ranks, threads);
+        advice =
+            must_format("Run no more threads on a host than its %ld CPUs, for example with "
+                        "OMP_NUM_THREADS=%ld and %s.",
+                        host_cpus, threads, launcher_flag(trace, open_mpi, mpich, slurm, &flag));
     } else if (each == 1) {
         advice = must_format("Give each rank a core of its own: %s.",
                              launcher_flag(trace, open_mpi, mpich, slurm, &flag));
@@ -377,7 +395,7 @@ static void qualify_slow_calls(const struct search *search)
     }
     for (size_t i = 0; i < search->list->count && queued > MAX(elapsed / 4, NOTABLE_NS); i++) {
         struct finding *finding = &search->list->items[i];
-        if (strcmp(finding->kind, "mpi_call") != 0)
+        if (!finding->blames_mpi)
             continue;
         char *advice = must_format("%s But the ranks waited for a CPU for %.0f%% of the time, so "
                                    "measure on idle CPUs first.",

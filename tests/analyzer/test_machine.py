@@ -37,6 +37,12 @@ def found(veritrace, trace):
     ([dict(waited=0.3)] * 6, "'mpiexec -ppn 4 -bind-to core'"),
     ([dict(cpus=cpu, waited=0.6, threads=[cpu] * 2) for cpu in "01"],
      "3 busy threads of rank 0 share CPU 0"),
+    ([dict(cpus=cpu, waited=0.5, threads=[cpu]) for cpu in "01"],
+     "Give each rank a core for each of its threads, with 'mpiexec -bind-to core:2'"),
+    ([dict(waited=0.3, threads=["0-3"])] * 3,
+     "than its 4 CPUs, for example with OMP_NUM_THREADS=2 and 'mpiexec -ppn 2 -bind-to core:2'."),
+    ([dict(waited=0.3, threads=["0-3"] * 5)],
+     "OMP_NUM_THREADS=4 and 'mpiexec -ppn 1 -bind-to core:4'."),
     ([dict(cpus="0", waited=0.5), dict(cpus="1", waited=0.5)], None),
     ([dict(waited=0.5)] * 4, None),
     ([dict(cpus="1", waited=0.02)] * 2, None),
@@ -58,6 +64,32 @@ def test_a_shared_core_loses_no_time_outside_the_run(veritrace):
     [finding] = [row for row in veritrace.csv("summary", trace.write())
                  if row["name"] == "shared_core"]
     assert finding["seconds"] == pytest.approx(1.0)
+
+
+def test_a_shared_core_is_not_charged_with_the_load_of_others(veritrace):
+    """The ranks had a fifth of their CPU, so each kept the other waiting for a tenth at most."""
+    trace = job([1000, 1000])
+    for rank in trace:
+        use(rank, cpus="1", waited=0.9)
+    [finding] = [row for row in veritrace.csv("summary", trace.write())
+                 if row["name"] == "shared_core"]
+    assert finding["seconds"] == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("waited", [0, 0.5])
+def test_waiting_for_ranks_that_were_in_mpi_is_not_uneven_work(veritrace, waited):
+    """Nobody computes. Each rank in turn is slow to leave a call."""
+    trace = Trace(4)
+    for rank in trace:
+        use(rank, cpus=str(rank.rank), waited=waited)
+        for step in range(8):
+            end = 100 * step + (90 if step % 4 == rank.rank else 10)
+            rank.collective("Allreduce", 100 * step, end, line=1)
+            rank.collective("Barrier", end, 100 * step + 100, line=2)
+    [advice] = [row["detail"] for row in veritrace.csv("summary", trace.write())
+                if row["name"] == "wait_at_barrier"]
+    assert "mostly held up inside MPI" in advice and "Spread" not in advice
+    assert ("measure on idle CPUs" in advice) == (waited > 0)
 
 
 def test_equal_cpus_of_different_hosts_are_not_shared(veritrace):

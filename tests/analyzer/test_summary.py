@@ -249,3 +249,23 @@ def test_a_run_that_died_early_does_not_pass_for_faster(veritrace):
     result = veritrace("compare", run_of("a.stf", 1, 90, 10), dead.write(), "--threshold=5",
                        check=False)
     assert result.returncode == 1 and "ended normally" in result.stderr
+
+
+def test_polls_get_no_mean_size_and_no_longest_call(veritrace):
+    """Only the one that found something has a size and a time of its own."""
+    trace = Trace(2)
+    request = trace[0].irecv(1, source=1)
+    trace[0].polls(1, 101, count=5000, busy=5)
+    trace[0].wait(101, 101.001, request, name="MPI_Test")
+    trace[1].send(0, 1, to=0)
+    [finding] = [row for row in veritrace.csv("summary", trace.write()) if row["name"] == "polling"]
+    assert finding["detail"].startswith(
+        "5001 calls to MPI_Test at app.c:1, apart from waiting. Poll less often")
+
+
+@pytest.mark.parametrize("idle", [0.5, 50])
+def test_no_advice_on_a_trifle_of_idle_threads(veritrace, idle):
+    trace = Trace(1)
+    trace[0].worker().call("region", 0, 100 - idle)
+    trace[0].finalize(100)
+    assert ("OpenMP threads lose" in veritrace("summary", trace.write()).stdout) == (idle > 1)
