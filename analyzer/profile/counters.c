@@ -181,6 +181,8 @@ static void count_thread(struct cursor *cursor, void *context)
         return;
     struct tally tally = {.selection = pass->selection, .cursor = cursor};
     account_of(&tally, FUNCTION_USER_CODE);
+    /* The sample before the interval, which growth is measured from, may be in any block. */
+    cursor_narrow(cursor, 0, pass->selection->end);
     read_events(&tally, pass->by_function);
 
     counter_rows *rows = &pass->by_thread[cursor->thread->index];

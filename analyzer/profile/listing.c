@@ -29,7 +29,11 @@ struct listing {
     void *context;
     struct slot *queue;
     int64_t added, emitted; /* entries are numbered from 1 */
-    uint32_t *depths;       /* by thread */
+    struct {
+        int64_t last_early;   /* the latest entry from before the selection's end */
+        int64_t all, earlier; /* entries that lack their end; those up to `last_early` */
+    } open;
+    uint32_t *depths; /* by thread */
     uint32_t
         *subjects; /* by thread: the function that attributes belong to, or 0 if it is hidden */
     VT_ARRAY(struct outcome) late;
@@ -104,6 +108,11 @@ static struct entry entry_at(const struct listing *listing, const struct thread 
 static int64_t add(struct listing *listing, struct slot slot)
 {
     int64_t number = ++listing->added;
+    listing->open.all += !slot.complete;
+    if (slot.entry.time < listing->selection->end) {
+        listing->open.last_early = number;
+        listing->open.earlier = listing->open.all;
+    }
     if (listing->emit == NULL)
         return number;
     uint64_t late = vt_map_get_number(&listing->late_positions, (uint64_t)number);
@@ -116,6 +125,8 @@ static int64_t add(struct listing *listing, struct slot slot)
 
 static void complete(struct listing *listing, int64_t number, struct outcome outcome)
 {
+    listing->open.all--;
+    listing->open.earlier -= number <= listing->open.last_early;
     bool is_late = listing->added - number >= QUEUE_LENGTH - 1;
     if (listing->emit == NULL && is_late) {
         MUST_FIND(&listing->late, &listing->late_positions, (uint64_t)number, outcome);
@@ -314,6 +325,12 @@ static void list_retired(void *context, struct operation *operation)
                  !selection_shows_operation(listing->selection, listing->trace, operation)});
 }
 
+static bool has_enough(void *context, int64_t time)
+{
+    const struct listing *listing = context;
+    return time >= listing->selection->end && listing->open.earlier == 0;
+}
+
 /* A record takes at least a byte, and each block may add a gap and its open polls. */
 static bool fits_queue(const struct trace *trace)
 {
@@ -336,10 +353,11 @@ void listing_run(struct trace *trace, const struct selection *selection,
     struct replay_visitor visitor = {&listing, list_event, list_started, list_finished,
                                      list_retired};
     if (!fits_queue(trace))
-        replay_run(trace, "measuring", &visitor, 1);
+        replay_run_until(trace, "measuring", &visitor, has_enough);
     listing.added = 0;
+    listing.open = (__typeof__(listing.open)){0};
     listing.emit = emit;
-    replay_run(trace, NULL, &visitor, 1);
+    replay_run_until(trace, NULL, &visitor, has_enough);
     vt_map_clear(&listing.late_positions);
     free(listing.late.items);
     free(listing.depths);

@@ -240,6 +240,7 @@ traffic_rows traffic_compute(struct trace *trace, const struct selection *select
                           "matching",
                           {&tally, begin_share,
                            .retired = query.kind == STF_SEND ? count_message : count_operation},
+                          .start = query.kind == STF_SEND ? 0 : selection->start,
                           .end = selection->end < INT64_MAX ? selection->end : 0,
                           .ranks = query.kind == STF_SEND ? NULL : selection->ranks,
                           .ignores_messages = query.kind != STF_SEND});

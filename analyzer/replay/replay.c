@@ -473,7 +473,7 @@ static void abandon_requests(struct replay *replay, struct track *track)
 
 static struct replay_totals run(struct trace *trace, const char *pass,
                                 const struct replay_visitor *visitors, size_t count,
-                                bool tells_untimed)
+                                bool tells_untimed, replay_has_enough *has_enough)
 {
     size_t threads = trace->threads.count;
     struct fates *fates = lookahead_run(trace);
@@ -504,6 +504,11 @@ static struct replay_totals run(struct trace *trace, const char *pass,
 
     while (replay.heap.count > 0) {
         struct track *track = replay.heap.items[0];
+        if (has_enough != NULL && has_enough(visitors->context, track->event->time)) {
+            for (size_t i = 0; i < replay.heap.count; i++)
+                cursor_stop(&replay.heap.items[i]->cursor);
+            has_enough = NULL;
+        }
         if (take_turn(&replay, track))
             sift_down(&replay, track);
         else
@@ -523,11 +528,17 @@ static struct replay_totals run(struct trace *trace, const char *pass,
 struct replay_totals replay_run(struct trace *trace, const char *pass,
                                 const struct replay_visitor *visitors, size_t count)
 {
-    return run(trace, pass, visitors, count, true);
+    return run(trace, pass, visitors, count, true, NULL);
+}
+
+void replay_run_until(struct trace *trace, const char *pass, const struct replay_visitor *visitor,
+                      replay_has_enough *has_enough)
+{
+    run(trace, pass, visitor, 1, true, has_enough);
 }
 
 struct replay_totals replay_run_timed(struct trace *trace, const char *pass,
                                       const struct replay_visitor *visitors, size_t count)
 {
-    return run(trace, pass, visitors, count, false);
+    return run(trace, pass, visitors, count, false, NULL);
 }

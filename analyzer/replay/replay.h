@@ -36,6 +36,13 @@ struct replay_totals {
 struct replay_totals replay_run(struct trace *trace, const char *pass,
                                 const struct replay_visitor *visitors, size_t count);
 
+/* Asked before each event, with its time. Once it returns true, all threads end where they stand.
+ */
+typedef bool replay_has_enough(void *context, int64_t time);
+
+void replay_run_until(struct trace *trace, const char *pass, const struct replay_visitor *visitor,
+                      replay_has_enough *has_enough);
+
 /* Faster: `event` is not called for the records that have no time of their own. */
 struct replay_totals replay_run_timed(struct trace *trace, const char *pass,
                                       const struct replay_visitor *visitors, size_t count);

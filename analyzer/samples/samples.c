@@ -58,6 +58,7 @@ static struct follower *follower_of(struct pass *pass, uint32_t rank, int64_t ti
     for (uint32_t i = 0; i < process->thread_count && tid != 0; i++) {
         if (process->threads[i].role == STF_ROLE_THREAD && process->threads[i].tid == tid) {
             cursor_open(&follower->cursor, pass->trace, &process->threads[i], &pass->scratch);
+            cursor_narrow(&follower->cursor, pass->selection->start, INT64_MAX);
             follower->next = cursor_next(&follower->cursor);
             break;
         }
@@ -246,6 +247,7 @@ struct hot_spots samples_compute(struct trace *trace, const struct selection *se
             continue;
         struct cursor cursor;
         cursor_open(&cursor, trace, track, &pass.scratch);
+        cursor_narrow(&cursor, 0, selection->end);
         for (const struct event *event; (event = cursor_next(&cursor)) != NULL;) {
             if (event->kind == STF_SAMPLE)
                 add_sample(&pass, track, event);
@@ -292,6 +294,7 @@ static void read_paths(struct pass *pass, const struct thread *track, sampled_pa
     };
     struct cursor cursor;
     cursor_open(&cursor, pass->trace, track, &pass->scratch);
+    cursor_narrow(&cursor, 0, pass->selection->end);
     for (const struct event *event; (event = cursor_next(&cursor)) != NULL;) {
         if (event->kind != STF_SAMPLE_PATH || !selection_has_time(pass->selection, event->time))
             continue;

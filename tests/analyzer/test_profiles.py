@@ -90,6 +90,39 @@ def test_interval_reads_only_its_blocks(veritrace, outer, damaged):
     assert veritrace("functions", path, check=False).stderr != ""
 
 
+@pytest.mark.parametrize(("command", "damaged"), [
+    ("collectives", 2), ("collectives", 9000), ("io", 2), ("events", 9000), ("counters", 9000)])
+def test_other_commands_read_only_their_blocks(veritrace, command, damaged):
+    """Every block begins inside a call. A nonblocking barrier reaches far beyond the interval."""
+    trace = Trace(1)
+    (rank,) = trace
+    counter = rank.id_of("COUNTER", "load", 0, 0, 0, 0, 2, 0, 0)
+    for step in range(9010):
+        if step == 6:
+            request = rank.collective("Barrier", 60, 60, flags=NONBLOCKING)
+        elif step == 20:
+            rank.wait(200, 200, request)
+        rank.put("COUNT", counter, at=10 * step + 1, values=[step])
+        rank.collective("Barrier", 10 * step + 2, 10 * step + 3)
+        with rank.inside("MPI_File_write", 10 * step + 4, 10 * step + 8):
+            rank.put("IO", 1, 1, 100, 0, values=[-1])
+            rank.shapes += b"\x7f" * (step == damaged)  # a shape that does not exist
+            if step < 30 or step >= 8995:
+                rank.flush()
+    path = trace.write()
+    part = veritrace(command, path, "--start=55ms", "--end=85ms")
+    assert part.stderr == "" != veritrace(command, path, check=False).stderr
+    rows = veritrace.csv(command, path, "--start=55ms", "--end=85ms")
+    columns, expected = {
+        "collectives": ("operation calls total_s",
+                        [("MPI_Ibarrier", 1, 140), ("MPI_Barrier", 3, 3)]),
+        "io": ("count total_s", [(3, 12)]),
+        "counters": ("samples last", [(3, 8)]),
+        "events": ("time duration", [(60, 140), (62, 1), (72, 1), (82, 1)])}[command]
+    assert pick([row for row in rows if row.get("kind", "collective") == "collective"],
+                columns) == expected
+
+
 def test_a_hidden_function_leaves_its_time_to_its_caller(veritrace, sample):
     assert profile(veritrace, sample, "--filter=funcfilter(!fg(MPI, kernel))") == dict(
         solve=(3, 210, 210), main=(3, 90, 300))

@@ -374,6 +374,12 @@ static void decide_by_scout(struct batch_reader *reader, struct pending *pending
     decide(state, pending, fate);
 }
 
+static bool is_read(const struct batch_reader *reader)
+{
+    const bool *ranks = reader->source->plan->ranks;
+    return ranks == NULL || ranks[reader->thread->rank];
+}
+
 static void begin(struct batch_reader *reader, struct stf_scratch *scratch)
 {
     const struct share_plan *plan = reader->source->plan;
@@ -385,6 +391,8 @@ static void begin(struct batch_reader *reader, struct stf_scratch *scratch)
     state->is_mpi = reader->source->is_mpi;
     state->ignores_messages = plan->ignores_messages;
     cursor_open(&state->cursor, reader->source->trace, reader->thread, scratch);
+    if (plan->start > 0 && is_read(reader))
+        cursor_narrow(&state->cursor, plan->start, INT64_MAX);
     state->cursor.reader.window = reader->window;
     for (size_t i = 0; i < plan->thread_visitor_count; i++) {
         const struct thread_visitor *visitor = &plan->thread_visitors[i];
@@ -450,8 +458,7 @@ void batch_read(struct batch_reader *reader, struct stf_scratch *scratch, bool s
         reader->batch = must_allocate(1, sizeof *reader->batch);
     struct batch_state *state = reader->state;
     state->cursor.reader.scratch = scratch;
-    const bool *ranks = reader->source->plan->ranks;
-    stops |= ranks != NULL && !ranks[reader->thread->rank];
+    stops |= !is_read(reader);
     if (stops)
         cursor_stop(&state->cursor);
     if (state->steps.capacity < reader->size + ROOM) {

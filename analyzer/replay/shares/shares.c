@@ -383,6 +383,7 @@ static void end(struct driver *driver)
 
 void shares_run(struct trace *trace, const struct share_plan *plan)
 {
+    assert(plan->start == 0 || (plan->ignores_messages && plan->visitor.follow == NULL));
     const struct vt_team *team = trace->team;
     size_t cores = shares_sizes.cores > 0 ? shares_sizes.cores : vt_workers_cores(team->neighbours);
     struct driver driver = {.trace = trace,
