@@ -19,6 +19,7 @@
 #include "checker/engine/report/stop.h"
 #include "checker/engine/transport/control.h"
 #include "checker/facts/threads/threads.h"
+#include "checker/self_attributes.h"
 #include "checker/sessions.h"
 #include "checker/setup.h"
 #include "collector/core/files/launch.h"
@@ -76,14 +77,27 @@ void checker_lifecycle_end(const struct pmpi_call *call, struct checker_comm *me
     vt_on_own_stack(finish_checking, &(struct ending){call, members});
 }
 
-/* What is pending may belong to a session that stays open. */
-static void leave_sessions_unchecked(void)
-{
 #define LEFTOVERS                                                            \
     (CHECKER_BIT(CHECK_MSG_PENDING) | CHECKER_BIT(CHECK_REQUEST_NOT_FREED) | \
      CHECKER_BIT(CHECK_DATATYPE_NOT_FREED))
+
+/* What is pending may belong to a session that stays open. */
+static void leave_sessions_unchecked(void)
+{
     checker_job.undecided = LEFTOVERS;
     CHECKER_CUT_SHORT(LEFTOVERS, "a session stayed open after MPI_Finalize, where checking ends");
+}
+
+/* In a job that a session began. While one of the program's is open, the attributes stay. */
+static void close_world(void)
+{
+    if (pmpi_world.sessions == 0)
+        checker_self_attributes_delete();
+    if (checker_self_attributes_remain()) {
+        checker_job.undecided = LEFTOVERS;
+        CHECKER_CUT_SHORT(LEFTOVERS, "callbacks of MPI_COMM_SELF may run after checking has ended");
+    }
+    checker_errors_release_world();
 }
 
 /* MPI_COMM_SELF's attributes are deleted last in, first out, and their callbacks may communicate.
@@ -173,9 +187,9 @@ static int finalize(struct pmpi_call *call)
     if (finalizing || checker_job.phase != CHECKER_RUNNING || !has_called_init)
         return pmpi_forward(call);
     checker_origin_capture(&finalized_at, call);
-    if (checker_sessions_began_job())
-        checker_errors_release_world();
     finalizing = call;
+    if (checker_sessions_began_job())
+        close_world();
     int code = pmpi_forward(call);
     /* While a session is open MPICH stays at work, and leaves the attributes for later. */
     if (!checker_sessions_began_job() && pmpi_world.sessions > 0)

@@ -31,6 +31,19 @@ def test_legal_orders_of_starting_and_ending(run, steps):
     assert result.stdout == "sum 2\n" * 4
 
 
+def test_callbacks_of_the_self_communicator_run_before_mpi_ends(run):
+    result, _ = run("open all init keep free close finalize")
+    assert_clean(result)
+    assert result.stdout == "finalized 0\n" * 4
+    assert "cut short" not in result.stderr
+
+
+def test_what_a_late_callback_frees_is_no_leak(run):
+    result, _ = run("open all init keep finalize free close")
+    assert_clean(result)
+    assert result.stdout.count("finalized") == 4
+
+
 @pytest.mark.parametrize("steps, name, functions", [
     ("open all hang", HARD, ["MPI_Recv"] * 2),
     ("init open all hang", HARD, ["MPI_Recv"] * 2),

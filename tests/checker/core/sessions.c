@@ -22,6 +22,30 @@ static void make_comm(bool rank_1_stays_away)
     MPI_Group_free(&all);
 }
 
+static int clean_up(MPI_Comm self, int keyval, void *column, void *unused)
+{
+    (void)self, (void)keyval, (void)unused;
+    int is_finalized = 0;
+    MPI_Finalized(&is_finalized);
+    printf("finalized %d\n", is_finalized);
+    return MPI_Type_free(column);
+}
+
+/* As a library does, whose objects live until MPI_Finalize. The first is given up at once. */
+static void keep_datatypes(void)
+{
+    static MPI_Datatype columns[2];
+    for (int i = 0; i < 2; i++) {
+        int keyval = MPI_KEYVAL_INVALID;
+        MPI_Type_vector(2, 1, 2, MPI_INT, &columns[i]);
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &keyval, NULL);
+        MPI_Comm_set_attr(MPI_COMM_SELF, keyval, &columns[i]);
+        if (i == 0)
+            MPI_Comm_delete_attr(MPI_COMM_SELF, keyval);
+        MPI_Comm_free_keyval(&keyval);
+    }
+}
+
 static void communicate(const char *step)
 {
     int value = 1;
@@ -60,6 +84,8 @@ int main(int argc, char **argv)
             _exit(fflush(stdout));
         else if (strcmp(step, "fail") == 0 && rank == 1)
             return 3;
+        else if (strcmp(step, "keep") == 0)
+            keep_datatypes();
         else if (strcmp(step, "world") == 0)
             comm = MPI_COMM_WORLD;
         else if (comm != MPI_COMM_NULL)
