@@ -222,7 +222,7 @@ static bool applies(const struct checker_declaration *declaration,
     if (!points(declaration) || declaration->local->is_fortran ||
         (element->kind == CHECKER_RECORD && buffer->type->displaced))
         return true;
-    int64_t room = home->span.high - (intptr_t)buffer->base;
+    int64_t room = checker_declaration_end(declaration, home) - (intptr_t)buffer->base;
     bool is_counted_as_declared = buffer->count * element->size == room;
     return is_counted_as_declared ||
            (declaration->local->is_container && checker_buffer_bytes(buffer) != room);

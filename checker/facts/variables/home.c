@@ -337,6 +337,19 @@ bool checker_home_declaration(const void *caller, const struct checker_home *hom
     return declaration->shape || find_pointer(frames->items, home, address, declaration);
 }
 
+/* That is a vector's second word, in libstdc++ and in libc++. */
+int64_t checker_declaration_end(const struct checker_declaration *declaration,
+                                const struct checker_home *home)
+{
+    const struct checker_local *local = declaration->local;
+    int64_t place = 0, end = 0;
+    if (!local->is_container || local->in_register ||
+        !value_of(declaration->frame, local->base, &place))
+        return home->span.high;
+    memcpy(&end, checker_pointer(place + local->offset + (int64_t)sizeof(void *)), sizeof end);
+    return end > declaration->start && end < home->span.high ? end : home->span.high;
+}
+
 /* A pointer that the statement does not use may be left over from a block that has been freed. */
 static bool is_used(const struct checker_local *pointer, const struct checker_return *frame)
 {

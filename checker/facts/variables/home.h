@@ -52,6 +52,11 @@ struct checker_declaration {
 bool checker_home_declaration(const void *caller, const struct checker_home *home, int64_t address,
                               struct checker_declaration *declaration);
 
+/* Where the elements of a std::vector end, which may be before its block does. For any other
+ * pointer, where the block ends. */
+int64_t checker_declaration_end(const struct checker_declaration *declaration,
+                                const struct checker_home *home);
+
 /* Whether the memory surely is that variable, or the call surely got it from that pointer, with no
  * cast that can be seen. Slower still. */
 bool checker_declaration_confirm(const struct checker_declaration *declaration);

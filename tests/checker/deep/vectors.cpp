@@ -36,6 +36,8 @@ int main(int argc, char **argv)
     MPI_Bcast(reinterpret_cast<int *>(&numbers[2]), 4, MPI_INT, 0, MPI_COMM_SELF);
     MPI_Bcast((float *)numbers.data(), 8, MPI_FLOAT, 0, MPI_COMM_SELF);
     MPI_Bcast(&numbers[2], 4, MPI_INT, 0, MPI_COMM_SELF); // too narrow
+    numbers.push_back(0);                                 // there is room for more now
+    MPI_Bcast(numbers.data(), 18, MPI_INT, 0, MPI_COMM_SELF);
     share_a_temporary(argc);
     return MPI_Finalize();
 }
