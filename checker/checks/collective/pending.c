@@ -88,6 +88,24 @@ static void start(struct checker_companion *companion)
     checker_part_release(last);
 }
 
+/* Other ranks may wait for a start that this one will never make, so its last counts stay known. */
+static void retire(struct checker_sync_counter *counter)
+{
+    enum {
+        MOST_RETIRED = 64
+    };
+    static struct checker_sync_counter retired[MOST_RETIRED];
+    static size_t count;
+    CHECKER_LOCK_BLOCK();
+    if (!counter->link)
+        return;
+    struct checker_sync_counter *copy = &retired[count++ % MOST_RETIRED];
+    checker_sync_counter_close(copy);
+    copy->entered = counter->entered;
+    checker_sync_counter_open(copy, counter->identity);
+    checker_sync_counter_close(counter);
+}
+
 static void release(struct checker_companion *companion)
 {
     struct pending *self = (struct pending *)companion;
@@ -95,7 +113,7 @@ static void release(struct checker_companion *companion)
         self->part->unsure = true;
         checker_part_audit(self->part);
     }
-    checker_sync_counter_close(&self->counter);
+    retire(&self->counter);
     checker_part_release(self->part);
     free(self);
 }

@@ -370,7 +370,7 @@ struct checker_report *checker_report_unfollowed(const struct checker_origin *or
     return report;
 }
 
-static struct checker_report *describe_stall(const struct checker_wait_graph *waits)
+static struct checker_report *describe_stall(struct checker_wait_graph *waits)
 {
     const struct checker_graph_rank *absent = waits->members.items;
     const struct checker_graph_rank *end = absent + waits->members.count;
@@ -381,7 +381,8 @@ static struct checker_report *describe_stall(const struct checker_wait_graph *wa
     if (!own || !checker_snapshot_origin(own, own->facts.items, &origin))
         return NULL;
     if (absent == end) /* the rank at the end of the chain warns */
-        return waits->members.count == 1 ? checker_report_unfollowed(&origin) : NULL;
+        return checker_wait_graph_hinges_on_others(waits) ? NULL
+                                                          : checker_report_unfollowed(&origin);
     struct checker_report *report = checker_report_new(CHECK_DEADLOCK_NO_PROGRESS);
     checker_report_text(report,
                         "A call has waited for more than %g s (DEADLOCK-WARNING). No deadlock can "
@@ -398,7 +399,7 @@ void checker_wait_graph_report(const struct checker_wait_graph *waits)
     checker_report_on_unlock(describe_knot(waits));
 }
 
-void checker_wait_graph_report_stall(const struct checker_wait_graph *waits)
+void checker_wait_graph_report_stall(struct checker_wait_graph *waits)
 {
     checker_report_on_unlock(describe_stall(waits));
 }

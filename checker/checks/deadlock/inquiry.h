@@ -49,7 +49,7 @@ struct checker_question {
 struct checker_inquiry {
     int rank, size; /* higher ranks are those of other jobs */
     void (*report_knot)(const struct checker_wait_graph *waits);
-    void (*report_stall)(const struct checker_wait_graph *waits); /* a long wait, in no knot */
+    void (*report_stall)(struct checker_wait_graph *waits); /* a long wait, in no knot */
 
     VT_ARRAY(struct checker_question) questions; /* that we have yet to answer */
     struct vt_map asked_ranks;

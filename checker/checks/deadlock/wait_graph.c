@@ -2,6 +2,7 @@
 
 #include "checker/engine/options.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 /* The graph's first node, which is never stuck. */
@@ -206,6 +207,21 @@ unsigned checker_wait_graph_doubts(const struct checker_wait_graph *waits)
     for (size_t i = 0; i < waits->graph.nodes.count; i++)
         doubts |= checker_wait_graph_in_knot(waits, i) ? waits->graph.nodes.items[i].doubts : 0;
     return doubts;
+}
+
+/* A rank that waits for itself stays stuck. One that polls gives no warning, so it is left free. */
+bool checker_wait_graph_hinges_on_others(struct checker_wait_graph *waits)
+{
+    struct checker_graph *graph = &waits->graph;
+    for (size_t i = 1; i < waits->members.count; i++) {
+        const struct checker_graph_rank *member = &waits->members.items[i];
+        if (!member->snapshot || member->snapshot->facts.items[0].doubts & CHECKER_DOUBT_ACTIVE)
+            continue;
+        graph->nodes.items[member->node].mode = CHECKER_ALL_OF;
+        checker_graph_link(graph, member->node, member->node);
+    }
+    checker_graph_solve(graph, UINT_MAX);
+    return !graph->failed && graph->nodes.items[waits->members.items[0].node].stuck;
 }
 
 void checker_wait_graph_clear(struct checker_wait_graph *waits)

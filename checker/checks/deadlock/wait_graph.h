@@ -42,11 +42,15 @@ static inline bool checker_wait_graph_in_knot(const struct checker_wait_graph *w
 /* The doubts that had to be dismissed for the knot that is marked in the graph. */
 unsigned checker_wait_graph_doubts(const struct checker_wait_graph *waits);
 
+/* Whether the first rank could not go on if all other ranks that wait stayed as they are. The graph
+ * is of no more use after this. */
+bool checker_wait_graph_hinges_on_others(struct checker_wait_graph *waits);
+
 /* Reports that knot, once the lock is released. */
 void checker_wait_graph_report(const struct checker_wait_graph *waits);
 
 /* A warning that the first rank has waited long, though for no knot. */
-void checker_wait_graph_report_stall(const struct checker_wait_graph *waits);
+void checker_wait_graph_report_stall(struct checker_wait_graph *waits);
 
 /* A warning that a call has waited long for something that is in no wait-for graph. */
 struct checker_report *checker_report_unfollowed(const struct checker_origin *origin);

@@ -166,7 +166,7 @@ static void report_knot(const struct checker_wait_graph *waits)
         EXPECT(rank == network.rank || processes[rank].knot != own()->knot);
 }
 
-static void report_stall(const struct checker_wait_graph *waits)
+static void report_stall(struct checker_wait_graph *waits)
 {
     (void)waits;
     own()->stalls++;
