@@ -152,7 +152,8 @@ static int free_comm(struct pmpi_call *call)
             families[i]->comm_freed(comm, call);
     }
     checker_comm_hold(comm);
-    int code = pmpi_forward(call);
+    int code = call->function->does == PMPI_DOES_disconnect ? checker_watchdog_forward(call)
+                                                            : pmpi_forward(call);
     if (code == MPI_SUCCESS) {
         comm->handle = MPI_COMM_NULL;
         checker_collective_announce_free(comm, call);

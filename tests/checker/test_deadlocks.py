@@ -78,12 +78,20 @@ def test_sends_are_not_held_if_the_check_is_off(mpi):
     ("group_in_two_orders", 2, ["MPI_Comm_create_group"] * 2, ["0 -> 1 -> 0"]),
     ("member_stays_away_from_group", 3, ["MPI_Comm_create_group", "MPI_Recv"], ["0 -> 2 -> 0"]),
     ("leader_stays_away", 3, ["MPI_Intercomm_create"] * 2 + ["MPI_Recv"], ["0 -> 2 -> 1 -> 0"]),
+    ("hints_of_one_rank", 2, ["MPI_Win_set_info", "MPI_Recv"], ["0 -> 1 -> 0"]),
     ("all_wait_for_any", 10, ["MPI_Waitany"], ["[0-9] Waiting at:"]),
 ])
 def test_a_deadlock_is_proved(mpi, scenario, ranks, functions, texts):
     report = only_report(mpi, scenario, HARD, ranks=ranks)
     assert [call.function for call in report.calls] == functions
     assert [text for text in [PROVED, *texts] if text not in report.text] == [], report.text
+
+
+def test_a_wait_for_a_persistent_collective_that_another_rank_has_freed(mpi):
+    report = only_report(mpi, "freed_without_a_start", HARD)
+    assert PROVED in report.text
+    assert [call.function.replace("MPIX", "MPI") for call in report.calls] == [
+        "MPI_Finalize", "MPI_Wait", "MPI_Allreduce_init"]
 
 
 def test_a_near_miss_is_shown_with_its_line(mpi):
@@ -147,6 +155,22 @@ def test_a_hang_inside_a_constructor_gives_a_warning(mpi):
                           env={"VT_DEADLOCK_WARNING": "0.3s", "VT_CHECK_MAX_REPORTS": 1})
     assert {report.check for report in reports} == {NO_PROGRESS}, str(result)
     assert all(report.calls[0].function.startswith("MPI_Comm_") for report in reports)
+
+
+@pytest.mark.parametrize("scenario, function", [("disconnects_cross", "MPI_Comm_disconnect"),
+                                                ("nobody_accepts", "MPI_Comm_connect")])
+def test_a_hang_in_connecting_or_disconnecting_gives_a_warning(mpi, scenario, function):
+    if mpi.name != "openmpi":
+        pytest.skip("only Open MPI waits in these calls")
+    _, reports = run(mpi, scenario, env={"VT_DEADLOCK_WARNING": "0.3s", "VT_CHECK_MAX_REPORTS": 1})
+    assert {(report.check, report.calls[0].function) for report in reports} == {
+        (NO_PROGRESS, function)}
+
+
+def test_the_rank_that_keeps_a_cycle_from_being_proved_gives_a_warning(mpi):
+    report = only_report(mpi, "cycle_with_an_unknown_way_out", NO_PROGRESS,
+                         env={"VT_DEADLOCK_WARNING": "0.1s", "VT_CHECK_MAX_REPORTS": 1})
+    assert [call.function for call in report.calls] == ["MPI_Waitany"]
 
 
 def test_sleeping_between_polls_is_no_progress(mpi):

@@ -171,6 +171,14 @@ def test_collectives_that_differ_between_jobs_end_them(mpi, two_jobs):
                      for own, other in itertools.permutations(["MPI_Bcast", "MPI_Barrier"])}
 
 
+@pytest.mark.parametrize("scenario, function", [("fences_cross", "MPI_Win_fence"),
+                                                ("closes_cross", "MPI_File_close")])
+def test_a_hang_on_a_window_or_file_of_two_jobs_gives_a_warning(mpi, two_jobs, scenario, function):
+    with mpi.start([*two_jobs, "spawn", scenario], ranks=1, launcher_env=BETWEEN_JOBS,
+                   env={"VT_DEADLOCK_WARNING": "0.3s"}) as started:
+        started.wait_for_output(f"WARNING:       {function}(")
+
+
 @pytest.mark.parametrize("strict", ["off", "on"])
 def test_legal_traffic_with_spawned_jobs_is_silent(mpi, two_jobs, strict):
     scenarios = ["derived_communicators"] + ["slow_partner"] * (strict == "off")

@@ -169,6 +169,13 @@ static int run_nonblocking(struct checker_part *part, struct pmpi_call *call,
     return code;
 }
 
+static bool may_await_other_job(const struct pmpi_function *function)
+{
+    return function->family == PMPI_FAMILY_comm_create &&
+           (function->subtype == PMPI_COMM_DYNAMIC ||
+            (function->subtype == PMPI_COMM_INTERCOMM && checker_job.is_unusual));
+}
+
 /* Also the call that makes a persistent operation, which the standard lets synchronise. */
 static int run_blocking(struct checker_part *part, struct pmpi_call *call,
                         const struct memory *memory)
@@ -184,7 +191,8 @@ static int run_blocking(struct checker_part *part, struct pmpi_call *call,
     if (VT_UNLIKELY(code != MPI_SUCCESS))
         return checker_refuse(call, code);
     checker_constructors_meet(call, true);
-    code = pmpi_forward(call);
+    code = VT_UNLIKELY(may_await_other_job(call->function)) ? checker_watchdog_forward(call)
+                                                            : pmpi_forward(call);
     if (persistent && code == MPI_SUCCESS)
         checker_pending_adopt(call, part, false, memory->buffers, memory->count);
     if (audited) {

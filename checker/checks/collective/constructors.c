@@ -263,7 +263,7 @@ static int create_group(struct pmpi_call *call)
 
 static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 {
-    if (function->family != PMPI_FAMILY_comm_create || !PMPI_HAS(function, group))
+    if (function->family != PMPI_FAMILY_comm_create)
         return NULL;
     if (!PMPI_HAS(function, comm))
         return checker_watchdog_forward;

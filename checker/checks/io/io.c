@@ -2,6 +2,7 @@
  * need of files. */
 
 #include "checker/checks/collective/collective.h"
+#include "checker/checks/deadlock/watchdog.h"
 #include "checker/checks/io/file.h"
 #include "checker/checks/p2p/p2p.h"
 #include "checker/checks/params/files.h"
@@ -43,6 +44,13 @@ static bool is_collective(const struct pmpi_function *function)
 {
     return function->flags & (PMPI_COLLECTIVE | PMPI_COLLECTIVE_IO) &&
            !(function->flags & PMPI_NONBLOCKING);
+}
+
+/* The members of a file that reaches another job are not followed. */
+static pmpi_interceptor *way_to_mpi(const struct checker_file *file, const struct pmpi_call *call)
+{
+    bool may_block = is_collective(call->function) || call->function->family == PMPI_FAMILY_io_end;
+    return file && !file->members && may_block ? checker_watchdog_forward : pmpi_forward;
 }
 
 static const char *terms_of(const struct pmpi_call *call, char terms[CHECKER_TERMS_SIZE])
@@ -118,7 +126,7 @@ static int access_file(struct pmpi_call *call)
         CHECKER_LOCK_BLOCK();
         checker_io_races_note(file, call, &buffer, &record);
     }
-    code = pmpi_forward(call);
+    code = way_to_mpi(file, call)(call);
     if (code == MPI_SUCCESS && has_request)
         checker_request_adopt(call,
                               &(struct checker_attachment){.buffers = &buffer, .buffer_count = 1});
@@ -184,11 +192,12 @@ static int manage_file(struct pmpi_call *call)
     int code = admit(file, call, object(call, report) ? MPI_ERR_IO : MPI_SUCCESS);
     if (code != MPI_SUCCESS)
         return code;
+    pmpi_interceptor *forward = way_to_mpi(file, call);
     if (closes(call)) {
         forget(file, *call->args.newfile);
-        return pmpi_forward(call);
+        return forward(call);
     }
-    code = pmpi_forward(call);
+    code = forward(call);
     CHECKER_LOCK_BLOCK();
     if (code == MPI_SUCCESS)
         follow(file, call);

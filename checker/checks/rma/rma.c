@@ -46,6 +46,8 @@ static pmpi_interceptor *handler_for(const struct pmpi_function *function)
         return NULL;
     if (function->family == PMPI_FAMILY_win_sync || function->family == PMPI_FAMILY_win_free)
         return checker_call_window_sync;
+    if (function->does == PMPI_DOES_set_window_hints)
+        return checker_call_window_hints;
     return function->family == PMPI_FAMILY_rma ? checker_call_one_sided : NULL;
 }
 

@@ -168,11 +168,7 @@ int checker_signals_await_completions(struct checker_window *window, const struc
 {
     static const struct checker_wait_methods methods = {.done = test_epoch, .describe = describe};
     struct waiting self = {{&methods, call, CHECKER_ALL_OF}, window, CHECKER_COMPLETION, done, 0};
-    bool polls = call->function->flags & PMPI_POLL;
-    if (!window->members)
-        return polls ? PMPI_REAL(Win_test)(window->handle, done)
-                     : (*done = true, PMPI_REAL(Win_wait)(window->handle));
-    if (!polls)
+    if (!(call->function->flags & PMPI_POLL))
         checker_wait_run(&self.wait);
     else if (!test_epoch(&self.wait))
         checker_wait_missed(&self.wait);

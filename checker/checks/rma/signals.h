@@ -22,7 +22,7 @@ void checker_signals_give(struct checker_window *window, enum checker_signal sig
 
 void checker_signals_await_posts(struct checker_window *window, const struct pmpi_call *call);
 
-/* Runs MPI_Win_wait or MPI_Win_test, and returns its code. */
+/* Runs MPI_Win_wait or MPI_Win_test on a window that has `members`, and returns its code. */
 int checker_signals_await_completions(struct checker_window *window, const struct pmpi_call *call,
                                       int *done);
 

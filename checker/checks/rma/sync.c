@@ -1,6 +1,7 @@
 #include "checker/checks/rma/sync.h"
 
 #include "checker/checks/collective/collective.h"
+#include "checker/checks/deadlock/watchdog.h"
 #include "checker/checks/params/params.h"
 #include "checker/checks/potential/potential.h"
 #include "checker/checks/rma/arrival.h"
@@ -56,6 +57,12 @@ static void release_operations(struct checker_window *window, const struct pmpi_
     checker_activity++;
 }
 
+/* The members of a window that reaches another job are not followed. */
+static int forward(const struct checker_window *window, struct pmpi_call *call)
+{
+    return VT_LIKELY(window->members) ? pmpi_forward(call) : checker_watchdog_forward(call);
+}
+
 static int fence(struct checker_window *window, struct pmpi_call *call)
 {
     static const char *const terms[] = {
@@ -72,7 +79,7 @@ static int fence(struct checker_window *window, struct pmpi_call *call)
                                       .may_not_wait = begins_only});
     if (code != MPI_SUCCESS)
         return code;
-    code = pmpi_forward(call);
+    code = forward(window, call);
     if (checker_arrivals_are_checked() && !begins_only && window->members) {
         if (code == MPI_SUCCESS)
             checker_arrival_check_epoch(window, call);
@@ -93,7 +100,7 @@ static int fence(struct checker_window *window, struct pmpi_call *call)
 
 static int post(struct checker_window *window, struct pmpi_call *call)
 {
-    int code = pmpi_forward(call);
+    int code = forward(window, call);
     CHECKER_LOCK_BLOCK();
     if (code != MPI_SUCCESS)
         return code;
@@ -119,7 +126,7 @@ static int start(struct checker_window *window, struct pmpi_call *call)
         checker_report_set_severity(report, CHECKER_FATAL); /* MPI may hang */
     }
     checker_report_emit(report);
-    int code = pmpi_forward(call);
+    int code = forward(window, call);
     CHECKER_LOCK_BLOCK();
     if (code != MPI_SUCCESS)
         return code;
@@ -137,7 +144,7 @@ static int complete(struct checker_window *window, struct pmpi_call *call)
         CHECKER_LOCK_BLOCK();
         checker_signals_give(window, CHECKER_COMPLETION, 0);
     }
-    int code = pmpi_forward(call);
+    int code = forward(window, call);
     CHECKER_LOCK_BLOCK();
     release_operations(window, call);
     window->is_started = false;
@@ -146,11 +153,12 @@ static int complete(struct checker_window *window, struct pmpi_call *call)
 
 static int wait_for_origins(struct checker_window *window, struct pmpi_call *call)
 {
-    int own = 0;
-    int *done = PMPI_HAS(call->function, flag) ? call->args.flag : &own;
     if (!window->is_posted)
         return pmpi_forward(call);
-    int code = checker_signals_await_completions(window, call, done);
+    int own = 1; /* MPI_Win_wait returns when it is done */
+    int *done = PMPI_HAS(call->function, flag) ? call->args.flag : &own;
+    int code = window->members ? checker_signals_await_completions(window, call, done)
+                               : forward(window, call);
     if (code == MPI_SUCCESS && *done && checker_arrivals_are_checked() && window->members)
         checker_arrival_check_epoch(window, call);
     CHECKER_LOCK_BLOCK();
@@ -206,7 +214,7 @@ static int lock(struct checker_window *window, struct pmpi_call *call)
                                       : CHECKER_LOCKED_SHARED;
     if (contends)
         checker_locks_await(window, names_one ? call->args.dest : -1, kind, call);
-    int code = pmpi_forward(call);
+    int code = forward(window, call);
     CHECKER_LOCK_BLOCK();
     struct checker_peer *peer = lock_holder(window, call);
     if (code != MPI_SUCCESS || peer->lock)
@@ -242,7 +250,7 @@ static int unlock(struct checker_window *window, struct pmpi_call *call)
         window->locks -= kind && peer != &window->all;
         peer->lock = CHECKER_UNLOCKED;
     }
-    int code = pmpi_forward(call);
+    int code = forward(window, call);
     CHECKER_LOCK_BLOCK();
     release_operations(window, call);
     acquire(window, lock_holder(window, call)->rank, kind);
@@ -252,7 +260,7 @@ static int unlock(struct checker_window *window, struct pmpi_call *call)
 static int flush(struct checker_window *window, struct pmpi_call *call)
 {
     close_operations(window, call);
-    int code = pmpi_forward(call);
+    int code = forward(window, call);
     CHECKER_LOCK_BLOCK();
     release_operations(window, call);
     struct checker_peer *peer = NULL;
@@ -277,7 +285,7 @@ static int free_window(struct checker_window *window, struct pmpi_call *call)
             checker_locks_withdraw(window, peer);
         checker_window_retire(window);
     }
-    code = pmpi_forward(call);
+    code = forward(window, call);
     CHECKER_LOCK_BLOCK();
     checker_window_freed(window, code);
     return code;
@@ -366,4 +374,13 @@ int checker_call_window_sync(struct pmpi_call *call)
         checker_local_access_resume(window, call);
     }
     return code;
+}
+
+int checker_call_window_hints(struct pmpi_call *call)
+{
+    struct checker_window *window = checker_window_of(call->args.win);
+    if (!window)
+        return pmpi_forward(call);
+    int code = checker_collective_meet(call, window->members, &(struct checker_object_call){0});
+    return code == MPI_SUCCESS ? forward(window, call) : code;
 }

@@ -5,5 +5,6 @@
 #include "pmpi/call.h"
 
 pmpi_interceptor checker_call_window_sync;
+pmpi_interceptor checker_call_window_hints;
 
 #endif

@@ -218,6 +218,77 @@ SCENARIO(constructors_differ)
 #endif
 }
 
+/* Open MPI has the members of each communicator meet. */
+SCENARIO(disconnects_cross)
+{
+    MPI_Comm copies[2];
+    MPI_Comm_dup(WORLD, &copies[0]);
+    MPI_Comm_dup(WORLD, &copies[1]);
+    MPI_Comm_disconnect(&copies[rank]);
+    MPI_Comm_disconnect(&copies[!rank]);
+}
+
+SCENARIO(nobody_accepts)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm server;
+    MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Comm_connect(port, MPI_INFO_NULL, 0, WORLD, &server);
+}
+
+SCENARIO(freed_without_a_start)
+{
+    MPI_Request request;
+    MPI_Allreduce_init(out, in, 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &request);
+    if (rank == 1) {
+        MPI_Start(&request);
+        MPI_Wait(&request, IGNORE);
+    }
+    MPI_Request_free(&request);
+}
+
+SCENARIO(hints_of_one_rank)
+{
+    MPI_Win window;
+    MPI_Info hints;
+    MPI_Win_create(in, sizeof(int), 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Info_create(&hints);
+    if (rank == 0)
+        MPI_Win_set_info(window, hints);
+    else
+        receive_int(0, 0);
+    send_int(1, 0);
+}
+
+static int query_nothing(void *state, MPI_Status *status)
+{
+    (void)state, (void)status;
+    return MPI_SUCCESS;
+}
+
+static int free_nothing(void *state)
+{
+    return query_nothing(state, NULL);
+}
+
+static int cancel_nothing(void *state, int is_complete)
+{
+    (void)is_complete;
+    return free_nothing(state);
+}
+
+/* The checker cannot tell whether the generalized request, which is rank 0's way out, will end. */
+SCENARIO(cycle_with_an_unknown_way_out)
+{
+    MPI_Request requests[2];
+    int index = 0;
+    if (rank == 1)
+        receive_int(0, 0);
+    MPI_Grequest_start(query_nothing, free_nothing, cancel_nothing, NULL, &requests[0]);
+    MPI_Irecv(in, 1, MPI_INT, 1, 0, WORLD, &requests[1]);
+    MPI_Waitany(2, requests, &index, IGNORE);
+}
+
 SCENARIO(member_stays_away_from_group)
 {
     rank == 2 ? receive_int(0, 0) : create_group(0);

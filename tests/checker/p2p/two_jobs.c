@@ -65,6 +65,27 @@ static void collectives_differ(MPI_Comm *inter)
         MPI_Barrier(*inter);
 }
 
+static void fences_cross(MPI_Comm *inter)
+{
+    MPI_Comm all;
+    MPI_Win windows[2];
+    MPI_Intercomm_merge(*inter, is_second, &all);
+    for (int i = 0; i < 2; i++)
+        MPI_Win_create(&data[i], sizeof *data, 1, MPI_INFO_NULL, all, &windows[i]);
+    MPI_Win_fence(0, windows[is_second]);
+}
+
+static void closes_cross(MPI_Comm *inter)
+{
+    MPI_Comm all;
+    MPI_File files[2];
+    MPI_Intercomm_merge(*inter, is_second, &all);
+    for (int i = 0; i < 2; i++)
+        MPI_File_open(all, i ? "one" : "two", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL,
+                      &files[i]);
+    MPI_File_close(&files[is_second]);
+}
+
 /* The rest is legal. */
 
 static void slow_partner(MPI_Comm *inter)
@@ -187,12 +208,19 @@ static void run(const char *name, MPI_Comm inter)
     static const struct {
         const char *name;
         void (*run)(MPI_Comm *inter);
-    } scenarios[] = {ENTRY(both_receive),          ENTRY(wrong_tag),
-                     ENTRY(through_the_world),     ENTRY(first_job_finalizes),
-                     ENTRY(collectives_differ),    ENTRY(slow_partner),
-                     ENTRY(derived_communicators), ENTRY(only_the_first_frees),
-                     ENTRY(only_the_second_frees), ENTRY(second_frees_late),
-                     ENTRY(frees_around_a_message)};
+    } scenarios[] = {ENTRY(both_receive),
+                     ENTRY(wrong_tag),
+                     ENTRY(through_the_world),
+                     ENTRY(first_job_finalizes),
+                     ENTRY(collectives_differ),
+                     ENTRY(slow_partner),
+                     ENTRY(derived_communicators),
+                     ENTRY(only_the_first_frees),
+                     ENTRY(only_the_second_frees),
+                     ENTRY(second_frees_late),
+                     ENTRY(frees_around_a_message),
+                     ENTRY(fences_cross),
+                     ENTRY(closes_cross)};
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(scenarios[i].name, name) == 0)
             scenarios[i].run(&inter);
