@@ -9,7 +9,7 @@
 void definitions_read(struct trace *trace, struct trace_opening how);
 
 /* Sets process->whole, and writes the notes on what is damaged or missing. */
-void integrity_assess(struct trace *trace);
+void integrity_assess(struct trace *trace, bool is_running);
 
 /* Notes that the rest of the reader's block could not be decoded. */
 void integrity_note_block(struct trace *trace, const struct stf_reader *reader);

@@ -132,7 +132,7 @@ static void note_flaw(struct trace *trace, const struct stf_flaw *flaw)
                    path, flaw->offset);
 }
 
-void integrity_assess(struct trace *trace)
+void integrity_assess(struct trace *trace, bool is_running)
 {
     const struct stf_archive *archive = trace->archive;
     for (size_t i = 0; i < archive->live_ranks.count; i++) {
@@ -140,7 +140,7 @@ void integrity_assess(struct trace *trace)
             trace->processes.items[archive->live_ranks.items[i]].has_live_blocks = true;
     }
     struct rank_set absent = {0}, holes = {0}, cut_short = {0}, overwritten = {0};
-    bool died = false;
+    bool died = false, vanished = false;
     for (uint32_t rank = 0; rank < trace->processes.count; rank++) {
         struct process *process = &trace->processes.items[rank];
         struct shortfall shortfall = check_process(process);
@@ -154,6 +154,7 @@ void integrity_assess(struct trace *trace)
             rank_set_add(set, rank);
         process->whole = set == NULL && *process->loss == '\0';
         died |= !is_absent && !process->finalized;
+        vanished |= !process->finalized && !process->ended;
     }
 
     bool write_failed = note_losses(trace);
@@ -170,6 +171,11 @@ void integrity_assess(struct trace *trace)
     note_ranks(trace, may_lag ? NOTE_INCOMPLETE : level, &cut_short,
                "the end is missing from the data of");
     note_ranks(trace, NOTE_INCOMPLETE, &overwritten, "it holds only the latest events of");
+    if (may_lag && vanished && !is_running)
+        trace_note(trace, NOTE_REMARK,
+                   "the folder of %s could not be mapped; if veritrace-copy-live was killed with "
+                   "the ranks, their last events may be missing",
+                   trace->path);
     if (trace->filtered)
         trace_note(trace, NOTE_REMARK, "%s was recorded with a filter: %s", trace->path,
                    trace_property(trace, "filtered"));

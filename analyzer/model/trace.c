@@ -222,7 +222,7 @@ static struct trace *trace_of(struct stf_archive *archive, struct trace_opening 
     definitions_read(trace, how);
     trace_share_notes(trace);
     trace->filtered = trace_property(trace, "filtered") != NULL;
-    integrity_assess(trace);
+    integrity_assess(trace, running != NULL);
     note_losses(trace, &trace->gpu_losses, "GPU work", "GPU record");
     gpu_pending_note(trace);
     note_losses(trace, &trace->sample_losses, "PC samples", "PC sample");
