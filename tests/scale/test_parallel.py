@@ -11,6 +11,7 @@ from scale.hosts import simulated_hosts
 
 COMMANDS = ["summary", "functions", "messages", "collectives", "waits", "report"]
 RANKS, STEPS = 200, 6  # enough ranks for three processes to match messages
+SERIAL = {}  # the outputs without --parallel, which are the same for each MPI and each count
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,10 @@ def assert_same(mpi, veritrace, processes, command, *args, **options):
         assert "veritrace" not in result.stderr
         return result
 
-    assert output(run_parallel, "many.html") == output(veritrace, "one.html") != ""
+    key = command, args
+    if key not in SERIAL:
+        SERIAL[key] = output(veritrace, "one.html")
+    assert output(run_parallel, "many.html") == SERIAL[key] != ""
 
 
 @pytest.mark.parametrize("processes", [1, 2, 3, 7] if LONG else [3])
