@@ -14,7 +14,8 @@ enum {
     OVERHEAD_SHARE = 20,  /* likewise */
     MANY_CALLS = 1000,    /* of one rank */
     SMALL_BYTES = 1024,
-    LARGE_BYTES = 65536
+    LARGE_BYTES = 65536,
+    LARGE_FILE_BYTES = 16 << 20
 };
 
 /* What a loss is, unless it is a kind of wait. */
@@ -416,6 +417,17 @@ static void point_out_library(const struct trace *trace, struct finding *finding
     finding->advice = advice;
 }
 
+/* The bytes of a nonblocking call count for the call that ends it. */
+static const char *advice_for_file(const char *name, int64_t mean_bytes)
+{
+    if (strstr(name, "read") == NULL && strstr(name, "write") == NULL)
+        return "These calls move no data. Keep files open, and change their views and synchronise "
+               "them less often.";
+    if (mean_bytes >= LARGE_FILE_BYTES)
+        return "The calls are large already. Move less data, or overlap them with work.";
+    return "Read and write in fewer, larger, collective calls, or overlap them with work.";
+}
+
 static void explain_call(const struct search *search, const struct loss *loss, const char *code,
                          struct finding *finding)
 {
@@ -432,7 +444,7 @@ static void explain_call(const struct search *search, const struct loss *loss, c
                  "kernels.";
     } else if (causality_role_of(function) == ROLE_IO) {
         finding->kind = "file_io";
-        advice = "Read and write in fewer, larger, collective calls, or overlap them with work.";
+        advice = advice_for_file(function->name, mean);
     } else if (many && function->flags & STF_IS_POLL) {
         finding->kind = "polling";
         advice = "Poll less often, or block in a wait when there is nothing else to do.";

@@ -269,3 +269,16 @@ def test_no_advice_on_a_trifle_of_idle_threads(veritrace, idle):
     trace[0].worker().call("region", 0, 100 - idle)
     trace[0].finalize(100)
     assert ("OpenMP threads lose" in veritrace("summary", trace.write()).stdout) == (idle > 1)
+
+
+@pytest.mark.parametrize(("name", "size", "words"), [
+    ("MPI_File_open", 0, "These calls move no data."),
+    ("MPI_File_iwrite", 0, "Read and write in fewer"),
+    ("MPI_File_write", 100, "Read and write in fewer, larger, collective calls"),
+    ("MPI_File_write", 1 << 30, "The calls are large already.")])
+def test_advice_on_a_file_fits_its_calls(veritrace, name, size, words):
+    trace = Trace(1)
+    with trace[0].inside(name, 1, 100):
+        if size:
+            trace[0].put("IO", 1, 1, size, 0, values=[-1])
+    assert words in section(veritrace.csv("summary", trace.write()), "finding", "detail")["file_io"]
