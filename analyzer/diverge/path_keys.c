@@ -100,13 +100,16 @@ static bool are_related(const struct trace *const traces[2])
     return is_common || !has_names[0] || !has_names[1];
 }
 
-/* Whether one of the traces has no module that the other lacks. */
+/* Whether one of the traces has no module that the other lacks. Lines of Python, which have
+ * no address, may have been edited. */
 static bool are_one_build(const struct trace *const traces[2])
 {
     struct vt_map builds = {0}; /* a bit for each trace that has it */
+    bool has_unknown = false;
     for (int side = 0; side < 2; side++) {
         for (size_t i = 1; i < traces[side]->sites.count; i++) {
             const char *id = traces[side]->sites.items[i].build_id;
+            has_unknown |= id == NULL || traces[side]->sites.items[i].offset == 0;
             uint64_t key = vt_hash_text(0, id ? id : "");
             must(vt_map_put_number(&builds, key, vt_map_get_number(&builds, key) | 1U << side));
         }
@@ -115,7 +118,7 @@ static bool are_one_build(const struct trace *const traces[2])
     for (size_t i = 0; i < builds.capacity; i++)
         alone |= builds.entries[i].number != 3 ? builds.entries[i].number : 0;
     vt_map_clear(&builds);
-    return alone != 3;
+    return alone != 3 && !has_unknown;
 }
 
 /* In one build, paths that only one run has are differences of control flow. Between builds they
@@ -180,21 +183,32 @@ static bool are_alike(const struct fingerprints readers[2], const struct fingerp
             (seen[0]->peer == seen[1]->peer && seen[0]->bytes == seen[1]->bytes));
 }
 
+/* Paths that both runs have may be different calls on the same line, after an edit. Not so if they
+ * have come at the same place before: then the runs have gone different ways. */
+static bool are_distinct(const struct path_keys *keys, const struct vt_map *agreed, uint64_t a,
+                         uint64_t b)
+{
+    return vt_map_find(&keys->shared, a) != NULL && vt_map_find(&keys->shared, b) != NULL &&
+           (vt_map_find(agreed, a) != NULL || vt_map_find(agreed, b) != NULL);
+}
+
 void path_keys_learn(struct path_keys *keys, struct fingerprints readers[2])
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct vt_map agreed = {0};
     while (readers[0].cursor != NULL && readers[1].cursor != NULL) {
         const struct fingerprint *seen[2] = {next_in_order(&readers[0]),
                                              next_in_order(&readers[1])};
         if (seen[0] == NULL || seen[1] == NULL)
-            return;
-        if (seen[0]->key == seen[1]->key)
-            continue;
+            break;
         uint64_t a = keys->of_sites[0][seen[0]->call.site];
         uint64_t b = keys->of_sites[1][seen[1]->call.site];
-        if (!are_alike(readers, seen) ||
-            (vt_map_find(&keys->shared, a) != NULL && vt_map_find(&keys->shared, b) != NULL))
-            return;
+        if (seen[0]->key == seen[1]->key) {
+            must(vt_map_put_number(&agreed, a, 1));
+            continue;
+        }
+        if (!are_alike(readers, seen) || are_distinct(keys, &agreed, a, b))
+            break;
         pthread_mutex_lock(&lock);
         a = merged_key(keys, a);
         b = merged_key(keys, b);
@@ -202,6 +216,7 @@ void path_keys_learn(struct path_keys *keys, struct fingerprints readers[2])
             must(vt_map_put_number(&keys->merged, MIN(a, b), MAX(a, b)));
         pthread_mutex_unlock(&lock);
     }
+    vt_map_clear(&agreed);
 }
 
 void path_keys_merge(struct path_keys *keys, const struct trace *const traces[2])

@@ -57,6 +57,17 @@ def test_an_edit_that_moves_a_few_calls_is_no_difference(mpi, veritrace):
 
 
 @under_one_mpi(0)
+def test_an_edit_that_moves_each_call_to_the_line_of_the_next(mpi, veritrace):
+    calls = "".join(f"world.Bcast(bytearray({size}))\n" for size in range(1, 7))
+    traces = []
+    for edit in "", "\n":
+        Path("edited.py").write_text(f"from mpi4py.MPI import COMM_WORLD as world\n{edit}{calls}")
+        traces.append(record(mpi, [mpi.python, "edited.py"], ranks=1,
+                             env={"VT_PYTHON_LINES": "on"})[1])
+    assert "The runs are equal, in 6 payloads." in told(veritrace, *traces, status=0)
+
+
+@under_one_mpi(0)
 def test_calls_that_the_compiler_has_merged_or_made_jumps(mpi, veritrace):
     plain, optimised = (mpi.compile("programs/jumps.c", flags=[level]) for level in ("-O0", "-O2"))
     good = record(mpi, plain)[1]
