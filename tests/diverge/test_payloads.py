@@ -47,4 +47,4 @@ def test_a_gpus_memory_is_left_alone(mpi, veritrace):
 def test_no_thread_reads_a_buffer_that_another_has_freed(mpi, veritrace):
     program = mpi.compile("programs/flushes.c", flags=["-pthread"])
     traces = [record(mpi, program, ranks=1)[1] for _ in range(2)]
-    assert "The runs are equal, in 400 payloads." in told(veritrace, *traces, status=0)
+    assert "The runs are equal, in 20 payloads." in told(veritrace, *traces, status=0)

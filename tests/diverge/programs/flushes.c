@@ -1,4 +1,4 @@
-/* Threads get data into buffers that they unmap as soon as their own flush has returned. */
+/* Threads get data into buffers that they make unreadable as soon as their own flush has returned. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <pthread.h>
@@ -7,19 +7,21 @@
 
 enum {
     THREADS = 4,
-    TURNS = 100,
-    BYTES = 1 << 20
+    TURNS = 5,
+    BYTES = 1 << 23
 };
 
 static MPI_Win window;
+static pthread_barrier_t all_have_asked;
 
 static void *fetch(void *unused)
 {
     for (int turn = 0; turn < TURNS; turn++) {
         char *buffer = mmap(NULL, BYTES, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         MPI_Get(buffer, BYTES, MPI_CHAR, 0, 0, BYTES, MPI_CHAR, window);
+        pthread_barrier_wait(&all_have_asked);
         MPI_Win_flush(0, window);
-        munmap(buffer, BYTES);
+        mprotect(buffer, BYTES, PROT_NONE);
     }
     return unused;
 }
@@ -32,6 +34,7 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
     memset(memory, 1, BYTES);
+    pthread_barrier_init(&all_have_asked, NULL, THREADS);
     MPI_Win_lock_all(0, window);
     for (int i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, fetch, NULL);
