@@ -230,7 +230,7 @@ struct differences differences_find(struct fingerprints readers[2], const bool i
 {
     struct comparer comparer = {.only_global_results = readers[0].only_global_results,
                                 .thread = readers[0].cursor ? readers[0].cursor->thread->index : 0,
-                                .balance = is_cut[0] || is_cut[1] ? NULL : balance};
+                                .balance = balance};
     static const struct fingerprint none;
     bool is_over = false;
     const struct fingerprint *seen[2] = {NULL, NULL};

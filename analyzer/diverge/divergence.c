@@ -398,8 +398,8 @@ static void note_limits(const struct comparison *comparison, struct divergence *
         callers += comparison->pairs.items[i].rank == row->rank;
     if (callers > 1)
         trace_note(first, NOTE_REMARK,
-                   "several threads of rank %u call MPI, so the last call that agreed may be of "
-                   "other work",
+                   "several threads of rank %u call MPI; calls and steps are counted for each, and "
+                   "the cause may lie in another",
                    row->rank);
     if (comparison->keys.basis != NULL)
         trace_note(first, NOTE_REMARK,

@@ -79,8 +79,8 @@ def test_calls_that_the_compiler_has_merged_or_made_jumps(mpi, veritrace):
 
 def test_threads_may_share_their_work_in_any_way(mpi, veritrace):
     program = mpi.compile("programs/workers.c", flags=["-pthread"])
-    one, three, bad = (record(mpi, program, *args, ranks=1)[1]
-                       for args in ([1], [3], [2, "other"]))
+    one, three, bad = (record(mpi, program, *args, ranks=1, check="abort" not in args)[1]
+                       for args in ([1], [3], [2, "other", "abort"]))
     for pair in (one, three), (three, one):
         assert "The runs are equal, in 120 payloads." in told(veritrace, *pair, status=0)
     assert first(veritrace, one, bad, columns="function call cause") == (

@@ -1,5 +1,5 @@
-/* As many threads as the first argument says take turns at the tasks. With a second, one differs.
- */
+/* As many threads as the first argument says take turns at the tasks. With a second, one task
+ * differs, and with a third the job aborts at its end. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <pthread.h>
@@ -36,5 +36,5 @@ int main(int argc, char **argv)
         pthread_create(&threads[i], NULL, work, &firsts[i]);
     for (int i = 0; i < workers; i++)
         pthread_join(threads[i], NULL);
-    return MPI_Finalize();
+    return argc > 3 ? MPI_Abort(MPI_COMM_WORLD, 1) : MPI_Finalize();
 }
