@@ -26,6 +26,8 @@ struct comparer {
 
     struct difference first_reordering, last_reordering;
     uint64_t first_reordered_at, last_reordered_at; /* 1 + `result.compared` then */
+    struct difference last_wildcard;
+    uint64_t first_wildcard_at, last_wildcard_at; /* likewise */
 };
 
 double differences_size(const struct fingerprint *a, const struct fingerprint *b)
@@ -76,9 +78,39 @@ static struct difference difference_of(const struct comparer *comparer, enum dif
                                              : comparer->agreed};
 }
 
+static bool has_other_match(const struct fingerprint *a, const struct fingerprint *b)
+{
+    return a->role == b->role && a->flags & STF_BY_WILDCARD &&
+           (a->peer != b->peer || a->tag != b->tag);
+}
+
+static void note_wildcard(struct comparer *comparer, struct difference difference, bool is_first)
+{
+    comparer->last_wildcard = difference;
+    comparer->last_wildcard_at = comparer->result.compared + 1;
+    if (comparer->first_wildcard_at == 0)
+        comparer->first_wildcard_at = comparer->last_wildcard_at;
+    if (is_first)
+        MUST_PUSH(&comparer->result.wildcards, difference);
+}
+
+/* A wildcard is the cause of the thread's first other difference, unless that path has agreed
+ * since.
+ */
+static void consider_wildcards(struct comparer *comparer, uint64_t agreed_at)
+{
+    struct differences *result = &comparer->result;
+    if (result->firsts.count == 0 && comparer->last_wildcard_at > agreed_at)
+        MUST_PUSH(&result->firsts,
+                  comparer->first_wildcard_at > agreed_at && result->wildcards.count > 0
+                      ? result->wildcards.items[0]
+                      : comparer->last_wildcard);
+}
+
 static void report_deviation(struct comparer *comparer)
 {
     if (comparer->deviates && !comparer->has_reported_deviation && !comparer->only_global_results) {
+        consider_wildcards(comparer, 0);
         MUST_PUSH(&comparer->result.firsts, comparer->deviation);
         comparer->has_reported_deviation = true;
     }
@@ -91,6 +123,8 @@ static void consider_order(struct comparer *comparer, struct difference *differe
     uint64_t agreed_at = vt_map_get_number(&comparer->agreed_at, seen->key);
     bool is_own_choice = seen->role == STF_GAVE ||
                          (seen[0].peer != seen[1].peer && !(seen->flags & STF_BY_WILDCARD));
+    if (is_own_choice)
+        consider_wildcards(comparer, agreed_at);
     if (!is_own_choice || comparer->last_reordered_at <= agreed_at)
         return;
     if (comparer->first_reordered_at > agreed_at)
@@ -101,7 +135,7 @@ static void consider_order(struct comparer *comparer, struct difference *differe
 
 static void note_agreement(struct comparer *comparer, const struct fingerprint *a)
 {
-    if (comparer->last_reordered_at != 0)
+    if (comparer->last_reordered_at != 0 || comparer->last_wildcard_at != 0)
         must(vt_map_put_number(&comparer->agreed_at, a->key, comparer->result.compared + 1));
     if (a->role > STF_GOT || a->where.time < comparer->agreed.time)
         return;
@@ -129,10 +163,16 @@ static void compare(struct comparer *comparer, const struct fingerprint *a,
         must_index(&comparer->put_targets, (uint32_t)a->peer, result->puts.count) ==
             result->puts.count)
         MUST_PUSH(&result->puts, (struct first_put){a->peer, a->where.time});
-    if (vt_map_find(&comparer->reported, a->key) != NULL)
+    bool is_first = vt_map_find(&comparer->reported, a->key) == NULL;
+    bool is_wildcard = has_other_match(a, b);
+    if (!is_first && !is_wildcard)
         return;
     must(vt_map_put_number(&comparer->reported, a->key, 1));
     struct difference difference = difference_of(comparer, DIFFERENT_DATA, a, b);
+    if (is_wildcard) {
+        note_wildcard(comparer, difference, is_first);
+        return;
+    }
     if (result->firsts.count == 0)
         consider_order(comparer, &difference);
     MUST_PUSH(&result->firsts, difference);

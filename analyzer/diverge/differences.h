@@ -19,8 +19,13 @@ struct difference {
     const struct thread *counterpart; /* of `thread`, in the other run; or NULL */
 };
 
+typedef VT_ARRAY(struct difference) difference_list;
+
 struct differences {
-    VT_ARRAY(struct difference) firsts; /* the first on each path, in the order found */
+    difference_list firsts; /* the first on each path, in the order found */
+    /* The same of the wildcards that matched another message. Those that seem to have had an effect
+     * are among the firsts too. */
+    difference_list wildcards;
     uint64_t compared, differing, unread, on_device;
     VT_ARRAY(struct counted_call) unmatched[2]; /* one of each path that a run took more often */
     unsigned ignored;                           /* as in struct fingerprints */

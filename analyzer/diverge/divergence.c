@@ -18,7 +18,8 @@ struct comparison {
     struct ignoring ignoring;
     bool only_global_results;
     thread_pairs pairs;
-    bool is_learning; /* the pairs are read to match their paths, not yet to compare them */
+    bool expects_races; /* wildcards went another way in the baseline too */
+    bool is_learning;   /* the pairs are read to match their paths, not yet to compare them */
 };
 
 bool divergence_has_fingerprints(const struct trace *trace, char **error)
@@ -145,6 +146,7 @@ static bool ignore_baseline(struct comparison *comparison, struct trace *baselin
     bool has_other_flow = false;
     for (size_t i = 0; i < own.pairs.count; i++) {
         const struct differences *found = &own.pairs.items[i].found;
+        comparison->expects_races |= found->wildcards.count > 0;
         for (size_t k = 0; k < found->firsts.count; k++) {
             const struct difference *first = &found->firsts.items[k];
             has_other_flow |= first->kind == DIFFERENT_FLOW;
@@ -282,7 +284,8 @@ static void put_sends_first(struct divergence_row *rows, size_t count)
     vt_map_clear(&earliest);
 }
 
-static void resolve(const struct comparison *comparison, struct divergence *result)
+static void resolve(const struct comparison *comparison, bool of_wildcards,
+                    struct divergence *result)
 {
     const struct trace *trace = comparison->traces[0];
     struct resolver resolver = {trace,
@@ -301,8 +304,9 @@ static void resolve(const struct comparison *comparison, struct divergence *resu
         struct rank_history *rank = &resolver.ranks[pair->rank];
         rank->ignored |= pair->found.ignored;
         resolver.ignored |= rank->ignored;
-        for (size_t k = 0; k < pair->found.firsts.count; k++) {
-            struct divergence_row row = row_of(pair->rank, &pair->found.firsts.items[k]);
+        const difference_list *list = of_wildcards ? &pair->found.wildcards : &pair->found.firsts;
+        for (size_t k = 0; k < list->count; k++) {
+            struct divergence_row row = row_of(pair->rank, &list->items[k]);
             row.difference.thread = pair->threads[row.side]->index;
             row.difference.counterpart = pair->threads[1 - row.side];
             MUST_PUSH(&candidates, row);
@@ -341,6 +345,29 @@ static void resolve(const struct comparison *comparison, struct divergence *resu
     }
     free(candidates.items);
     free(resolver.ranks);
+}
+
+/* A wildcard without an effect must not hide a later difference. It is the answer if there is no
+ * other, as the program may have printed what it got. */
+static void resolve_wildcards(const struct comparison *comparison, struct divergence *result)
+{
+    struct divergence races = {0};
+    resolve(comparison, true, &races);
+    const struct divergence_row *race = races.rows.items;
+    struct trace *trace = comparison->traces[0];
+    if (races.rows.count > 0 && result->rows.count == 0) {
+        trace_note(trace, NOTE_REMARK,
+                   "wildcards went another way, without an effect on what was sent");
+        for (size_t i = 0; !comparison->expects_races && i < races.rows.count; i++)
+            MUST_PUSH(&result->rows, race[i]);
+    } else if (races.rows.count > 0 && race->order < result->rows.items->order) {
+        trace_note(trace, NOTE_REMARK,
+                   "wildcards had gone another way before, without an effect on what was sent "
+                   "next, first on rank %u in %s at %s",
+                   race->rank, trace->functions.items[race->call.function].name,
+                   trace->sites.items[race->call.site].short_location);
+    }
+    free(races.rows.items);
 }
 
 void divergence_note_unread(struct trace *trace, uint64_t unread, uint64_t on_device)
@@ -428,7 +455,8 @@ bool divergence_compare(struct trace *a, struct trace *b, struct trace *baseline
     if (is_compared) {
         compare_pairs(&comparison);
         result->only_global_results = comparison.only_global_results;
-        resolve(&comparison, result);
+        resolve(&comparison, false, result);
+        resolve_wildcards(&comparison, result);
         note_limits(&comparison, result);
         divergence_finish(result, comparison.traces);
     }

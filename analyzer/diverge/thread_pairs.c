@@ -120,6 +120,7 @@ void thread_pairs_release(thread_pairs *pairs)
         if (i + 1 == pairs->count || pair[1].rank != pair->rank)
             balance_release(pair->balance);
         free(pair->found.firsts.items);
+        free(pair->found.wildcards.items);
         free(pair->found.puts.items);
         free(pair->found.unmatched[0].items);
         free(pair->found.unmatched[1].items);

@@ -66,6 +66,16 @@ def test_a_wildcard(mpi, veritrace):
 
 
 @under_one_mpi(1)
+def test_a_harmless_wildcard_hides_nothing(mpi, veritrace):
+    good, early, late, bad = (solver(mpi, "wildcard", "drop_sum", *words) for words in (
+        [], ["reverse:0:2"], ["reverse:0:5"], ["reverse:0:2", "high_bit:0:7"]))
+    assert first(veritrace, good, bad) == (0, "MPI_Send", 8, "computation", 7)
+    assert "wildcards had gone another way before" in told(veritrace, good, bad)
+    assert first(veritrace, good, late) == (0, "MPI_Recv", 16, "wildcard", 5)
+    assert "The runs are equal" in told(veritrace, good, late, "--baseline", early, status=0)
+
+
+@under_one_mpi(1)
 def test_a_completion_counts_only_if_it_has_an_effect(mpi, veritrace):
     traces = solver(mpi, "waitany"), solver(mpi, "waitany", "reverse:0:5")
     assert first(veritrace, *traces) == (0, "MPI_Waitany", 16, "completion", 5)
