@@ -1,4 +1,4 @@
-/* Threads get data into buffers that they make unreadable as soon as their own flush has returned. */
+/* Threads get data into buffers, and make each unreadable once their own flush has returned. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <pthread.h>
