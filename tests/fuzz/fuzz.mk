@@ -3,6 +3,8 @@
 fuzz_command = fuzz-main.o $(filter-out tools/main.o,$(veritrace_OBJECTS))
 fuzz_extra_replay = $(srcdir)/tests/fuzz/targets/mutator.c
 fuzz_extra_stf = $(fuzz_extra_replay) $(fuzz_command)
+fuzz_extra_diverge = $(fuzz_extra_stf)
+fuzz_extra_status = $(fuzz_extra_stf) -Wl,--wrap=asking_collect
 fuzz_extra_otf2 = $(fuzz_command)
 fuzz_extra_import = $(fuzz_command)
 fuzz_extra_suppress = $(addprefix $(srcdir)/checker/,engine/checks.c engine/report/body.c engine/text.c)
@@ -12,5 +14,5 @@ fuzz-main.o: tools/main.o
 	$(OBJCOPY) --redefine-sym main=veritrace_main $< $@
 
 fuzz-%: $(srcdir)/tests/fuzz/targets/%.c $(srcdir)/tests/fuzz/targets/fuzz.h \
-	$(fuzz_extra_replay) fuzz-main.o veritrace
+	$(srcdir)/tests/fuzz/targets/commands.inc $(fuzz_extra_replay) fuzz-main.o veritrace
 	$(COMPILE) -fsanitize=fuzzer -o $@ $< $(fuzz_extra_$*) $(veritrace_LDADD)

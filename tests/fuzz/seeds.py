@@ -5,10 +5,14 @@ import random
 import re
 import struct
 import sys
+import tempfile
 from pathlib import Path
+
+from analyzer import planted
 
 ROOT = Path(__file__).resolve().parents[2]
 LARGEST = 16_000  # bytes, packed or unpacked
+QUESTION = 3  # as in targets/status.c
 TEXTS = {
     "config": ['STATE "MPI:*" OFF\nACTIVITY a 2:3\nSYMBOL [a-c]** FOLD CALLER f\nGROUP g 0:N-1:2\n',
                "PROCESS 0:N:2 OFF\nCLUSTER 1 DISCARD\nTIME-WINDOWS 1s:2m,5l:\nMEM-INFO 1.5MB\n",
@@ -26,7 +30,33 @@ def unpacked_size(trace):
                for sizes in re.findall(rb"VTck.{52}(.{8})", trace, re.S))
 
 
+def has_fingerprints(trace):
+    options = trace.with_suffix(".prot")
+    return options.is_file() and re.search(rb"^FINGERPRINTS on", options.read_bytes(), re.M)
+
+
+def asked_job(activity):
+    """Rank 0 does that, or takes part in a deadlock, and the others wait for it."""
+    trace = planted.Trace(3)
+    for rank, process in enumerate(trace):
+        process.collective("Allreduce", 1, 2)
+        if rank == 2:
+            process.wait(4, None, process.collective("Barrier", 3, 3, flags=planted.NONBLOCKING))
+        elif rank == 1 or activity == 5:
+            process.recv(3, None, source=1 - rank)
+        define = process.definitions.put
+        define("PROPERTY", text="threads-in-mpi=yes")
+        define("GPU_PENDING", 0, 7, process.function("stuck", "GPU_Kernel"), rank)
+        for tid, doing in (100 + rank, 5 if rank else activity), (200 + rank, 1), (0, 0):
+            define("STATUS", QUESTION, rank, tid, doing, process.site("main:3 > solve:9"),
+                   planted.START + planted.ns(9000), text="out.dat")
+        process.go_on()
+    with tempfile.NamedTemporaryFile() as file:
+        return trace.write(file.name).read_bytes()
+
+
 def inputs(source):
+    yield from (("status", asked_job(activity)) for activity in range(8))
     for target, texts in TEXTS.items():
         yield from ((target, text.encode()) for text in texts)
     for size in range(20, 2000, 10):  # any bytes are a script
@@ -40,6 +70,8 @@ def inputs(source):
                 trace = b"".join(part.read_bytes() for part in parts)
                 if unpacked_size(trace) <= LARGEST:
                     yield from (("stf", trace), ("replay", trace))
+                    if has_fingerprints(file):
+                        yield "diverge", trace + trace
         elif file.suffix in (".csv", ".json", ".db", ".gz") and file.stat().st_size <= LARGEST:
             yield "import", file.read_bytes()
 

@@ -14,6 +14,20 @@ enum {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static inline size_t fuzz_choice(const uint8_t *data, size_t size)
+{
+    return size > FUZZ_SPARE_OFFSET ? data[FUZZ_SPARE_OFFSET] : 0;
+}
+
+/* Where the last of the traces in the input begins. */
+static inline size_t fuzz_last_trace(const uint8_t *data, size_t size)
+{
+    size_t at = size < STF_INDEX_SIZE ? 0 : size - STF_INDEX_SIZE;
+    while (at > 0 && memcmp(data + at, STF_INDEX_MAGIC, strlen(STF_INDEX_MAGIC)) != 0)
+        at--;
+    return at;
+}
+
 /* The input up to its first zero byte, in memory of just that size, for the caller to free. */
 static inline char *fuzz_text(const uint8_t *data, size_t size)
 {

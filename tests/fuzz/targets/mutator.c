@@ -1,5 +1,6 @@
 /* Changes to a trace in one file. Blind ones would stop at the checksums, so most are made inside a
- * chunk, which is then sealed again. */
+ * chunk or a block index, which is then sealed again. */
+#include "stf/block_index.h"
 #include "stf/chunk.h"
 #include "tests/fuzz/targets/fuzz.h"
 
@@ -67,6 +68,48 @@ static size_t mutate_chunk(uint8_t *data, size_t size, size_t room, unsigned *se
     return size - old_size + STF_CHUNK_HEADER_SIZE + new_size;
 }
 
+/* Lists a chunk, now and then with another offset or header than it has. */
+static void list_chunk(struct stf_block_index *index, uint64_t offset,
+                       struct stf_chunk_header header, unsigned *seed)
+{
+    int lie = rand_r(seed) % 32;
+    if (lie == 0)
+        LLVMFuzzerMutate((uint8_t *)&offset, sizeof offset, sizeof offset);
+    else if (lie == 1)
+        LLVMFuzzerMutate((uint8_t *)&header, sizeof header, sizeof header);
+    if (header.id.rank < STF_MAX_RANKS)
+        header.id.rank %= MOST_RANKS;
+    uint8_t frame[STF_CHUNK_HEADER_SIZE];
+    stf_chunk_header_encode(&header, frame);
+    if (lie != 2 && !stf_block_index_is_full(index))
+        stf_block_index_add(index, offset, frame);
+}
+
+/* A reader passes over block indexes that no longer fit, so this replaces them with one at the end.
+ * Returns the new size. */
+static size_t list_chunks(uint8_t *data, size_t size, size_t room, unsigned *seed)
+{
+    static struct stf_block_index index;
+    for (size_t at = STF_INDEX_SIZE; at + STF_BLOCK_INDEX_HEAD <= size;) {
+        struct stf_chunk_header header;
+        size_t old = stf_block_index_size_by_head(data + at);
+        if (old > 0 && old <= size - at) {
+            size -= old;
+            memmove(data + at, data + at + old, size - at);
+        } else if (stf_chunk_header_decode(data + at, size - at, &header) == STF_OK) {
+            list_chunk(&index, at, header, seed);
+            at += header.size + stf_total_size(header.stored_size);
+        } else {
+            at++;
+        }
+    }
+    size_t added = stf_block_index_finish(&index);
+    if (added > room - size)
+        return size;
+    memcpy(data + size, index.frame, added);
+    return size + added;
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
 {
     struct stf_index index;
@@ -78,5 +121,10 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
         memcpy(data + STF_INDEX_SIZE - sizeof crc, &crc, sizeof crc);
     }
     size_t mutated = rand_r(&seed) % 8 != 0 ? mutate_chunk(data, size, room, &seed) : 0;
-    return mutated > 0 ? mutated : LLVMFuzzerMutate(data, size, room);
+    if (mutated == 0)
+        return LLVMFuzzerMutate(data, size, room);
+    size_t last = fuzz_last_trace(data, mutated);
+    return rand_r(&seed) % 2 == 0
+               ? mutated
+               : last + list_chunks(data + last, mutated - last, room - last, &seed);
 }

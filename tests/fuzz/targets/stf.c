@@ -9,7 +9,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     fuzz_empty_folder("out");
     fuzz_write("in.stf", data, size);
-    size_t chosen = size > FUZZ_SPARE_OFFSET ? data[FUZZ_SPARE_OFFSET] : 0;
-    fuzz_run(commands[chosen % VT_COUNT_OF(commands)]);
+    fuzz_run(commands[fuzz_choice(data, size) % VT_COUNT_OF(commands)]);
     return 0;
 }
