@@ -218,14 +218,14 @@ static void drop_untimed(struct rocprof *import, struct rocprof_process *process
     size_t kept = 0;
     for (size_t i = 0; i < process->works.count; i++) {
         const struct rocprof_work work = process->works.items[i];
-        if (work.start <= work.end && work.end > 0)
+        if (work.start > 0 && work.start <= work.end)
             process->works.items[kept++] = work;
     }
     process->works.count = kept;
     kept = 0;
     for (size_t i = 0; i < process->ranges.count; i++) {
         const struct rocprof_range range = process->ranges.items[i];
-        if (range.start <= range.end && range.end > 0)
+        if (range.start > 0 && range.start <= range.end)
             process->ranges.items[kept++] = range;
     }
     process->ranges.count = kept;

@@ -23,7 +23,13 @@ static void note_failure(struct reader *reader)
 {
     int code = sqlite3_errcode(reader->database);
     bool is_damage = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
-    if (reader->error == NULL)
+    if (reader->error != NULL)
+        return;
+    if (sqlite3_extended_errcode(reader->database) == SQLITE_READONLY_ROLLBACK)
+        reader->error = must_format("%s is unfinished, as its writer was killed; 'sqlite3 %s "
+                                    ".tables' brings it back to its last whole state",
+                                    reader->path, reader->path);
+    else
         reader->error =
             must_format(is_damage ? "%s is a damaged database: %s" : "cannot read %s: %s",
                         reader->path, sqlite3_errmsg(reader->database));
@@ -296,6 +302,12 @@ static const char recordings_query[] = "SELECT name FROM sqlite_master WHERE typ
 static void take_recording(struct reader *reader)
 {
     const char *suffix = rocprof_text(reader->import, text_in(reader, 0) + strlen(METADATA));
+    /* That tracer's schema has the same name, and a version 3 too. */
+    if (has_table(reader, "op", suffix) && !has_table(reader, "info_process", suffix)) {
+        reader->error = must_format(
+            "%s is a database, but not from rocprofv3: it is from AMD's RPD tracer", reader->path);
+        return;
+    }
     sqlite3_free(reader->suffix);
     must((reader->suffix = sqlite3_mprintf("%w", suffix)) != NULL);
     vt_map_clear(&reader->processes);

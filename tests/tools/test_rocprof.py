@@ -152,8 +152,9 @@ def test_each_process_gets_a_rank_and_keeps_its_dispatch_ids(load, table, refusa
 
 def test_kernels_that_overlap_keep_their_times(load, table):
     notes = load(write_csv("k.csv", [KERNEL_COLUMNS, kernel_row("b", T + 5, T + 30),
-                                     kernel_row("a", T, T + 10), kernel_row("c", T + 9, T + 2)]))
-    assert "1 records are left out" in notes
+                                     kernel_row("a", T, T + 10), kernel_row("c", T + 9, T + 2),
+                                     kernel_row("d", 0, T)]))
+    assert "2 records are left out" in notes
     assert table("gpu", "--view", "work", columns="function time duration") == [
         ("a", 0, 10e-9), ("b", 5e-9, 25e-9)]
 
@@ -308,6 +309,7 @@ def test_a_merged_database_with_samples(needs_sqlite, load, table, refusal):
 @pytest.mark.parametrize("change, cause", [
     ("UPDATE rocpd_metadata_guid_7 SET value = '30'", "has version 30 of rocpd's schema"),
     ("DROP TABLE rocpd_metadata_guid_7", "a database, but not from rocprofv3"),
+    ("ALTER TABLE rocpd_info_process_guid_7 RENAME TO rocpd_op_guid_7", "from AMD's RPD tracer"),
     ("DROP TABLE rocpd_event_guid_7", "damaged database: no such table: rocpd_event_guid_7"),
     ("UPDATE rocpd_region_guid_7 SET start = 'soon'", "damaged database: start is 'soon'"),
     ("ALTER TABLE rocpd_string_guid_7 RENAME TO other; "
@@ -321,6 +323,18 @@ def test_a_spoilt_database_is_refused_with_the_cause(needs_sqlite, refusal, chan
     else:
         sqlite3.connect(path).executescript(change).connection.close()
     assert cause in refusal(path)
+
+
+def test_a_database_whose_writer_was_killed(needs_sqlite, load, refusal):
+    writer = sqlite3.connect(rocprof.write_database("open.db"))
+    writer.execute("PRAGMA cache_size = 1")
+    writer.executemany("INSERT INTO rocpd_string_guid_7 VALUES (99, ?)", [["x" * 400]] * 200)
+    for suffix in ("", "-journal"):
+        Path(f"a.db{suffix}").write_bytes(Path(f"open.db{suffix}").read_bytes())
+    writer.close()
+    assert "a.db is unfinished, as its writer was killed" in refusal("a.db")
+    sqlite3.connect("a.db").execute("SELECT name FROM sqlite_master").connection.close()
+    assert load("a.db") == ""
 
 
 @pytest.fixture(scope="module")
