@@ -192,14 +192,15 @@ static void put_group(struct table *table, const struct status *status, const st
                                                  verdict_duration(status->now - is->news).text)
                                    : verdict_activity(status, group->first);
     char *path = site_text_path(trace, (uint32_t)(level - trace->sites.items), PATH_OUTLINE);
+    bool path_says_more = *path != '\0' && strcmp(path, level->short_location) != 0;
     bool is_after = !is->has_stack && !is->waits;
     if (is->site == 0 || is->state == STATUS_ENDED)
-        table_text(table, activity);
+        put_with_gpu_work(table, status, group->first, must_format("%s", activity));
     else
         put_with_gpu_work(table, status, group->first,
                           must_format("%s %s %s%s%s", activity,
                                       is_after ? "after its call at" : "at", level->short_location,
-                                      *path ? " in " : "", path));
+                                      path_says_more ? " in " : "", path_says_more ? path : ""));
     free(activity);
     free(path);
 }

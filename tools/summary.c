@@ -1,7 +1,7 @@
 /* As text, the facts of a summary are laid out by section; as CSV or JSON each is a row. */
+#include "analyzer/model/long_names.h"
 #include "analyzer/summary/facts.h"
 #include "tools/commands.h"
-#include "tools/long_names.h"
 #include "tools/reading.h"
 #include "util/escape.h"
 #include "util/must.h"

@@ -1,6 +1,6 @@
 #include "tools/table.h"
 
-#include "tools/long_names.h"
+#include "analyzer/model/long_names.h"
 #include "util/escape.h"
 #include "util/json.h"
 #include "util/must.h"

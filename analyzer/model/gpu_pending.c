@@ -1,5 +1,6 @@
 #include "analyzer/model/gpu_pending.h"
 
+#include "analyzer/model/long_names.h"
 #include "analyzer/model/rank_set.h"
 #include "util/must.h"
 
@@ -34,12 +35,18 @@ void gpu_pending_note(struct trace *trace)
     }
     for (size_t i = 0; i < totals.count; i++) {
         const struct gpu_pending *first = totals.items[i].first;
+        const char *name = trace->functions.items[first->function].name;
+        char *shortened = shorten_name(name);
+        char behind[64] = "";
+        if (first->count > 1)
+            snprintf(behind, sizeof behind, ", with %" PRId64 " more waiting behind it",
+                     first->count - 1);
         trace_note(trace, NOTE_REMARK,
                    "%s had not finished on the GPU of %s when the trace ended (on rank %u: GPU "
-                   "%" PRId64 ", stream %" PRId64 ", with %" PRId64 " more waiting behind it)",
-                   trace->functions.items[first->function].name,
-                   rank_set_text(&totals.items[i].ranks).text, first->rank, first->device,
-                   first->queue, first->count - 1);
+                   "%" PRId64 ", stream %" PRId64 "%s)",
+                   shortened ? shortened : name, rank_set_text(&totals.items[i].ranks).text,
+                   first->rank, first->device, first->queue, behind);
+        free(shortened);
     }
     vt_map_clear(&positions);
     free(totals.items);

@@ -1,14 +1,14 @@
 #include "analyzer/status/verdict.h"
 
 #include "analyzer/model/ending.h"
+#include "analyzer/model/long_names.h"
 #include "analyzer/model/rank_set.h"
 #include "util/must.h"
 
 #include <inttypes.h>
 
 enum {
-    MOST_IN_CYCLE = 8,
-    LONGEST_KERNEL_NAME = 80
+    MOST_IN_CYCLE = 8
 };
 
 struct duration_text verdict_duration(int64_t nanoseconds)
@@ -91,8 +91,10 @@ char *verdict_gpu_work(const struct status *status, uint32_t rank)
         if (trace->gpu_pending.items[i].rank != rank)
             continue;
         const char *name = trace->functions.items[trace->gpu_pending.items[i].function].name;
-        return must_format(", with %.*s%s unfinished on its GPU", LONGEST_KERNEL_NAME, name,
-                           strlen(name) > LONGEST_KERNEL_NAME ? "..." : "");
+        char *shortened = shorten_name(name);
+        char *text = must_format(", with %s unfinished on its GPU", shortened ? shortened : name);
+        free(shortened);
+        return text;
     }
     return must_format("%s", "");
 }

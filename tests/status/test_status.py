@@ -144,6 +144,21 @@ def test_a_kernel_that_never_finished_is_named(mpi, veritrace):
     assert row.endswith(", with stuck unfinished on its GPU")
 
 
+def test_long_kernel_names_stay_short_and_apart(veritrace):
+    planted = Trace(2, bare=True)
+    for process, last in zip(planted, ("char", "long")):
+        kernel = f"void launch<For<Policy<{'Tuple<int, float>, ' * 110}{last}>>>(int)"
+        process.enter("cudaDeviceSynchronize", 1, group="CUDA")
+        process.definitions.put("GPU_PENDING", 0, 7, process.function(kernel, "GPU_Kernel"), 1)
+        process.die(15, at=2000)
+    result = veritrace("status", planted.write())
+    assert result.stderr.count("GPU 0, stream 7)") == 2, result.stderr
+    name = r"void launch<For<Policy<\.\.\.>>>\(int\) #(\w+)"
+    assert max(map(len, result.output.splitlines())) < 250, result.output
+    assert len(set(re.findall(name + " unfinished", result.stdout))) == 2, result.stdout
+    assert len(set(re.findall(name + " had not finished", result.stderr))) == 2, result.stderr
+
+
 def test_many_ranks_fit_on_a_screen(veritrace):
     """A killed pipeline, in which each rank waits for the one before."""
     ranks = 10_000 if LONG else 1_000

@@ -1,4 +1,4 @@
-#include "tools/long_names.h"
+#include "analyzer/model/long_names.h"
 
 #include "util/hash.h"
 #include "util/must.h"
