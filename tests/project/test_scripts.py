@@ -53,6 +53,22 @@ def test_others_get_the_command_to_run(script):
     assert not Path("apt-calls").exists()
 
 
+def test_a_copied_tree_needs_no_autotools_for_the_gpu_tests():
+    for tool in ("dirname", "nproc", "touch", "mkdir", "cat", "tr"):
+        Path("bin", tool).symlink_to(shutil.which(tool))
+    for tool in ("bin/nvidia-smi", "bin/nvcc", "bin/mpicc.mpich", "bin/python3"):
+        stand_in(tool, "true")
+    stand_in("configure", "echo reached; exit 1")
+    generated = ["aclocal.m4", "configure", "autoconfig.h.in", "Makefile.in"]
+    for name in generated:
+        Path(name).touch()
+        os.utime(name, (1, 1))
+    result = job.run(["scripts/test-gpu"], env={"PATH": f"{Path.cwd()}/bin"}, check=False)
+    assert "reached" in result.stderr
+    times = [Path(name).stat().st_mtime_ns for name in ["bin/nvcc", *generated]]
+    assert times == sorted(times)
+
+
 PASSING = {"lint": "echo PASS: flake8", "unit": "100%: Checks: 3, Failures: 0, Errors: 0",
            "pytest": "def test_a(): pass"}
 
