@@ -57,17 +57,24 @@ static void find_callers(struct builder *builder)
     free(cut);
 }
 
-/* A cut path goes on with the callers of its outermost routine, if all others agree on those. */
+static bool knows_callers(const struct builder *builder, const struct site *site)
+{
+    uint64_t known = vt_map_get_number(&builder->callers, (uintptr_t)site->routine);
+    return known != 0 && known != SEVERAL_CALLERS;
+}
+
+/* A cut path or a lone site goes on with the callers of its outermost routine, if all whole paths
+ * agree on those. */
 static void list_levels(struct builder *builder, uint32_t id)
 {
     const struct site *sites = builder->trace->sites.items;
     builder->levels.count = 0;
     while (id != 0) {
         MUST_PUSH(&builder->levels, id);
-        uint64_t known = is_cut(&sites[sites[id].caller])
-                             ? vt_map_get_number(&builder->callers, (uintptr_t)sites[id].routine)
-                             : 0;
-        id = known != 0 && known != SEVERAL_CALLERS ? (uint32_t)known - 1 : sites[id].caller;
+        const struct site *site = &sites[id];
+        id = (site->caller == 0 || is_cut(&sites[site->caller])) && knows_callers(builder, site)
+                 ? (uint32_t)vt_map_get_number(&builder->callers, (uintptr_t)site->routine) - 1
+                 : site->caller;
     }
 }
 
@@ -200,8 +207,10 @@ static void add_row(struct builder *builder, const struct profile_row *row)
     const struct function *function = &builder->trace->functions.items[row->function];
     builder->outer.count = row->depth;
     uint64_t context = row->depth > 0 ? builder->outer.items[row->depth - 1].context : 0;
-    /* Other events have only their call site, which does not tell where in the tree they are. */
-    bool has_path = function->is_mpi || builder->trace->sites.items[row->site].caller != 0;
+    /* Other events have only their call site. Work on a GPU is no part of a routine's time. */
+    const struct site *site = &builder->trace->sites.items[row->site];
+    bool has_path = function->is_mpi || site->caller != 0 ||
+                    (knows_callers(builder, site) && strncmp(function->class_name, "GPU_", 4) != 0);
     uint32_t parent = add_levels(builder, row->party, has_path ? row->site : 0, row->total);
     uint32_t node =
         child_of(builder, parent,

@@ -142,8 +142,20 @@ def test_samples_break_user_code_and_regions_down(veritrace):
         track.put("SAMPLE_PATH", rank.site(path), 77, 20 * MS, at=at)
     rows = veritrace.csv("functions", trace.write(), "--view=tree")
     assert pick(rows[:7], "depth function self_s total_s") == [
-        (0, "solve", 70, 100), (1, "relax", 20, 20), (1, "sync", 0, 10), (2, "MPI_Barrier", 10, 10),
-        (0, "main", 20, 60), (1, "read", 40, 40), (0, "User_Code", 40, 40)]
+        (0, "main", 20, 160), (1, "solve", 70, 100), (2, "relax", 20, 20), (2, "sync", 0, 10),
+        (3, "MPI_Barrier", 10, 10), (1, "read", 40, 40), (0, "User_Code", 40, 40)]
+
+
+@pytest.mark.parametrize("caller, expected", [
+    ("main:3", [(0, "main", 32), (1, "step", 32), (2, "edges", 30)]),
+    ("main:3 > setup:8", [(0, "edges", 30), (0, "main", 2), (1, "step", 1)])])
+def test_a_range_lies_below_its_routine_if_that_has_one_path(veritrace, caller, expected):
+    trace = Trace(1, bare=True)
+    trace[0].collective("Barrier", 0, 1, line="main:3 > step:20")
+    trace[0].call("edges", 1, 31, line="step:21")
+    trace[0].collective("Barrier", 31, 32, line=f"{caller} > step:22")
+    rows = veritrace.csv("functions", trace.write(), "--view=tree")
+    assert pick(rows[:3], "depth function total_s") == expected
 
 
 def test_traffic_by_path(veritrace, solver):

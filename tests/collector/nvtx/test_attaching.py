@@ -19,8 +19,8 @@ def test_preloaded(mpi, veritrace):
     assert calls(veritrace, result.trace, "NVTX") == RANGES
     tree = veritrace.csv("functions", "--view", "tree", result.trace)
     assert {(row["depth"], row["function"]) for row in tree} >= {
-        (0, "whole run"), (1, "MPI_Init"), (1, "step"), (2, "MPI_Barrier"), (2, "library"),
-        (1, "after")}
+        (0, "main"), (1, "whole run"), (2, "MPI_Init"), (2, "step"), (3, "MPI_Barrier"),
+        (3, "work_in_library"), (4, "library"), (2, "after")}
 
 
 def test_relinked(mpi, veritrace):
