@@ -98,8 +98,8 @@ char *compare_verdict(const struct comparison *comparison)
     else
         fprintf(text.out, "B takes %.2f times as long as A", 1 / speedup);
     if (sides[0].ranks != sides[1].ranks)
-        fprintf(text.out, ", on %zu ranks against %zu: a strong-scaling efficiency of %.1f%%",
-                sides[1].ranks, sides[0].ranks,
+        fprintf(text.out, ", on %zu rank%s against %zu: a strong-scaling efficiency of %.1f%%",
+                sides[1].ranks, sides[1].ranks == 1 ? "" : "s", sides[0].ranks,
                 100 * speedup * (double)sides[0].ranks / (double)sides[1].ranks);
     fputc('.', text.out);
     return must_text_end(&text);
