@@ -14,7 +14,7 @@ enum {
 /* A step, or the mean of several. */
 struct column {
     struct pass_group passes;
-    int64_t mpi, wait;
+    int64_t mpi, wait, outside; /* summed over ranks */
     uint32_t slowest_rank;
 };
 
@@ -64,15 +64,13 @@ static struct rank_step part_of(const struct map *map, uint32_t rank,
 
 static struct column column_of(const struct map *map, struct pass_group passes)
 {
-    if (map->exact != NULL) {
-        const struct iteration *step = &map->exact->steps[passes.first];
-        return (struct column){passes, step->mpi, step->wait, step->slowest_rank};
-    }
-    struct column column = {passes, .wait = UNKNOWN};
+    struct column column = {passes,
+                            .wait = map->exact ? map->exact->steps[passes.first].wait : UNKNOWN};
     int64_t most = -1;
     for (size_t i = 0; i < map->ranks.count; i++) {
         struct rank_step part = part_of(map, map->ranks.items[i], &passes);
         column.mpi += part.mpi;
+        column.outside += part.outside;
         column.slowest_rank = part.outside > most ? map->ranks.items[i] : column.slowest_rank;
         most = MAX(most, part.outside);
     }
@@ -132,13 +130,13 @@ static void put_row(struct vt_json *json, const struct map *map, const uint32_t 
 static void put_map(struct vt_json *json, const struct map *map)
 {
     vt_json_integer(json, "total", map->total);
-    vt_json_integer(json, "ranks", (int64_t)map->ranks.count);
     vt_json_flag(json, "estimated", map->exact == NULL);
     vt_json_open(json, "steps", '[');
     for (size_t i = 0; i < map->columns.count; i++) {
         const struct column *column = &map->columns.items[i];
         VT_JSON_ROW(json, column->passes.first, column->passes.count, column->passes.start,
-                    column->passes.end, column->mpi, column->wait, column->slowest_rank);
+                    column->passes.end, column->mpi, column->wait, column->outside,
+                    column->slowest_rank);
     }
     vt_json_close(json, ']');
     size_t cells = CELLS_PER_ROW_ALLOWED * map->question->most_rows;

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.planted import MS
+from analyzer.planted import MS, Trace
 from viewer import traces
 from viewer.browser import GUTTER, MARGIN, reported
 
@@ -89,6 +89,21 @@ def test_iterations(browser, address, trace, veritrace):
     browser.open(address, tab="timeline")
     browser.click_on("Step 23", sum(interval) / 2 / LONGEST, "#overview")
     assert browser.interval() == interval
+
+
+def test_a_step_is_divided_as_the_times_of_its_ranks_are(browser):
+    """Rank 1 ends step 3 late, so rank 0 waits for it in step 4, which it began early."""
+    trace = Trace(2)
+    for step in range(12):
+        at, late = 10 * step + 100 * (step > 3), 100 * (step == 3)
+        trace[0].collective("Allreduce", at + 1 - 100 * (step == 4), at + 10, line=5)
+        trace[1].collective("Allreduce", at + 1, at + 10 + late, line=5)
+    with reported(trace.write()) as address:
+        browser.open(address, tab="iterations")
+    assert browser.rows("#step-list tr")[0][:3] == ("Step 3", 110 * MS, 118 * MS)
+    outside, in_mpi, *_ = browser.call("page.evaluate", """[...document.querySelector(
+        "#step-list .bar").children].map((part) => part.getBoundingClientRect().width)""")
+    assert outside / in_mpi == pytest.approx(2 / 118, rel=0.1)
 
 
 def test_placement_and_memory(browser, address):

@@ -12,7 +12,7 @@ import {WHOLE, change, fitted, interval, query, view, zoomTo} from "vt/view.js";
 /** @import {Chart, Iterations, Source} from "vt/types.js" */
 
 /** @typedef {{number: number, passes: number, start: number, end: number, time: number, mpi: number, wait: number,
- *             slowest: number}} Step */
+ *             outside: number, slowest: number}} Step */
 
 const BARS = 110;
 const AXIS = 20;
@@ -30,15 +30,15 @@ export function stepName({number, passes}) {
 
 /** @param {Iterations} iterations @returns {Step[]} */
 function stepsOf({steps}) {
-    return rowsOf(steps, 7).map(([number, passes, start, end, mpi, wait, slowest]) =>
-        ({number, passes, start, end, time: (end - start) / passes, mpi, wait, slowest}));
+    return rowsOf(steps, 8).map(([number, passes, start, end, mpi, wait, outside, slowest]) =>
+        ({number, passes, start, end, time: (end - start) / passes, mpi, wait, outside, slowest}));
 }
 
-/** The parts of a step's length, by the mean over ranks. @param {Step} step @param {number} ranks */
-function partsOf({time, mpi, wait}, ranks) {
-    const inMpi = Math.min(mpi / ranks, time);
-    const waiting = Math.min(Math.max(wait, 0) / ranks, inMpi);
-    return [time - inMpi, inMpi - waiting, waiting];
+/** A step's length, divided as the ranks' own times in it are. A rank that begins the step early or late
+ * spends more or less than that length in it. @param {Step} step */
+function partsOf({time, mpi, wait, outside}) {
+    const waiting = Math.min(Math.max(wait, 0), mpi);
+    return [outside, mpi - waiting, waiting].map((part) => time * part / (outside + mpi || 1));
 }
 
 /** A surface with a column for each step. */
@@ -88,8 +88,8 @@ class StepSurface extends Surface {
     }
 }
 
-/** @param {StepSurface} surface @param {number} ranks */
-function paintBars(surface, ranks) {
+/** @param {StepSurface} surface */
+function paintBars(surface) {
     const pen = surface.begin(BARS + 8 + AXIS);
     const most = largest(surface.steps.map(({time}) => time)) || 1;
     pen.textAlign = "right";
@@ -101,7 +101,7 @@ function paintBars(surface, ranks) {
     }
     surface.steps.forEach((step, i) => {
         let y = 8 + BARS;
-        partsOf(step, ranks).forEach((time, part) => {
+        partsOf(step).forEach((time, part) => {
             pen.fillStyle = PARTS[part][1];
             pen.fillRect(surface.left(i), y -= BARS * time / most, surface.breadth(i), BARS * time / most);
         });
@@ -144,15 +144,15 @@ function paintMap(surface, iterations) {
     paintHeatKey(pen, GUTTER + 30, bottom + AXIS + 4, duration(least), duration(most));
 }
 
-/** @param {Step[]} steps @param {number} ranks */
-function longestSteps(steps, ranks) {
+/** @param {Step[]} steps */
+function longestSteps(steps) {
     const longest = [...steps].sort((a, b) => b.time - a.time).slice(0, LISTED);
     /** @param {number} time */
     const cell = (time) => time < 0 ? "–" : figure(duration(time), time);
     const headings = ["Step", "", "#Time", "#MPI, all ranks", "#Waiting, all ranks", "#Slowest rank"];
     return table(headings, longest.map((step) =>
         [button("link", () => change({tab: "timeline", ...fitted(step.start, step.end)}), stepName(step)),
-            bar(partsOf(step, ranks).map((time, i) => ({fraction: time / longest[0].time, colour: PARTS[i][1]}))),
+            bar(partsOf(step).map((time, i) => ({fraction: time / longest[0].time, colour: PARTS[i][1]}))),
             cell(step.time), cell(step.mpi), cell(step.wait), figure(String(step.slowest), step.slowest)]));
 }
 
@@ -202,9 +202,9 @@ export function iterationsChart(source) {
         map.root.hidden = list.root.hidden = bars.canvas.hidden = steps.length === 0;
         if (!iterations || steps.length === 0) return;
         choice.hidden = iterations.estimated;
-        paintBars(bars, iterations.ranks);
+        paintBars(bars);
         paintMap(cells, iterations);
-        fill(list.body, longestSteps(steps, iterations.ranks));
+        fill(list.body, longestSteps(steps));
     }
     return {root: make("div", "", times.root, map.root, list.root), update() {
         const asked = {...tooMany && !source.fixed ? query() : WHOLE, ranks: query().ranks, filter: ""};

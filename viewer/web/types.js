@@ -141,9 +141,8 @@
  * @typedef {object} Iterations
  * @property {string} description
  * @property {number} total of steps
- * @property {number} ranks
  * @property {boolean} estimated
- * @property {number[]} steps first step, number of steps, start, end, MPI, waiting, slowest rank
+ * @property {number[]} steps first step, number of steps, start, end, MPI, waiting, outside MPI, slowest rank
  * @property {{first: number, last: number, cells: number[]}[]} rows of ranks; see viewer/answer_iterations.c
  *
  * @typedef {{rank: number, elapsed: number, cpu: number, queued: number, switches: number, peak: number,
