@@ -216,7 +216,8 @@ def test_names_stay_text(browser, show):
     trace[0].call(name, 0, 10, group=name)
     with show(trace.write("<b>.stf")) as address:
         for tab in ("summary", "timeline", "functions"):
-            browser.open(address, tab=tab, rows="node", pick="0_0_3_1_0_10000000")
+            browser.open(address, tab=tab, rows="node", pick="0_0_3_1_0_10000000.10000000")
+            assert browser.details()["title"].startswith("</script><img")
             assert browser.call("page.evaluate", "document.images.length") == 0
         assert browser.rows("#flat tr")[0][0] == name
         assert browser.text("#name") == "<b>.stf"

@@ -98,7 +98,7 @@ def test_a_message_says_who_waited(browser, address):
     later = "Its receiver was waiting, but for something that came later:"
     for tag, remarks in [(69, []), (10, [later])]:
         start = 3 * MS + tag * MS // 10
-        browser.open(address, tab="timeline", pick=f"l0_0_1_0_{tag}_{start}_{10 * MS}")
+        browser.open(address, tab="timeline", pick=f"l0_0_1_0_{tag}_{start}_{10 * MS}.{100 * MS}")
         assert browser.texts(".wait") == [*remarks, waitall]
 
 

@@ -28,6 +28,20 @@ def test_a_deadlock_is_drawn_as_its_cycle(mpi, browser, veritrace):
     assert "it is not in this report" in browser.text("#details")
 
 
+def test_nothing_of_the_old_run_outlasts_a_rerun(mpi, browser):
+    program = mpi.compile("mpi-examples/halo.c")
+    with serving(mpi.run(program, args=[5], preload="VT").trace) as server:
+        browser.open(server.address)
+        browser.enter("#search", "waitall")
+        browser.click("#whole")
+        mpi.run(program, args=[7], preload="VT")
+        browser.click("#tabs >> text=Functions")
+        assert browser.flags()["flat"] == ["Out of date"]
+        browser.do("page.reload")
+        assert {row[0]: row[3] for row in browser.rows("#flat tr")}["MPI_Waitall"] == 2 * 7
+        assert "pick" in browser.view() and browser.call("page.isHidden", "#details")
+
+
 def test_nvtx_ranges_have_their_own_colours(mpi, browser, veritrace):
     program = mpi.compile("programs/stages.c", flags=nvtx_flags())
     result = mpi.run([veritrace.path, "record", program])

@@ -54,6 +54,7 @@ function introduce({metas, fixed}) {
     const [meta] = metas;
     Object.assign(extent, {start: fixed?.start ?? 0, ranks: fixed?.ranks ?? "", filter: fixed?.filter ?? ""});
     extent.end = Math.min(largest(metas.map((each) => each.duration)) + 1, fixed?.end ?? Infinity);
+    extent.run = metas.map((each) => each.duration).join("_");
     document.title = `${meta.name} – VeriTrace`;
     byId("name").textContent = meta.name;
     byId("about").textContent = [meta.program,

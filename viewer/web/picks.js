@@ -1,5 +1,6 @@
-/* What the details are about, as the view's `pick`: a letter for the kind, then whole numbers. */
-import {change, fitted, isSelected, view} from "vt/view.js";
+/* What the details are about, as the view's `pick`: a letter for the kind, whole numbers, and which
+ * run they are of. A URL outlasts a rerun, in which the numbers would name something else. */
+import {change, extent, fitted, isSelected, view} from "vt/view.js";
 /** @import {Instance, Link, Meta} from "vt/types.js" */
 
 /** The fields of each kind. A call has no letter. */
@@ -15,14 +16,16 @@ const KINDS = /** @type {const} */ ({
 /** @template {keyof typeof KINDS} Kind @param {Kind} kind @param {Fields<Kind>} fields */
 export function picking(kind, fields) {
     const names = /** @type {readonly (keyof Fields<Kind>)[]} */ (KINDS[kind]);
-    return {pick: kind + names.map((name) => fields[name]).join("_"), frame: 0};
+    return {pick: `${kind}${names.map((name) => fields[name]).join("_")}.${extent.run}`, frame: 0};
 }
 
 /** Null unless the pick is of that kind.
  * @template {keyof typeof KINDS} Kind @param {Kind} kind @returns {Fields<Kind> | null} */
 export function picked(kind) {
-    const numbers = view.pick.slice(kind.length).split("_").map((text) => parseInt(text));
-    const fits = view.pick.startsWith(kind) && numbers.length === KINDS[kind].length && numbers.every(Number.isInteger);
+    const [pick, run] = view.pick.split(".");
+    const numbers = pick.slice(kind.length).split("_").map((text) => parseInt(text));
+    const fits = run === extent.run && pick.startsWith(kind) && numbers.length === KINDS[kind].length &&
+        numbers.every(Number.isInteger);
     return fits ? /** @type {Fields<Kind>} */ (Object.fromEntries(KINDS[kind].map((name, i) => [name, numbers[i]])))
         : null;
 }

@@ -24,8 +24,9 @@ export const view = {...DEFAULTS};
 /** The last values of these fields that were right. `members` has the ranks, by trace.
  * @type {{ranks: string, filter: string, tag: string, members?: Set<number>[]}} */
 export const accepted = {ranks: "", filter: "", tag: ""};
-/** What can be looked at. A report may have been made of some ranks, or with a filter. */
-export const extent = {start: 0, end: 1, ranks: "", filter: ""};
+/** What can be looked at. A report may have been made of some ranks, or with a filter. `run` tells
+ * these traces from others of their names. */
+export const extent = {start: 0, end: 1, ranks: "", filter: "", run: ""};
 /** The place among this page's entries in the history, and the last of them. */
 export const steps = {depth: 0, furthest: 0};
 
