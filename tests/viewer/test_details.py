@@ -47,6 +47,7 @@ def test_a_hang_and_a_death_show_in_every_grouping(browser, address):
         tips = browser.column("#timeline", 0.8)
         hang = next(tip for tip in tips if tip[0] == "MPI_Recv")
         assert hang[1] == "40 ms, never returned" and hang[3].startswith("Rank 0")
+        assert "rank 2 got signal 11" in browser.text("#timeline .note").lower()
         assert ("Last seen at 40.00 ms", "Rank 2: got signal 11 (SIGSEGV)") in tips
         x, y = tips[hang]
         assert len({tuple(browser.colour("#timeline", x + i, y)) for i in range(9)}) > 1

@@ -20,6 +20,23 @@ def test_thinning_keeps_the_tagged_and_the_largest(browser):
             assert "with 88 of 88 tagged" in browser.text(f"{card} .note")
 
 
+def test_arrows_in_a_coarse_row_end_where_it_is_painted(browser):
+    trace = Trace(2)
+    for rank in trace:
+        for step in range(4000):
+            with rank.inside("outer", step, step + 0.9):
+                rank.call("rare", step, step + 0.01)
+            if step == 2000:
+                if rank.rank == 0:
+                    rank.send(step + 0.92, step + 0.98, to=1)
+                else:
+                    rank.recv(step + 0.92, step + 0.98, source=0)
+    with reported(trace.write()) as address:
+        browser.open(address, tab="timeline", hidden="path")
+    middle_of_the_first_lane = browser.point("#timeline", 2000.95 / 4000, 48)
+    assert browser.tip(*middle_of_the_first_lane)[0].startswith("Message")
+
+
 def test_the_summary_has_the_words_of_the_command(browser, veritrace):
     kernels = [rocprof.KERNEL_COLUMNS, rocprof.kernel_row("add", rocprof.T, rocprof.T + 100)]
     veritrace("import", rocprof.write_csv("k.csv", kernels), "-o", "gpu.stf")
@@ -67,7 +84,9 @@ def test_a_slower_run_by_class(browser, show, veritrace):
         trace[0].call("assemble", length / 2, length)
     paths = fast.write("a.stf"), slow.write("b.stf")
     with show(*paths) as address:
-        browser.open(address, tab="compare", functions="class")
+        browser.open(address, tab="compare", functions="class", start=60 * MS, end=70 * MS)
+        assert browser.text("#timeline-a .note") == "This run had ended by then, at 58 ms."
+        browser.click("#whole")
     verdict = "B takes 1.72 times as long as A."
     assert browser.text("#comparison .note") == verdict
     assert veritrace("compare", *paths).stdout.endswith(f"{verdict}\n")

@@ -82,9 +82,10 @@ export class TimeSurface extends Surface {
 
     /** Writes on a patch of paper, so that it stands out from what is below.
      * @param {string[]} texts the first that fits is taken
-     * @param {number} left @param {number} right @param {number} y */
-    tag(texts, left, right, y) {
+     * @param {number} left @param {number} right @param {number} top @param {number} height of the lane */
+    tag(texts, left, right, top, height) {
         const {pen} = this;
+        const y = top + Math.min(height / 2, 9); // arrows end in the middle
         left = Math.max(left, GUTTER) + 4;
         const room = Math.min(right, GUTTER + this.plotWidth) - left - 14;
         const text = texts.find((each) => pen.measureText(each).width <= room);

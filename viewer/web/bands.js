@@ -138,7 +138,7 @@ function paintSpans(surface, band, lookOf, frame) {
         const inner = spans[i + 1];
         const covered = inner && laneOf(inner, frame) === laneOf(span, frame);
         if (span.form === FORM.unfinished && !covered)
-            return surface.tag([`${look.name} ${outcome}`, capitalised(outcome)], left, right, top + height / 2);
+            return surface.tag([`${look.name} ${outcome}`, capitalised(outcome)], left, right, top, height);
         label(surface, look, left, covered ? Math.min(right, edge(inner.start)) : right, top + height / 2);
     });
     pen.strokeStyle = paper;

@@ -54,7 +54,8 @@ export function paintHang({surface, meta, side}, row) {
     const name = meta.functions[call.function][0];
     hatch(surface.pen, Math.min(left, right - 3), right, top, row.laneHeight - 1, true);
     const alike = calls.every((each) => each.function === call.function);
-    surface.tag([...alike ? [`${name} ${row.outcome}`] : [], capitalised(row.outcome)], left, right, middle);
+    const texts = [...alike ? [`${name} ${row.outcome}`] : [], capitalised(row.outcome)];
+    surface.tag(texts, left, right, top, row.laneHeight);
     const reach = Math.min(row.laneHeight, right - left) / 2;
     return [{line: [left + reach, middle, right - reach, middle], reach: Math.max(reach, 3), target: () => ({
         tip: [name, `${duration(call.end - call.start)}, ${row.outcome}`, meta.sites[call.site], who(meta, hanging)],

@@ -39,7 +39,7 @@ export function matrixChart(source, which) {
     const nodes = nodesOf(meta);
     const choice = menu("Measure", Object.entries(MEASURES).map(([key, {name}]) => [key, name]),
         (measure) => change({measure}));
-    const grid = new Card(which, square ? "From sender (row) to receiver (column)" : "Operations by rank", choice);
+    const grid = new Card(which, square ? "From sender (row) to receiver (column)" : "Who made which calls", choice);
     const list = new Card(`${which}-list`, "The largest");
     const root = make("div", "grid", grid.root, list.root);
     /** @type {Loader<Traffic>} */
@@ -108,7 +108,7 @@ export function matrixChart(source, which) {
         if (!matrix) return;
         byNode = matrix.byNode || grouping(meta) === "node";
         const {of, text} = MEASURES[view.measure] ?? MEASURES.bytes;
-        const cells = cellsOf(matrix.cells).sort((a, b) => of(a) - of(b));
+        const cells = cellsOf(matrix.cells).sort((a, b) => of(a) - of(b) || a.time - b.time);
         const rows = distinct(cells.flatMap((cell) => square ? [cell.row, cell.column] : cell.row));
         const columns = square ? rows : distinct(cells.map((cell) => cell.column));
         const [rowAt, columnAt] = [rows, columns].map((ids) => new Map(ids.map((id, i) => [id, i])));

@@ -3,11 +3,11 @@ import {GUTTER, RULER, TimeSurface} from "vt/axis.js";
 import {laneOf, paintBand, stackOf} from "vt/bands.js";
 import {Card, thinned} from "vt/card.js";
 import {verdict} from "vt/cycle.js";
-import {FORM, largest, outcomeOf, sum} from "vt/data.js";
+import {FORM, outcomeOf, sum} from "vt/data.js";
 import {verdictsOn} from "vt/divergence.js";
 import {button, make} from "vt/dom.js";
 import {deathsOf, oddEndings, paintDeath, paintHang} from "vt/endings.js";
-import {count, duration, instant, percent} from "vt/format.js";
+import {capitalised, count, duration, instant, percent} from "vt/format.js";
 import {layOut} from "vt/layout.js";
 import {Loader} from "vt/loader.js";
 import {arrowsOf, paintAlarms, paintCollectives, paintDeadlock, paintMessages, paintPath,
@@ -35,10 +35,13 @@ function spanDuration(span, outcome) {
         "a mark"][span.form];
 }
 
-/** The level of the innermost call. @param {Band} band @param {number} time */
+/** The level of the innermost call; in a bin, of the one that fills most of it.
+ * @param {Band} band @param {number} time */
 function levelAt({spans, bins, origin, step}, time) {
-    if (!spans)
-        return largest(bins?.[Math.floor((time - origin) / step)]?.map(({state}) => state.path.length - 1) ?? []);
+    if (!spans) {
+        const [most] = [...bins?.[Math.floor((time - origin) / step)] ?? []].sort((a, b) => b.share - a.share);
+        return Math.max((most?.state.path.length ?? 0) - 1, 0);
+    }
     let after = 0;
     for (let high = spans.length; after < high;) {
         const middle = (after + high) >> 1;
@@ -218,9 +221,12 @@ export class Timeline {
     #describe() {
         const circle = this.#circle();
         const {operations, path} = this.#links.value ?? {};
+        const summary = this.#summary.value;
         this.card.describe(this.#scene,
             circle.length > 0 && `${verdict(this.meta)}: rank ${circle.slice(0, 12).join(" → ")} → ` +
                 `${circle.length > 12 ? "… → " : ""}${circle[0]}.`,
+            summary && !summary.normal && `${capitalised(summary.ending)}.`,
+            view.start > this.meta.duration && `This run had ended by then, at ${duration(this.meta.duration)}.`,
             ...verdictsOn(this.source.metas, this.side),
             this.rows.some((row) => row.outlier) && "◆ marks outliers by time in MPI.",
             this.#links.failure ? {kind: "stale", text: ""}
