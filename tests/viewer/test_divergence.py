@@ -23,6 +23,7 @@ def test_a_nan_is_marked_where_it_began_and_arrived(mpi, browser, veritrace):
     with reported(trace) as address:
         browser.open(address, ranks=0)
     assert browser.text("#nan-a h2") == told(veritrace, "--nan", trace).splitlines()[0]
+    assert (browser.flags()["nan-a"], browser.text("#nan-a .note")) == ([], "Of the whole run.")
     assert "taken for sentinels" in browser.text("#nan-a")
     assert browser.texts("#nan-a .link") == [
         f"Rank {row['rank']}" for row in rows(veritrace, "--nan", trace)[1:]]
@@ -48,6 +49,7 @@ def test_the_first_difference_is_marked_in_both_runs(mpi, browser, veritrace):
         browser.open(server.address)
         assert browser.text("#difference h2") == "The runs first differ on rank 2, in step 7."
         assert f"{good.name}: No new NaN" in browser.text("#fingerprints")
+        assert f"Note: {bad} is cut short" in browser.text("#difference")
         browser.click("#difference .finding")
         assert browser.details()["Cause"].startswith("The rank's own computation")
         assert "First difference" in marks(browser, "#timeline")

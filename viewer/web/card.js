@@ -30,7 +30,7 @@ export class Card {
         /** @type {(Remark | string)[]} */
         const given = [...loader.value?.remarks ?? [], ...more.filter(Boolean)];
         const remarks = given.flatMap((remark) => typeof remark === "string" ? [] : remark);
-        const filtered = restrictions(remarks.some(({kind}) => kind === "whole" || kind === "unselected"));
+        const filtered = !remarks.includes(UNSELECTED) && restrictions(remarks.some(({kind}) => kind === "whole"));
         if (filtered) remarks.push({kind: "filtered", text: `Only ${filtered}.`});
         if (stale) remarks.push({kind: "stale", text: stale});
         fill(this.#flags, ...Object.entries(FLAGS).map(([kind, name]) => {
@@ -53,4 +53,4 @@ export function thinned(text) {
 }
 
 /** For figures that are of the whole run by their nature. @type {Remark} */
-export const UNSELECTED = {kind: "unselected", text: ""};
+export const UNSELECTED = {kind: "unselected", text: "Of the whole run."};

@@ -49,7 +49,7 @@ function verdictOf(metas, {ofNans, side, verdict}) {
 
 /** @param {Divergence} divergence */
 function notesOf({notes}) {
-    return notes.map((note) => make("p", "words", `${capitalised(note)}.`));
+    return notes.map((note) => make("p", "words", `Note: ${note}.`));
 }
 
 /** @param {Meta[]} metas @param {Divergence} divergence */
