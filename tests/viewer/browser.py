@@ -1,5 +1,6 @@
 """The page in Chromium or Firefox, through Playwright, and the server that it may come from."""
 
+import itertools
 import json
 import os
 import re
@@ -18,6 +19,7 @@ from harness.paths import environment
 MODULES = ROOT / "build/deps/node/node_modules"
 PROGRAMS = dict(chromium=["chromium", "chromium-browser"], firefox=["firefox-esr", "firefox"])
 GUTTER, MARGIN = 132, 14  # of viewer/web/axis.js
+OPENINGS = itertools.count()
 SETTLE = """(async () => {
     const deadline = performance.now() + 60000;
     for (let calm = 0; calm < 2 && performance.now() < deadline;) {
@@ -55,8 +57,8 @@ class Browser:
         assert self.call("take", "errors") == []
 
     def open(self, address, **view):
-        self.call("page.goto", "about:blank")
-        self.do("page.goto", f"{address}#{urllib.parse.urlencode(view)}")
+        """A new query makes the page load anew, at less cost than a visit to a blank one."""
+        self.do("page.goto", f"{address}?{next(OPENINGS)}#{urllib.parse.urlencode(view)}")
 
     def click(self, selector):
         self.do("page.click", selector)

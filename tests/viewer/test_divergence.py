@@ -12,7 +12,7 @@ def marks(browser, chart):
     time = browser.details()["Time"]
     start, end = browser.interval() or (0, time + 1)
     assert start <= time < end
-    browser.open(browser.call("page.url").split("#")[0],
+    browser.open(browser.call("page.url").split("?")[0],
                  **browser.view() | dict(start=time - 50, end=time + 50))
     return [tip[0] for tip in browser.column(chart, 0.5) if ", call " in tip[-1]]
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import random
 import re
 import subprocess
@@ -34,10 +35,17 @@ def server(trace):
         yield server
 
 
+def listening(pid):
+    """The addresses of a process. Others may have its port on another address, and the kernel may
+    repeat a line if sockets come and go while the table is read."""
+    own = {os.path.basename(os.path.realpath(link)) for link in Path(f"/proc/{pid}/fd").iterdir()}
+    sockets = [line.split() for table in Path("/proc/net").glob("tcp*")
+               for line in table.read_text().splitlines()[1:]]
+    return {fields[1] for fields in sockets if fields[3] == "0A" and f"socket:[{fields[9]}]" in own}
+
+
 def test_it_listens_on_loopback_and_prints_the_tunnel(server):
-    listening = [line.split()[1] for line in Path("/proc/net/tcp").read_text().splitlines()
-                 if line.split()[3] == "0A" and line.split()[1].endswith(f":{server.port:04X}")]
-    assert listening == [f"0100007F:{server.port:04X}"]
+    assert listening(server.process.pid) == {f"0100007F:{server.port:04X}"}
     assert f"ssh -N -L {server.port}:127.0.0.1:{server.port} " in server.greeting
 
 
