@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from diverge.runs import rows, solver, told
+from diverge.runs import record, rows, solver, told
 from status.stalls import under_one_mpi
 from viewer.browser import reported, serving
 
@@ -59,3 +59,15 @@ def test_the_first_difference_is_marked_in_both_runs(mpi, browser, veritrace):
         assert any("arrives" in title for title in marks(browser, "#timeline-b"))
     with serving(good, bad, "--ignore", "exchange") as server:
         assert [found["rows"] for found in server.ask("meta")["divergences"]] == [[], [], []]
+
+
+@under_one_mpi(1)
+def test_a_mark_is_on_the_thread_that_made_the_call(mpi):
+    program = mpi.compile("tests/diverge/programs/workers.c", flags=["-pthread"])
+    with serving(*(record(mpi, program, *args, ranks=1)[1]
+                   for args in ([1], [3, "other"]))) as server:
+        found = server.ask("meta")["divergences"][0]["rows"][0]["marks"]
+        assert found
+        for mark in found:
+            call = server.ask("find", trace=mark["side"], text="Sendrecv", start=mark["time"])
+            assert (call["thread"], call["start"]) == (mark["thread"], mark["time"])
