@@ -100,11 +100,13 @@ static void drop_levels_of_regions(struct builder *builder)
     }
 }
 
+/* A routine that one thread records and that is on the paths of another gets one row. */
 static uint32_t child_of(struct builder *builder, uint32_t parent, struct call_tree_row row)
 {
     const struct site *site = &builder->trace->sites.items[row.site];
     uint64_t key = vt_hash_add(parent, (uint64_t)selection_party_key(row.party));
-    key = vt_hash_add(key, row.function != 0 ? row.function : (uintptr_t)row.name);
+    bool is_routine = row.function == 0 || strcmp(row.class_name, "Application") == 0;
+    key = vt_hash_add(key, is_routine ? (uintptr_t)row.name : row.function);
     key = vt_hash_add(key, builder->query.by_site ? site->place : 0);
     uint32_t number = (uint32_t)builder->nodes.count;
     return MUST_FIND(&builder->nodes, &builder->children, key, (struct node){row, parent, number})
@@ -217,6 +219,7 @@ static void add_row(struct builder *builder, const struct profile_row *row)
                  (struct call_tree_row){row->party, 0, row->function, row->site, function->name,
                                         .class_name = function->class_name});
     struct call_tree_row *sum = &builder->nodes.items[node].row;
+    sum->function = row->function;
     sum->calls += row->calls;
     sum->self += row->self;
     sum->total += row->total;

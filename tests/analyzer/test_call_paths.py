@@ -158,6 +158,16 @@ def test_a_range_lies_below_its_routine_if_that_has_one_path(veritrace, caller, 
     assert pick(rows[:3], "depth function total_s") == expected
 
 
+def test_a_recorded_routine_has_the_work_of_other_threads_below_it(veritrace):
+    trace = Trace(1, bare=True)
+    with trace[0].inside("main", 0, 10):
+        trace[0].collective("Barrier", 0, 1, line="main:3 > relax:20")
+    trace[0].worker().call("parallel", 0, 30, line="relax:21", group="OpenMP")
+    rows = veritrace.csv("functions", trace.write(), "--view=tree")
+    assert pick(rows[:4], "depth function calls total_s") == [
+        (0, "main", 1, 40), (1, "relax", "", 31), (2, "parallel", 1, 30), (2, "MPI_Barrier", 1, 1)]
+
+
 def test_traffic_by_path(veritrace, solver):
     rows = veritrace.csv("collectives", solver, "--by-site")
     assert pick(rows, "routine calls max_s worst_at_s") == [
