@@ -15,4 +15,4 @@ def test_exactly_the_sends_that_cannot_know_of_room_are_reported(mpi):
     assert (result.stdout, result.returncode) == ("finished\n", 0), str(result)
     assert tallies(result.stderr) == {SHORTAGE: (0, len(wrong))}, str(result)
     assert [name for name in names if any(report.within(name) for report in reports)] == wrong
-    assert f"cut short 3 times: {SHORTAGE} (a sender may have learnt" in result.stderr
+    assert f"cut short 4 times: {SHORTAGE} (a sender may have learnt" in result.stderr

@@ -141,9 +141,10 @@ static void after(struct pmpi_call *call, int code)
 
 static void comm_freed(struct checker_comm *comm, const struct pmpi_call *call)
 {
-    (void)call;
     CHECKER_LOCK_BLOCK();
     checker_buffered_forget(comm);
+    if (call->function->does == PMPI_DOES_disconnect)
+        checker_time_doubt(); /* it waits until the communicator's messages have been received */
 }
 
 const struct checker_family checker_p2p_family = {.comm_freed = comm_freed,

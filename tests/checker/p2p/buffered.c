@@ -88,6 +88,21 @@ SCENARIO(legal_nonblocking_barrier)
     BETWEEN_TWO_SENDS(receive(), MPI_Ibarrier(WORLD, &request), MPI_Wait(&request, IGNORE));
 }
 
+SCENARIO(legal_disconnect)
+{
+    MPI_Comm copy;
+    MPI_Comm_dup(WORLD, &copy);
+    attach();
+    if (rank == 0)
+        MPI_Bsend(out, 1, MPI_INT, 1, 0, copy);
+    if (rank == 1)
+        MPI_Recv(in, 1, MPI_INT, 0, 0, copy, IGNORE);
+    MPI_Comm_disconnect(&copy);
+    bsend();
+    receive();
+    detach();
+}
+
 SCENARIO(legal_to_itself)
 {
     attach();
