@@ -254,6 +254,7 @@ bool checker_lifecycle_allows(const struct pmpi_call *call)
 static void report_early_exit(int status)
 {
     checker_outcome_begin_dying();
+    checker_report_emit_held_back();
     struct checker_report *report = checker_report_new(CHECK_EXIT_BEFORE_FINALIZE);
     checker_report_text(report, "The process exits with status %d without calling %s.", status,
                         checker_sessions_began_job()

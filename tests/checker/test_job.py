@@ -48,6 +48,12 @@ def test_a_rank_that_dies_says_where(run, scenario, name, marker):
     assert result.returncode != 0
 
 
+def test_a_crash_inside_mpi_keeps_the_finding_of_that_call(run):
+    result, reports = run("crash_after_a_finding", ranks=1)
+    assert [report.check for report in reports] == [
+        "LOCAL:MEMORY:OVERLAP", "LOCAL:EXIT:SIGNAL"], str(result)
+
+
 def test_the_programs_own_abort_keeps_its_status(run):
     result, reports = run("own_abort")
     assert reports == [] and CLEAN not in result.stderr

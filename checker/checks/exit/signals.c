@@ -111,6 +111,7 @@ static void on_fatal_signal(const siginfo_t *info)
     vt_collector_note_signal(info->si_signo);
     arm_watchdog(vt_signal_name(info->si_signo));
     checker_outcome_begin_dying();
+    checker_report_emit_held_back();
     if (info->si_code == SI_USER && info->si_pid == getppid()) {
         tell_whereabouts(info->si_signo);
     } else {

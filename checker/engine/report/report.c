@@ -240,7 +240,7 @@ typedef VT_ARRAY(struct checker_report *) report_list;
 
 static VT_THREAD_LOCAL report_list held_back;
 
-static void emit_held_back(void)
+void checker_report_emit_held_back(void)
 {
     report_list reports = held_back;
     held_back = (report_list){0};
@@ -253,5 +253,5 @@ void checker_report_on_unlock(struct checker_report *report)
 {
     assert(checker_is_locked());
     if (report && VT_ARRAY_PUSH(&held_back, report))
-        checker_holder.after_unlock = emit_held_back;
+        checker_holder.after_unlock = checker_report_emit_held_back;
 }

@@ -65,4 +65,7 @@ bool checker_report_emit(struct checker_report *report);
 /* Emits `report`, which may be NULL, as soon as this thread lets go of the engine's lock. */
 void checker_report_on_unlock(struct checker_report *report);
 
+/* Emits those now, for a thread that dies before it can release the lock. */
+void checker_report_emit_held_back(void);
+
 #endif

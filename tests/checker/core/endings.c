@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +11,19 @@ SCENARIO(crash)
     if (rank == 1)
         *(volatile int *)16 = 1; /* the crash */
     MPI_Barrier(WORLD);
+}
+
+/* MPI crashes as it delivers the message, inside the call that has the overlap. */
+SCENARIO(crash_after_a_finding)
+{
+    MPI_Request requests[2];
+    int item = 0;
+    void *page = mmap(NULL, sizeof item, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Irecv(page, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
+    MPI_Irecv(&item, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &requests[1]);
+    mprotect(page, sizeof item, PROT_NONE);
+    MPI_Send(&item, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    MPI_Waitall(2, requests, (MPI_Status[2]){0});
 }
 
 SCENARIO(early_exit)
