@@ -25,11 +25,11 @@
 #include "checker/engine/transport/control.h"
 #include "checker/engine/transport/host.h"
 #include "checker/extensions.h"
+#include "checker/facts/leaks/attributes.h"
 #include "checker/facts/memory/unfinished.h"
 #include "checker/facts/order/clock.h"
 #include "checker/facts/order/logical_time.h"
 #include "checker/lifecycle.h"
-#include "checker/self_attributes.h"
 #include "checker/sessions.h"
 #include "config/config.h"
 #include "pmpi/comms.h"
@@ -117,7 +117,7 @@ void checker_families_start(void)
     if (checker_on(CHECK_##id))                               \
         add_family(&checker_##family##_family);
     CHECKER_CHECKS(ADD_FAMILY)
-    add_family(&checker_self_attributes_family);
+    add_family(&checker_attributes_family);
 
     for (size_t i = 0; i < family_count; i++) {
         if (families[i]->start)

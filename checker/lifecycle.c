@@ -18,8 +18,8 @@
 #include "checker/engine/report/shortage.h"
 #include "checker/engine/report/stop.h"
 #include "checker/engine/transport/control.h"
+#include "checker/facts/leaks/attributes.h"
 #include "checker/facts/threads/threads.h"
-#include "checker/self_attributes.h"
 #include "checker/sessions.h"
 #include "checker/setup.h"
 #include "collector/core/files/launch.h"
@@ -88,12 +88,14 @@ static void leave_sessions_unchecked(void)
     CHECKER_CUT_SHORT(LEFTOVERS, "a session stayed open after MPI_Finalize, where checking ends");
 }
 
-/* In a job that a session began. While one of the program's is open, the attributes stay. */
+/* In a job that a session began. MPICH deletes the attributes of MPI_COMM_SELF only once no session
+ * is open, and ours is. Their callbacks would run after checking has ended, and find MPI finalized.
+ */
 static void close_world(void)
 {
     if (pmpi_world.sessions == 0)
-        checker_self_attributes_delete();
-    if (checker_self_attributes_remain()) {
+        checker_attributes_delete_on_self();
+    if (checker_attributes_remain(MPI_COMM_SELF)) {
         checker_job.undecided = LEFTOVERS;
         CHECKER_CUT_SHORT(LEFTOVERS, "callbacks of MPI_COMM_SELF may run after checking has ended");
     }

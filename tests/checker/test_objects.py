@@ -17,7 +17,7 @@ def run(mpi, *scenarios, **options):
 
 
 def test_each_kind_of_leak_names_the_line_that_made_it(mpi):
-    result, reports = run(mpi, "one_of_each")
+    result, reports = run(mpi, "attribute_deleted", "one_of_each")
     assert {report.check: report.calls[0].function for report in reports} == {
         f"LOCAL:{kind}:NOT_FREED": maker for kind, maker in MAKERS.items()}, str(result)
     for report in reports:

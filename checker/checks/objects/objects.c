@@ -38,15 +38,6 @@ static struct kind {
              KIND(INFO, "info object", "MPI_Info_free"),
              KIND(KEYVAL, "keyval", "MPI_Comm_free_keyval, or its like for the kind of key")};
 
-#define OBJECT_CHECKS                                                         \
-    (CHECKER_BIT(CHECK_COMM_NOT_FREED) | CHECKER_BIT(CHECK_GROUP_NOT_FREED) | \
-     CHECKER_BIT(CHECK_OP_NOT_FREED) | CHECKER_BIT(CHECK_WIN_NOT_FREED) |     \
-     CHECKER_BIT(CHECK_FILE_NOT_FREED) | CHECKER_BIT(CHECK_INFO_NOT_FREED) |  \
-     CHECKER_BIT(CHECK_KEYVAL_NOT_FREED))
-
-/* The program has put an attribute on MPI_COMM_WORLD. */
-static _Atomic bool world_has_attribute;
-
 /* NULL unless the parameter is a handle of ours that is passed in that way. */
 static struct kind *kind_of(const struct pmpi_param *param, enum pmpi_passing passing)
 {
@@ -73,7 +64,7 @@ static bool watches(const struct pmpi_function *function)
     for (int i = 0; i < function->param_count; i++)
         makes |= kind_of(&function->params[i], PMPI_OUT) != NULL;
     return (makes && function->does != PMPI_DOES_get_parent) || kind_freed_by(function) ||
-           function->does == PMPI_DOES_set_comm_attribute || converts_handle(function);
+           converts_handle(function);
 }
 
 static bool read_handle(const struct pmpi_call *call, int position, uint64_t *key)
@@ -92,8 +83,6 @@ static int before(struct pmpi_call *call)
     uint64_t key = 0;
     if (!call->hidden && converts_handle(call->function))
         checker_leaks_note_conversion();
-    if (call->function->does == PMPI_DOES_set_comm_attribute && call->args.comm == MPI_COMM_WORLD)
-        world_has_attribute = true;
     if (!kind || !read_handle(call, 0, &key))
         return MPI_SUCCESS;
     CHECKER_LOCK_BLOCK();
@@ -136,8 +125,6 @@ static void after(struct pmpi_call *call, int code)
 static void bypassed(const struct pmpi_function *function)
 {
     struct kind *kind = kind_freed_by(function);
-    if (function->does == PMPI_DOES_set_comm_attribute)
-        world_has_attribute = true;
     if (kind) {
         CHECKER_LOCK_BLOCK();
         kind->freed_unseen = true;
@@ -150,17 +137,15 @@ static void start(void)
         checker_leaks_set_limit(&kinds[i].leaks, "CHECK-MAX-OBJECTS", checker_options.max_objects);
 }
 
-/* Objects may still be freed after this: those of a session by the program, and any by the delete
- * callback of an attribute of MPI_COMM_WORLD, which MPI_Finalize has yet to run. */
 static void finish(void)
 {
     CHECKER_LOCK_BLOCK();
     for (size_t i = 0; i < VT_COUNT_OF(kinds); i++) {
-        if (!kinds[i].freed_unseen && !world_has_attribute && pmpi_world.sessions == 0)
+        if (!kinds[i].freed_unseen && pmpi_world.sessions == 0)
             checker_leaks_report(&kinds[i].leaks);
         else if (kinds[i].leaks.live > 0 && !kinds[i].freed_unseen)
-            CHECKER_CUT_SHORT(OBJECT_CHECKS, "live objects may still be freed through a session or "
-                                             "an attribute of MPI_COMM_WORLD");
+            CHECKER_CUT_SHORT(CHECKER_OBJECT_CHECKS,
+                              "live objects may still be freed through a session");
     }
 }
 

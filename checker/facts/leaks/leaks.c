@@ -1,10 +1,12 @@
 #include "checker/facts/leaks/leaks.h"
 
+#include "checker/engine/cut_short.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
 #include "checker/engine/report/modules.h"
 #include "checker/engine/report/place.h"
 #include "checker/engine/report/report.h"
+#include "checker/facts/leaks/attributes.h"
 #include "checker/facts/leaks/lost_handles.h"
 #include "config/config.h"
 #include "util/array.h"
@@ -248,6 +250,12 @@ static void report_leaks(const struct checker_leaks *leaks, bool in_library)
 /* Apart, or a library's leaks would crowd out the program's, and one suppression hide both. */
 void checker_leaks_report(const struct checker_leaks *leaks)
 {
+    if (leaks->live > 0 && checker_attributes_remain(MPI_COMM_WORLD)) {
+        CHECKER_CUT_SHORT(CHECKER_OBJECT_CHECKS | CHECKER_BIT(CHECK_REQUEST_NOT_FREED) |
+                              CHECKER_BIT(CHECK_DATATYPE_NOT_FREED),
+                          "live objects may still be freed through an attribute of MPI_COMM_WORLD");
+        return;
+    }
     report_leaks(leaks, false);
     report_leaks(leaks, true);
 }

@@ -7,6 +7,13 @@
 #include "checker/engine/report/origin.h"
 #include "util/map.h"
 
+/* The checks of leaks, but for those of requests and datatypes. */
+#define CHECKER_OBJECT_CHECKS                                                 \
+    (CHECKER_BIT(CHECK_COMM_NOT_FREED) | CHECKER_BIT(CHECK_GROUP_NOT_FREED) | \
+     CHECKER_BIT(CHECK_OP_NOT_FREED) | CHECKER_BIT(CHECK_WIN_NOT_FREED) |     \
+     CHECKER_BIT(CHECK_FILE_NOT_FREED) | CHECKER_BIT(CHECK_INFO_NOT_FREED) |  \
+     CHECKER_BIT(CHECK_KEYVAL_NOT_FREED))
+
 struct checker_leak_site;
 
 struct checker_leaks {
@@ -35,7 +42,7 @@ void checker_leaks_note_conversion(void);
 /* Accepts NULL. */
 void checker_leaks_remove(struct checker_leak_site *site);
 
-/* Reports all that is live, for MPI_Finalize. */
+/* Reports all that is live, for MPI_Finalize, unless a later callback may free it. */
 void checker_leaks_report(const struct checker_leaks *leaks);
 
 #endif

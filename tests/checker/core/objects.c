@@ -52,6 +52,18 @@ static int free_info(MPI_Comm comm, int keyval, void *value, void *state)
     return MPI_Info_free(value);
 }
 
+static int free_type(MPI_Comm comm, int keyval, void *value, void *state)
+{
+    (void)comm, (void)keyval, (void)state;
+    return MPI_Type_free(value);
+}
+
+static int free_request(MPI_Comm comm, int keyval, void *value, void *state)
+{
+    (void)comm, (void)keyval, (void)state;
+    return MPI_Request_free(value);
+}
+
 static void free_with(MPI_Comm owner, MPI_Comm_delete_attr_function *release, void *value)
 {
     int keyval;
@@ -94,6 +106,21 @@ SCENARIO(freed_with_the_world)
     static MPI_Info info;
     MPI_Info_create(&info);
     free_with(WORLD, free_info, &info);
+    static MPI_Datatype pair;
+    MPI_Type_contiguous(2, MPI_INT, &pair);
+    free_with(WORLD, free_type, &pair);
+    static MPI_Request request;
+    MPI_Send_init(&size, 1, MPI_INT, 0, 0, WORLD, &request);
+    free_with(WORLD, free_request, &request);
+}
+
+SCENARIO(attribute_deleted)
+{
+    int keyval;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &keyval, NULL);
+    MPI_Comm_set_attr(WORLD, keyval, NULL);
+    MPI_Comm_delete_attr(WORLD, keyval);
+    MPI_Comm_free_keyval(&keyval);
 }
 
 SCENARIO(many_kept_then_freed)
