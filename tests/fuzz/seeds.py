@@ -20,7 +20,8 @@ TEXTS = {
     "filter": ["funcfilter(fg(MPI) && !tg(0:3)) # p2pfilter(tag(1:9) || (volume(8:) && comm(1)))",
                'collfilter(type("MPI_Bcast") && root(0)) # funcfilter(start(1:5:2) || ALL)',
                "p2pfilter(sender(All_Processes) && send_fg(a) || sr(0:1;2) || NONE)"],
-    "suppress": ["LOCAL:MEMORY:OVERLAP function:grid::*  # why\nGLOBAL:** file:src/[a-z]*.cpp\n"],
+    "suppress": ["LOCAL:MEMORY:OVERLAP function:grid::*  # why\nGLOBAL:** file:src/[a-z]*.cpp\n",
+                 "LOCAL:** at:grid.cpp:12 at:app+0x11d3\n"],
     "scope_path": ["job/GPU[CUDAID:0]/a\\/b[key]", "CPU[NUMA_OS:0:1]/GPU[UUID:ab-1]/CPU[1:2]"],
 }
 

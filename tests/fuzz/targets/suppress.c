@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char report[] = "Ttext\nC0\tMPI_Send\tMPI_Send(count=1)\n"
-                                 "Fgrid::swap(int)\t/src/grid.cpp\t12\t/bin/app\n";
+                                 "Fgrid::swap(int)\t/src/grid.cpp\t12\t/bin/app\t0x11d3\n";
     struct checker_text complaints = {0};
     fuzz_write("suppressions", data, size);
     checker_suppress_load("suppressions", &complaints);
