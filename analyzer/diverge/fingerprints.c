@@ -156,7 +156,7 @@ static bool take(struct fingerprints *reader, const struct event *event, struct 
     const struct item *item = event->item;
     struct not_finite not_finite = reader->not_finite;
     reader->not_finite = (struct not_finite){0};
-    if (item == NULL || (uint64_t)keys[KEY_ROLE] >= ROLES)
+    if (item == NULL || item->function == 0 || (uint64_t)keys[KEY_ROLE] >= ROLES)
         return false;
     struct counted_call call = {item->function, item->site, item->user[1], item->start};
     *found = (struct fingerprint){.call = call,
