@@ -42,7 +42,7 @@ void gpu_pending_note(struct trace *trace)
             snprintf(behind, sizeof behind, ", with %" PRId64 " more waiting behind it",
                      first->count - 1);
         trace_note(trace, NOTE_REMARK,
-                   "%s had not finished on the GPU of %s when the trace ended (on rank %u: GPU "
+                   "%s had not finished on the GPU of %s when last seen (on rank %u: GPU "
                    "%" PRId64 ", stream %" PRId64 "%s)",
                    shortened ? shortened : name, rank_set_text(&totals.items[i].ranks).text,
                    first->rank, first->device, first->queue, behind);

@@ -139,7 +139,7 @@ def test_a_hung_kernel_is_named_and_holds_nothing_back(mpi, program, veritrace, 
                      env={"VT_CUDA": 1, "VT_STOPFILE_NAME": "stop"})
     assert result.returncode != 0
     assert calls(veritrace, result.trace, "GPU_Kernel") == {"finished": 100, "beside": 1}
-    assert ("stuck had not finished on the GPU of rank 0 when the trace ended (on rank 0: GPU 1, "
+    assert ("stuck had not finished on the GPU of rank 0 when last seen (on rank 0: GPU 1, "
             "stream 7, with 1 more waiting behind it)") in veritrace("gpu", result.trace).stderr
 
 
