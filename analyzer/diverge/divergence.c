@@ -385,12 +385,7 @@ void divergence_note_unread(struct trace *trace, uint64_t unread, uint64_t on_de
 void divergence_note_unused(struct trace *trace, const char *const *ignored)
 {
     for (; ignored != NULL && *ignored != NULL; ignored++) {
-        bool is_used = false;
-        for (uint32_t i = 1; i < trace->sites.count && !is_used; i++)
-            is_used = fingerprints_match(trace, *ignored, 0, i);
-        for (uint32_t i = 1; i < trace->functions.count && !is_used; i++)
-            is_used = fingerprints_match(trace, *ignored, i, 0);
-        if (!is_used)
+        if (!fingerprints_match_any(trace, *ignored))
             trace_note(trace, NOTE_REMARK, "'%s' matches nothing on the paths of %s", *ignored,
                        trace->path);
     }

@@ -55,16 +55,28 @@ static bool matches_function(const char *pattern, const char *name)
     return found;
 }
 
-bool fingerprints_match(const struct trace *trace, const char *pattern, uint32_t function,
-                        uint32_t site)
+static bool matches_level(const char *pattern, const struct site *level)
+{
+    return own_levels_match(pattern, level) || fnmatch(pattern, level->short_location, 0) == 0 ||
+           fnmatch(pattern, level->location, 0) == 0;
+}
+
+static bool matches_call(const struct trace *trace, const char *pattern, uint32_t function,
+                         uint32_t site)
 {
     bool found = function != 0 && matches_function(pattern, trace->functions.items[function].name);
-    for (; site != 0 && !found; site = trace->sites.items[site].caller) {
-        const struct site *level = &trace->sites.items[site];
-        found = own_levels_match(pattern, level) ||
-                fnmatch(pattern, level->short_location, 0) == 0 ||
-                fnmatch(pattern, level->location, 0) == 0;
-    }
+    for (; site != 0 && !found; site = trace->sites.items[site].caller)
+        found = matches_level(pattern, &trace->sites.items[site]);
+    return found;
+}
+
+bool fingerprints_match_any(const struct trace *trace, const char *pattern)
+{
+    bool found = false;
+    for (size_t i = 1; i < trace->sites.count && !found; i++)
+        found = matches_level(pattern, &trace->sites.items[i]);
+    for (size_t i = 1; i < trace->functions.count && !found; i++)
+        found = matches_function(pattern, trace->functions.items[i].name);
     return found;
 }
 
@@ -89,8 +101,7 @@ static VT_COLD void add_path(struct fingerprints *reader, const struct item *ite
         MUST_PUSH(&reader->ordinals, 0);
     path.is_ignored = ignoring != NULL && vt_map_find(&ignoring->paths, path.key) != NULL;
     for (size_t i = 0; ignoring && ignoring->patterns && ignoring->patterns[i]; i++)
-        path.is_ignored |=
-            fingerprints_match(trace, ignoring->patterns[i], item->function, item->site);
+        path.is_ignored |= matches_call(trace, ignoring->patterns[i], item->function, item->site);
     MUST_PUSH(&reader->paths, path);
 }
 

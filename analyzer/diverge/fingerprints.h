@@ -66,9 +66,7 @@ void fingerprints_close(struct fingerprints *reader);
 uint64_t fingerprints_path_key(const struct trace *trace, const uint64_t *site_keys,
                                struct counted_call call);
 
-/* Whether a pattern names the MPI function, or a routine, file, module or "file:line" on the path.
- */
-bool fingerprints_match(const struct trace *trace, const char *pattern, uint32_t function,
-                        uint32_t site);
+/* Whether a pattern names any function, routine, file, module or "file:line" of the trace. */
+bool fingerprints_match_any(const struct trace *trace, const char *pattern);
 
 #endif
