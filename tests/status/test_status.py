@@ -159,6 +159,13 @@ def test_long_kernel_names_stay_short_and_apart(veritrace):
     assert len(set(re.findall(name + " had not finished", result.stderr))) == 2, result.stderr
 
 
+def test_a_stripped_program_has_its_place_once(veritrace):
+    planted = Trace(1)
+    planted[0].recv(1, None, source=0, line="@app+64")
+    planted[0].die(15, at=2000)
+    assert "in MPI_Recv at app+0x40\n" in veritrace("status", planted.write()).stdout
+
+
 def test_many_ranks_fit_on_a_screen(veritrace):
     """A killed pipeline, in which each rank waits for the one before."""
     ranks = 10_000 if LONG else 1_000
