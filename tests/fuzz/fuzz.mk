@@ -7,6 +7,7 @@ fuzz_extra_diverge = $(fuzz_extra_stf)
 fuzz_extra_status = $(fuzz_extra_stf) -Wl,--wrap=asking_collect
 fuzz_extra_otf2 = $(fuzz_command)
 fuzz_extra_import = $(fuzz_command)
+fuzz_extra_rocpd = $(fuzz_command)
 fuzz_extra_suppress = $(addprefix $(srcdir)/checker/engine/,checks.c report/body.c report/place.c text.c)
 fuzz_extra_scope_path = $(srcdir)/collector/sources/nvtx/scope_path.c
 

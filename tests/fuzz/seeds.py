@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from analyzer import planted
+from tools import rocprof
 
 ROOT = Path(__file__).resolve().parents[2]
 LARGEST = 16_000  # bytes, packed or unpacked
@@ -56,7 +57,13 @@ def asked_job(activity):
         return trace.write(file.name).read_bytes()
 
 
+def database():
+    with tempfile.NamedTemporaryFile() as file:
+        return Path(rocprof.write_database(file.name, version="3.1.0")).read_bytes()
+
+
 def inputs(source):
+    yield "rocpd", database()
     yield from (("status", asked_job(activity)) for activity in range(8))
     for target, texts in TEXTS.items():
         yield from ((target, text.encode()) for text in texts)
@@ -74,7 +81,7 @@ def inputs(source):
                     if has_fingerprints(file):
                         yield "diverge", trace + trace
         elif file.suffix in (".csv", ".json", ".db", ".gz") and file.stat().st_size <= LARGEST:
-            yield "import", file.read_bytes()
+            yield "rocpd" if ".db" in file.suffixes else "import", file.read_bytes()
 
 
 if __name__ == "__main__":

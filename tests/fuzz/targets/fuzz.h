@@ -64,10 +64,10 @@ static inline void fuzz_ignore_verdict(void *context, const char *check, enum ve
 
 /* Reads every event of a trace, and matches its messages and collectives. False if it is damaged.
  */
-static inline bool fuzz_replay(const char *path)
+static inline bool fuzz_replay(const char *path, bool by_index)
 {
     char *error = NULL;
-    struct trace *trace = trace_open(path, &error);
+    struct trace *trace = trace_open_as(path, (struct trace_opening){.by_index = by_index}, &error);
     free(error);
     if (trace == NULL)
         return false;
@@ -91,6 +91,14 @@ static inline int fuzz_run(const char *line)
     int status = veritrace_main(count, words);
     free(text);
     return status;
+}
+
+/* What is imported must be a sound trace. The content decides on the format. */
+static inline void fuzz_import(const uint8_t *data, size_t size)
+{
+    fuzz_write("in.csv", data, size);
+    if (fuzz_run("import in.csv -o out.stf") == 0 && fuzz_run("verify out.stf") != 0)
+        abort();
 }
 
 #endif

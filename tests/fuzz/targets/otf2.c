@@ -223,7 +223,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_empty_folder("out");
     otf2_catch_errors();
     write_archive();
-    if (fuzz_run("import out/in.otf2 -o out/in.stf") == 0 && !fuzz_replay("out/in.stf"))
+    if (fuzz_run("import out/in.otf2 -o out/in.stf") == 0 && !fuzz_replay("out/in.stf", false))
         abort();
     return 0;
 }

@@ -4,6 +4,6 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     fuzz_write("in.stf", data, size);
-    fuzz_replay("in.stf");
+    fuzz_replay("in.stf", fuzz_choice(data, size) % 4 != 3);
     return 0;
 }
