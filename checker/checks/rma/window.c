@@ -205,16 +205,16 @@ void checker_window_freed(struct checker_window *window, int code)
         return;
     }
     checker_log_close(&window->log);
-    if (window->members) {
-        vt_map_remove(&by_identity, window->log.identity);
-        checker_comm_release(window->members);
-    }
     struct checker_peer *peer = NULL;
     for (size_t i = 0; (peer = checker_window_next_peer(window, &i)); free(peer)) {
         checker_operations_release(window, peer);
         drop_peer(peer);
     }
     drop_peer(&window->all);
+    if (window->members) {
+        vt_map_remove(&by_identity, window->log.identity);
+        checker_comm_release(window->members);
+    }
     for (struct checker_exposure *next = window->exposures, *gone = NULL; (gone = next);
          free(gone)) {
         next = gone->next;
