@@ -41,7 +41,7 @@ static bool is_readable(uintptr_t address)
 /* NOLINTBEGIN(performance-no-int-to-ptr): a stack holds addresses as integers */
 
 /* The word above a fiber's outermost frame can be anything. */
-static bool follows_call(uintptr_t address)
+__attribute__((no_sanitize("address"))) static bool follows_call(uintptr_t address)
 {
     enum {
         LOOKED_AT = 8
