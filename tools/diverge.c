@@ -127,9 +127,10 @@ static int answer(const struct arguments *arguments, struct reading *readings, i
     reading_end_progress();
     if (has_answer)
         (readings->format == TABLE_TEXT ? print_text : print_rows)(readings, &divergence);
-    int status = !has_answer                 ? reading_conclude(error)
-                 : divergence.rows.count > 0 ? EXIT_FOUND
-                                             : EXIT_SUCCESS;
+    int status = !has_answer                             ? reading_conclude(error)
+                 : divergence.rows.count > 0             ? EXIT_FOUND
+                 : count > 1 && divergence.compared == 0 ? EXIT_FAILURE
+                                                         : EXIT_SUCCESS;
     free(divergence.rows.items);
     free(ignored);
     return status;

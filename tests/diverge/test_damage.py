@@ -12,7 +12,7 @@ def test_data_of_a_call_whose_name_is_lost(veritrace):
     traces[0][0].put("FINGERPRINT", WORLD, 0, 0, 8, 0, KINDS["SEND"], 0, values=[0, 5, 0, 0])
     traces[0][0].put("LEAVE", at=2)
     assert "Nothing was compared" in told(veritrace, traces[0].write("a.stf"),
-                                          traces[1].write("b.stf"), status=0)
+                                          traces[1].write("b.stf"), status=1)
 
 
 def test_a_pattern_meets_each_level_of_an_endless_path_once(veritrace):

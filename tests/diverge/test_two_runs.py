@@ -55,7 +55,7 @@ def test_a_call_with_large_counts_is_the_same_call(mpi, veritrace, tmp_path):
     other = Mpi("mpich" if mpi.name == "openmpi" else "openmpi", tmp_path)
     traces = [record(each, [each.python, script])[1] for each in (mpi, other)]
     assert "The runs are equal, in 48 payloads." in told(veritrace, *traces, status=0)
-    assert "Nothing was compared" in told(veritrace, *traces, "--ignore=MPI_Allreduce", status=0)
+    assert "Nothing was compared" in told(veritrace, *traces, "--ignore=MPI_Allreduce", status=1)
 
 
 @under_one_mpi(0)
