@@ -6,7 +6,7 @@ import pytest
 
 from checker.reports import GO_ON, assert_clean, check, line_of
 from checker.scenarios import build
-from harness.paths import source_file
+from harness.paths import SANITIZER, source_file
 
 C, FORTRAN, CXX = "deep/arguments.c", "deep/arguments.f90", "deep/vectors.cpp"
 BOUNDS, TYPE = "LOCAL:MEMORY:OUT_OF_BOUNDS", "LOCAL:MEMORY:TYPE_MISMATCH"
@@ -98,6 +98,7 @@ def test_a_temporary_in_the_place_of_a_variable_stays_silent(mpi):
     assert result.returncode == 0, str(result)
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="the sanitizer replaces the allocator")
 def test_the_elements_of_a_vector_have_a_type(mpi):
     result, reports = check(mpi, mpi.compile(CXX, flags=["-O0"]), ranks=1)
     assert [(report.check, report.calls[0].line) for report in reports] == [

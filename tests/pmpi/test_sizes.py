@@ -2,6 +2,10 @@
 
 import re
 
+import pytest
+
+from harness.paths import SANITIZER
+
 WORLD = "COMM_WORLD"
 
 # Bytes sent and received by ranks 0, 1 and 2.
@@ -76,6 +80,7 @@ def test_one_sided_and_files(mpi, veritrace):
     veritrace("verify", result.trace)
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="the sanitizer replaces the allocator")
 def test_a_datatype_that_is_freed_unseen_leaves_no_size_behind(mpi, veritrace):
     result = mpi.run(mpi.compile("programs/unseen_free.c"), ranks=1, preload="VT")
     assert result.stdout == "reused\n"
