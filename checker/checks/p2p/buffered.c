@@ -8,7 +8,6 @@
 #include "checker/engine/pool.h"
 #include "checker/engine/progress/wait.h"
 #include "checker/engine/transport/control.h"
-#include "pmpi/world.h"
 
 #include <inttypes.h>
 
@@ -68,7 +67,7 @@ struct receipt {
 
 static struct store of_process;
 static struct vt_map of_comms; /* by identity */
-static bool comms_had_buffers;
+static bool comms_had_buffers, sessions_had_buffers;
 static uint64_t entries_made;
 static struct vt_map entries;
 static struct vt_map warned; /* by attachment */
@@ -261,10 +260,12 @@ static struct store *store_for(const struct checker_comm *comm)
     struct store *own = comm ? vt_map_get(&of_comms, comm->identity) : NULL;
     if (own)
         return own;
-#ifdef HAVE_MPI_Session_attach_buffer
-    if (pmpi_world.sessions > 0 && (!comm || comm->inter))
+    if (sessions_had_buffers &&
+        (!comm || (comm->handle != MPI_COMM_WORLD && comm->handle != MPI_COMM_SELF))) {
+        CHECKER_CUT_SHORT(CHECKER_BIT(CHECK_BUFFER_INSUFFICIENT),
+                          "a buffered send may have used the buffer of a session");
         return NULL;
-#endif
+    }
     return comms_had_buffers && (!comm || comm->handle == MPI_COMM_NULL) ? NULL : &of_process;
 }
 
@@ -336,6 +337,14 @@ static int attach(struct pmpi_call *call)
 #endif
     store->attachment = ++attachments;
     checker_origin_capture(&store->origin, call);
+    return code;
+}
+
+static int attach_to_session(struct pmpi_call *call)
+{
+    int code = pmpi_forward(call);
+    CHECKER_LOCK_BLOCK();
+    sessions_had_buffers |= code == MPI_SUCCESS;
     return code;
 }
 
@@ -487,6 +496,8 @@ pmpi_interceptor *checker_buffered_handler_for(const struct pmpi_function *funct
     switch (function->does) {
     case PMPI_DOES_attach_buffer:
         return attach;
+    case PMPI_DOES_attach_session_buffer:
+        return attach_to_session;
     case PMPI_DOES_detach_buffer:
         return detach;
     case PMPI_DOES_flush_buffer:
