@@ -11,8 +11,8 @@ from collector import steps
 
 MANY = 2_000_000
 UNCOMPRESSED = {"VT_COMPRESSION": "none"}
-# Otherwise one rank may use up the room while the other is still in MPI_Init.
-FILLING = UNCOMPRESSED | {"START_TOGETHER": 1}
+# Otherwise one rank may use up the room while the other has no core.
+FILLING = UNCOMPRESSED | {"KEEP_PACE": 1}
 # The file is cut between two blocks, so large ones would blur its size.
 QUOTA = FILLING | {"DISK_ROOM": 2_000_000, "DISK_QUOTA": 1, "VT_MEM_BLOCKSIZE": "32KB"}
 

@@ -29,14 +29,15 @@ int main(int argc, char **argv)
     int rank, value = 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (getenv("START_TOGETHER") != NULL)
-        MPI_Barrier(MPI_COMM_WORLD);
+    int keeps_pace = getenv("KEEP_PACE") != NULL;
     const char *limit = getenv("FILE_SIZE_LIMIT");
     if (limit != NULL)
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){strtoul(limit, NULL, 10), RLIM_INFINITY});
     const char *flush_every = getenv("FLUSH_EVERY");
     long period = flush_every ? strtol(flush_every, NULL, 10) : 0;
     for (long i = strtol(argv[1], NULL, 10); i > 0; i--) {
+        if (keeps_pace && i % 10000 == 0)
+            MPI_Barrier(MPI_COMM_WORLD);
         MPI_Send(&value, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
         if (period > 0 && i % period == 0)
             MPI_Pcontrol(2);
