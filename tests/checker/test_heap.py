@@ -29,7 +29,7 @@ def test_a_block_may_grow_unseen_but_not_be_overrun(mpi):
 def test_the_checker_does_not_spread_the_blocks_of_a_dynamic_window(mpi):
     if mpi.name != "openmpi":
         pytest.skip("only Open MPI has the limit")
-    with_limit = {"OMPI_MCA_osc": "rdma,pt2pt",
+    with_limit = {"OMPI_MCA_osc": "^ucx,sm",
                   "OMPI_MCA_btl_vader_single_copy_mechanism": "emulated"}
     assert_clean(run(mpi, "ok_many_attached_blocks", ranks=2, launcher_env=with_limit)[0])
 

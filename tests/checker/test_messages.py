@@ -108,6 +108,8 @@ def test_a_long_message_is_stopped_before_it_overruns_its_buffer(mpi):
 
 
 def test_a_growing_leak_is_reported_during_the_run(mpi):
+    if mpi.name == "standard":
+        pytest.skip("its handles are numbers that memory also holds by chance")
     result, reports = check(mpi, build(mpi, WRONG), args=["flood_of_requests"])
     assert [(report.check, report.description[0]) for report in reports] == [
         (REQUEST_LEAK, "One line has made 500 requests in a row, and all are live."),

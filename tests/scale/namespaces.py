@@ -57,6 +57,7 @@ class Hosts:
             return options | {
                 "launcher_args": ["--host", addresses, "--map-by", "node:oversubscribe"],
                 "launcher_env": {"OMPI_MCA_plm": "rsh", "OMPI_MCA_plm_rsh_agent": self.agent,
+                                 "PRTE_MCA_plm": "ssh", "PRTE_MCA_plm_ssh_agent": self.agent,
                                  "OMPI_MCA_plm_rsh_no_tree_spawn": 1, "OMPI_MCA_rtc": "^hwloc",
                                  "OMPI_MCA_btl": "self,vader,tcp",
                                  "OMPI_MCA_btl_tcp_if_include": "eth0"}}

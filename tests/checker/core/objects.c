@@ -168,6 +168,7 @@ SCENARIO(many_copied_then_freed)
 
 SCENARIO(many_kept_for_fortran)
 {
+#ifndef MPI_ABI_VERSION /* the standard binary interface has no MPI_Fint */
     MPI_Fint kept[300];
     MPI_Info info;
     for (int i = 0; i < 300; i++) {
@@ -178,6 +179,7 @@ SCENARIO(many_kept_for_fortran)
         info = MPI_Info_f2c(kept[i]);
         MPI_Info_free(&info);
     }
+#endif
 }
 
 SCENARIO(nearly_all_communicators)

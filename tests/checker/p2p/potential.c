@@ -434,7 +434,7 @@ SCENARIO(legal_epochs)
     MPI_Win_free(&win);
 }
 
-#ifdef MPI_SESSION_NULL /* MPI 4, or Open MPI 5, which has most of it */
+#if MPI_VERSION >= 4 /* Open MPI 5 has the calls, but hangs unless all ranks make them */
 /* Rank 0 sends a message before its last partition is ready, or after. */
 HELPER void send_partitions(int tag, int is_message_first)
 {
