@@ -15,7 +15,8 @@
 VT_THREAD_LOCAL struct vt_thread *vt_current_thread;
 
 static VT_THREAD_LOCAL bool refused;
-static struct vt_map idle; /* by the id of the stream */
+static struct vt_map idle;   /* by the id of the stream */
+static struct vt_map in_use; /* by the kernel's id of the thread */
 static pthread_key_t exit_key;
 
 static void at_thread_exit(void *value)
@@ -30,6 +31,7 @@ static void at_thread_exit(void *value)
     vt_current_thread = NULL;
     vt_lock();
     vt_map_put(&idle, thread->stream.id, thread);
+    vt_map_remove(&in_use, (uint64_t)gettid());
     vt_unlock();
 }
 
@@ -63,6 +65,7 @@ static void adopt_stream(uint32_t id)
     struct vt_thread *thread = take_thread(id);
     if (thread != NULL) {
         pthread_setspecific(exit_key, thread);
+        vt_map_put(&in_use, (uint64_t)gettid(), thread);
         VT_DEFINE(STF_THREAD, NULL, id, gettid());
     }
     refused = thread == NULL;
@@ -92,4 +95,12 @@ bool vt_thread_register_as(int index)
         adopt_stream((uint32_t)index + 1);
     vt_unlock();
     return available;
+}
+
+bool vt_thread_is_registered(int tid)
+{
+    vt_lock();
+    bool found = vt_map_find(&in_use, (uint64_t)tid) != NULL;
+    vt_unlock();
+    return found;
 }

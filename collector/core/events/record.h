@@ -33,6 +33,9 @@ struct vt_thread *vt_thread_register(void);
 /* For a thread without a recorder: asks for the stream of that index. False if another has it. */
 bool vt_thread_register_as(int index);
 
+/* Whether the thread with that id of the kernel's has a stream, as one in an MPI call does. */
+bool vt_thread_is_registered(int tid);
+
 /* The calling thread's recorder. NULL if it has none and cannot get one. */
 VT_INLINE struct vt_thread *vt_thread(void)
 {

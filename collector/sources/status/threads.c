@@ -2,6 +2,7 @@
 
 #include "collector/core/callpath/sites.h"
 #include "collector/core/events/filter.h"
+#include "collector/core/events/record.h"
 #include "collector/core/interpose/imports.h"
 #include "collector/core/streams/definitions.h"
 #include "collector/sources/status/activity.h"
@@ -34,15 +35,17 @@ struct thread {
     struct vt_activity activity;
 };
 
-/* A thread belongs to the code that it was started in. Ours have only the C library's frames. */
+/* A thread belongs to the code that it was started in. Ours have only the C library's frames. Where
+ * a path is cut inside MPI, the thread is MPI's own unless it has called MPI. */
 static bool is_programs(pid_t tid, const struct vt_walk *walk)
 {
-    if (tid == getpid() || walk->end != VT_PATH_WHOLE || !vt_modules_hold())
+    bool is_cut = walk->end != VT_PATH_WHOLE;
+    if (tid == getpid() || (is_cut && vt_thread_is_registered(tid)) || !vt_modules_hold())
         return true;
     const void *outermost = walk->count > 0 ? walk->returns[walk->count - 1] : NULL;
     const char *module = outermost ? vt_module_at(outermost).name : NULL;
-    bool found = module != NULL && !vt_is_in_c_library(outermost) &&
-                 !vt_image_is_of_mpi(&(struct vt_image){.name = basename(module)});
+    bool is_mpis = module && vt_image_is_of_mpi(&(struct vt_image){.name = basename(module)});
+    bool found = !is_mpis && (is_cut || (module != NULL && !vt_is_in_c_library(outermost)));
     vt_modules_release();
     return found;
 }
