@@ -210,9 +210,9 @@ static bool points(const struct checker_declaration *declaration)
     return declaration->local && declaration->local->points;
 }
 
-/* Not every cast can be seen, so the count has to tell a mistake from memory that is put to another
- * use. Behind a pointer it is a mistake if the count is that of the declared elements. A
- * std::vector does hold such elements, and only a count that fills it with others is meant. */
+/* A cast leaves no trace in the program, so the count has to tell a mistake from memory that is put
+ * to another use. Behind a pointer it is a mistake if the count is that of the declared elements.
+ * A std::vector does hold such elements, and only a count that fills it with others is meant. */
 static bool applies(const struct checker_declaration *declaration,
                     const struct checker_buffer *buffer, const struct checker_home *home)
 {

@@ -374,7 +374,5 @@ bool checker_declaration_confirm(const struct checker_declaration *declaration)
         return true;
     if (!local->points)
         return holds_its_place(local, declaration->frame);
-    return (local->is_container ? local->is_declared : is_used(local, declaration->frame)) &&
-           (local->is_fortran ||
-            !checker_statement_casts(declaration->frame->address, local->name));
+    return local->is_container ? local->is_declared : is_used(local, declaration->frame);
 }

@@ -57,8 +57,8 @@ bool checker_home_declaration(const void *caller, const struct checker_home *hom
 int64_t checker_declaration_end(const struct checker_declaration *declaration,
                                 const struct checker_home *home);
 
-/* Whether the memory surely is that variable, or the call surely got it from that pointer, with no
- * cast that can be seen. Slower still. */
+/* Whether the memory surely is that variable, or the call surely got it from that pointer. Slower
+ * still. */
 bool checker_declaration_confirm(const struct checker_declaration *declaration);
 
 #endif

@@ -6,10 +6,8 @@ static const struct checker_effects unknown = {.may_store = true};
 
 #ifdef HAVE_LIBDW
 
-#include "checker/facts/variables/casts.h"
 #include "checker/facts/variables/dwarf_types.h"
 #include "util/debug_file.h"
-#include "util/hash.h"
 #include "util/map.h"
 #include "util/modules.h"
 
@@ -27,8 +25,6 @@ struct reader {
     Dwarf_Addr start; /* of the piece of the function that holds it */
     Dwarf_Die unit;
     struct checker_effects effects;
-    const char *pointer; /* or NULL: the name to look for in casts */
-    bool has_cast;
 };
 
 static void read_code(struct reader *reader, Dwarf_Addr low, Dwarf_Addr high,
@@ -80,9 +76,6 @@ static void read_lines(struct reader *reader, struct checker_source_line stateme
 {
     Dwarf_Lines *rows = NULL;
     size_t count = 0, row = 0;
-    if (reader->pointer && statement.file)
-        reader->has_cast |= checker_casts_find(checker_dwarf_text(&reader->unit, DW_AT_comp_dir),
-                                               statement, reader->pointer);
     if (!statement.file || dwarf_getsrclines(&reader->unit, &rows, &count) != 0) {
         reader->effects.may_store = true;
         return;
@@ -172,25 +165,7 @@ const struct checker_effects *checker_statement_effects(const void *return_addre
     return effects;
 }
 
-bool checker_statement_casts(const void *return_address, const char *pointer)
-{
-    static struct vt_map known; /* 1 for no, 2 for yes */
-    uint64_t key = vt_hash_text(vt_code_key(return_address), pointer);
-    if (vt_map_find(&known, key))
-        return vt_map_get_number(&known, key) == 2;
-    struct reader reader = {.return_address = return_address, .pointer = pointer};
-    vt_with_debug_file(reader.return_address - 1, read_function, &reader);
-    vt_map_put_number(&known, key, reader.has_cast ? 2 : 1);
-    return reader.has_cast;
-}
-
 #else
-
-bool checker_statement_casts(const void *return_address, const char *pointer)
-{
-    (void)return_address, (void)pointer;
-    return false;
-}
 
 const struct checker_effects *checker_statement_effects(const void *return_address)
 {

@@ -10,7 +10,4 @@
  * store, and names nothing. The result is kept for good. */
 const struct checker_effects *checker_statement_effects(const void *return_address);
 
-/* Whether its source text is at hand, and casts the pointer of that name to another type. */
-bool checker_statement_casts(const void *return_address, const char *pointer);
-
 #endif

@@ -130,7 +130,7 @@ SCENARIO(global_as_floats)
 SCENARIO(block_as_longs)
 {
     double *block = calloc(8, sizeof *block);
-    MPI_Bcast((void *)block, 8, MPI_LONG, 0, SELF);
+    MPI_Bcast(block, 8, MPI_LONG, 0, SELF);
     free(block);
 }
 
@@ -239,10 +239,6 @@ SCENARIO(ok_memory_put_to_another_use)
     double *workspace = calloc(40, sizeof *workspace);
     MPI_Bcast((int *)workspace, 10, MPI_INT, 0, SELF);
     MPI_Bcast((long *)(workspace + 20), 10, MPI_LONG, 0, SELF);
-    MPI_Bcast((long *)workspace, 40, MPI_LONG, 0, SELF);
-    MPI_Bcast((float *)(void *)&workspace[20], 20, MPI_FLOAT, 0, SELF);
-    MPI_Allreduce(MPI_IN_PLACE, /* the cast is on a later line */
-                  (int *)workspace, 40, MPI_INT, MPI_SUM, SELF);
     free(workspace);
     float *gone = calloc(300, sizeof *gone);
     MPI_Bcast(gone, 300, MPI_FLOAT, 0, SELF);

@@ -33,8 +33,6 @@ int main(int argc, char **argv)
     MPI_Bcast(numbers.data(), 8, MPI_LONG, 0, MPI_COMM_SELF);
     MPI_Bcast(bytes.data(), 8, MPI_DOUBLE, 0, MPI_COMM_SELF);
     MPI_Bcast(reinterpret_cast<int *>(numbers.data()), 16, MPI_INT, 0, MPI_COMM_SELF);
-    MPI_Bcast(reinterpret_cast<int *>(&numbers[2]), 4, MPI_INT, 0, MPI_COMM_SELF);
-    MPI_Bcast((float *)numbers.data(), 8, MPI_FLOAT, 0, MPI_COMM_SELF);
     MPI_Bcast(&numbers[2], 4, MPI_INT, 0, MPI_COMM_SELF); // too narrow
     numbers.push_back(0);                                 // there is room for more now
     MPI_Bcast(numbers.data(), 18, MPI_INT, 0, MPI_COMM_SELF);
