@@ -67,6 +67,8 @@ def scalapack(name: str, data: str, long_sizes: Sequence[int], long_blocks: Sequ
         right=r"[1-9]\d* tests completed and passed.*\n"
               r" +0 tests completed and failed.*\n +0 tests skipped",
         findings=findings, mpis=("openmpi", "mpich"),
+        # PDLACON reads its stack uninitialised. With what lazy binding leaves there, it can hang.
+        env={mpi: {"LD_BIND_NOW": "1"} for mpi in ("openmpi", "mpich")},
         for_timing_checks=[Problem(input=f"{SCALAPACK_INPUTS}/{data}", ranks=4),
                            matrices(data, range(10, 110, 10), 2)])
 
