@@ -110,6 +110,11 @@ class Browser:
         facts = [cell for row in self.rows("#details dl", "dt, dd") for cell in row]
         return dict(zip(facts[::2], facts[1::2]), title=self.text("#details h2"))
 
+    def scroll_to(self, selector):
+        """The page hears of it in the next frame, and then hides the tooltip."""
+        self.call("page.evaluate", f"""{{ document.querySelector('{selector}').scrollIntoView();
+            new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))) }}""")
+
     def box(self, selector):
         return self.call("page.evaluate",
                          f"document.querySelector('{selector}').getBoundingClientRect().toJSON()")

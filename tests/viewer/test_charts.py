@@ -117,7 +117,7 @@ def test_the_other_timelines(browser, address):
     browser.open(address, tab="timeline", start=25 * MS, end=50 * MS, attribute="bytes")
     assert browser.tip(*browser.point("#quantitative", 0.3, 50))[1:] == [
         "66.7%  compute", "33.3%  MPI_Recv"]
-    browser.call("page.evaluate", "document.querySelector('#counters').scrollIntoView()")
+    browser.scroll_to("#counters")
     assert browser.tip(*browser.point("#counters", 0.3, 50))[1:] == [
         "Rank 0: 10 k", "Rank 1: 11 k", "Rank 2: 12 k"]
     browser.do("page.mouse.click", *browser.point("#qualitative", 0.4, 7))

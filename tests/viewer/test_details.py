@@ -109,7 +109,7 @@ def test_a_counter_reads_as_its_line(browser, address):
     browser.open(address, tab="timeline", ranks=1)
     for name, values in expected.items():
         browser.do("page.selectOption", "#counters select", dict(label=name))
-        browser.call("page.evaluate", "document.querySelector('#counters').scrollIntoView()")
+        browser.scroll_to("#counters")
         tips = [browser.tip(*browser.point("#counters", at, 50))[1:] for at in (0.2, 0.5, 0.8)]
         assert [str(round(float(tip[0].split()[2]))) if tip else None for tip in tips] == values
 
