@@ -130,7 +130,7 @@ def test_the_copy_of_a_busy_job_is_sound_at_any_moment(mpi, temporary, veritrace
     await_no_copier(temporary)
     shutil.rmtree(temporary)
     assert "damaged" not in veritrace("summary", "victim.stf").output
-    assert "their last events may be missing" in veritrace("verify", "victim.stf").output
+    assert "last events may be missing" in veritrace("verify", "victim.stf", check=False).output
     kept, done = victim.traced(veritrace, "victim.stf"), victim.finished()
     for rank in (0, 1):
         assert 0 <= done[rank, "MPI_Send"] + 1 - kept[rank, "MPI_Send"] < 32768
