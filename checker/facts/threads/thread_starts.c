@@ -33,7 +33,8 @@ static void (*_Atomic on_start)(void);
 static VT_THREAD_LOCAL bool starts_for_mpi;
 static __typeof__(&pthread_create) _Atomic next_create;
 
-static void note_own_start(const void *function)
+/* In a build with TSan, this runs before TSan knows the thread. */
+__attribute__((no_sanitize("thread"))) static void note_own_start(const void *function)
 {
     int self = gettid();
     struct known *entry = &known[self % MOST_KNOWN];
@@ -46,7 +47,7 @@ static void note_own_start(const void *function)
     entry->thread = self;
 }
 
-static void *run_thread(void *argument)
+__attribute__((no_sanitize("thread"))) static void *run_thread(void *argument)
 {
     struct starting *start = argument;
     void *(*function)(void *) = start->function;
