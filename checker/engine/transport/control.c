@@ -1,6 +1,6 @@
 /* Control messages travel as frames: through the receiver's mailbox if it has one with room, else
  * as MPI messages, small enough for any transport to send eagerly and for one receive that is
- * always posted. link.h restores the order between the two ways. */
+ * always posted, or follows a probe. link.h restores the order between the two ways. */
 #include "checker/engine/transport/control.h"
 
 #include "checker/engine/by_rank.h"
@@ -41,6 +41,7 @@ struct checker_endpoint {
     const int *ranks; /* NULL if they are the world's */
     int size;
     bool is_open;
+    bool probes;             /* so `receiving` is null between two frames, and not persistent */
     struct vt_map unflushed; /* the places to which frames have gone */
     struct checker_outbox in_flight;
     struct frame *backlog, **backlog_end;
@@ -170,20 +171,35 @@ void checker_control_avoid_mpi(void)
     avoids_mpi = true;
 }
 
+static void probe_for_frame(struct checker_endpoint *self)
+{
+    int found = 0;
+    MPI_Message message;
+    PMPI_REAL(Improbe)(MPI_ANY_SOURCE, TAG, self->comm, &found, &message, MPI_STATUS_IGNORE);
+    if (!found)
+        return;
+    PMPI_REAL(Imrecv)(&self->arrived, sizeof self->arrived, MPI_BYTE, &message, &self->receiving);
+}
+
 static bool step_at(struct checker_endpoint *self)
 {
     if (VT_UNLIKELY(self->backlog))
         send_backlog(self);
+    if (delivering)
+        return false;
+    if (self->probes && self->receiving == MPI_REQUEST_NULL)
+        probe_for_frame(self);
     int done = 0;
     MPI_Status status;
-    if (self->receiving == MPI_REQUEST_NULL || delivering ||
+    if (self->receiving == MPI_REQUEST_NULL ||
         PMPI_REAL(Test)(&self->receiving, &done, &status) != MPI_SUCCESS || !done)
         return false;
     if (self->ranks)
         self->arrived.head.source = self->ranks[status.MPI_SOURCE];
     if (self->arrived.head.topic != TOPIC_FLUSH)
         take_in(&self->arrived.head);
-    PMPI_REAL(Start)(&self->receiving);
+    if (!self->probes)
+        PMPI_REAL(Start)(&self->receiving);
     return true;
 }
 
@@ -260,17 +276,34 @@ static void flush(struct checker_endpoint *self)
 
 void checker_control_flush(void)
 {
-    if (world.receiving != MPI_REQUEST_NULL)
+    if (world.comm != MPI_COMM_NULL)
         flush(&world);
 }
 
-static void open_endpoint(struct checker_endpoint *self, MPI_Comm comm)
+/* Over UCX, MPICH 4.3 and 5.0 never finish a receive from any source that finds a message from
+ * another host already there. A probe costs more: each one searches the program's messages too. */
+static bool may_lose_receives(void)
+{
+#ifdef OPEN_MPI
+    return false;
+#else
+    int version = 0, subversion = 0;
+    PMPI_REAL(Get_version)(&version, &subversion);
+    return version > 4 || (version == 4 && subversion > 0);
+#endif
+}
+
+static void open_endpoint(struct checker_endpoint *self, MPI_Comm comm, bool may_span_hosts)
 {
     *self = (struct checker_endpoint){.comm = comm,
                                       .is_open = true,
+                                      .probes = may_span_hosts && may_lose_receives(),
+                                      .receiving = MPI_REQUEST_NULL,
                                       .leaving = MPI_REQUEST_NULL,
                                       .in_flight.finished = drop_frame,
                                       .backlog_end = &self->backlog};
+    if (self->probes)
+        return;
     PMPI_REAL(Recv_init)
     (&self->arrived, sizeof self->arrived, MPI_BYTE, MPI_ANY_SOURCE, TAG, comm, &self->receiving);
     PMPI_REAL(Start)(&self->receiving);
@@ -278,9 +311,12 @@ static void open_endpoint(struct checker_endpoint *self, MPI_Comm comm)
 
 static void close_endpoint(struct checker_endpoint *self)
 {
-    PMPI_REAL(Cancel)(&self->receiving);
+    if (!self->probes)
+        PMPI_REAL(Cancel)(&self->receiving);
     PMPI_REAL(Wait)(&self->receiving, MPI_STATUS_IGNORE);
-    PMPI_REAL(Request_free)(&self->receiving);
+    if (!self->probes)
+        PMPI_REAL(Request_free)(&self->receiving);
+    self->probes = false;
     free(self->in_flight.entries.items);
 }
 
@@ -306,7 +342,7 @@ struct checker_endpoint *checker_control_attach(MPI_Comm comm, const int *ranks,
 {
     CHECKER_LOCK_BLOCK();
     struct checker_endpoint *self = checker_insist(sizeof *self);
-    open_endpoint(self, comm);
+    open_endpoint(self, comm, true);
     self->ranks = ranks;
     self->size = size;
     self->next = world.next;
@@ -358,7 +394,7 @@ void checker_control_open(void)
     PMPI_REAL(Comm_set_errhandler)(comm, MPI_ERRORS_RETURN);
     checker_host_open(comm);
     checker_mailboxes_open();
-    open_endpoint(&world, comm);
+    open_endpoint(&world, comm, checker_host.size < checker_job.size);
     choose_ways();
 }
 
