@@ -25,3 +25,11 @@ int checker_job_first_rank(uint64_t number, int size)
         checker_await_memory();
     return job.first;
 }
+
+int checker_job_first_rank_beside(int rank)
+{
+    size_t end = checker_other_jobs.count;
+    while (end > 0 && checker_other_jobs.items[end - 1].first > rank)
+        end--;
+    return end > 0 ? checker_other_jobs.items[end - 1].first : 0;
+}

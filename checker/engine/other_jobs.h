@@ -20,4 +20,7 @@ extern checker_other_job_list checker_other_jobs;
 /* The number of that job's rank 0, which is 0 for this job. */
 int checker_job_first_rank(uint64_t number, int size);
 
+/* The same for the job that has a rank with this number. */
+int checker_job_first_rank_beside(int rank);
+
 #endif

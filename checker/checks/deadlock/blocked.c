@@ -2,6 +2,7 @@
 #include "checker/checks/deadlock/inquiry.h"
 #include "checker/engine/lock.h"
 #include "checker/engine/options.h"
+#include "checker/engine/other_jobs.h"
 #include "checker/engine/progress/wait.h"
 #include "checker/engine/report/intern.h"
 #include "checker/engine/transport/control.h"
@@ -174,6 +175,7 @@ static void start(void)
         (struct checker_wait_observer){investigate, remove_waiter, follow_polls};
     inquiry = (struct checker_inquiry){.rank = checker_job.rank,
                                        .size = checker_job.size,
+                                       .job_of = checker_job_first_rank_beside,
                                        .report_knot = checker_wait_graph_report,
                                        .report_stall = checker_wait_graph_report_stall};
     checker_control_listen(CHECKER_TOPIC_QUESTION, on_question);

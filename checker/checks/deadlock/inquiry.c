@@ -10,10 +10,11 @@
 /* In seconds. */
 #define SHORTEST_PAUSE 0.02 /* between two rounds */
 #define LONGEST_PAUSE 0.25
-#define ANSWER_LIFETIME 0.5 /* once the next question is out */
-#define STALL_GRACE 2.0     /* lets a knot be found before a mere long wait is reported */
-/* A knot that spans jobs waits until the others have seen it too, as a job that ends falls silent.
- * The rank that takes precedence may not reach all of them, so the rest follow later. */
+#define ANSWER_LIFETIME 0.5     /* once the next question is out */
+#define STALL_GRACE 2.0         /* lets a knot be found before a mere long wait is reported */
+#define PATIENCE_WITH_JOBS 10.0 /* one of them may not reach all ranks of the knot */
+/* Once the jobs agree on a knot, their last messages get time to arrive. The rank that takes
+ * precedence may not reach all of them, so the rest follow later. */
 #define DELAY_IF_FIRST 0.5
 #define DELAY_IF_NOT_FIRST 2.5
 #define QUESTION_LIFETIME 5.0 /* to another job, whose connection may have been closed */
@@ -21,12 +22,18 @@
 enum {
     /* An inquiry that has heard from so many ranks stops growing if one of them takes precedence.
      * Otherwise every rank that waits for a slow one would question all the others. */
-    CROWD = 32
+    CROWD = 32,
+    NO_ROUND = 0
 };
 
 void checker_inquiry_hear_question(struct checker_inquiry *self, int source, const void *bytes)
 {
     struct checker_question question = {source, *(const uint64_t *)bytes};
+    if (question.round == NO_ROUND) {
+        vt_map_put_number(&self->search.convinced_jobs, (uint64_t)self->job_of(source), 1);
+        self->search.has_news = true;
+        return;
+    }
     while (!VT_ARRAY_PUSH(&self->questions, question))
         checker_await_memory();
 }
@@ -69,8 +76,9 @@ static const struct checker_snapshot *snapshot_of(void *inquiry, int rank)
 {
     struct checker_inquiry *self = inquiry;
     const struct checker_asked_rank *asked_rank = asked_rank_of(self, rank);
+    double now = self->search.confirmed_at > 0 ? self->search.confirmed_at : self->search.now;
     if (!asked_rank || !asked_rank->has_answered ||
-        (asked_rank->asked && self->search.now - asked_rank->asked_at > ANSWER_LIFETIME))
+        (asked_rank->asked && now - asked_rank->asked_at > ANSWER_LIFETIME))
         return NULL;
     return &asked_rank->snapshot;
 }
@@ -108,6 +116,7 @@ static void begin(struct checker_inquiry *self, uint64_t activity)
             forget(self->asked_ranks.entries[i].pointer);
     }
     forget(&self->own);
+    vt_map_clear(&self->search.convinced_jobs);
     self->search = (struct checker_search){.activity = activity, .pause = SHORTEST_PAUSE};
 }
 
@@ -211,30 +220,49 @@ static bool awaits_work(struct checker_inquiry *self, const struct checker_wait_
     return false;
 }
 
-static bool spans_jobs(const struct checker_inquiry *self, const struct checker_wait_graph *waits)
+/* Tells the knot's ranks in other jobs that we have confirmed it, if we have not done so. Returns
+ * whether there are any. */
+static bool agree_with_other_jobs(struct checker_inquiry *self,
+                                  const struct checker_wait_graph *waits)
 {
-    for (size_t i = 0; i < waits->members.count; i++) {
-        if (counts(&waits->members.items[i], waits) && waits->members.items[i].rank >= self->size)
-            return true;
+    struct checker_search *search = &self->search;
+    bool has_told = search->confirmed_at > 0, all_are_convinced = true;
+    for (size_t i = 1; i < waits->members.count; i++) {
+        int rank = waits->members.items[i].rank;
+        if (!counts(&waits->members.items[i], waits) || rank < self->size)
+            continue;
+        if (!has_told) {
+            checker_control_send(rank, CHECKER_TOPIC_QUESTION, &(uint64_t){NO_ROUND},
+                                 sizeof(uint64_t));
+            search->confirmed_at = search->now;
+        }
+        if (!vt_map_find(&search->convinced_jobs, (uint64_t)self->job_of(rank)))
+            all_are_convinced = false;
     }
-    return false;
+    if (search->confirmed_at > 0 && search->agreed_at == 0 &&
+        (all_are_convinced || search->now - search->confirmed_at > PATIENCE_WITH_JOBS))
+        search->agreed_at = search->now;
+    return search->confirmed_at > 0;
 }
 
 static bool is_our_turn(struct checker_inquiry *self, const struct checker_wait_graph *waits)
 {
     bool is_first = go_first(self, waits, waits);
-    if (!spans_jobs(self, waits))
+    if (!agree_with_other_jobs(self, waits))
         return is_first;
-    if (self->search.confirmed_at == 0)
-        self->search.confirmed_at = self->search.now;
-    return self->search.now - self->search.confirmed_at >=
-           (is_first ? DELAY_IF_FIRST : DELAY_IF_NOT_FIRST);
+    return self->search.agreed_at > 0 && self->search.now - self->search.agreed_at >=
+                                             (is_first ? DELAY_IF_FIRST : DELAY_IF_NOT_FIRST);
 }
 
 static void conclude(struct checker_inquiry *self, const struct checker_blocked_process *process,
                      struct checker_wait_graph *waits)
 {
-    if (!find_knot(waits)) {
+    bool is_in_knot = find_knot(waits);
+    bool is_warning = is_in_knot && checker_wait_graph_doubts(waits) & CHECKER_DOUBT_ACTIVE;
+    bool is_sure = is_in_knot && is_confirmed(self, waits);
+    if (!is_sure || is_warning) /* a knot without a proof may loosen */
+        self->search.confirmed_at = self->search.agreed_at = 0;
+    if (!is_in_knot) {
         bool is_victim = waits->graph.nodes.items[waits->members.items[0].node].stuck;
         double limit = checker_options.deadlock_warning;
         self->search.has_warned |= is_victim;
@@ -246,9 +274,8 @@ static void conclude(struct checker_inquiry *self, const struct checker_blocked_
         }
         return;
     }
-    bool is_warning = checker_wait_graph_doubts(waits) & CHECKER_DOUBT_ACTIVE;
     bool *has_reported = is_warning ? &self->search.has_warned : &self->search.has_reported;
-    if (*has_reported || !is_confirmed(self, waits))
+    if (*has_reported || !is_sure)
         return;
     if (!(is_warning ? go_first(self, waits, waits) : is_our_turn(self, waits))) {
         self->search.has_warned |= is_warning;
@@ -267,9 +294,11 @@ static void look_at_self(struct checker_inquiry *self,
     snapshot.head.round = self->round;
     checker_snapshot_index(&snapshot);
     store_answer(self, &self->own, &snapshot);
-    for (size_t i = 0; self->own.has_answered && i < self->questions.count; i++)
-        checker_snapshot_send(&self->own.snapshot, self->questions.items[i].rank,
-                              self->questions.items[i].round);
+    for (size_t i = 0; self->own.has_answered && i < self->questions.count; i++) {
+        struct checker_question question = self->questions.items[i];
+        if (question.rank < self->size || self->search.agreed_at == 0)
+            checker_snapshot_send(&self->own.snapshot, question.rank, question.round);
+    }
     if (self->own.has_answered)
         self->questions.count = 0;
 }
@@ -304,7 +333,8 @@ void checker_inquiry_advance(struct checker_inquiry *self,
     struct checker_wait_graph waits = {.snapshot_of = snapshot_of, .context = self};
     if (checker_wait_graph_draw(&waits, self->rank)) {
         conclude(self, process, &waits);
-        ask_around(self, &waits, process->waited, is_new_round);
+        if (self->search.confirmed_at == 0)
+            ask_around(self, &waits, process->waited, is_new_round);
     }
     checker_wait_graph_clear(&waits);
 }

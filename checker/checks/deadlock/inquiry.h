@@ -15,7 +15,10 @@
  *    one instant. A header that was then on its way frees its receiver in the graph.
  * 4. Such a knot stays for good, and all of its ranks come to see it. The one that takes precedence
  *    reports it, once. A rank that only waits for a knot reports nothing.
- * 5. A knot that spans jobs is reported in each of them, since each has to end.
+ * 5. A knot that spans jobs is reported in each of them, since each has to end. A job that has
+ *    ended gives no answers, and a send to it may never return. So a rank that has confirmed such a
+ *    knot says so to the other jobs, in a QUESTION without a round, and asks no more. It goes on
+ *    answering until each of them has said the same, and reports only then.
  *
  * The caller holds the engine's lock. */
 #ifndef VT_CHECKER_CHECKS_DEADLOCK_INQUIRY_H
@@ -45,9 +48,10 @@ struct checker_question {
     uint64_t round;
 };
 
-/* One process's state. Set the first four members, and zero the rest. */
+/* One process's state. Set the first five members, and zero the rest. */
 struct checker_inquiry {
-    int rank, size; /* higher ranks are those of other jobs */
+    int rank, size;          /* higher ranks are those of other jobs */
+    int (*job_of)(int rank); /* tells those jobs apart */
     void (*report_knot)(const struct checker_wait_graph *waits);
     void (*report_stall)(struct checker_wait_graph *waits); /* a long wait, in no knot */
 
@@ -59,7 +63,8 @@ struct checker_inquiry {
     struct checker_search {
         uint64_t activity;
         double now, next_round, pause;
-        double confirmed_at; /* of a knot that spans jobs, or 0 */
+        double confirmed_at, agreed_at; /* of a knot that spans jobs, by us and by all; or 0 */
+        struct vt_map convinced_jobs;
         bool has_news, has_warned, has_reported;
     } search;
 };

@@ -58,6 +58,8 @@ static struct process processes[MOST_RANKS];
 static struct checker_comm groups[GROUPS];
 static int world_ranks[MOST_RANKS];
 static long questions;
+static bool are_jobs;        /* each rank is a job of its own, and ends with its report */
+static int frames_for_ended; /* that such a job would have got */
 
 /* The model's waits have no origin. */
 size_t checker_origin_pack(const struct checker_origin *origin, void *bytes)
@@ -150,6 +152,11 @@ static void describe(struct checker_snapshot *snapshot)
         add(snapshot, CHECKER_FACT_COUNTER, 0, (uint64_t)group, self->entered[group]);
 }
 
+static int job_of(int rank)
+{
+    return rank;
+}
+
 static void report_knot(const struct checker_wait_graph *waits)
 {
     own()->reports++;
@@ -162,7 +169,7 @@ static void report_knot(const struct checker_wait_graph *waits)
         EXPECT(processes[member->rank].next == processes[member->rank].stuck_in);
         own()->knot += vt_hash_add(0, (uint64_t)member->rank);
     }
-    for (int rank = 0; rank < size; rank++)
+    for (int rank = 0; rank < size && !are_jobs; rank++)
         EXPECT(rank == network.rank || processes[rank].knot != own()->knot);
 }
 
@@ -183,11 +190,13 @@ static void on_question(int source, const void *bytes, size_t count)
 {
     (void)count;
     questions++;
+    frames_for_ended += own()->reports;
     checker_inquiry_hear_question(&own()->inquiry, source, bytes);
 }
 
 static void on_answer(int source, const void *bytes, size_t count)
 {
+    frames_for_ended += own()->reports;
     checker_inquiry_hear_answer(&own()->inquiry, source, bytes, count);
 }
 
@@ -253,6 +262,8 @@ static void take_turn(struct process *self)
     bool is_in_mpi = call_of(self)->kind != COMPUTE && call_of(self)->kind != DONE;
     if (is_in_mpi)
         network_poll(network.rank);
+    if (are_jobs && self->reports > 0)
+        return;
     if (is_over(self)) {
         EXPECT(self->stuck_in < 0);
         self->next++;
@@ -276,7 +287,8 @@ static void prepare(int seed, int ranks)
     for (int rank = 0; rank < size; rank++) {
         world_ranks[rank] = rank;
         processes[rank] = (struct process){.inquiry = {.rank = rank,
-                                                       .size = size,
+                                                       .size = are_jobs ? 0 : size,
+                                                       .job_of = job_of,
                                                        .report_knot = report_knot,
                                                        .report_stall = report_stall},
                                            .stuck_in = -1};
@@ -463,10 +475,37 @@ START_TEST(a_long_wait_for_a_working_rank_is_one_warning)
 }
 END_TEST
 
+/* Returns the number of frames that came too late. */
+static int end_rings_of_jobs(int longest_delay)
+{
+    are_jobs = true;
+    frames_for_ended = 0;
+    for (int seed = 0; seed < 50; seed++) {
+        prepare(seed, 2 + seed % 3);
+        network.longest_delay = longest_delay;
+        for (int rank = 0; rank < size; rank++) {
+            append(rank, (struct call){COMPUTE, .peer = network_draw(0, 3000)});
+            append(rank, (struct call){RECV, .peer = (rank + 1) % size});
+        }
+        EXPECT(!run(4000 + 4 * size * longest_delay) && count_reports() == size);
+    }
+    are_jobs = false;
+    return frames_for_ended;
+}
+
+START_TEST(each_job_reports_a_shared_knot_and_none_is_sent_to_after_that)
+{
+    ck_assert_int_eq(end_rings_of_jobs(4), 0);
+    ck_assert_int_eq(end_rings_of_jobs(200), 0);
+    end_rings_of_jobs(1000);
+}
+END_TEST
+
 int main(void)
 {
     return UNIT_RUN("inquiry", a_deadlock_is_reported_if_and_only_if_there_is_one,
                     so_it_is_if_answers_take_seconds, ranks_that_wait_in_turns_are_no_knot,
                     a_long_ring_is_reported_once_and_not_by_all_asking_all,
-                    a_long_wait_for_a_working_rank_is_one_warning);
+                    a_long_wait_for_a_working_rank_is_one_warning,
+                    each_job_reports_a_shared_knot_and_none_is_sent_to_after_that);
 }
