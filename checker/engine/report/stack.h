@@ -36,7 +36,8 @@ struct checker_frames {
     const struct checker_return *items; /* innermost first; they last for good */
 };
 
-/* The frames of that stack, as cheaply. NULL where return addresses are not kept in such slots. */
+/* The frames of that stack and our own between them, as cheaply. NULL where return addresses are
+ * not kept in such slots. */
 const struct checker_frames *checker_frames_of(const void *caller);
 
 /* DWARF's numbers for two registers of x86-64. */

@@ -188,6 +188,21 @@ static void add_end_of_fiber(const struct vt_walk *found, struct walk *walk)
         walk->frames[walk->count++] = (struct checker_return){*slot, slot};
 }
 
+/* It leaves out our frames too, and one of them bounds that of a callback. */
+static void add_own_frames(const struct vt_walk *found, struct walk *walk)
+{
+    const struct walk program = *walk;
+    int next = walk->count = 0;
+    for (int i = 0; i < found->word_count && next < program.count && walk->count < MAX_FRAMES;
+         i++) {
+        const void *const *slot = (const void *const *)found->words[i].address;
+        if (slot == program.frames[next].slot)
+            walk->frames[walk->count++] = program.frames[next++];
+        else if (next > 0 && vt_is_in_veritrace(*slot))
+            walk->frames[walk->count++] = (struct checker_return){*slot, slot};
+    }
+}
+
 struct lookup {
     const void *caller;
     bool is_native; /* below a script */
@@ -211,6 +226,7 @@ static void unwind(void *context)
     while (walk.count > 0 && !walk.frames[walk.count - 1].slot)
         walk.count--;
     add_end_of_fiber(&found, &walk);
+    add_own_frames(&found, &walk);
     uint32_t site = enter_path(lookup->stack, &walk);
     lookup->path = paths[site];
     if (site != 0)

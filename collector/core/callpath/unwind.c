@@ -214,6 +214,11 @@ bool vt_is_in_c_library(const void *address)
     return vt_code_before((uintptr_t)address).owner == VT_OWNER_C_LIBRARY;
 }
 
+bool vt_is_in_veritrace(const void *address)
+{
+    return vt_code_before((uintptr_t)address).owner == VT_OWNER_VERITRACE;
+}
+
 void vt_walk_drop_start_up(struct vt_walk *walk)
 {
     if (walk->count > 1)

@@ -66,6 +66,9 @@ void vt_walk_select(struct vt_walk *walk, struct vt_levels levels);
 /* Whether a return address leads to the C library or the dynamic loader. */
 bool vt_is_in_c_library(const void *address);
 
+/* Whether it leads to a frame that a walk leaves out as ours. */
+bool vt_is_in_veritrace(const void *address);
+
 /* An address in the back end, whose frames are left out like those of our libraries. */
 extern const void *vt_unwind_backend;
 
