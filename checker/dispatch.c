@@ -34,9 +34,11 @@
 #include "config/config.h"
 #include "pmpi/comms.h"
 #include "pmpi/families.h"
+#include "pmpi/world.h"
 
 #include <assert.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #define DECLARE_FAMILY(id, name, severity, preset, family, needs) \
@@ -59,13 +61,23 @@ static const struct checker_family *families[MOST_FAMILIES] = {
 static size_t family_count; /* 0 until they start */
 
 /* What to do for each function. */
-static struct route {
+struct route {
     pmpi_interceptor *handler;
     bool check_parameters;
     bool track_handles;
     bool connects;
     uint32_t watchers; /* a bit for each family */
-} routes[PMPI_FUNCTION_COUNT];
+};
+
+/* Each stage of the job has its own table, as other threads may call MPI_Initialized and its like
+ * while one is written. */
+static struct route first_routes[PMPI_FUNCTION_COUNT];
+static const struct route *_Atomic routes = first_routes;
+
+VT_INLINE const struct route *route_of(const struct pmpi_function *function)
+{
+    return atomic_load(&routes) + function->id;
+}
 
 static struct route route_for(const struct pmpi_function *function)
 {
@@ -91,12 +103,20 @@ static struct route route_for(const struct pmpi_function *function)
     return route;
 }
 
-static void plan_routes(void)
+/* What MPI_Finalize still calls back for, and any session that stays open, is left to MPI. */
+static struct route last_route_for(const struct pmpi_function *function)
+{
+    return (struct route){.handler = checker_lifecycle_handler_for(function)};
+}
+
+static void plan_routes(struct route table[PMPI_FUNCTION_COUNT],
+                        struct route (*choose)(const struct pmpi_function *function))
 {
     for (int id = 0; id < PMPI_FUNCTION_COUNT; id++) {
         if (pmpi_functions[id])
-            routes[id] = route_for(pmpi_functions[id]);
+            table[id] = choose(pmpi_functions[id]);
     }
+    routes = table;
 }
 
 static void add_family(const struct checker_family *family)
@@ -124,7 +144,8 @@ void checker_families_start(void)
             families[i]->start();
     }
     checker_host_close();
-    plan_routes();
+    static struct route table[PMPI_FUNCTION_COUNT];
+    plan_routes(table, route_for);
 }
 
 void checker_families_finish(void)
@@ -133,12 +154,8 @@ void checker_families_finish(void)
         if (families[i]->finish)
             families[i]->finish();
     }
-    /* What MPI_Finalize still calls back for, and any session that stays open, is left to MPI. */
-    for (int id = 0; id < PMPI_FUNCTION_COUNT; id++) {
-        if (pmpi_functions[id])
-            routes[id] =
-                (struct route){.handler = checker_lifecycle_handler_for(pmpi_functions[id])};
-    }
+    static struct route table[PMPI_FUNCTION_COUNT];
+    plan_routes(table, last_route_for);
 }
 
 /* Attribute callbacks may use the communicator until MPI returns. */
@@ -221,7 +238,7 @@ static int run_watched(struct pmpi_call *call, const struct route *route)
 
 VT_INLINE int run_checked(struct pmpi_call *call)
 {
-    const struct route *route = &routes[call->function->id];
+    const struct route *route = route_of(call->function);
     struct checker_fault fault;
     if (route->check_parameters && VT_UNLIKELY(!checker_params_check(call, &fault)))
         return checker_params_reject(call, &fault, route->handler != NULL);
@@ -242,7 +259,7 @@ static bool takes_request(const struct pmpi_function *function)
 static int run_unchecked(struct pmpi_call *call)
 {
     const struct pmpi_function *function = call->function;
-    const struct route *route = &routes[function->id];
+    const struct route *route = route_of(function);
     bool is_needed =
         route->handler && (takes_request(function) || checker_lifecycle_handler_for(function) ||
                            checker_errors_family.handler_for(function));
@@ -276,7 +293,7 @@ VT_INLINE int run(struct pmpi_call *call)
 {
     if (VT_UNLIKELY(checker_job.phase != CHECKER_RUNNING) && !checker_lifecycle_allows(call))
         return pmpi_forward(call);
-    return VT_UNLIKELY(checker_job.is_unusual || routes[call->function->id].connects)
+    return VT_UNLIKELY(checker_job.is_unusual || route_of(call->function)->connects)
                ? run_unusual(call)
                : run_checked(call);
 }
@@ -315,11 +332,20 @@ VT_INLINE int judge_code(const struct pmpi_call *call, int code)
     return code;
 }
 
+/* Another thread may be setting up the checker in MPI_Init, while this one asks for its end. */
+static bool needs_no_checker_yet(const struct pmpi_function *function)
+{
+    const struct route *route = route_of(function);
+    return function->flags & PMPI_ANYTIME && route == &first_routes[function->id] &&
+           !route->handler && !route->track_handles && pmpi_world.sessions == 0;
+}
+
 static int intercept(struct pmpi_call *call)
 {
     __attribute__((cleanup(leave))) const struct checker_frame outer = checker_frame;
     checker_frame = (struct checker_frame){.call = call, .nested = outer.call != NULL};
-    if (VT_UNLIKELY(!checker_thread_is_free) && !outer.call && !checker_threading_enter(call))
+    if (VT_UNLIKELY(!checker_thread_is_free) && !outer.call &&
+        (needs_no_checker_yet(call->function) || !checker_threading_enter(call)))
         return judge_code(call, pmpi_forward(call));
     if (VT_UNLIKELY(checker_needs(NEED_WATCHPOINTS)) && !checker_is_always_safe(call->function)) {
         checker_frame.bracketed = true;
@@ -364,7 +390,7 @@ static bool start(void)
         (struct checker_comm_extension){checker_collectives_new, checker_collectives_free};
     checker_predefined_start();
     checker_lifecycle_start();
-    plan_routes();
+    plan_routes(first_routes, route_for);
     errno = saved_errno;
     return vt_config()->check_tracing;
 }

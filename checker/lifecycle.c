@@ -34,7 +34,7 @@
 
 static bool has_called_init;
 static struct checker_origin initialized_at, finalized_at;
-static const struct pmpi_call *finalizing; /* while MPI is in MPI_Finalize */
+static const struct pmpi_call *_Atomic finalizing; /* while MPI is in MPI_Finalize */
 
 void checker_lifecycle_start(void)
 {

@@ -8,10 +8,10 @@
 #include <pthread.h>
 
 struct pmpi_world {
-    int rank, size;   /* size is 0 until MPI has been started */
-    bool initialized; /* MPI_Init has returned and MPI_Finalize has not */
-    bool threaded;    /* threads may be inside MPI at the same time */
-    int sessions;     /* that are open */
+    int rank, size;           /* size is 0 until MPI has been started */
+    _Atomic bool initialized; /* MPI_Init has returned and MPI_Finalize has not */
+    bool threaded;            /* threads may be inside MPI at the same time */
+    _Atomic int sessions;     /* that are open */
 };
 
 /* Changes after the interceptor has returned from the call that starts or ends MPI. */

@@ -83,10 +83,12 @@ static void *run(void *how)
     return NULL;
 }
 
-/* MPI's main thread need not be the first of the process. */
+/* MPI's main thread need not be the first of the process, which may wait for its start. */
 int main(int argc, char **argv)
 {
     pthread_t main_thread;
     pthread_create(&main_thread, NULL, run, argv[argc - 1]);
+    for (int has_started = 0; !has_started; usleep(20))
+        MPI_Initialized(&has_started);
     return pthread_join(main_thread, NULL);
 }
