@@ -18,24 +18,25 @@
 static const struct pmpi_backend *_Atomic serving;
 
 /* front_fortran_wrapper_<name> in stubs.S leads to front_call_fortran_<name>. */
-#define DEFINE_WRAPPER(suffix, type, WORDS)                                           \
-    void front_fortran_wrapper_##suffix(void);                                        \
-    type front_call_fortran_##suffix(WORDS(PARAMETER), double index_bits)             \
-    {                                                                                 \
-        uint64_t index;                                                               \
-        memcpy(&index, &index_bits, sizeof index);                                    \
-        const struct front_binding *called = &front_bindings[index];                  \
-        struct pmpi_binding binding;                                                  \
-        binding.id = called->id;                                                      \
-        binding.name = called->c_name;                                                \
-        binding.caller = __builtin_return_address(0);                                 \
-        binding.frame = __builtin_dwarf_cfa();                                        \
-        void *const arguments[] = {WORDS(ARGUMENT)};                                  \
-        binding.arguments = arguments;                                                \
-        serving->fortran_begin(&binding);                                             \
-        type result = ((type(*)(WORDS(PARAMETER)))called->function)(WORDS(ARGUMENT)); \
-        serving->fortran_end(&binding);                                               \
-        return result;                                                                \
+#define DEFINE_WRAPPER(suffix, type, WORDS)                                   \
+    void front_fortran_wrapper_##suffix(void);                                \
+    type front_call_fortran_##suffix(WORDS(PARAMETER), double index_bits)     \
+    {                                                                         \
+        uint64_t index;                                                       \
+        memcpy(&index, &index_bits, sizeof index);                            \
+        const struct front_binding *called = &front_bindings[index];          \
+        pmpi_target function = called->function;                              \
+        struct pmpi_binding binding;                                          \
+        binding.id = called->id;                                              \
+        binding.name = called->c_name;                                        \
+        binding.caller = __builtin_return_address(0);                         \
+        binding.frame = __builtin_dwarf_cfa();                                \
+        void *const arguments[] = {WORDS(ARGUMENT)};                          \
+        binding.arguments = arguments;                                        \
+        serving->fortran_begin(&binding);                                     \
+        type result = ((type(*)(WORDS(PARAMETER)))function)(WORDS(ARGUMENT)); \
+        serving->fortran_end(&binding);                                       \
+        return result;                                                        \
     }
 
 #pragma GCC visibility push(hidden)

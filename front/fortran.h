@@ -15,7 +15,7 @@
 
 /* By the index of a stub. An entry is set before its stub leads to a wrapper. */
 extern struct front_binding {
-    pmpi_target function;
+    _Atomic pmpi_target function; /* written last and read first */
     const char *c_name;
     enum pmpi_id id;
 } front_bindings[];

@@ -121,13 +121,26 @@ static pmpi_target stand_in(const struct symbol *symbol)
     return (pmpi_target)answer_error;
 }
 
+/* Another thread may have bound the stub meanwhile, and be in its wrapper. */
+static void note_binding(unsigned index, pmpi_target next)
+{
+    struct front_binding *binding = &front_bindings[index];
+    pthread_mutex_lock(&lock);
+    if (binding->function == NULL) {
+        binding->id = symbols[index].id;
+        binding->c_name = c_names[binding->id];
+    }
+    binding->function = next;
+    pthread_mutex_unlock(&lock);
+}
+
 static pmpi_target target_of(unsigned index, pmpi_target next)
 {
     const struct symbol *symbol = &symbols[index];
     if (backend == NULL)
         return next;
     if (symbol->kind == FORTRAN || symbol->kind == FORTRAN_REAL) {
-        front_bindings[index] = (struct front_binding){next, c_names[symbol->id], symbol->id};
+        note_binding(index, next);
         return front_fortran_wrapper(backend, symbol->words, symbol->kind == FORTRAN_REAL);
     }
     pmpi_target entry = symbol->kind == STANDARD ? backend->standard_entry(symbol->id, next)

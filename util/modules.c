@@ -314,7 +314,7 @@ static void look_for_changes(void *unused)
     pthread_mutex_unlock(&lock);
     for (size_t i = 0; i < gone.count; i++) {
         for (size_t j = 0; j < MOST_LISTENERS && listeners[j] != NULL; j++)
-            listeners[j](&gone.items[i]);
+            atomic_load (&listeners[j])(&gone.items[i]);
         vt_unload_count++;
     }
     free(gone.items);

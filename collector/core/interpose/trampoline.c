@@ -108,9 +108,9 @@ VT_INLINE void close_abandoned(const uintptr_t *stack, bool is_tail_call)
 }
 
 /* Takes the first spare call, or returns NULL if the hook need not see it end. */
-VT_INLINE struct vt_call *open_call(struct vt_call *call)
+VT_INLINE struct vt_call *open_call(struct vt_call *call, const struct vt_hook_kind *kind)
 {
-    if (!call->hook->kind->begin(call)) {
+    if (!kind->begin(call)) {
         leave(call);
         return NULL;
     }
@@ -124,6 +124,8 @@ struct continuation vt_trampoline_begin(unsigned index, uintptr_t *registers,
                                         const uintptr_t *stack)
 {
     struct vt_hook *hook = &vt_trampoline_hooks[index];
+    /* Another thread may have added the hook, and sent us here through a jump table. */
+    const struct vt_hook_kind *kind = __atomic_load_n(&hook->kind, __ATOMIC_ACQUIRE);
     if (VT_UNLIKELY(own.is_busy || is_forked))
         return (struct continuation){hook->target, NULL};
     set_busy(true);
@@ -138,7 +140,7 @@ struct continuation vt_trampoline_begin(unsigned index, uintptr_t *registers,
         call->caller = is_tail_call && own.innermost ? own.innermost->caller : return_address;
         call->registers = registers;
         call->stack = stack;
-        call = open_call(call);
+        call = open_call(call, kind);
     }
     errno = saved_errno;
     set_busy(false);
@@ -213,6 +215,7 @@ struct vt_hook *vt_hook_add(struct vt_hook hook)
         return NULL;
     hook.width = hook.kind->has_wide_vectors ? wide_width : 0;
     vt_trampoline_hooks[index] = hook;
+    __atomic_store_n(&vt_trampoline_hooks[index].kind, hook.kind, __ATOMIC_RELEASE);
     return &vt_trampoline_hooks[index];
 }
 

@@ -8,10 +8,11 @@
 #include "util/map.h"
 #include "util/modules.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 static bool is_libgomp; /* LLVM's run time has these functions too, but reports by itself */
-static int (*team_size)(void), (*active_level)(void);
+static int (*_Atomic team_size)(void), (*_Atomic active_level)(void);
 static VT_THREAD_LOCAL bool has_started_team;
 static struct vt_map bodies; /* their hooks, under vt_lock() */
 static void (*region_observer)(struct vt_call *call);
@@ -21,15 +22,16 @@ static bool begin_body(struct vt_call *call)
 {
     struct vt_hook *hook = call->hook;
     call->caller = (const char *)hook->target + 1;
-    if (VT_UNLIKELY(hook->function == 0) && vt_thread() != NULL)
-        hook->function = openmp_function(hook->name, call->caller);
+    if (VT_UNLIKELY(__atomic_load_n(&hook->function, __ATOMIC_RELAXED) == 0) && vt_thread() != NULL)
+        __atomic_store_n(&hook->function, openmp_function(hook->name, call->caller),
+                         __ATOMIC_RELAXED);
     return vt_call_enter(call);
 }
 
 static bool begin_region(struct vt_call *call)
 {
     if (!has_started_team && vt_thread() != NULL)
-        openmp_name_worker(active_level != NULL && active_level() > 1);
+        openmp_name_worker(active_level != NULL && atomic_load(&active_level)() > 1);
     begin_body(call);
     return true; /* every thread must come to the barrier, with or without a recorder */
 }
@@ -38,8 +40,8 @@ static bool begin_region(struct vt_call *call)
  * be seen again. So the threads wait in one more, just before it. `detail` is GOMP_barrier. */
 static void wait_for_team(struct vt_call *call)
 {
-    static uint32_t function;
-    if (call->hook->detail == NULL || team_size() == 1)
+    static _Atomic uint32_t function;
+    if (call->hook->detail == NULL || atomic_load(&team_size)() == 1)
         return;
     if (VT_UNLIKELY(function == 0))
         function = vt_define_function(STF_OPENMP_CLASS, NULL, "implicit barrier");
@@ -172,7 +174,7 @@ static void forget_names(const struct vt_unloaded *unloaded)
     for (size_t i = 0; i < bodies.capacity; i++) {
         struct vt_hook *hook = bodies.entries[i].pointer;
         if (hook != NULL && vt_unloaded_held(unloaded, hook->target))
-            hook->function = 0;
+            __atomic_store_n(&hook->function, 0, __ATOMIC_RELAXED);
     }
     vt_unlock();
 }
