@@ -7,8 +7,8 @@ from pathlib import Path
 from harness.paths import SANITIZER, source_file
 
 CLEAN = "[0] INFO: Error checking completed without finding any problems."
-# Behind ASan's runtime the checker would see no allocation. TSan's has to come first.
-CHECKER = ["VTmc", SANITIZER] if "libasan" in (SANITIZER or "") else "VTmc"
+# Behind a sanitizer's runtime the checker would see no allocation, nor what a thread runs.
+CHECKER = ["VTmc", SANITIZER] if SANITIZER else "VTmc"
 GO_ON = {"VT_CHECK_MAX_ERRORS": 0, "VT_CHECK_SUPPRESSION_LIMIT": 0}
 
 HEADER = re.compile(r"\[(\d+)\] (?:ERROR|WARNING): ((?:LOCAL|GLOBAL):[A-Z_:]+): "

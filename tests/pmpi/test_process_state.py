@@ -4,6 +4,7 @@ import pytest
 
 from checker.reports import parse
 from harness.mpi import SYSTEM_PYTHON
+from harness.paths import SANITIZER
 
 WAYS = [["record"], ["record", "--sample", "--logfile-format=ASCII"], ["check"],
         ["check", "--strict", "--check-tracing"]]
@@ -22,6 +23,8 @@ def test_the_program_finds_no_difference(mpi, veritrace, program):
         assert mpi.run([veritrace.path, *way, program], ranks=1).stdout == plain, way
 
 
+@pytest.mark.skipif("libtsan" in (SANITIZER or ""),
+                    reason="TSan ends any program that joins its main thread")
 def test_large_thread_local_data_sigwait_and_an_ended_main_thread(mpi, veritrace):
     program = mpi.compile("programs/other_threads.c", flags=["-pthread"])
     for way in (["check"], ["record"]):

@@ -33,8 +33,7 @@ static void (*_Atomic on_start)(void);
 static VT_THREAD_LOCAL bool starts_for_mpi;
 static __typeof__(&pthread_create) _Atomic next_create;
 
-/* In a build with TSan, this runs before TSan knows the thread. */
-__attribute__((no_sanitize("thread"))) static void note_own_start(const void *function)
+static void note_own_start(const void *function)
 {
     int self = gettid();
     struct known *entry = &known[self % MOST_KNOWN];
@@ -47,7 +46,7 @@ __attribute__((no_sanitize("thread"))) static void note_own_start(const void *fu
     entry->thread = self;
 }
 
-__attribute__((no_sanitize("thread"))) static void *run_thread(void *argument)
+static void *run_thread(void *argument)
 {
     struct starting *start = argument;
     void *(*function)(void *) = start->function;
@@ -98,7 +97,11 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 
 static void by_mpi(bool is_mpi)
 {
+#ifdef __SANITIZE_THREAD__ /* behind TSan, run_thread() would run before that knows the thread */
+    is_followed = dlsym(RTLD_NEXT, "__tsan_init") != NULL;
+#else
     is_followed = true;
+#endif
     starts_for_mpi = is_mpi;
 }
 

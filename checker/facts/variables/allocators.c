@@ -63,7 +63,7 @@ static int adopt_module(struct dl_phdr_info *info, size_t size, void *context)
 
 static void adopt_own_code(const struct checker_heap *heap)
 {
-#if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__ /* which must see our blocks */
+#ifndef __SANITIZE_ADDRESS__ /* which must see our blocks */
     if (static_start)
         heap->adopt((struct checker_code){(uintptr_t)static_start,
                                           (uintptr_t)static_end - (uintptr_t)static_start});
@@ -75,7 +75,11 @@ static void adopt_own_code(const struct checker_heap *heap)
 
 void checker_allocators_start(checker_free_listener *on_pinned_free)
 {
+#ifdef __SANITIZE_THREAD__ /* which allocates in a thread that cannot run instrumented code yet */
+    const struct checker_heap *heap = NULL;
+#else
     const struct checker_heap *heap = &veritrace_heap;
+#endif
     if (heap)
         heap->start(on_pinned_free);
     if (heap && gets_all_calls(heap)) {
