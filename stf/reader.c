@@ -326,10 +326,15 @@ static bool has_varints(const struct stf_reader *reader, int column, int count)
     return in <= reader->end[column];
 }
 
-bool stf_reader_can_vary(const struct stf_reader *reader, const struct stf_shape *shape)
+bool stf_reader_has_varying_keys(const struct stf_reader *reader, const struct stf_shape *shape)
 {
     return has_varints(reader, STF_DIFFERENCES, __builtin_popcount(shape->differences)) &&
            has_varints(reader, STF_SIZES, __builtin_popcount(shape->sizes));
+}
+
+void stf_reader_vary_any(struct stf_reader *reader, struct stf_shape *shape)
+{
+    stf_reader_vary(reader, shape, shape->differences, shape->sizes);
 }
 
 static struct stf_shape *decode_record(struct stf_reader *reader)

@@ -37,6 +37,7 @@ struct stf_scratch {
 void stf_scratch_release(struct stf_scratch *scratch);
 
 enum {
+    STF_LONGEST_VARINT = 10,
     STF_SMALLEST_WINDOW = STF_MAX_TEXT + 2 * STF_RECORD_ROOM
 };
 
@@ -82,13 +83,14 @@ const char *stf_kind_fields(enum stf_kind kind);
 const char *stf_kind_name(enum stf_kind kind);
 
 struct stf_shape *stf_reader_next_slowly(struct stf_reader *reader);
-bool stf_reader_can_vary(const struct stf_reader *reader, const struct stf_shape *shape);
+bool stf_reader_has_varying_keys(const struct stf_reader *reader, const struct stf_shape *shape);
+void stf_reader_vary_any(struct stf_reader *reader, struct stf_shape *shape);
 
 /* Reads at most ten bytes. The reader's buffer has room for that after its last column. */
 VT_INLINE const uint8_t *stf_get_unsigned(const uint8_t *in, uint64_t *value)
 {
     *value = *in++;
-    if (*value < 0x80)
+    if (VT_LIKELY(*value < 0x80))
         return in;
     *value &= 0x7f;
     for (unsigned shift = 7; shift < 64; shift += 7) {
@@ -107,29 +109,41 @@ VT_INLINE const uint8_t *stf_get_signed(const uint8_t *in, int64_t *value)
     return in;
 }
 
-/* For a record that repeats a shape, and whose entry in the shape column has been found: brings the
- * keys that vary up to date. False, with nothing changed, if they are not all there. The last two
- * arguments are the shape's fields of those names, for a caller that knows them as constants. */
-VT_INLINE bool stf_reader_vary(struct stf_reader *reader, struct stf_shape *shape,
+VT_INLINE const uint8_t *stf_add_difference(const uint8_t *in, int64_t *key)
+{
+    int64_t difference;
+    in = stf_get_signed(in, &difference);
+    *key = (int64_t)((uint64_t)*key + (uint64_t)difference);
+    return in;
+}
+
+VT_INLINE bool stf_shape_varies(const struct stf_shape *shape)
+{
+    return (shape->differences | shape->sizes) != 0;
+}
+
+/* Whether the columns have the keys that vary, for a record that repeats the shape. */
+VT_INLINE bool stf_reader_can_vary(const struct stf_reader *reader, const struct stf_shape *shape)
+{
+    const ptrdiff_t enough = (ptrdiff_t)STF_LONGEST_VARINT * STF_CACHED_KEYS;
+    return VT_LIKELY(
+               (shape->differences == 0 ||
+                reader->end[STF_DIFFERENCES] - reader->next[STF_DIFFERENCES] >= enough) &&
+               (shape->sizes == 0 || reader->end[STF_SIZES] - reader->next[STF_SIZES] >= enough)) ||
+           stf_reader_has_varying_keys(reader, shape);
+}
+
+/* Then this brings them up to date. The last two arguments are the shape's fields of those names,
+ * as constants; without those, use stf_reader_vary_any(). */
+VT_INLINE void stf_reader_vary(struct stf_reader *reader, struct stf_shape *shape,
                                unsigned differing, unsigned sized)
 {
-    /* Each varint has at most ten bytes, so the columns are looked at twice only near their ends.
-     */
-    enum {
-        ENOUGH = 10 * STF_CACHED_KEYS
-    };
     const uint8_t *differences = reader->next[STF_DIFFERENCES];
     const uint8_t *sizes = reader->next[STF_SIZES];
-    if (VT_UNLIKELY(reader->end[STF_DIFFERENCES] - differences < ENOUGH ||
-                    (sized != 0 && reader->end[STF_SIZES] - sizes < ENOUGH)) &&
-        !stf_reader_can_vary(reader, shape))
-        return false;
-    for (unsigned left = differing; left != 0; left &= left - 1) {
-        int64_t *key = &shape->keys[__builtin_ctz(left)];
-        int64_t difference;
-        differences = stf_get_signed(differences, &difference);
-        *key = (int64_t)((uint64_t)*key + (uint64_t)difference);
-    }
+#pragma GCC unroll 4
+    for (unsigned left = differing; left != 0; left &= left - 1)
+        differences = stf_add_difference(differences, &shape->keys[__builtin_ctz(left)]);
+#pragma GCC unroll 2
     for (unsigned left = sized; left != 0; left &= left - 1) {
         uint64_t code;
         sizes = stf_get_unsigned(sizes, &code);
@@ -139,12 +153,6 @@ VT_INLINE bool stf_reader_vary(struct stf_reader *reader, struct stf_shape *shap
     }
     reader->next[STF_DIFFERENCES] = differences;
     reader->next[STF_SIZES] = sizes;
-    return true;
-}
-
-VT_INLINE bool stf_shape_varies(const struct stf_shape *shape)
-{
-    return (shape->differences | shape->sizes) != 0;
 }
 
 /* Completes a record whose entry in the shape column ends at `after`. False, with the reader's
@@ -163,9 +171,11 @@ VT_INLINE bool stf_reader_finish(struct stf_reader *reader, struct stf_shape *sh
     }
     if (VT_UNLIKELY(in > reader->end[STF_VALUES] || after > reader->end[STF_SHAPES]))
         return false;
-    if (repeats && stf_shape_varies(shape) &&
-        !stf_reader_vary(reader, shape, shape->differences, shape->sizes))
-        return false;
+    if (repeats && stf_shape_varies(shape)) {
+        if (VT_UNLIKELY(!stf_reader_can_vary(reader, shape)))
+            return false;
+        stf_reader_vary_any(reader, shape);
+    }
     reader->next[STF_SHAPES] = after;
     reader->next[STF_VALUES] = in;
     reader->ticks += elapsed;
@@ -173,12 +183,12 @@ VT_INLINE bool stf_reader_finish(struct stf_reader *reader, struct stf_shape *sh
     return true;
 }
 
-/* The next record's shape if the block has defined it before, else NULL. Reads nothing: `*after` is
- * where the record's entry in the shape column ends. */
+/* The shape of the record whose entry in the shape column is at `*after`, if the block has defined
+ * it before; else NULL. It moves `*after` past that entry, and not the reader. */
 VT_INLINE struct stf_shape *stf_reader_peek(const struct stf_reader *reader, const uint8_t **after)
 {
     uint64_t code;
-    *after = stf_get_unsigned(reader->next[STF_SHAPES], &code);
+    *after = stf_get_unsigned(*after, &code);
     code -= STF_CODE_FIRST_SHAPE;
     if (VT_UNLIKELY(code >= reader->codes.count || *after > reader->end[STF_SHAPES]))
         return NULL;
@@ -189,7 +199,7 @@ VT_INLINE struct stf_shape *stf_reader_peek(const struct stf_reader *reader, con
  * arrive as the records they stand for. NULL at the end of the block. */
 VT_INLINE struct stf_shape *stf_reader_next(struct stf_reader *reader)
 {
-    const uint8_t *after;
+    const uint8_t *after = reader->next[STF_SHAPES];
     struct stf_shape *shape = stf_reader_peek(reader, &after);
     if (VT_LIKELY(shape != NULL && stf_reader_finish(reader, shape, true, after)))
         return shape;

@@ -191,9 +191,11 @@ struct iterations iterations_compute(struct trace *trace, const struct selection
 {
     struct pass pass = {.selection = selection};
     struct iterations *result = &pass.result;
-    main_loop_begin(&pass.search, trace, (struct loop_query){selection, .complete = true},
-                    (uint32_t)trace->processes.count);
-    main_loop_read(&pass.search);
+    cursors_visit(trace, "finding the loop",
+                  main_loop_begin(&pass.search, trace,
+                                  (struct loop_query){selection, .complete = true},
+                                  (uint32_t)trace->processes.count),
+                  selection->start, selection->end);
     cursors_run(trace, "timing the steps", search_again, &pass.search);
     result->loop = main_loop_of(&pass.search);
     VT_TEAM_GATHER_ALL(trace->team, &result->loop.groups);

@@ -1,6 +1,7 @@
 #include "analyzer/iterations/loop_finder.h"
 
 #include "analyzer/iterations/loop_choice.h"
+#include "analyzer/model/leaves.h"
 #include "util/must.h"
 
 #include <fnmatch.h>
@@ -49,8 +50,25 @@ struct loop_finder *loop_finder_begin(const struct cursor *cursor, struct loop_q
     return finder;
 }
 
-void loop_finder_event(struct loop_finder *finder, const struct event *event)
+/* For an outermost one of the items that count. */
+VT_INLINE void count_call(struct loop_finder *finder, const struct leaf *call)
 {
+    if (VT_UNLIKELY(!selection_has_time(finder->selection, call->start)))
+        return;
+    int64_t end = MIN(call->end, finder->selection->end);
+    if (VT_UNLIKELY(finder->is_named)) {
+        visit_history_add(&finder->history, finder->left, MAX(call->start, finder->left));
+        finder->left = end;
+        finder->function = call->function;
+        finder->site = call->site;
+    } else if (call->site != 0) {
+        visit_tree_add(&finder->tree, call->function, call->site, call->start, end);
+    }
+}
+
+void loop_finder_event(void *state, const struct event *event)
+{
+    struct loop_finder *finder = state;
     bool opens = event->kind == STF_ENTER || event->kind == STF_PUSH;
     if ((!opens && event->kind != STF_LEAVE && event->kind != STF_POP) ||
         !finder->counts[event->item->function])
@@ -60,16 +78,16 @@ void loop_finder_event(struct loop_finder *finder, const struct event *event)
         return;
     }
     const struct item *item = event->item;
-    if (--finder->depth > 0 || !selection_has_time(finder->selection, item->start))
-        return;
-    int64_t end = selection_clamp(finder->selection, event->time);
-    if (VT_UNLIKELY(finder->is_named)) {
-        visit_history_add(&finder->history, finder->left, MAX(item->start, finder->left));
-        finder->left = end;
-        finder->function = item->function;
-        finder->site = item->site;
-    } else if (item->site != 0) {
-        visit_tree_add(&finder->tree, item->function, item->site, item->start, end);
+    if (--finder->depth == 0)
+        count_call(finder, &(struct leaf){item->start, event->time, item->function, item->site});
+}
+
+void loop_finder_leaves(void *state, const struct leaf *leaves, size_t count)
+{
+    struct loop_finder *finder = state;
+    for (size_t i = 0; finder->depth == 0 && i < count; i++) {
+        if (finder->counts[leaves[i].function])
+            count_call(finder, &leaves[i]);
     }
 }
 
@@ -152,7 +170,8 @@ struct thread_loop loop_finder_run(struct cursor *cursor, struct loop_query quer
 {
     struct loop_finder *finder = loop_finder_begin(cursor, query);
     cursor_narrow(cursor, query.selection->start, query.selection->end);
-    for (const struct event *event; (event = cursor_next(cursor)) != NULL;)
-        loop_finder_event(finder, event);
+    leaves_visit(cursor,
+                 &(struct thread_visitor){.event = loop_finder_event, .leaves = loop_finder_leaves},
+                 finder);
     return loop_finder_end(finder, groups);
 }

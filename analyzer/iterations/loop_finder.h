@@ -32,12 +32,15 @@ struct loop_query {
 };
 
 struct loop_finder *loop_finder_begin(const struct cursor *cursor, struct loop_query query);
-void loop_finder_event(struct loop_finder *finder, const struct event *event);
+
+/* As in a thread visitor whose state is the finder. */
+void loop_finder_event(void *state, const struct event *event);
+void loop_finder_leaves(void *state, const struct leaf *leaves, size_t count);
 
 /* Frees the finder, and adds the loop's groups to the list. */
 struct thread_loop loop_finder_end(struct loop_finder *finder, pass_groups *groups);
 
-/* All three, with a cursor that has not moved yet. */
+/* All of these, with a cursor that has not moved yet. */
 struct thread_loop loop_finder_run(struct cursor *cursor, struct loop_query query,
                                    pass_groups *groups);
 

@@ -28,6 +28,11 @@ static void take_event(void *thread, const struct event *event)
     loop_finder_event(((struct searched_thread *)thread)->finder, event);
 }
 
+static void take_leaves(void *thread, const struct leaf *leaves, size_t count)
+{
+    loop_finder_leaves(((struct searched_thread *)thread)->finder, leaves, count);
+}
+
 static void end_thread(void *thread)
 {
     struct searched_thread *searched = thread;
@@ -48,24 +53,7 @@ struct thread_visitor main_loop_begin(struct loop_search *search, struct trace *
         if (can_be_searched(trace, query.selection, rank))
             search->ranks[rank] = seen++ * most_ranks % count < most_ranks;
     }
-    return (struct thread_visitor){search, begin_thread, take_event, end_thread};
-}
-
-static void read_thread(struct cursor *cursor, void *context)
-{
-    const struct selection *selection = ((struct loop_search *)context)->query.selection;
-    struct searched_thread *thread = begin_thread(context, cursor);
-    if (thread == NULL)
-        return;
-    cursor_narrow(cursor, selection->start, selection->end);
-    for (const struct event *event; (event = cursor_next(cursor)) != NULL;)
-        loop_finder_event(thread->finder, event);
-    end_thread(thread);
-}
-
-void main_loop_read(struct loop_search *search)
-{
-    cursors_run(search->trace, "finding the loop", read_thread, search);
+    return (struct thread_visitor){search, begin_thread, take_event, take_leaves, end_thread};
 }
 
 const struct searched_thread *main_loop_thread_of(const struct loop_search *search, uint32_t rank)

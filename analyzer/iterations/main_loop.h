@@ -33,9 +33,6 @@ struct loop_search {
 struct thread_visitor main_loop_begin(struct loop_search *search, struct trace *trace,
                                       struct loop_query query, uint32_t most_ranks);
 
-/* Instead of the visitor, a pass of its own. The whole team calls it. */
-void main_loop_read(struct loop_search *search);
-
 /* Of the rank's threads that have a loop, the one whose loop takes longest; or NULL. */
 const struct searched_thread *main_loop_thread_of(const struct loop_search *search, uint32_t rank);
 

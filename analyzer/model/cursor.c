@@ -2,171 +2,20 @@
 
 #include "analyzer/model/definitions.h"
 #include "analyzer/model/open_ranges.h"
+#include "analyzer/model/translation.h"
 #include "util/must.h"
-#include "util/workers.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum {
-    FUNCTION_AND_SITE = 3, /* as bits for the keys of an ENTER */
-    MEMORY_SHARE = 8,      /* open blocks may take one part in this many of the memory */
-    DEEPEST_NESTING = 1 << 20
+    MEMORY_SHARE = 8 /* open blocks may take one part in this many of the memory */
 };
-
-/* How a field is put into the terms of the trace. Ids have their kind of definition as meaning. */
-enum meaning {
-    PLAIN = 0,
-    PEER = 254,
-    DURATION
-};
-
-/* The values of shape->prepared: how cursor_next() takes a record. */
-enum route {
-    UNPREPARED,
-    SLOWLY,
-    QUICK_UNTIMED,
-    QUICK_ENTER,
-    QUICK_VARYING_ENTER,
-    QUICK_LEAVE
-};
-
-static const struct {
-    const char *name;
-    int meaning;
-} field_meanings[] = {
-    {"function", STF_FUNCTION},
-    {"label", STF_LABEL},
-    {"site", STF_SITE},
-    {"comm", STF_COMM},
-    {"window", STF_WINDOW},
-    {"file", STF_FILE},
-    {"peer", PEER},
-    {"root", PEER},
-    {"target", PEER},
-    {"busy", DURATION},
-    {"span", DURATION},
-    {"duration", DURATION},
-    {"counter", STF_COUNTER},
-    {"check", STF_STRING},
-    {"text", STF_STRING},
-    {"module", STF_STRING},
-    {"member", PEER},
-    {"instruction", STF_INSTRUCTION},
-};
-
-static uint8_t meanings[256][STF_MAX_KEYS + STF_MAX_VALUES];
-
-static void find_meanings(void)
-{
-    for (int kind = 0; kind < 256; kind++) {
-        const char *name = stf_kind_fields(kind);
-        for (size_t field = 0; *name != '\0'; field++) {
-            size_t length = strcspn(name, " ");
-            for (size_t i = 0; i < VT_COUNT_OF(field_meanings); i++) {
-                if (strlen(field_meanings[i].name) == length &&
-                    strncmp(field_meanings[i].name, name, length) == 0)
-                    meanings[kind][field] = (uint8_t)field_meanings[i].meaning;
-            }
-            name += length + (name[length] == ' ');
-        }
-    }
-}
-
-static enum route route_for(const struct stf_shape *shape)
-{
-    bool nests = shape->kind == STF_ENTER || shape->kind == STF_LEAVE || shape->kind == STF_PUSH ||
-                 shape->kind == STF_POP;
-    if (shape->value_count > 0)
-        return SLOWLY;
-    if (shape->traits == STF_TIMED && shape->kind == STF_ENTER &&
-        shape->differences == FUNCTION_AND_SITE && shape->sizes == 0)
-        return QUICK_VARYING_ENTER;
-    if (nests && stf_shape_varies(shape))
-        return SLOWLY;
-    if (shape->traits == STF_TIMED && shape->kind == STF_ENTER)
-        return QUICK_ENTER;
-    if (shape->traits == STF_TIMED && shape->kind == STF_LEAVE)
-        return QUICK_LEAVE;
-    return nests || shape->traits & STF_TIMED ? SLOWLY : QUICK_UNTIMED;
-}
-
-VT_INLINE int64_t world_rank_of(struct cursor *cursor, uint32_t comm, int64_t peer)
-{
-    uint32_t rank = cursor->thread->rank;
-    if (peer == STF_ANY || peer == STF_NONE)
-        return peer;
-    if (peer == STF_LOCAL_ROOT)
-        return rank;
-    struct known_peer *known = &cursor->peers[(((uint64_t)peer + comm) * VT_HASH_MULTIPLIER >> 32) %
-                                              VT_COUNT_OF(cursor->peers)];
-    if (VT_UNLIKELY(known->comm != comm || known->peer != peer || comm == 0)) {
-        int32_t world_rank = trace_world_rank(cursor->trace, comm, rank, peer);
-        *known = (struct known_peer){peer == (int32_t)peer ? comm : 0, (int32_t)peer, world_rank};
-    }
-    return known->world_rank;
-}
-
-/* A peer is a rank of the nearest communicator or window before it, which has been translated. */
-VT_INLINE uint32_t comm_of_peer(const struct trace *trace, struct stf_shape *shape, unsigned peer)
-{
-    const int64_t *keys = stf_shape_spare_keys(shape);
-    for (unsigned i = peer; i-- > 0;) {
-        if (meanings[shape->kind][i] == STF_COMM)
-            return (uint32_t)keys[i];
-        if (meanings[shape->kind][i] == STF_WINDOW)
-            return trace->windows.items[keys[i]].comm;
-    }
-    return 0;
-}
-
-/* `which` has a bit for each key. */
-VT_INLINE void translate_keys(struct cursor *cursor, struct stf_shape *shape, unsigned which)
-{
-    const struct trace *trace = cursor->trace;
-    int64_t *out = stf_shape_spare_keys(shape);
-    for (; which != 0; which &= which - 1) {
-        unsigned i = (unsigned)__builtin_ctz(which);
-        int meaning = i < stf_layout_of(shape->kind).keys ? meanings[shape->kind][i] : PLAIN;
-        int64_t key = shape->keys[i];
-        if (meaning == PEER)
-            key = world_rank_of(cursor, comm_of_peer(trace, shape, i), key);
-        else if (VT_UNLIKELY(meaning != PLAIN && meaning < PEER))
-            key = trace_global_id(cursor->process, meaning, key);
-        out[i] = key;
-    }
-}
-
-static VT_COLD void prepare_shape(struct cursor *cursor, struct stf_shape *shape)
-{
-    translate_keys(cursor, shape, (1U << shape->key_count) - 1);
-    shape->prepared = route_for(shape);
-}
-
-static void translate_values(struct cursor *cursor, const struct stf_shape *shape)
-{
-    const struct stf_layout layout = stf_layout_of(shape->kind);
-    double slope = cursor->timebase->segments.items[cursor->segment].slope;
-    int64_t *values = cursor->reader.values;
-    for (unsigned i = 0; i < layout.values; i++) {
-        if (meanings[shape->kind][layout.keys + i] == DURATION)
-            values[i] = time_scale(MAX(values[i], 0), slope);
-    }
-}
-
-static pthread_once_t meanings_found = PTHREAD_ONCE_INIT;
-
-enum stf_kind cursor_field_refers_to(enum stf_kind kind, unsigned field)
-{
-    pthread_once(&meanings_found, find_meanings);
-    int meaning = meanings[kind][field];
-    return meaning == PEER || meaning == DURATION ? 0 : meaning;
-}
 
 void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread *thread,
                  struct stf_scratch *scratch)
 {
-    pthread_once(&meanings_found, find_meanings);
+    translation_begin();
     *cursor = (struct cursor){.trace = trace,
                               .thread = thread,
                               .process = &trace->processes.items[thread->rank],
@@ -499,9 +348,9 @@ VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *sha
 {
     struct event *event = &cursor->event;
     if (VT_UNLIKELY(!shape->prepared))
-        prepare_shape(cursor, shape);
-    else
-        translate_keys(cursor, shape, shape->differences | shape->sizes);
+        translation_prepare(cursor, shape);
+    else if (stf_shape_varies(shape))
+        translation_of_keys(cursor, shape, shape->differences | shape->sizes);
     if (shape->traits & STF_TIMED) {
         int64_t time = timebase_time(cursor->timebase, &cursor->segment, cursor->reader.ticks);
         if (VT_UNLIKELY(time > cursor->trace->cut)) {
@@ -534,7 +383,7 @@ VT_INLINE struct event *take_record(struct cursor *cursor, struct stf_shape *sha
         return NULL;
     }
     if (VT_UNLIKELY(shape->value_count > 0)) {
-        translate_values(cursor, shape);
+        translation_of_values(cursor, shape);
         shorten_at_cut(cursor, shape->kind);
     }
     event->item = cursor->call > 0 ? &cursor->open.items[cursor->call - 1] : NULL;
@@ -557,19 +406,16 @@ static VT_NOINLINE struct event *next_slowly(struct cursor *cursor)
 struct event *cursor_next(struct cursor *cursor)
 {
     struct stf_reader *reader = &cursor->reader;
-    const uint8_t *after = NULL;
+    const uint8_t *after = reader->next[STF_SHAPES];
     struct stf_shape *shape =
         VT_LIKELY(cursor->state == CURSOR_READING) ? stf_reader_peek(reader, &after) : NULL;
-    if (VT_UNLIKELY(shape == NULL || shape->prepared < QUICK_UNTIMED))
+    if (VT_UNLIKELY(shape == NULL || shape->prepared < QUICK_ENTER ||
+                    !stf_reader_can_vary(reader, shape)))
         return next_slowly(cursor);
     struct event *event = &cursor->event;
-    if (shape->prepared == QUICK_UNTIMED) {
-        if (stf_shape_varies(shape) &&
-            VT_UNLIKELY(!stf_reader_vary(reader, shape, shape->differences, shape->sizes)))
-            return next_slowly(cursor);
-        translate_keys(cursor, shape, shape->differences | shape->sizes);
+    if (shape->prepared >= QUICK_UNTIMED) {
+        translation_take(cursor, shape);
         reader->next[STF_SHAPES] = after;
-        reader->operations += (shape->traits & STF_OPERATION) != 0;
         show_shape(cursor, shape);
         event->item = cursor->call > 0 ? &cursor->open.items[cursor->call - 1] : NULL;
         return event;
@@ -584,8 +430,7 @@ struct event *cursor_next(struct cursor *cursor)
     if (VT_UNLIKELY(!plain || values > reader->end[STF_VALUES] || along >= cursor->line_ticks))
         return next_slowly(cursor);
     if (shape->prepared == QUICK_VARYING_ENTER) {
-        if (VT_UNLIKELY(!stf_reader_vary(reader, shape, FUNCTION_AND_SITE, 0)))
-            return next_slowly(cursor);
+        stf_reader_vary(reader, shape, stf_layout_of(STF_ENTER).differences, 0);
         int64_t *keys = stf_shape_spare_keys(shape);
         keys[0] = trace_global_id(cursor->process, STF_FUNCTION, shape->keys[0]);
         keys[1] = trace_global_id(cursor->process, STF_SITE, shape->keys[1]);
@@ -593,89 +438,7 @@ struct event *cursor_next(struct cursor *cursor)
     reader->next[STF_SHAPES] = after;
     reader->next[STF_VALUES] = values;
     reader->ticks += elapsed;
-    int64_t time = cursor->line.ns + (int64_t)((double)(int64_t)along * cursor->line.slope + 0.5);
-    event->time = MAX(event->time, time);
+    event->time = MAX(event->time, translation_of_ticks(cursor, along));
     show_shape(cursor, shape);
     return enters ? open_item(cursor, false) : close_top(cursor, depth - 1, ITEM_RETURNED);
-}
-
-struct pass {
-    struct trace *trace;
-    void (*work)(struct cursor *cursor, void *context);
-    void *context;
-    struct stf_scratch *scratches; /* by worker */
-};
-
-static void run_thread(void *context, size_t task, size_t worker)
-{
-    const struct pass *pass = context;
-    struct trace *trace = pass->trace;
-    struct cursor cursor;
-    cursor_open(&cursor, trace, &trace->threads.items[trace->own_threads.first + task],
-                &pass->scratches[worker]);
-    pass->work(&cursor, pass->context);
-    cursor_close(&cursor);
-}
-
-void cursors_begin_pass(struct trace *trace, const char *pass)
-{
-    trace->pass = pass;
-    trace->blocks_read = 0;
-}
-
-void cursors_run(struct trace *trace, const char *pass,
-                 void (*work)(struct cursor *cursor, void *context), void *context)
-{
-    cursors_begin_pass(trace, pass);
-    size_t threads = trace->own_threads.end - trace->own_threads.first;
-    size_t count = MAX(MIN(vt_workers_cores(trace->team->neighbours), threads), 1);
-    struct pass state = {trace, work, context, must_allocate(count, sizeof *state.scratches)};
-    struct vt_workers *workers = vt_workers_open(count);
-    vt_workers_run(workers, (struct vt_job){run_thread, &state, .count = threads});
-    vt_workers_close(workers);
-    for (size_t i = 0; i < count; i++)
-        stf_scratch_release(&state.scratches[i]);
-    free(state.scratches);
-    trace_share_notes(trace);
-}
-
-/* The time at which a record's activity ends. */
-static int64_t end_of_record(struct cursor *cursor, const struct stf_shape *shape, int64_t time)
-{
-    if (shape->kind != STF_POLLS && shape->kind != STF_OVERHEAD)
-        return time;
-    translate_values(cursor, shape);
-    return time + cursor->reader.values[shape->kind == STF_POLLS ? POLLS_SPAN : 0];
-}
-
-static void find_time_range(struct cursor *cursor, void *context)
-{
-    (void)context;
-    struct thread *thread = &cursor->trace->threads.items[cursor->thread->index];
-    thread->first = INT64_MAX;
-    thread->last = INT64_MIN;
-    for (size_t i = 0; i < thread->block_count; i++) {
-        /* Two blocks at the end, as the last may hold no timed record. */
-        bool near_end = i + 2 >= thread->block_count;
-        if (thread->first != INT64_MAX && !near_end)
-            continue;
-        stf_reader_load(&cursor->reader, &thread->blocks[i]);
-        for (const struct stf_shape *shape; (shape = stf_reader_next(&cursor->reader)) != NULL;) {
-            if (!(shape->traits & STF_TIMED))
-                continue;
-            int64_t time = timebase_time(cursor->timebase, &cursor->segment, cursor->reader.ticks);
-            thread->first = MIN(thread->first, time);
-            time = end_of_record(cursor, shape, time);
-            thread->last = MAX(thread->last, time);
-            if (!near_end)
-                break;
-            if (shape->kind == STF_PAUSE)
-                thread->ends_paused = shape->keys[0] != 0;
-        }
-    }
-}
-
-void cursors_find_time_ranges(struct trace *trace)
-{
-    cursors_run(trace, NULL, find_time_range, NULL);
 }

@@ -5,6 +5,10 @@
 #include "analyzer/model/bookmarks.h"
 #include "analyzer/model/event.h"
 
+enum {
+    DEEPEST_NESTING = 1 << 20
+};
+
 /* A peer whose world rank has been looked up. */
 struct known_peer {
     uint32_t comm; /* 0 in a free entry */
@@ -74,14 +78,19 @@ void cursors_run(struct trace *trace, const char *pass,
                  void (*work)(struct cursor *cursor, void *context), void *context);
 
 /* An analysis of one thread at a time that can share a pass with others. It gets the events for
- * which event_is_timed() holds, on any core. Only one in a pass may use the `user` words of items.
- */
+ * which event_is_timed() holds, on any core, but most calls as leaves instead. Only one in a pass
+ * may use the `user` words of items. */
 struct thread_visitor {
     void *context;
     void *(*begin)(void *context, struct cursor *cursor); /* returns its state, or NULL to skip */
     void (*event)(void *state, const struct event *event);
+    void (*leaves)(void *state, const struct leaf *leaves, size_t count);
     void (*end)(void *state);
 };
+
+/* A pass of one visitor, which may skip blocks outside the interval. The whole team calls it. */
+void cursors_visit(struct trace *trace, const char *pass, struct thread_visitor visitor,
+                   int64_t start, int64_t end);
 
 /* Starts the progress reports of a pass that does not use cursors_run(). */
 void cursors_begin_pass(struct trace *trace, const char *pass);

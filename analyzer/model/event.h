@@ -95,6 +95,12 @@ struct event {
     enum item_end end;
 };
 
+/* A call that has returned, with no timed event between its start and its end. Most calls are. */
+struct leaf {
+    int64_t start, end;
+    uint32_t function, site;
+};
+
 /* Made-up events count, and so do the calls of a damaged trace that have lost their time. */
 VT_INLINE bool event_is_timed(const struct event *event)
 {

@@ -26,16 +26,19 @@ struct call {
 struct operation {
     enum stf_kind kind; /* SEND, POST, PROBE, COLLECTIVE, RMA, RMA_SYNC or IO */
     int outcome;
-    bool voided;     /* it will be cancelled or fail; known from the start */
-    bool logged;     /* the program reported it; its other parts may come late or never */
-    uint32_t rank;   /* its own */
-    uint32_t comm;   /* also that of a window or file */
-    uint32_t object; /* the window or file; for a collective, the function that defined it */
-    int32_t type;    /* the record's pattern, access or sync */
-    int32_t peer;    /* also a root or target. A wildcard that gets a message is resolved. */
-    int64_t tag;     /* for IO the offset */
+    bool voided;      /* it will be cancelled or fail; known from the start */
+    bool logged;      /* the program reported it; its other parts may come late or never */
+    bool undescribed; /* a receive whose status did not say what it got */
+    bool queued;      /* private */
+    uint32_t rank;    /* its own */
+    uint32_t comm;    /* also that of a window or file */
+    uint32_t object;  /* the window or file; for a collective, the function that defined it */
+    int32_t type;     /* the record's pattern, access or sync */
+    int32_t peer;     /* also a root or target. A wildcard that gets a message is resolved. */
+    int64_t tag;      /* for IO the offset */
     int64_t flags;
-    int64_t sent, received; /* bytes; a receive and a short IO get theirs when they finish */
+    int64_t sent, received;   /* bytes; a receive and a short IO get theirs when they finish */
+    uint64_t number, channel; /* private */
 
     struct call begin, end;
     int64_t started, finished;
@@ -49,10 +52,7 @@ struct operation {
     void *user_pointer;
     int64_t user_number;
 
-    /* Private. */
-    uint64_t number, channel, ordinal;
-    bool queued;
-    bool undescribed; /* a receive whose status did not say what it got */
+    uint64_t ordinal; /* private */
 };
 
 /* One collective operation, over all its members. */

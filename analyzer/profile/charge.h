@@ -148,4 +148,21 @@ VT_INLINE uint32_t charge_event(struct charge *charge, const struct charge_accou
     return charge_account_of(item);
 }
 
+/* Instead of its two events, for a leaf that gets all its time. Returns its account, or else does
+ * nothing and returns CHARGE_NOBODY. */
+VT_INLINE uint32_t charge_leaf(struct charge *charge, const struct charge_accounts *accounts,
+                               const struct leaf *leaf)
+{
+    if (VT_UNLIKELY(leaf->end >= charge->plain_until || leaf->start < charge->time ||
+                    charge->filtered))
+        return CHARGE_NOBODY;
+    const struct item what = {.function = leaf->function, .site = leaf->site};
+    uint32_t account =
+        accounts->find(charge, charge_caller_of(charge, &what, charge->cursor->open.count), &what);
+    accounts->add(charge, charge->current, leaf->start - charge->time, false);
+    accounts->add(charge, account, leaf->end - leaf->start, false);
+    charge->time = leaf->end;
+    return account;
+}
+
 #endif

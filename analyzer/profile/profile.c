@@ -1,6 +1,7 @@
 /* The pass that builds each thread's call tree. */
 #include "analyzer/profile/profile.h"
 
+#include "analyzer/model/leaves.h"
 #include "analyzer/model/statistics.h"
 #include "analyzer/profile/charge.h"
 #include "util/must.h"
@@ -40,8 +41,9 @@ VT_INLINE void add_time(struct charge *charge, uint32_t node, int64_t time, bool
 
 static const struct charge_accounts accounts = {find_child, add_time};
 
-VT_INLINE void take_event(struct builder *builder, const struct event *event)
+static void take_event(void *state, const struct event *event)
 {
+    struct builder *builder = state;
     const struct selection *selection = builder->charge.selection;
     uint32_t account = charge_event(&builder->charge, &accounts, event);
     struct profile_row *node = &builder->result.nodes.items[account];
@@ -56,6 +58,20 @@ VT_INLINE void take_event(struct builder *builder, const struct event *event)
         node->calls += selection_has_time(selection, event->time);
         if (event->kind != STF_MARK)
             event->item->user[OPENED] = builder->clock;
+    }
+}
+
+static void take_leaves(void *state, const struct leaf *leaves, size_t count)
+{
+    struct builder *builder = state;
+    for (const struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {
+        uint32_t account = charge_leaf(&builder->charge, &accounts, leaf);
+        if (VT_UNLIKELY(account == CHARGE_NOBODY)) {
+            leaves_show_events(builder->charge.cursor, leaf, take_event, builder);
+            continue;
+        }
+        builder->result.nodes.items[account].calls++;
+        builder->result.nodes.items[account].total += leaf->end - leaf->start;
     }
 }
 
@@ -110,11 +126,6 @@ static void *begin_thread(void *context, struct cursor *cursor)
     return NULL;
 }
 
-static void visit_event(void *builder, const struct event *event)
-{
-    take_event(builder, event);
-}
-
 static void end_thread(void *state)
 {
     struct builder *builder = state;
@@ -128,28 +139,14 @@ struct thread_visitor profile_begin(struct profile *profile, const struct trace 
 {
     *profile = (struct profile){trace, selection,
                                 must_allocate(trace->threads.count, sizeof *profile->threads)};
-    return (struct thread_visitor){profile, begin_thread, visit_event, end_thread};
-}
-
-static void profile_thread(struct cursor *cursor, void *context)
-{
-    const struct profile *profile = context;
-    struct builder *builder = begin_thread(context, cursor);
-    if (builder == NULL)
-        return;
-    cursor_narrow(cursor, profile->selection->start, profile->selection->end);
-    for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
-        if (event_is_timed(event))
-            take_event(builder, event);
-    }
-    end_thread(builder);
+    return (struct thread_visitor){profile, begin_thread, take_event, take_leaves, end_thread};
 }
 
 struct profile profile_compute(struct trace *trace, const struct selection *selection)
 {
     struct profile profile;
-    profile_begin(&profile, trace, selection);
-    cursors_run(trace, "profiling", profile_thread, &profile);
+    cursors_visit(trace, "profiling", profile_begin(&profile, trace, selection), selection->start,
+                  selection->end);
     return profile;
 }
 

@@ -17,6 +17,15 @@ VT_INLINE uint64_t keys_channel(const struct operation *operation)
     return vt_hash_add(ends, label);
 }
 
+/* The same, or 0 for a send, receive or probe that can have no partner by counting. */
+VT_INLINE uint64_t keys_open_channel(const struct trace *trace, const struct operation *operation)
+{
+    bool has_none = operation->kind == STF_PROBE || operation->voided || operation->peer < 0 ||
+                    operation->tag == STF_ANY ||
+                    trace->processes.items[operation->peer].thread_count == 0;
+    return VT_UNLIKELY(has_none) ? 0 : keys_channel(operation);
+}
+
 /* Takes the operation after `before` out of its channel's ring, whose last one `entry` holds. */
 VT_INLINE struct operation *keys_unqueue(struct vt_map *channels, struct vt_map_entry *entry,
                                          struct operation *before)

@@ -1,5 +1,6 @@
-/* Attributes the time of a share's threads to places, and their waits to rows and causes.
- * analyzer/waits/causality.c tells it what happens, with times within the selection's interval. */
+/* Attributes the waits of a share's threads to rows and causes; analyzer/waits/spending.h books the
+ * rest of their time. analyzer/waits/causality.c tells both what happens, with times within the
+ * selection's interval. */
 #ifndef VT_ANALYZER_WAITS_ATTRIBUTION_H
 #define VT_ANALYZER_WAITS_ATTRIBUTION_H
 
@@ -11,7 +12,9 @@
 
 enum {
     SEVERAL_RANKS = -1,
-    ROOT_CAUSES = 4
+    ROOT_CAUSES = 4,
+    ACTIVITY_OVERHEAD = 1,
+    FIRST_ACTIVITY = 2
 };
 
 struct wait_row {
@@ -56,13 +59,14 @@ struct overhead_span {
 /* One thread. */
 struct runner {
     const struct thread *thread;
-    struct vt_map places; /* of its rank, as far as this thread has been there */
-    int64_t time;         /* up to which everything is accounted for */
-    int64_t phase_start;  /* the end of the last MPI call */
-    int64_t due;          /* polls and overhead, which are part of the time that follows */
+    /* By function and site: the place, and in the upper half that of the User_Code before it. */
+    struct vt_map places;
+    int64_t time;        /* up to which everything is accounted for */
+    int64_t phase_start; /* the end of the last MPI call */
+    int64_t due;         /* polls and overhead, which are part of the time that follows */
     int64_t user_time;
-    uint32_t region; /* the place that gets the time outside MPI; 0 for User_Code */
-    uint32_t call;   /* the place of the innermost MPI call */
+    uint32_t region;              /* the place that gets the time outside MPI; 0 for User_Code */
+    uint32_t call, call_activity; /* the place of the innermost MPI call */
     struct history history;
     uint64_t path;       /* the end of its chain of work */
     uint64_t final_path; /* at MPI_Finalize */
@@ -78,6 +82,19 @@ struct runner {
     /* The call that never returned; `last_place` is 0 if there is none. */
     uint32_t last_place;
     int64_t last_from, last_amount;
+};
+
+struct rank_notes {
+    size_t rows;
+
+    /* Its outermost OpenMP team. */
+    struct runner *primary;
+    uint64_t barrier; /* the number of the first that nobody has left */
+    /* The last arrival at that one, and at the one before. */
+    struct arrival {
+        uint64_t path;
+        int64_t time;
+    } arrival, release;
 };
 
 struct attribution {
@@ -112,41 +129,29 @@ VT_INLINE struct runner *attribution_runner(const struct attribution *attributio
     return &attribution->runners[thread - attribution->threads.first];
 }
 
-/* What is equal in all threads that do the same thing. */
-uint32_t attribution_activity(const struct trace *trace, uint32_t function, uint32_t site);
+VT_INLINE struct rank_notes *attribution_notes(const struct attribution *attribution, uint32_t rank)
+{
+    return &attribution->notes[rank - attribution->ranks.first];
+}
 
-/* An MPI call begins; `counts` unless that is outside the interval. */
-void attribution_enter(struct attribution *attribution, const struct step *step, int64_t time,
-                       bool is_nested, bool counts);
+/* What is equal in all threads that do the same thing. A function is the same activity from
+ * wherever it is called. Pieces of User_Code have nothing but the call after them to tell them
+ * apart. */
+VT_INLINE uint32_t attribution_activity(const struct trace *trace, uint32_t function, uint32_t site)
+{
+    if (function == PLACE_OVERHEAD)
+        return ACTIVITY_OVERHEAD;
+    return FIRST_ACTIVITY +
+           (function == FUNCTION_USER_CODE ? (uint32_t)trace->functions.count + site : function);
+}
 
-/* It ends, with the operations of so many bytes. */
-void attribution_leave(struct attribution *attribution, const struct step *step, int64_t time,
-                       int64_t bytes);
-
-/* The same, for a call that has waited. The wait needs only `met`, `from`, `to` and `amount`;
- * `polling` is the function of the polls that it may begin with. Returns false, having done
- * nothing, if another share must first be asked; the rank is then woken by its answer. */
-bool attribution_leave_wait(struct attribution *attribution, const struct step *step, int64_t time,
-                            int64_t bytes, const struct wait_cause *cause, struct wait *wait,
-                            uint32_t polling);
-
-/* For the other timed steps. `begins_loop` is for STEP_POLLS. */
-void attribution_take(struct attribution *attribution, const struct step *step, bool in_mpi,
-                      bool begins_loop);
-
-/* The end of MPI_Init. */
-void attribution_start_run(struct attribution *attribution, uint32_t thread);
-
-/* Brings the thread up to `time`, outside MPI. */
-void attribution_end_thread(struct attribution *attribution, struct runner *runner, int64_t time);
-
-void attribution_spend(struct attribution *attribution, struct runner *runner, uint32_t place,
-                       int64_t from, int64_t time);
-
-/* Up to `wanted` of the time in the latest polls was waiting. Takes that from their places, leaves
- * each one's part in runner->polls, and returns the sum. */
-int64_t attribution_claim_polls(struct attribution *attribution, struct runner *runner,
-                                int64_t wanted);
+/* An MPI call that has waited ends, with the operations of so many bytes. The wait needs only
+ * `met`, `from`, `to` and `amount`; `polling` is the function of the polls that it may begin with.
+ * Returns false, having done nothing, if another share must first be asked; the rank is then woken
+ * by its answer. */
+bool attribution_leave_wait(struct attribution *attribution, struct runner *runner,
+                            const struct step *step, int64_t time, int64_t bytes,
+                            const struct wait_cause *cause, struct wait *wait, uint32_t polling);
 
 /* The place that is blamed if nothing else explains a wait. It fits blame_explain(). */
 struct attribution_fallback {

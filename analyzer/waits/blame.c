@@ -22,7 +22,7 @@ void blame_release(struct blamer *blamer)
 {
     free(blamer->parts.items);
     free(blamer->balances);
-    free(blamer->positions.items);
+    free(blamer->notes.items);
 }
 
 VT_INLINE bool is_waiting(const struct stretch *stretch)
@@ -40,12 +40,55 @@ VT_INLINE int64_t meeting_time(const struct stretch *wait)
     return wait->place == 0 ? wait->from : wait->to;
 }
 
-/* A scratch word for the stretch's place. It may hold anything, so check what it points to. */
-VT_INLINE uint32_t *position_of(struct blamer *blamer, const struct stretch *stretch)
+/* The scratch word for the stretch's place, as work or as a wait. It holds nothing at its first use
+ * in a round. */
+VT_INLINE int64_t *note_of(struct blamer *blamer, const struct stretch *stretch, bool *is_new)
 {
     size_t index = 2 * (size_t)stretch->place + is_waiting(stretch);
-    MUST_RESERVE(&blamer->positions, index + 1);
-    return &blamer->positions.items[index];
+    MUST_RESERVE(&blamer->notes, index + 1);
+    struct place_note *note = &blamer->notes.items[index];
+    *is_new = note->round != blamer->round;
+    note->round = blamer->round;
+    return &note->number;
+}
+
+/* Puts one stretch for each place, and the latest meetings, at the front instead of those from
+ * `first` to `end`. Returns their number. */
+static size_t merge(struct blamer *blamer, struct stretch *stretches, size_t first, size_t end)
+{
+    int64_t from = stretches[first].from;
+    int64_t to = stretches[end - 1].to;
+    struct {
+        int64_t time;
+        uint32_t activity;
+    } meetings[2][MEETINGS] = {0}; /* the first row takes the others, which spares a branch */
+    size_t kept = 0;
+    blamer->round++;
+    for (const struct stretch *stretch = stretches + first; stretch < stretches + end; stretch++) {
+        uint32_t activity = stretch->activity;
+        bool meets = activity - ACTIVITY_WAITING < WAITING_FOR_NOBODY - ACTIVITY_WAITING;
+        meetings[meets][activity % MEETINGS].time = meeting_time(stretch);
+        meetings[meets][activity % MEETINGS].activity = activity;
+        if (VT_UNLIKELY(stretch->place == 0))
+            continue;
+        bool is_new;
+        int64_t *sum = note_of(blamer, stretch, &is_new);
+        if (VT_LIKELY(!is_new)) {
+            *sum += stretch->time;
+            continue;
+        }
+        *sum = stretch->time;
+        stretches[kept++] =
+            (struct stretch){from, to, 0, meets ? WAITING_FOR_NOBODY : activity, stretch->place};
+    }
+    for (size_t i = 0; i < kept; i++)
+        stretches[i].time = *note_of(blamer, &stretches[i], &(bool){false});
+    for (size_t i = 0; i < MEETINGS && kept < end; i++) {
+        if (meetings[1][i].activity != 0)
+            stretches[kept++] =
+                (struct stretch){meetings[1][i].time, to, 0, meetings[1][i].activity, 0};
+    }
+    return kept;
 }
 
 void blame_compact(struct blamer *blamer, struct history *history)
@@ -57,32 +100,8 @@ void blame_compact(struct blamer *blamer, struct history *history)
     size_t first = 0;
     while (first < old && stretches[first].to <= history->horizon)
         history->start = stretches[first++].to;
-
-    int64_t from = stretches[first].from;
     int64_t to = stretches[old - 1].to;
-    struct stretch meetings[MEETINGS] = {0};
-    uint32_t kept = 0;
-    for (size_t i = first; i < old; i++) {
-        struct stretch stretch = stretches[i];
-        if (is_waiting(&stretch) && stretch.activity != WAITING_FOR_NOBODY) {
-            meetings[stretch.activity % MEETINGS] =
-                (struct stretch){meeting_time(&stretch), to, 0, stretch.activity, 0};
-            stretch.activity = WAITING_FOR_NOBODY;
-        }
-        if (stretch.place == 0)
-            continue;
-        uint32_t *position = position_of(blamer, &stretch);
-        if (*position >= kept || stretches[*position].place != stretch.place ||
-            stretches[*position].activity != stretch.activity) {
-            *position = kept++;
-            stretches[*position] = (struct stretch){from, to, 0, stretch.activity, stretch.place};
-        }
-        stretches[*position].time += stretch.time;
-    }
-    for (size_t i = 0; i < MEETINGS && kept < old; i++) {
-        if (meetings[i].activity != 0)
-            stretches[kept++] = meetings[i];
-    }
+    size_t kept = merge(blamer, stretches, first, old);
     if (kept > blamer->limit / 2) {
         kept = 0;
         history->start = to;
@@ -104,21 +123,15 @@ VT_INLINE int64_t time_within(const struct stretch *stretch, int64_t from, int64
     return time_scale(stretch->time, (double)overlap / (double)(stretch->to - stretch->from));
 }
 
-/* The end of the view's last wait for `other`, if that is after `time`; else `time`. */
-VT_INLINE int64_t last_wait_for(struct history_view view, uint32_t other, int64_t time)
-{
-    time = MAX(time, view.start);
-    for (size_t i = view.count; i > 0 && view.stretches[i - 1].to > time; i--) {
-        if (view.stretches[i - 1].activity == (ACTIVITY_WAITING | other))
-            return MAX(time, meeting_time(&view.stretches[i - 1]));
-    }
-    return time;
-}
-
 int64_t blame_last_meeting(const struct history *own, const struct wait *wait)
 {
-    return MIN(last_wait_for(blame_view(own, blame_position(own)), wait->cause, wait->met),
-               wait->from);
+    struct history_view view = blame_view(own, own->after_wait);
+    int64_t time = MAX(wait->met, view.start);
+    for (size_t i = view.count; i > 0 && view.stretches[i - 1].to > time; i--) {
+        if (view.stretches[i - 1].activity == (ACTIVITY_WAITING | wait->cause))
+            return MIN(MAX(time, meeting_time(&view.stretches[i - 1])), wait->from);
+    }
+    return MIN(time, wait->from);
 }
 
 struct history_view blame_view_since(struct history_view view, int64_t time)
@@ -130,45 +143,67 @@ struct history_view blame_view_since(struct history_view view, int64_t time)
                                  view.count - first, view.start};
 }
 
-/* Fills in the parts with their weights, and returns the sum of those. */
-static double weigh(struct blamer *blamer, const struct history *own, struct history_view theirs,
-                    int64_t met, int64_t to)
+/* The first of the late thread's stretches that count. It moves `*met` up to that thread's last
+ * wait for the other, if that is later. */
+VT_INLINE const struct stretch *find_meeting(const struct history_view *theirs,
+                                             const struct wait *wait, int64_t *met)
 {
-    theirs = blame_view_since(theirs, met);
+    const struct stretch *first = theirs->stretches + theirs->count;
+    int64_t time = MAX(*met, theirs->start);
+    for (; first > theirs->stretches && first[-1].to > time; first--) {
+        if (first[-1].activity == (ACTIVITY_WAITING | wait->thread)) {
+            time = MAX(time, meeting_time(first - 1));
+            break;
+        }
+    }
+    *met = MIN(time, wait->from);
+    while (first > theirs->stretches && first[-1].to > *met)
+        first--;
+    return first;
+}
+
+/* Fills in the parts with their weights, and returns the sum of those. */
+VT_INLINE double weigh(struct blamer *blamer, const struct history *own,
+                       const struct history_view *theirs, const struct wait *wait, int64_t met)
+{
+    const struct stretch *first = find_meeting(theirs, wait, &met);
+    const struct stretch *end = theirs->stretches + theirs->count;
+    int64_t to = wait->to;
     uint64_t round = ++blamer->round;
-    for (size_t i = 0; i < theirs.count; i++) {
-        struct balance *balance = balance_of(blamer, &theirs.stretches[i]);
-        if (balance->round != round)
-            *balance = (struct balance){.round = round};
-        balance->late += time_within(&theirs.stretches[i], met, to);
+    for (const struct stretch *stretch = first; stretch < end; stretch++) {
+        struct balance *balance = balance_of(blamer, stretch);
+        int64_t earlier = balance->round == round ? balance->late : 0;
+        *balance = (struct balance){earlier + time_within(stretch, met, to), 0, round};
     }
     for (size_t i = own->stretches.count; i > 0 && own->stretches.items[i - 1].to > met; i--) {
         const struct stretch *stretch = &own->stretches.items[i - 1];
         balance_of(blamer, stretch)->waiting += time_within(stretch, met, to);
     }
 
+    MUST_RESERVE(&blamer->parts, (size_t)(end - first) + 1);
+    struct blame_part *parts = blamer->parts.items;
+    int64_t count = 0;
     double sum = 0;
-    for (size_t i = 0; i < theirs.count; i++) {
-        const struct stretch *stretch = &theirs.stretches[i];
+    for (const struct stretch *stretch = first; stretch < end; stretch++) {
         const struct balance *balance = balance_of(blamer, stretch);
         int64_t excess = balance->late - MAX(balance->waiting, 0);
         int64_t time = excess > 0 ? time_within(stretch, met, to) : 0;
         if (time == 0)
             continue;
-        bool passed_on = is_waiting(stretch);
-        uint32_t *position = position_of(blamer, stretch);
-        if (*position >= blamer->parts.count ||
-            blamer->parts.items[*position].place != stretch->place ||
-            blamer->parts.items[*position].passed_on != passed_on) {
-            *position = (uint32_t)blamer->parts.count;
-            MUST_PUSH(&blamer->parts, (struct blame_part){stretch->place, passed_on, 0, 0});
-        }
         double weight = (double)excess;
         if (time != balance->late)
             weight *= (double)time / (double)balance->late;
-        blamer->parts.items[*position].weight += weight;
         sum += weight;
+        bool is_new;
+        int64_t *position = note_of(blamer, stretch, &is_new);
+        if (is_new) {
+            *position = count;
+            parts[count++] = (struct blame_part){stretch->place, is_waiting(stretch), 0, weight};
+        } else {
+            parts[*position].weight += weight;
+        }
     }
+    blamer->parts.count = (size_t)count;
     return sum;
 }
 
@@ -208,16 +243,14 @@ static int64_t rank_parts(struct blame_part *parts, size_t count)
     return rest;
 }
 
-void blame_explain(struct blamer *blamer, struct history *own, struct history_view theirs,
+void blame_explain(struct blamer *blamer, struct history *own, const struct history_view *theirs,
                    const struct wait *wait, int64_t met, uint32_t polling,
                    uint32_t (*fallback)(void *context), void *context)
 {
     int64_t last = own->stretches.count > 0 ? own->stretches.items[own->stretches.count - 1].to : 0;
     if (VT_UNLIKELY(last > wait->from))
         withdraw_polls(own, wait, polling);
-    blamer->parts.count = 0;
-    met = MIN(last_wait_for(theirs, wait->thread, met), wait->from);
-    double sum = weigh(blamer, own, theirs, met, wait->to);
+    double sum = weigh(blamer, own, theirs, wait, met);
     if (!(sum > 0) || wait->unseen > 0) {
         double weight = (double)MAX(wait->unseen, 1);
         MUST_PUSH(&blamer->parts, (struct blame_part){fallback(context), false, 0, weight});
@@ -244,6 +277,7 @@ void blame_explain(struct blamer *blamer, struct history *own, struct history_vi
     }
     if (VT_UNLIKELY(last > wait->to))
         blame_record(own, (struct stretch){wait->to, last, 0, ACTIVITY_WAITING | wait->cause, 0});
+    own->after_wait = blame_position(own);
 }
 
 void blame_assign(struct blamer *blamer, struct history *own, const struct wait *wait,

@@ -35,9 +35,10 @@ struct stretch {
 struct history {
     VT_ARRAY(struct stretch) stretches; /* by `to` */
     uint64_t removed;                   /* stretches, by merging and dropping */
-    size_t merged;                      /* the first few stand for many */
-    int64_t start;                      /* nothing is known before this */
-    int64_t horizon;                    /* what ends before this may be dropped */
+    uint64_t after_wait; /* no stretch from this position on is a wait for another thread */
+    size_t merged;       /* the first few stand for many */
+    int64_t start;       /* nothing is known before this */
+    int64_t horizon;     /* what ends before this may be dropped */
 };
 
 /* A history up to some point. */
@@ -54,6 +55,11 @@ struct blame_part {
     double weight;
 };
 
+struct place_note {
+    uint64_t round;
+    int64_t number;
+};
+
 struct blamer {
     size_t limit; /* of stretches in a history */
     VT_ARRAY(struct blame_part) parts;
@@ -64,7 +70,7 @@ struct blamer {
         uint64_t round;
     } * balances; /* by activity */
     uint64_t round;
-    VT_ARRAY(uint32_t) positions; /* by place and by whether it is passed on */
+    VT_ARRAY(struct place_note) notes; /* by place and by whether it is passed on */
 };
 
 /* `threads` is the number in the whole trace. */
@@ -102,7 +108,7 @@ int64_t blame_last_meeting(const struct history *own, const struct wait *wait);
  * `met` is blame_last_meeting(). If the histories explain nothing, all goes to the place that
  * `fallback` returns, as does the unseen part. `polling` is the activity of the polls that the wait
  * may begin with. */
-void blame_explain(struct blamer *blamer, struct history *own, struct history_view theirs,
+void blame_explain(struct blamer *blamer, struct history *own, const struct history_view *theirs,
                    const struct wait *wait, int64_t met, uint32_t polling,
                    uint32_t (*fallback)(void *context), void *context);
 

@@ -1,6 +1,7 @@
 #include "analyzer/waits/causality.h"
 
 #include "analyzer/model/ending.h"
+#include "analyzer/waits/spending.h"
 #include "util/must.h"
 
 #include <assert.h>
@@ -86,8 +87,26 @@ VT_INLINE void advance(const struct causality *causality, struct timeline *timel
     }
 }
 
-VT_INLINE void enter_call(const struct causality *causality, struct timeline *timeline,
-                          const struct step *step)
+/* After the step of a timed event, unless that was taken plainly. */
+static void conclude(struct causality *causality, struct timeline *timeline,
+                     const struct step *step)
+{
+    const struct selection *selection = causality->selection;
+    if (step->time >= selection->end && timeline->depth == 0)
+        end_run(causality, timeline);
+    if (causality->observe != NULL)
+        causality->observe(causality, step->thread);
+    bool is_plain =
+        causality->attribution != NULL && causality->observe == NULL &&
+        timeline->since >= selection->start && timeline->run.uses_mpi && !timeline->ended &&
+        (timeline->overhead_due | timeline->late_overhead | timeline->polls_due) == 0 &&
+        timeline->polls.busy == 0 &&
+        (timeline->depth == 0 || (timeline->depth == 1 && timeline->role == ROLE_NETWORK));
+    timeline->plain_until = is_plain ? selection->end : INT64_MIN;
+}
+
+static VT_NOINLINE void enter_slowly(struct causality *causality, struct timeline *timeline,
+                                     const struct step *step)
 {
     const struct selection *selection = causality->selection;
     enum call_role role = causality->roles[step->function];
@@ -97,19 +116,36 @@ VT_INLINE void enter_call(const struct causality *causality, struct timeline *ti
     timeline->since = timeline->time;
     timeline->run.uses_mpi = true;
     timeline->leader = NULL;
-    if (causality->attribution != NULL)
-        attribution_enter(causality->attribution, step, selection_clamp(selection, step->time),
-                          timeline->depth > 1, selection_has_time(selection, step->time));
-    if (VT_LIKELY(role != ROLE_FINALIZE))
-        return;
-    timeline->run.last_work = timeline->time;
-    end_run(causality, timeline);
-    if (causality->attribution != NULL) {
-        struct runner *runner = attribution_runner(causality->attribution, step->thread);
+    struct runner *runner = timeline->runner;
+    if (runner != NULL)
+        spending_enter(causality->attribution, runner, step, selection_clamp(selection, step->time),
+                       timeline->depth > 1, selection_has_time(selection, step->time));
+    if (role == ROLE_FINALIZE) {
+        timeline->run.last_work = timeline->time;
+        end_run(causality, timeline);
+    }
+    if (role == ROLE_FINALIZE && runner != NULL) {
         runner->finalized = true;
         runner->final_path = runner->path;
         runner->final_stay = runner->stay;
     }
+    conclude(causality, timeline, step);
+}
+
+VT_INLINE void enter_call(struct causality *causality, struct timeline *timeline,
+                          const struct step *step)
+{
+    if (VT_UNLIKELY(step->time >= timeline->plain_until || timeline->depth > 0 ||
+                    causality->roles[step->function] != ROLE_NETWORK)) {
+        enter_slowly(causality, timeline, step);
+        return;
+    }
+    timeline->run.computation += step->time - timeline->time;
+    timeline->ideal += step->time - timeline->time;
+    timeline->since = timeline->time = step->time;
+    timeline->depth = 1;
+    timeline->role = ROLE_NETWORK;
+    spending_enter_plainly(causality->attribution, timeline->runner, step);
 }
 
 static bool was_polling(const struct timeline *timeline, int64_t until)
@@ -119,9 +155,18 @@ static bool was_polling(const struct timeline *timeline, int64_t until)
            until - timeline->polls.to <= span;
 }
 
+VT_INLINE struct wait wait_of(const struct timeline *timeline, int64_t from, int64_t to,
+                              int64_t amount)
+{
+    int64_t synced = timeline->synced > from ? timeline->synced_before : timeline->synced;
+    return (struct wait){.met = MIN(synced, timeline->candidate.mark.synced),
+                         .from = from,
+                         .to = to,
+                         .amount = amount};
+}
+
 /* In a polling loop, only the time inside the polls counts. */
-VT_INLINE struct wait measure_wait(const struct causality *causality,
-                                   const struct timeline *timeline)
+static struct wait measure_wait(const struct causality *causality, const struct timeline *timeline)
 {
     const struct selection *selection = causality->selection;
     const struct wait_cause *cause = &timeline->candidate;
@@ -135,9 +180,7 @@ VT_INLINE struct wait measure_wait(const struct causality *causality,
         amount += time_scale(MAX(polled, 0), (double)timeline->polls.busy / (double)span);
         amount = MIN(amount, to - from);
     }
-    int64_t synced = timeline->synced > from ? timeline->synced_before : timeline->synced;
-    return (struct wait){
-        .met = MIN(synced, cause->mark.synced), .from = from, .to = to, .amount = amount};
+    return wait_of(timeline, from, to, amount);
 }
 
 /* The time in a call of MPI-IO stays on the ideal network, but for its wait. */
@@ -156,17 +199,18 @@ static VT_NOINLINE void take_wait_from_io(const struct causality *causality,
     timeline->ideal = MAX(timeline->ideal - rest - waited, timeline->needed) + rest;
 }
 
-VT_INLINE bool attribute_call(const struct causality *causality, const struct timeline *timeline,
-                              const struct step *step)
+static bool attribute_call(const struct causality *causality, const struct timeline *timeline,
+                           const struct step *step)
 {
     int64_t time = selection_clamp(causality->selection, step->time);
     if (timeline->candidate.thread != NULL) {
         struct wait wait = measure_wait(causality, timeline);
         if (wait.amount > 0)
-            return attribution_leave_wait(causality->attribution, step, time, timeline->bytes,
-                                          &timeline->candidate, &wait, timeline->polls.function);
+            return attribution_leave_wait(causality->attribution, timeline->runner, step, time,
+                                          timeline->bytes, &timeline->candidate, &wait,
+                                          timeline->polls.function);
     }
-    attribution_leave(causality->attribution, step, time, timeline->bytes);
+    spending_leave(causality->attribution, timeline->runner, step, time, timeline->bytes);
     return true;
 }
 
@@ -177,12 +221,11 @@ static VT_COLD void start_run(const struct causality *causality, struct timeline
     timeline->run.begin = selection_clamp(causality->selection, timeline->time);
     timeline->run.computation = timeline->run.io = timeline->run.overhead = 0;
     if (causality->attribution != NULL)
-        attribution_start_run(causality->attribution, thread);
+        spending_start_run(causality->attribution, thread);
 }
 
-/* False if the step must be taken again later. */
-VT_INLINE bool leave_call(const struct causality *causality, struct timeline *timeline,
-                          const struct step *step)
+static VT_NOINLINE bool leave_slowly(struct causality *causality, struct timeline *timeline,
+                                     const struct step *step)
 {
     assert(timeline->depth > 0);
     advance(causality, timeline, step->time);
@@ -207,6 +250,33 @@ VT_INLINE bool leave_call(const struct causality *causality, struct timeline *ti
     timeline->finished_some = false;
     if (VT_UNLIKELY(causality->roles[step->function] == ROLE_INIT) && !timeline->run.initialises)
         start_run(causality, timeline, step->thread);
+    conclude(causality, timeline, step);
+    return true;
+}
+
+/* False if the step must be taken again later. */
+VT_INLINE bool leave_call(struct causality *causality, struct timeline *timeline,
+                          const struct step *step)
+{
+    if (VT_UNLIKELY(step->time >= timeline->plain_until || step->detail != ITEM_RETURNED))
+        return leave_slowly(causality, timeline, step);
+    struct wait_cause *cause = &timeline->candidate;
+    timeline->time = step->time;
+    if (cause->thread != NULL && MIN(cause->time, step->time) > timeline->since) {
+        int64_t to = MIN(cause->time, step->time);
+        struct wait wait = wait_of(timeline, timeline->since, to, to - timeline->since);
+        if (!attribution_leave_wait(causality->attribution, timeline->runner, step, step->time,
+                                    timeline->bytes, cause, &wait, timeline->polls.function))
+            return false;
+    } else {
+        spending_leave(causality->attribution, timeline->runner, step, step->time, timeline->bytes);
+    }
+    cause->thread = NULL;
+    timeline->depth = 0;
+    timeline->bytes = 0;
+    timeline->ideal = MAX(timeline->ideal, timeline->needed);
+    timeline->since = step->time;
+    timeline->finished_some = false;
     return true;
 }
 
@@ -232,7 +302,7 @@ static bool note_polls(const struct causality *causality, struct timeline *timel
     return begins;
 }
 
-static VT_NOINLINE void follow_other(const struct causality *causality, struct timeline *timeline,
+static VT_NOINLINE void follow_other(struct causality *causality, struct timeline *timeline,
                                      const struct step *step)
 {
     if (step->kind == STEP_GAP) {
@@ -247,7 +317,8 @@ static VT_NOINLINE void follow_other(const struct causality *causality, struct t
         timeline->overhead_end = step->time + timeline->overhead_due;
     }
     if (causality->attribution != NULL)
-        attribution_take(causality->attribution, step, timeline->depth > 0, begins_loop);
+        spending_take(causality->attribution, step, timeline->depth > 0, begins_loop);
+    conclude(causality, timeline, step);
 }
 
 VT_INLINE void start_operation(const struct causality *causality, struct share *share,
@@ -261,8 +332,8 @@ VT_INLINE void start_operation(const struct causality *causality, struct share *
     }
     operation->mark.ideal = timeline->ideal;
     operation->mark.synced = timeline->synced;
-    if (causality->attribution != NULL) {
-        const struct runner *runner = attribution_runner(causality->attribution, step->thread);
+    const struct runner *runner = timeline->runner;
+    if (VT_LIKELY(runner != NULL)) {
         operation->mark.history = blame_position(&runner->history);
         operation->mark.path = runner->path;
         operation->mark.stay = runner->stay;
@@ -323,8 +394,7 @@ enum wait_kind causality_wait_for(const struct operation *operation)
     }
 }
 
-static VT_NOINLINE enum wait_kind meet_all(const struct causality *causality,
-                                           struct timeline *timeline, const struct step *step,
+static VT_NOINLINE enum wait_kind meet_all(struct timeline *timeline, const struct step *step,
                                            const struct operation *last)
 {
     const struct operation *member = &step->words->operation->is;
@@ -333,9 +403,8 @@ static VT_NOINLINE enum wait_kind meet_all(const struct causality *causality,
         return kind;
     timeline->synced_before = timeline->synced;
     timeline->synced = last->started;
-    if (causality->attribution != NULL)
-        attribution_runner(causality->attribution, step->thread)->history.horizon =
-            timeline->synced_before;
+    if (timeline->runner != NULL)
+        timeline->runner->history.horizon = timeline->synced_before;
     return kind;
 }
 
@@ -365,17 +434,16 @@ VT_INLINE void take_cause(const struct causality *causality, struct timeline *ti
         [CAUSE_WIN_POST] = LATE_POST,        [CAUSE_WIN_COMPLETE] = EARLY_WAIT,
         [CAUSE_WIN_UNLOCK] = LOCK_CONTENTION};
     const struct operation *other = &cause->operation->is;
-    enum wait_kind kind = cause->kind == CAUSE_LAST_MEMBER
-                              ? meet_all(causality, timeline, step, other)
-                              : kinds[cause->kind];
+    enum wait_kind kind =
+        cause->kind == CAUSE_LAST_MEMBER ? meet_all(timeline, step, other) : kinds[cause->kind];
     bool may_be_buffered =
         cause->kind == CAUSE_RECEIVE && !share_send_needs_receive(&step->words->operation->is);
     if (cause->marked && !may_be_buffered)
         timeline->needed = MAX(timeline->needed, cause->ideal);
     struct wait_cause *best = &timeline->candidate;
     if ((other->started <= timeline->since && timeline->polls.busy == 0) ||
-        other->begin.thread == &causality->trace->threads.items[step->thread] ||
-        timeline->depth == 0 || !outranks(timeline, kind, other->started, may_be_buffered))
+        other->begin.thread == timeline->thread || timeline->depth == 0 ||
+        !outranks(timeline, kind, other->started, may_be_buffered))
         return;
     *best = (struct wait_cause){other->begin.thread,
                                 other->begin.site,
@@ -388,24 +456,39 @@ VT_INLINE void take_cause(const struct causality *causality, struct timeline *ti
                                 cause->marked ? cause->operation->mark : (struct mark){0}};
 }
 
-/* MPI_Mprobe waits for the send, although only a later call ends the receive. */
-VT_INLINE bool finish_operation(const struct causality *causality, struct share *share,
-                                struct timeline *timeline, const struct step *step)
+/* False if the step must be taken again later. */
+static VT_NOINLINE bool take_causes(const struct causality *causality, struct share *share,
+                                    struct timeline *timeline, const struct step *step)
 {
     struct causes causes;
     if (!share_find_causes(share, step, &causes))
         return false;
     for (size_t i = 0; i < causes.count; i++)
         take_cause(causality, timeline, step, &causes.items[i]);
-    if (VT_UNLIKELY(step->kind == STEP_TAKE))
-        return true;
+    return true;
+}
+
+/* MPI_Mprobe waits for the send, although only a later call ends the receive. */
+VT_INLINE bool finish_operation(const struct causality *causality, struct share *share,
+                                struct timeline *timeline, const struct step *step)
+{
     const struct shared_operation *operation = step->words->operation;
+    if (!share_is_plain_message(step)) {
+        if (!take_causes(causality, share, timeline, step))
+            return false;
+        if (VT_UNLIKELY(step->kind == STEP_TAKE))
+            return true;
+    } else if (operation->awaited != NULL) {
+        struct cause cause = share_cause_of_message(operation);
+        take_cause(causality, timeline, step, &cause);
+    }
     if (VT_LIKELY(operation->is.outcome == STF_COMPLETED)) {
         timeline->finished_some = true;
         timeline->needed = MAX(timeline->needed, operation->mark.ideal);
         if (VT_UNLIKELY(timeline->depth == 0))
             timeline->ideal = MAX(timeline->ideal, timeline->needed);
-        else if (selection_has_time(causality->selection, operation->is.finished))
+        else if (VT_LIKELY(step->time < timeline->plain_until) ||
+                 selection_has_time(causality->selection, operation->is.finished))
             timeline->bytes += MAX(operation->is.sent, operation->is.received);
     }
     share_pass(share, step);
@@ -416,27 +499,35 @@ const struct step *causality_follow(struct share *share, const struct step *step
                                     const struct step *end)
 {
     struct causality *causality = share->state;
+    uint32_t thread = step->thread;
+    struct timeline *timeline = causality_timeline(causality, thread);
+    if (VT_UNLIKELY(timeline->only_leaves)) {
+        if (!leave_slowly(causality, timeline, step))
+            return step;
+        timeline->only_leaves = false;
+        step = step_after(step);
+    }
     for (; step < end; step = step_after(step)) {
-        struct timeline *timeline = causality_timeline(causality, step->thread);
-        if (step->kind == STEP_START) {
-            start_operation(causality, share, timeline, step);
+        if (VT_UNLIKELY(step->thread != thread))
+            timeline = causality_timeline(causality, thread = step->thread);
+        if (step->edge == EDGE_ENTER) {
+            enter_call(causality, timeline, step);
+            if (step->kind == STEP_START)
+                start_operation(causality, share, timeline, step);
             continue;
         }
         if (step->kind > STEP_START) {
             if (!finish_operation(causality, share, timeline, step))
                 break;
-            continue;
-        }
-        if (step->kind == STEP_ENTER)
-            enter_call(causality, timeline, step);
-        else if (step->kind != STEP_LEAVE)
+        } else if (VT_UNLIKELY(step->kind == STEP_START)) {
+            start_operation(causality, share, timeline, step);
+        } else if (VT_UNLIKELY(step->kind != STEP_LEAVE)) {
             follow_other(causality, timeline, step);
-        else if (!leave_call(causality, timeline, step))
+        }
+        if (step->edge == EDGE_LEAVE && VT_UNLIKELY(!leave_call(causality, timeline, step))) {
+            timeline->only_leaves = true;
             break;
-        if (VT_UNLIKELY(step->time >= causality->selection->end) && timeline->depth == 0)
-            end_run(causality, timeline);
-        if (VT_UNLIKELY(causality->observe != NULL))
-            causality->observe(causality, step->thread);
+        }
     }
     return step;
 }
@@ -455,13 +546,14 @@ bool causality_is_done(struct share *share)
 }
 
 void causality_begin(struct causality *causality, const struct share *share,
-                     const struct selection *selection)
+                     const struct selection *selection, struct attribution *attribution)
 {
     const struct trace *trace = share->trace;
     *causality = (struct causality){
         .trace = trace,
         .selection = selection,
         .threads = share->threads,
+        .attribution = attribution,
         .timelines =
             must_allocate(share->threads.end - share->threads.first, sizeof(struct timeline)),
         .roles = must_allocate(trace->functions.count, sizeof *causality->roles)};
@@ -471,6 +563,9 @@ void causality_begin(struct causality *causality, const struct share *share,
         const struct thread *thread = &trace->threads.items[i];
         const struct thread *first = trace->processes.items[thread->rank].threads;
         struct timeline *timeline = causality_timeline(causality, i);
+        timeline->thread = thread;
+        timeline->runner = attribution ? attribution_runner(attribution, i) : NULL;
+        timeline->plain_until = INT64_MIN;
         timeline->time = MIN(thread->first, LATEST_TIME);
         timeline->ideal = thread == first ? thread->first : 0;
         timeline->run.begin = selection_clamp(selection, thread->first);

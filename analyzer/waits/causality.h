@@ -51,6 +51,10 @@ struct timeline {
 
     /* Private. */
     const struct timeline *leader; /* whose clock it follows until it calls MPI */
+    const struct thread *thread;
+    struct runner *runner; /* or NULL */
+    int64_t plain_until; /* before this, a call of the network has nothing special to account for */
+    bool only_leaves;    /* it has stopped at a step of which all is done but the edge */
     bool finished_some;
     int64_t since;  /* the latest start or end of an MPI call */
     int64_t needed; /* the ideal time before which it cannot return */
@@ -67,9 +71,9 @@ struct causality {
     const struct selection *selection;
     struct index_range threads;
     struct timeline *timelines;
+    struct attribution *attribution; /* or NULL */
 
-    /* The caller may set these. The second is called after each step of a timed event. */
-    struct attribution *attribution;
+    /* The caller may set it. It is called after each timed event. */
     void (*observe)(struct causality *causality, uint32_t thread);
 
     uint8_t *roles; /* by function */
@@ -77,7 +81,7 @@ struct causality {
 
 /* Only time in the selection's interval counts, and only that is made ideal. */
 void causality_begin(struct causality *causality, const struct share *share,
-                     const struct selection *selection);
+                     const struct selection *selection, struct attribution *attribution);
 
 static inline struct timeline *causality_timeline(const struct causality *causality,
                                                   uint32_t thread)

@@ -134,7 +134,7 @@ static void write_definitions(const struct idealizer *idealizer)
 static void *begin_share(void *context, struct share *share)
 {
     struct idealizer *idealizer = context;
-    causality_begin(&idealizer->causality, share, idealizer->selection);
+    causality_begin(&idealizer->causality, share, idealizer->selection, NULL);
     idealizer->causality.observe = idealizer->writer != NULL ? catch_up : NULL;
     return idealizer;
 }

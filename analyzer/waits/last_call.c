@@ -1,5 +1,6 @@
 #include "analyzer/waits/last_call.h"
 
+#include "analyzer/model/leaves.h"
 #include "util/must.h"
 
 #include <inttypes.h>
@@ -18,7 +19,7 @@ struct open_operation {
 };
 
 struct watch {
-    const struct trace *trace;
+    const struct cursor *cursor;
     struct last_call *last_call;
 };
 
@@ -26,7 +27,7 @@ static void *begin_thread(void *context, struct cursor *cursor)
 {
     const struct last_calls *last_calls = context;
     struct watch *watch = must_allocate(1, sizeof *watch);
-    *watch = (struct watch){last_calls->trace, &last_calls->threads[cursor->thread->index]};
+    *watch = (struct watch){cursor, &last_calls->threads[cursor->thread->index]};
     return watch;
 }
 
@@ -36,7 +37,7 @@ static void follow_event(void *state, const struct event *event)
     struct last_call *last_call = watch->last_call;
     const struct item *item = event->item;
     if (event->kind == STF_POLLS &&
-        !function_reads_clock(&watch->trace->functions.items[event->keys->item.function])) {
+        !function_reads_clock(&watch->cursor->trace->functions.items[event->keys->item.function])) {
         if (last_call->where != LAST_CALL_POLLING)
             last_call->since = event->time;
         last_call->where = LAST_CALL_POLLING;
@@ -45,7 +46,7 @@ static void follow_event(void *state, const struct event *event)
     }
     if (event->kind != STF_LEAVE && event->kind != STF_POP)
         return;
-    bool is_mpi = watch->trace->functions.items[item->function].is_mpi;
+    bool is_mpi = watch->cursor->trace->functions.items[item->function].is_mpi;
     if (event->end == ITEM_LOST) {
         last_call->where = LAST_CALL_NOWHERE;
     } else if (is_mpi && last_call->where != LAST_CALL_INSIDE) {
@@ -61,12 +62,21 @@ static void follow_event(void *state, const struct event *event)
     }
 }
 
+/* Only the last MPI call among them leaves its mark. */
+static void follow_leaves(void *state, const struct leaf *leaves, size_t count)
+{
+    const struct cursor *cursor = ((const struct watch *)state)->cursor;
+    while (count > 1 && !cursor->trace->functions.items[leaves[count - 1].function].is_mpi)
+        count--;
+    leaves_show_events(cursor, &leaves[count - 1], follow_event, state);
+}
+
 struct thread_visitor last_calls_begin(struct last_calls *last_calls, const struct trace *trace)
 {
     *last_calls = (struct last_calls){
         .trace = trace,
         .threads = must_allocate(trace->threads.count, sizeof *last_calls->threads)};
-    return (struct thread_visitor){last_calls, begin_thread, follow_event, free};
+    return (struct thread_visitor){last_calls, begin_thread, follow_event, follow_leaves, free};
 }
 
 static int compare_ranks(const void *left, const void *right)

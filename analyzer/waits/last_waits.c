@@ -1,5 +1,7 @@
 #include "analyzer/waits/last_waits.h"
 
+#include "analyzer/waits/spending.h"
+
 /* A part of a thread's history, or its time in one place of its last polling loop. */
 struct thread_stretch {
     uint32_t thread;
@@ -14,15 +16,15 @@ static void find_last_wait(struct attribution *attribution, struct runner *runne
         uint32_t function = attribution->places.all.items[runner->last_place].function;
         enum call_role role = causality_role_of(&attribution->trace->functions.items[function]);
         if (role != ROLE_NETWORK && (role != ROLE_IO || cause < 0)) {
-            attribution_spend(attribution, runner, runner->last_place, runner->last_from,
-                              runner->last_amount);
+            spending_add(attribution, runner, runner->last_place, runner->last_from,
+                         runner->last_amount);
             return;
         }
     }
     end->polled = timeline->polling_since >= 0;
     bool has_polls = end->polled && runner->polls.count > 0;
-    end->amount = runner->last_amount +
-                  attribution_claim_polls(attribution, runner, has_polls ? INT64_MAX : 0);
+    end->amount =
+        runner->last_amount + spending_claim_polls(attribution, runner, has_polls ? INT64_MAX : 0);
     end->from = has_polls ? selection_clamp(attribution->selection, timeline->polling_since)
                           : runner->last_from;
     uint32_t place =
@@ -38,8 +40,8 @@ void last_waits_add_ends(struct last_waits *waits, const struct causality *causa
     for (uint32_t i = causality->threads.first; i < causality->threads.end; i++) {
         const struct timeline *timeline = causality_timeline(causality, i);
         struct runner *runner = attribution_runner(attribution, i);
-        attribution_end_thread(attribution, runner,
-                               selection_clamp(causality->selection, timeline->time));
+        spending_advance(runner, selection_clamp(causality->selection, timeline->time));
+        spending_end_phase(attribution, runner, 0);
         struct thread_end end = {.time = runner->time,
                                  .synced = timeline->synced,
                                  .finalized = runner->finalized,
@@ -144,8 +146,9 @@ static void count_wait(struct attribution *all, struct thread_end *ends, uint32_
                                                &all->trace->threads.items[end->cause], wait.to);
         end->stay = (struct stay){wait.to, end->cause};
         const struct history *theirs = &attribution_runner(all, end->cause)->history;
-        blame_explain(&all->blamer, &runner->history, blame_view(theirs, blame_position(theirs)),
-                      &wait, blame_last_meeting(&runner->history, &wait),
+        struct history_view view = blame_view(theirs, blame_position(theirs));
+        blame_explain(&all->blamer, &runner->history, &view, &wait,
+                      blame_last_meeting(&runner->history, &wait),
                       attribution_activity(all->trace, end->poll_function, 0), attribution_fallback,
                       &(struct attribution_fallback){all, late_rank, 0});
         end->path =
@@ -187,6 +190,7 @@ void last_waits_count(struct last_waits *waits, struct attribution *all,
         struct history *history = &attribution_runner(all, row->thread)->history;
         history->start = row->start;
         blame_record(history, histories_take_key(&all->places, &row->stretch));
+        history->after_wait = blame_position(history);
     }
     for (size_t i = 0; i < waits->polls.count; i++) {
         const struct thread_stretch *row = &waits->polls.items[i];

@@ -59,8 +59,7 @@ static void *begin_share(void *context, struct share *share)
             observer->begin ? observer->begin(observer->context, share) : observer->context};
     places_begin(&own->attribution.places);
     attribution_begin(&own->attribution);
-    causality_begin(&own->causality, share, analysis->selection);
-    own->causality.attribution = &own->attribution;
+    causality_begin(&own->causality, share, analysis->selection, &own->attribution);
     if (!analysis->extras.critical_path)
         return own;
     critical_path_begin(&own->attribution.paths, &own->attribution.places, share->index,

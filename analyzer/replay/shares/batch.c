@@ -1,5 +1,8 @@
 #include "analyzer/replay/shares/batch.h"
 
+#include "analyzer/model/leaves.h"
+#include "analyzer/replay/describe.h"
+#include "analyzer/replay/keys.h"
 #include "analyzer/replay/lookahead.h"
 #include "util/must.h"
 
@@ -7,8 +10,6 @@
 
 enum {
     WORD = sizeof(int64_t),
-    SEND_KEYS = 5,
-    POST_KEYS = 4,
     MOST_BLOCKING = 4, /* operations in one call */
     ROOM = 256         /* for the last steps of a batch */
 };
@@ -37,8 +38,7 @@ struct ending {
 };
 
 struct visit {
-    void (*event)(void *state, const struct event *event);
-    void (*end)(void *state);
+    const struct thread_visitor *visitor;
     void *state;
 };
 
@@ -46,7 +46,7 @@ struct batch_state {
     vt_bytes steps;
     int64_t time;
     int64_t overhead_start, overhead_end; /* of the latest OVERHEAD */
-    uint32_t thread, depth, mpi_depth;
+    uint32_t rank, thread, depth, mpi_depth;
     bool has_no_voids, ignores_messages;
     uint64_t events, unnumbered;
     const bool *is_mpi;
@@ -61,11 +61,12 @@ struct batch_state {
 VT_INLINE struct step *add_step(struct batch_state *state, enum step_kind kind,
                                 const struct item *item, unsigned detail, size_t words)
 {
-    struct step *step = step_add(&state->steps, kind, state->time, state->thread, words);
-    step->function = item ? item->function : 0;
-    step->site = item ? item->site : 0;
-    step->detail = (uint8_t)detail;
-    return step;
+    enum step_edge edge = kind == STEP_ENTER   ? EDGE_ENTER
+                          : kind == STEP_LEAVE ? EDGE_LEAVE
+                                               : EDGE_NONE;
+    return step_add(&state->steps,
+                    &(struct step){state->time, item ? item->function : 0, item ? item->site : 0,
+                                   state->thread, kind, edge, detail, words});
 }
 
 /* Field by field: to fill a struct and then copy it would stall the processor. */
@@ -82,53 +83,39 @@ VT_INLINE struct ending *add_ending(struct batch_state *state, uint64_t number, 
     return ending;
 }
 
-static void copy_fields(int64_t *out, const struct event *event)
+/* `kind` is the event's, as a constant where that is known. */
+VT_INLINE struct step *add_start(struct batch_state *state, const struct event *event,
+                                 enum stf_kind kind, bool is_numbered)
 {
-    const struct stf_layout layout = stf_layout_of(event->kind);
-    memcpy(mempcpy(out, event->keys, layout.keys * sizeof *out), event->values,
-           layout.values * sizeof *out);
-}
-
-static size_t count_fields(const struct event *event)
-{
-    const struct stf_layout layout = stf_layout_of(event->kind);
-    return (size_t)layout.keys + layout.values;
-}
-
-VT_INLINE struct batch_start *add_start(struct batch_state *state, const struct event *event,
-                                        size_t fields, int64_t flags)
-{
-    const struct item *item = event->item;
+    const struct trace *trace = state->cursor.trace;
     size_t offset = state->steps.count;
-    struct batch_start *start = (void *)add_step(state, STEP_START, item, (unsigned)event->kind,
-                                                 sizeof *start / WORD + fields)
-                                    ->words;
-    start->entered = item ? item->start : state->time;
-    start->voided = false;
-    if (VT_LIKELY(event->shape->traits & STF_OPERATION)) {
-        bool is_wildcard = event->kind == STF_POST && lookahead_is_wildcard(event->keys);
-        bool is_message = event->kind == STF_POST || event->kind == STF_SEND;
-        start->number = event->operation;
+    struct step *step = add_step(state, STEP_START, event->item, 0,
+                                 sizeof(struct batch_start) / WORD + (kind == STF_COLLECTIVE));
+    struct batch_start *start = (void *)step->words;
+    struct operation *is = memset(start->operation, 0, sizeof start->operation);
+    uint64_t number = VT_LIKELY(is_numbered) ? event->operation : UNNUMBERED | ++state->unnumbered;
+    is->kind = kind;
+    is->outcome = OPERATION_UNDER_WAY;
+    is->rank = state->rank;
+    is->peer = STF_NONE;
+    is->number = number;
+    describe(trace, event->keys, event->values, is);
+    bool is_message = kind == STF_POST || kind == STF_SEND;
+    bool is_blocking = !(is->flags & STF_NONBLOCKING);
+    if (is_message)
+        is->channel = keys_open_channel(trace, is);
+    if (kind == STF_COLLECTIVE)
+        *start->persistent = event->keys->collective.persistent;
+    start->entered = event->item ? event->item->start : state->time;
+    bool is_wildcard = kind == STF_POST && lookahead_is_wildcard(event->keys);
+    if (VT_LIKELY(is_numbered))
         MUST_PUSH(&state->pending,
-                  (struct pending){start->number, state->events, offset,
+                  (struct pending){number, state->events, offset,
                                    is_wildcard || (is_message && !state->has_no_voids),
                                    is_wildcard});
-    } else {
-        start->number = UNNUMBERED | ++state->unnumbered;
-    }
-    if (!(flags & STF_NONBLOCKING))
-        add_ending(state, start->number, (int32_t)state->thread);
-    return start;
-}
-
-static VT_NOINLINE void start_other(struct batch_state *state, const struct event *event)
-{
-    const union event_keys *keys = event->keys;
-    int64_t flags = event->kind == STF_COLLECTIVE ? keys->collective.flags
-                    : event->kind == STF_RMA      ? keys->rma.flags
-                    : event->kind == STF_IO       ? keys->io.flags
-                                                  : 0;
-    copy_fields(add_start(state, event, count_fields(event), flags)->keys, event);
+    if (is_blocking)
+        add_ending(state, number, (int32_t)state->thread);
+    return step;
 }
 
 /* The entry of a blocking operation of the open call, or else a new one. */
@@ -145,17 +132,23 @@ VT_INLINE struct ending *find_ending(struct batch_state *state, const struct eve
     return add_ending(state, ref.number, thread);
 }
 
+static VT_NOINLINE void amend(struct batch_state *state, const struct pending *pending,
+                              struct fate fate)
+{
+    struct operation *is = (void *)(state->steps.items + pending->offset + sizeof(struct step));
+    is->voided = fate.voided;
+    if (pending->is_wildcard && (fate.peer != STF_ANY || fate.tag != STF_ANY)) {
+        is->peer = (int32_t)fate.peer;
+        is->tag = fate.tag;
+    }
+    is->channel = keys_open_channel(state->cursor.trace, is);
+}
+
 VT_INLINE void decide(struct batch_state *state, struct pending *pending, struct fate fate)
 {
-    struct batch_start *start =
-        (void *)((struct step *)(state->steps.items + pending->offset))->words;
-    union event_keys *keys = (union event_keys *)start->keys;
     pending->undecided = false;
-    start->voided = fate.voided;
-    if (VT_UNLIKELY(pending->is_wildcard) && (fate.peer != STF_ANY || fate.tag != STF_ANY)) {
-        keys->post.peer = fate.peer;
-        keys->post.tag = fate.tag;
-    }
+    if (VT_UNLIKELY(fate.voided || pending->is_wildcard))
+        amend(state, pending, fate);
 }
 
 /* Returns whether its start is among the steps. */
@@ -195,9 +188,12 @@ VT_INLINE void note_ending(struct batch_state *state, const struct event *event)
     ending->is_started = decide_by_end(state, ending);
 }
 
-/* Finishes the operations of the innermost call, `item`. `leave` is NULL unless that ends. */
-VT_INLINE void settle(struct batch_state *state, const struct item *item, const struct event *leave)
+/* Finishes the operations of the innermost call, `item`. `leave` is NULL unless that ends. Returns
+ * the last of their steps, or NULL. */
+VT_INLINE struct step *settle(struct batch_state *state, const struct item *item,
+                              const struct event *leave)
 {
+    struct step *step = NULL;
     size_t first = state->endings.count;
     while (first > 0 && state->endings.items[first - 1].depth >= state->depth)
         first--;
@@ -212,10 +208,10 @@ VT_INLINE void settle(struct batch_state *state, const struct item *item, const 
         if (!ending->is_started && !ending->is_receive && !state->has_no_voids)
             decide_by_end(state, ending);
         bool has_rest = (ending->is_receive && !ending->is_started) || has_overhead;
-        struct batch_finish *finish =
-            (void *)add_step(state, STEP_FINISH, item, outcome,
-                             (sizeof *finish + has_rest * sizeof *finish->rest) / WORD)
-                ->words;
+        step = add_step(
+            state, STEP_FINISH, item, outcome,
+            (sizeof(struct batch_finish) + has_rest * sizeof(struct batch_finish_rest)) / WORD);
+        struct batch_finish *finish = (void *)step->words;
         finish->number = ending->number;
         finish->entered = entered;
         finish->bytes = ending->bytes;
@@ -228,6 +224,7 @@ VT_INLINE void settle(struct batch_state *state, const struct item *item, const 
                 has_overhead ? MIN(state->overhead_end, state->time) - state->overhead_start : 0};
     }
     state->endings.count = first;
+    return step;
 }
 
 /* Operations that were recorded outside an MPI call do not wait for the region around them. */
@@ -264,9 +261,11 @@ static void add_with_innermost(struct batch_state *state, enum step_kind kind,
 
 static void add_record(struct batch_state *state, const struct event *event)
 {
-    struct step *step =
-        add_step(state, STEP_RECORD, event->item, (unsigned)event->kind, count_fields(event));
-    copy_fields(&step->words->number, event);
+    const struct stf_layout layout = stf_layout_of(event->kind);
+    struct step *step = add_step(state, STEP_RECORD, event->item, (unsigned)event->kind,
+                                 (size_t)layout.keys + layout.values);
+    memcpy(mempcpy(step->words, event->keys, layout.keys * sizeof *step->words), event->values,
+           layout.values * sizeof *step->words);
 }
 
 static VT_NOINLINE void take_other_timed(struct batch_state *state, const struct event *event)
@@ -292,7 +291,7 @@ static VT_NOINLINE void take_other_timed(struct batch_state *state, const struct
 VT_INLINE void take_timed(struct batch_state *state, const struct event *event)
 {
     for (size_t i = 0; i < state->visit_count; i++)
-        state->visits[i].event(state->visits[i].state, event);
+        state->visits[i].visitor->event(state->visits[i].state, event);
     const struct item *item = event->item;
     if (VT_UNLIKELY(state->endings.count > 0 && event->kind != STF_LEAVE))
         settle_loose(state, event);
@@ -321,29 +320,111 @@ VT_INLINE void take_timed(struct batch_state *state, const struct event *event)
 }
 
 /* Records that follow a flush were written at its end. */
-VT_INLINE void take_untimed(struct batch_state *state, const struct event *event)
+static VT_NOINLINE void take_untimed(struct batch_state *state, const struct event *event)
 {
     state->time = MAX(state->time, state->overhead_end);
-    const union event_keys *keys = event->keys;
-    if (VT_UNLIKELY(state->ignores_messages) && event->kind >= STF_SEND && event->kind <= STF_RECV)
+    enum stf_kind kind = (enum stf_kind)event->kind;
+    if (state->ignores_messages && kind >= STF_SEND && kind <= STF_RECV)
         return;
-    if (event->kind == STF_SEND)
-        memcpy(add_start(state, event, SEND_KEYS, keys->send.flags)->keys, keys, SEND_KEYS * WORD);
-    else if (event->kind == STF_POST)
-        memcpy(add_start(state, event, POST_KEYS, keys->post.flags)->keys, keys, POST_KEYS * WORD);
-    else if (event->kind == STF_RECV || event->kind == STF_DONE || event->kind == STF_IO_SHORT)
+    if (kind == STF_RECV || kind == STF_DONE || kind == STF_IO_SHORT)
         note_ending(state, event);
-    else if (event->kind == STF_COLLECTIVE || event->kind == STF_PROBE || event->kind == STF_RMA ||
-             event->kind == STF_RMA_SYNC || event->kind == STF_IO)
-        start_other(state, event);
-    else if (event->kind == STF_COLLECTIVE_NUMBER || event->kind == STF_SKIPPED)
+    else if (kind == STF_SEND || kind == STF_POST || kind == STF_COLLECTIVE || kind == STF_PROBE ||
+             kind == STF_RMA || kind == STF_RMA_SYNC || kind == STF_IO)
+        add_start(state, event, kind, event->shape->traits & STF_OPERATION);
+    else if (kind == STF_COLLECTIVE_NUMBER || kind == STF_SKIPPED)
         add_record(state, event);
 }
 
-/* False at the end of the thread. */
+/* The same, for a record in a leaf with the route of the constant `kind`. Returns its STEP_START,
+ * or NULL if it ends an operation. */
+VT_INLINE struct step *take_in_leaf(struct batch_state *state, struct item *call,
+                                    struct stf_shape *shape, enum stf_kind kind)
+{
+    struct event event = {(int)kind, .keys = translation_take_kind(&state->cursor, shape, kind),
+                          .item = call};
+    event.operation = state->cursor.reader.operations;
+    if (kind != STF_RECV && kind != STF_DONE)
+        return add_start(state, &event, kind, true);
+    note_ending(state, &event);
+    return NULL;
+}
+
+static VT_NOINLINE void take_other_in_leaf(struct batch_state *state, const struct leaf *leaf,
+                                           struct stf_shape *shape)
+{
+    struct item call = {leaf->function, leaf->site, .start = leaf->start};
+    struct event event = {shape->kind,
+                          leaf->start,
+                          translation_take(&state->cursor, shape),
+                          state->cursor.reader.values,
+                          .shape = shape,
+                          .item = &call};
+    event.operation = state->cursor.reader.operations;
+    take_untimed(state, &event);
+}
+
+VT_INLINE void take_leaf(struct batch_state *state, const struct leaf *leaf,
+                         const struct leaf_records *records)
+{
+    struct item call = {leaf->function, leaf->site, .start = leaf->start};
+    state->events += 2 + records->count;
+    state->time = MIN(leaf->start, LATEST_TIME);
+    state->depth++;
+    bool has_messages = VT_LIKELY(!state->ignores_messages);
+    enum route first = records->count > 0 ? records->shapes[0]->prepared : UNPREPARED;
+    bool starts =
+        first == QUICK_COLLECTIVE || ((first == QUICK_SEND || first == QUICK_POST) && has_messages);
+    if (!starts)
+        add_step(state, STEP_ENTER, &call, 0, 0);
+    for (size_t i = 0; i < records->count; i++) {
+        struct stf_shape *shape = records->shapes[i];
+        enum step_edge edge = i == 0 ? EDGE_ENTER : EDGE_NONE;
+        if (shape->prepared == QUICK_SEND && has_messages)
+            take_in_leaf(state, &call, shape, STF_SEND)->edge = edge;
+        else if (shape->prepared == QUICK_POST && has_messages)
+            take_in_leaf(state, &call, shape, STF_POST)->edge = edge;
+        else if (shape->prepared == QUICK_RECV && has_messages)
+            take_in_leaf(state, &call, shape, STF_RECV);
+        else if (shape->prepared == QUICK_DONE)
+            take_in_leaf(state, &call, shape, STF_DONE);
+        else if (shape->prepared == QUICK_COLLECTIVE)
+            take_in_leaf(state, &call, shape, STF_COLLECTIVE)->edge = edge;
+        else
+            take_other_in_leaf(state, leaf, shape);
+    }
+    state->time = MIN(leaf->end, LATEST_TIME);
+    struct step *last = settle(state, &call, NULL);
+    if (last != NULL)
+        last->edge = EDGE_LEAVE;
+    else
+        add_step(state, STEP_LEAVE, &call, ITEM_RETURNED, 0);
+    state->depth--;
+}
+
+/* Outermost MPI calls, with nothing left over from what came before. Returns how many it took. */
+static size_t take_leaves(struct batch_state *state, size_t size)
+{
+    struct cursor *cursor = &state->cursor;
+    if (state->mpi_depth > 0 || state->endings.count > 0 || !leaves_may_follow(cursor) ||
+        state->overhead_end >= cursor->event.time)
+        return 0;
+    struct leaf leaves[LEAVES_AT_ONCE];
+    size_t count = 0;
+    for (struct leaf_records records; count < LEAVES_AT_ONCE && state->steps.count < size &&
+                                      leaves_next(cursor, state->is_mpi, &leaves[count], &records);
+         count++)
+        take_leaf(state, &leaves[count], &records);
+    for (size_t i = 0; count > 0 && i < state->visit_count; i++)
+        state->visits[i].visitor->leaves(state->visits[i].state, leaves, count);
+    return count;
+}
+
+/* Takes at least one event. False at the end of the thread. */
 static bool read_until(struct batch_state *state, size_t size)
 {
     do {
+        if (take_leaves(state, size) > 0)
+            continue;
         const struct event *event = cursor_next(&state->cursor);
         if (VT_UNLIKELY(event == NULL))
             return false;
@@ -385,6 +466,7 @@ static void begin(struct batch_reader *reader, struct stf_scratch *scratch)
     const struct share_plan *plan = reader->source->plan;
     struct batch_state *state = reader->state =
         must_allocate(1, sizeof *state + plan->thread_visitor_count * sizeof *state->visits);
+    state->rank = reader->thread->rank;
     state->thread = reader->thread->index;
     state->time = MIN(reader->thread->first, LATEST_TIME);
     state->overhead_start = state->overhead_end = INT64_MIN;
@@ -398,8 +480,7 @@ static void begin(struct batch_reader *reader, struct stf_scratch *scratch)
         const struct thread_visitor *visitor = &plan->thread_visitors[i];
         void *visitor_state = visitor->begin(visitor->context, &state->cursor);
         if (visitor_state != NULL)
-            state->visits[state->visit_count++] =
-                (struct visit){visitor->event, visitor->end, visitor_state};
+            state->visits[state->visit_count++] = (struct visit){visitor, visitor_state};
     }
     reader->reach = INT64_MIN;
 }
@@ -415,7 +496,7 @@ static void end(struct batch_reader *reader, bool stops)
          process->thread_count > 1 && !stops && (pending = oldest_undecided(state)) != NULL;)
         decide_by_scout(reader, pending);
     for (size_t i = 0; i < state->visit_count; i++)
-        state->visits[i].end(state->visits[i].state);
+        state->visits[i].visitor->end(state->visits[i].state);
     free(reader->batch->steps.items);
     reader->batch->steps = state->steps;
     cursor_close(&state->cursor);

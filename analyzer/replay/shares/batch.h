@@ -7,12 +7,12 @@
 
 /* In a batch, the `function` and `site` of these steps are those of the call that they are in. */
 
-/* The words of a STEP_START, whose `detail` is the record's kind. A wildcard has been resolved. */
+/* The words of a STEP_START. A wildcard has been resolved. No other open operation of the thread
+ * has the same `number`. */
 struct batch_start {
-    uint64_t number; /* not shared with another open operation of the thread */
+    int64_t operation[offsetof(struct operation, begin) / sizeof(int64_t)]; /* its first fields */
     int64_t entered;
-    bool voided;
-    int64_t keys[]; /* and values */
+    int64_t persistent[]; /* only for a collective */
 };
 
 /* The words of a STEP_FINISH, whose `detail` is the outcome. */

@@ -3,7 +3,8 @@
 enum {
     /* Where events are missing, a collective that nobody is in is given up after so many windows.
      */
-    LONGEST_SILENCE = 64
+    LONGEST_SILENCE = 64,
+    MOST_SPARE_ENTRIES = 64
 };
 
 /* The shares that have members of a communicator, but for this one. */
@@ -43,17 +44,15 @@ struct gathering {
     struct shared_operation *own_last;
     int64_t own_ideal;
     uint64_t delegate; /* the id of the copies of `own_last` that still need their mark, or 0 */
+    const struct party_list *parties;
 };
 
-static const struct party_list *parties_of(struct share_state *share, uint32_t id)
+static VT_COLD const struct party_list *find_parties(struct share_state *share, uint32_t id)
 {
-    struct party_list *list = vt_map_get(&share->parties, id);
-    if (VT_LIKELY(list != NULL))
-        return list;
     const struct trace *trace = share->is.trace;
     const struct comm *comm = &trace->comms.items[id];
-    list = must_allocate(1, sizeof *list +
-                                MIN(comm->members.count, share->is.count) * sizeof *list->shares);
+    struct party_list *list = must_allocate(
+        1, sizeof *list + MIN(comm->members.count, share->is.count) * sizeof *list->shares);
     bool *listed = must_allocate(share->is.count, sizeof *listed);
     for (size_t i = 0; i < comm->members.count; i++) {
         const struct member *member = &comm->members.items[i];
@@ -70,13 +69,19 @@ static const struct party_list *parties_of(struct share_state *share, uint32_t i
     return list;
 }
 
-static struct tally empty_tally(uint64_t key, uint32_t comm)
+VT_INLINE const struct party_list *parties_of(struct share_state *share, uint32_t comm)
+{
+    const struct party_list *list = vt_map_get(&share->parties, comm);
+    return VT_LIKELY(list != NULL) ? list : find_parties(share, comm);
+}
+
+VT_INLINE struct tally empty_tally(uint64_t key, uint32_t comm)
 {
     return (struct tally){key,       comm,      0,         0,     INT64_MIN,
                           INT64_MAX, INT32_MAX, INT32_MIN, false, false};
 }
 
-static void note_change(struct share_state *share, struct gathering *gathering)
+VT_INLINE void note_change(struct share_state *share, struct gathering *gathering)
 {
     if (!gathering->is_changed)
         MUST_PUSH(&share->changed, gathering);
@@ -84,16 +89,32 @@ static void note_change(struct share_state *share, struct gathering *gathering)
     gathering->window = share->common->window;
 }
 
-static struct gathering *change(struct share_state *share, uint64_t key, uint32_t comm)
+/* A spare one keeps the room for its entries. */
+static struct gathering *add_gathering(struct share_state *share, uint64_t key, uint32_t comm)
+{
+    struct gathering *gathering =
+        share->spare_gatherings.count > 0
+            ? share->spare_gatherings.items[--share->spare_gatherings.count]
+            : must_allocate(1, sizeof *gathering);
+    gathering->all = empty_tally(key, comm);
+    gathering->news = empty_tally(key, comm);
+    gathering->is_complete = gathering->is_itemised = false;
+    gathering->entries.count = gathering->marked = gathering->posted = 0;
+    gathering->expected = share->is.trace->comms.items[comm].recorded_members;
+    gathering->own = gathering->own_marked = gathering->own_passed = 0;
+    gathering->root = gathering->own_last = NULL;
+    gathering->own_ideal = INT64_MIN;
+    gathering->delegate = 0;
+    gathering->parties = parties_of(share, comm);
+    must(vt_map_put(&share->gatherings, key, gathering));
+    return gathering;
+}
+
+VT_INLINE struct gathering *change(struct share_state *share, uint64_t key, uint32_t comm)
 {
     struct gathering *gathering = vt_map_get(&share->gatherings, key);
-    if (gathering == NULL) {
-        gathering = must_allocate(1, sizeof *gathering);
-        gathering->all = gathering->news = empty_tally(key, comm);
-        gathering->own_ideal = INT64_MIN;
-        gathering->expected = share->is.trace->comms.items[comm].recorded_members;
-        must(vt_map_put(&share->gatherings, key, gathering));
-    }
+    if (gathering == NULL)
+        gathering = add_gathering(share, key, comm);
     note_change(share, gathering);
     return gathering;
 }
@@ -106,10 +127,10 @@ VT_INLINE bool is_later(const struct shared_operation *a, const struct shared_op
            (a->is.begin.thread == b->is.begin.thread && a->is.number > b->is.number);
 }
 
-static bool gives_to_all(const struct operation *member)
+VT_INLINE bool gives_to_all(const struct shared_operation *member)
 {
-    return member->kind == STF_COLLECTIVE && member->peer == (int32_t)member->rank &&
-           operation_collective_need(member) == NEEDS_NOBODY;
+    return member->need == NEEDS_NOBODY && member->is.kind == STF_COLLECTIVE &&
+           member->is.peer == (int32_t)member->is.rank;
 }
 
 /* Two roots can be only in a wrong program. */
@@ -130,9 +151,9 @@ void collectives_start(struct share_state *share, struct shared_operation *membe
     uint64_t number = share_take_numbers(share, sequence + is->rank, 1);
     is->ordinal =
         (((uint64_t)persistent % 256 << 24) + number) * share->is.trace->comms.count + is->comm;
-    if (!share->common->follows || is->logged)
+    if (!share->follows || is->logged)
         return;
-    const struct party_list *parties = parties_of(share, is->comm);
+    const struct party_list *parties = parties_of(share, is->comm); /* and the positions */
     uint64_t position = vt_map_get_number(&share->positions, (uint64_t)is->comm << 32 | is->rank);
     if (position == 0)
         return;
@@ -146,13 +167,14 @@ void collectives_start(struct share_state *share, struct shared_operation *membe
 
     struct tally *news = &gathering->news;
     enum collective_need need = operation_collective_need(is);
+    member->need = (uint8_t)need;
     news->started++;
     news->last_start = MAX(news->last_start, is->started);
     news->least_type = MIN(news->least_type, is->type);
     news->most_type = MAX(news->most_type, is->type);
     news->needs_all |= need == NEEDS_ALL;
     news->is_scan |= need == NEEDS_LOWER_RANKS;
-    if (!gives_to_all(is))
+    if (!gives_to_all(member))
         return;
     set_root(share, gathering, member);
     for (size_t i = 0; i < parties->count; i++)
@@ -166,7 +188,7 @@ void collectives_finish(struct share_state *share, struct shared_operation *memb
         return;
     note_change(share, gathering);
     gathering->news.finished++;
-    if (member->is.outcome == STF_COMPLETED && operation_collective_need(&member->is) == NEEDS_ALL)
+    if (member->is.outcome == STF_COMPLETED && member->need == NEEDS_ALL)
         gathering->news.first_finish = MIN(gathering->news.first_finish, member->is.finished);
 }
 
@@ -187,7 +209,7 @@ void collectives_post_tallies(struct share_state *share)
     for (size_t i = 0; i < share->changed.count; i++) {
         struct gathering *gathering = share->changed.items[i];
         struct tally *news = &gathering->news;
-        const struct party_list *parties = parties_of(share, news->comm);
+        const struct party_list *parties = gathering->parties;
         for (size_t j = 0; j < parties->count; j++)
             *(struct tally *)share_post(share, NOTICE_TALLY, parties->shares[j], sizeof *news) =
                 *news;
@@ -218,7 +240,7 @@ static struct mark delegate_mark(const struct gathering *gathering)
 
 static void post_delegate(struct share_state *share, struct gathering *gathering)
 {
-    const struct party_list *parties = parties_of(share, gathering->all.comm);
+    const struct party_list *parties = gathering->parties;
     if (parties->count == 0 || gathering->own == 0)
         return;
     struct operation_copy copy = share_copy_of(gathering->own_last, share_new_id(share));
@@ -233,7 +255,7 @@ static void post_delegate(struct share_state *share, struct gathering *gathering
 
 static void post_each(struct share_state *share, struct gathering *gathering)
 {
-    const struct party_list *parties = parties_of(share, gathering->all.comm);
+    const struct party_list *parties = gathering->parties;
     for (; gathering->posted < gathering->entries.count; gathering->posted++) {
         for (size_t i = 0; i < parties->count; i++)
             share_post_copy(share, NOTICE_MEMBER, parties->shares[i],
@@ -295,7 +317,7 @@ static int compare_positions(const void *left, const void *right)
                                       : compare_times(left, right);
 }
 
-static void advance_marked(struct share_state *share, struct gathering *gathering)
+VT_INLINE void advance_marked(struct share_state *share, struct gathering *gathering)
 {
     struct entry *entries = gathering->entries.items;
     size_t count = gathering->entries.count;
@@ -313,7 +335,6 @@ static void dissolve(struct share_state *share, struct gathering *gathering)
                                     .expected = gathering->expected,
                                     .started = gathering->all.started,
                                     .is_uniform = !gathering->is_itemised};
-    void (*retired)(struct share *, struct operation *) = share->common->plan->visitor.retired;
     struct entry *entries = gathering->entries.items;
     size_t count = gathering->entries.count;
     if (gathering->all.is_scan)
@@ -322,10 +343,10 @@ static void dissolve(struct share_state *share, struct gathering *gathering)
         entries[i].member->is.next = collective.latest;
         collective.latest = &entries[i].member->is;
     }
-    for (size_t i = 0; retired != NULL && i < count; i++) {
+    for (size_t i = 0; share->retired != NULL && i < count; i++) {
         entries[i].member->is.collective = &collective;
         if (!entries[i].member->silent)
-            retired(&share->is, &entries[i].member->is);
+            share->retired(&share->is, &entries[i].member->is);
         entries[i].member->is.collective = NULL;
     }
     for (size_t i = 0; i < count; i++) {
@@ -336,6 +357,10 @@ static void dissolve(struct share_state *share, struct gathering *gathering)
     }
     if (gathering->root != NULL)
         share_drop(share, gathering->root);
+    if (gathering->entries.capacity <= MOST_SPARE_ENTRIES) {
+        MUST_PUSH(&share->spare_gatherings, gathering);
+        return;
+    }
     free(entries);
     free(gathering);
 }
@@ -382,7 +407,7 @@ void collectives_note_mark(struct share_state *share, const struct shared_operat
     gathering->own_ideal = MAX(gathering->own_ideal, member->mark.ideal);
     if (++gathering->own_marked < gathering->own || gathering->delegate == 0)
         return;
-    const struct party_list *parties = parties_of(share, gathering->all.comm);
+    const struct party_list *parties = gathering->parties;
     for (size_t i = 0; i < parties->count; i++)
         share_post_mark(share, parties->shares[i], gathering->delegate, delegate_mark(gathering));
     gathering->delegate = 0;
@@ -420,7 +445,7 @@ struct share_rank **collectives_find_cause(const struct shared_operation *member
 {
     struct gathering *gathering = member->gathering;
     struct shared_operation *root = gathering->root;
-    enum collective_need need = operation_collective_need(&member->is);
+    enum collective_need need = member->need;
     if (need == NEEDS_ROOT && root != NULL && root->is.started <= member->is.finished) {
         causes->items[causes->count++] =
             (struct cause){CAUSE_ROOT, root->marked, root->mark.ideal, root};
@@ -440,4 +465,13 @@ struct share_rank **collectives_find_cause(const struct shared_operation *member
         (struct cause){need == NEEDS_ALL ? CAUSE_LAST_MEMBER : CAUSE_LOWER_RANK, marked,
                        entry->ideal, entry->last};
     return marked ? NULL : &entry->waiters;
+}
+
+void collectives_release(struct share_state *share)
+{
+    for (size_t i = 0; i < share->spare_gatherings.count; i++) {
+        free(share->spare_gatherings.items[i]->entries.items);
+        free(share->spare_gatherings.items[i]);
+    }
+    free(share->spare_gatherings.items);
 }

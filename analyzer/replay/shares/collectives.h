@@ -30,4 +30,6 @@ void collectives_pass(struct share_state *share, struct shared_operation *member
 struct share_rank **collectives_find_cause(const struct shared_operation *member,
                                            struct causes *causes);
 
+void collectives_release(struct share_state *share);
+
 #endif

@@ -39,7 +39,7 @@ void epochs_note(struct share_state *share, struct share_rank *rank,
     bool matters = type == STF_WIN_UNLOCK || type == STF_WIN_COMPLETE ||
                    (is_finish ? type == STF_WIN_WAIT || type == STF_WIN_FREE
                               : type == STF_WIN_POST || type == STF_WIN_START || is_lock(type));
-    if (!share->common->follows || !matters)
+    if (!share->follows || !matters)
         return;
     if (is_finish)
         rank->sync_ended = is->finished;

@@ -8,21 +8,27 @@ void share_wake(struct share *of, uint32_t number)
 {
     struct share_state *share = share_state_of(of);
     struct share_rank *rank = share_rank(share, number);
-    if (rank->state == RANK_IDLE)
+    if (rank->state == RANK_IDLE && rank->followed < rank->steps.count)
         share_make_ready(share, rank);
 }
 
-void share_publish_mark(struct share *of, struct shared_operation *operation)
+static VT_NOINLINE void publish_widely(struct share_state *share,
+                                       struct shared_operation *operation)
 {
-    struct share_state *share = share_state_of(of);
     for (struct subscriber *subscriber; (subscriber = operation->subscribers) != NULL;) {
         share_post_mark(share, subscriber->share, subscriber->id, operation->mark);
         operation->subscribers = subscriber->next;
         free(subscriber);
     }
-    share_wake_all(share, &operation->waiters);
     if (operation->gathering != NULL)
         collectives_note_mark(share, operation);
+}
+
+void share_publish_mark(struct share *of, struct shared_operation *operation)
+{
+    share_wake_all(share_state_of(of), &operation->waiters);
+    if (operation->subscribers != NULL || operation->gathering != NULL)
+        publish_widely(share_state_of(of), operation);
 }
 
 static void take_mark(struct share_state *share, const struct mark_notice *notice)
@@ -102,11 +108,9 @@ VT_INLINE struct share_rank **find_causes(struct share_state *share, const struc
     struct shared_operation *awaited = operation->awaited;
     struct operation *is = &operation->is;
     if (awaited != NULL) {
-        bool sends = is->kind == STF_SEND;
-        if ((sends || step->kind == STEP_TAKE) && awaited->is.started > step->time)
+        if (!share_may_have_awaited(step))
             return NULL;
-        causes->items[causes->count++] = (struct cause){
-            sends ? CAUSE_RECEIVE : CAUSE_SEND, awaited->marked, awaited->mark.ideal, awaited};
+        causes->items[causes->count++] = share_cause_of_message(operation);
         return awaited->marked ? NULL : &awaited->waiters;
     }
     if (operation->gathering != NULL)
@@ -134,7 +138,7 @@ bool share_find_causes(struct share *of, const struct step *step, struct causes 
             is->received = operation->awaited->is.sent;
     }
     struct share_rank **waiters = find_causes(share, step, causes);
-    bool goes_on = waiters == NULL || rank->is_freed || !share->common->follows;
+    bool goes_on = waiters == NULL || rank->is_freed || !share->follows;
     rank->is_freed = false;
     if (VT_LIKELY(goes_on))
         return true;
@@ -146,28 +150,20 @@ bool share_find_causes(struct share *of, const struct step *step, struct causes 
     return false;
 }
 
-void share_pass(struct share *of, const struct step *finish)
+void share_pass_other(struct share *of, struct shared_operation *operation)
 {
-    struct share_state *share = share_state_of(of);
-    struct shared_operation *operation = finish->words->operation;
-    struct shared_operation *awaited = operation->awaited;
-    assert(finish->kind == STEP_FINISH && operation->marked && !operation->followed);
-    operation->followed = true;
-    operation->awaited = NULL;
-    if (awaited != NULL)
-        share_drop(share, awaited);
-    else if (operation->gathering != NULL)
-        collectives_pass(share, operation);
+    if (operation->gathering != NULL)
+        collectives_pass(share_state_of(of), operation);
     else if (operation->is.kind == STF_RMA || operation->is.kind == STF_RMA_SYNC)
-        epochs_pass(share, &operation->is);
-    share_drop(share, operation);
+        epochs_pass(share_state_of(of), &operation->is);
 }
 
 /* Without a follower the only steps are finishes. */
 static const struct step *follow_idly(struct share *share, const struct step *step,
                                       const struct step *end)
 {
-    for (struct causes causes; step < end && share_find_causes(share, step, &causes);
+    for (struct causes causes;
+         step < end && (share_is_plain_message(step) || share_find_causes(share, step, &causes));
          step = step_after(step))
         share_pass(share, step);
     return step;
@@ -181,6 +177,7 @@ void follow_go_on(struct share_state *share)
         struct share_rank *rank = share->running = share->ready.items[--share->ready.count];
         const uint8_t *first = rank->steps.items;
         assert(rank->state == RANK_READY);
+        assert(rank->followed < rank->steps.count);
         const struct step *stop = (visitor->follow ? visitor->follow : follow_idly)(
             &share->is, (const struct step *)(first + rank->followed),
             (const struct step *)(first + rank->steps.count));

@@ -28,37 +28,18 @@ VT_INLINE uint64_t take_ordinal(struct share_state *share, const struct operatio
     return share_take_numbers(share, operation->channel + operation->kind, 1);
 }
 
-VT_INLINE void add_action(struct share_state *share, enum action_kind kind,
-                          const struct share_rank *rank, struct shared_operation *operation)
+void messages_start_send(struct share_state *share, struct shared_operation *send, uint64_t series)
 {
-    MUST_PUSH(&share->actions,
-              (struct action){kind, rank->rank, .operation = share_hold(operation)});
-}
-
-void messages_start(struct share_state *share, struct share_rank *rank,
-                    struct shared_operation *operation, uint64_t series)
-{
-    struct operation *is = &operation->is;
-    operation->home = rank->rank;
-    if (is->kind == STF_PROBE || is->voided || is->peer < 0 || is->tag == STF_ANY ||
-        share->is.trace->processes.items[is->peer].thread_count == 0)
-        return;
-    is->channel = keys_channel(is) + series * VT_HASH_MULTIPLIER;
-    if (is->kind == STF_POST) {
-        add_action(share, ACTION_POST, rank, operation);
-        return;
-    }
-    is->ordinal = take_ordinal(share, is);
+    send->is.ordinal = take_ordinal(share, &send->is);
     if (series == 0)
-        operation->home = (uint32_t)is->peer;
-    if (share_has_rank(share, operation->home))
-        MUST_PUSH(&share->arrivals, share_hold(operation));
-    else
-        MUST_PUSH(&share->departures, share_hold(operation));
+        send->home = (uint32_t)send->is.peer;
+    operation_list *list =
+        share_has_rank(share, send->home) ? &share->arrivals : &share->departures;
+    MUST_PUSH(list, share_hold(send));
 }
 
-void messages_finish(struct share_state *share, struct share_rank *rank,
-                     struct shared_operation *operation)
+void messages_finish_slowly(struct share_state *share, struct share_rank *rank,
+                            struct shared_operation *operation)
 {
     const struct operation *is = &operation->is;
     if (VT_UNLIKELY(operation->id != 0)) {
@@ -69,9 +50,10 @@ void messages_finish(struct share_state *share, struct share_rank *rank,
         return;
     } else if (VT_UNLIKELY(is->queued)) {
         MUST_PUSH(&share->expiring, share_hold(operation));
-    } else if (VT_UNLIKELY(is->kind == STF_PROBE ? share->common->follows
+    } else if (VT_UNLIKELY(is->kind == STF_PROBE ? share->follows
                                                  : is->undescribed && is->channel == 0)) {
-        add_action(share, ACTION_LOOK, rank, operation);
+        MUST_PUSH(&share->actions,
+                  (struct action){ACTION_LOOK, rank->rank, .operation = share_hold(operation)});
     }
 }
 
@@ -171,7 +153,7 @@ VT_INLINE void pair(struct share_state *share, struct shared_operation *send,
         (receive->is.started > send->is.started || share_send_needs_receive(&send->is)) &&
         !(send->is.flags & STF_BUFFERED) &&
         (!share_is_finished(send) || receive->is.started <= send->is.finished);
-    if (!may_have_waited || !share->common->follows || send->is.logged)
+    if (!may_have_waited || !share->follows || send->is.logged)
         return;
     if (send->is_copy)
         share_post_copy(share, NOTICE_RECEIVE, share->common->shares[send->is.rank], receive,

@@ -1,5 +1,4 @@
 /* The phase "start": merges the batches of each rank's threads into the rank's steps. */
-#include "analyzer/replay/describe.h"
 #include "analyzer/replay/keys.h"
 #include "analyzer/replay/logged.h"
 #include "analyzer/replay/shares/collectives.h"
@@ -22,10 +21,40 @@ struct batch *operations_add_batch(struct share_state *share, uint32_t thread, s
     return used;
 }
 
-VT_INLINE void add_operation_step(struct share_rank *rank, enum step_kind kind, int64_t time,
-                                  uint32_t thread, struct shared_operation *operation)
+VT_INLINE void add_operation_step(struct share_rank *rank, enum step_kind kind, enum step_edge edge,
+                                  const struct step *like, struct shared_operation *operation)
 {
-    step_add(&rank->steps, kind, time, thread, 1)->words->operation = operation;
+    step_add(&rank->steps, &(struct step){like->time, like->function, like->site, like->thread,
+                                          kind, edge, ITEM_RETURNED, 1})
+        ->words->operation = operation;
+}
+
+VT_INLINE void take_timed(struct share_state *share, struct share_rank *rank,
+                          struct share_thread *own, const struct step *step)
+{
+    if (VT_UNLIKELY(step->kind == STEP_GAP))
+        messages_note_gap(share, rank->rank, step->time);
+    if (!share->follows)
+        return;
+    if (VT_UNLIKELY(own->taking != NULL) && step->kind == STEP_LEAVE) {
+        add_operation_step(rank, STEP_TAKE, EDGE_NONE, step, own->taking);
+        own->taking = NULL;
+        share->takers--;
+    }
+    struct step *copy = step_add(&rank->steps, step);
+    if (VT_UNLIKELY(step->count > 0))
+        memcpy(copy->words, step->words, step->count * sizeof *step->words);
+}
+
+/* For a step whose operation cannot carry its edge on. */
+static VT_NOINLINE void take_edge(struct share_state *share, struct share_rank *rank,
+                                  const struct step *step)
+{
+    if (step->edge != EDGE_NONE)
+        take_timed(share, rank, share_thread(share, step->thread),
+                   &(struct step){step->time, step->function, step->site, step->thread,
+                                  step->edge == EDGE_ENTER ? STEP_ENTER : STEP_LEAVE, step->edge,
+                                  ITEM_RETURNED, 0});
 }
 
 /* A receive that a filter left out, but for its place in the order. No visitor sees it. */
@@ -49,45 +78,74 @@ static void start_other(struct share_state *share, struct share_rank *rank,
 }
 
 VT_INLINE void announce(struct share_state *share, struct share_rank *rank,
-                        struct shared_operation *operation, const struct step *step)
+                        struct shared_operation *operation, const struct step *step,
+                        enum step_edge edge)
 {
-    if (VT_LIKELY(share->common->follows && !is_placeholder(&operation->is)))
-        add_operation_step(rank, STEP_START, step->time, step->thread, operation);
-    else
-        operation->marked = true;
-}
-
-VT_INLINE void finish(struct share_state *share, struct share_rank *rank,
-                      struct shared_operation *operation, int outcome, int64_t time)
-{
-    struct operation *is = &operation->is;
-    is->outcome = outcome;
-    is->voided |= scout_is_voiding(outcome);
-    is->finished = MAX(time, is->started);
-    if (VT_UNLIKELY(is_placeholder(is))) {
-        operation->silent = true;
-        share_drop(share, operation);
+    if (VT_LIKELY(share->follows && !is_placeholder(&operation->is))) {
+        add_operation_step(rank, STEP_START, edge, step, operation);
         return;
     }
-    if (is->kind == STF_SEND || is->kind == STF_POST || is->kind == STF_PROBE)
+    operation->marked = true;
+    if (share->follows && edge != EDGE_NONE)
+        take_edge(share, rank, step);
+}
+
+static VT_NOINLINE void finish_other(struct share_state *share, struct share_rank *rank,
+                                     struct shared_operation *operation)
+{
+    if (operation->is.kind == STF_PROBE)
         messages_finish(share, rank, operation);
     else if (operation->gathering != NULL)
         collectives_finish(share, operation);
-    if (VT_UNLIKELY(is->kind == STF_RMA_SYNC))
+    if (operation->is.kind == STF_RMA_SYNC)
         epochs_note(share, rank, operation);
-    if (VT_UNLIKELY(share->takers > 0)) {
-        struct share_thread *own = share_thread(share, is->begin.thread->index);
-        share->takers -= own->taking == operation;
-        own->taking = own->taking == operation ? NULL : own->taking;
+}
+
+/* While a matched probe is open, a STEP_TAKE may have to come before the end of its call. */
+static VT_NOINLINE void finish_beside_takers(struct share_state *share, struct share_rank *rank,
+                                             struct shared_operation *operation,
+                                             const struct step *step)
+{
+    struct share_thread *own = share_thread(share, operation->is.begin.thread->index);
+    share->takers -= own->taking == operation;
+    own->taking = own->taking == operation ? NULL : own->taking;
+    add_operation_step(rank, STEP_FINISH, EDGE_NONE, step, operation);
+    take_edge(share, rank, step);
+}
+
+/* `step` is a STEP_FINISH of a batch, without its words. */
+VT_INLINE void finish(struct share_state *share, struct share_rank *rank,
+                      struct shared_operation *operation, const struct step *step)
+{
+    struct operation *is = &operation->is;
+    is->outcome = step->detail;
+    if (VT_UNLIKELY(scout_is_voiding(is->outcome)))
+        is->voided = true;
+    is->finished = MAX(step->time, is->started);
+    if (VT_UNLIKELY(is_placeholder(is))) {
+        operation->silent = true;
+        share_drop(share, operation);
+        take_edge(share, rank, step);
+        return;
     }
-    add_operation_step(rank, STEP_FINISH, is->finished, is->end.thread->index, operation);
+    if (is->kind == STF_SEND || is->kind == STF_POST)
+        messages_finish(share, rank, operation);
+    else
+        finish_other(share, rank, operation);
+    if (VT_UNLIKELY(share->takers > 0))
+        finish_beside_takers(share, rank, operation, step);
+    else
+        add_operation_step(rank, STEP_FINISH, step->edge, step, operation);
 }
 
 static void abandon(struct share_state *share, struct share_rank *rank,
                     struct shared_operation *operation, int64_t time)
 {
-    operation->is.end = (struct call){operation->is.begin.thread, 0, 0, time};
-    finish(share, rank, operation, OPERATION_ABANDONED, time);
+    const struct thread *thread = operation->is.begin.thread;
+    operation->is.end = (struct call){thread, 0, 0, time};
+    finish(share, rank, operation,
+           &(struct step){MAX(time, operation->is.started), .thread = thread->index,
+                          .detail = OPERATION_ABANDONED});
 }
 
 VT_INLINE struct shared_operation *take_request(struct share_thread *own, uint64_t number)
@@ -104,38 +162,31 @@ VT_INLINE struct shared_operation *take_request(struct share_thread *own, uint64
 VT_INLINE void take_start(struct share_state *share, struct share_rank *rank,
                           struct share_thread *own, const struct step *step)
 {
-    const struct trace *trace = share->is.trace;
     const struct batch_start *start = (const void *)step->words;
     struct shared_operation *operation = share_allocate(share, step->time);
     struct operation *is = &operation->is;
-    is->kind = step->detail;
-    is->rank = rank->rank;
-    is->begin = (struct call){&trace->threads.items[step->thread], step->function, step->site,
-                              start->entered};
-    is->number = start->number;
-    is->voided = start->voided;
-    const union event_keys *keys = (const void *)start->keys;
-    describe(trace, keys, start->keys + (is->kind == STF_IO ? stf_layout_of(STF_IO).keys : 0), is);
+    memcpy(is, start->operation, sizeof start->operation);
+    is->begin = (struct call){own->is, step->function, step->site, start->entered};
 
     /* Only a damaged trace uses a number twice. */
+    uint64_t number = is->number;
     struct shared_operation *same =
-        start->number <= own->highest ? take_request(own, start->number) : NULL;
+        VT_UNLIKELY(number <= own->highest) ? take_request(own, number) : NULL;
     if (VT_UNLIKELY(same != NULL))
         abandon(share, rank, same, step->time);
-    own->highest = MAX(own->highest, start->number);
-    struct shared_operation **slot = &own->recent[start->number % RECENT_REQUESTS];
+    own->highest = MAX(own->highest, number);
+    struct shared_operation **slot = &own->recent[number % RECENT_REQUESTS];
     if (VT_UNLIKELY(*slot != NULL))
         must(vt_map_put(&own->requests, (*slot)->is.number, *slot));
     *slot = operation;
 
-    announce(share, rank, operation, step);
+    announce(share, rank, operation, step, step->edge);
     if (is->kind == STF_SEND || is->kind == STF_POST || is->kind == STF_PROBE)
         messages_start(share, rank, operation, 0);
     else
-        start_other(share, rank, operation,
-                    is->kind == STF_COLLECTIVE ? keys->collective.persistent : 0);
+        start_other(share, rank, operation, is->kind == STF_COLLECTIVE ? *start->persistent : 0);
     if (is->kind == STF_POST &&
-        VT_UNLIKELY(trace->functions.items[step->function].flags & STF_TAKES_MESSAGE) &&
+        VT_UNLIKELY(share->is.trace->functions.items[step->function].flags & STF_TAKES_MESSAGE) &&
         !operation->marked) {
         share->takers += own->taking == NULL;
         own->taking = operation;
@@ -156,35 +207,40 @@ start_unrecorded(struct share_state *share, struct share_rank *rank, const struc
     is->comm = end->rest->comm;
     is->peer = (int32_t)end->rest->peer;
     is->tag = end->rest->tag;
-    announce(share, rank, operation, step);
+    is->channel = keys_open_channel(share->is.trace, is);
+    announce(share, rank, operation, step, EDGE_NONE);
     messages_start(share, rank, operation, 0);
     return operation;
 }
 
 VT_INLINE void take_finish(struct share_state *share, struct share_rank *rank,
-                           const struct step *step)
+                           struct share_thread *own, const struct step *step)
 {
     const struct batch_finish *end = (const void *)step->words;
-    bool has_rest = step_size(step) > sizeof *step + sizeof *end;
-    struct shared_operation *operation =
-        end->thread >= 0 ? take_request(share_thread(share, (uint32_t)end->thread), end->number)
-                         : NULL;
+    bool has_rest = step->count > sizeof *end / sizeof *step->words;
+    struct shared_operation *operation = NULL;
+    if (VT_LIKELY(end->thread == (int32_t)step->thread))
+        operation = take_request(own, end->number);
+    else if (end->thread >= 0)
+        operation = take_request(share_thread(share, (uint32_t)end->thread), end->number);
     if (VT_UNLIKELY(operation == NULL)) {
-        if (!end->is_receive || !has_rest)
+        if (!end->is_receive || !has_rest) {
+            take_edge(share, rank, step);
             return;
+        }
         operation = start_unrecorded(share, rank, step);
     }
     struct operation *is = &operation->is;
-    is->end = (struct call){&share->is.trace->threads.items[step->thread], step->function,
-                            step->site, end->entered};
+    is->end = (struct call){own->is, step->function, step->site, end->entered};
     if (end->bytes >= 0 && is->kind == STF_IO && is->type == STF_WRITE)
         is->sent = end->bytes;
     else if (end->bytes >= 0)
         is->received = end->bytes;
-    is->undescribed = end->undescribed && is->kind == STF_POST;
+    if (VT_UNLIKELY(end->undescribed))
+        is->undescribed = is->kind == STF_POST;
     if (VT_UNLIKELY(has_rest) && end->rest->overhead_start >= is->started)
         is->overhead = end->rest->overhead;
-    finish(share, rank, operation, step->detail, step->time);
+    finish(share, rank, operation, step);
 }
 
 /* No call waits for such an operation, so it makes no steps. */
@@ -202,6 +258,8 @@ static void take_logged(struct share_state *share, struct share_rank *rank, cons
     operation->marked = operation->followed = true;
     /* The parts that one thread reports for all match only each other. */
     int64_t series = keys->logged.for_all ? 1 + (int64_t)step->thread : 0;
+    uint64_t channel = logged.kind == STF_COLLECTIVE ? 0 : keys_open_channel(trace, &logged);
+    operation->is.channel = channel != 0 ? channel + (uint64_t)series * VT_HASH_MULTIPLIER : 0;
     if (logged.kind == STF_COLLECTIVE)
         collectives_start(share, operation, keys_sequence(logged.comm, series, 0), series);
     else if (series != 0 || logged.rank == rank->rank)
@@ -254,24 +312,6 @@ static VT_NOINLINE void take_rare(struct share_state *share, struct share_rank *
     }
 }
 
-VT_INLINE void take_timed(struct share_state *share, struct share_rank *rank,
-                          struct share_thread *own, const struct step *step)
-{
-    if (VT_UNLIKELY(step->kind == STEP_GAP))
-        messages_note_gap(share, rank->rank, step->time);
-    if (!share->common->follows)
-        return;
-    if (VT_UNLIKELY(own->taking != NULL) && step->kind == STEP_LEAVE) {
-        add_operation_step(rank, STEP_TAKE, step->time, step->thread, own->taking);
-        own->taking = NULL;
-        share->takers--;
-    }
-    struct step *copy = step_add(&rank->steps, step->kind, step->time, step->thread, step->count);
-    *copy = *step;
-    if (VT_UNLIKELY(step->count > 0))
-        memcpy(copy->words, step->words, step->count * sizeof *step->words);
-}
-
 /* At equal times the end of a call comes last, after whatever it may have waited for. */
 VT_INLINE int64_t due_of(const struct step *step)
 {
@@ -287,7 +327,7 @@ static int64_t take_steps(struct share_state *share, struct share_rank *rank,
         const struct step *end = (const struct step *)(first + batch->steps.count);
         for (const struct step *step = (const struct step *)(first + own->position); step < end;
              step = step_after(step)) {
-            if (VT_UNLIKELY(2 * step->time + 1 >= limit) && due_of(step) >= limit) {
+            if (VT_UNLIKELY(step->time >= limit >> 1) && due_of(step) >= limit) {
                 own->position = (size_t)((const uint8_t *)step - first);
                 return due_of(step);
             }
@@ -296,7 +336,7 @@ static int64_t take_steps(struct share_state *share, struct share_rank *rank,
             else if (step->kind == STEP_START)
                 take_start(share, rank, own, step);
             else if (step->kind == STEP_FINISH)
-                take_finish(share, rank, step);
+                take_finish(share, rank, own, step);
             else
                 take_rare(share, rank, step);
         }

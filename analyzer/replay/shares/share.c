@@ -29,26 +29,56 @@ void share_visit_marks(struct share *of, void (*visit)(void *context, const stru
     }
 }
 
-/* A matched send holds its receive, so that the two are retired together. */
-void share_free(struct share_state *share, struct shared_operation *operation)
+bool share_has_earlier(struct share_state *share, int64_t time)
+{
+    if (share->early != NULL && share->early->holds > 0 && share->early->is.started < time)
+        return true;
+    for (size_t i = 0; i < share->slabs.count; i++) {
+        for (size_t j = 0; j < SLAB; j++) {
+            share->early = &share->slabs.items[i][j];
+            if (share->early->holds > 0 && share->early->is.started < time)
+                return true;
+        }
+    }
+    return false;
+}
+
+VT_INLINE void recycle(struct share_state *share, struct shared_operation *operation)
 {
     assert(operation->awaited == NULL && operation->waiters == NULL && !operation->is.queued);
     assert(operation->subscribers == NULL && operation->gathering == NULL);
-    void (*retired)(struct share *, struct operation *) = share->common->plan->visitor.retired;
-    struct operation *partner = operation->is.kind == STF_SEND ? operation->is.partner : NULL;
-    if (retired != NULL && !operation->silent) {
-        assert(share_is_finished(operation));
-        retired(&share->is, &operation->is);
-        if (partner != NULL)
-            retired(&share->is, partner);
-    }
-    if (partner != NULL)
-        share_drop(share, (struct shared_operation *)partner);
-    if (VT_UNLIKELY(operation->id != 0) && !operation->is_copy)
-        vt_map_remove(&share->originals, operation->id);
-    share->early -= operation->is.started < share->common->plan->end;
     operation->awaited = share->spare;
     share->spare = operation;
+}
+
+static VT_NOINLINE void retire(struct share_state *share, struct shared_operation *operation,
+                               struct operation *partner)
+{
+    if (share->retired != NULL && !operation->silent) {
+        assert(share_is_finished(operation));
+        share->retired(&share->is, &operation->is);
+        if (partner != NULL)
+            share->retired(&share->is, partner);
+    }
+    if (operation->id != 0 && !operation->is_copy)
+        vt_map_remove(&share->originals, operation->id);
+    if (partner != NULL)
+        share_drop(share, (struct shared_operation *)partner);
+    recycle(share, operation);
+}
+
+/* A matched send holds its receive, so that the two are retired together. */
+void share_free(struct share *of, struct shared_operation *operation)
+{
+    struct share_state *share = share_state_of(of);
+    struct operation *partner = operation->is.kind == STF_SEND ? operation->is.partner : NULL;
+    if ((share->retired != NULL && !operation->silent) || operation->id != 0) {
+        retire(share, operation, partner);
+        return;
+    }
+    recycle(share, operation);
+    if (partner != NULL)
+        share_drop(share, (struct shared_operation *)partner);
 }
 
 uint64_t share_take_numbers(struct share_state *share, uint64_t key, uint64_t count)
@@ -158,6 +188,7 @@ void share_begin(struct share_state *share)
     const struct trace *trace = share->is.trace;
     struct index_range ranks = share->is.ranks;
     share->ranks = must_allocate(ranks.end - ranks.first, sizeof *share->ranks);
+    MUST_RESERVE(&share->ready, ranks.end - ranks.first);
     for (uint32_t rank = ranks.first; rank < ranks.end; rank++) {
         const struct process *process = &trace->processes.items[rank];
         *share_rank(share, rank) = (struct share_rank){
@@ -169,6 +200,8 @@ void share_begin(struct share_state *share)
     }
     share->threads =
         must_allocate(share->is.threads.end - share->is.threads.first, sizeof *share->threads);
+    for (uint32_t i = share->is.threads.first; i < share->is.threads.end; i++)
+        share_thread(share, i)->is = &trace->threads.items[i];
 }
 
 static void count_mark(void *count, const struct mark *mark)

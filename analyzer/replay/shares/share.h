@@ -5,8 +5,6 @@
 #include "analyzer/replay/shares/batch.h"
 #include "util/must.h"
 
-#include <assert.h>
-
 struct share_site {
     uint32_t process;
     struct index_range ranks;
@@ -18,7 +16,6 @@ struct share_common {
     uint32_t *shares;                  /* by rank */
     VT_ARRAY(struct share_site) sites; /* by share */
     bool *whole;                       /* by rank, as it was before the pass */
-    bool follows;                      /* there is a follower, so causes and marks are needed */
     bool has_stale_times; /* TIMER-SKIP: a receive may be stamped long before its send */
     bool lacks_events;
     int64_t horizon; /* the window ends before this time; INT64_MAX for the last one */
@@ -82,6 +79,7 @@ enum {
 };
 
 struct share_thread {
+    const struct thread *is;
     struct batch *batches, *last_batch, *used_batch;
     size_t position;                                  /* in the first batch */
     struct shared_operation *recent[RECENT_REQUESTS]; /* open operations, by number */
@@ -139,14 +137,16 @@ struct action {
 struct share_state {
     struct share is;
     const struct share_common *common;
+    bool follows; /* there is a follower, so causes and marks are needed */
+    void (*retired)(struct share *share, struct operation *operation); /* the visitor's */
     struct share_rank *ranks;
     struct share_thread *threads;
 
     /* share.c */
     struct shared_operation *spare;
     VT_ARRAY(struct shared_operation *) slabs;
-    size_t early;                    /* operations that started before the plan's end */
-    struct vt_map copies, originals; /* by id */
+    const struct shared_operation *early; /* the last that was found to start before some time */
+    struct vt_map copies, originals;      /* by id */
     uint64_t ids;
     vt_bytes inbox, outbox;
 
@@ -157,7 +157,7 @@ struct share_state {
     VT_ARRAY(struct action) actions;
     struct vt_map channels; /* to the last of a ring of unpaired sends, or of receives */
     struct vt_map gatherings;
-    VT_ARRAY(struct gathering *) changed;
+    VT_ARRAY(struct gathering *) changed, spare_gatherings;
     struct vt_map parties, positions; /* by communicator; by that and rank */
 
     /* epochs.c */
@@ -166,7 +166,7 @@ struct share_state {
     struct vt_map epochs; /* by window */
 
     /* follow.c */
-    VT_ARRAY(struct share_rank *) ready;
+    VT_ARRAY(struct share_rank *) ready; /* has room for all */
     struct share_rank *running;
     size_t ranks_needing_marks;
 
@@ -220,7 +220,6 @@ VT_INLINE struct shared_operation *share_allocate(struct share_state *share, int
     operation->is.peer = STF_NONE;
     operation->holds = 1;
     operation->is.started = started;
-    share->early += started < share->common->plan->end;
     return operation;
 }
 
@@ -231,15 +230,13 @@ VT_INLINE struct shared_operation *share_hold(struct shared_operation *operation
     return operation;
 }
 
-void share_free(struct share_state *share, struct shared_operation *operation);
-
-/* With its last hold, the operation is retired and freed. */
 VT_INLINE void share_drop(struct share_state *share, struct shared_operation *operation)
 {
-    assert(operation->holds > 0);
-    if (--operation->holds == 0)
-        share_free(share, operation);
+    share_let_go(&share->is, operation);
 }
+
+/* Whether it has an operation that started before `time`, which must be the same in each call. */
+bool share_has_earlier(struct share_state *share, int64_t time);
 
 /* Returns the first of the next `count` numbers of a sequence, which starts at 0. */
 uint64_t share_take_numbers(struct share_state *share, uint64_t key, uint64_t count);
@@ -275,7 +272,7 @@ VT_INLINE void share_make_ready(struct share_state *share, struct share_rank *ra
 {
     assert(rank->state != RANK_READY);
     rank->state = RANK_READY;
-    MUST_PUSH(&share->ready, rank);
+    share->ready.items[share->ready.count++] = rank;
 }
 
 VT_INLINE void share_wake_all(struct share_state *share, struct share_rank **waiters)

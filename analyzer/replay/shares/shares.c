@@ -7,7 +7,7 @@
 
 enum {
     FEW_THREADS = 16,
-    WINDOWS_IN_A_BATCH = 8
+    WINDOWS_IN_A_BATCH = 16
 };
 
 struct share_sizes shares_sizes = {.fewest_ranks = 64,
@@ -76,7 +76,6 @@ static void begin_shares(struct driver *driver)
     const struct trace *trace = driver->trace;
     struct share_common *common = &driver->common;
     const struct share_visitor *visitor = &common->plan->visitor;
-    common->follows = visitor->follow != NULL;
     common->has_stale_times = trace_property(trace, "timer-skip") != NULL;
     common->horizon = INT64_MIN;
     common->lacks_events = trace->filtered;
@@ -92,6 +91,8 @@ static void begin_shares(struct driver *driver)
         share->is = (struct share){trace, index, (uint32_t)driver->common.sites.count,
                                    .ranks = driver->common.sites.items[index].ranks};
         share->common = common;
+        share->retired = visitor->retired;
+        share->follows = visitor->follow != NULL;
         share_begin(share);
         share->is.state = visitor->begin(visitor->context, &share->is);
     }
@@ -257,7 +258,8 @@ static void tidy(struct share_state *share)
     const struct share_plan *plan = share->common->plan;
     follow_end(share);
     share->wants_pause = plan->visitor.tidy != NULL && plan->visitor.tidy(&share->is);
-    share->is_done = plan->end > 0 && share->common->horizon > plan->end && share->early == 0 &&
+    share->is_done = plan->end > 0 && share->common->horizon > plan->end &&
+                     !share_has_earlier(share, plan->end) &&
                      (plan->visitor.is_done == NULL || plan->visitor.is_done(&share->is));
 }
 
@@ -361,6 +363,7 @@ static void end(struct driver *driver)
     for (uint32_t i = 0; i < driver->team->size; i++)
         free(driver->mail[i].items);
     for (size_t i = 0; i < driver->share_count; i++) {
+        collectives_release(&driver->shares[i]);
         epochs_release(&driver->shares[i]);
         share_release(&driver->shares[i]);
     }

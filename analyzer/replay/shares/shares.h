@@ -24,6 +24,8 @@
 #include "analyzer/model/cursor.h"
 #include "analyzer/replay/shares/step.h"
 
+#include <assert.h>
+
 /* The follower's state where an operation starts. Of a collective, the largest `ideal` counts. */
 struct mark {
     int64_t ideal, synced;
@@ -46,8 +48,11 @@ struct shared_operation {
     struct share_rank *waiters;
     uint64_t id; /* by which notices name it, or 0 */
     uint32_t holds;
-    uint32_t home;     /* of a message, the rank that matches it */
-    uint32_t position; /* of a collective, its rank in the communicator */
+    union {
+        uint32_t home;     /* of a message, the rank that matches it */
+        uint32_t position; /* of a collective, its rank in the communicator */
+    };
+    uint8_t need; /* and its enum collective_need */
     bool is_copy, marked, followed, silent;
 
     struct mark mark; /* for the follower to set */
@@ -94,8 +99,9 @@ struct share_visitor {
      * receiver's share. */
     void (*retired)(struct share *share, struct operation *operation);
 
-    /* Takes steps of one rank, and returns the first that it could not take yet, or `end`. It must
-     * call share_mark() for each STEP_START and share_pass() for each STEP_FINISH. */
+    /* Takes steps of one rank, of which there is at least one, and returns the first that it could
+     * not take yet, or `end`. It must call share_mark() for each STEP_START and share_pass() for
+     * each STEP_FINISH. */
     const struct step *(*follow)(struct share *share, const struct step *step,
                                  const struct step *end);
     void (*notice)(struct share *share, uint32_t from, const void *data, size_t size);
@@ -155,11 +161,62 @@ VT_INLINE void share_mark(struct share *share, struct shared_operation *operatio
         share_publish_mark(share, operation);
 }
 
+/* Private. */
+void share_pass_other(struct share *share, struct shared_operation *operation);
+void share_free(struct share *share, struct shared_operation *operation);
+
+/* Whether the other end of a message can be a cause of this step. */
+VT_INLINE bool share_may_have_awaited(const struct step *step)
+{
+    const struct shared_operation *operation = step->words->operation;
+    return (operation->is.kind != STF_SEND && step->kind != STEP_TAKE) ||
+           operation->awaited->is.started <= step->time;
+}
+
+VT_INLINE struct cause share_cause_of_message(const struct shared_operation *operation)
+{
+    const struct shared_operation *awaited = operation->awaited;
+    return (struct cause){operation->is.kind == STF_SEND ? CAUSE_RECEIVE : CAUSE_SEND,
+                          awaited->marked, awaited->mark.ideal, awaited};
+}
+
+/* Whether the step finishes a completed send or receive, whose only cause, if it has any, is marked
+ * and is share_cause_of_message(). Then share_find_causes() need not be called. */
+VT_INLINE bool share_is_plain_message(const struct step *step)
+{
+    const struct shared_operation *operation = step->words->operation;
+    const struct operation *is = &operation->is;
+    return step->kind == STEP_FINISH && is->outcome == STF_COMPLETED &&
+           (is->kind == STF_SEND || (is->kind == STF_POST && !is->queued && !is->undescribed)) &&
+           (operation->awaited == NULL ||
+            (operation->awaited->marked && share_may_have_awaited(step)));
+}
+
 /* For a STEP_FINISH or STEP_TAKE. If it returns false, the follower must stop before that step. */
 bool share_find_causes(struct share *share, const struct step *step, struct causes *causes);
 
+/* With its last hold, the operation is retired and freed. */
+VT_INLINE void share_let_go(struct share *share, struct shared_operation *operation)
+{
+    assert(operation->holds > 0);
+    if (--operation->holds == 0)
+        share_free(share, operation);
+}
+
 /* After this the operation and its causes may be gone. */
-void share_pass(struct share *share, const struct step *finish);
+VT_INLINE void share_pass(struct share *share, const struct step *finish)
+{
+    struct shared_operation *operation = finish->words->operation;
+    struct shared_operation *awaited = operation->awaited;
+    assert(finish->kind == STEP_FINISH && operation->marked && !operation->followed);
+    operation->followed = true;
+    operation->awaited = NULL;
+    if (awaited != NULL)
+        share_let_go(share, awaited);
+    else if (operation->is.kind != STF_SEND)
+        share_pass_other(share, operation);
+    share_let_go(share, operation);
+}
 
 /* Whether the ideal network too makes this send wait for its receive. */
 VT_INLINE bool share_send_needs_receive(const struct operation *send)

@@ -9,7 +9,7 @@
 /* The nonsense of a damaged trace is cut off here, so that sums of a few times cannot overflow. */
 #define LATEST_TIME (INT64_C(1) << 61)
 
-/* Each timed event is one step, of a kind up to STEP_OTHER. */
+/* Each timed event is one step, of a kind up to STEP_OTHER, or the `edge` of one. */
 enum step_kind {
     STEP_ENTER, /* an MPI call */
     STEP_LEAVE, /* `detail` is an enum item_end; a word, if any, is the MPI call around it */
@@ -34,12 +34,20 @@ enum {
     STEP_RANGE = 128
 };
 
+/* A STEP_START can stand for the STEP_ENTER before it too, and a STEP_FINISH for the STEP_LEAVE
+ * after it, if that is an outermost MPI call that returns. Steps of those two kinds always have an
+ * edge. */
+enum step_edge {
+    EDGE_NONE,
+    EDGE_ENTER,
+    EDGE_LEAVE
+};
+
 struct step {
     int64_t time;
     uint32_t function, site;
     uint32_t thread; /* a position in trace->threads */
-    uint8_t kind, detail;
-    uint16_t count;
+    uint8_t kind, edge, detail, count;
     union {
         int64_t number;
         struct {
@@ -59,11 +67,17 @@ VT_INLINE const struct step *step_after(const struct step *step)
     return (const struct step *)(step->words + step->count);
 }
 
-/* Appends a step, whose `function`, `site`, `detail` and words are then still to be filled in. */
-VT_INLINE struct step *step_add(vt_bytes *steps, enum step_kind kind, int64_t time, uint32_t thread,
-                                size_t count)
+/* Whether it ends an MPI call that is inside another. */
+VT_INLINE bool step_is_inner_leave(const struct step *step)
 {
-    size_t size = sizeof(struct step) + count * sizeof(int64_t);
+    return step->kind == STEP_LEAVE && step->count > 0;
+}
+
+/* Appends a step, whose words are then still to be filled in. Field by field: to fill a struct and
+ * then copy it would stall the processor. */
+VT_INLINE struct step *step_add(vt_bytes *steps, const struct step *head)
+{
+    size_t size = step_size(head);
     struct step *step;
     if (VT_LIKELY(steps->count + size <= steps->capacity)) {
         step = (struct step *)(steps->items + steps->count);
@@ -71,10 +85,14 @@ VT_INLINE struct step *step_add(vt_bytes *steps, enum step_kind kind, int64_t ti
     } else {
         step = vt_bytes_extend(steps, size);
     }
-    step->time = time;
-    step->thread = thread;
-    step->kind = (uint8_t)kind;
-    step->count = (uint16_t)count;
+    step->time = head->time;
+    step->function = head->function;
+    step->site = head->site;
+    step->thread = head->thread;
+    step->kind = head->kind;
+    step->edge = head->edge;
+    step->detail = head->detail;
+    step->count = head->count;
     return step;
 }
 
