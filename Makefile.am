@@ -7,7 +7,7 @@ AM_CFLAGS = -std=c11 -Wall -Wextra $(WERROR) -fPIC -fexceptions -fno-semantic-in
 # A damaged trace can hold any number. Sums of those may be nonsense, but not undefined.
 analyzer/%.o tools/%.o viewer/%.o: AM_CFLAGS += -fwrapv
 # One wide load of fields that were just stored one by one stalls the processor.
-analyzer/%.o: AM_CFLAGS += -fno-tree-slp-vectorize
+analyzer/%.o viewer/%.o: AM_CFLAGS += -fno-tree-slp-vectorize
 
 # Raise this when a program that was linked with the libraries before could no longer run.
 SO_VERSION = 1

@@ -16,6 +16,14 @@
 /* Keeps a pointer in a register, where GCC would compute it anew for each member. */
 #define VT_OPAQUE(pointer) __asm__("" : "+r"(pointer))
 
+/* Asks for memory that will be needed soon. Any address is safe. */
+VT_INLINE void vt_prefetch(const void *start, unsigned size)
+{
+#pragma GCC unroll 8
+    for (unsigned at = 0; at < size; at += 64)
+        __builtin_prefetch((const char *)start + at);
+}
+
 /* Thread-local storage that costs one load and never allocates. */
 #define VT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 

@@ -107,8 +107,8 @@ static size_t most_cells(size_t slice)
     return slice < EXCERPT_SLICES ? EXCERPT_CELLS / EXCERPT_SLICES : EXCERPT_CELLS;
 }
 
-static void add_cell(struct part_of_excerpt *part, size_t slice, enum link_kind kind,
-                     struct cell cell)
+VT_INLINE void add_cell(struct part_of_excerpt *part, size_t slice, enum link_kind kind,
+                        struct cell cell)
 {
     struct matrix *matrix = &part->traffic[slice][kind];
     matrix_add(matrix, part->trace, kind, cell);

@@ -17,8 +17,21 @@ struct matrix {
 };
 
 /* `kind` is LINK_MESSAGE or LINK_COLLECTIVE. */
-void matrix_add(struct matrix *matrix, const struct trace *trace, enum link_kind kind,
-                struct cell cell);
+VT_INLINE void matrix_add(struct matrix *matrix, const struct trace *trace, enum link_kind kind,
+                          struct cell cell)
+{
+    if (matrix->by_node) {
+        cell.row = selection_party(trace, BY_NODE, (int32_t)cell.row, 0).rank;
+        if (kind == LINK_MESSAGE)
+            cell.column = selection_party(trace, BY_NODE, (int32_t)cell.column, 0).rank;
+    }
+    struct cell *sum = MUST_FIND(&matrix->cells, &matrix->positions,
+                                 (uint64_t)cell.row << 32 | (uint32_t)cell.column,
+                                 (struct cell){.row = cell.row, .column = cell.column});
+    sum->count += cell.count;
+    sum->bytes += cell.bytes;
+    sum->time += cell.time;
+}
 
 static inline struct cell matrix_cell_of(const union link *link)
 {

@@ -1,5 +1,6 @@
 #include "viewer/sweep.h"
 
+#include "analyzer/model/leaves.h"
 #include "analyzer/profile/counters.h"
 
 enum {
@@ -258,36 +259,48 @@ static void take_gap_or_pause(struct sweeper *sweeper, const struct event *event
     take_time(sweeper, event);
 }
 
-static void take_events(struct sweeper *sweeper, struct cursor *cursor)
+static void take_event(void *sweeper, const struct event *event)
 {
-    for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
-        switch (event->kind) {
-        case STF_ENTER:
-        case STF_PUSH:
-            open_item(sweeper, event);
-            break;
-        case STF_LEAVE:
-        case STF_POP:
-            close_item(sweeper, event);
-            break;
-        case STF_POLLS:
-        case STF_MARK:
-        case STF_OVERHEAD:
-            add_loose_span(sweeper, event);
-            break;
-        case STF_COUNT:
-            add_count(sweeper, event);
-            break;
-        case STF_REPORT:
-            add_alarm(sweeper, event);
-            break;
-        case STF_PAUSE:
-        case EVENT_GAP:
-            take_gap_or_pause(sweeper, event);
-            break;
-        default:
-            break;
+    switch (event->kind) {
+    case STF_ENTER:
+    case STF_PUSH:
+        open_item(sweeper, event);
+        break;
+    case STF_LEAVE:
+    case STF_POP:
+        close_item(sweeper, event);
+        break;
+    case STF_POLLS:
+    case STF_MARK:
+    case STF_OVERHEAD:
+        add_loose_span(sweeper, event);
+        break;
+    case STF_COUNT:
+        add_count(sweeper, event);
+        break;
+    case STF_REPORT:
+        add_alarm(sweeper, event);
+        break;
+    case STF_PAUSE:
+    case EVENT_GAP:
+        take_gap_or_pause(sweeper, event);
+        break;
+    default:
+        break;
+    }
+}
+
+static void take_leaves(void *state, const struct leaf *leaves, size_t count)
+{
+    struct sweeper *sweeper = state;
+    for (const struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {
+        if (sweeper->result.has_spans || leaf->end >= sweeper->bin_end ||
+            charge_leaf(&sweeper->charge, &accounts, leaf) == STATE_NONE) {
+            leaves_show_events(sweeper->charge.cursor, leaf, take_event, sweeper);
+            continue;
         }
+        sweeper->last_entry = leaf->start;
+        sweeper->ever_taken |= free_level(sweeper);
     }
 }
 
@@ -305,7 +318,8 @@ struct sketch sweep_run(struct cursor *cursor, const struct sweep_plan *plan)
     charge_begin(&sweeper.charge, cursor, &sweeper.window);
 
     cursor_narrow(cursor, sweeper.window.start, sweeper.window.end);
-    take_events(&sweeper, cursor);
+    leaves_visit(cursor, &(struct thread_visitor){.event = take_event, .leaves = take_leaves},
+                 &sweeper);
     int64_t last = MAX(cursor->thread->last, cursor->event.time);
     end_bins(&sweeper, last, true);
     charge_advance(&sweeper.charge, &accounts, last);

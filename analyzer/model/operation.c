@@ -2,20 +2,6 @@
 
 #include <sys/param.h>
 
-struct message operation_message(const struct operation *end)
-{
-    bool sends = end->kind == STF_SEND;
-    struct message message = {.send = sends ? end : end->partner,
-                              .receive = sends ? end->partner : end,
-                              .sender = sends ? (int32_t)end->rank : end->peer,
-                              .receiver = sends ? end->peer : (int32_t)end->rank};
-    message.bytes = message.send ? message.send->sent : end->received;
-    message.start = message.send ? message.send->started : operation_end(end);
-    bool received = message.receive != NULL && message.receive->outcome == STF_COMPLETED;
-    message.end = MAX(message.start, operation_end(received ? message.receive : end));
-    return message;
-}
-
 int64_t operation_payload(const struct operation *operation)
 {
     if (operation->kind != STF_COLLECTIVE)

@@ -4,6 +4,8 @@
 
 #include "analyzer/model/trace.h"
 
+#include <sys/param.h>
+
 enum operation_outcome {
     /* 0 to 3 are enum stf_outcome. */
     OPERATION_UNDER_WAY = STF_FREED + 1,
@@ -88,7 +90,19 @@ struct message {
     int64_t start, end; /* the send starts; the receive ends */
 };
 
-struct message operation_message(const struct operation *end);
+static inline struct message operation_message(const struct operation *end)
+{
+    bool sends = end->kind == STF_SEND;
+    struct message message = {.send = sends ? end : end->partner,
+                              .receive = sends ? end->partner : end,
+                              .sender = sends ? (int32_t)end->rank : end->peer,
+                              .receiver = sends ? end->peer : (int32_t)end->rank};
+    message.bytes = message.send ? message.send->sent : end->received;
+    message.start = message.send ? message.send->started : operation_end(end);
+    bool received = message.receive != NULL && message.receive->outcome == STF_COMPLETED;
+    message.end = MAX(message.start, operation_end(received ? message.receive : end));
+    return message;
+}
 
 /* What a collective moves for this member: broadcast bytes, scattered bytes received, else bytes
  * sent. For other operations, the larger of sent and received. */

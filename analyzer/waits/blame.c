@@ -3,7 +3,7 @@
 #include "analyzer/replay/shares/shares.h"
 
 enum {
-    ALL_STRETCHES = 1 << 21,
+    ALL_STRETCHES = 3 << 19,
     FEWEST_STRETCHES = 1 << 6,
     MEETINGS = 16, /* that outlast a merge */
     PASSED_ON = 4  /* the largest parts of a wait, which stand for it in the history */

@@ -48,8 +48,8 @@ static bool is_here(const struct paths *paths, uint64_t name)
     return name - paths->first < paths->pieces.count;
 }
 
-static void pin(const struct path_tree *tree, const struct paths *paths, uint64_t name,
-                struct vt_map *seen, vt_bytes *out)
+VT_INLINE void pin(const struct path_tree *tree, const struct paths *paths, uint64_t name,
+                   struct vt_map *seen, vt_bytes *out)
 {
     if (name == 0 || name >> SHARE_SHIFT == paths->first >> SHARE_SHIFT ||
         vt_map_find(seen, name) != NULL)
@@ -111,7 +111,7 @@ static void add_run(const struct paths *paths, size_t last, const uint8_t *uses,
 static void add_runs(struct paths *paths, const vt_bytes *pins, run_rows *rows)
 {
     size_t count = paths->pieces.count;
-    uint8_t *uses = must_allocate(count, sizeof *uses);
+    uint8_t *uses = must_allocate(count + 1, sizeof *uses); /* the last for all earlier ones */
     for (size_t i = 0; i < paths->held.count + pins->count / sizeof(uint64_t); i++) {
         bool is_held = i < paths->held.count;
         uint64_t name =
@@ -121,16 +121,16 @@ static void add_runs(struct paths *paths, const vt_bytes *pins, run_rows *rows)
         if (is_held && name != 0)
             MUST_PUSH(rows, (struct run_row){.name = name, .before = name});
     }
-    for (size_t i = count; i-- > 0;) {
-        uint64_t before = paths->pieces.items[i].before;
-        if (uses[i] > 0 && is_here(paths, before) && uses[before - paths->first] < JUNCTION)
-            uses[before - paths->first]++;
+    /* Whether a piece is used cannot be predicted, so this has no branch. */
+    const struct path_piece *pieces = paths->pieces.items;
+    for (size_t i = count, first = paths->first; i-- > 0;) {
+        size_t before = MIN(pieces[i].before - first, count);
+        uses[before] += (uses[i] > 0) & (uses[before] < JUNCTION);
     }
     size_t *positions = must_allocate(paths->places->all.count, sizeof *positions);
-    for (size_t i = 0; i < count; i++) {
-        if (uses[i] == JUNCTION)
-            add_run(paths, i, uses, positions, rows);
-    }
+    for (const uint8_t *at = uses; (at = memchr(at, JUNCTION, count - (size_t)(at - uses))) != NULL;
+         at++)
+        add_run(paths, (size_t)(at - uses), uses, positions, rows);
     free(positions);
     free(uses);
     paths->first += count;

@@ -4,6 +4,11 @@
 #include "analyzer/model/ending.h"
 #include "analyzer/waits/last_waits.h"
 
+enum {
+    FETCHED_STRETCHES = 8, /* on either side of a history's end */
+    FETCHED_PLACES = 16
+};
+
 struct share_analysis {
     struct causality causality;
     struct attribution attribution;
@@ -89,6 +94,19 @@ static void take_notice(struct share *share, uint32_t from, const void *data, si
     histories_take_notice(&((struct share_analysis *)share->state)->attribution, from, data);
 }
 
+static void expect(struct share *share, uint32_t thread)
+{
+    const struct share_analysis *own = share->state;
+    const struct runner *runner = attribution_runner(&own->attribution, thread);
+    const struct history *history = &runner->history;
+    vt_prefetch(causality_timeline(&own->causality, thread), sizeof(struct timeline));
+    vt_prefetch(runner->places.entries, FETCHED_PLACES * sizeof *runner->places.entries);
+    vt_prefetch(&own->attribution.places.all.items[runner->call], sizeof(struct place));
+    if (history->stretches.count >= FETCHED_STRETCHES)
+        vt_prefetch(history->stretches.items + history->stretches.count - FETCHED_STRETCHES,
+                    2 * FETCHED_STRETCHES * sizeof(struct stretch));
+}
+
 static bool tidy(struct share *share)
 {
     struct attribution *attribution = &((struct share_analysis *)share->state)->attribution;
@@ -147,15 +165,16 @@ static void replay(struct analysis *analysis)
         visitors[count++] = last_calls_begin(&analysis->result.last_calls, analysis->trace);
     bool needs_all =
         !ended_normally || extras->critical_path || analysis->selection->end == INT64_MAX;
-    shares_run(analysis->trace,
-               &(struct share_plan){
-                   "replaying",
-                   {analysis, begin_share, !ended_normally || observer->retired ? retire : NULL,
-                    causality_follow, take_notice, tidy, pause_for_paths, causality_is_done},
-                   visitors,
-                   count,
-                   .end = needs_all ? 0 : analysis->selection->end,
-                   .is_serial = observer->begin == NULL && (observer->wait || observer->retired)});
+    shares_run(
+        analysis->trace,
+        &(struct share_plan){
+            "replaying",
+            {analysis, begin_share, !ended_normally || observer->retired ? retire : NULL,
+             causality_follow, take_notice, tidy, pause_for_paths, causality_is_done, expect},
+            visitors,
+            count,
+            .end = needs_all ? 0 : analysis->selection->end,
+            .is_serial = observer->begin == NULL && (observer->wait || observer->retired)});
     free(visitors);
     if (ended_normally)
         return;

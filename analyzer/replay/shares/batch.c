@@ -11,7 +11,7 @@
 enum {
     WORD = sizeof(int64_t),
     MOST_BLOCKING = 4, /* operations in one call */
-    ROOM = 256         /* for the last steps of a batch */
+    ROOM = 512         /* for the last steps of a batch */
 };
 
 #define UNNUMBERED (UINT64_C(1) << 63)
@@ -43,7 +43,8 @@ struct visit {
 };
 
 struct batch_state {
-    vt_bytes steps;
+    vt_bytes steps; /* those of the reader's batch, while it is read */
+    vt_bytes held;  /* back, for the next batch */
     int64_t time;
     int64_t overhead_start, overhead_end; /* of the latest OVERHEAD */
     uint32_t rank, thread, depth, mpi_depth;
@@ -497,8 +498,8 @@ static void end(struct batch_reader *reader, bool stops)
         decide_by_scout(reader, pending);
     for (size_t i = 0; i < state->visit_count; i++)
         state->visits[i].visitor->end(state->visits[i].state);
-    free(reader->batch->steps.items);
     reader->batch->steps = state->steps;
+    free(state->held.items);
     cursor_close(&state->cursor);
     free(state->pending.items);
     free(state->endings.items);
@@ -515,12 +516,9 @@ static void cut(struct batch_reader *reader)
     const struct pending *oldest = oldest_undecided(state);
     size_t size = oldest ? oldest->offset : state->steps.count;
     reader->reach = oldest ? ((const struct step *)(state->steps.items + size))->time : state->time;
-    vt_bytes full = state->steps;
-    state->steps = reader->batch->steps;
-    state->steps.count = 0;
-    vt_bytes_add(&state->steps, full.items + size, full.count - size);
-    full.count = size;
-    reader->batch->steps = full;
+    vt_bytes_add(&state->held, state->steps.items + size, state->steps.count - size);
+    state->steps.count = size;
+    reader->batch->steps = state->steps;
     size_t kept = 0;
     for (size_t i = state->decided; i < state->pending.count; i++) {
         state->pending.items[kept] = state->pending.items[i];
@@ -528,6 +526,17 @@ static void cut(struct batch_reader *reader)
     }
     state->pending.count = kept;
     state->decided = 0;
+}
+
+static void take_buffer(struct batch_reader *reader)
+{
+    struct batch_state *state = reader->state;
+    state->steps = reader->batch->steps;
+    state->steps.count = 0;
+    vt_bytes_extend(&state->steps, reader->size + ROOM);
+    state->steps.count = 0;
+    vt_bytes_add(&state->steps, state->held.items, state->held.count);
+    state->held.count = 0;
 }
 
 void batch_read(struct batch_reader *reader, struct stf_scratch *scratch, bool stops)
@@ -542,11 +551,7 @@ void batch_read(struct batch_reader *reader, struct stf_scratch *scratch, bool s
     stops |= !is_read(reader);
     if (stops)
         cursor_stop(&state->cursor);
-    if (state->steps.capacity < reader->size + ROOM) {
-        size_t count = state->steps.count;
-        vt_bytes_extend(&state->steps, reader->size + ROOM - count);
-        state->steps.count = count;
-    }
+    take_buffer(reader);
     reader->earlier_reach = reader->reach;
     reader->is_full = true;
     bool goes_on = read_until(state, stops ? SIZE_MAX : reader->size);

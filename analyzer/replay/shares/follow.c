@@ -4,6 +4,10 @@
 #include "analyzer/replay/shares/messages.h"
 #include "analyzer/replay/shares/phases.h"
 
+enum {
+    MANY_READY = 16
+};
+
 void share_wake(struct share *of, uint32_t number)
 {
     struct share_state *share = share_state_of(of);
@@ -169,12 +173,31 @@ static const struct step *follow_idly(struct share *share, const struct step *st
     return step;
 }
 
+/* Each of thousands of ranks has left the cache when its turn comes again. */
+static void fetch_for_next_ranks(struct share_state *share)
+{
+    struct share_rank *const *next = share->ready.items + share->ready.count;
+    vt_prefetch(next[-3]->steps.items + next[-3]->followed, FETCHED_STEP_BYTES);
+    const struct share_rank *rank = next[-2];
+    const uint8_t *first = rank->steps.items + rank->followed;
+    const uint8_t *end = first + MIN(rank->steps.count - rank->followed, FETCHED_STEP_BYTES);
+    for (const struct step *step = (const void *)first; (const uint8_t *)step < end;
+         step = step_after(step)) {
+        if (step->kind >= STEP_START)
+            vt_prefetch(step->words->operation, sizeof(struct shared_operation));
+    }
+    if (share->common->plan->visitor.expect != NULL)
+        share->common->plan->visitor.expect(&share->is, ((const struct step *)first)->thread);
+}
+
 void follow_go_on(struct share_state *share)
 {
     follow_take_notices(share);
     const struct share_visitor *visitor = &share->common->plan->visitor;
     while (share->ready.count > 0) {
         struct share_rank *rank = share->running = share->ready.items[--share->ready.count];
+        if (share->ready.count >= MANY_READY)
+            fetch_for_next_ranks(share);
         const uint8_t *first = rank->steps.items;
         assert(rank->state == RANK_READY);
         assert(rank->followed < rank->steps.count);

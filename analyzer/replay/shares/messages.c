@@ -1,7 +1,9 @@
 #include "analyzer/replay/shares/messages.h"
 
 #include "analyzer/replay/keys.h"
+
 enum {
+    MANY_CHANNELS = 1024, /* their operations do not stay in the cache */
     /* Where a filter hid one side, the other would pile up without end. */
     MOST_UNMATCHED = 1 << 20,
     MOST_UNMATCHED_OF_A_RANK = 1 << 12 /* at least */
@@ -459,18 +461,36 @@ static void prune(struct share_state *share, struct share_rank *rank)
                                           MOST_UNMATCHED_OF_A_RANK);
 }
 
+/* A receive, and then the send that it will get. */
+VT_INLINE void fetch_for(const struct share_state *share, const struct action *far,
+                         const struct action *near)
+{
+    if (VT_LIKELY(share->channels.count < MANY_CHANNELS))
+        return;
+    vt_prefetch(far->operation, sizeof *far->operation);
+    if (near->kind == ACTION_POST)
+        vt_prefetch(vt_map_get(&share->channels, near->operation->is.channel),
+                    sizeof *near->operation);
+}
+
 void messages_match(struct share_state *share)
 {
     list_sends(share);
     for (size_t i = 0; i < share->arrivals.count; i++) {
+        if (i + FETCHED_AHEAD < share->arrivals.count)
+            vt_prefetch(share->arrivals.items[i + FETCHED_AHEAD], sizeof(struct shared_operation));
         struct shared_operation *send = share->arrivals.items[i];
         struct share_rank *rank = share_rank(share, send->home);
         if (VT_UNLIKELY(rank->lists_sends) && !send->is.logged)
             MUST_PUSH(&rank->sends, share_hold(send));
         offer(share, send);
     }
-    for (size_t i = 0; i < share->actions.count; i++)
+    for (size_t i = 0; i < share->actions.count; i++) {
+        if (i + FETCHED_AHEAD < share->actions.count)
+            fetch_for(share, &share->actions.items[i + FETCHED_AHEAD],
+                      &share->actions.items[i + FETCHED_AHEAD / 2]);
         act(share, &share->actions.items[i]);
+    }
     share->arrivals.count = share->actions.count = 0;
     expire(share);
     while (share->common->horizon == INT64_MAX && share->channels.count > 0) {

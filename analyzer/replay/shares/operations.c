@@ -391,6 +391,13 @@ static void merge_threads(struct share_state *share, struct share_rank *rank,
     free(heap);
 }
 
+static void fetch_steps(const struct share_thread *own, const struct share_rank *rank)
+{
+    if (own->batches != NULL)
+        vt_prefetch(own->batches->steps.items + own->position, FETCHED_STEP_BYTES);
+    vt_prefetch(rank->steps.items, FETCHED_STEP_BYTES);
+}
+
 void operations_start(struct share_state *share)
 {
     int64_t horizon = share->common->horizon;
@@ -398,6 +405,8 @@ void operations_start(struct share_state *share)
     for (uint32_t number = share->is.ranks.first; number < share->is.ranks.end; number++) {
         const struct process *process = &share->is.trace->processes.items[number];
         struct share_rank *rank = share_rank(share, number);
+        if (number + 1 < share->is.ranks.end && process[1].thread_count > 0)
+            fetch_steps(share_thread(share, process[1].threads->index), rank + 1);
         if (rank->followed > 0 && rank->followed >= rank->steps.count / 2) {
             rank->steps.count -= rank->followed;
             memmove(rank->steps.items, rank->steps.items + rank->followed, rank->steps.count);

@@ -10,10 +10,9 @@ void share_add_slab(struct share_state *share)
 {
     struct shared_operation *slab = must_allocate(SLAB, sizeof *slab);
     MUST_PUSH(&share->slabs, slab);
-    for (size_t i = SLAB; i-- > 0;) {
-        slab[i].awaited = share->spare;
-        share->spare = &slab[i];
-    }
+    MUST_RESERVE(&share->spare, share->slabs.count * SLAB);
+    for (size_t i = SLAB; i-- > 0;)
+        share->spare.items[share->spare.count++] = &slab[i];
 }
 
 void share_visit_marks(struct share *of, void (*visit)(void *context, const struct mark *mark),
@@ -47,8 +46,7 @@ VT_INLINE void recycle(struct share_state *share, struct shared_operation *opera
 {
     assert(operation->awaited == NULL && operation->waiters == NULL && !operation->is.queued);
     assert(operation->subscribers == NULL && operation->gathering == NULL);
-    operation->awaited = share->spare;
-    share->spare = operation;
+    share->spare.items[share->spare.count++] = operation;
 }
 
 static VT_NOINLINE void retire(struct share_state *share, struct shared_operation *operation,
@@ -238,7 +236,8 @@ void share_release(struct share_state *share)
     void *arrays[] = {share->ranks,          share->threads,       share->slabs.items,
                       share->inbox.items,    share->outbox.items,  share->departures.items,
                       share->arrivals.items, share->actions.items, share->expiring.items,
-                      share->changed.items,  share->ready.items,   share->arbitration.items};
+                      share->changed.items,  share->ready.items,   share->arbitration.items,
+                      share->spare.items};
     for (size_t i = 0; i < VT_COUNT_OF(arrays); i++)
         free(arrays[i]);
     struct vt_map *maps[] = {&share->copies,   &share->originals,  &share->numbers,

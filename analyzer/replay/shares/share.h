@@ -75,7 +75,10 @@ typedef VT_ARRAY(struct shared_operation *) operation_list;
 
 enum {
     RECENT_REQUESTS = 16,
-    CLEARED_AT_ONCE = 32
+    CLEARED_AT_ONCE = 32,
+    /* The operations and steps of thousands of ranks do not fit into the cache. */
+    FETCHED_AHEAD = 6,
+    FETCHED_STEP_BYTES = 384
 };
 
 struct share_thread {
@@ -143,7 +146,7 @@ struct share_state {
     struct share_thread *threads;
 
     /* share.c */
-    struct shared_operation *spare;
+    operation_list spare; /* has room for all */
     VT_ARRAY(struct shared_operation *) slabs;
     const struct shared_operation *early; /* the last that was found to start before some time */
     struct vt_map copies, originals;      /* by id */
@@ -207,10 +210,10 @@ void share_add_slab(struct share_state *share);
  */
 VT_INLINE struct shared_operation *share_allocate(struct share_state *share, int64_t started)
 {
-    if (VT_UNLIKELY(share->spare == NULL))
+    if (VT_UNLIKELY(share->spare.count <= FETCHED_AHEAD))
         share_add_slab(share);
-    struct shared_operation *operation = share->spare;
-    share->spare = operation->awaited;
+    struct shared_operation *operation = share->spare.items[--share->spare.count];
+    vt_prefetch(share->spare.items[share->spare.count - FETCHED_AHEAD], sizeof *operation);
     /* The compiler would clear all at once with a string instruction, which is slow to start. */
 #pragma GCC unroll 16
     for (size_t at = 0; at < offsetof(struct shared_operation, mark); at += CLEARED_AT_ONCE)

@@ -112,6 +112,8 @@ struct share_visitor {
     void (*pause)(void *context);
     /* Whether nothing that began before the plan's `end` is left to be followed. */
     bool (*is_done)(struct share *share);
+    /* The thread will soon be followed, so its state is worth fetching. */
+    void (*expect)(struct share *share, uint32_t thread);
 };
 
 struct share_plan {
