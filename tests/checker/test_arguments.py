@@ -107,9 +107,11 @@ def test_the_elements_of_a_vector_have_a_type(mpi):
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_the_variables_of_a_callback_are_where_they_are(mpi, level):
-    program = mpi.compile("deep/callbacks.c", flags=[level, "-pthread"])
-    assert_clean(check(mpi, program, ranks=1)[0])
-    result, reports = check(mpi, program, ranks=1, args=["wrong"], env=GO_ON)
+    program = mpi.compile("deep/callbacks.c", flags=[level, "-fopenmp"])
+    env = {"VT_CHECK_STRICT": "on", "VT_CHECK": "LOCAL:REQUEST:PREMATURE_FREE off"}
+    assert_clean(check(mpi, program, ranks=1, env=env)[0])
+    result, reports = check(mpi, program, ranks=1, args=["wrong"], env=env | GO_ON)
     assert [(report.check, report.calls[0].frames[0].function) for report in reports] == [
-        (BOUNDS, name) for name in ("on_error", "on_delete", "on_start")], str(result)
+        (BOUNDS, name) for name in ("on_error", "on_delete", "on_start", "on_team._omp_fn.0")
+    ], str(result)
     assert all("4 bytes past the end of the variable first" in report.text for report in reports)

@@ -9,6 +9,7 @@
 #include "checker/engine/report/modules.h"
 #include "collector/core/callpath/python.h"
 #include "collector/core/callpath/remember.h"
+#include "collector/core/interpose/trampoline.h"
 #include "util/map.h"
 #include "util/own_stack.h"
 #include "util/script_lines.h"
@@ -200,6 +201,10 @@ static void add_own_frames(const struct vt_walk *found, struct walk *walk)
             walk->frames[walk->count++] = program.frames[next++];
         else if (next > 0 && vt_is_in_veritrace(*slot))
             walk->frames[walk->count++] = (struct checker_return){*slot, slot};
+    }
+    for (int i = 1; i < walk->count; i++) { /* the trampoline's frame is empty */
+        if (vt_trampoline_is_return(walk->frames[i - 1].address))
+            walk->frames[i].slot = walk->frames[i - 1].slot;
     }
 }
 

@@ -224,6 +224,11 @@ void *vt_hook_stub(const struct vt_hook *hook)
     return vt_trampoline_stubs + (hook - vt_trampoline_hooks) * VT_STUB_SIZE;
 }
 
+bool vt_trampoline_is_return(const void *address)
+{
+    return address == vt_trampoline_return;
+}
+
 bool vt_trampoline_owns(const void *address)
 {
     return (uintptr_t)address - (uintptr_t)vt_trampoline_hooks < sizeof vt_trampoline_hooks ||

@@ -90,6 +90,9 @@ void *vt_hook_stub(const struct vt_hook *hook);
 /* Whether the address is that of a stub or lies in a hook. */
 bool vt_trampoline_owns(const void *address);
 
+/* Whether an intercepted function returns there. Its true return address is then off the stack. */
+bool vt_trampoline_is_return(const void *address);
+
 void vt_trampoline_end_thread(void);
 
 #endif

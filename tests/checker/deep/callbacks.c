@@ -6,10 +6,10 @@
 static int too_many;
 
 #define USE_LOCALS()                                                  \
-    int first[8] = {0}, second[64] = {0}, few[8], many[64];           \
+    int first[4] = {0}, second[64] = {0}, few[4], many[64];           \
     MPI_Allreduce(second, many, 64, MPI_INT, MPI_SUM, MPI_COMM_SELF); \
-    MPI_Allreduce(first, few, 8, MPI_INT, MPI_SUM, MPI_COMM_SELF);    \
-    MPI_Allreduce(first, many, 8 + too_many, MPI_INT, MPI_SUM, MPI_COMM_SELF)
+    MPI_Allreduce(first, few, 4, MPI_INT, MPI_SUM, MPI_COMM_SELF);    \
+    MPI_Allreduce(first, many, 4 + too_many, MPI_INT, MPI_SUM, MPI_COMM_SELF)
 
 static void on_error(MPI_Comm *comm, int *code, ...)
 {
@@ -28,6 +28,20 @@ static void *on_start(void *unused)
 {
     USE_LOCALS();
     return unused;
+}
+
+/* Under --strict a region's body returns to the checker. The send is over only with the receive. */
+static void on_team(void)
+{
+#pragma omp parallel num_threads(1)
+    {
+        int sent = 1, received;
+        MPI_Request request;
+        MPI_Isend(&sent, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+        MPI_Request_free(&request);
+        MPI_Recv(&received, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+        USE_LOCALS();
+    }
 }
 
 int main(int argc, char **argv)
@@ -52,5 +66,6 @@ int main(int argc, char **argv)
 
     pthread_create(&thread, NULL, on_start, NULL);
     pthread_join(thread, NULL);
+    on_team();
     return MPI_Finalize();
 }
