@@ -27,9 +27,10 @@ pmpi_interceptor checker_call_start, checker_call_cancel, checker_call_free;
 /* extensions.c */
 pmpi_interceptor checker_call_is_complete, checker_call_wait_enqueue;
 
-/* partitions.c. The last three need the lock. */
+/* partitions.c. All but the first need the lock. */
 pmpi_interceptor checker_call_partition;
 void checker_partitions_name(struct checker_request *request);
+void checker_partitions_divide(struct checker_request *send);
 void checker_partitions_start(struct checker_request *request);
 bool checker_partitions_are_ready(const struct checker_request *send);
 

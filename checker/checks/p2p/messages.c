@@ -55,6 +55,8 @@ static int make_persistent(struct pmpi_call *call, struct checker_buffer buffer,
     if (request->flags & PMPI_PARTITIONED) {
         checker_partitioned_introduce(request);
         checker_partitions_name(request);
+        if (request->kind == CHECKER_SEND)
+            checker_partitions_divide(request);
     }
     return code;
 }

@@ -32,7 +32,8 @@ static void announce_if_ready(const struct checker_request *send)
 }
 
 /* Returns whether the partition is fine, else words in `reason`. */
-static bool take(struct checker_request *request, int partition, char reason[REASON_SIZE])
+static bool take(struct checker_request *request, const struct pmpi_call *call, int partition,
+                 char reason[REASON_SIZE])
 {
     int count = partition_count(request);
     if (partition < 0 || partition >= count) {
@@ -48,6 +49,8 @@ static bool take(struct checker_request *request, int partition, char reason[REA
     }
     request->ready[partition] = true;
     request->ready_count++;
+    if (request->more_claims)
+        checker_claims_take(&request->more_claims[partition], 1, call, &request->origin, true);
     announce_if_ready(request);
     return true;
 }
@@ -64,7 +67,7 @@ static bool take_all(struct checker_request *request, const struct pmpi_call *ca
     int last = has_list ? args->partitions - 1 : args->last_partition;
     CHECKER_LOCK_BLOCK();
     for (int64_t i = first; i <= last; i++) {
-        if (!take(request, list ? list[i] : (int)i, reason))
+        if (!take(request, call, list ? list[i] : (int)i, reason))
             return false;
     }
     return true;
@@ -85,6 +88,24 @@ void checker_partitions_name(struct checker_request *request)
         checker_await_memory();
     request->pair = vt_hash_add(key, number);
     request->starts = 0;
+}
+
+/* MPI owns each of them from the call that marks it as ready. */
+void checker_partitions_divide(struct checker_request *send)
+{
+    struct checker_buffer whole = send->claim.buffer;
+    size_t count = (size_t)partition_count(send);
+    struct checker_buffer *parts = whole.type ? malloc(count * sizeof *parts) : NULL;
+    if (!parts)
+        return;
+    MPI_Count items = whole.count / (MPI_Count)count;
+    for (size_t i = 0; i < count; i++) {
+        int64_t offset = (int64_t)i * items * whole.type->layout.extent;
+        parts[i] = (struct checker_buffer){checker_pointer((intptr_t)whole.base + offset), items,
+                                           whole.type, false};
+    }
+    checker_request_add_buffers(send, parts, count);
+    free(parts);
 }
 
 void checker_partitions_start(struct checker_request *request)

@@ -21,10 +21,11 @@ static int begin(struct checker_request *request, const struct pmpi_call *call)
         return checker_send_begin(request, call);
     if (request->kind == CHECKER_RECEIVE && !(request->flags & PMPI_PARTITIONED))
         return checker_receive_begin(request, call);
-    /* The partitions of a buffer change hands one by one, so it is not claimed. */
-    checker_claims_take(request->more_claims, request->more_count, call, &request->origin, true);
-    if (request->flags & PMPI_PARTITIONED)
+    if (request->flags & PMPI_PARTITIONED) /* its partitions change hands later, one by one */
         checker_partitions_start(request);
+    else
+        checker_claims_take(request->more_claims, request->more_count, call, &request->origin,
+                            true);
     int code = PMPI_REAL(Start)(&request->flight);
     request->active = code == MPI_SUCCESS;
     if (!request->active)

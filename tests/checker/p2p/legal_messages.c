@@ -285,6 +285,24 @@ SCENARIO(newer_calls)
     MPI_Request_free(&requests[0]);
     MPI_Request_free(&requests[1]);
 
+    /* Two columns, of which one is ready while the other is received into. */
+    MPI_Datatype strided, column;
+    MPI_Type_vector(3, 1, 2, MPI_INT, &strided);
+    MPI_Type_create_resized(strided, 0, sizeof(int), &column);
+    MPI_Type_commit(&column);
+    MPI_Precv_init(in, 2, 3, MPI_INT, PREVIOUS, 0, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Psend_init(out, 2, 1, column, NEXT, 0, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Startall(2, requests);
+    MPI_Pready(1, requests[1]);
+    MPI_Sendrecv(&(int){77}, 1, MPI_INT, 0, 0, out + 2, 1, MPI_INT, 0, 0, MPI_COMM_SELF, IGNORE);
+    MPI_Pready(0, requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    EXPECT(in[1] == 77);
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+    MPI_Type_free(&column);
+    MPI_Type_free(&strided);
+
     out[0] = in[1] = rank;
     MPI_Isendrecv(out, 1, MPI_INT, NEXT, 1, in, 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &requests[0]);
     MPI_Isendrecv_replace(in + 1, 1, MPI_INT, NEXT, 2, PREVIOUS, 2, WORLD, &requests[1]);

@@ -118,6 +118,23 @@ SCENARIO(partitioned)
     MPI_Wait(&request, IGNORE);
     MPI_Request_free(&request);
 }
+
+SCENARIO(partition_refilled)
+{
+    MPI_Request request;
+    if (rank == 0)
+        MPI_Psend_init(out, 2, 3, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    else
+        MPI_Precv_init(in, 2, 3, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 0) {
+        MPI_Pready(1, request);
+        out[5]++;
+        MPI_Pready(0, request);
+    }
+    MPI_Wait(&request, IGNORE);
+    MPI_Request_free(&request);
+}
 #endif
 
 /* The second message cannot overtake the first. */
