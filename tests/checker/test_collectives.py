@@ -105,6 +105,7 @@ def test_a_report_shows_the_call_and_line_of_each_side(wrong_job):
     ("nonblocking_roots", ROOT),
     ("nonblocking_sizes", SIZE),
     ("blocking_and_nonblocking", OPERATION),
+    ("hints_of_one_rank", OPERATION),
     ("freed_in_use", COMM_FREE),
     ("failed_in_mpi", "LOCAL:MPI:CALL_FAILED"),
     ("crossed_barriers", "GLOBAL:DEADLOCK:HARD"),

@@ -18,6 +18,7 @@ STRICT = {"VT_CHECK_STRICT": "on"}
 BOUNDS, TYPE = "LOCAL:MEMORY:OUT_OF_BOUNDS", "LOCAL:MEMORY:TYPE_MISMATCH"
 ACCESS, EPOCH, RACE = "LOCAL:MEMORY:ILLEGAL_ACCESS", "LOCAL:RMA:EPOCH", "GLOBAL:RMA:RACE"
 IO, THREAD, HARD = "LOCAL:IO:ILLEGAL_CALL", "LOCAL:THREAD:LEVEL", "GLOBAL:DEADLOCK:HARD"
+OPERATION = "GLOBAL:COLLECTIVE:OPERATION_MISMATCH"
 PARAMETER = "GLOBAL:COLLECTIVE:INVALID_PARAMETER"
 
 EXPECTED = {
@@ -82,7 +83,7 @@ EXPECTED = {
         "sizes_differ": (PARAMETER, "error", "The size is 1"),
         "decreasing_view": (IO, "warning", "decrease"),
         "not_the_etype": (IO, "warning", "etype, 1 x MPI_FLOAT"),
-        "read_and_write": ("GLOBAL:COLLECTIVE:OPERATION_MISMATCH", "error", "a file on COMM_WORLD"),
+        "read_and_write": (OPERATION, "error", "a file on COMM_WORLD"),
         "end_alone": (IO, "error", "No split"),
         "overlapping_writes": ("GLOBAL:IO:RACE", "warning", "byte 4 "),
         "overlapping_views": ("GLOBAL:IO:RACE", "warning", "Rank 1 writes it"),
@@ -205,6 +206,8 @@ def has_watchpoints(mpi):
     (WINDOWS, "lock_and_receive", {}, [HARD], "rank 0 to unlock"),
     (WINDOWS, "locked_to_the_end", {"VT_CHECK": "LOCAL:WIN:* off"}, [EPOCH], "MPI_Finalize is"),
     (FILES, "sync_and_barrier", {}, [HARD], "join a collective"),
+    (FILES, "begun_by_one", {}, [OPERATION], "a file on COMM_WORLD"),
+    (FILES, "begun_at_different_times", {}, [OPERATION], "a file on COMM_WORLD"),
     (RACES, "unlucky_order", {}, ["GLOBAL:MSG:RACE", HARD], "waits in vain"),
     (RACES, "from_another_thread", {}, [THREAD], "under MPI_THREAD_SINGLE"),
     (RACES, "two_barriers", {"THREADS": "serialized"}, [THREAD], "MPI_THREAD_SERIALIZED"),
@@ -246,7 +249,7 @@ def test_the_costly_checks_need_asking_for(mpi):
     ("late_extra_message", ["GLOBAL:MSG:PENDING"]), ("handles_reused", []),
     ("late_reduction", ["GLOBAL:COLLECTIVE:REDUCTION_OPERATION_MISMATCH"]),
     ("late_send_overrun", [BOUNDS]), ("late_reduction_overrun", [BOUNDS]),
-    ("late_barrier", ["GLOBAL:COLLECTIVE:OPERATION_MISMATCH"])])
+    ("late_barrier", [OPERATION])])
 def test_calls_that_repeat_are_still_checked(mpi, scenario, names):
     result, reports = check(mpi, program(mpi, "deep/repeats.c"), args=[scenario])
     assert [report.check for report in reports] == names, str(result)

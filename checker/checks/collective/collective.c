@@ -265,11 +265,16 @@ static int run(struct pmpi_call *call)
     return run_blocking(part, call, &memory);
 }
 
+static bool meet_on_object(const struct checker_comm *members)
+{
+    return members && (checker_needs(NEED_AGREEMENT) || checker_on(CHECK_DEADLOCK_HARD));
+}
+
 int checker_collective_meet(struct pmpi_call *call, struct checker_comm *members,
                             const struct checker_object_call *side)
 {
     const struct checker_fault *fault = side->fault;
-    if (!members || !(checker_needs(NEED_AGREEMENT) || checker_on(CHECK_DEADLOCK_HARD))) {
+    if (!meet_on_object(members)) {
         if (!fault)
             return MPI_SUCCESS;
         return *fault->text ? checker_params_reject(call, fault, true)
@@ -287,6 +292,20 @@ int checker_collective_meet(struct pmpi_call *call, struct checker_comm *members
     return VT_LIKELY(code == MPI_SUCCESS) ? code : checker_refuse(call, code);
 }
 
+int checker_collective_begin(struct pmpi_call *call, struct checker_comm *members,
+                             struct checker_buffer *buffer)
+{
+    if (!meet_on_object(members)) {
+        int code = pmpi_forward(call);
+        if (code == MPI_SUCCESS)
+            checker_pending_adopt(call, NULL, false, buffer, 1);
+        return code;
+    }
+    struct checker_part *part __attribute__((cleanup(release_part))) =
+        checker_part_new(members, call);
+    return run_nonblocking(part, call, &(struct memory){.buffers = buffer, .count = 1});
+}
+
 static pmpi_interceptor *handler_for(const struct pmpi_function *function)
 {
     if (!checker_is_collective(function) || !(members_meet(function) || checker_needs(NEED_BLOCKS)))
@@ -302,15 +321,37 @@ static void comm_freed(struct checker_comm *comm, const struct pmpi_call *call)
         checker_collectives_prepare(comm);
 }
 
-void checker_collective_announce_free(struct checker_comm *comm, const struct pmpi_call *call)
+/* For a call that is collective, but local in every MPI. So it does not wait here either. */
+static void announce(struct checker_comm *comm, const struct pmpi_call *call)
 {
-    if (!comm->collectives || !checker_on(CHECK_COLLECTIVE_COMM_FREE))
-        return;
     struct checker_part *part = checker_part_new(comm, call);
     part->state.started = true;
     checker_part_enter(part, call);
     checker_part_release(part);
+}
+
+void checker_collective_announce_free(struct checker_comm *comm, const struct pmpi_call *call)
+{
+    if (!comm->collectives || !checker_on(CHECK_COLLECTIVE_COMM_FREE))
+        return;
+    announce(comm, call);
     checker_control_poll(); /* or a loop that only frees would pile up notes */
+}
+
+static bool watches(const struct pmpi_function *function)
+{
+    return function->does == PMPI_DOES_set_comm_hints && checker_on(CHECK_COLLECTIVE_OPERATION);
+}
+
+static int announce_hints(struct pmpi_call *call)
+{
+    struct checker_comm *comm = checker_comm_of(call->args.comm);
+    if (!comm || !comm->collectives)
+        return MPI_SUCCESS;
+    announce(comm, call);
+    if (!checker_collective_follows_idup(comm))
+        checker_control_poll();
+    return MPI_SUCCESS;
 }
 
 /* A rank that has got here stays, while the others' stray collectives fail one by one. */
@@ -387,4 +428,6 @@ const struct checker_family checker_collective_family = {.start = start,
                                                          .finish = finish,
                                                          .comm_freed = comm_freed,
                                                          .handler_for = handler_for,
+                                                         .watches = watches,
+                                                         .before = announce_hints,
                                                          .checks_parameters = true};

@@ -14,6 +14,7 @@ void checker_collectives_free(struct checker_collectives *collectives);
 /* `call` has freed `comm`. Never waits. */
 void checker_collective_announce_free(struct checker_comm *comm, const struct pmpi_call *call);
 
+struct checker_buffer;
 struct checker_fault;
 
 enum {
@@ -34,9 +35,14 @@ struct checker_object_call {
 /* Compares `call` among `members`, from checker_comm_for_object(), and waits for them all as a
  * blocking collective does, in view of the search for deadlocks. If the result is MPI_SUCCESS, run
  * the call; else it has been dealt with: return the code. Hold no lock. `members` may be NULL.
- * The nonblocking calls on an object must not come here. */
+ * A nonblocking call comes here only with a fault. */
 int checker_collective_meet(struct pmpi_call *call, struct checker_comm *members,
                             const struct checker_object_call *side);
+
+/* Runs a nonblocking collective call on an object, and takes charge of its request, which owns
+ * `buffer`. The members are compared meanwhile. Hold no lock. `members` may be NULL. */
+int checker_collective_begin(struct pmpi_call *call, struct checker_comm *members,
+                             struct checker_buffer *buffer);
 
 /* Returns once all ranks, the members of `world`, are in their last call. */
 void checker_collective_finalize(const struct pmpi_call *call, struct checker_comm *world);

@@ -235,6 +235,8 @@ static void write_note(struct checker_part *part, const struct pmpi_call *call)
 static int whom_it_needs(const struct checker_part *part, const struct pmpi_function *function)
 {
     const struct checker_comm *comm = part->comm;
+    if (function->family == PMPI_FAMILY_io)
+        return CHECKER_NEEDS_NOBODY;
     if (function->family != PMPI_FAMILY_collective || function->subtype == STF_BARRIER)
         return comm->inter ? checker_comm_world_rank(comm, 0) : CHECKER_NEEDS_ALL;
     if (function->subtype == STF_SCAN || function->subtype == STF_EXSCAN)
@@ -280,7 +282,7 @@ static void take_clock(struct checker_part *part, const struct pmpi_call *call)
 {
     const struct pmpi_function *function = call->function;
     const struct checker_comm *comm = part->comm;
-    if (function->family == PMPI_FAMILY_comm_free)
+    if (function->family == PMPI_FAMILY_comm_free || function->does == PMPI_DOES_set_comm_hints)
         return;
     bool is_rooted = function->family == PMPI_FAMILY_collective && PMPI_HAS(function, root) &&
                      !comm->inter && !(function->flags & PMPI_PERSISTENT);

@@ -4,7 +4,7 @@
 #include "checker/checks/collective/collective.h"
 #include "checker/checks/deadlock/watchdog.h"
 #include "checker/checks/io/file.h"
-#include "checker/checks/p2p/p2p.h"
+#include "checker/checks/memory/memory.h"
 #include "checker/checks/params/files.h"
 #include "checker/checks/params/params.h"
 #include "checker/engine/handles/errors.h"
@@ -42,8 +42,7 @@ static bool object(const struct pmpi_call *call, struct checker_report *report)
 
 static bool is_collective(const struct pmpi_function *function)
 {
-    return function->flags & (PMPI_COLLECTIVE | PMPI_COLLECTIVE_IO) &&
-           !(function->flags & PMPI_NONBLOCKING);
+    return function->flags & (PMPI_COLLECTIVE | PMPI_COLLECTIVE_IO);
 }
 
 /* The members of a file that reaches another job are not followed. */
@@ -85,10 +84,19 @@ static int admit(const struct checker_file *file, struct pmpi_call *call, int er
     const struct checker_fault fault = {.code = error};
     if (!is_collective(call->function))
         return error == MPI_SUCCESS ? error : checker_refuse(call, error);
+    if (error == MPI_SUCCESS && PMPI_HAS(call->function, request))
+        return error;
     return checker_collective_meet(
         call, file->members,
-        &(struct checker_object_call){error == MPI_SUCCESS ? NULL : &fault, terms_of(call, terms),
-                                      .may_not_wait = call->function->family == PMPI_FAMILY_io});
+        &(struct checker_object_call){error == MPI_SUCCESS ? NULL : &fault,
+                                      .terms = terms_of(call, terms)});
+}
+
+static int begin_access(const struct checker_file *file, struct pmpi_call *call,
+                        struct checker_buffer *buffer)
+{
+    return checker_collective_begin(
+        call, file && is_collective(call->function) ? file->members : NULL, buffer);
 }
 
 static int check_access(const struct checker_file *file, const struct pmpi_call *call,
@@ -126,10 +134,7 @@ static int access_file(struct pmpi_call *call)
         CHECKER_LOCK_BLOCK();
         checker_io_races_note(file, call, &buffer, &record);
     }
-    code = way_to_mpi(file, call)(call);
-    if (code == MPI_SUCCESS && has_request)
-        checker_request_adopt(call,
-                              &(struct checker_attachment){.buffers = &buffer, .buffer_count = 1});
+    code = has_request ? begin_access(file, call, &buffer) : way_to_mpi(file, call)(call);
     if (code == MPI_SUCCESS && file) {
         CHECKER_LOCK_BLOCK();
         checker_io_races_send(file, &record);

@@ -329,6 +329,25 @@ SCENARIO(delete_callbacks)
     MPI_Comm_free_keyval(&keyval);
 }
 
+SCENARIO(hints)
+{
+    MPI_Info hints;
+    MPI_Comm copies[2];
+    MPI_Request request;
+    MPI_Info_create(&hints);
+    MPI_Comm_idup(WORLD, &copies[0], &request);
+    MPI_Comm_set_info(WORLD, hints);
+    MPI_Comm_dup(WORLD, &copies[1]);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_set_info(copies[i], hints);
+        MPI_Comm_free(&copies[i]);
+    }
+    if (rank == 0)
+        MPI_Comm_set_info(MPI_COMM_SELF, hints);
+    MPI_Info_free(&hints);
+}
+
 static void *broadcast_often(void *comm)
 {
     for (int round = 0; round < 20; round++) {

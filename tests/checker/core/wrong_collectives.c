@@ -326,6 +326,15 @@ SCENARIO(blocking_and_nonblocking)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+SCENARIO(hints_of_one_rank)
+{
+    MPI_Info hints;
+    MPI_Info_create(&hints);
+    if (rank == 0)
+        MPI_Comm_set_info(WORLD, hints);
+    MPI_Info_free(&hints);
+}
+
 SCENARIO(freed_in_use)
 {
     MPI_Comm copy;

@@ -90,6 +90,42 @@ ON_FILE(sync_and_barrier, NEW)
     rank ? MPI_File_sync(file) : MPI_Barrier(WORLD);
 }
 
+ON_FILE(begun_by_one, NEW)
+{
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_File_iwrite_all(file, values, 1, MPI_INT, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
+ON_FILE(begun_at_different_times, NEW)
+{
+    MPI_Request request;
+    if (rank == 0)
+        MPI_File_iwrite_at_all(file, 0, values, 1, MPI_INT, &request);
+    MPI_File_set_info(file, MPI_INFO_NULL);
+    if (rank != 0)
+        MPI_File_iwrite_at_all(file, 4L * rank, values, 1, MPI_INT, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* To begin waits for nobody. */
+ON_FILE(ok_begun_in_turn, NEW)
+{
+    MPI_Request requests[2];
+    int back = 0;
+    if (rank > 0)
+        MPI_Recv(NULL, 0, MPI_INT, rank - 1, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_File_iwrite_at_all(file, 4L * rank, &rank, 1, MPI_INT, &requests[0]);
+    if (rank + 1 < size)
+        MPI_Send(NULL, 0, MPI_INT, rank + 1, 0, WORLD);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    MPI_File_iread_at_all(file, 4L * rank, &back, 1, MPI_INT, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    EXPECT(back == rank);
+}
+
 ON_FILE(ok_interleaved_views, NEW)
 {
     view(4L * rank, MPI_INT, 3);
