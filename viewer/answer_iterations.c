@@ -15,6 +15,7 @@ enum {
 struct column {
     struct pass_group passes;
     int64_t mpi, wait, outside; /* summed over ranks */
+    int64_t most_outside;
     uint32_t slowest_rank;
 };
 
@@ -62,19 +63,20 @@ static struct rank_step part_of(const struct map *map, uint32_t rank,
                               .outside = MAX(passes->end - passes->start - mpi, 0) / passes->count};
 }
 
-static struct column column_of(const struct map *map, struct pass_group passes)
+/* Rank by rank, whose bins then stay in the cache. */
+static void sum_columns(struct map *map)
 {
-    struct column column = {passes,
-                            .wait = map->exact ? map->exact->steps[passes.first].wait : UNKNOWN};
-    int64_t most = -1;
     for (size_t i = 0; i < map->ranks.count; i++) {
-        struct rank_step part = part_of(map, map->ranks.items[i], &passes);
-        column.mpi += part.mpi;
-        column.outside += part.outside;
-        column.slowest_rank = part.outside > most ? map->ranks.items[i] : column.slowest_rank;
-        most = MAX(most, part.outside);
+        for (size_t j = 0; j < map->columns.count; j++) {
+            struct column *column = &map->columns.items[j];
+            struct rank_step part = part_of(map, map->ranks.items[i], &column->passes);
+            column->mpi += part.mpi;
+            column->outside += part.outside;
+            if (part.outside > column->most_outside)
+                column->slowest_rank = map->ranks.items[i];
+            column->most_outside = MAX(column->most_outside, part.outside);
+        }
     }
-    return column;
 }
 
 static int64_t mean_length(const struct pass_group *passes)
@@ -100,8 +102,13 @@ static void choose_columns(struct map *map, const pass_groups *groups)
             if (mean_length(&groups->items[i]) > mean_length(longest))
                 longest = &groups->items[i];
         }
-        MUST_PUSH(&map->columns, column_of(map, *longest));
+        MUST_PUSH(
+            &map->columns,
+            (struct column){*longest,
+                            .wait = map->exact ? map->exact->steps[longest->first].wait : UNKNOWN,
+                            .most_outside = -1});
     }
+    sum_columns(map);
 }
 
 /* Each cell has the longest time outside MPI and its rank, then the longest wait and its rank. */
@@ -112,17 +119,24 @@ static void put_row(struct vt_json *json, const struct map *map, const uint32_t 
     vt_json_integer(json, "first", ranks[0]);
     vt_json_integer(json, "last", ranks[count - 1]);
     vt_json_open(json, "cells", '[');
-    for (size_t column = 0; column < map->columns.count; column++) {
-        int64_t cell[] = {UNKNOWN, ranks[0], UNKNOWN, ranks[0]};
-        for (size_t i = 0; i < count; i++) {
+    int64_t(*cells)[4] = must_allocate(map->columns.count, sizeof *cells);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t column = 0; column < map->columns.count; column++) {
             struct rank_step part = part_of(map, ranks[i], &map->columns.items[column].passes);
-            cell[1] = part.outside > cell[0] ? ranks[i] : cell[1];
-            cell[0] = MAX(cell[0], part.outside);
-            cell[3] = part.wait > cell[2] ? ranks[i] : cell[3];
-            cell[2] = MAX(cell[2], part.wait);
+            int64_t *cell = cells[column];
+            if (i == 0 || part.outside > cell[0]) {
+                cell[0] = part.outside;
+                cell[1] = ranks[i];
+            }
+            if (i == 0 || part.wait > cell[2]) {
+                cell[2] = part.wait;
+                cell[3] = ranks[i];
+            }
         }
-        vt_json_integers(json, cell, VT_COUNT_OF(cell));
     }
+    for (size_t column = 0; column < map->columns.count; column++)
+        vt_json_integers(json, cells[column], VT_COUNT_OF(*cells));
+    free(cells);
     vt_json_close(json, ']');
     vt_json_close(json, '}');
 }

@@ -3,7 +3,8 @@
 #include "viewer/states.h"
 
 enum {
-    MOST_PARTS = 16 /* in a bin */
+    MOST_PARTS = 16, /* in a bin */
+    BINS_AT_ONCE = 32
 };
 
 struct grid grid_covering(int64_t start, int64_t end, int64_t most_bins, unsigned least_shift)
@@ -61,21 +62,32 @@ static size_t parts_from(const struct strip *strip, int64_t time)
     return strip_bin_start(strip, (size_t)MIN(MAX(bin, 0), (int64_t)strip->ends.count));
 }
 
+static void mix_bin(struct mixer *mixer, const struct strip *strip, int64_t bin, unsigned shift)
+{
+    size_t end = parts_from(strip, (bin + 1) << shift);
+    for (size_t at = parts_from(strip, bin << shift); at < end; at++) {
+        const struct part *part = &strip->parts.items[at];
+        MUST_RESERVE(&mixer->sums, (size_t)part->state + 1);
+        mixer_add(mixer, part->state, (int64_t)part->time);
+    }
+}
+
+/* Several bins at a time, since thousands of strips do not stay in the cache. */
 struct strip strips_sum(const struct strip *const *strips, size_t count, struct grid grid)
 {
     struct strip sum = {.grid = grid};
-    struct mixer mixer = {0};
-    for (int64_t bin = grid.first; bin < grid.first + grid.count; bin++) {
+    struct mixer mixers[BINS_AT_ONCE] = {0};
+    int64_t stride = count > BINS_AT_ONCE ? BINS_AT_ONCE : 1;
+    for (int64_t first = grid.first; first < grid.first + grid.count; first += stride) {
+        int64_t bins = MIN(stride, grid.first + grid.count - first);
         for (size_t i = 0; i < count; i++) {
-            size_t end = parts_from(strips[i], (bin + 1) << grid.shift);
-            for (size_t at = parts_from(strips[i], bin << grid.shift); at < end; at++) {
-                const struct part *part = &strips[i]->parts.items[at];
-                MUST_RESERVE(&mixer.sums, (size_t)part->state + 1);
-                mixer_add(&mixer, part->state, (int64_t)part->time);
-            }
+            for (int64_t bin = 0; bin < bins; bin++)
+                mix_bin(&mixers[bin], strips[i], first + bin, grid.shift);
         }
-        mixer_pour(&mixer, &sum);
+        for (int64_t bin = 0; bin < bins; bin++)
+            mixer_pour(&mixers[bin], &sum);
     }
-    mixer_release(&mixer);
+    for (int64_t i = 0; i < stride; i++)
+        mixer_release(&mixers[i]);
     return sum;
 }
