@@ -27,7 +27,7 @@ void leaves_visit(struct cursor *cursor, const struct thread_visitor *visitor, v
 {
     for (struct leaf leaves[LEAVES_AT_ONCE];;) {
         size_t count = leaves_may_follow(cursor) ? read_leaves(cursor, leaves) : 0;
-        if (count > 0)
+        if (count > 0 && visitor->leaves != NULL)
             visitor->leaves(state, leaves, count);
         if (count == LEAVES_AT_ONCE)
             continue;

@@ -14,7 +14,7 @@ struct report_tally {
 
 typedef VT_ARRAY(struct report_tally) report_tallies;
 
-/* In the order of first appearance. The caller frees the items. */
+/* The whole team calls it. In the order of first appearance. The caller frees the items. */
 report_tallies check_reports_tally(struct trace *trace, const struct selection *selection);
 
 #endif
