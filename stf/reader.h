@@ -71,6 +71,13 @@ struct stf_reader {
 void stf_reader_load(struct stf_reader *reader, const struct stf_block *block);
 void stf_reader_release(struct stf_reader *reader);
 
+/* How much of the block's column of shapes has been read. */
+static inline size_t stf_reader_position(const struct stf_reader *reader)
+{
+    return reader->passed[STF_SHAPES] -
+           (size_t)(reader->end[STF_SHAPES] - reader->next[STF_SHAPES]);
+}
+
 /* Skips to the next record that spells out its shape, many times faster than reading the records.
  * Times, values and later changes of its keys are not decoded, so it cannot be mixed with
  * stf_reader_next() in one block, and `window` must be 0. NULL at the end of the block, or where it

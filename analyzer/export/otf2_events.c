@@ -215,7 +215,7 @@ void otf2_write_events(struct otf2_export *export)
         else
             add_location(export, rank, STF_ROLE_THREAD, must_format("Thread 0"));
     }
-    struct fates *fates = lookahead_run(trace);
+    struct fates *fates = lookahead_run(trace, &(struct portion){.trace = trace});
     struct stf_scratch scratch = {0};
     cursors_begin_pass(trace, "writing");
     for (uint32_t rank = 0; rank < trace->processes.count && otf2_first_error() == NULL; rank++) {

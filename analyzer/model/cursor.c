@@ -26,8 +26,7 @@ void cursor_open(struct cursor *cursor, struct trace *trace, const struct thread
                               .state = CURSOR_BETWEEN_BLOCKS};
 }
 
-/* The first block whose last event is after `time`, or else the last block. */
-static size_t block_beyond(const struct cursor *cursor, int64_t time)
+size_t cursor_block_beyond(const struct cursor *cursor, int64_t time)
 {
     const struct thread *thread = cursor->thread;
     size_t block = 0;
@@ -67,10 +66,10 @@ static void narrow_by_headers(struct cursor *cursor, int64_t start, int64_t end)
     if (cursor->thread->block_count < 2 || cursor->marking != NULL || !cursor->process->whole ||
         cursor->process->paused)
         return;
-    cursor->end_block = block_beyond(cursor, end) + 1;
+    cursor->end_block = cursor_block_beyond(cursor, end) + 1;
     if (start <= 0 || !has_only_mpi_calls(cursor->trace))
         return;
-    size_t first = MAX(block_beyond(cursor, start - 1), 1) - 1;
+    size_t first = MAX(cursor_block_beyond(cursor, start - 1), 1) - 1;
     while (first > 0 && !block_starts_a_call(cursor, first))
         first--;
     cursor_start_at_block(cursor, first);
@@ -90,8 +89,25 @@ void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end)
     size_t first = MAX(bookmarks_before(marks, start), 2) - 2;
     while (first > 0 && !marks->blocks.items[first].usable)
         first--;
-    cursor->next_block = first;
-    cursor->resuming = first > 0 ? &marks->blocks.items[first] : NULL;
+    if (first == 0)
+        return;
+    const struct bookmark *mark = &marks->blocks.items[first];
+    const struct item *open = mark->item_count > 0 ? marks->items.items + mark->first_item : NULL;
+    cursor_seek(cursor, (struct cursor_place){first, 0, mark->time, open, mark->item_count});
+}
+
+struct cursor_place cursor_tell(struct cursor *cursor)
+{
+    open_ranges_compact(cursor);
+    return (struct cursor_place){cursor->next_block - 1, stf_reader_position(&cursor->reader),
+                                 cursor->event.time, cursor->open.items, cursor->open.count};
+}
+
+void cursor_seek(struct cursor *cursor, struct cursor_place place)
+{
+    cursor->next_block = place.block;
+    cursor->is_resuming = true;
+    cursor->resumed = place;
 }
 
 void cursor_start_at_block(struct cursor *cursor, size_t block)
@@ -248,18 +264,23 @@ static bool ends_whole(const struct cursor *cursor)
            thread->blocks[thread->block_count - 1].header.id.number + 1 >= thread->blocks_written;
 }
 
-/* Opens the next item of the bookmark, or returns NULL. */
+/* Opens the next item of the place where it resumes, or returns NULL. */
 static struct event *resume(struct cursor *cursor)
 {
-    const struct bookmark *mark = cursor->resuming;
+    const struct cursor_place *place = &cursor->resumed;
     struct event *event = &cursor->event;
-    if (cursor->open.count == mark->item_count) {
-        event->time = mark->time;
-        cursor->resuming = NULL;
+    if (cursor->open.count == place->open_count) {
+        event->time = place->time;
+        cursor->is_resuming = false;
+        if (place->position == 0 || cursor->next_block >= cursor->end_block)
+            return NULL;
+        load_block(cursor);
+        while (stf_reader_position(&cursor->reader) < place->position &&
+               stf_reader_next(&cursor->reader) != NULL)
+            continue;
         return NULL;
     }
-    const struct bookmarks *marks = &cursor->trace->bookmarks[cursor->thread->index];
-    const struct item *item = &marks->items.items[mark->first_item + cursor->open.count];
+    const struct item *item = &place->open[cursor->open.count];
     cursor->made_up =
         (union event_keys){.item = {item->function, item->site, item->lane, item->colour}};
     event->kind = item->is_range ? STF_PUSH : STF_ENTER;
@@ -273,7 +294,7 @@ static struct event *resume(struct cursor *cursor)
 static VT_COLD struct event *leave_block(struct cursor *cursor)
 {
     const struct thread *thread = cursor->thread;
-    if (cursor->resuming != NULL)
+    if (cursor->is_resuming)
         return resume(cursor);
     if (cursor->state == CURSOR_READING) {
         if (cursor->reader.status != STF_OK)

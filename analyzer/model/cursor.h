@@ -15,6 +15,15 @@ struct known_peer {
     int32_t peer, world_rank;
 };
 
+/* Somewhere between two records of a thread. */
+struct cursor_place {
+    size_t block;
+    size_t position; /* in its column of shapes */
+    int64_t time;
+    const struct item *open;
+    size_t open_count;
+};
+
 struct cursor {
     struct trace *trace;
     const struct thread *thread;
@@ -37,7 +46,8 @@ struct cursor {
         CURSOR_AT_END
     } state;
     bool after_gap;
-    const struct bookmark *resuming; /* until its items are open again */
+    bool is_resuming;
+    struct cursor_place resumed;
     union event_keys made_up;
     struct known_peer peers[32];
 
@@ -58,6 +68,16 @@ void cursor_narrow(struct cursor *cursor, int64_t start, int64_t end);
 
 /* Before the first event: starts at that block of the thread, as if nothing were open there. */
 void cursor_start_at_block(struct cursor *cursor, size_t block);
+
+/* The first block whose last event is after `time`, or else the last block. */
+size_t cursor_block_beyond(const struct cursor *cursor, int64_t time);
+
+/* After an event that was not made up. The items are valid until the cursor moves. */
+struct cursor_place cursor_tell(struct cursor *cursor);
+
+/* Before the first event: starts there, with made-up starts of what is open. The items must stay in
+ * place. */
+void cursor_seek(struct cursor *cursor, struct cursor_place place);
 
 /* The `window` for the readers of a pass that has all of the process's threads open at once. */
 size_t cursor_window(const struct trace *trace);
@@ -84,7 +104,7 @@ struct thread_visitor {
     void *context;
     void *(*begin)(void *context, struct cursor *cursor); /* returns its state, or NULL to skip */
     void (*event)(void *state, const struct event *event);
-    void (*leaves)(void *state, const struct leaf *leaves, size_t count);
+    void (*leaves)(void *state, const struct leaf *leaves, size_t count); /* or NULL */
     void (*end)(void *state);
 };
 

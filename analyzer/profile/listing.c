@@ -352,12 +352,17 @@ void listing_run(struct trace *trace, const struct selection *selection,
     listing.subjects = must_allocate(trace->threads.count, sizeof *listing.subjects);
     struct replay_visitor visitor = {&listing, list_event, list_started, list_finished,
                                      list_retired};
+    /* Such a filter asks about both ends of a message. */
+    struct portion portion = filter_restricts(selection->filter, FILTER_MESSAGES)
+                                 ? portion_find(trace, NULL, 0)
+                                 : portion_find(trace, selection->ranks, selection->start);
     if (!fits_queue(trace))
-        replay_run_until(trace, "measuring", &visitor, has_enough);
+        replay_run_portion(trace, "measuring", &visitor, &portion, has_enough);
     listing.added = 0;
     listing.open = (__typeof__(listing.open)){0};
     listing.emit = emit;
-    replay_run_until(trace, NULL, &visitor, has_enough);
+    replay_run_portion(trace, NULL, &visitor, &portion, has_enough);
+    portion_release(&portion);
     vt_map_clear(&listing.late_positions);
     free(listing.late.items);
     free(listing.depths);

@@ -49,6 +49,7 @@ struct projection {
     struct vt_map row_positions, launch_positions;
     VT_ARRAY(struct launch) launches;
     size_t oldest;
+    size_t open; /* instances */
     struct thread_state *threads;
 };
 
@@ -153,6 +154,7 @@ static void open_range(struct projection *projection, const struct thread *threa
         MUST_FIND(&projection->rows, &projection->row_positions,
                   vt_hash_add((uint64_t)selection_party_key(fresh.party), item->function), fresh);
     row->count++;
+    projection->open++;
     struct instance *instance = must_allocate(1, sizeof *instance);
     *instance = (struct instance){.row = (size_t)(row - projection->rows.items), .holders = 1};
     item->user[0] = (intptr_t)instance;
@@ -199,6 +201,7 @@ static void follow_event(void *context, const struct cursor *cursor, const struc
     } else if (event->kind == STF_POP && instance_of(event->item) != NULL) {
         struct instance *instance = instance_of(event->item);
         projection->rows.items[instance->row].time += event->time - event->item->start;
+        projection->open--;
         take_from_starter(projection, instance);
         drop_instance(projection, instance);
     } else if (event->kind == STF_GPU_LAUNCH) {
@@ -211,6 +214,22 @@ static void follow_event(void *context, const struct cursor *cursor, const struc
                  &(struct work){1, event->time - start, start, event->time});
         state->launch = 0;
     }
+}
+
+/* A GPU may do the work of a range at any later time. */
+static bool has_gpu(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        if (trace->threads.items[i].role == STF_ROLE_GPU)
+            return true;
+    }
+    return false;
+}
+
+static bool has_enough(void *context, int64_t time)
+{
+    const struct projection *projection = context;
+    return time >= projection->selection->end && projection->open == 0;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -230,8 +249,11 @@ range_rows ranges_compute(struct trace *trace, const struct selection *selection
         .selection = selection,
         .grouping = grouping,
         .threads = must_allocate(trace->threads.count, sizeof *projection.threads)};
-    replay_run(trace, "projecting",
-               &(struct replay_visitor){.context = &projection, .event = follow_event}, 1);
+    struct portion portion = portion_find(trace, selection->ranks, selection->start);
+    replay_run_portion(trace, "projecting",
+                       &(struct replay_visitor){.context = &projection, .event = follow_event},
+                       &portion, has_gpu(trace) ? NULL : has_enough);
+    portion_release(&portion);
     for (size_t i = 0; i < projection.launches.count; i++)
         settle_launch(&projection, &projection.launches.items[i]);
     for (size_t i = 0; i < trace->threads.count; i++) {

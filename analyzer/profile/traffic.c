@@ -1,6 +1,7 @@
 #include "analyzer/profile/traffic.h"
 
 #include "analyzer/model/statistics.h"
+#include "analyzer/profile/peers.h"
 #include "analyzer/replay/shares/shares.h"
 #include "util/must.h"
 
@@ -236,15 +237,18 @@ traffic_rows traffic_compute(struct trace *trace, const struct selection *select
                           .query = query,
                           .summed = must_allocate(trace->processes.count, sizeof(bool))};
     count_statistics(&tally, trace);
+    bool *peers =
+        query.kind == STF_SEND && selection->ranks ? peers_of(trace, selection->ranks) : NULL;
     shares_run(trace, &(struct share_plan){
                           "matching",
                           {&tally, begin_share,
                            .retired = query.kind == STF_SEND ? count_message : count_operation},
-                          .start = query.kind == STF_SEND ? 0 : selection->start,
+                          .start = selection->start,
                           .end = selection->end < INT64_MAX ? selection->end : 0,
-                          .ranks = query.kind == STF_SEND ? NULL : selection->ranks,
+                          .ranks = peers ? peers : selection->ranks,
                           .ignores_messages = query.kind != STF_SEND});
     merge(&tally);
+    free(peers);
     vt_map_clear(&tally.positions);
     free(tally.summed);
     SORT_ARRAY(&tally.rows, compare_rows);

@@ -2,7 +2,7 @@
 #ifndef VT_ANALYZER_REPLAY_KEYS_H
 #define VT_ANALYZER_REPLAY_KEYS_H
 
-#include "analyzer/replay/replay.h"
+#include "analyzer/model/operation.h"
 #include "util/hash.h"
 #include "util/map.h"
 
@@ -46,6 +46,20 @@ VT_INLINE struct operation *keys_unqueue(struct vt_map *channels, struct vt_map_
 static inline uint64_t keys_sequence(uint32_t comm, int64_t persistent, uint32_t object)
 {
     return vt_hash_add((uint64_t)object << 32 | comm, (uint64_t)persistent);
+}
+
+/* The sequence that an operation belongs to, or 0 if it has no other members. `persistent` is the
+ * key of a COLLECTIVE record. */
+VT_INLINE uint64_t keys_sequence_of(const struct operation *operation, int64_t persistent)
+{
+    if (operation->kind == STF_COLLECTIVE)
+        return keys_sequence(operation->comm, persistent, 0);
+    if (operation->kind == STF_RMA_SYNC &&
+        (operation->type == STF_WIN_FENCE || operation->type == STF_WIN_FREE))
+        return keys_sequence(0, -1, operation->object);
+    if (operation->kind == STF_IO && operation->flags & STF_COLLECTIVE_IO)
+        return keys_sequence(0, -2, operation->object);
+    return 0;
 }
 
 /* The sequence, of `rank` alone, in which the SKIPPED record with those keys passes over some. */

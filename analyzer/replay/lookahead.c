@@ -3,6 +3,7 @@
 #include "util/must.h"
 
 struct lookahead {
+    const struct portion *portion;
     struct fates *fates;
     bool *needed; /* by rank */
     pthread_mutex_t lock;
@@ -33,8 +34,10 @@ static void note_end(struct fates *fates, uint64_t number, const struct event *e
 /* Most programs have neither wildcards nor cancelled requests, which the shapes alone tell. */
 static void find_need(struct cursor *cursor, void *context)
 {
-    bool *needed = &((struct lookahead *)context)->needed[cursor->thread->rank];
-    for (size_t i = 0; i < cursor->thread->block_count; i++) {
+    const struct lookahead *lookahead = context;
+    bool *needed = &lookahead->needed[cursor->thread->rank];
+    portion_narrow(lookahead->portion, cursor);
+    for (size_t i = cursor->next_block; i < cursor->end_block; i++) {
         stf_reader_load(&cursor->reader, &cursor->thread->blocks[i]);
         for (const struct stf_shape *shape;
              (shape = stf_reader_next_new_shape(&cursor->reader)) != NULL;) {
@@ -54,6 +57,7 @@ static void lookahead_own(struct cursor *cursor, void *context)
     struct fates *fates = &lookahead->fates[cursor->thread->index];
     if (!lookahead->needed[cursor->thread->rank])
         return;
+    portion_narrow(lookahead->portion, cursor);
     for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
         if (event->kind == STF_POST && lookahead_is_wildcard(event->keys)) {
             MUST_PUSH(&fates->wildcards, 0);
@@ -74,6 +78,7 @@ static void lookahead_others(struct cursor *cursor, void *context)
     struct lookahead *lookahead = context;
     if (!lookahead->fates[cursor->thread->index].ends_others)
         return;
+    portion_narrow(lookahead->portion, cursor);
     for (const struct event *event; (event = cursor_next(cursor)) != NULL;) {
         if (event->kind != STF_RECV && event->kind != STF_DONE)
             continue;
@@ -86,11 +91,11 @@ static void lookahead_others(struct cursor *cursor, void *context)
     }
 }
 
-struct fates *lookahead_run(struct trace *trace)
+struct fates *lookahead_run(struct trace *trace, const struct portion *portion)
 {
-    struct lookahead lookahead = {must_allocate(trace->threads.count, sizeof *lookahead.fates),
-                                  must_allocate(trace->processes.count, sizeof *lookahead.needed),
-                                  PTHREAD_MUTEX_INITIALIZER};
+    struct lookahead lookahead = {
+        portion, must_allocate(trace->threads.count, sizeof *lookahead.fates),
+        must_allocate(trace->processes.count, sizeof *lookahead.needed), PTHREAD_MUTEX_INITIALIZER};
     cursors_run(trace, NULL, find_need, &lookahead);
     cursors_run(trace, "looking ahead", lookahead_own, &lookahead);
     cursors_run(trace, "looking ahead", lookahead_others, &lookahead);

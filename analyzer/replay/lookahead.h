@@ -3,7 +3,7 @@
 #ifndef VT_ANALYZER_REPLAY_LOOKAHEAD_H
 #define VT_ANALYZER_REPLAY_LOOKAHEAD_H
 
-#include "analyzer/model/cursor.h"
+#include "analyzer/replay/portion.h"
 
 struct envelope {
     int64_t peer, tag;
@@ -27,7 +27,7 @@ static inline bool lookahead_is_wildcard(const union event_keys *keys)
 }
 
 /* One entry for each thread of the trace. */
-struct fates *lookahead_run(struct trace *trace);
+struct fates *lookahead_run(struct trace *trace, const struct portion *portion);
 void lookahead_release(const struct trace *trace, struct fates *fates);
 
 #endif

@@ -71,16 +71,9 @@ static bool is_sure(const struct matcher *matcher, int32_t rank)
     return matcher->trace->processes.items[rank].whole && !matcher->trace->filtered;
 }
 
-/* Returns the first of the next `count` numbers of a sequence, which starts at 0. */
 static uint64_t take_numbers(struct matcher *matcher, uint64_t key, uint64_t count)
 {
-    struct vt_map_entry *next = vt_map_find(&matcher->numbers, key);
-    uint64_t first = next ? next->number - 1 : 0;
-    if (next != NULL)
-        next->number = MAX(next->number, next->number + count);
-    else
-        must(vt_map_put_number(&matcher->numbers, key, count + 1));
-    return first;
+    return portion_take_numbers(matcher->portion, &matcher->numbers, key, count);
 }
 
 /* A filter counts what it leaves out, so both ends of a message have the same ordinal. Where
@@ -96,10 +89,12 @@ static uint64_t take_ordinal(struct matcher *matcher, const struct operation *op
 
 static void start_message(struct matcher *matcher, struct operation *operation, int64_t series)
 {
-    if (operation->voided || operation->peer < 0 || operation->tag == STF_ANY ||
-        matcher->trace->processes.items[operation->peer].thread_count == 0)
+    operation->channel = keys_open_channel(matcher->trace, operation);
+    if (operation->channel == 0 ||
+        (matcher->portion->is_partial &&
+         portion_lacks_partner(matcher->portion, &matcher->numbers, operation)))
         return;
-    operation->channel = keys_channel(operation) + (uint64_t)series * VT_HASH_MULTIPLIER;
+    operation->channel += (uint64_t)series * VT_HASH_MULTIPLIER;
     operation->ordinal = operation->logged ? 0 : take_ordinal(matcher, operation);
     if (is_placeholder(operation))
         return;
@@ -238,8 +233,6 @@ static void finish_message(struct matcher *matcher, struct operation *operation)
         retire(matcher, operation);
 }
 
-/* Names a sequence of collectives: those of a communicator, a persistent request, a window or a
- * file. */
 void matcher_set_number(struct matcher *matcher, uint32_t rank, uint32_t comm, int64_t number)
 {
     must(vt_map_put_number(&matcher->numbers, keys_sequence(comm, 0, 0) + rank,
@@ -258,7 +251,7 @@ static void join_collective(struct matcher *matcher, struct operation *operation
     if (collective == NULL) {
         collective = must_allocate(1, sizeof *collective);
         collective->key = sequence + number;
-        collective->expected = matcher->trace->comms.items[operation->comm].recorded_members;
+        collective->expected = portion_members(matcher->portion, operation->comm, sequence, number);
         must(vt_map_put(&matcher->collectives, collective->key, collective));
     }
     operation->collective = collective;
@@ -292,15 +285,11 @@ static void leave_collective(struct matcher *matcher, struct collective *collect
 
 void matcher_start(struct matcher *matcher, struct operation *operation, int64_t persistent)
 {
+    uint64_t sequence = keys_sequence_of(operation, persistent);
     if (operation->kind == STF_SEND || operation->kind == STF_POST)
         start_message(matcher, operation, persistent);
-    else if (operation->kind == STF_COLLECTIVE)
-        join_collective(matcher, operation, keys_sequence(operation->comm, persistent, 0));
-    else if (operation->kind == STF_RMA_SYNC &&
-             (operation->type == STF_WIN_FENCE || operation->type == STF_WIN_FREE))
-        join_collective(matcher, operation, keys_sequence(0, -1, operation->object));
-    else if (operation->kind == STF_IO && operation->flags & STF_COLLECTIVE_IO)
-        join_collective(matcher, operation, keys_sequence(0, -2, operation->object));
+    else if (sequence != 0)
+        join_collective(matcher, operation, sequence);
     if (!is_placeholder(operation))
         MATCHER_TELL(matcher, started, operation);
 }

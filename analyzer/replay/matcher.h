@@ -10,9 +10,10 @@ struct early_receive {
     int64_t finished;
 };
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 struct matcher {
     const struct trace *trace;
+    const struct portion *portion;
     const struct replay_visitor *visitors;
     size_t visitor_count;
 

@@ -41,7 +41,6 @@ struct replay {
     struct track *tracks;
     VT_ARRAY(struct track *) heap;
     struct replay_totals totals;
-    bool tells_untimed;
     bool has_stale_times; /* TIMER-SKIP: a receive may be stamped long before its send */
     bool has_all_sends;   /* to wait for a send that is not there would hold up the thread's own */
     struct operation blank; /* to copy it is much faster than to clear one */
@@ -402,8 +401,7 @@ VT_INLINE bool replay_event(struct replay *replay, struct track *track, bool tim
     else if (event->kind != STF_LEAVE)
         replay_rare(replay, track);
     replay->totals.events += event->shape != NULL;
-    if (timed || replay->tells_untimed)
-        MATCHER_TELL(&replay->matcher, event, &track->cursor, event);
+    MATCHER_TELL(&replay->matcher, event, &track->cursor, event);
     return true;
 }
 
@@ -473,16 +471,14 @@ static void abandon_requests(struct replay *replay, struct track *track)
 
 static struct replay_totals run(struct trace *trace, const char *pass,
                                 const struct replay_visitor *visitors, size_t count,
-                                bool tells_untimed, replay_has_enough *has_enough)
+                                const struct portion *portion, replay_has_enough *has_enough)
 {
     size_t threads = trace->threads.count;
-    struct fates *fates = lookahead_run(trace);
+    struct fates *fates = lookahead_run(trace, portion);
     struct stf_scratch scratch = {0};
-    struct replay replay = {
-        .trace = trace,
-        .matcher = {.trace = trace, .visitors = visitors, .visitor_count = count},
-        .tracks = must_allocate(threads, sizeof *replay.tracks)};
-    replay.tells_untimed = tells_untimed;
+    struct replay replay = {.trace = trace,
+                            .matcher = {trace, portion, visitors, .visitor_count = count},
+                            .tracks = must_allocate(threads, sizeof *replay.tracks)};
     replay.has_stale_times = trace_property(trace, "timer-skip") != NULL;
     replay.has_all_sends = !trace->filtered || trace_property(trace, "all-sends") != NULL;
     replay.blank = (struct operation){.outcome = OPERATION_UNDER_WAY, .peer = STF_NONE};
@@ -491,6 +487,7 @@ static struct replay_totals run(struct trace *trace, const char *pass,
     for (size_t i = 0; i < threads; i++) {
         struct track *track = &replay.tracks[i];
         cursor_open(&track->cursor, trace, &trace->threads.items[i], &scratch);
+        portion_narrow(portion, &track->cursor);
         track->cursor.reader.window = window;
         track->fates = &fates[i];
         track->place = replay.heap.count;
@@ -528,17 +525,11 @@ static struct replay_totals run(struct trace *trace, const char *pass,
 struct replay_totals replay_run(struct trace *trace, const char *pass,
                                 const struct replay_visitor *visitors, size_t count)
 {
-    return run(trace, pass, visitors, count, true, NULL);
+    return run(trace, pass, visitors, count, &(struct portion){.trace = trace}, NULL);
 }
 
-void replay_run_until(struct trace *trace, const char *pass, const struct replay_visitor *visitor,
-                      replay_has_enough *has_enough)
+void replay_run_portion(struct trace *trace, const char *pass, const struct replay_visitor *visitor,
+                        const struct portion *portion, replay_has_enough *has_enough)
 {
-    run(trace, pass, visitor, 1, true, has_enough);
-}
-
-struct replay_totals replay_run_timed(struct trace *trace, const char *pass,
-                                      const struct replay_visitor *visitors, size_t count)
-{
-    return run(trace, pass, visitors, count, false, NULL);
+    run(trace, pass, visitor, 1, portion, has_enough);
 }

@@ -12,8 +12,7 @@
 #ifndef VT_ANALYZER_REPLAY_REPLAY_H
 #define VT_ANALYZER_REPLAY_REPLAY_H
 
-#include "analyzer/model/cursor.h"
-#include "analyzer/model/operation.h"
+#include "analyzer/replay/portion.h"
 
 /* Any function may be NULL. */
 struct replay_visitor {
@@ -40,11 +39,8 @@ struct replay_totals replay_run(struct trace *trace, const char *pass,
  */
 typedef bool replay_has_enough(void *context, int64_t time);
 
-void replay_run_until(struct trace *trace, const char *pass, const struct replay_visitor *visitor,
-                      replay_has_enough *has_enough);
-
-/* Faster: `event` is not called for the records that have no time of their own. */
-struct replay_totals replay_run_timed(struct trace *trace, const char *pass,
-                                      const struct replay_visitor *visitors, size_t count);
+/* `has_enough` may be NULL. */
+void replay_run_portion(struct trace *trace, const char *pass, const struct replay_visitor *visitor,
+                        const struct portion *portion, replay_has_enough *has_enough);
 
 #endif

@@ -438,7 +438,7 @@ VT_INLINE void take_cause(const struct causality *causality, struct timeline *ti
         cause->kind == CAUSE_LAST_MEMBER ? meet_all(timeline, step, other) : kinds[cause->kind];
     bool may_be_buffered =
         cause->kind == CAUSE_RECEIVE && !share_send_needs_receive(&step->words->operation->is);
-    if (cause->marked && !may_be_buffered)
+    if (cause->marked && !may_be_buffered && step->time >= causality->selection->start)
         timeline->needed = MAX(timeline->needed, cause->ideal);
     struct wait_cause *best = &timeline->candidate;
     if ((other->started <= timeline->since && timeline->polls.busy == 0) ||

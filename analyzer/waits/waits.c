@@ -173,6 +173,7 @@ static void replay(struct analysis *analysis)
              causality_follow, take_notice, tidy, pause_for_paths, causality_is_done, expect},
             visitors,
             count,
+            .start = ended_normally ? analysis->selection->start : 0,
             .end = needs_all ? 0 : analysis->selection->end,
             .is_serial = observer->begin == NULL && (observer->wait || observer->retired)});
     free(visitors);

@@ -1,8 +1,10 @@
 """How fast traces with changing arguments are analysed, beside otf2-print merely reading them.
 
-The second table is for ten times the calls, and for blocks of ten times the size.
+The other tables are for the last hundredth of a run, for ten times the calls, and for blocks of ten
+times the size.
 """
 
+import json
 import shutil
 from functools import partial
 from pathlib import Path
@@ -62,6 +64,20 @@ def compare_with_reading(bench: Bench, loop: str, calls: int) -> dict[str, Sampl
     return times
 
 
+def compare_with_whole(bench: Bench, trace: Path) -> None:
+    veritrace = bench.prefix / "bin/veritrace"
+    facts = json.loads(execute([veritrace, "summary", "--format", "json", trace], trace.parent))
+    start = 0.99 * next(fact["seconds"] for fact in facts if fact["name"] == "duration")
+    runs = {(name, is_late): partial(bench.job, None, 1, Variant("plain"),
+                                     [veritrace, name, trace, f"--start={start * is_late:.9f}"])
+            for name in ("functions", "messages", "summary") for is_late in (False, True)}
+    times = {key: best(samples).seconds for key, samples in bench.interleave(runs, ROUNDS).items()}
+    print_table("The last hundredth of the run with `--start`, beside the whole",
+                ["Command", "Seconds", "Ratio"],
+                [[name, f"{seconds:.2f}", f"{seconds / times[name, False]:.2f}"]
+                 for (name, is_late), seconds in times.items() if is_late])
+
+
 def run(bench: Bench) -> None:
     if not shutil.which("otf2-print"):
         print("\nSkipping analysis: it needs otf2-print.")
@@ -70,6 +86,7 @@ def run(bench: Bench) -> None:
     compare_with_reading(bench, "faces", calls)
     base = compare_with_reading(bench, "changing", calls)
     long = time_commands(bench, record(bench, "changing", 10 * calls))
+    compare_with_whole(bench, record(bench, "changing", 10 * calls))
     blocks = time_commands(bench, record(bench, "changing", calls, "1280KB"))
     rows = [[name, at_most(many.seconds / base[name].seconds, MAX_GROWTH, digits=1),
              f"{many.peak_bytes / 1e6:.0f}",

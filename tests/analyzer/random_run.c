@@ -273,6 +273,9 @@ static void act(struct program *program)
     } else if (has(program, RANDOM_LOSS, 150)) {
         a->operations += draw(program, 2);
         stf_writer_skip(program->writer, a->rank, a->stream, (uint64_t)a->operations);
+    } else if (has(program, RANDOM_REST, 5)) {
+        while (a->pending_count > 0)
+            complete(program, a, 0);
     } else if (has(program, RANDOM_EVERYTHING, 12)) {
         use_window(program, a, b);
     } else if (choice < 16) {

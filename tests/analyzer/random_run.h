@@ -9,10 +9,11 @@ enum random_feature {
     RANDOM_SKEW = 2,       /* between two hosts */
     RANDOM_LOSS = 4,       /* of some blocks */
     RANDOM_DEATH = 8,      /* the job hangs and is killed */
-    RANDOM_NONSENSE = 16   /* operations without partners, in circles, or with wrong keys */
+    RANDOM_NONSENSE = 16,  /* operations without partners, in circles, or with wrong keys */
+    RANDOM_REST = 32       /* now and then a thread completes all its requests */
 };
 
-/* The waits are right only without any feature. */
+/* The waits are right only without any feature but the last. */
 struct random_run {
     int64_t messages, bytes;
     int64_t waited[WAIT_KIND_COUNT];

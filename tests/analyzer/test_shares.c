@@ -1,5 +1,6 @@
 /* The replay in shares, on seeded random programs: it finds what the program did, pairs messages as
  * the ordered replay does, and gives the same results however the ranks are shared out. */
+#include "analyzer/profile/listing.h"
 #include "analyzer/profile/traffic.h"
 #include "analyzer/replay/replay.h"
 #include "analyzer/summary/summary.h"
@@ -15,6 +16,8 @@ enum {
 };
 
 static char path[64];
+static bool reads_all;
+static struct selection selection = {.end = INT64_MAX};
 
 static void use_sizes(size_t fewest_ranks, size_t cores, size_t batch)
 {
@@ -78,11 +81,17 @@ static void print_waits(FILE *out, const struct trace *trace, const struct waits
     for (size_t i = 0; i < waits->rows.count; i++) {
         const struct wait_row *row = &waits->rows.items[i];
         PRINT(out, row->kind, row->rank, row->function, row->site, row->cause_rank, row->cause_site,
-              row->count, row->time, row->longest_from, row->roots[0].place, row->roots[0].time,
-              row->roots[3].place, row->roots[3].time);
+              row->count, row->time, row->longest_from);
+        for (size_t j = 0; j < ROOT_CAUSES; j++) {
+            const struct place *root = &waits->places.items[row->roots[j].place];
+            PRINT(out, root->rank, root->function, root->site, row->roots[j].time);
+        }
     }
     for (size_t i = 0; i < waits->places.count; i++) {
         const struct place *place = &waits->places.items[i];
+        if (selection.start > 0 &&
+            (place->calls | place->time | place->direct | place->indirect | place->critical) == 0)
+            continue;
         PRINT(out, place->rank, place->function, place->site, place->calls, place->bytes,
               place->time, place->direct, place->indirect, place->critical, place->never_returned);
     }
@@ -95,19 +104,26 @@ static void print_waits(FILE *out, const struct trace *trace, const struct waits
     }
 }
 
+static void print_entry(void *out, const struct entry *entry)
+{
+    PRINT(out, entry->thread->index, *entry->kind, *entry->status, entry->function, entry->depth,
+          entry->time, entry->duration, entry->peer, entry->tag, entry->bytes);
+}
+
 /* Returns all results, as text. */
 static void *analyse(void *team)
 {
     struct trace *trace = open_trace(team);
+    trace->processes.items->paused = reads_all; /* such a trace has no lead-ins */
     struct must_text text;
     must_text_begin(&text);
     struct summary summary =
-        summary_observe(trace, &SELECTION_ALL, (struct waits_extras){.critical_path = true}, NULL);
+        summary_observe(trace, &selection, (struct waits_extras){.critical_path = true}, NULL);
     print_waits(text.out, trace, &summary.waits);
     PRINT(text.out, summary.split.total, summary.split.mpi, (int64_t)summary.functions.count);
     summary_release(&summary);
-    traffic_rows rows = traffic_compute(trace, &SELECTION_ALL,
-                                        (struct traffic_query){STF_SEND, BY_THREAD, SPLIT_SITE});
+    traffic_rows rows =
+        traffic_compute(trace, &selection, (struct traffic_query){STF_SEND, BY_THREAD, SPLIT_SITE});
     for (size_t i = 0; i < rows.count; i++) {
         const struct traffic_row *row = &rows.items[i];
         PRINT(text.out, row->from.rank, row->to.rank, row->to.thread, row->site, row->count,
@@ -286,10 +302,59 @@ START_TEST(two_intervals_make_the_whole)
     unlink(path);
 }
 
+static size_t count_lead_ins(struct trace *trace)
+{
+    struct portion portion = portion_find(trace, NULL, selection.start);
+    size_t count = 0;
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        struct cursor cursor;
+        cursor_open(&cursor, trace, &trace->threads.items[i], NULL);
+        const struct lead_in *lead_in = portion_narrow(&portion, &cursor);
+        count += lead_in != NULL && lead_in->end.time > selection.start / 2;
+        cursor_close(&cursor);
+    }
+    portion_release(&portion);
+    return count;
+}
+
+static char *list_events(struct trace *trace, bool has_lead_ins)
+{
+    struct must_text text;
+    must_text_begin(&text);
+    trace->processes.items->paused = !has_lead_ins;
+    listing_run(trace, &selection, print_entry, text.out);
+    return must_text_end(&text);
+}
+
+START_TEST(skipping_the_lead_ins_changes_nothing)
+{
+    size_t lead_ins = 0;
+    for (uint64_t seed = 0; seed < 6 * SEEDS; seed++) {
+        write_trace(seed, RANDOM_REST | (seed % 2 ? RANDOM_EVERYTHING : 0));
+        use_sizes(1, 1, 600);
+        shares_sizes.most_history = 1 << 20;
+        struct trace *trace = open_trace(NULL);
+        selection.start = trace->duration * (int64_t)(3 + seed % 7) / 10;
+        lead_ins += count_lead_ins(trace);
+        char *expected = list_events(trace, false);
+        expect_same(expected, list_events(trace, true), "events", seed);
+        free(expected);
+        trace_close(trace);
+        reads_all = true;
+        expected = analyse_with(1);
+        reads_all = false;
+        expect_same(expected, analyse_with(1 + seed % 3), "results", seed);
+        free(expected);
+    }
+    ck_assert_uint_gt(lead_ins, 12 * SEEDS);
+    selection.start = 0;
+    unlink(path);
+}
+
 int main(void)
 {
     return UNIT_RUN("shares", finds_what_the_program_did, pairs_as_the_ordered_replay_does,
-                    two_intervals_make_the_whole, any_shares_give_the_same,
-                    also_with_clocks_that_differ, also_for_a_killed_job_with_lost_blocks,
-                    also_for_nonsense);
+                    two_intervals_make_the_whole, skipping_the_lead_ins_changes_nothing,
+                    any_shares_give_the_same, also_with_clocks_that_differ,
+                    also_for_a_killed_job_with_lost_blocks, also_for_nonsense);
 }

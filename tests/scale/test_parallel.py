@@ -10,7 +10,7 @@ from harness import LONG
 from scale.hosts import simulated_hosts
 
 COMMANDS = ["summary", "functions", "messages", "collectives", "waits", "report"]
-RANKS, STEPS = 200, 6  # enough ranks for three processes to match messages
+RANKS, STEPS = 200, 12  # enough ranks for three processes to match messages
 SERIAL = {}  # the outputs without --parallel, which are the same for each MPI and each count
 
 
@@ -68,6 +68,21 @@ def test_recorded_trace_even_with_more_processes_than_ranks(mpi, veritrace, reco
 def test_part_of_two_traces(mpi, veritrace, planted):
     assert_same(mpi, veritrace, 2, "report", planted, planted, "--ranks", "90-150",
                 "--start", "0.012", "--end", "0.04")
+
+
+@pytest.mark.parametrize("command", ["waits", "messages"])
+def test_late_interval_of_some_ranks(mpi, veritrace, planted, command):
+    assert_same(mpi, veritrace, 3, command, planted, "--ranks", "60-70", "--start", "0.102")
+
+
+def test_reports_of_the_checker_come_from_all_processes(mpi, veritrace):
+    trace = Trace(3)
+    for rank in trace:
+        rank.definitions.put("PROPERTY", text="reports=1")
+        rank.put("REPORT", rank.id_of("STRING", "LOCAL:TEST"), 1,
+                 rank.id_of("STRING", f"fault {rank.rank}"), at=10 - rank.rank)
+    result = mpi.run([veritrace.path, "summary", "--parallel", trace.write()], ranks=3)
+    assert "3, first on rank 2: fault 2" in result.stdout
 
 
 def test_simulated_hosts(mpi, veritrace, planted, tmp_path):

@@ -415,8 +415,10 @@ static size_t take_leaves(struct batch_state *state, size_t size)
                                       leaves_next(cursor, state->is_mpi, &leaves[count], &records);
          count++)
         take_leaf(state, &leaves[count], &records);
-    for (size_t i = 0; count > 0 && i < state->visit_count; i++)
-        state->visits[i].visitor->leaves(state->visits[i].state, leaves, count);
+    for (size_t i = 0; count > 0 && i < state->visit_count; i++) {
+        if (state->visits[i].visitor->leaves != NULL)
+            state->visits[i].visitor->leaves(state->visits[i].state, leaves, count);
+    }
     return count;
 }
 
@@ -458,8 +460,17 @@ static void decide_by_scout(struct batch_reader *reader, struct pending *pending
 
 static bool is_read(const struct batch_reader *reader)
 {
-    const bool *ranks = reader->source->plan->ranks;
+    const bool *ranks = reader->source->portion->ranks;
     return ranks == NULL || ranks[reader->thread->rank];
+}
+
+/* The follower learns from it that the thread uses MPI, and whether it has initialised that. */
+static void take_first_call(struct batch_state *state, const struct leaf *first)
+{
+    const struct item call = {first->function, first->site, .start = first->start};
+    add_step(state, STEP_ENTER, &call, 0, 0);
+    add_step(state, STEP_LEAVE, &call, ITEM_RETURNED, 0);
+    state->held = state->steps;
 }
 
 static void begin(struct batch_reader *reader, struct stf_scratch *scratch)
@@ -474,7 +485,10 @@ static void begin(struct batch_reader *reader, struct stf_scratch *scratch)
     state->is_mpi = reader->source->is_mpi;
     state->ignores_messages = plan->ignores_messages;
     cursor_open(&state->cursor, reader->source->trace, reader->thread, scratch);
-    if (plan->start > 0 && is_read(reader))
+    const struct lead_in *lead_in = portion_narrow(reader->source->portion, &state->cursor);
+    if (lead_in != NULL && lead_in->first_call.function != 0)
+        take_first_call(state, &lead_in->first_call);
+    if (plan->ignores_messages && plan->start > 0 && is_read(reader))
         cursor_narrow(&state->cursor, plan->start, INT64_MAX);
     state->cursor.reader.window = reader->window;
     for (size_t i = 0; i < plan->thread_visitor_count; i++) {

@@ -2,6 +2,7 @@
 #ifndef VT_ANALYZER_REPLAY_SHARES_BATCH_H
 #define VT_ANALYZER_REPLAY_SHARES_BATCH_H
 
+#include "analyzer/replay/portion.h"
 #include "analyzer/replay/shares/scout.h"
 #include "analyzer/replay/shares/shares.h"
 
@@ -34,6 +35,7 @@ struct batch_finish {
 struct batch_source {
     struct trace *trace;
     const struct share_plan *plan;
+    const struct portion *portion;
     const bool *is_mpi; /* by function */
 };
 

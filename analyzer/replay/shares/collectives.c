@@ -16,6 +16,7 @@ struct party_list {
 struct tally {
     uint64_t key;
     uint32_t comm;
+    uint32_t expected;
     uint32_t started, finished;
     int64_t last_start;
     int64_t first_finish; /* of those that need all */
@@ -39,7 +40,7 @@ struct gathering {
     VT_ARRAY(struct entry) entries; /* own members, and copies */
     size_t marked;                  /* the first few entries have their marks */
     size_t posted;                  /* or are copies; only with `is_itemised` */
-    uint32_t expected, own, own_marked, own_passed;
+    uint32_t own, own_marked, own_passed;
     struct shared_operation *root;
     struct shared_operation *own_last;
     int64_t own_ideal;
@@ -77,7 +78,7 @@ VT_INLINE const struct party_list *parties_of(struct share_state *share, uint32_
 
 VT_INLINE struct tally empty_tally(uint64_t key, uint32_t comm)
 {
-    return (struct tally){key,       comm,      0,         0,     INT64_MIN,
+    return (struct tally){key,       comm,      0,         0,     0,    INT64_MIN,
                           INT64_MAX, INT32_MAX, INT32_MIN, false, false};
 }
 
@@ -100,7 +101,6 @@ static struct gathering *add_gathering(struct share_state *share, uint64_t key, 
     gathering->news = empty_tally(key, comm);
     gathering->is_complete = gathering->is_itemised = false;
     gathering->entries.count = gathering->marked = gathering->posted = 0;
-    gathering->expected = share->is.trace->comms.items[comm].recorded_members;
     gathering->own = gathering->own_marked = gathering->own_passed = 0;
     gathering->root = gathering->own_last = NULL;
     gathering->own_ideal = INT64_MIN;
@@ -168,7 +168,8 @@ void collectives_start(struct share_state *share, struct shared_operation *membe
     struct tally *news = &gathering->news;
     enum collective_need need = operation_collective_need(is);
     member->need = (uint8_t)need;
-    news->started++;
+    if (news->started++ == 0)
+        news->expected = portion_members(&share->common->portion, is->comm, sequence, number);
     news->last_start = MAX(news->last_start, is->started);
     news->least_type = MIN(news->least_type, is->type);
     news->most_type = MAX(news->most_type, is->type);
@@ -194,6 +195,7 @@ void collectives_finish(struct share_state *share, struct shared_operation *memb
 
 static void add_tally(struct tally *sum, const struct tally *part)
 {
+    sum->expected = MAX(sum->expected, part->expected);
     sum->started += part->started;
     sum->finished += part->finished;
     sum->last_start = MAX(sum->last_start, part->last_start);
@@ -281,7 +283,7 @@ void collectives_post_members(struct share_state *share)
     for (size_t i = 0; i < share->changed.count; i++) {
         struct gathering *gathering = share->changed.items[i];
         const struct tally *all = &gathering->all;
-        bool has_all = all->started >= gathering->expected;
+        bool has_all = all->started >= gathering->all.expected;
         gathering->is_itemised |= all->is_scan || all->least_type != all->most_type ||
                                   all->first_finish < (has_all ? all->last_start : INT64_MAX) ||
                                   (is_last && !has_all);
@@ -332,7 +334,7 @@ VT_INLINE void advance_marked(struct share_state *share, struct gathering *gathe
 static void dissolve(struct share_state *share, struct gathering *gathering)
 {
     struct collective collective = {.root = gathering->root ? &gathering->root->is : NULL,
-                                    .expected = gathering->expected,
+                                    .expected = gathering->all.expected,
                                     .started = gathering->all.started,
                                     .is_uniform = !gathering->is_itemised};
     struct entry *entries = gathering->entries.items;
@@ -457,7 +459,7 @@ struct share_rank **collectives_find_cause(const struct shared_operation *member
     size_t count = count_needed(gathering, member, need == NEEDS_LOWER_RANKS);
     /* Collective I/O need not synchronise. If it ends before all have come, it did not. */
     if (count < (need == NEEDS_ALL ? 2 : 1) ||
-        (member->is.kind == STF_IO && gathering->is_itemised && count < gathering->expected))
+        (member->is.kind == STF_IO && gathering->is_itemised && count < gathering->all.expected))
         return NULL;
     struct entry *entry = &gathering->entries.items[count - 1];
     bool marked = count <= gathering->marked;

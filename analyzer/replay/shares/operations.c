@@ -67,12 +67,9 @@ static void start_other(struct share_state *share, struct share_rank *rank,
                         struct shared_operation *operation, int64_t persistent)
 {
     const struct operation *is = &operation->is;
-    if (is->kind == STF_COLLECTIVE)
-        collectives_start(share, operation, keys_sequence(is->comm, persistent, 0), persistent);
-    else if (is->kind == STF_RMA_SYNC && (is->type == STF_WIN_FENCE || is->type == STF_WIN_FREE))
-        collectives_start(share, operation, keys_sequence(0, -1, is->object), 0);
-    else if (is->kind == STF_IO && is->flags & STF_COLLECTIVE_IO)
-        collectives_start(share, operation, keys_sequence(0, -2, is->object), 0);
+    uint64_t sequence = keys_sequence_of(is, persistent);
+    if (sequence != 0)
+        collectives_start(share, operation, sequence, persistent);
     else if (is->kind == STF_RMA_SYNC)
         epochs_note(share, rank, operation);
 }
@@ -159,6 +156,16 @@ VT_INLINE struct shared_operation *take_request(struct share_thread *own, uint64
     return own->requests.count > 0 ? vt_map_remove(&own->requests, number) : NULL;
 }
 
+VT_INLINE void check_partner(struct share_state *share, struct shared_operation *operation)
+{
+    const struct portion *portion = &share->common->portion;
+    if (VT_UNLIKELY(portion->is_partial) && operation->is.channel != 0 &&
+        portion_lacks_partner(portion, &share->numbers, &operation->is)) {
+        operation->is.channel = 0;
+        operation->silent = true;
+    }
+}
+
 VT_INLINE void take_start(struct share_state *share, struct share_rank *rank,
                           struct share_thread *own, const struct step *step)
 {
@@ -180,6 +187,7 @@ VT_INLINE void take_start(struct share_state *share, struct share_rank *rank,
         must(vt_map_put(&own->requests, (*slot)->is.number, *slot));
     *slot = operation;
 
+    check_partner(share, operation);
     announce(share, rank, operation, step, step->edge);
     if (is->kind == STF_SEND || is->kind == STF_POST || is->kind == STF_PROBE)
         messages_start(share, rank, operation, 0);
@@ -208,6 +216,7 @@ start_unrecorded(struct share_state *share, struct share_rank *rank, const struc
     is->peer = (int32_t)end->rest->peer;
     is->tag = end->rest->tag;
     is->channel = keys_open_channel(share->is.trace, is);
+    check_partner(share, operation);
     announce(share, rank, operation, step, EDGE_NONE);
     messages_start(share, rank, operation, 0);
     return operation;

@@ -79,17 +79,6 @@ void share_free(struct share *of, struct shared_operation *operation)
         share_drop(share, (struct shared_operation *)partner);
 }
 
-uint64_t share_take_numbers(struct share_state *share, uint64_t key, uint64_t count)
-{
-    struct vt_map_entry *next = vt_map_find(&share->numbers, key);
-    uint64_t first = next ? next->number - 1 : 0;
-    if (next != NULL)
-        next->number = MAX(next->number, next->number + count);
-    else
-        must(vt_map_put_number(&share->numbers, key, count + 1));
-    return first;
-}
-
 uint64_t share_new_id(struct share_state *share)
 {
     return (uint64_t)share->is.index << SHARE_SHIFT | ++share->ids;

@@ -13,6 +13,7 @@ struct share_site {
 /* What all shares of a process read. It changes only between phases. */
 struct share_common {
     const struct share_plan *plan;
+    struct portion portion;
     uint32_t *shares;                  /* by rank */
     VT_ARRAY(struct share_site) sites; /* by share */
     bool *whole;                       /* by rank, as it was before the pass */
@@ -241,8 +242,10 @@ VT_INLINE void share_drop(struct share_state *share, struct shared_operation *op
 /* Whether it has an operation that started before `time`, which must be the same in each call. */
 bool share_has_earlier(struct share_state *share, int64_t time);
 
-/* Returns the first of the next `count` numbers of a sequence, which starts at 0. */
-uint64_t share_take_numbers(struct share_state *share, uint64_t key, uint64_t count);
+VT_INLINE uint64_t share_take_numbers(struct share_state *share, uint64_t key, uint64_t count)
+{
+    return portion_take_numbers(&share->common->portion, &share->numbers, key, count);
+}
 
 /* An id that no other share gives. */
 uint64_t share_new_id(struct share_state *share);

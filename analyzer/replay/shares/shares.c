@@ -114,7 +114,8 @@ static void begin_readers(struct driver *driver)
     bool *is_mpi = must_allocate(trace->functions.count, sizeof *is_mpi);
     for (size_t i = 0; i < trace->functions.count; i++)
         is_mpi[i] = trace->functions.items[i].is_mpi;
-    driver->source = (struct batch_source){trace, driver->common.plan, is_mpi};
+    driver->source =
+        (struct batch_source){trace, driver->common.plan, &driver->common.portion, is_mpi};
     size_t ranks = trace->own_ranks.end - trace->own_ranks.first;
     driver->scouts = must_allocate(ranks, sizeof *driver->scouts);
     for (size_t i = 0; i < ranks; i++)
@@ -386,7 +387,7 @@ static void end(struct driver *driver)
 
 void shares_run(struct trace *trace, const struct share_plan *plan)
 {
-    assert(plan->start == 0 || (plan->ignores_messages && plan->visitor.follow == NULL));
+    assert(!plan->ignores_messages || plan->visitor.follow == NULL);
     const struct vt_team *team = trace->team;
     size_t cores = shares_sizes.cores > 0 ? shares_sizes.cores : vt_workers_cores(team->neighbours);
     struct driver driver = {.trace = trace,
@@ -396,6 +397,8 @@ void shares_run(struct trace *trace, const struct share_plan *plan)
                                 MIN(cores, trace->own_threads.end - trace->own_threads.first + 1),
                             .mail = must_allocate(team->size, sizeof *driver.mail),
                             .parcels = must_allocate(team->size, sizeof *driver.parcels)};
+    driver.common.portion =
+        portion_find(trace, plan->ranks, plan->ignores_messages ? 0 : plan->start);
     driver.scratches = must_allocate(driver.worker_count, sizeof *driver.scratches);
     driver.workers = vt_workers_open(driver.worker_count);
     lay_out(&driver);
@@ -406,5 +409,6 @@ void shares_run(struct trace *trace, const struct share_plan *plan)
     while (take_batches(&driver))
         continue;
     end(&driver);
+    portion_release(&driver.common.portion);
     trace_share_notes(trace);
 }

@@ -122,13 +122,13 @@ struct share_plan {
     const struct thread_visitor *thread_visitors;
     size_t thread_visitor_count;
 
-    /* Blocks before this time may be skipped. Only a plan with `ignores_messages` and no follower
-     * can set it: partners are found by counting from the beginning. */
+    /* What is over before this time may be skipped. Messages that lose an end so are not retired.
+     */
     int64_t start;
     /* Reading stops once all that began before this time is over; 0 for never. The operations that
      * this cuts short are abandoned. */
     int64_t end;
-    const bool *ranks;     /* unless NULL, the others are not read */
+    const bool *ranks;     /* unless NULL, the others need not be read */
     bool ignores_messages; /* they become no operations */
     bool is_serial;        /* one share in each process */
 };
