@@ -3,6 +3,7 @@
 v1/zlib.stf and v1/zstd.stf: mpi-examples/halo.c, 20 steps on 2 ranks, as one file and as several.
 v1/died.stf and v2/died.stf: a job whose ranks ended without warning, so its last events are in live
 files.
+v1/filtered.stf: twelve messages of 4 to 48 bytes; a filter left out the send of every third.
 v2/paths.stf: the loop `deep` of bench/, 300 steps on 2 ranks, with changing sizes and many paths.
 """
 
@@ -39,6 +40,12 @@ def test_version_1_of_a_job_that_died(veritrace):
     assert "records in order: 20033" in veritrace("verify", trace).stdout
     assert calls(veritrace, trace)["MPI_Send"] == 10000
     assert "rank 1: in MPI_Recv at steps.c:40" in veritrace("summary", trace).stdout
+
+
+def test_version_1_with_a_filter(veritrace):
+    """Its SKIPPED records have one key less than today's."""
+    [row] = veritrace.csv("messages", FIXTURES / "v1/filtered.stf")
+    assert (row["count"], row["bytes"], row["total_s"]) == (12, 312, 0.000044251)
 
 
 def test_version_1_with_a_renamed_index(veritrace):
