@@ -149,6 +149,7 @@ VT_INLINE struct event *open_item(struct cursor *cursor, bool is_range)
     item->function = (uint32_t)event->keys->item.function;
     item->site = (uint32_t)event->keys->item.site;
     item->is_range = is_range;
+    item->depth = (uint32_t)(event->position - cursor->holes);
     item->lane = is_range ? event->keys->item.lane : 0;
     item->colour = is_range ? (uint32_t)event->keys->item.colour : 0;
     item->start = event->time;
@@ -287,7 +288,8 @@ static struct event *resume(struct cursor *cursor)
     event->time = item->start;
     event->keys = &cursor->made_up;
     MUST_RESERVE(&cursor->open, cursor->open.count + 1);
-    return open_item(cursor, item->is_range);
+    open_item(cursor, item->is_range)->item->depth = item->depth;
+    return event;
 }
 
 /* Goes on where there is no record to read. Returns an event that it made up, or NULL. */

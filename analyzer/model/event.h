@@ -64,7 +64,8 @@ enum {
 /* A call, region or range that is open. */
 struct item {
     uint32_t function, site;
-    bool is_range;
+    bool is_range : 1;
+    uint32_t depth : 31; /* how many were open when it began */
     uint32_t colour;
     int64_t lane;
     int64_t start;

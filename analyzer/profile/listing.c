@@ -197,6 +197,7 @@ static void list_event(void *context, const struct cursor *cursor, const struct 
     case STF_PUSH:
         slot = slot_for_function(listing, thread, event->item->is_range ? "range" : "call", event);
         slot.entry.colour = event->item->colour;
+        slot.entry.depth = event->item->depth;
         listing->subjects[thread->index] = slot.hidden ? 0 : slot.entry.function;
         event->item->user[0] = add(listing, slot);
         listing->depths[thread->index]++;
