@@ -28,7 +28,7 @@ struct skim {
     struct leaf first_call;
     size_t most_channels;
     uint64_t events; /* since the result's end */
-    bool stops, is_alone;
+    bool stops;
 
     uint32_t mpi_depth;
     uint32_t polled;    /* the function of the polls that the next wait may begin with, or 0 */
@@ -63,33 +63,6 @@ int64_t lead_in_limit(struct cursor *cursor, int64_t time)
     return time;
 }
 
-static bool has_operations(const struct cursor *cursor, const struct thread *thread)
-{
-    const struct stf_block *last = &thread->blocks[thread->block_count - 1];
-    if (last->header.id.operations > 0)
-        return true;
-    struct stf_reader reader = {.archive = cursor->reader.archive,
-                                .scratch = cursor->reader.scratch};
-    stf_reader_load(&reader, last);
-    const struct stf_shape *shape;
-    while ((shape = stf_reader_next_new_shape(&reader)) != NULL && !(shape->traits & STF_OPERATION))
-        continue;
-    bool found = shape != NULL;
-    stf_reader_release(&reader);
-    return found;
-}
-
-/* The threads of a rank share its channels, and their lead-ins would end at different times. */
-static VT_COLD void check_other_threads(struct skim *skim)
-{
-    const struct cursor *cursor = skim->cursor;
-    for (uint32_t i = 0; i < cursor->process->thread_count && !skim->stops; i++) {
-        const struct thread *other = &cursor->process->threads[i];
-        skim->stops = other != cursor->thread && has_operations(cursor, other);
-    }
-    skim->is_alone = !skim->stops;
-}
-
 VT_INLINE void count_message(struct skim *skim, enum stf_kind kind, int64_t comm, int64_t peer,
                              int64_t tag)
 {
@@ -104,8 +77,6 @@ VT_INLINE void count_message(struct skim *skim, enum stf_kind kind, int64_t comm
 /* A receive is counted at its end, which tells whom a wildcard has heard from. */
 VT_INLINE void note_start(struct skim *skim, enum stf_kind kind, int64_t flags)
 {
-    if (VT_UNLIKELY(!skim->is_alone))
-        check_other_threads(skim);
     uint8_t *known = &skim->kinds[skim->cursor->reader.operations % KNOWN_OPERATIONS];
     bool is_due = kind == STF_POST || flags & STF_NONBLOCKING;
     skim->stops |= *known != 0 || flags & STF_PARTITIONED;
@@ -150,6 +121,7 @@ static VT_NOINLINE void note_other_start(struct skim *skim, enum stf_kind kind,
 {
     struct operation operation = {.kind = kind};
     describe_other(skim->cursor->trace, keys, skim->cursor->reader.values, &operation);
+    skim->result.may_communicate = true;
     if (kind == STF_RMA_SYNC)
         note_epoch(skim, &operation);
     else
@@ -278,6 +250,15 @@ VT_INLINE bool read_on(struct skim *skim, int64_t limit)
     return true;
 }
 
+/* The sends in blocks that it has not come to may have their receives in other lead-ins. */
+static bool is_sound_until(struct cursor *cursor, int64_t limit)
+{
+    size_t last = cursor_block_beyond(cursor, limit);
+    for (size_t i = cursor->next_block; i <= last && cursor->reader.status == STF_OK; i++)
+        stf_reader_load(&cursor->reader, &cursor->thread->blocks[i]);
+    return cursor->reader.status == STF_OK;
+}
+
 struct lead_in lead_in_find(struct cursor *cursor, int64_t limit)
 {
     struct skim *skim = must_allocate(1, sizeof *skim);
@@ -287,7 +268,8 @@ struct lead_in lead_in_find(struct cursor *cursor, int64_t limit)
     while (!skim->stops && read_on(skim, limit))
         continue;
     struct lead_in result = skim->result;
-    result.is_damaged |= cursor->reader.status != STF_OK;
+    result.may_communicate |= skim->stops || cursor->reader.operations > 0;
+    result.is_damaged |= !is_sound_until(cursor, limit);
     vt_map_clear(&skim->epochs);
     free(skim->changes.items);
     free(skim);

@@ -12,7 +12,7 @@ struct lead_in {
     struct leaf first_call;    /* the one that initialised MPI, or else the first; or function 0 */
     struct vt_map messages[2]; /* numbers of sends and of receives, by channel */
     struct vt_map collectives; /* 1 + the next number, by sequence */
-    bool is_damaged;
+    bool may_communicate, is_damaged; /* the thread, before the limit */
 };
 
 /* Whether a wait at `time` is for a sender or a receiver can depend on all that happened since its

@@ -314,6 +314,7 @@ void matcher_note_gap(struct matcher *matcher, uint32_t rank, int64_t time)
     MUST_RESERVE(&matcher->resumed, matcher->trace->processes.count);
     matcher->resumed.count = matcher->trace->processes.count;
     matcher->resumed.items[rank] = time;
+    portion_note_gap(&matcher->numbers, rank);
 }
 
 void matcher_release(struct matcher *matcher)

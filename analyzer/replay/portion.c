@@ -178,6 +178,17 @@ static void release_lead_ins(struct portion *portion)
     portion->lead_ins = NULL;
 }
 
+/* The threads of a rank share its channels and windows, and their lead-ins end at different times.
+ */
+static void check_threads(struct portion *portion, const struct process *process)
+{
+    uint32_t communicating = 0;
+    for (uint32_t i = 0; i < process->thread_count; i++)
+        communicating += lead_in_of(portion, process->threads[i].index)->may_communicate;
+    for (uint32_t i = 0; communicating > 1 && i < process->thread_count; i++)
+        lead_in_release(lead_in_of(portion, process->threads[i].index));
+}
+
 static void find_lead_ins(struct portion *portion, struct trace *trace, int64_t start)
 {
     struct index_range threads = trace->own_threads;
@@ -193,6 +204,8 @@ static void find_lead_ins(struct portion *portion, struct trace *trace, int64_t 
         release_lead_ins(portion);
         return;
     }
+    for (size_t rank = trace->own_ranks.first; rank < trace->own_ranks.end; rank++)
+        check_threads(portion, &trace->processes.items[rank]);
     find_widows(portion);
     find_passed_collectives(portion);
     for (size_t i = threads.first; i < threads.end; i++)
@@ -263,6 +276,16 @@ uint64_t portion_take_numbers(const struct portion *portion, struct vt_map *numb
     return entry - 1;
 }
 
+static uint64_t key_of_gap(uint32_t rank)
+{
+    return keys_sequence(0, -3, 0) + rank;
+}
+
+void portion_note_gap(struct vt_map *numbers, uint32_t rank)
+{
+    must(vt_map_put_number(numbers, key_of_gap(rank), 1));
+}
+
 bool portion_lacks_partner(const struct portion *portion, struct vt_map *numbers,
                            const struct operation *operation)
 {
@@ -272,7 +295,8 @@ bool portion_lacks_partner(const struct portion *portion, struct vt_map *numbers
         return true;
     uint64_t key = operation->channel + operation->kind;
     uint64_t widows = vt_map_get_number(&portion->widows, key);
-    return widows > 0 && portion_take_numbers(portion, numbers, key, 1) < widows;
+    return widows > 0 && portion_take_numbers(portion, numbers, key, 1) < widows &&
+           vt_map_find(numbers, key_of_gap(operation->rank)) == NULL;
 }
 
 /* The position of the first that comes after this one. */

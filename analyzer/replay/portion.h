@@ -38,6 +38,9 @@ const struct lead_in *portion_narrow(const struct portion *portion, struct curso
 uint64_t portion_take_numbers(const struct portion *portion, struct vt_map *numbers, uint64_t key,
                               uint64_t count);
 
+/* Events of the rank are missing here, and with them most likely the receives that were due. */
+void portion_note_gap(struct vt_map *numbers, uint32_t rank);
+
 /* Whether a message's other end is outside. Call it once for each send and receive that has a
  * channel, in their order. */
 bool portion_lacks_partner(const struct portion *portion, struct vt_map *numbers,

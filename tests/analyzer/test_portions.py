@@ -1,12 +1,15 @@
 """With --start and --ranks a command reads only a portion of the trace, and finds in it what it
 finds in the whole."""
 
+import re
+import shutil
+import struct
 from pathlib import Path
 
 import pytest
 
 from analyzer.invariants import close, sums
-from analyzer.planted import Trace, pick
+from analyzer.planted import RANGES, Trace, pick
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +32,53 @@ def test_messages_under_way_at_the_start_keep_their_partners(ring, veritrace):
             parts = veritrace.csv(command, ring, before) + veritrace.csv(command, ring, after)
             for column in columns:
                 assert sums(parts, key, column) == close(sums(whole[command], key, column))
+
+
+def test_receives_in_a_damaged_block_do_not_shift_the_later_ones(ring, veritrace):
+    """The block index lists that block, so the damage shows only when the replay comes to it."""
+    for part in ring.parent.glob(ring.name + "*"):
+        shutil.copy(part, part.name)
+    (data,) = Path().glob(ring.name + ".*")
+    content = bytearray(data.read_bytes())
+    (chunk,) = [found.start() for found in re.finditer(b"VTck", content)
+                if struct.unpack_from("<III", content, found.start() + 16) == (1, 1, 1)]
+    content[chunk + 100] ^= 0xff
+    data.write_bytes(content)
+    events = veritrace.csv("events", ring.name, "--ranks=1")
+    gap = [row["kind"] for row in events].index("gap")
+    cut = round([row["time"] for row in events[:gap] if row["kind"] == "recv"][-1] * 1e9)
+    parts = [row for flag in (f"--end={cut}ns", f"--start={cut}ns")
+             for row in veritrace.csv("messages", ring.name, flag)]
+    assert sums(parts, "sender", "total_s") == close(
+        sums(veritrace.csv("messages", ring.name), "sender", "total_s"))
+
+
+def test_fences_on_a_thread_that_does_nothing_else_keep_their_partners(veritrace):
+    trace = Trace(2)
+    helper = trace[0].thread()
+    for rank in trace:
+        rank.collective("Barrier", 1, 2)
+    for at in range(10, 100):
+        (helper if at % 2 else trace[0]).sync("fence", at, at + 0.5)
+        trace[1].sync("fence", at, at + 0.5)
+    trace[0].sync("fence", 110, 141)
+    trace[1].sync("fence", 140, 141)
+    assert pick(veritrace.csv("waits", trace.write(), "--start=105ms"), "kind rank seconds") == [
+        ("wait_at_fence", 0, 30)]
+
+
+def test_a_range_keeps_the_depth_at_which_it_began(veritrace):
+    trace = Trace(1)
+    track = trace[0].thread(RANGES)
+    track.push("early", 1, lane=1)
+    track.push("long", 2, lane=2)
+    track.pop(3, lane=1)
+    for at in range(4, 50):
+        track.push("short", at, lane=3)
+        track.pop(at + 0.5, lane=3)
+    track.pop(70, lane=2)
+    assert pick(veritrace.csv("events", trace.write(), "--start=60ms"), "function depth") == [
+        ("long", 1)]
 
 
 def test_a_late_receiver_does_not_appear_where_the_interval_begins(veritrace):

@@ -68,6 +68,7 @@ void messages_skip_receives(struct share_state *share, uint32_t rank, uint64_t k
 void messages_note_gap(struct share_state *share, uint32_t rank, int64_t time)
 {
     MUST_PUSH(&share->actions, (struct action){ACTION_GAP, rank, .number = time});
+    portion_note_gap(&share->numbers, rank);
 }
 
 void messages_post_sends(struct share_state *share)
