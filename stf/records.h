@@ -317,6 +317,9 @@ enum {
 #define STF_OPENMP_WORKER "OpenMP worker"
 #define STF_OPENMP_NESTED_WORKER STF_OPENMP_WORKER " (nested)"
 
+/* A process that writes LOGGED records defines a function of this name. */
+#define STF_LOGGING_FUNCTION "VT_log"
+
 enum stf_attribute_type {
     STF_ATTRIBUTE_SIGNED,
     STF_ATTRIBUTE_UNSIGNED,

@@ -15,9 +15,7 @@ VT_INLINE bool note_peer(const struct peer_search *search, uint32_t rank, int ki
                          const union event_keys *keys)
 {
     int64_t peer = kind == STF_SEND ? keys->send.peer : kind == STF_RECV ? keys->recv.peer : -1;
-    if (kind == STF_LOGGED)
-        peer = keys->logged.for_all ? rank : keys->logged.peer;
-    if (peer < 0 || (!search->ranks[rank] && !search->ranks[peer] && kind != STF_LOGGED))
+    if (peer < 0 || (!search->ranks[rank] && !search->ranks[peer]))
         return false;
     atomic_bool *found = &search->found[search->ranks[rank] ? peer : rank];
     if (!atomic_load_explicit(found, memory_order_relaxed))

@@ -2,6 +2,7 @@
 
 #include "analyzer/model/statistics.h"
 #include "analyzer/profile/peers.h"
+#include "analyzer/replay/logged.h"
 #include "analyzer/replay/shares/shares.h"
 #include "util/must.h"
 
@@ -239,12 +240,13 @@ traffic_rows traffic_compute(struct trace *trace, const struct selection *select
     count_statistics(&tally, trace);
     bool *peers =
         query.kind == STF_SEND && selection->ranks ? peers_of(trace, selection->ranks) : NULL;
+    bool stops_early = selection->end < INT64_MAX && !logged_occurs(trace);
     shares_run(trace, &(struct share_plan){
                           "matching",
                           {&tally, begin_share,
                            .retired = query.kind == STF_SEND ? count_message : count_operation},
                           .start = selection->start,
-                          .end = selection->end < INT64_MAX ? selection->end : 0,
+                          .end = stops_early ? selection->end : 0,
                           .ranks = peers ? peers : selection->ranks,
                           .ignores_messages = query.kind != STF_SEND});
     merge(&tally);

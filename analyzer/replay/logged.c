@@ -1,5 +1,6 @@
 #include "analyzer/replay/logged.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -7,6 +8,15 @@ enum {
     RECEIVED,
     AGE
 };
+
+bool logged_occurs(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->functions.count; i++) {
+        if (strcmp(trace->functions.items[i].name, STF_LOGGING_FUNCTION) == 0)
+            return true;
+    }
+    return false;
+}
 
 bool logged_describe(const struct trace *trace, struct call call, const union event_keys *all,
                      const int64_t *values, struct operation *operation)

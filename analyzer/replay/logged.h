@@ -4,6 +4,9 @@
 
 #include "analyzer/replay/matcher.h"
 
+/* Whether the trace may have any. Any rank can report another's part, and long after its start. */
+bool logged_occurs(const struct trace *trace);
+
 /* Fills in the finished operation of a LOGGED record. `call` has its thread, the function around it
  * and its time. False if it stands for none. */
 bool logged_describe(const struct trace *trace, struct call call, const union event_keys *keys,

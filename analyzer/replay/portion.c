@@ -1,6 +1,7 @@
 #include "analyzer/replay/portion.h"
 
 #include "analyzer/replay/keys.h"
+#include "analyzer/replay/logged.h"
 #include "util/must.h"
 
 #include <stdatomic.h>
@@ -233,7 +234,7 @@ struct portion portion_find(struct trace *trace, const bool *ranks, int64_t star
     struct portion portion = {.trace = trace};
     if (needs_every_send(trace))
         return portion;
-    if (ranks != NULL)
+    if (ranks != NULL && !logged_occurs(trace))
         choose_ranks(&portion, ranks);
     if (start > 0 && vt_team_min(trace->team, can_be_counted(trace)) != 0)
         find_lead_ins(&portion, trace, start);

@@ -86,7 +86,8 @@ static struct vt_thread *recorder(void)
 {
     static int shown = -1;
     if (__atomic_load_n(&shown, __ATOMIC_RELAXED) < 0)
-        __atomic_store_n(&shown, vt_trace_shows(vt_define_function("VT_API", NULL, "VT_log")),
+        __atomic_store_n(&shown,
+                         vt_trace_shows(vt_define_function("VT_API", NULL, STF_LOGGING_FUNCTION)),
                          __ATOMIC_RELAXED);
     return __atomic_load_n(&shown, __ATOMIC_RELAXED) ? vt_thread() : NULL;
 }

@@ -30,7 +30,7 @@ KINDS = dict(PROCESS=1, PROPERTY=2, CLOCK=3, STRING=5, FUNCTION=6, SITE=7, COMM=
              COLLECTIVE=45, RMA=47, RMA_SYNC=48, IO=49, IO_SHORT=50, GPU_LAUNCH=69, GPU_WORK=70,
              COUNTER=22, LABEL=27, MARK=38, ATTRIBUTE=39, COUNT=52, SKIPPED=53, PAUSE=55, REPORT=64,
              SAMPLE_PATH=72, USAGE=105, THREAD_USAGE=106, GPU_PENDING=104, STATUS=110,
-             FINGERPRINT=73, UNKNOWN=250)
+             LOGGED=61, FINGERPRINT=73, UNKNOWN=250)
 PATTERNS = dict(Barrier=0, Bcast=1, Gather=2, Scatter=4, Alltoall=8, Reduce=11, Allreduce=12,
                 Scan=15, Comm_dup=22)
 SYNCS = dict(fence=0, post=1, start=2, complete=3, wait=4, lock=5, lock_shared=6, unlock=7, free=10)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from analyzer.invariants import close, sums
-from analyzer.planted import RANGES, Trace, pick
+from analyzer.planted import KINDS, MS, RANGES, WORLD, Trace, pick
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +110,16 @@ def test_a_region_that_began_in_the_lead_in_is_still_open(veritrace):
                 "rank function seconds") == [(1, "solve", 40)]
     assert pick(veritrace.csv("events", path, "--start=260ms", "--end=270ms"),
                 "function time duration") == [("solve", 1, 299)] * 2
+
+
+def test_a_message_that_is_logged_after_the_end_counts_where_it_began(veritrace):
+    trace = Trace(2)
+    for at in range(1, 60000):
+        trace[0].call("MPI_Comm_rank", at, at)
+    trace[0].function("VT_log", "VT_API")
+    trace[0].put("LOGGED", WORLD, KINDS["SEND"], 0, 1, 0, 0, 0, 1, at=60000,
+                 values=(64, 0, 59995 * MS))
+    assert pick(veritrace.csv("messages", trace.write(), "--end=10ms"), "count bytes") == [(1, 64)]
 
 
 @pytest.fixture

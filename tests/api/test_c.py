@@ -85,6 +85,12 @@ def test_logged_collectives(tour, veritrace):
     assert rows["VT_OP_ALLTOALL"]["total_s"] >= 0.0039
 
 
+def test_what_one_rank_logs_for_another_is_found_with_ranks(tour, veritrace):
+    for command, *flags in ["events"], ["collectives", "--by-rank"]:
+        assert veritrace.csv(command, tour.trace, *flags, "--ranks=1") == [
+            row for row in veritrace.csv(command, tour.trace, *flags) if row["rank"] == 1]
+
+
 def test_logged_data(events):
     pieces = [event for event in events if event["kind"] == "data"]
     assert [(piece["offset"], piece["bytes"]) for piece in pieces] == [(0, 256), (256, 44)]
