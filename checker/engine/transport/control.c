@@ -181,6 +181,18 @@ static void probe_for_frame(struct checker_endpoint *self)
     PMPI_REAL(Imrecv)(&self->arrived, sizeof self->arrived, MPI_BYTE, &message, &self->receiving);
 }
 
+/* Open MPI 5's MPI_Test misses a frame that its own progress has brought over TCP. */
+static bool has_received(struct checker_endpoint *self, MPI_Status *status)
+{
+    int done = 0;
+#if defined OPEN_MPI && OMPI_MAJOR_VERSION >= 5
+    PMPI_REAL(Request_get_status)(self->receiving, &done, MPI_STATUS_IGNORE);
+    if (!done)
+        return false;
+#endif
+    return PMPI_REAL(Test)(&self->receiving, &done, status) == MPI_SUCCESS && done;
+}
+
 static bool step_at(struct checker_endpoint *self)
 {
     if (VT_UNLIKELY(self->backlog))
@@ -189,10 +201,8 @@ static bool step_at(struct checker_endpoint *self)
         return false;
     if (self->probes && self->receiving == MPI_REQUEST_NULL)
         probe_for_frame(self);
-    int done = 0;
     MPI_Status status;
-    if (self->receiving == MPI_REQUEST_NULL ||
-        PMPI_REAL(Test)(&self->receiving, &done, &status) != MPI_SUCCESS || !done)
+    if (self->receiving == MPI_REQUEST_NULL || !has_received(self, &status))
         return false;
     if (self->ranks)
         self->arrived.head.source = self->ranks[status.MPI_SOURCE];
