@@ -1,6 +1,7 @@
 #include "analyzer/waits/causality.h"
 
 #include "analyzer/model/ending.h"
+#include "analyzer/waits/causes.h"
 #include "analyzer/waits/spending.h"
 #include "util/must.h"
 
@@ -8,9 +9,7 @@
 
 enum {
     /* A loop that spends less than one part in this many in its polls is working, not waiting. */
-    POLLING_SHARE = 10,
-    /* A receiver that adds less than one part in this many to a wait is as late as the sender. */
-    RECEIVER_SHARE = 8
+    POLLING_SHARE = 10
 };
 
 const char *causality_wait_name(enum wait_kind kind)
@@ -341,146 +340,19 @@ VT_INLINE void start_operation(const struct causality *causality, struct share *
     share_mark(share, operation);
 }
 
-/* The filter sees of a message only what is sure to be known when this end finishes. */
-static VT_NOINLINE bool is_shown(const struct causality *causality, const struct step *step,
-                                 const struct cause *cause)
-{
-    struct operation own = step->words->operation->is;
-    struct operation other = cause->operation->is;
-    other.outcome = OPERATION_UNDER_WAY;
-    other.end = (struct call){0};
-    other.finished = other.overhead = 0;
-    own.partner = own.kind == STF_SEND || own.kind == STF_POST ? &other : NULL;
-    if (step->kind == STEP_TAKE) {
-        own.outcome = OPERATION_UNDER_WAY;
-        own.end = own.begin;
-        own.finished = step->time;
-        own.overhead = 0;
-        own.received = other.sent;
-    }
-    return selection_shows_operation(causality->selection, causality->trace, &own) &&
-           selection_shows_call(causality->selection, causality->trace, own.rank, own.end.function,
-                                own.end.entered);
-}
-
-static enum wait_kind kind_of_wait_for_all(const struct operation *member)
-{
-    if (member->kind == STF_RMA_SYNC)
-        return member->type == STF_WIN_FENCE ? WAIT_AT_FENCE : WAIT_AT_FREE;
-    if (member->kind == STF_IO)
-        return WAIT_AT_IO;
-    if (member->peer >= 0)
-        return EARLY_REDUCE;
-    if (member->type == STF_CREATE)
-        return WAIT_AT_CREATE;
-    return member->type == STF_BARRIER ? WAIT_AT_BARRIER : WAIT_AT_NXN;
-}
-
-enum wait_kind causality_wait_for(const struct operation *operation)
-{
-    if (operation->kind == STF_POST || operation->kind == STF_PROBE)
-        return LATE_SENDER;
-    if (operation->collective == NULL)
-        return operation->kind == STF_SEND ? LATE_RECEIVER : NEVER_RETURNED;
-    switch (operation_collective_need(operation)) {
-    case NEEDS_ROOT:
-        return LATE_BROADCAST;
-    case NEEDS_LOWER_RANKS:
-        return EARLY_SCAN;
-    case NEEDS_ALL:
-        return kind_of_wait_for_all(operation);
-    default:
-        return NEVER_RETURNED;
-    }
-}
-
-static VT_NOINLINE enum wait_kind meet_all(struct timeline *timeline, const struct step *step,
-                                           const struct operation *last)
-{
-    const struct operation *member = &step->words->operation->is;
-    enum wait_kind kind = kind_of_wait_for_all(member);
-    if (kind == EARLY_REDUCE || member->flags & STF_NONBLOCKING)
-        return kind;
-    timeline->synced_before = timeline->synced;
-    timeline->synced = last->started;
-    if (timeline->runner != NULL)
-        timeline->runner->history.horizon = timeline->synced_before;
-    return kind;
-}
-
-/* A call that ends several operations waited for the last of their causes. But the partner in an
- * exchange sends and receives at about the same time, and only its send was needed for certain. */
-VT_INLINE bool outranks(const struct timeline *timeline, enum wait_kind kind, int64_t time,
-                        bool may_be_buffered)
-{
-    const struct wait_cause *best = &timeline->candidate;
-    int64_t since = timeline->polls.busy > 0 ? timeline->polls.from : timeline->since;
-    if (best->thread == NULL)
-        return true;
-    if (kind == LATE_SENDER && best->kind == LATE_RECEIVER)
-        return best->time - time <=
-               (best->may_be_buffered ? MAX(time - since, 0) / RECEIVER_SHARE : 0);
-    if (may_be_buffered && best->kind == LATE_SENDER)
-        return time - best->time > MAX(best->time - since, 0) / RECEIVER_SHARE;
-    return time > best->time;
-}
-
-VT_INLINE void take_cause(const struct causality *causality, struct timeline *timeline,
-                          const struct step *step, const struct cause *cause)
-{
-    static const uint8_t kinds[] = {
-        [CAUSE_SEND] = LATE_SENDER,          [CAUSE_RECEIVE] = LATE_RECEIVER,
-        [CAUSE_ROOT] = LATE_BROADCAST,       [CAUSE_LOWER_RANK] = EARLY_SCAN,
-        [CAUSE_WIN_POST] = LATE_POST,        [CAUSE_WIN_COMPLETE] = EARLY_WAIT,
-        [CAUSE_WIN_UNLOCK] = LOCK_CONTENTION};
-    const struct operation *other = &cause->operation->is;
-    enum wait_kind kind =
-        cause->kind == CAUSE_LAST_MEMBER ? meet_all(timeline, step, other) : kinds[cause->kind];
-    bool may_be_buffered =
-        cause->kind == CAUSE_RECEIVE && !share_send_needs_receive(&step->words->operation->is);
-    if (cause->marked && !may_be_buffered && step->time >= causality->selection->start)
-        timeline->needed = MAX(timeline->needed, cause->ideal);
-    struct wait_cause *best = &timeline->candidate;
-    if ((other->started <= timeline->since && timeline->polls.busy == 0) ||
-        other->begin.thread == timeline->thread || timeline->depth == 0 ||
-        !outranks(timeline, kind, other->started, may_be_buffered))
-        return;
-    *best = (struct wait_cause){other->begin.thread,
-                                other->begin.site,
-                                kind,
-                                causality->selection->filter == NULL ||
-                                    is_shown(causality, step, cause),
-                                cause->marked,
-                                may_be_buffered,
-                                other->started,
-                                cause->marked ? cause->operation->mark : (struct mark){0}};
-}
-
-/* False if the step must be taken again later. */
-static VT_NOINLINE bool take_causes(const struct causality *causality, struct share *share,
-                                    struct timeline *timeline, const struct step *step)
-{
-    struct causes causes;
-    if (!share_find_causes(share, step, &causes))
-        return false;
-    for (size_t i = 0; i < causes.count; i++)
-        take_cause(causality, timeline, step, &causes.items[i]);
-    return true;
-}
-
 /* MPI_Mprobe waits for the send, although only a later call ends the receive. */
 VT_INLINE bool finish_operation(const struct causality *causality, struct share *share,
                                 struct timeline *timeline, const struct step *step)
 {
     const struct shared_operation *operation = step->words->operation;
     if (!share_is_plain_message(step)) {
-        if (!take_causes(causality, share, timeline, step))
+        if (!causes_take_all(causality, share, timeline, step))
             return false;
         if (VT_UNLIKELY(step->kind == STEP_TAKE))
             return true;
     } else if (operation->awaited != NULL) {
         struct cause cause = share_cause_of_message(operation);
-        take_cause(causality, timeline, step, &cause);
+        causes_take(causality, timeline, step, &cause);
     }
     if (VT_LIKELY(operation->is.outcome == STF_COMPLETED)) {
         timeline->finished_some = true;

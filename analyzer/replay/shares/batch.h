@@ -1,4 +1,4 @@
-/* Turns the events of one thread into steps, a batch at a time. It needs nothing of other ranks. */
+/* Reads the steps of one thread, a batch at a time. It needs nothing of other ranks. */
 #ifndef VT_ANALYZER_REPLAY_SHARES_BATCH_H
 #define VT_ANALYZER_REPLAY_SHARES_BATCH_H
 
