@@ -254,6 +254,8 @@ static void finish(void)
     }
     if (rank == 0) {
         checker_outcome_publish(&merged);
+        if (checker_job.size > 1) /* MPICH 5 goes on to abort another rank over a pending message */
+            checker_print_drain();
     } else {
         struct checker_text packed = {0};
         checker_results_pack(&merged, &packed);
