@@ -21,3 +21,6 @@
 "export --to perfetto in.stf -o out/trace",
 "export --to otf2 in.stf -o out/otf2",
 "report --no-source in.stf -o out/report.html",
+"summary --start 50ms in.stf",
+"messages --start 50ms --ranks 0 in.stf",
+"events --start 50ms --ranks 0 in.stf",
