@@ -28,6 +28,7 @@ struct completion {
     MPI_Status *statuses;
     MPI_Request *flights;
     bool has_companions;
+    bool has_driven_requests;
     int code;
 };
 
@@ -104,14 +105,14 @@ static bool post(struct completion *self, struct checker_request *receive, int *
     return true;
 }
 
-static bool test_next(struct completion *self, struct finished *finished, int *code)
+static bool test_at(struct completion *self, int index, struct finished *finished, int *code)
 {
     CHECKER_LOCK_BLOCK();
-    struct checker_request *request = self->requests[self->next];
-    MPI_Status *status = &self->statuses[self->next];
+    struct checker_request *request = self->requests[index];
+    MPI_Status *status = &self->statuses[index];
     if (request && request->unposted && !post(self, request, code))
         return false;
-    MPI_Request unknown = self->handles ? self->handles[self->next] : MPI_REQUEST_NULL;
+    MPI_Request unknown = self->handles ? self->handles[index] : MPI_REQUEST_NULL;
     MPI_Request flight = request ? request->flight : unknown;
     int done = 0;
     if (*code == MPI_SUCCESS)
@@ -120,27 +121,56 @@ static bool test_next(struct completion *self, struct finished *finished, int *c
         return false;
     if (request)
         checker_transfer_learn(request, *code, status);
-    *finished = finish(self, self->next++, flight, *code, status);
+    *finished = finish(self, index, flight, *code, status);
     return true;
 }
 
-/* One at a time, so that a poll costs the same for any number of requests. */
+static bool try_to_complete(struct completion *self, int index)
+{
+    bool has_many_statuses = self->handles && PMPI_HAS(self->wait.call->function, count);
+    struct finished finished = {0};
+    int code = MPI_SUCCESS;
+    if (!companion_is_ready(self->requests[index]) || !test_at(self, index, &finished, &code))
+        return false;
+    if (has_many_statuses)
+        self->statuses[index].MPI_ERROR = code;
+    if (code != MPI_SUCCESS && self->code == MPI_SUCCESS)
+        self->code = has_many_statuses ? MPI_ERR_IN_STATUS : code;
+    tell_companion(finished, self->wait.call);
+    return true;
+}
+
+/* Whether it is one of MPICH's generalized requests, whose tests run a function of the program. */
+static bool has_poll_function(const struct checker_request *request)
+{
+    if (!is_active(request) || request->kind != CHECKER_OTHER)
+        return false;
+    const struct pmpi_function *maker = pmpi_functions[request->origin.function];
+    return maker->family == PMPI_FAMILY_request && maker->subtype == PMPI_REQUEST_GENERALIZED &&
+           maker->id != PMPI_ID_MPI_Grequest_start;
+}
+
+/* Whether it may move only while it is tested itself, as collective I/O under MPICH 4.0. */
+static bool is_driven_by_tests(const struct checker_request *request)
+{
+    return has_poll_function(request) ||
+           (is_active(request) && request->flags & PMPI_COLLECTIVE_IO);
+}
+
+/* One at a time, so that a poll costs the same for any number of requests. Those that need tests to
+ * move get them out of turn, since an earlier request may depend on them. */
 static bool wait_for_all(struct checker_wait *wait)
 {
+    static struct checker_request done_out_of_turn;
     struct completion *self = (struct completion *)wait;
-    bool has_many_statuses = self->handles && PMPI_HAS(wait->call->function, count);
-    while (self->next < self->count) {
-        struct finished finished = {0};
-        int code = MPI_SUCCESS;
-        if (!companion_is_ready(self->requests[self->next]) || !test_next(self, &finished, &code))
-            return false;
-        if (has_many_statuses)
-            self->statuses[self->next - 1].MPI_ERROR = code;
-        if (code != MPI_SUCCESS && self->code == MPI_SUCCESS)
-            self->code = has_many_statuses ? MPI_ERR_IN_STATUS : code;
-        tell_companion(finished, wait->call);
+    while (self->next < self->count &&
+           (self->requests[self->next] == &done_out_of_turn || try_to_complete(self, self->next)))
+        self->next++;
+    for (int i = self->next + 1; self->has_driven_requests && i < self->count; i++) {
+        if (is_driven_by_tests(self->requests[i]) && try_to_complete(self, i))
+            self->requests[i] = &done_out_of_turn;
     }
-    return true;
+    return self->next == self->count;
 }
 
 /* Returns whether a request was left out, as a wait must not end before its companion is ready. */
@@ -273,11 +303,22 @@ static bool test_together(struct checker_wait *wait)
     return done;
 }
 
+/* The program may then still send what others wait for. */
+static bool runs_poll_function(const struct completion *self)
+{
+    for (int i = self->next; self->has_driven_requests && i < self->count; i++) {
+        if (has_poll_function(self->requests[i]))
+            return true;
+    }
+    return false;
+}
+
 static void describe(struct checker_wait *wait, struct checker_snapshot *snapshot)
 {
     const struct completion *self = (struct completion *)wait;
-    bool may_go_on = false;
-    for (int i = self->next; i < self->count; i++) {
+    const bool is_working = runs_poll_function(self);
+    bool may_go_on = is_working;
+    for (int i = self->next; !is_working && i < self->count; i++) {
         const struct checker_request *request = self->requests[i];
         if (checker_snapshot_is_full(snapshot))
             may_go_on = true;
@@ -363,6 +404,7 @@ static const char *look_up(struct completion *self, const struct checker_request
             return "The wait can never end: not all partitions have been marked as ready.";
         checker_request_inspect(request, self->wait.call);
         self->has_companions |= request->companion != NULL;
+        self->has_driven_requests |= is_driven_by_tests(request);
     }
     if (choices == 1 && last_active)
         last_active->is_optional = polls;

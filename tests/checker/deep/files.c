@@ -126,6 +126,25 @@ ON_FILE(ok_begun_in_turn, NEW)
     EXPECT(back == rank);
 }
 
+/* The write needs both ranks to go on with it, and the message comes only afterwards. */
+ON_FILE(ok_awaited_behind_a_message, NEW)
+{
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    view(4L * rank, MPI_INT, 3);
+    MPI_File_iwrite_all(file, values, 2, MPI_INT, &requests[1]);
+    if (rank == 0) {
+        MPI_Irecv(NULL, 0, MPI_INT, 1, 7, WORLD, &requests[0]);
+        MPI_Waitall(2, requests, statuses);
+        int count = 0;
+        MPI_Get_count(&statuses[1], MPI_INT, &count);
+        EXPECT(statuses[0].MPI_TAG == 7 && count == 2 && requests[1] == MPI_REQUEST_NULL);
+    } else {
+        MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+        MPI_Send(NULL, 0, MPI_INT, 0, 7, WORLD);
+    }
+}
+
 ON_FILE(ok_interleaved_views, NEW)
 {
     view(4L * rank, MPI_INT, 3);

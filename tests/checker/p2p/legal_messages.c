@@ -267,6 +267,45 @@ SCENARIO(generalized)
     EXPECT(calls == 11 && count_of(&status) == 3 && request == MPI_REQUEST_NULL);
 }
 
+#if defined MPICH_NUMVERSION && MPICH_NUMVERSION < 40100000 /* where only its tests poll it */
+static MPI_Request polled[2];
+static double due;
+
+static int ask_when_due(void *state, MPI_Status *status)
+{
+    (void)state, (void)status;
+    if (MPI_Wtime() < due)
+        return MPI_SUCCESS;
+    send_int(1, 0);
+    return MPI_Grequest_complete(polled[1]);
+}
+
+static int ask_in_the_end(int count, void **states, double timeout, MPI_Status *status)
+{
+    (void)count, (void)timeout;
+    due = 0;
+    return ask_when_due(states[0], status);
+}
+
+/* The second request sends the question whose answer the first one receives. */
+SCENARIO(generalized_and_polled)
+{
+    int calls = 0;
+    MPI_Status statuses[2];
+    if (rank == 0) {
+        due = MPI_Wtime() + 0.4;
+        MPI_Irecv(in, 1, MPI_INT, 1, 0, WORLD, &polled[0]);
+        MPIX_Grequest_start(query, release, cancel, ask_when_due, ask_in_the_end, &calls,
+                            &polled[1]);
+        MPI_Waitall(2, polled, statuses);
+        EXPECT(calls == 11 && count_of(&statuses[0]) == 1 && count_of(&statuses[1]) == 3);
+    } else if (rank == 1) {
+        receive_int(0, 0);
+        send_int(0, 0);
+    }
+}
+#endif
+
 #ifdef MPI_SESSION_NULL /* MPI 4, or Open MPI 5, which has most of it */
 SCENARIO(newer_calls)
 {
