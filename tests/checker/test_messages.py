@@ -35,6 +35,7 @@ EXPECTED = {
     "intercommunicator": (MISMATCH, "Sent:     2 x MPI_SHORT"),
     "partitioned": (MISMATCH, "Sent:     6 x MPI_INT", "Expected: 6 x MPI_FLOAT"),
     "partition_refilled": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", "was changed while MPI owned it."),
+    "partition_freed": ("LOCAL:MEMORY:OUT_OF_BOUNDS", "which was freed while MPI owned it."),
     "corrupted": ("GLOBAL:MSG:DATA_TRANSMISSION_CORRUPTED", "The 4 bytes received are not"),
     "refilled": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", "was changed while MPI owned it."),
     "sent_while_received": (OVERLAP, "A send buffer overlaps", "a receive buffer that MPI still"),

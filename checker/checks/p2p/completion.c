@@ -399,10 +399,11 @@ static const char *look_up(struct completion *self, const struct checker_request
             self->wait.call->function->family == PMPI_FAMILY_completion)
             return "The array holds one active request twice.";
         request->last_call = calls;
-        if (VT_UNLIKELY(request->ready) && !checker_job.threaded &&
-            !checker_partitions_are_ready(request) && !request->is_optional)
+        bool is_unready = VT_UNLIKELY(request->ready) && !checker_partitions_are_ready(request);
+        if (is_unready && !checker_job.threaded && !request->is_optional)
             return "The wait can never end: not all partitions have been marked as ready.";
-        checker_request_inspect(request, self->wait.call);
+        if (!is_unready || !polls) /* or a test after each partition would look at them all */
+            checker_request_inspect(request, self->wait.call);
         self->has_companions |= request->companion != NULL;
         self->has_driven_requests |= is_driven_by_tests(request);
     }

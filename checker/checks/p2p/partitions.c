@@ -95,7 +95,7 @@ void checker_partitions_divide(struct checker_request *send)
 {
     struct checker_buffer whole = send->claim.buffer;
     size_t count = (size_t)partition_count(send);
-    struct checker_buffer *parts = whole.type ? malloc(count * sizeof *parts) : NULL;
+    struct checker_buffer *parts = whole.type && count > 0 ? malloc(count * sizeof *parts) : NULL;
     if (!parts)
         return;
     MPI_Count items = whole.count / (MPI_Count)count;

@@ -324,6 +324,25 @@ SCENARIO(newer_calls)
     MPI_Request_free(&requests[0]);
     MPI_Request_free(&requests[1]);
 
+    /* Each partition is filled while others are ready, and all of them once a test succeeds. */
+    MPI_Precv_init(in, 1, 4, MPI_INT, PREVIOUS, 0, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Psend_init(out, 4, 1, MPI_INT, NEXT, 0, WORLD, MPI_INFO_NULL, &requests[1]);
+    for (int round = 0, done = 0; round < 2; round++) {
+        MPI_Startall(2, requests);
+        out[0] = out[3] = round;
+        MPI_Pready_list(2, (int[]){3, 0}, requests[1]);
+        MPI_Test(&requests[1], &done, IGNORE);
+        out[1] = out[2] = round + 5;
+        MPI_Pready_range(1, 2, requests[1]);
+        while (!done)
+            MPI_Test(&requests[1], &done, IGNORE);
+        memset(out, -1, 4 * sizeof *out);
+        MPI_Wait(&requests[0], IGNORE);
+        EXPECT(in[2] == round + 5 && in[3] == round);
+    }
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+
     /* Two columns, of which one is ready while the other is received into. */
     MPI_Datatype strided, column;
     MPI_Type_vector(3, 1, 2, MPI_INT, &strided);

@@ -135,6 +135,25 @@ SCENARIO(partition_refilled)
     MPI_Wait(&request, IGNORE);
     MPI_Request_free(&request);
 }
+
+SCENARIO(partition_freed)
+{
+    MPI_Request request;
+    int *block = calloc(6, sizeof *block), done = 0;
+    if (rank == 0)
+        MPI_Psend_init(block, 1, 6, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    else
+        MPI_Precv_init(in, 1, 6, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 0) {
+        MPI_Test(&request, &done, IGNORE);
+        MPI_Pready(0, request);
+    }
+    free(block);
+    while (!done)
+        MPI_Test(&request, &done, IGNORE);
+    MPI_Request_free(&request);
+}
 #endif
 
 /* The second message cannot overtake the first. */
