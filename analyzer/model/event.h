@@ -102,11 +102,11 @@ struct leaf {
     uint32_t function, site;
 };
 
-/* Made-up events count, and so do the calls of a damaged trace that have lost their time. */
+/* Made-up events count, and so do the calls and ranges of a damaged trace that lack a time. */
 VT_INLINE bool event_is_timed(const struct event *event)
 {
     return event->shape == NULL || event->shape->traits & STF_TIMED || event->kind == STF_ENTER ||
-           event->kind == STF_LEAVE;
+           event->kind == STF_LEAVE || event->kind == STF_PUSH || event->kind == STF_POP;
 }
 
 /* The operation that a RECV, DONE or IO_SHORT refers to. */

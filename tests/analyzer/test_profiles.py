@@ -304,3 +304,13 @@ def test_text_leaves_out_the_types_of_a_cpp_function(mpi, veritrace):
     assert " grid::exchange (solver+0x" in veritrace("events", trace).stdout
     assert any(row["location"].startswith("void grid::exchange<double>(std::vector<double")
                for row in veritrace.csv("events", trace))
+
+
+def test_a_range_whose_end_lacks_a_time_ends_with_the_event_before(veritrace):
+    trace = Trace(1)
+    trace[0].push("phase", 10)
+    trace[0].call("work", 20, 30)
+    trace[0].put("POP", 0)
+    trace[0].call("work", 40, 50)
+    rows = pick(veritrace.csv("functions", trace.write()), "function self_s total_s")
+    assert ("phase", 10, 20) in rows and ("work", 20, 20) in rows
