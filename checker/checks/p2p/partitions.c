@@ -49,7 +49,7 @@ static bool take(struct checker_request *request, const struct pmpi_call *call, 
     }
     request->ready[partition] = true;
     request->ready_count++;
-    if (request->more_claims)
+    if (request->more_claims && request->active)
         checker_claims_take(&request->more_claims[partition], 1, call, &request->origin, true);
     announce_if_ready(request);
     return true;
@@ -153,7 +153,8 @@ int checker_call_partition(struct pmpi_call *call)
         return checker_request_refuse(call, request,
                                       asks ? "The request is not that of a partitioned receive."
                                            : "The request is not that of a partitioned send.");
-    if (!asks && !request->active)
+    /* After a restart, Open MPI 5 may let a test succeed before all partitions are ready. */
+    if (!asks && !request->active && checker_partitions_are_ready(request))
         return checker_request_refuse(call, request, "The request has not been started.");
     if (!take_all(request, call, reason))
         return checker_request_refuse(call, request, reason);

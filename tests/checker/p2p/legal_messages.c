@@ -327,11 +327,13 @@ SCENARIO(newer_calls)
     /* Each partition is filled while others are ready, and all of them once a test succeeds. */
     MPI_Precv_init(in, 1, 4, MPI_INT, PREVIOUS, 0, WORLD, MPI_INFO_NULL, &requests[0]);
     MPI_Psend_init(out, 4, 1, MPI_INT, NEXT, 0, WORLD, MPI_INFO_NULL, &requests[1]);
-    for (int round = 0, done = 0; round < 2; round++) {
+    for (int round = 0; round < 2; round++) {
         MPI_Startall(2, requests);
         out[0] = out[3] = round;
         MPI_Pready_list(2, (int[]){3, 0}, requests[1]);
-        MPI_Test(&requests[1], &done, IGNORE);
+        int done = 0;
+        for (int i = 0; i < 20 && !done; i++) /* Open MPI 5 succeeds in the second round */
+            MPI_Test(&requests[1], &done, IGNORE);
         out[1] = out[2] = round + 5;
         MPI_Pready_range(1, 2, requests[1]);
         while (!done)
