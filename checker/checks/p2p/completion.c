@@ -150,11 +150,32 @@ static bool has_poll_function(const struct checker_request *request)
            maker->id != PMPI_ID_MPI_Grequest_start;
 }
 
+static bool is_collective_io(const struct checker_request *request)
+{
+    return is_active(request) && request->flags & PMPI_COLLECTIVE_IO;
+}
+
 /* Whether it may move only while it is tested itself, as collective I/O under MPICH 4.0. */
 static bool is_driven_by_tests(const struct checker_request *request)
 {
-    return has_poll_function(request) ||
-           (is_active(request) && request->flags & PMPI_COLLECTIVE_IO);
+    return has_poll_function(request) || is_collective_io(request);
+}
+
+static int64_t file_of(const struct checker_request *request)
+{
+    const struct checker_origin *origin = &request->origin;
+    return origin->args[PMPI_POSITION(pmpi_functions[origin->function], file)].integer;
+}
+
+/* The steps of two on one file would get mixed up between the ranks, if both moved at once. */
+static bool follows_io_on_its_file(const struct completion *self, int index)
+{
+    const struct checker_request *request = self->requests[index];
+    for (int i = index - 1; is_collective_io(request) && i >= self->next; i--) {
+        if (is_collective_io(self->requests[i]) && file_of(self->requests[i]) == file_of(request))
+            return true;
+    }
+    return false;
 }
 
 /* One at a time, so that a poll costs the same for any number of requests. Those that need tests to
@@ -167,7 +188,8 @@ static bool wait_for_all(struct checker_wait *wait)
            (self->requests[self->next] == &done_out_of_turn || try_to_complete(self, self->next)))
         self->next++;
     for (int i = self->next + 1; self->has_driven_requests && i < self->count; i++) {
-        if (is_driven_by_tests(self->requests[i]) && try_to_complete(self, i))
+        if (is_driven_by_tests(self->requests[i]) && !follows_io_on_its_file(self, i) &&
+            try_to_complete(self, i))
             self->requests[i] = &done_out_of_turn;
     }
     return self->next == self->count;

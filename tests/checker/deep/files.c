@@ -145,6 +145,18 @@ ON_FILE(ok_awaited_behind_a_message, NEW)
     }
 }
 
+/* MPICH can complete them only one after the other. */
+ON_FILE(ok_several_writes_awaited_together, NEW)
+{
+    MPI_Request requests[8];
+    view(4L * rank, MPI_INT, 3);
+    for (int round = 0; round < 20; round++) {
+        for (int i = 0; i < 8; i++)
+            MPI_File_iwrite_all(file, values, 4, MPI_INT, &requests[i]);
+        MPI_Waitall(8, requests, MPI_STATUSES_IGNORE);
+    }
+}
+
 ON_FILE(ok_interleaved_views, NEW)
 {
     view(4L * rank, MPI_INT, 3);
