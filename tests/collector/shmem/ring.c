@@ -34,7 +34,7 @@ int main(void)
     shmem_set_lock(&lock);
     shmem_clear_lock(&lock);
 
-    shmem_broadcast64(heap, heap + 50, 10, 1, 0, 0, 3, synchronizer);
+    shmem_broadcast64(heap + 20, heap + 50, 10, 1, 0, 0, 3, synchronizer);
     shmem_barrier_all();
     if (me % 2 == 0)
         shmem_int_sum_to_all(sums, given, 4, 0, 1, 2, work, synchronizer);
