@@ -89,17 +89,9 @@ void stf_distribute(struct stf_archive *archive, const struct vt_team *team)
     if (team->size == 1)
         return;
     vt_bytes *out = must_allocate(team->size, sizeof *out);
-    struct iovec *parts = must_allocate(team->size, sizeof *parts);
     pack(archive, team, out);
-    for (uint32_t i = 0; i < team->size; i++)
-        parts[i] = (struct iovec){out[i].items, out[i].count};
-    vt_bytes in = {0};
-    vt_team_exchange(team, parts, &in, NULL);
-    for (uint32_t i = 0; i < team->size; i++)
-        free(out[i].items);
+    vt_bytes in = vt_team_deal(team, out);
     unpack(archive, &in);
     VT_TEAM_GATHER_ALL(team, &archive->live_ranks);
     free(in.items);
-    free(parts);
-    free(out);
 }

@@ -75,6 +75,20 @@ void vt_team_leave(const struct vt_team *team)
     free(told);
 }
 
+vt_bytes vt_team_deal(const struct vt_team *team, vt_bytes *out)
+{
+    struct iovec *parts = must_allocate(team->size, sizeof *parts);
+    for (uint32_t i = 0; i < team->size; i++)
+        parts[i] = (struct iovec){out[i].items, out[i].count};
+    vt_bytes in = {0};
+    vt_team_exchange(team, parts, &in, NULL);
+    for (uint32_t i = 0; i < team->size; i++)
+        free(out[i].items);
+    free(parts);
+    free(out);
+    return in;
+}
+
 int64_t vt_team_min(const struct vt_team *team, int64_t value)
 {
     int64_t least[VT_TEAM_VALUES] = {value};

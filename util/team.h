@@ -47,6 +47,9 @@ void vt_bytes_add(vt_bytes *bytes, const void *data, size_t size);
 void vt_team_exchange(const struct vt_team *team, const struct iovec *out, vt_bytes *in,
                       int64_t least[VT_TEAM_VALUES]);
 
+/* Sends out[i] to process i, frees those and `out`, and returns what was sent to this one. */
+vt_bytes vt_team_deal(const struct vt_team *team, vt_bytes *out);
+
 int64_t vt_team_min(const struct vt_team *team, int64_t value);
 int64_t vt_team_max(const struct vt_team *team, int64_t value);
 int64_t vt_team_sum(const struct vt_team *team, int64_t value);

@@ -103,16 +103,7 @@ static vt_bytes exchange_counts(const struct portion *portion)
             }
         }
     }
-    struct iovec *parcels = must_allocate(team->size, sizeof *parcels);
-    for (uint32_t i = 0; i < team->size; i++)
-        parcels[i] = (struct iovec){out[i].items, out[i].count};
-    vt_bytes in = {0};
-    vt_team_exchange(team, parcels, &in, NULL);
-    for (uint32_t i = 0; i < team->size; i++)
-        free(out[i].items);
-    free(parcels);
-    free(out);
-    return in;
+    return vt_team_deal(team, out);
 }
 
 static void find_widows(struct portion *portion)

@@ -62,7 +62,6 @@ VT_INLINE void pin(const struct path_tree *tree, const struct paths *paths, uint
 static vt_bytes exchange_pins(const struct path_tree *tree, struct paths *const *all, size_t count)
 {
     vt_bytes *out = must_allocate(tree->team->size, sizeof *out);
-    struct iovec *parts = must_allocate(tree->team->size, sizeof *parts);
     struct vt_map seen = {0};
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < all[i]->pieces.count; j++)
@@ -70,16 +69,8 @@ static vt_bytes exchange_pins(const struct path_tree *tree, struct paths *const 
         for (size_t j = 0; j < all[i]->held.count; j++)
             pin(tree, all[i], all[i]->held.items[j], &seen, out);
     }
-    for (uint32_t i = 0; i < tree->team->size; i++)
-        parts[i] = (struct iovec){out[i].items, out[i].count};
-    vt_bytes pins = {0};
-    vt_team_exchange(tree->team, parts, &pins, NULL);
-    for (uint32_t i = 0; i < tree->team->size; i++)
-        free(out[i].items);
     vt_map_clear(&seen);
-    free(parts);
-    free(out);
-    return pins;
+    return vt_team_deal(tree->team, out);
 }
 
 /* Adds the run that ends in the junction `last`, with one row for each place. `positions` holds 1 +
