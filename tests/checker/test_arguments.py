@@ -49,7 +49,8 @@ def test_each_fault_gives_its_report(mpi, level):
         assert {(report.check, report.severity) for report in found} == {(name, severity)}, (
             scenario, str(result))
         assert text in found[0].text, (scenario, found[0].text)
-    assert reports[0].calls[0].line == line_of(C, "the early free")
+    assert {report.calls[0].line for report in reports
+            if report.within("freed_and_never_waited_for")} == {line_of(C, "the early free")}
 
 
 @pytest.mark.parametrize("level", LEVELS)
