@@ -2,15 +2,17 @@
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from checker.reports import assert_clean, check, line_of, tallies
+from checker.reports import CHECKER, assert_clean, check, line_of, parse, tallies
 from checker.scenarios import build
 
 SOURCE = "reporting/places.c"
@@ -32,14 +34,29 @@ def suggested_rules(result):
 
 def test_each_place_is_reported_once_and_libraries_come_last(mpi, program):
     result, reports = check(mpi, program, args=FAULTS, env=FILES)
-    assert [[name for name in FAULTS if report.within(name)] for report in reports] == [
-        [FAULTS[1]], [FAULTS[2]], [FAULTS[2]], [FAULTS[0]]], str(result)
+    # Whichever rank comes first prints a report, so those of the program itself have no order.
+    *own, last = [[name for name in FAULTS if report.within(name)] for report in reports]
+    assert (sorted(own), last) == ([[FAULTS[1]], [FAULTS[2]], [FAULTS[2]]], [FAULTS[0]]), (
+        str(result))
     assert tallies(result.stderr) == {OVERLAP: (0, 2 * (16 + 20 + 2))}
     assert re.findall(r"at (\w+) \S+ arose (\d+) times", result.stderr) == [
         ("own_fault_in_a_loop", "40"), ("library_exchange", "32")]
     assert [(report["count"], report["in_library"], report["ranks"])
             for report in json.loads(Path("out.json").read_text())["reports"]] == [
         (40, False, "0-1"), (2, False, "0-1"), (2, False, "0-1"), (32, True, "0-1")]
+
+
+def test_a_launcher_that_lags_reads_one_whole_report_at_a_time(mpi, program):
+    os.mkfifo("stderr")
+    reads = []
+    with mpi.start(["sh", "-c", 'exec "$@" 2>stderr', "sh", program], args=[FAULTS[1]], ranks=1,
+                   preload=CHECKER, env={"VT_CHECK_SUPPRESSION_LIMIT": 0}) as job:
+        with open("stderr", "rb", buffering=0) as pipe:
+            while text := pipe.read(4096).decode():
+                reads.append(parse(text))
+                time.sleep(0.01)
+        job.wait(check=True)
+    assert [[len(report.calls) for report in read] for read in reads if read] == [[2]] * 20
 
 
 def test_only_the_nearest_caller_tells_two_conflicts_apart(mpi, program):

@@ -27,10 +27,35 @@ void checker_print_raw(const char *bytes, size_t size)
     }
 }
 
-/* A block goes out in one write, so that the blocks of different ranks do not mix. */
+static bool has_unread_output(int descriptor)
+{
+    struct stat status;
+    int unread = 0;
+    return fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode) &&
+           ioctl(descriptor, FIONREAD, &unread) == 0 && unread > 0;
+}
+
+/* Returns false if there is still output after a second. */
+static bool await_reader(bool of_stdout_too)
+{
+    for (int waited_ms = 0; waited_ms < 1000; waited_ms++) {
+        if (!has_unread_output(STDERR_FILENO) &&
+            !(of_stdout_too && has_unread_output(STDOUT_FILENO)))
+            return true;
+        poll(NULL, 0, 1);
+    }
+    return false;
+}
+
+/* A launcher takes turns among the pipes of its ranks, and Open MPI's reads 4 KB at a time. So a
+ * block goes out in one write, and the next only when it has been read, or else the blocks of
+ * different ranks would cut into each other, or follow the summary. */
 static void print_block(struct checker_text *text)
 {
+    static _Atomic bool has_no_reader;
     checker_print_raw(text->data, text->size);
+    if (!has_no_reader && !await_reader(false))
+        has_no_reader = true;
     checker_text_free(text);
 }
 
@@ -279,19 +304,7 @@ void checker_print_summary(const struct checker_results *results, int rank)
     print_block(&text);
 }
 
-static bool has_unread_output(int descriptor)
-{
-    struct stat status;
-    int unread = 0;
-    return fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode) &&
-           ioctl(descriptor, FIONREAD, &unread) == 0 && unread > 0;
-}
-
 void checker_print_drain(void)
 {
-    for (int waited_ms = 0; waited_ms < 1000; waited_ms++) {
-        if (!has_unread_output(STDERR_FILENO) && !has_unread_output(STDOUT_FILENO))
-            return;
-        poll(NULL, 0, 1);
-    }
+    await_reader(true);
 }
