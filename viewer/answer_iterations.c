@@ -11,20 +11,27 @@ enum {
     UNKNOWN = -1
 };
 
-/* A step, or the mean of several. */
-struct column {
-    struct pass_group passes;
-    int64_t mpi, wait, outside; /* summed over ranks */
-    int64_t most_outside;
-    uint32_t slowest_rank;
+/* What some ranks did in a step, or in the mean of several. */
+struct tally {
+    size_t cell; /* of the map, row by row */
+    int64_t mpi, outside;
+    struct longest {
+        int64_t time, rank;
+    } longest_outside, longest_wait;
 };
+
+static const struct tally no_ranks = {.longest_outside.time = INT64_MIN,
+                                      .longest_wait.time = INT64_MIN};
 
 struct map {
     const struct question *question;
     const struct iterations *exact; /* or NULL */
     int64_t total;                  /* steps in the interval */
-    VT_ARRAY(struct column) columns;
+    pass_groups columns;
     id_list ranks;
+    size_t stride; /* ranks in a row */
+    size_t rows;
+    struct tally *cells;
 };
 
 /* From the thread's bins, each of which counts as far as it lies in the interval. */
@@ -63,20 +70,45 @@ static struct rank_step part_of(const struct map *map, uint32_t rank,
                               .outside = MAX(passes->end - passes->start - mpi, 0) / passes->count};
 }
 
-/* Rank by rank, whose bins then stay in the cache. */
-static void sum_columns(struct map *map)
+static void add_tally(struct tally *sum, const struct tally *later)
 {
-    for (size_t i = 0; i < map->ranks.count; i++) {
-        for (size_t j = 0; j < map->columns.count; j++) {
-            struct column *column = &map->columns.items[j];
-            struct rank_step part = part_of(map, map->ranks.items[i], &column->passes);
-            column->mpi += part.mpi;
-            column->outside += part.outside;
-            if (part.outside > column->most_outside)
-                column->slowest_rank = map->ranks.items[i];
-            column->most_outside = MAX(column->most_outside, part.outside);
+    sum->mpi += later->mpi;
+    sum->outside += later->outside;
+    if (later->longest_outside.time > sum->longest_outside.time)
+        sum->longest_outside = later->longest_outside;
+    if (later->longest_wait.time > sum->longest_wait.time)
+        sum->longest_wait = later->longest_wait;
+}
+
+/* Process 0 has the exact figures of all ranks, but each process the bins of its own. */
+static void fill_cells(struct map *map)
+{
+    const struct trace *trace = map->question->model->trace;
+    size_t columns = map->columns.count;
+    VT_ARRAY(struct tally) tallies = {0};
+    for (size_t i = 0; i < map->ranks.count && columns > 0; i++) {
+        uint32_t rank = map->ranks.items[i];
+        size_t first = i / map->stride * columns;
+        if (map->exact != NULL ? trace->team->index > 0 : !trace_reads_rank(trace, rank))
+            continue;
+        bool begins_row = tallies.count == 0 || tallies.items[tallies.count - 1].cell < first;
+        for (size_t column = 0; column < columns; column++) {
+            struct rank_step part = part_of(map, rank, &map->columns.items[column]);
+            struct tally tally = {
+                first + column, part.mpi, part.outside, {part.outside, rank}, {part.wait, rank}};
+            if (begins_row)
+                MUST_PUSH(&tallies, tally);
+            else
+                add_tally(&tallies.items[tallies.count - columns + column], &tally);
         }
     }
+    VT_TEAM_GATHER(trace->team, &tallies);
+    map->cells = must_allocate(map->rows * columns, sizeof *map->cells);
+    for (size_t i = 0; i < map->rows * columns; i++)
+        map->cells[i] = no_ranks;
+    for (size_t i = 0; i < tallies.count; i++)
+        add_tally(&map->cells[tallies.items[i].cell], &tallies.items[i]);
+    free(tallies.items);
 }
 
 static int64_t mean_length(const struct pass_group *passes)
@@ -102,41 +134,42 @@ static void choose_columns(struct map *map, const pass_groups *groups)
             if (mean_length(&groups->items[i]) > mean_length(longest))
                 longest = &groups->items[i];
         }
-        MUST_PUSH(
-            &map->columns,
-            (struct column){*longest,
-                            .wait = map->exact ? map->exact->steps[longest->first].wait : UNKNOWN,
-                            .most_outside = -1});
+        MUST_PUSH(&map->columns, *longest);
     }
-    sum_columns(map);
+}
+
+static void choose_rows(struct map *map)
+{
+    size_t cells = CELLS_PER_ROW_ALLOWED * map->question->most_rows;
+    size_t most = MIN(cells / MAX(map->columns.count, 1) + 1, MOST_MAP_ROWS);
+    map->stride = MAX(howmany(map->ranks.count, most), 1);
+    map->rows = howmany(map->ranks.count, map->stride);
+}
+
+static void put_step(struct vt_json *json, const struct map *map, size_t column)
+{
+    const struct pass_group *passes = &map->columns.items[column];
+    struct tally all = no_ranks;
+    for (size_t row = 0; row < map->rows; row++)
+        add_tally(&all, &map->cells[row * map->columns.count + column]);
+    VT_JSON_ROW(json, passes->first, passes->count, passes->start, passes->end, all.mpi,
+                map->exact ? map->exact->steps[passes->first].wait : UNKNOWN, all.outside,
+                all.longest_outside.rank);
 }
 
 /* Each cell has the longest time outside MPI and its rank, then the longest wait and its rank. */
-static void put_row(struct vt_json *json, const struct map *map, const uint32_t *ranks,
-                    size_t count)
+static void put_row(struct vt_json *json, const struct map *map, size_t row)
 {
     vt_json_open(json, NULL, '{');
-    vt_json_integer(json, "first", ranks[0]);
-    vt_json_integer(json, "last", ranks[count - 1]);
+    vt_json_integer(json, "first", map->ranks.items[row * map->stride]);
+    vt_json_integer(json, "last",
+                    map->ranks.items[MIN((row + 1) * map->stride, map->ranks.count) - 1]);
     vt_json_open(json, "cells", '[');
-    int64_t(*cells)[4] = must_allocate(map->columns.count, sizeof *cells);
-    for (size_t i = 0; i < count; i++) {
-        for (size_t column = 0; column < map->columns.count; column++) {
-            struct rank_step part = part_of(map, ranks[i], &map->columns.items[column].passes);
-            int64_t *cell = cells[column];
-            if (i == 0 || part.outside > cell[0]) {
-                cell[0] = part.outside;
-                cell[1] = ranks[i];
-            }
-            if (i == 0 || part.wait > cell[2]) {
-                cell[2] = part.wait;
-                cell[3] = ranks[i];
-            }
-        }
+    for (size_t column = 0; column < map->columns.count; column++) {
+        const struct tally *cell = &map->cells[row * map->columns.count + column];
+        VT_JSON_ROW(json, cell->longest_outside.time, cell->longest_outside.rank,
+                    cell->longest_wait.time, cell->longest_wait.rank);
     }
-    for (size_t column = 0; column < map->columns.count; column++)
-        vt_json_integers(json, cells[column], VT_COUNT_OF(*cells));
-    free(cells);
     vt_json_close(json, ']');
     vt_json_close(json, '}');
 }
@@ -146,19 +179,12 @@ static void put_map(struct vt_json *json, const struct map *map)
     vt_json_integer(json, "total", map->total);
     vt_json_flag(json, "estimated", map->exact == NULL);
     vt_json_open(json, "steps", '[');
-    for (size_t i = 0; i < map->columns.count; i++) {
-        const struct column *column = &map->columns.items[i];
-        VT_JSON_ROW(json, column->passes.first, column->passes.count, column->passes.start,
-                    column->passes.end, column->mpi, column->wait, column->outside,
-                    column->slowest_rank);
-    }
+    for (size_t column = 0; column < map->columns.count; column++)
+        put_step(json, map, column);
     vt_json_close(json, ']');
-    size_t cells = CELLS_PER_ROW_ALLOWED * map->question->most_rows;
-    size_t rows = MIN(cells / MAX(map->columns.count, 1) + 1, MOST_MAP_ROWS);
-    size_t stride = (map->ranks.count + rows - 1) / rows;
     vt_json_open(json, "rows", '[');
-    for (size_t i = 0; i < map->ranks.count; i += stride)
-        put_row(json, map, &map->ranks.items[i], MIN(stride, map->ranks.count - i));
+    for (size_t row = 0; row < map->rows; row++)
+        put_row(json, map, row);
     vt_json_close(json, ']');
 }
 
@@ -190,14 +216,19 @@ void answer_iterations(struct vt_json *json, const char *key, const struct quest
     const struct main_loop *loop = map.exact != NULL ? &exact.loop : &model->loop;
     if (trace->team->index == 0)
         choose_columns(&map, &loop->groups);
+    VT_TEAM_GATHER_ALL(trace->team, &map.columns);
+    choose_rows(&map);
+    fill_cells(&map);
 
     char *description = main_loop_describe(trace, loop);
     vt_json_open(json, key, '{');
     vt_json_text(json, "description", description);
-    put_map(json, &map);
+    if (trace->team->index == 0)
+        put_map(json, &map);
     vt_json_close(json, '}');
     free(description);
     iterations_release(&exact);
+    free(map.cells);
     free(map.columns.items);
     free(map.ranks.items);
 }

@@ -132,7 +132,11 @@ static void put_counters(struct vt_json *json, const struct model *model)
 }
 
 /* These find the outliers. MPI_Init and MPI_Finalize count in neither. */
-static void put_times(struct vt_json *json, struct model *model, size_t thread)
+struct times {
+    int64_t in_mpi, working;
+};
+
+static struct times times_of(struct model *model, size_t thread)
 {
     const struct trace *trace = model->trace;
     const struct strip *strip = pyramid_strip(&model->pyramid, thread, 63);
@@ -152,8 +156,7 @@ static void put_times(struct vt_json *json, struct model *model, size_t thread)
             in_mpi += part->time;
     }
     pthread_mutex_unlock(&model->states.lock);
-    vt_json_integer(json, "mpi", (int64_t)in_mpi);
-    vt_json_integer(json, "working", (int64_t)working);
+    return (struct times){(int64_t)in_mpi, (int64_t)working};
 }
 
 static void put_ending(struct vt_json *json, const struct model *model, const struct thread *thread)
@@ -175,7 +178,7 @@ static void put_ending(struct vt_json *json, const struct model *model, const st
     vt_json_integer(json, "unfinishedLevel", call->level);
 }
 
-static void put_threads(struct vt_json *json, struct model *model)
+static void put_threads(struct vt_json *json, const struct model *model, const struct times *times)
 {
     vt_json_open(json, "threads", '[');
     for (size_t i = 0; i < model->trace->threads.count; i++) {
@@ -189,7 +192,8 @@ static void put_threads(struct vt_json *json, struct model *model)
         vt_json_text(json, "name", name);
         vt_json_integer(json, "role", thread->role);
         vt_json_integer(json, "levels", model->pyramid.threads[i].base.levels);
-        put_times(json, model, i);
+        vt_json_integer(json, "mpi", times[i].in_mpi);
+        vt_json_integer(json, "working", times[i].working);
         put_ending(json, model, thread);
         vt_json_close(json, '}');
         free(name);
@@ -222,6 +226,14 @@ static void put_alarms(struct vt_json *json, const struct question *question)
 void answer_meta(struct vt_json *json, const char *key, const struct question *question)
 {
     struct model *model = question->model;
+    VT_ARRAY(struct times) times = {0};
+    for (size_t i = model->trace->own_threads.first; i < model->trace->own_threads.end; i++)
+        MUST_PUSH(&times, times_of(model, i));
+    VT_TEAM_GATHER(model->trace->team, &times);
+    if (model->trace->team->index > 0) {
+        free(times.items);
+        return;
+    }
     vt_json_open(json, key, '{');
     vt_json_text(json, "name", basename(model->trace->path));
     vt_json_text(json, "program", trace_property(model->trace, "program"));
@@ -233,7 +245,8 @@ void answer_meta(struct vt_json *json, const char *key, const struct question *q
     vt_json_flag(json, "sampled", samples_exist(model->trace));
     put_definitions(json, model);
     put_counters(json, model);
-    put_threads(json, model);
+    put_threads(json, model, times.items);
+    free(times.items);
     put_alarms(json, question);
     const char *divergences = question->traces->divergences;
     vt_json_raw(json, "divergences",

@@ -1,5 +1,6 @@
 /* A thread's bins come from the pyramid where that is fine enough, and else from its events. */
 #include "viewer/answers.h"
+#include "viewer/sketch_team.h"
 
 enum {
     WHOLE_BIN = 10000,   /* what the time of a thread's bin is counted in */
@@ -21,6 +22,8 @@ struct scene {
     struct sketch *sketches; /* likewise */
     VT_ARRAY(uint32_t) members;
     VT_ARRAY(bool) used; /* by state */
+    bin_sums sums;       /* of the bands without spans, whose bins are numbered throughout */
+    size_t sums_put;
 };
 
 static void add_members(struct scene *scene, const struct process *process, enum stf_role role)
@@ -187,19 +190,44 @@ static bool part_is_tagged(const struct scene *scene, uint32_t state, int64_t ti
     return false;
 }
 
+static bool has_spans(const struct scene *scene, struct band band)
+{
+    return band.level == 't' && scene->sketches[band.first].has_spans;
+}
+
+/* Each process adds up the strips of its own threads. */
+static void add_up_bands(struct scene *scene)
+{
+    const struct question *question = scene->question;
+    const struct trace *trace = scene->trace;
+    struct grid grid = scene->grid;
+    VT_ARRAY(const struct strip *) strips = {0};
+    for (size_t band = 0; band < question->bands.count; band++) {
+        if (has_spans(scene, question->bands.items[band]))
+            continue;
+        find_members(scene, question->bands.items[band]);
+        strips.count = 0;
+        for (size_t i = 0; i < scene->members.count; i++) {
+            uint32_t thread = scene->members.items[i];
+            if (trace_reads_rank(trace, trace->threads.items[thread].rank))
+                MUST_PUSH(&strips,
+                          scene->origins[thread] >= FROM_EVENTS
+                              ? &scene->sketches[thread].strip
+                              : pyramid_strip(&question->model->pyramid, thread, grid.shift));
+        }
+        strips_add_up(strips.items, strips.count, grid, band * (size_t)grid.count, &scene->sums);
+    }
+    free(strips.items);
+    sketch_team_gather_sums(trace->team, &scene->sums, question->bands.count * (size_t)grid.count);
+}
+
 /* Each bin is its number of parts, then each part's state and share. A tagged share is negative. */
-static void put_bins(struct vt_json *json, struct scene *scene)
+static void put_bins(struct vt_json *json, struct scene *scene, size_t band)
 {
     const struct question *question = scene->question;
     struct grid grid = scene->grid;
-    const struct strip **strips = must_allocate(scene->members.count, sizeof(struct strip *));
-    for (size_t i = 0; i < scene->members.count; i++) {
-        uint32_t thread = scene->members.items[i];
-        strips[i] = scene->sketches[thread].strip.grid.count > 0
-                        ? &scene->sketches[thread].strip
-                        : pyramid_strip(&question->model->pyramid, thread, grid.shift);
-    }
-    struct strip sum = strips_sum(strips, scene->members.count, grid);
+    struct strip sum =
+        strip_of_sums(&scene->sums, &scene->sums_put, grid, band * (size_t)grid.count);
     double scale = WHOLE_BIN / (double)((int64_t)1 << grid.shift);
     vt_json_open(json, "bins", '[');
     for (size_t bin = 0; bin < sum.ends.count; bin++) {
@@ -217,7 +245,6 @@ static void put_bins(struct vt_json *json, struct scene *scene)
     }
     vt_json_close(json, ']');
     strip_release(&sum);
-    free(strips);
 }
 
 static void put_states(struct vt_json *json, struct scene *scene)
@@ -247,6 +274,7 @@ void answer_scene(struct vt_json *json, const char *key, const struct question *
     plan_scene(&scene);
     cursors_run(trace, "drawing", sketch_thread, &scene);
     size_t bands = model_gather(question->model, scene.sketches) ? question->bands.count : 0;
+    add_up_bands(&scene);
 
     vt_json_open(json, key, '{');
     vt_json_integer(json, "origin", scene.grid.first << scene.grid.shift);
@@ -260,10 +288,10 @@ void answer_scene(struct vt_json *json, const char *key, const struct question *
         vt_json_open(json, NULL, '{');
         vt_json_text(json, "key", name);
         vt_json_integer(json, "members", (int64_t)scene.members.count);
-        if (band.level == 't' && scene.sketches[band.first].has_spans)
+        if (has_spans(&scene, band))
             put_spans(json, &scene, band.first);
         else
-            put_bins(json, &scene);
+            put_bins(json, &scene, i);
         vt_json_close(json, '}');
     }
     vt_json_close(json, ']');
@@ -276,4 +304,5 @@ void answer_scene(struct vt_json *json, const char *key, const struct question *
     free(scene.origins);
     free(scene.members.items);
     free(scene.used.items);
+    free(scene.sums.items);
 }

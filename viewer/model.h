@@ -47,7 +47,7 @@ static inline struct states *model_sweep_states(struct model *model)
 }
 
 /* After the sweeps of a pass, with a sketch for each thread. Returns whether this process has them
- * all. */
+ * all. It has the strips of its own threads only. */
 bool model_gather(struct model *model, struct sketch *sketches);
 
 /* Replays the trace and writes the cache, unless there was one. Others may use the model meanwhile.

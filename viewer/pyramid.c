@@ -46,7 +46,7 @@ static void build_thread(struct cursor *cursor, void *context)
          finer = &tiers->coarser.items[tiers->coarser.count - 1]) {
         struct grid grid = {finer->grid.shift + TIER_SHIFT, 0,
                             (finer->grid.count >> TIER_SHIFT) + 1};
-        struct strip strip = strips_sum(&finer, 1, grid);
+        struct strip strip = strip_coarsen(finer, grid);
         MUST_PUSH(&tiers->coarser, strip);
     }
 }

@@ -180,8 +180,7 @@ static void put_trace(struct attempt *attempt, int side)
     struct question question = question_for(attempt, side);
     size_t bins = limit(attempt, MOST_BINS);
     vt_json_open(json, NULL, '{');
-    if (question.model->trace->team->index == 0)
-        answer_meta(json, "meta", &question);
+    answer_meta(json, "meta", &question);
     vt_json_open(json, "scenes", '[');
     put_scene(attempt, question, 't', bins);
     if (question.model->trace->processes.count > MANY_RANKS) {

@@ -37,8 +37,8 @@ static void move_items(struct mover *mover, void *items, size_t count, size_t *c
 static void move_sketch(struct mover *mover, struct sketch *sketch)
 {
     move(mover, sketch, sizeof *sketch);
-    MOVE_ITEMS(mover, &sketch->strip.ends);
-    MOVE_ITEMS(mover, &sketch->strip.parts);
+    if (mover->reads)
+        sketch->strip = (struct strip){0};
     MOVE_ITEMS(mover, &sketch->spans);
     MOVE_ITEMS(mover, &sketch->pieces);
     MOVE_ITEMS(mover, &sketch->alarms);
@@ -83,13 +83,35 @@ static void renumber(const struct state *states, size_t count, struct states *co
     free(renumbering.numbers);
 }
 
-static void move_part(struct mover *mover, struct index_range *threads, struct states *states,
-                      struct sketch *sketches)
+/* Each process lists its states in the order of their first use, and all enter all lists. */
+static void agree_on_states(const struct trace *trace, struct sketch *sketches,
+                            const struct states *own, struct states *common)
 {
-    move(mover, threads, sizeof *threads);
-    move(mover, &states->all.count, sizeof states->all.count);
-    MOVE_ITEMS(mover, &states->all);
-    for (uint32_t i = threads->first; i < threads->end; i++)
+    struct states listed;
+    states_begin(&listed, trace);
+    renumber(own->all.items, own->all.count, &listed, sketches, trace->own_threads);
+    VT_ARRAY(size_t) lengths = {0};
+    MUST_PUSH(&lengths, listed.all.count);
+    VT_TEAM_GATHER_ALL(trace->team, &lengths);
+    VT_TEAM_GATHER_ALL(trace->team, &listed.all);
+    const struct state *list = listed.all.items;
+    for (size_t i = 0; i < lengths.count; list += lengths.items[i++]) {
+        struct renumbering renumbering = {list, must_allocate(lengths.items[i], sizeof(uint32_t)),
+                                          common};
+        for (uint32_t number = 0; number < lengths.items[i]; number++)
+            renumbered(&renumbering, number);
+        free(renumbering.numbers);
+        if (i == trace->team->index)
+            renumber(list, lengths.items[i], common, sketches, trace->own_threads);
+    }
+    free(lengths.items);
+    states_release(&listed);
+}
+
+static void move_part(struct mover *mover, struct index_range threads, struct sketch *sketches)
+{
+    move(mover, &threads, sizeof threads);
+    for (uint32_t i = threads.first; i < threads.end; i++)
         move_sketch(mover, &sketches[i]);
 }
 
@@ -98,20 +120,32 @@ void sketch_team_gather(const struct trace *trace, struct sketch *sketches,
                         const struct states *own, struct states *common)
 {
     const struct vt_team *team = trace->team;
-    if (team->index == 0)
-        renumber(own->all.items, own->all.count, common, sketches, trace->own_threads);
+    agree_on_states(trace, sketches, own, common);
     for (uint32_t sender = 1; sender < team->size; sender++) {
         struct mover mover = {.reads = team->index == 0};
-        struct index_range threads = trace->own_threads;
-        struct states states = {.all = own->all};
         if (team->index == sender)
-            move_part(&mover, &threads, &states, sketches);
+            move_part(&mover, trace->own_threads, sketches);
         VT_TEAM_GATHER(team, &mover.bytes);
-        if (team->index == 0) {
-            move_part(&mover, &threads, &states, sketches);
-            renumber(states.all.items, states.all.count, common, sketches, threads);
-            free(states.all.items);
-        }
+        if (team->index == 0)
+            move_part(&mover, trace->own_threads, sketches);
         free(mover.bytes.items);
     }
+}
+
+void sketch_team_gather_sums(const struct vt_team *team, bin_sums *sums, size_t bins)
+{
+    VT_TEAM_GATHER(team, sums);
+    if (team->size == 1 || sums->count == 0)
+        return;
+    size_t *starts = must_allocate(bins + 1, sizeof *starts);
+    for (size_t i = 0; i < sums->count; i++)
+        starts[sums->items[i].bin + 1]++;
+    for (size_t bin = 1; bin < bins; bin++)
+        starts[bin] += starts[bin - 1];
+    struct bin_sum *sorted = must_allocate(sums->count, sizeof *sorted);
+    for (size_t i = 0; i < sums->count; i++)
+        sorted[starts[sums->items[i].bin]++] = sums->items[i];
+    free(starts);
+    free(sums->items);
+    *sums = (bin_sums){sorted, sums->count, sums->count};
 }

@@ -72,22 +72,60 @@ static void mix_bin(struct mixer *mixer, const struct strip *strip, int64_t bin,
     }
 }
 
-/* Several bins at a time, since thousands of strips do not stay in the cache. */
-struct strip strips_sum(const struct strip *const *strips, size_t count, struct grid grid)
+struct strip strip_coarsen(const struct strip *strip, struct grid grid)
 {
-    struct strip sum = {.grid = grid};
+    struct strip coarser = {.grid = grid};
+    struct mixer mixer = {0};
+    for (int64_t bin = grid.first; bin < grid.first + grid.count; bin++) {
+        mix_bin(&mixer, strip, bin, grid.shift);
+        mixer_pour(&mixer, &coarser);
+    }
+    mixer_release(&mixer);
+    return coarser;
+}
+
+static void pour_sums(struct mixer *mixer, bin_sums *sums, size_t bin)
+{
+    for (size_t i = 0; i < mixer->used.count; i++) {
+        uint32_t state = mixer->used.items[i];
+        MUST_PUSH(sums, (struct bin_sum){(uint32_t)bin, state, mixer->sums.items[state]});
+        mixer->sums.items[state] = 0;
+    }
+    mixer->used.count = 0;
+}
+
+/* Several bins at a time, since thousands of strips do not stay in the cache. */
+void strips_add_up(const struct strip *const *strips, size_t count, struct grid grid,
+                   size_t first_bin, bin_sums *sums)
+{
     struct mixer mixers[BINS_AT_ONCE] = {0};
     int64_t stride = count > BINS_AT_ONCE ? BINS_AT_ONCE : 1;
-    for (int64_t first = grid.first; first < grid.first + grid.count; first += stride) {
-        int64_t bins = MIN(stride, grid.first + grid.count - first);
+    for (int64_t first = 0; count > 0 && first < grid.count; first += stride) {
+        int64_t bins = MIN(stride, grid.count - first);
         for (size_t i = 0; i < count; i++) {
             for (int64_t bin = 0; bin < bins; bin++)
-                mix_bin(&mixers[bin], strips[i], first + bin, grid.shift);
+                mix_bin(&mixers[bin], strips[i], grid.first + first + bin, grid.shift);
         }
         for (int64_t bin = 0; bin < bins; bin++)
-            mixer_pour(&mixers[bin], &sum);
+            pour_sums(&mixers[bin], sums, first_bin + (size_t)(first + bin));
     }
     for (int64_t i = 0; i < stride; i++)
         mixer_release(&mixers[i]);
-    return sum;
+}
+
+struct strip strip_of_sums(const bin_sums *sums, size_t *position, struct grid grid,
+                           size_t first_bin)
+{
+    struct strip strip = {.grid = grid};
+    struct mixer mixer = {0};
+    for (size_t bin = first_bin; bin < first_bin + (size_t)grid.count; bin++) {
+        for (; *position < sums->count && sums->items[*position].bin == bin; ++*position) {
+            const struct bin_sum *sum = &sums->items[*position];
+            MUST_RESERVE(&mixer.sums, (size_t)sum->state + 1);
+            mixer_add(&mixer, sum->state, sum->time);
+        }
+        mixer_pour(&mixer, &strip);
+    }
+    mixer_release(&mixer);
+    return strip;
 }

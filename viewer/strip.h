@@ -49,7 +49,24 @@ VT_INLINE void mixer_add(struct mixer *mixer, uint32_t state, int64_t time)
 void mixer_pour(struct mixer *mixer, struct strip *strip);
 void mixer_release(struct mixer *mixer);
 
-/* The sum of strips whose bins are no wider than those of `grid`. */
-struct strip strips_sum(const struct strip *const *strips, size_t count, struct grid grid);
+struct strip strip_coarsen(const struct strip *strip, struct grid grid);
+
+/* Unlike parts, these are neither rounded nor joined, so it makes no difference which process has
+ * added up which strips. */
+struct bin_sum {
+    uint32_t bin, state;
+    int64_t time;
+};
+
+typedef VT_ARRAY(struct bin_sum) bin_sums;
+
+/* Appends the sums of strips whose bins are no wider than those of `grid`. The grid's first bin
+ * gets the number `first_bin`. */
+void strips_add_up(const struct strip *const *strips, size_t count, struct grid grid,
+                   size_t first_bin, bin_sums *sums);
+
+/* Takes those sums, in the order of their bins, from `*position` on, and moves that past them. */
+struct strip strip_of_sums(const bin_sums *sums, size_t *position, struct grid grid,
+                           size_t first_bin);
 
 #endif

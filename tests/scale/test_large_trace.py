@@ -41,6 +41,9 @@ def test_waits(veritrace, trace):
         (str(LATE), round(0.004 * STEPS, 6))}
 
 
-def test_report(veritrace, trace, tmp_path):
+def test_report(mpi, veritrace, trace, tmp_path):
     run_limited(veritrace, "report", trace, "-o", "report.html")
-    assert 100_000 < (tmp_path / "report.html").stat().st_size < 50_000_000
+    page = (tmp_path / "report.html").read_bytes()
+    assert 100_000 < len(page) < 50_000_000
+    mpi.run([veritrace.path, "report", "--parallel", trace, "-o", "parallel.html"], ranks=3)
+    assert (tmp_path / "parallel.html").read_bytes() == page
