@@ -94,17 +94,28 @@ static void take_notice(struct share *share, uint32_t from, const void *data, si
     histories_take_notice(&((struct share_analysis *)share->state)->attribution, from, data);
 }
 
-static void expect(struct share *share, uint32_t thread)
+static void expect(struct share *share, uint32_t thread, int turns)
 {
     const struct share_analysis *own = share->state;
     const struct runner *runner = attribution_runner(&own->attribution, thread);
     const struct history *history = &runner->history;
-    vt_prefetch(causality_timeline(&own->causality, thread), sizeof(struct timeline));
-    vt_prefetch(runner->places.entries, FETCHED_PLACES * sizeof *runner->places.entries);
-    vt_prefetch(&own->attribution.places.all.items[runner->call], sizeof(struct place));
-    if (history->stretches.count >= FETCHED_STRETCHES)
-        vt_prefetch(history->stretches.items + history->stretches.count - FETCHED_STRETCHES,
-                    2 * FETCHED_STRETCHES * sizeof(struct stretch));
+    if (turns == EXPECTED_TURNS) {
+        vt_prefetch(runner, sizeof *runner);
+        vt_prefetch(causality_timeline(&own->causality, thread), sizeof(struct timeline));
+        vt_prefetch(&share->trace->threads.items[thread], 1);
+    } else if (turns > 1) {
+        vt_prefetch(runner->places.entries, FETCHED_PLACES * sizeof *runner->places.entries);
+        if (history->stretches.count >= FETCHED_STRETCHES)
+            vt_prefetch(history->stretches.items + history->stretches.count - FETCHED_STRETCHES,
+                        2 * FETCHED_STRETCHES * sizeof(struct stretch));
+    } else {
+        const struct place *places = own->attribution.places.all.items;
+        for (size_t i = 0; i < MIN(runner->places.capacity, FETCHED_PLACES); i++) {
+            uint64_t pair = runner->places.entries[i].number;
+            vt_prefetch(&places[(uint32_t)pair].calls, 1);
+            vt_prefetch(&places[pair >> 32].time, 1);
+        }
+    }
 }
 
 static bool tidy(struct share *share)

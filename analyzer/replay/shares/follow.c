@@ -173,21 +173,29 @@ static const struct step *follow_idly(struct share *share, const struct step *st
     return step;
 }
 
-/* Each of thousands of ranks has left the cache when its turn comes again. */
+VT_INLINE const struct step *next_step(const struct share_rank *rank)
+{
+    return (const struct step *)(rank->steps.items + rank->followed);
+}
+
+/* Each of thousands of ranks has left the cache when its turn comes again. What is fetched for a
+ * rank in one turn tells in the next what else it needs. */
 static void fetch_for_next_ranks(struct share_state *share)
 {
     struct share_rank *const *next = share->ready.items + share->ready.count;
-    vt_prefetch(next[-3]->steps.items + next[-3]->followed, FETCHED_STEP_BYTES);
-    const struct share_rank *rank = next[-2];
-    const uint8_t *first = rank->steps.items + rank->followed;
-    const uint8_t *end = first + MIN(rank->steps.count - rank->followed, FETCHED_STEP_BYTES);
-    for (const struct step *step = (const void *)first; (const uint8_t *)step < end;
+    vt_prefetch(next[-EXPECTED_TURNS - 4], sizeof **next);
+    vt_prefetch(next_step(next[-EXPECTED_TURNS - 2]), FETCHED_STEP_BYTES);
+    const struct share_rank *rank = next[-EXPECTED_TURNS];
+    const uint8_t *end =
+        rank->steps.items + MIN(rank->steps.count, rank->followed + FETCHED_STEP_BYTES);
+    for (const struct step *step = next_step(rank); (const uint8_t *)step < end;
          step = step_after(step)) {
         if (step->kind >= STEP_START)
             vt_prefetch(step->words->operation, sizeof(struct shared_operation));
     }
-    if (share->common->plan->visitor.expect != NULL)
-        share->common->plan->visitor.expect(&share->is, ((const struct step *)first)->thread);
+    const struct share_visitor *visitor = &share->common->plan->visitor;
+    for (int turns = EXPECTED_TURNS; turns > 0 && visitor->expect != NULL; turns--)
+        visitor->expect(&share->is, next_step(next[-turns])->thread, turns);
 }
 
 void follow_go_on(struct share_state *share)
@@ -244,7 +252,7 @@ void follow_begin(struct share_state *share)
 
 static int64_t time_of(const struct share_rank *rank)
 {
-    return ((const struct step *)(rank->steps.items + rank->followed))->time;
+    return next_step(rank)->time;
 }
 
 int64_t follow_earliest(const struct share_state *share, enum rank_state state)

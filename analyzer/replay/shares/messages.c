@@ -462,16 +462,19 @@ static void prune(struct share_state *share, struct share_rank *rank)
                                           MOST_UNMATCHED_OF_A_RANK);
 }
 
-/* A receive, and then the send that it will get. */
-VT_INLINE void fetch_for(const struct share_state *share, const struct action *far,
-                         const struct action *near)
+/* A receive, then the newest send of its channel, and then the oldest, which it will get. */
+static void fetch_for(const struct share_state *share, const struct action *next)
 {
-    if (VT_LIKELY(share->channels.count < MANY_CHANNELS))
-        return;
-    vt_prefetch(far->operation, sizeof *far->operation);
-    if (near->kind == ACTION_POST)
-        vt_prefetch(vt_map_get(&share->channels, near->operation->is.channel),
-                    sizeof *near->operation);
+    vt_prefetch(next[2 * FETCHED_AHEAD].operation, sizeof *next->operation);
+    for (int stage = 2; stage > 0; stage--) {
+        const struct action *action = &next[stage * 2 * FETCHED_AHEAD / 3];
+        const struct operation *send =
+            action->kind == ACTION_POST
+                ? vt_map_get(&share->channels, action->operation->is.channel)
+                : NULL;
+        if (send != NULL)
+            vt_prefetch(stage == 2 ? send : send->next, sizeof *action->operation);
+    }
 }
 
 void messages_match(struct share_state *share)
@@ -487,9 +490,9 @@ void messages_match(struct share_state *share)
         offer(share, send);
     }
     for (size_t i = 0; i < share->actions.count; i++) {
-        if (i + FETCHED_AHEAD < share->actions.count)
-            fetch_for(share, &share->actions.items[i + FETCHED_AHEAD],
-                      &share->actions.items[i + FETCHED_AHEAD / 2]);
+        if (VT_UNLIKELY(share->channels.count >= MANY_CHANNELS) &&
+            i + 2 * FETCHED_AHEAD < share->actions.count)
+            fetch_for(share, &share->actions.items[i]);
         act(share, &share->actions.items[i]);
     }
     share->arrivals.count = share->actions.count = 0;

@@ -90,6 +90,10 @@ struct share {
     void *state; /* from the visitor's `begin` */
 };
 
+enum {
+    EXPECTED_TURNS = 3
+};
+
 /* Any function but the first may be NULL. Calls for different shares run at once. */
 struct share_visitor {
     void *context;
@@ -112,8 +116,9 @@ struct share_visitor {
     void (*pause)(void *context);
     /* Whether nothing that began before the plan's `end` is left to be followed. */
     bool (*is_done)(struct share *share);
-    /* The thread will soon be followed, so its state is worth fetching. */
-    void (*expect)(struct share *share, uint32_t thread);
+    /* The thread is likely to be followed in so many turns, from EXPECTED_TURNS down to 1, so its
+     * state is worth fetching. */
+    void (*expect)(struct share *share, uint32_t thread, int turns);
 };
 
 struct share_plan {
