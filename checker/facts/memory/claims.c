@@ -124,7 +124,7 @@ static VT_COLD void report_overlap(const struct pmpi_call *call,
                             role(buffer), address, role(&other->buffer));
     checker_report_call(report, call, "The overlap arises at:");
     if (other && other->owner)
-        checker_report_origin(report, other->owner, "MPI has owned the other buffer since:");
+        checker_lifetime_name_owner(report, other->owner, "the other buffer");
     checker_report_on_unlock(report);
 }
 
@@ -273,7 +273,7 @@ static VT_COLD void report_modification(const struct checker_claim *claim,
     checker_report_text(report, "The %s%s at %p was %s while MPI owned it.",
                         array ? "array " : "send buffer", array ? array : "", claim->buffer.base,
                         unreadable ? "unmapped" : "changed");
-    checker_report_origin(report, claim->owner, "MPI has owned it since:");
+    checker_lifetime_name_owner(report, claim->owner, "it");
     checker_report_call(report, call, "The operation is completed at:");
     checker_report_on_unlock(report);
 }
@@ -287,7 +287,7 @@ void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *
     if (array)
         snprintf(noun, sizeof noun, "The array %s", array);
     struct checker_report *report = checker_lifetime_describe(&claim->lifetime, noun, claim->owner);
-    checker_report_origin(report, claim->owner, "MPI has owned it since:");
+    checker_lifetime_name_owner(report, claim->owner, "it");
     checker_report_call(report, call, "That was noticed at:");
     checker_report_on_unlock(report);
     claim->contested = true;

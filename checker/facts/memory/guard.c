@@ -8,6 +8,7 @@
 #include "checker/facts/access/pages.h"
 #include "checker/facts/access/watch.h"
 #include "checker/facts/memory/buffer.h"
+#include "checker/facts/memory/lifetime.h"
 #include "checker/facts/variables/home.h"
 
 #include <stdlib.h>
@@ -135,7 +136,7 @@ static VT_COLD void report_access(const struct checker_guard *guard, const struc
     checker_report_text(report, "The program %s the buffer at %p while MPI was to fill it.",
                         has_changed ? "wrote to" : "read or wrote", guard->buffer.base);
     checker_report_stack(report, guard->culprit, "It was touched at:");
-    checker_report_origin(report, guard->owner, "MPI has owned it since:");
+    checker_lifetime_name_owner(report, guard->owner, "it");
     checker_report_call(report, call, "The operation is completed at:");
     checker_report_on_unlock(report);
 }

@@ -110,6 +110,16 @@ struct checker_report *checker_lifetime_describe(struct checker_lifetime *lifeti
     return report;
 }
 
+void checker_lifetime_name_owner(struct checker_report *report, const struct checker_origin *owner,
+                                 const char *noun)
+{
+    if (pmpi_functions[owner->function]->flags & PMPI_PERSISTENT)
+        checker_report_origin(report, owner,
+                              "MPI took %s for the persistent request made at:", noun);
+    else
+        checker_report_origin(report, owner, "MPI has owned %s since:", noun);
+}
+
 bool checker_lifetime_has_broken(struct checker_lifetime *lifetime)
 {
     void *fault = NULL;

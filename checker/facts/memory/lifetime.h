@@ -46,6 +46,10 @@ struct checker_report *checker_lifetime_describe(struct checker_lifetime *lifeti
                                                  const char *noun,
                                                  const struct checker_origin *owner) VT_COLD;
 
+/* Adds the call that gave a buffer to MPI. `noun` is "it" or the like. */
+void checker_lifetime_name_owner(struct checker_report *report, const struct checker_origin *owner,
+                                 const char *noun) VT_COLD;
+
 /* `call` starts the request that `owner` made, and the heap block of a buffer is gone. */
 void checker_lifetime_report_late_start(const struct pmpi_call *call,
                                         const struct checker_origin *owner) VT_COLD;

@@ -67,7 +67,7 @@ static bool check(struct orphan *orphan, const struct pmpi_call *call)
     struct checker_report *report = checker_lifetime_describe(lifetime, "A buffer", &orphan->owner);
     checker_report_text(report, "Freeing the request has not completed the operation, and no call "
                                 "since could show that it was complete.");
-    checker_report_origin(report, &orphan->owner, "MPI has owned it since:");
+    checker_lifetime_name_owner(report, &orphan->owner, "it");
     checker_report_call(report, call, "That was noticed at:");
     checker_report_on_unlock(report);
     return true;
