@@ -46,17 +46,39 @@ def test_each_place_is_reported_once_and_libraries_come_last(mpi, program):
         (40, False, "0-1"), (2, False, "0-1"), (2, False, "0-1"), (32, True, "0-1")]
 
 
-def test_a_launcher_that_lags_reads_one_whole_report_at_a_time(mpi, program):
+def read_slowly(mpi, program, size, pause):
+    """Rank 0 alone prints 20 reports. Returns those of each read that has any."""
     os.mkfifo("stderr")
+    script = '[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = 0 ] && exec "$@" 2>stderr; exec "$1"'
     reads = []
-    with mpi.start(["sh", "-c", 'exec "$@" 2>stderr', "sh", program], args=[FAULTS[1]], ranks=1,
-                   preload=CHECKER, env={"VT_CHECK_SUPPRESSION_LIMIT": 0}) as job:
+    with mpi.start(["sh", "-c", script, "sh", program], args=[FAULTS[1]], preload=CHECKER,
+                   env={"VT_CHECK_SUPPRESSION_LIMIT": 0}) as job:
         with open("stderr", "rb", buffering=0) as pipe:
-            while text := pipe.read(4096).decode():
+            while text := pipe.read(size).decode():
                 reads.append(parse(text))
-                time.sleep(0.01)
+                time.sleep(pause)
         job.wait(check=True)
-    assert [[len(report.calls) for report in read] for read in reads if read] == [[2]] * 20
+    return [read for read in reads if read]
+
+
+def test_a_launcher_that_lags_reads_one_whole_report_at_a_time(mpi, program):
+    reads = read_slowly(mpi, program, size=4096, pause=0.01)
+    assert [[len(report.calls) for report in read] for read in reads] == [[2]] * 20
+
+
+def test_a_reader_that_is_slow_does_not_hold_up_every_report(mpi, program):
+    reads = read_slowly(mpi, program, size=1 << 16, pause=0.2)
+    assert len(reads) < sum(map(len, reads)) == 20
+
+
+def test_a_job_that_the_launcher_ends_prints_what_was_held_back(mpi, program):
+    with mpi.start(program, args=[FAULTS[0], "hang"], preload=CHECKER,
+                   launcher_env={"OMPI_MCA_odls_base_sigkill_timeout": 1}) as job:
+        job.wait_for_output("hanging", count=2)
+        job.process.terminate()
+        result = job.wait()
+    assert [report.check for report in parse(result.stderr)] == [OVERLAP], str(result)
+    assert tallies(result.stderr) == {OVERLAP: (0, 32)}, str(result)
 
 
 def test_only_the_nearest_caller_tells_two_conflicts_apart(mpi, program):

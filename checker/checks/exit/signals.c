@@ -105,6 +105,7 @@ static void on_fatal_signal(const siginfo_t *info)
         checker_host_state_shows(CHECKER_NOTICE_CLOSED))
         return;
     reporting = true;
+    checker_print_hurry(); /* Open MPI's launcher reads nothing between SIGTERM and SIGKILL */
     int none = 0;
     while (!atomic_compare_exchange_strong(&caught, &none, info->si_signo))
         pause(); /* another thread is ending the process */

@@ -1,8 +1,10 @@
 #include "checker/engine/report/print.h"
 
+#include "checker/engine/job.h"
 #include "checker/engine/options.h"
 #include "checker/engine/report/body.h"
 #include "checker/engine/report/suppress.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,6 +13,16 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    FIRST_NAP_NS = 16000,
+    LONGEST_NAP_NS = 1000000,
+    LONGEST_WAIT_NS = 1000000000,
+    ALL_WAITS_NS = 2000000000, /* and one more for every RUN_PER_WAIT of the run */
+    RUN_PER_WAIT = 100
+};
+
+static _Atomic bool is_hurried;
 
 void checker_print_raw(const char *bytes, size_t size)
 {
@@ -35,16 +47,30 @@ static bool has_unread_output(int descriptor)
            ioctl(descriptor, FIONREAD, &unread) == 0 && unread > 0;
 }
 
-/* Returns false if there is still output after a second. */
-static bool await_reader(bool of_stdout_too)
+/* A reader that is awake needs some microseconds. Returns whether `deadline` is still ahead. */
+static bool nap_until(int64_t deadline, long *nap_ns)
 {
-    for (int waited_ms = 0; waited_ms < 1000; waited_ms++) {
-        if (!has_unread_output(STDERR_FILENO) &&
-            !(of_stdout_too && has_unread_output(STDOUT_FILENO)))
-            return true;
-        poll(NULL, 0, 1);
-    }
-    return false;
+    if (vt_clock_ns(CLOCK_MONOTONIC) >= deadline)
+        return false;
+    nanosleep(&(struct timespec){.tv_nsec = *nap_ns}, NULL);
+    if (*nap_ns < LONGEST_NAP_NS)
+        *nap_ns *= 2;
+    return true;
+}
+
+/* A reader that is slow, or is kept busy by the program's own output, must not slow the job. */
+static void await_reader(void)
+{
+    static _Atomic int64_t first_block, waited;
+    int64_t start = vt_clock_ns(CLOCK_MONOTONIC);
+    if (first_block == 0)
+        first_block = start;
+    int64_t left = ALL_WAITS_NS + (start - first_block) / RUN_PER_WAIT - waited;
+    int64_t deadline = start + (left < LONGEST_WAIT_NS ? left : LONGEST_WAIT_NS);
+    long nap_ns = FIRST_NAP_NS;
+    while (!is_hurried && has_unread_output(STDERR_FILENO) && nap_until(deadline, &nap_ns))
+        continue;
+    waited += vt_clock_ns(CLOCK_MONOTONIC) - start;
 }
 
 /* A launcher takes turns among the pipes of its ranks, and Open MPI's reads 4 KB at a time. So a
@@ -52,11 +78,15 @@ static bool await_reader(bool of_stdout_too)
  * different ranks would cut into each other, or follow the summary. */
 static void print_block(struct checker_text *text)
 {
-    static _Atomic bool has_no_reader;
     checker_print_raw(text->data, text->size);
-    if (!has_no_reader && !await_reader(false))
-        has_no_reader = true;
+    if (checker_job.size > 1)
+        await_reader();
     checker_text_free(text);
+}
+
+void checker_print_hurry(void)
+{
+    is_hurried = true;
 }
 
 void checker_print_line(int rank, const char *level, const char *format, ...)
@@ -306,5 +336,9 @@ void checker_print_summary(const struct checker_results *results, int rank)
 
 void checker_print_drain(void)
 {
-    await_reader(true);
+    int64_t deadline = vt_clock_ns(CLOCK_MONOTONIC) + LONGEST_WAIT_NS;
+    long nap_ns = FIRST_NAP_NS;
+    while ((has_unread_output(STDERR_FILENO) || has_unread_output(STDOUT_FILENO)) &&
+           nap_until(deadline, &nap_ns))
+        continue;
 }

@@ -24,6 +24,10 @@ void checker_print_held(struct checker_results *results);
 
 void checker_print_summary(const struct checker_results *results, int rank);
 
+/* From now on nothing waits for the launcher between two reports. For a process that may soon be
+ * killed. Safe in a signal handler. */
+void checker_print_hurry(void);
+
 /* Waits, for a second at most, until the launcher has taken our output. Launchers drop what they
  * have not read when a job is aborted. */
 void checker_print_drain(void);

@@ -78,6 +78,14 @@ SCENARIO(killed)
     die_alone(SIGKILL);
 }
 
+SCENARIO(hang)
+{
+    puts("hanging");
+    fflush(stdout);
+    for (;;)
+        pause();
+}
+
 SCENARIO(many_pending_puts)
 {
     static int values[5000];
