@@ -81,6 +81,11 @@ def test_a_job_that_the_launcher_ends_prints_what_was_held_back(mpi, program):
     assert tallies(result.stderr) == {OVERLAP: (0, 32)}, str(result)
 
 
+def test_a_thread_is_not_cancelled_in_the_middle_of_a_report(mpi, program):
+    result, _ = check(mpi, program, args=["cancelled_thread"], env={"THREADS": "serialized"})
+    assert (result.returncode, tallies(result.stderr)) == (0, {OVERLAP: (0, 40)}), str(result)
+
+
 def test_only_the_nearest_caller_tells_two_conflicts_apart(mpi, program):
     result, reports = check(mpi, program, args=["own_fault_from_three_callers"], ranks=1)
     assert [report.within("step") for report in reports] == [True, False]

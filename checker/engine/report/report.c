@@ -9,6 +9,7 @@
 #include "util/own_stack.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* A report on many ranks shows this many different calls. The rest get one line. */
@@ -218,12 +219,16 @@ void checker_report_drop(struct checker_report *report)
     errno = saved_errno;
 }
 
+/* A thread that is cancelled while it prints would keep the lock of the results. */
 static void emit(void *argument)
 {
     struct checker_report *report = argument;
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     close_groups(report);
     report->finding.body = (char *)checker_text_string(&report->body);
     report->is_counted = checker_outcome_add(&report->finding);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 bool checker_report_emit(struct checker_report *report)

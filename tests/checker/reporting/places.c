@@ -2,6 +2,7 @@
 #include "../core/scenario.h"
 #include "library.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -41,6 +42,25 @@ SCENARIO(own_fault_from_three_callers)
     step();
     step();
     own_fault_in_a_loop();
+}
+
+static void *fault_with_cancellation_pending(void *has_returned)
+{
+    pthread_cancel(pthread_self());
+    own_fault_in_a_loop();
+    *(int *)has_returned = 1;
+    pthread_testcancel();
+    return NULL;
+}
+
+SCENARIO(cancelled_thread)
+{
+    pthread_t thread;
+    int has_returned = 0;
+    void *result = NULL;
+    pthread_create(&thread, NULL, fault_with_cancellation_pending, &has_returned);
+    pthread_join(thread, &result);
+    EXPECT(has_returned && result == PTHREAD_CANCELED);
 }
 
 SCENARIO(two_own_faults_through_the_library)
