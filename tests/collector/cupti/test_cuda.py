@@ -176,10 +176,14 @@ def test_cuda_calls_inside_mpi_hide_no_wait(mpi, program, stand_in, veritrace):
     begins = {}
     for row in veritrace.csv("events", "--ranks", 1, trace):
         begins.setdefault(row["function"], row["time"])
+    # Of a polling loop only the time inside the polls is waiting, and that part varies by machine.
+    loop = sends[0] - begins["MPI_Test"]
+    (polls,) = [row["self_s"] for row in veritrace.csv("functions", "--ranks", 1, trace)
+                if row["function"] == "MPI_Test"]
+    assert polls > loop / 2
     assert {row["function"]: row["seconds"] for row in veritrace.csv("waits", trace)
             if row["kind"] == "late_sender"} == pytest.approx(
-        {"MPI_Test": sends[0] - begins["MPI_Test"], "MPI_Recv": sends[1] - begins["MPI_Recv"]},
-        abs=0.05)
+        {"MPI_Test": min(polls, loop), "MPI_Recv": sends[1] - begins["MPI_Recv"]}, abs=0.02)
     assert calls(veritrace, trace, "CUDA") == {"cudaStreamSynchronize": 1}
     times = {row["name"]: row["seconds"] for row in veritrace.csv("summary", trace)}
     assert times["waiting"] > 0.3 and times["mpi"] > 0.3
