@@ -223,7 +223,8 @@ def test_a_run_with_every_check_off_does_not_pass(mpi):
 def test_ranks_with_other_programs_and_checks_follow_rank_0(mpi):
     program = mpi.compile(SOURCE)
     other = shutil.copy(program, Path.cwd() / "other")
-    second = [":", "-n", 1, "env", f"LD_PRELOAD={library('VTmc')}", "VT_CHECK=** off", other]
+    second = [":", "-n", 1, "env", f"LD_PRELOAD={library('VTmc')}:{SANITIZER or ''}",
+              "VT_CHECK=** off", other]
     result, (report,) = check(mpi, [program, "odd_name", *second, "odd_name"], ranks=1)
     assert "all use those of rank 0" in result.stderr
     assert [call.frames[0].function for call in report.calls] == ["odd_name"] * 2

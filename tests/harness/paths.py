@@ -11,6 +11,9 @@ DEPENDENCIES = ROOT / "build/deps"
 SHARED = Path(os.environ.get("VERITRACE_SHARED", ROOT.parent / "shared")).resolve()
 LONG = os.environ.get("VERITRACE_LONG") == "1"  # set by scripts/test-long
 SANITIZER = os.environ.get("VERITRACE_SANITIZER")  # its library; set by scripts/test-sanitized
+# For a command that preloads our libraries by itself. Without it, MPICH's constructors would call
+# them before the sanitizer has started.
+SANITIZED = ["env", f"LD_PRELOAD={SANITIZER}"] if SANITIZER else []
 
 
 def library(name):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import job, library
-from harness.paths import SANITIZER, environment, source_file
+from harness.paths import SANITIZED, SANITIZER, environment, source_file
 
 PLAIN = ["MPI_Init", "MPI_Comm_rank", "MPI_Barrier", "MPI_Finalize"]
 
@@ -71,7 +71,8 @@ def test_a_session_after_the_last_one(mpi, veritrace, is_killed):
 
 
 def test_two_programs_and_an_intercommunicator(mpi, veritrace):
-    second = [":", "-n", 2, veritrace.path, "record", mpi.compile("programs/coupled.c", name="ice")]
+    second = [":", "-n", 2, *SANITIZED, veritrace.path, "record",
+              mpi.compile("programs/coupled.c", name="ice")]
     first = mpi.compile("programs/coupled.c", name="sea")
     result = mpi.run([first, *second], ranks=1, preload="VT")
     assert result.trace.name == "sea.stf"

@@ -3,11 +3,12 @@
 import re
 
 from harness import PREFIX, ROOT, job
-from harness.paths import environment
+from harness.paths import SANITIZED, environment
 
 
 def test_demo(mpi, veritrace, tmp_path):
-    result = job.run([ROOT / "scripts/demo", "--prefix", PREFIX, "--output", ".", mpi.name],
+    result = job.run([*SANITIZED, ROOT / "scripts/demo", "--prefix", PREFIX, "--output", ".",
+                      mpi.name],
                      env=environment({"OMPI_MCA_orte_tmpdir_base": tmp_path}), timeout=300)
     for line in ["148933 primes below 2000000", "the token made 20 hops",
                  "INFO: Error checking completed without finding any problems."]:
