@@ -10,6 +10,7 @@ from harness.paths import SANITIZER, source_file
 
 C, FORTRAN, CXX = "deep/arguments.c", "deep/arguments.f90", "deep/vectors.cpp"
 BOUNDS, TYPE = "LOCAL:MEMORY:OUT_OF_BOUNDS", "LOCAL:MEMORY:TYPE_MISMATCH"
+MODIFIED = "LOCAL:MEMORY:ILLEGAL_MODIFICATION"
 LEVELS = ["-O0", "-O2"]
 
 EXPECTED = {
@@ -25,7 +26,9 @@ EXPECTED = {
     "few_counts": (BOUNDS, "error", "recvcounts is too short: it ends 4 bytes past the end"),
     "narrow_displacements": (BOUNDS, "error", "MPI needs 2 items of 8 bytes"),
     "few_statuses_at_last": (BOUNDS, "error", "the variable statuses"),
-    "counts_changed": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", "error", "The array displs at"),
+    "counts_changed": (MODIFIED, "error", "The array displs at"),
+    "counts_changed_between_starts": (MODIFIED, "error", "until its persistent request is freed"),
+    "counts_changed_after_a_start": (MODIFIED, "error", "The array displs at"),
     "counts_freed": (BOUNDS, "error", "The array recvcounts lies in a heap block of 8 bytes"),
     "negative_as_unsigned": (TYPE, "warning", "Element 1 is -1, and is taken for 4294967295"),
     "large_as_signed": (TYPE, "warning", "is 18446744073709551615, and is taken for -1"),

@@ -102,8 +102,8 @@ void checker_request_publish(struct checker_request *request, const struct pmpi_
 {
     if (request->flags & PMPI_PERSISTENT) {
         request->persistent = request->flight;
-        checker_claims_prepare(&request->claim, 1, call);
-        checker_claims_prepare(request->more_claims, request->more_count, call);
+        checker_claims_prepare(&request->claim, 1, call, &request->origin);
+        checker_claims_prepare(request->more_claims, request->more_count, call, &request->origin);
     }
     request->handle = *call->args.request =
         checker_request_enter(request, request->flight, &request->has_substitute);

@@ -168,8 +168,7 @@ size_t checker_arrays_in_use(const struct pmpi_call *call,
 {
     const struct pmpi_function *function = call->function;
     size_t count = 0;
-    if (function->family != PMPI_FAMILY_collective || function->flags & PMPI_PERSISTENT ||
-        call->hidden)
+    if (function->family != PMPI_FAMILY_collective || call->hidden)
         return 0;
     for (int i = 0; i < function->param_count; i++) {
         struct checker_array array;

@@ -224,14 +224,38 @@ static void guard(struct checker_claim *claim, const struct pmpi_call *call)
 }
 
 void checker_claims_prepare(struct checker_claim *claims, size_t count,
-                            const struct pmpi_call *call)
+                            const struct pmpi_call *call, const struct checker_origin *owner)
 {
     for (size_t i = 0; i < count; i++) {
+        const struct checker_buffer *buffer = &claims[i].buffer;
         struct checker_region region;
         struct checker_home home = {.kind = CHECKER_HOME_UNKNOWN};
-        if (checker_buffer_region(&claims[i].buffer, &region))
+        if (checker_buffer_region(buffer, &region))
             checker_home_find(call->caller, checker_region_first(&region), &home);
         claims[i].was_on_heap = home.kind == CHECKER_ON_HEAP;
+        claims[i].is_constant = checker_on(CHECK_MEMORY_MODIFICATION) &&
+                                array_name(owner, buffer) &&
+                                checker_memory_checksum(buffer, checker_buffer_bytes(buffer),
+                                                        &claims[i].first_checksum) == CHECKER_READ;
+    }
+}
+
+void checker_claims_check_constants(struct checker_claim *claims, size_t count,
+                                    const struct pmpi_call *call)
+{
+    for (struct checker_claim *claim = claims; claim < claims + count; claim++) {
+        if (!claim->is_constant || !claim->summed || claim->contested ||
+            claim->checksum == claim->first_checksum)
+            continue;
+        claim->first_checksum = claim->checksum;
+        struct checker_report *report = checker_report_new(CHECK_MEMORY_MODIFICATION);
+        checker_report_text(report,
+                            "The array %s at %p was changed, but must stay as it is until its "
+                            "persistent request is freed.",
+                            array_name(claim->owner, &claim->buffer), claim->buffer.base);
+        checker_report_origin(report, claim->owner, "The request was made at:");
+        checker_report_call(report, call, "It is started at:");
+        checker_report_on_unlock(report);
     }
 }
 

@@ -18,6 +18,8 @@ struct checker_claim {
     bool contested;   /* it overlaps another buffer, so its contents prove nothing */
     bool summed;      /* `checksum` is that of all its bytes, when it was taken */
     uint64_t checksum;
+    bool is_constant; /* an array of a persistent collective, which has `first_checksum` */
+    uint64_t first_checksum;
     bool locked; /* in Valgrind */
     unsigned lock;
     void *validity;
@@ -42,7 +44,11 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
 
 /* For the buffers of a persistent request that `call` makes, before they are first taken. */
 void checker_claims_prepare(struct checker_claim *claims, size_t count,
-                            const struct pmpi_call *call);
+                            const struct pmpi_call *call, const struct checker_origin *owner);
+
+/* Reports the arrays that have changed between two transfers. `call` has just taken them. */
+void checker_claims_check_constants(struct checker_claim *claims, size_t count,
+                                    const struct pmpi_call *call);
 
 /* Reports a buffer that is gone. Call it before MPI gets a chance to write there. */
 void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *call);

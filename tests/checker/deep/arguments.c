@@ -182,6 +182,51 @@ SCENARIO(counts_freed)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+APART static MPI_Request plan_gathering(const int *counts, const int *places)
+{
+    MPI_Request request;
+    MPI_Allgatherv_init(&rank, 1, MPI_INT, got, counts, places, MPI_INT, WORLD, MPI_INFO_NULL,
+                        &request);
+    return request;
+}
+
+APART static void start_and_wait(MPI_Request *request)
+{
+    MPI_Start(request);
+    MPI_Wait(request, MPI_STATUS_IGNORE);
+}
+
+SCENARIO(counts_changed_between_starts)
+{
+    int counts[2] = {1, 1}, places[2] = {0, 1};
+    MPI_Request request = plan_gathering(counts, places);
+    start_and_wait(&request);
+    places[1] = 2;
+    start_and_wait(&request);
+    MPI_Request_free(&request);
+}
+
+SCENARIO(counts_changed_after_a_start)
+{
+    int counts[2] = {1, 1}, places[2] = {0, 1};
+    MPI_Request request = plan_gathering(counts, places);
+    MPI_Start(&request);
+    places[1] = 2;
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+}
+
+SCENARIO(ok_counts_changed_for_the_next_request)
+{
+    int counts[2] = {1, 1}, places[2] = {0, 0};
+    while (++places[1] < 4) {
+        MPI_Request request = plan_gathering(counts, places);
+        start_and_wait(&request);
+        start_and_wait(&request);
+        MPI_Request_free(&request);
+    }
+}
+
 SCENARIO(ok_arrays_that_do_not_count)
 {
     int counts[2] = {1, 1}, places[2] = {0, 1}, junk[1] = {0};
