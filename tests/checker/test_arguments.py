@@ -29,6 +29,7 @@ EXPECTED = {
     "counts_changed": (MODIFIED, "error", "The array displs at"),
     "counts_changed_between_starts": (MODIFIED, "error", "until its persistent request is freed"),
     "counts_changed_after_a_start": (MODIFIED, "error", "The array displs at"),
+    "counts_changed_of_a_call_in_place": (MODIFIED, "error", "The array rdispls at"),
     "counts_freed": (BOUNDS, "error", "The array recvcounts lies in a heap block of 8 bytes"),
     "negative_as_unsigned": (TYPE, "warning", "Element 1 is -1, and is taken for 4294967295"),
     "large_as_signed": (TYPE, "warning", "is 18446744073709551615, and is taken for -1"),

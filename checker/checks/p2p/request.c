@@ -42,6 +42,7 @@ struct checker_request *checker_request_new(enum checker_request_kind kind,
     request->dependency = NULL;
     request->is_optional = false;
     request->claim.buffer = (struct checker_buffer){0};
+    request->claim.array = NULL;
     request->claim.owner = NULL;
     request->claim.guard = NULL;
     request->claim.lifetime.pin = NULL;
@@ -102,8 +103,8 @@ void checker_request_publish(struct checker_request *request, const struct pmpi_
 {
     if (request->flags & PMPI_PERSISTENT) {
         request->persistent = request->flight;
-        checker_claims_prepare(&request->claim, 1, call, &request->origin);
-        checker_claims_prepare(request->more_claims, request->more_count, call, &request->origin);
+        checker_claims_prepare(&request->claim, 1, call);
+        checker_claims_prepare(request->more_claims, request->more_count, call);
     }
     request->handle = *call->args.request =
         checker_request_enter(request, request->flight, &request->has_substitute);
@@ -158,6 +159,16 @@ void checker_request_delete(struct checker_request *request)
     checker_activity++;
 }
 
+static void add_arrays(struct checker_request *request, const struct pmpi_call *call)
+{
+    struct checker_buffer arrays[CHECKER_MOST_ARRAYS];
+    const char *names[CHECKER_MOST_ARRAYS];
+    size_t first = request->more_count;
+    checker_request_add_buffers(request, arrays, checker_arrays_in_use(call, arrays, names));
+    for (size_t i = first; i < request->more_count; i++)
+        request->more_claims[i].array = names[i - first];
+}
+
 void checker_request_adopt(struct pmpi_call *call, const struct checker_attachment *attachment)
 {
     static const struct checker_attachment nothing;
@@ -177,8 +188,7 @@ void checker_request_adopt(struct pmpi_call *call, const struct checker_attachme
     request->meeting = attachment->meeting;
     request->active = !(request->flags & PMPI_PERSISTENT);
     checker_request_add_buffers(request, attachment->buffers, attachment->buffer_count);
-    struct checker_buffer arrays[CHECKER_MOST_ARRAYS];
-    checker_request_add_buffers(request, arrays, checker_arrays_in_use(call, arrays));
+    add_arrays(request, call);
     if (request->active)
         checker_claims_take(request->more_claims, request->more_count, call, &request->origin,
                             true);

@@ -164,7 +164,8 @@ static bool is_programs_own(const struct pmpi_call *call, int position)
 }
 
 size_t checker_arrays_in_use(const struct pmpi_call *call,
-                             struct checker_buffer arrays[CHECKER_MOST_ARRAYS])
+                             struct checker_buffer arrays[CHECKER_MOST_ARRAYS],
+                             const char *names[CHECKER_MOST_ARRAYS])
 {
     const struct pmpi_function *function = call->function;
     size_t count = 0;
@@ -172,12 +173,19 @@ size_t checker_arrays_in_use(const struct pmpi_call *call,
         return 0;
     for (int i = 0; i < function->param_count; i++) {
         struct checker_array array;
-        if (is_array(&function->params[i]) && is_programs_own(call, i) &&
-            describe(call, i, &array)) {
-            assert(count < CHECKER_MOST_ARRAYS);
-            arrays[count++] =
-                checker_buffer_of(array.start, array.length * array.item_size, MPI_BYTE, false);
-        }
+        if (!is_array(&function->params[i]) || !is_programs_own(call, i) ||
+            !describe(call, i, &array))
+            continue;
+        int64_t bytes = array.length * array.item_size;
+        size_t place = 0;
+        while (place < count && arrays[place].base != array.start)
+            place++;
+        if (place < count && arrays[place].count >= bytes)
+            continue;
+        assert(place < CHECKER_MOST_ARRAYS);
+        arrays[place] = checker_buffer_of(array.start, bytes, MPI_BYTE, false);
+        names[place] = array.name;
+        count += place == count;
     }
     return count;
 }

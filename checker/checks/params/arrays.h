@@ -17,8 +17,10 @@ unsigned checker_arrays_of(const struct pmpi_function *function);
 bool checker_arrays_check(const struct pmpi_call *call, unsigned positions);
 
 /* Lists the arrays that MPI may read until the request of `call` is complete, or freed if it is
- * persistent, and counts them. The caller holds the engine's lock. */
+ * persistent, and counts them. One that is passed twice is listed once. The caller holds the
+ * engine's lock. */
 size_t checker_arrays_in_use(const struct pmpi_call *call,
-                             struct checker_buffer arrays[CHECKER_MOST_ARRAYS]);
+                             struct checker_buffer arrays[CHECKER_MOST_ARRAYS],
+                             const char *names[CHECKER_MOST_ARRAYS]);
 
 #endif

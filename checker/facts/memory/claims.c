@@ -79,23 +79,6 @@ static void list(struct owners *owners, struct checker_claim *claim)
     checker_intervals_insert(&owners->roots[claim->buffer.written], &claim->interval);
 }
 
-/* The parameter's name if the buffer is an array of counts, displacements or datatypes. Else NULL.
- */
-static const char *array_name(const struct checker_origin *owner,
-                              const struct checker_buffer *buffer)
-{
-    const struct pmpi_function *function = pmpi_functions[owner->function];
-    if (function->family != PMPI_FAMILY_collective || buffer->written ||
-        buffer->type != checker_type_of(MPI_BYTE))
-        return NULL;
-    for (int i = 0; i < function->param_count; i++) {
-        if (function->params[i].passing == PMPI_IN_ARRAY &&
-            function->params[i].meaning != PMPI_IS_BUFFER && owner->args[i].pointer == buffer->base)
-            return function->params[i].name;
-    }
-    return NULL;
-}
-
 static const char *role(const struct checker_buffer *buffer)
 {
     return buffer->written ? "receive" : "send";
@@ -114,10 +97,10 @@ static VT_COLD void report_overlap(const struct pmpi_call *call,
         checker_report_text(report,
                             "A %s buffer and a %s buffer of one call overlap at address %p.",
                             role(&other->buffer), role(buffer), address);
-    else if (array_name(other->owner, &other->buffer))
+    else if (other->array)
         checker_report_text(
             report, "A %s buffer overlaps, at address %p, the array %s that MPI still owns.",
-            role(buffer), address, array_name(other->owner, &other->buffer));
+            role(buffer), address, other->array);
     else
         checker_report_text(report,
                             "A %s buffer overlaps, at address %p, a %s buffer that MPI still owns.",
@@ -224,7 +207,7 @@ static void guard(struct checker_claim *claim, const struct pmpi_call *call)
 }
 
 void checker_claims_prepare(struct checker_claim *claims, size_t count,
-                            const struct pmpi_call *call, const struct checker_origin *owner)
+                            const struct pmpi_call *call)
 {
     for (size_t i = 0; i < count; i++) {
         const struct checker_buffer *buffer = &claims[i].buffer;
@@ -233,8 +216,7 @@ void checker_claims_prepare(struct checker_claim *claims, size_t count,
         if (checker_buffer_region(buffer, &region))
             checker_home_find(call->caller, checker_region_first(&region), &home);
         claims[i].was_on_heap = home.kind == CHECKER_ON_HEAP;
-        claims[i].is_constant = checker_on(CHECK_MEMORY_MODIFICATION) &&
-                                array_name(owner, buffer) &&
+        claims[i].is_constant = claims[i].array && checker_on(CHECK_MEMORY_MODIFICATION) &&
                                 checker_memory_checksum(buffer, checker_buffer_bytes(buffer),
                                                         &claims[i].first_checksum) == CHECKER_READ;
     }
@@ -252,7 +234,7 @@ void checker_claims_check_constants(struct checker_claim *claims, size_t count,
         checker_report_text(report,
                             "The array %s at %p was changed, but must stay as it is until its "
                             "persistent request is freed.",
-                            array_name(claim->owner, &claim->buffer), claim->buffer.base);
+                            claim->array, claim->buffer.base);
         checker_report_origin(report, claim->owner, "The request was made at:");
         checker_report_call(report, call, "It is started at:");
         checker_report_on_unlock(report);
@@ -293,7 +275,7 @@ static VT_COLD void report_modification(const struct checker_claim *claim,
                                         const struct pmpi_call *call, bool unreadable)
 {
     struct checker_report *report = checker_report_new(CHECK_MEMORY_MODIFICATION);
-    const char *array = array_name(claim->owner, &claim->buffer);
+    const char *array = claim->array;
     checker_report_text(report, "The %s%s at %p was %s while MPI owned it.",
                         array ? "array " : "send buffer", array ? array : "", claim->buffer.base,
                         unreadable ? "unmapped" : "changed");
@@ -306,10 +288,9 @@ void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *
 {
     if (VT_LIKELY(!checker_lifetime_has_broken(&claim->lifetime)))
         return;
-    const char *array = array_name(claim->owner, &claim->buffer);
     char noun[64] = "A buffer";
-    if (array)
-        snprintf(noun, sizeof noun, "The array %s", array);
+    if (claim->array)
+        snprintf(noun, sizeof noun, "The array %s", claim->array);
     struct checker_report *report = checker_lifetime_describe(&claim->lifetime, noun, claim->owner);
     checker_lifetime_name_owner(report, claim->owner, "it");
     checker_report_call(report, call, "That was noticed at:");

@@ -12,6 +12,7 @@
 struct checker_claim {
     struct checker_interval interval;
     struct checker_buffer buffer;
+    const char *array; /* its parameter if it holds counts, displacements or datatypes, or NULL */
     const struct checker_origin *owner; /* NULL unless it is taken */
     bool listed;
     bool was_on_heap; /* when its persistent request was made */
@@ -44,7 +45,7 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
 
 /* For the buffers of a persistent request that `call` makes, before they are first taken. */
 void checker_claims_prepare(struct checker_claim *claims, size_t count,
-                            const struct pmpi_call *call, const struct checker_origin *owner);
+                            const struct pmpi_call *call);
 
 /* Reports the arrays that have changed between two transfers. `call` has just taken them. */
 void checker_claims_check_constants(struct checker_claim *claims, size_t count,

@@ -12,6 +12,7 @@
 #include <mpi-ext.h>
 #define MPI_Allgatherv_init MPIX_Allgatherv_init
 #define MPI_Allreduce_init MPIX_Allreduce_init
+#define MPI_Alltoallv_init MPIX_Alltoallv_init
 #define MPI_Bcast_init MPIX_Bcast_init
 #endif
 

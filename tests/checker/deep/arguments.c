@@ -216,6 +216,28 @@ SCENARIO(counts_changed_after_a_start)
     MPI_Request_free(&request);
 }
 
+SCENARIO(counts_changed_of_a_call_in_place)
+{
+    int counts[2] = {1, 1}, places[2] = {0, 1};
+    MPI_Request request;
+    MPI_Alltoallv_init(MPI_IN_PLACE, counts, places, MPI_INT, got, counts, places, MPI_INT, WORLD,
+                       MPI_INFO_NULL, &request);
+    places[1] = 2;
+    start_and_wait(&request);
+    MPI_Request_free(&request);
+}
+
+SCENARIO(ok_counts_at_the_head_of_a_message)
+{
+    int message[3] = {sizeof message, sizeof message, 0}, places[2] = {0, sizeof message}, all[6];
+    MPI_Request request;
+    MPI_Allgatherv_init(message, sizeof message, MPI_BYTE, all, message, places, MPI_BYTE, WORLD,
+                        MPI_INFO_NULL, &request);
+    while (++message[2] < 3)
+        start_and_wait(&request);
+    MPI_Request_free(&request);
+}
+
 SCENARIO(ok_counts_changed_for_the_next_request)
 {
     int counts[2] = {1, 1}, places[2] = {0, 0};
