@@ -19,6 +19,7 @@ EXPECTED = {
     "returned_after_its_request": (BOUNDS, "error", "whose function returned"),
     "freed_late_and_left": (BOUNDS, "error", "which was freed while MPI owned it"),
     "freed_before_its_start": (BOUNDS, "error", "freed since its persistent request was made"),
+    "returned_before_its_start": (BOUNDS, "error", "has returned since its persistent request"),
     "few_statuses": (BOUNDS, "error", "array_of_statuses is too short"),
     "status_of_a_pointers_size": (BOUNDS, "error", "a heap block of 8 bytes"),
     "few_requests": (BOUNDS, "error", "MPI needs 3 items"),
@@ -30,6 +31,10 @@ EXPECTED = {
     "counts_changed_between_starts": (MODIFIED, "error", "until its persistent request is freed"),
     "counts_changed_after_a_start": (MODIFIED, "error", "The array displs at"),
     "counts_changed_of_a_call_in_place": (MODIFIED, "error", "The array rdispls at"),
+    "counts_passed_twice_and_changed": (MODIFIED, "error", "The array sdispls at"),
+    "counts_unmapped_before_a_start": (MODIFIED, "error", "was unmapped, but must stay"),
+    "counts_freed_before_a_start": (BOUNDS, "error", "The array recvcounts lay in a heap block"),
+    "counts_returned_before_a_start": (BOUNDS, "error", "recvcounts lay in a local variable"),
     "counts_freed": (BOUNDS, "error", "The array recvcounts lies in a heap block of 8 bytes"),
     "negative_as_unsigned": (TYPE, "warning", "Element 1 is -1, and is taken for 4294967295"),
     "large_as_signed": (TYPE, "warning", "is 18446744073709551615, and is taken for -1"),
@@ -53,6 +58,9 @@ def test_each_fault_gives_its_report(mpi, level):
         assert {(report.check, report.severity) for report in found} == {(name, severity)}, (
             scenario, str(result))
         assert text in found[0].text, (scenario, found[0].text)
+        if scenario.startswith("counts_"):
+            assert len(found) == 1, (scenario, str(result))
+            assert not re.search(rf"at {scenario} .* arose", result.stderr), str(result)
     assert {report.calls[0].line for report in reports
             if report.within("freed_and_never_waited_for")} == {line_of(C, "the early free")}
 

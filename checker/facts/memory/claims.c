@@ -206,6 +206,27 @@ static void guard(struct checker_claim *claim, const struct pmpi_call *call)
     }
 }
 
+/* One report says enough of an array, however often its request is started again. */
+static void stop_watching_array(struct checker_claim *claim)
+{
+    if (!claim->array)
+        return;
+    claim->buffer.count = 0;
+    claim->is_constant = claim->summed = false;
+}
+
+enum {
+    NOUN_SIZE = 64
+};
+
+static const char *noun_of(const struct checker_claim *claim, char room[NOUN_SIZE])
+{
+    if (!claim->array)
+        return "A buffer";
+    snprintf(room, NOUN_SIZE, "The array %s", claim->array);
+    return room;
+}
+
 void checker_claims_prepare(struct checker_claim *claims, size_t count,
                             const struct pmpi_call *call)
 {
@@ -216,6 +237,7 @@ void checker_claims_prepare(struct checker_claim *claims, size_t count,
         if (checker_buffer_region(buffer, &region))
             checker_home_find(call->caller, checker_region_first(&region), &home);
         claims[i].was_on_heap = home.kind == CHECKER_ON_HEAP;
+        claims[i].was_in_frame = home.frame;
         claims[i].is_constant = claims[i].array && checker_on(CHECK_MEMORY_MODIFICATION) &&
                                 checker_memory_checksum(buffer, checker_buffer_bytes(buffer),
                                                         &claims[i].first_checksum) == CHECKER_READ;
@@ -226,19 +248,35 @@ void checker_claims_check_constants(struct checker_claim *claims, size_t count,
                                     const struct pmpi_call *call)
 {
     for (struct checker_claim *claim = claims; claim < claims + count; claim++) {
-        if (!claim->is_constant || !claim->summed || claim->contested ||
-            claim->checksum == claim->first_checksum)
+        if (!claim->is_constant || claim->contested ||
+            (claim->summed && claim->checksum == claim->first_checksum))
             continue;
-        claim->first_checksum = claim->checksum;
         struct checker_report *report = checker_report_new(CHECK_MEMORY_MODIFICATION);
         checker_report_text(report,
-                            "The array %s at %p was changed, but must stay as it is until its "
+                            "The array %s at %p was %s, but must stay as it is until its "
                             "persistent request is freed.",
-                            claim->array, claim->buffer.base);
+                            claim->array, claim->buffer.base,
+                            claim->summed ? "changed" : "unmapped");
         checker_report_origin(report, claim->owner, "The request was made at:");
         checker_report_call(report, call, "It is started at:");
         checker_report_on_unlock(report);
+        stop_watching_array(claim);
     }
+}
+
+/* `call` starts a persistent request, and has just taken the claim. */
+static void check_survival(struct checker_claim *claim, const struct pmpi_call *call)
+{
+    bool is_freed = claim->was_on_heap && claim->lifetime.home.kind != CHECKER_ON_HEAP &&
+                    !checker_allocator_is_bypassed();
+    if (!is_freed && !(claim->was_in_frame && checker_frame_has_returned(claim->was_in_frame)))
+        return;
+    char room[NOUN_SIZE];
+    checker_lifetime_report_late_start(call, claim->owner, noun_of(claim, room),
+                                       claim->was_in_frame);
+    checker_lifetime_end(&claim->lifetime); /* which is that of whatever lies there now */
+    claim->contested = true;
+    stop_watching_array(claim);
 }
 
 void checker_claims_take(struct checker_claim *claims, size_t count, const struct pmpi_call *call,
@@ -263,11 +301,8 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
             continue;
         checker_lifetime_take(&claim->lifetime, call, checker_region_first(&region),
                               checker_buffer_bytes(&claim->buffer));
-        if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_start) && claim->was_on_heap &&
-            claim->lifetime.home.kind != CHECKER_ON_HEAP && !checker_allocator_is_bypassed()) {
-            checker_lifetime_report_late_start(call, owner);
-            claim->contested = true;
-        }
+        if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_start))
+            check_survival(claim, call);
     }
 }
 
@@ -288,14 +323,14 @@ void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *
 {
     if (VT_LIKELY(!checker_lifetime_has_broken(&claim->lifetime)))
         return;
-    char noun[64] = "A buffer";
-    if (claim->array)
-        snprintf(noun, sizeof noun, "The array %s", claim->array);
-    struct checker_report *report = checker_lifetime_describe(&claim->lifetime, noun, claim->owner);
+    char room[NOUN_SIZE];
+    struct checker_report *report =
+        checker_lifetime_describe(&claim->lifetime, noun_of(claim, room), claim->owner);
     checker_lifetime_name_owner(report, claim->owner, "it");
     checker_report_call(report, call, "That was noticed at:");
     checker_report_on_unlock(report);
     claim->contested = true;
+    stop_watching_array(claim);
     if (claim->guard)
         checker_guard_relax(claim->guard);
 }
@@ -339,8 +374,10 @@ void checker_claim_check(struct checker_claim *claim, const struct pmpi_call *ca
     uint64_t checksum = 0;
     enum checker_reading reading =
         checker_memory_checksum(buffer, checker_buffer_bytes(buffer), &checksum);
-    if (reading == CHECKER_UNREADABLE || (reading == CHECKER_READ && checksum != claim->checksum))
+    if (reading == CHECKER_UNREADABLE || (reading == CHECKER_READ && checksum != claim->checksum)) {
         report_modification(claim, call, reading == CHECKER_UNREADABLE);
+        stop_watching_array(claim);
+    }
 }
 
 void checker_claim_return(struct checker_claim *claim, const struct pmpi_call *call,

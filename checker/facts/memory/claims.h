@@ -15,9 +15,10 @@ struct checker_claim {
     const char *array; /* its parameter if it holds counts, displacements or datatypes, or NULL */
     const struct checker_origin *owner; /* NULL unless it is taken */
     bool listed;
-    bool was_on_heap; /* when its persistent request was made */
-    bool contested;   /* it overlaps another buffer, so its contents prove nothing */
-    bool summed;      /* `checksum` is that of all its bytes, when it was taken */
+    bool was_on_heap;                          /* when its persistent request was made */
+    const struct checker_return *was_in_frame; /* then, or NULL */
+    bool contested; /* it overlaps another buffer, so its contents prove nothing */
+    bool summed;    /* `checksum` is that of all its bytes, when it was taken */
     uint64_t checksum;
     bool is_constant; /* an array of a persistent collective, which has `first_checksum` */
     uint64_t first_checksum;
@@ -47,7 +48,7 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
 void checker_claims_prepare(struct checker_claim *claims, size_t count,
                             const struct pmpi_call *call);
 
-/* Reports the arrays that have changed between two transfers. `call` has just taken them. */
+/* Reports the arrays that have changed outside a transfer. `call` has just taken them. */
 void checker_claims_check_constants(struct checker_claim *claims, size_t count,
                                     const struct pmpi_call *call);
 

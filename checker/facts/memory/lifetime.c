@@ -141,16 +141,26 @@ bool checker_lifetime_has_broken_by(struct checker_lifetime *lifetime, const str
     return true;
 }
 
+bool checker_frame_has_returned(const struct checker_return *frame)
+{
+    struct checker_lifetime lifetime = {.is_held = true, .home.frame = frame};
+    return checker_lifetime_has_broken(&lifetime);
+}
+
 void checker_lifetime_report_late_start(const struct pmpi_call *call,
-                                        const struct checker_origin *owner)
+                                        const struct checker_origin *owner, const char *noun,
+                                        const struct checker_return *frame)
 {
     struct checker_report *report = checker_report_new(CHECK_MEMORY_OUT_OF_BOUNDS);
-    checker_report_text(report, "A buffer lay in a heap block, which has been freed since its "
-                                "persistent request was made.");
+    checker_report_text(report, "%s lay in %s since its persistent request was made.", noun,
+                        frame ? "a local variable, whose function has returned"
+                              : "a heap block, which has been freed");
     if (owner->from_fortran && owner->stack && owner->stack->depth > 0 &&
         checker_section_is_passed(owner->stack->returns[0]))
         checker_report_text(report, "It may be the temporary copy of an array section.\n%s",
                             SECTION_ADVICE);
+    if (frame)
+        checker_report_stack(report, checker_stack_intern(&frame->address, 1), "It belonged to:");
     checker_report_origin(report, owner, "The request was made at:");
     checker_report_call(report, call, "It is started at:");
     checker_report_on_unlock(report);

@@ -50,9 +50,14 @@ struct checker_report *checker_lifetime_describe(struct checker_lifetime *lifeti
 void checker_lifetime_name_owner(struct checker_report *report, const struct checker_origin *owner,
                                  const char *noun) VT_COLD;
 
-/* `call` starts the request that `owner` made, and the heap block of a buffer is gone. */
+/* Whether the function of a home's frame has surely returned. */
+bool checker_frame_has_returned(const struct checker_return *frame);
+
+/* `call` starts the request that `owner` made, and the frame that `noun` lay in is gone, or its
+ * heap block if `frame` is NULL. */
 void checker_lifetime_report_late_start(const struct pmpi_call *call,
-                                        const struct checker_origin *owner) VT_COLD;
+                                        const struct checker_origin *owner, const char *noun,
+                                        const struct checker_return *frame) VT_COLD;
 
 /* Reports a buffer that a Fortran call leaves with MPI, if it is a copy that dies when that call
  * returns. Returns whether it is. */

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/mman.h>
 
 #define SELF MPI_COMM_SELF
 #define PEER (1 - rank)
@@ -213,7 +214,73 @@ SCENARIO(counts_changed_after_a_start)
     MPI_Start(&request);
     places[1] = 2;
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+    start_and_wait(&request);
     MPI_Request_free(&request);
+}
+
+static const int both_ones[2] = {1, 1}, in_order[2] = {0, 1};
+
+APART static void use_twice(MPI_Request request)
+{
+    start_and_wait(&request);
+    start_and_wait(&request);
+    MPI_Request_free(&request);
+}
+
+SCENARIO(counts_freed_before_a_start)
+{
+    int *counts = calloc(1000, sizeof *counts);
+    counts[500] = counts[501] = 1;
+    MPI_Request request = plan_gathering(counts + 500, in_order);
+    free(counts);
+    use_twice(request);
+}
+
+SCENARIO(counts_unmapped_before_a_start)
+{
+    int *places = mmap(NULL, sizeof in_order, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Request request = plan_gathering(both_ones, memcpy(places, in_order, sizeof in_order));
+    mprotect(places, sizeof in_order, PROT_NONE);
+    use_twice(request);
+}
+
+/* So deep in the stack that no later call overwrites the counts. */
+APART static MPI_Request plan_with_own_counts(void)
+{
+    int counts[50000] = {1, 1};
+    return plan_gathering(counts, in_order);
+}
+
+SCENARIO(counts_returned_before_a_start)
+{
+    use_twice(plan_with_own_counts());
+}
+
+APART static MPI_Request plan_with_own_buffer(void)
+{
+    int values[50000] = {0};
+    MPI_Request request;
+    MPI_Send_init(values, 1, MPI_INT, PEER, 0, WORLD, &request);
+    return request;
+}
+
+SCENARIO(returned_before_its_start)
+{
+    MPI_Request request = plan_with_own_buffer();
+    MPI_Start(&request);
+    receive();
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+}
+
+SCENARIO(counts_passed_twice_and_changed)
+{
+    int places[2] = {0, 1};
+    MPI_Request request;
+    MPI_Alltoallv_init(in_order, both_ones, places, MPI_INT, got, both_ones, places, MPI_INT, WORLD,
+                       MPI_INFO_NULL, &request);
+    places[1] = 2;
+    use_twice(request);
 }
 
 SCENARIO(counts_changed_of_a_call_in_place)
