@@ -72,6 +72,8 @@ def test_a_reader_that_is_slow_does_not_hold_up_every_report(mpi, program):
 
 
 def test_a_job_that_the_launcher_ends_prints_what_was_held_back(mpi, program):
+    if mpi.launches_with_prrte:
+        pytest.skip("this launcher passes on no output once it is ending a job")
     with mpi.start(program, args=[FAULTS[0], "hang"], preload=CHECKER,
                    launcher_env={"OMPI_MCA_odls_base_sigkill_timeout": 1}) as job:
         job.wait_for_output("hanging", count=2)

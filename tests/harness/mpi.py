@@ -63,6 +63,12 @@ class Mpi:
         path = shutil.which(f"{name}.{self.name}") or shutil.which(name)
         return path or pytest.skip(f"{self.name} has no {name}")
 
+    @property
+    def launches_with_prrte(self):
+        """Whether the launcher is that of Open MPI 5."""
+        return self.name == "openmpi" and "OpenRTE" not in job.run(
+            [self.command("mpiexec"), "--version"], env=environment()).stdout
+
     def compile(self, *sources, flags=(), name=None, shared=False, relink=None):
         """Builds a program once per test run and returns its path.
 

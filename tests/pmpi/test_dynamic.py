@@ -83,8 +83,7 @@ def start_connectable(mpi, tmp_path):
     with contextlib.ExitStack() as stack:
         options = {"launcher_env": BETWEEN_JOBS, "timeout": 60}
         if mpi.name == "openmpi":
-            if "OpenRTE" not in job.run([mpi.command("mpiexec"), "--version"],
-                                        env=environment()).stdout:
+            if mpi.launches_with_prrte:
                 pytest.skip("only Open MPI 4 has ompi-server")
             broker = stack.enter_context(job.Job(
                 [mpi.command("ompi-server"), "--no-daemonize", "--report-uri", address],
