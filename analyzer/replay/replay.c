@@ -314,7 +314,7 @@ static bool settle(struct replay *replay, struct track *track, const struct item
         bool writes = operation->kind == STF_IO && operation->type == STF_WRITE;
         if (ending->bytes >= 0)
             *(writes ? &operation->sent : &operation->received) = ending->bytes;
-        operation->undescribed = ending->undescribed;
+        operation->undescribed = ending->undescribed && operation->kind == STF_POST;
         if (VT_UNLIKELY(track->overhead_start >= MAX(operation->started, operation->end.entered)) &&
             leaving)
             operation->overhead = MIN(track->overhead_end, event->time) - track->overhead_start;

@@ -281,8 +281,19 @@ def barrier_alone(trace):
     trace[0].collective("Barrier", 1, 2)
 
 
+def barrier_ended_like_a_receive(trace):
+    """The receive does not say what it got, so it would take any message."""
+    trace[0].send(1, 2, to=1)
+    trace[0].collective("Barrier", 3, 4)
+    with trace[1].inside("MPI_Barrier", 3, 4, 1):
+        trace[1].put("COLLECTIVE", WORLD, PATTERNS["Barrier"], trace[1].function("MPI_Barrier"),
+                     NONE, 0, 0, 0, 0)
+        trace[1].put("RECV", 0, 1, WORLD, 0, 0, -1)
+
+
 @pytest.mark.parametrize("plant, status, detail", [
     (never_received, "note", "messages that the program never received: 1"),
+    (barrier_ended_like_a_receive, "note", "messages that the program never received: 1"),
     (root_alone, "note", "collectives that some member never called: 1"),
     (root_alone_before_a_barrier, "note", "collectives whose members made different calls: 1"),
     (never_sent, "fault", "receives without a send: 1"),
