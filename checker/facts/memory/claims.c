@@ -294,15 +294,15 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
         claim->summed = false;
         if (listing)
             list(&active, claim);
-        if (untouched && !contested)
-            guard(claim, call);
         struct checker_region region;
-        if (!outlasts_call || !checker_buffer_region(&claim->buffer, &region))
-            continue;
-        checker_lifetime_take(&claim->lifetime, call, checker_region_first(&region),
-                              checker_buffer_bytes(&claim->buffer));
-        if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_start))
-            check_survival(claim, call);
+        if (outlasts_call && checker_buffer_region(&claim->buffer, &region)) {
+            checker_lifetime_take(&claim->lifetime, call, checker_region_first(&region),
+                                  checker_buffer_bytes(&claim->buffer));
+            if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_start))
+                check_survival(claim, call);
+        }
+        if (untouched && !claim->contested)
+            guard(claim, call);
     }
 }
 
