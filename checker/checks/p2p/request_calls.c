@@ -21,13 +21,11 @@ static int begin(struct checker_request *request, const struct pmpi_call *call)
         return checker_send_begin(request, call);
     if (request->kind == CHECKER_RECEIVE && !(request->flags & PMPI_PARTITIONED))
         return checker_receive_begin(request, call);
-    if (request->flags & PMPI_PARTITIONED) { /* its partitions change hands later, one by one */
+    if (request->flags & PMPI_PARTITIONED) /* its partitions change hands later, one by one */
         checker_partitions_start(request);
-    } else {
+    else
         checker_claims_take(request->more_claims, request->more_count, call, &request->origin,
                             true);
-        checker_claims_check_constants(request->more_claims, request->more_count, call);
-    }
     int code = PMPI_REAL(Start)(&request->flight);
     request->active = code == MPI_SUCCESS;
     if (!request->active)

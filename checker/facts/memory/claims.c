@@ -244,24 +244,20 @@ void checker_claims_prepare(struct checker_claim *claims, size_t count,
     }
 }
 
-void checker_claims_check_constants(struct checker_claim *claims, size_t count,
-                                    const struct pmpi_call *call)
+/* `call` starts a persistent collective, and has just summed up the claim. */
+static void check_constancy(struct checker_claim *claim, const struct pmpi_call *call)
 {
-    for (struct checker_claim *claim = claims; claim < claims + count; claim++) {
-        if (!claim->is_constant || claim->contested ||
-            (claim->summed && claim->checksum == claim->first_checksum))
-            continue;
-        struct checker_report *report = checker_report_new(CHECK_MEMORY_MODIFICATION);
-        checker_report_text(report,
-                            "The array %s at %p was %s, but must stay as it is until its "
-                            "persistent request is freed.",
-                            claim->array, claim->buffer.base,
-                            claim->summed ? "changed" : "unmapped");
-        checker_report_origin(report, claim->owner, "The request was made at:");
-        checker_report_call(report, call, "It is started at:");
-        checker_report_on_unlock(report);
-        stop_watching_array(claim);
-    }
+    if (claim->summed && claim->checksum == claim->first_checksum)
+        return;
+    struct checker_report *report = checker_report_new(CHECK_MEMORY_MODIFICATION);
+    checker_report_text(report,
+                        "The array %s at %p was %s, but must stay as it is until its "
+                        "persistent request is freed.",
+                        claim->array, claim->buffer.base, claim->summed ? "changed" : "unmapped");
+    checker_report_origin(report, claim->owner, "The request was made at:");
+    checker_report_call(report, call, "It is started at:");
+    checker_report_on_unlock(report);
+    stop_watching_array(claim);
 }
 
 /* `call` starts a persistent request, and has just taken the claim. */
@@ -301,8 +297,11 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
             if (VT_UNLIKELY(call->function->family == PMPI_FAMILY_start))
                 check_survival(claim, call);
         }
-        if (untouched && !claim->contested)
-            guard(claim, call);
+        if (!untouched || claim->contested)
+            continue;
+        guard(claim, call);
+        if (VT_UNLIKELY(claim->array) && claim->is_constant)
+            check_constancy(claim, call);
     }
 }
 

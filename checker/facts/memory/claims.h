@@ -48,10 +48,6 @@ void checker_claims_take(struct checker_claim *claims, size_t count, const struc
 void checker_claims_prepare(struct checker_claim *claims, size_t count,
                             const struct pmpi_call *call);
 
-/* Reports the arrays that have changed outside a transfer. `call` has just taken them. */
-void checker_claims_check_constants(struct checker_claim *claims, size_t count,
-                                    const struct pmpi_call *call);
-
 /* Reports a buffer that is gone. Call it before MPI gets a chance to write there. */
 void checker_claim_inspect(struct checker_claim *claim, const struct pmpi_call *call);
 
