@@ -158,11 +158,15 @@ class Job:
                 os.kill(pids[rank], number)
 
     def kill(self):
-        """Sends SIGKILL to the launcher and everything below it."""
+        """Sends SIGKILL to the launcher and everything below it. All are stopped first and die
+        before their parents, so that none gets to handle the SIGTERM or SIGHUP of another's death.
+        """
         if self.process.poll() is None:
-            for pid in [self.process.pid, *descendants(self.process.pid)]:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+            pids = [self.process.pid, *descendants(self.process.pid)]
+            for number, order in (signal.SIGSTOP, pids), (signal.SIGKILL, pids[::-1]):
+                for pid in order:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, number)
             self.process.wait()
 
 
